@@ -1,0 +1,95 @@
+version: "2"
+
+run:
+  build-tags: [e2e]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gochecknoglobals
+    - gocritic
+    - godox
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    # Imports point one way: cmd, controller, worker, then the rest.
+    depguard:
+      rules:
+        leaves:
+          files:
+            - "**/internal/object/**"
+            - "**/internal/yamledit/**"
+            - "**/internal/gitrepo/**"
+            - "!$test"
+          deny:
+            - pkg: backflow.dev/backflow
+              desc: object, yamledit and gitrepo import no other package of this module
+        mirror:
+          files: ["**/internal/mirror/**", "!$test"]
+          list-mode: lax
+          allow:
+            - backflow.dev/backflow/internal/object$
+          deny:
+            - pkg: backflow.dev/backflow
+              desc: of this module, mirror imports only object
+            - pkg: k8s.io/client-go
+              desc: mirror has no client; return an effect
+            - pkg: sigs.k8s.io/controller-runtime
+              desc: mirror has no client; return an effect
+            - pkg: github.com/go-git
+              desc: mirror does no I/O; return an effect
+            - pkg: os
+              desc: mirror does no I/O; return an effect
+            - pkg: net
+              desc: mirror does no I/O; return an effect
+            - pkg: sync
+              desc: mirror has one caller and no goroutines
+        worker:
+          files: ["!**/internal/controller/**", "!**/internal/worker/**", "!**/cmd/**", "!$test"]
+          deny:
+            - pkg: backflow.dev/backflow/internal/worker
+              desc: only controller and cmd import worker
+        controller:
+          files: ["!**/internal/controller/**", "!**/cmd/**", "!$test"]
+          deny:
+            - pkg: backflow.dev/backflow/internal/controller
+              desc: only cmd imports controller
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      enable-default-rules: true
+      rules:
+        - name: exported
+        - name: package-comments
+        - name: file-length-limit
+          arguments: [{max: 450}]
+  exclusions:
+    generated: strict
+    presets: [std-error-handling]
+    rules:
+      # Kubernetes API packages register their types through package variables.
+      - path: ^api/
+        linters: [gochecknoglobals]
+      # Test flags and what TestMain starts have nowhere else to live.
+      - path: _test\.go$
+        linters: [gochecknoglobals]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [backflow.dev/backflow]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
