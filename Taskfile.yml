@@ -1,0 +1,125 @@
+# Arguments after -- go to the command: task test -- -run TestName
+version: "3"
+
+set: [errexit, pipefail]
+
+vars:
+  INSTALL: bash test/tools/install.sh
+  DEEPCOPY: bin/controller-gen object paths=./api/...
+  CRDS: bin/controller-gen crd paths=./api/...
+  RBAC: bin/controller-gen rbac:roleName=backflow paths=./internal/...
+
+tasks:
+  default:
+    silent: true
+    cmd: '"{{.TASK_EXE}}" --list'
+
+  tools:
+    desc: Put the development tools into bin/
+    cmd: "{{.INSTALL}} controller-gen etcd-3.7 golangci-lint kube-controller-manager kubectl kustomize"
+
+  generate:
+    desc: Generate the deep-copy methods, the CRDs and the RBAC role
+    cmds:
+      - "{{.INSTALL}} controller-gen"
+      - "{{.DEEPCOPY}}"
+      - "{{.CRDS}} output:dir=config/crd"
+      - "{{.RBAC}} output:dir=config/rbac"
+
+  verify:
+    desc: Check that generated files, go.mod and formatting are current; changes nothing
+    cmds:
+      - task: verify:generated
+      - task: verify:modules
+      - task: verify:format
+
+  verify:generated:
+    silent: true
+    cmd: |
+      {{.INSTALL}} controller-gen
+      want=$(mktemp -d)
+      trap 'rm -rf "$want"' EXIT
+      {{.DEEPCOPY}} output:stdout >"$want/deepcopy"
+      {{.CRDS}} output:dir="$want/crd"
+      {{.RBAC}} output:dir="$want/rbac"
+      stale=
+      cat api/*/zz_generated.deepcopy.go | diff -u - "$want/deepcopy" || stale=1
+      diff -ru -x kustomization.yaml config/crd "$want/crd" || stale=1
+      diff -u config/rbac/role.yaml "$want/rbac/role.yaml" || stale=1
+      if [ -n "$stale" ]; then
+        echo "Generated files are out of date: run task generate." >&2
+        exit 1
+      fi
+
+  verify:modules:
+    silent: true
+    cmd: |
+      for mod in go.mod test/tools/*/go.mod; do
+        if ! go -C "$(dirname "$mod")" mod tidy -diff; then
+          echo "$mod is out of date: run go mod tidy beside it." >&2
+          exit 1
+        fi
+      done
+
+  verify:format:
+    silent: true
+    cmd: |
+      files=$("$(go env GOROOT)/bin/gofmt" -l .)
+      if [ -n "$files" ]; then
+        printf 'Run gofmt -w on:\n%s\n' "$files" >&2
+        exit 1
+      fi
+
+  build:
+    desc: Build bin/backflow
+    cmd: go build -o bin/ {{.CLI_ARGS}} ./cmd/backflow
+
+  test:
+    desc: Run the tests that need only Go, git, kube-apiserver and etcd
+    cmd: go test -count 1 -timeout 20m ./... {{.CLI_ARGS}}
+
+  lint:
+    desc: Lint all code, tests included
+    cmds:
+      - "{{.INSTALL}} golangci-lint"
+      - bin/golangci-lint run --allow-parallel-runners {{.CLI_ARGS}} ./...
+
+  vet:
+    desc: Vet all code, tests included
+    cmd: go vet -tags e2e ./...
+
+  e2e:
+    desc: Run the tests that need further programs
+    deps: [tools]
+    cmds:
+      - PATH="$PWD/bin:$PATH" go test -count 1 -timeout 20m -tags e2e ./test/e2e/... {{.CLI_ARGS}}
+      # The usual etcd may be too old for streaming lists, and then only their fallback runs.
+      - BACKFLOW_TEST_ETCD="$PWD/bin/etcd-3.7" go test -count 1 ./internal/watch {{.CLI_ARGS}}
+
+  sim:
+    desc: "Simulate schedules of the state machine: task sim SEEDS=1000000"
+    vars:
+      SEEDS: "{{.SEEDS | default 10000}}"
+    cmd: go test ./test/sim -run TestSimulation -timeout 0 -seeds {{.SEEDS}} {{.CLI_ARGS}}
+
+  bench:
+    desc: Run the benchmarks
+    cmd: go test ./test/bench -run '^$' -bench . -timeout 0 {{.CLI_ARGS}}
+
+  fuzz:
+    desc: "Run each fuzz test in turn: task fuzz FUZZTIME=5m"
+    vars:
+      FUZZTIME: '{{.FUZZTIME | default "30s"}}'
+    silent: true
+    cmd: |
+      files=$(git grep --untracked -l '^func Fuzz' -- '*_test.go')
+      for file in $files; do
+        for name in $(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p' "$file"); do
+          echo "$name in $file"
+          go test "./$(dirname "$file")" -run '^$' -fuzz "^$name\$" -fuzztime {{.FUZZTIME}} {{.CLI_ARGS}}
+        done
+      done
+
+  demo:
+    desc: "Mirror a small shop on a throwaway cluster; keep it running with: task demo -- --stay"
+    cmd: go run ./cmd/demo {{.CLI_ARGS}}
