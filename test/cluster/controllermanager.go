@@ -34,6 +34,7 @@ func (c *Cluster) StartControllerManager(ctx context.Context, controllers ...str
 	if err != nil {
 		return nil, err
 	}
+	process.abrupt = true
 	if err := awaitControllers(ctx, process); err != nil {
 		process.Kill()
 		return nil, fmt.Errorf("starting kube-controller-manager: %w%s", err, process.output.tail())

@@ -20,6 +20,9 @@ type Process struct {
 	killed atomic.Bool
 	done   chan struct{}
 	exit   error // set before done is closed
+
+	// abrupt marks a program with no graceful shutdown, which Stop just kills.
+	abrupt bool
 }
 
 // startProcess runs a program, and copies its output to log unless that is nil.
@@ -55,9 +58,11 @@ func startProcess(binary string, args []string, log io.Writer) (*Process, error)
 // Stop sends SIGTERM and waits. It reports a process that had to be killed, or
 // that exited with a failure, now or earlier. After Kill it reports nothing.
 func (p *Process) Stop() error {
-	if err := p.Signal(syscall.SIGTERM); err != nil && runtime.GOOS == "windows" {
+	if p.abrupt || runtime.GOOS == "windows" {
 		p.Kill()
 	}
+	// This fails only if the process is gone, and then its exit tells why.
+	_ = p.Signal(syscall.SIGTERM)
 	select {
 	case <-p.done:
 	case <-time.After(stopTimeout):

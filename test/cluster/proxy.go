@@ -74,6 +74,9 @@ func (c *Cluster) StartProxy() (*Proxy, error) {
 
 // Intercept passes every later request to handle, which may answer it or call
 // next to forward it. Calls are concurrent. Nil forwards everything again.
+//
+// Call next on the request's own goroutine: it aborts a broken stream by
+// panicking with [http.ErrAbortHandler].
 func (p *Proxy) Intercept(handle func(w http.ResponseWriter, r *http.Request, next http.Handler)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
