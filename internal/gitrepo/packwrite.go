@@ -1,0 +1,82 @@
+package gitrepo
+
+import (
+	"bytes"
+	"compress/zlib"
+	"context"
+	"crypto/sha1" //nolint:gosec // the pack format fixes the checksum
+	"encoding/binary"
+
+	"github.com/go-git/go-git/v5/plumbing"
+)
+
+// packItem is an object to push. If delta is set, it makes the object from
+// base, which is the version at the same path in the parent commit.
+type packItem struct {
+	object *object
+	base   Hash
+	delta  []byte
+}
+
+// appendPack appends a pack with the objects of commits, which are in order of
+// descent. A thin pack has deltas against objects that only the server holds.
+func (s *store) appendPack(ctx context.Context, request []byte, commits []*commit, thin bool) ([]byte, error) {
+	start := len(request)
+	w := packWriter{out: bytes.NewBuffer(append(request, "PACK\x00\x00\x00\x02\x00\x00\x00\x00"...))}
+	countAt := w.out.Len() - 4
+	// chain holds what the server will have, with the length of its delta
+	// chain. Sending any of these again could make the deltas a cycle.
+	chain := map[Hash]int{}
+	for _, c := range commits {
+		for _, item := range c.introduced {
+			if _, sent := chain[item.object.id]; sent {
+				continue
+			}
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			length, inPack := chain[item.base]
+			if item.delta != nil && (thin || inPack) && length < maxChain {
+				chain[item.base], chain[item.object.id] = length, length+1
+				w.write(plumbing.REFDeltaObject, item.base[:], item.delta)
+				continue
+			}
+			data, err := s.content(item.object)
+			if err != nil {
+				return nil, err
+			}
+			chain[item.object.id] = 0
+			w.write(item.object.kind, nil, data)
+		}
+	}
+	request = w.out.Bytes()
+	binary.BigEndian.PutUint32(request[countAt:], w.count)
+	sum := sha1.Sum(request[start:]) //nolint:gosec // the pack format fixes the checksum
+	return append(request, sum[:]...), nil
+}
+
+// packWriter writes the entries of a pack. go-git's encoder finds deltas by
+// itself, at length, and cannot write a thin pack.
+type packWriter struct {
+	out     *bytes.Buffer
+	deflate *zlib.Writer
+	count   uint32
+}
+
+func (w *packWriter) write(kind plumbing.ObjectType, base, data []byte) {
+	header := []byte{byte(kind)<<4 | byte(len(data)&0x0f)} //nolint:gosec // kinds are 1 to 7
+	if rest := uint64(len(data)) >> 4; rest > 0 {
+		header[0] |= 0x80
+		header = binary.AppendUvarint(header, rest)
+	}
+	w.out.Write(header)
+	w.out.Write(base)
+	// The level is valid and a Buffer takes every write, so nothing here fails.
+	if w.deflate == nil {
+		w.deflate, _ = zlib.NewWriterLevel(w.out, zlib.BestSpeed)
+	}
+	w.deflate.Reset(w.out)
+	_, _ = w.deflate.Write(data)
+	_ = w.deflate.Close()
+	w.count++
+}

@@ -1,0 +1,77 @@
+// Package gitrepo holds one branch of one Git remote in memory, with no work
+// tree: it fetches, reads files, builds commits and pushes them.
+//
+// It speaks version 0 of Git's smart protocol over HTTP and SSH. go-git
+// supplies the wire formats. Its transports and object storage are not used:
+// they cannot negotiate multi_ack, be cancelled during an SSH handshake, or
+// change one entry of a tree without decoding all the others.
+//
+// A network call ends with its context, or after 30 seconds in which the
+// server neither sent nor accepted anything. The text of an error is the same
+// on each retry and holds no credentials, so it can go into a status.
+package gitrepo
+
+import "time"
+
+// limits bound what a remote can cost.
+type limits struct {
+	silence     time.Duration // without progress on the network
+	fetchBytes  int64         // of memory for the objects of one fetch
+	objectBytes int64         // of one file or directory
+	fetchDepth  int           // of new commits that one Fetch brings
+	searchDepth int           // of history that Contains and Messages look at
+	paths       int           // that List and Changed visit
+}
+
+func defaultLimits() limits {
+	return limits{
+		silence:     30 * time.Second,
+		fetchBytes:  1 << 30,
+		objectBytes: 256 << 20,
+		fetchDepth:  1000,
+		searchDepth: 10_000,
+		paths:       2_000_000,
+	}
+}
+
+// Repo is the local copy of one remote branch. Every commit that it holds is
+// readable at every path; a commit's parents may be absent. A Repo is not safe
+// for concurrent use.
+type Repo struct {
+	remote    Remote
+	limits    limits
+	transport transport // nil until it is needed
+	store     *store
+	tip       Hash // last fetched or pushed
+}
+
+// Tip is the state of the remote branch.
+type Tip struct {
+	// Commit is the branch's head. For a missing branch it is the head of
+	// CreateFrom, or zero.
+	Commit Hash
+	// Exists says whether the remote has the branch.
+	Exists bool
+}
+
+// New returns an empty Repo. It does no I/O.
+func New(remote Remote) *Repo {
+	return &Repo{remote: remote, limits: defaultLimits(), store: newStore()}
+}
+
+// SetRemote changes the credentials or the spelling of the URL. It must name
+// the same repository and branch as before.
+func (r *Repo) SetRemote(remote Remote) {
+	if remote != r.remote {
+		r.Close()
+		r.remote = remote
+	}
+}
+
+// Close drops the connection to the remote. A later call makes a new one.
+func (r *Repo) Close() {
+	if r.transport != nil {
+		r.transport.close()
+		r.transport = nil
+	}
+}
