@@ -1,0 +1,171 @@
+package mirror
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+const (
+	// A cursor is saved soon after a push or a drop, and rarely when only
+	// the position has moved.
+	cursorSoon   = time.Second
+	cursorRarely = time.Minute
+)
+
+type cursorState struct {
+	// unclaimed are restored checkpoints of collections that the target does
+	// not have yet, perhaps because their type cannot be looked up just now.
+	unclaimed map[CollectionID]Checkpoint
+	since     Revision
+	// recovering is set until a fetch has told what the commits after since cover.
+	recovering bool
+	covered    []Coverage
+
+	saved         map[CollectionID]Checkpoint
+	savedAt       time.Time
+	dirty, urgent bool
+}
+
+func restoreCursor(c Cursor) cursorState {
+	return cursorState{
+		unclaimed: maps.Clone(c.Collections), saved: c.Collections,
+		since: c.Since, recovering: len(c.Collections) > 0,
+	}
+}
+
+func (s *cursorState) restoreInto(c *collection) {
+	checkpoint, found := s.unclaimed[c.id]
+	if !found {
+		return
+	}
+	delete(s.unclaimed, c.id)
+	c.seen, c.replaying = checkpoint.Position, true
+	for _, d := range checkpoint.Deletions {
+		if !s.holds(c, d.Version) {
+			c.sweep.remember(d, 0)
+		}
+	}
+}
+
+func (s *cursorState) touch() { s.dirty = true }
+func (s *cursorState) hurry() { s.dirty, s.urgent = true, true }
+
+// dueAt is zero when there is nothing to save.
+func (s *cursorState) dueAt() time.Time {
+	switch {
+	case !s.dirty:
+		return time.Time{}
+	case s.urgent:
+		return s.savedAt.Add(cursorSoon)
+	default:
+		return s.savedAt.Add(cursorRarely)
+	}
+}
+
+// holds reports whether a commit since the cursor holds the edit at a version.
+func (s *cursorState) holds(c *collection, version string) bool {
+	return slices.ContainsFunc(s.covered, func(r Coverage) bool {
+		return r.Source == c.source() && (r.First == "" || notAfter(r.First, version)) && notAfter(version, r.Last)
+	})
+}
+
+// passed reports whether a commit since the cursor holds a later edit.
+func (s *cursorState) passed(c *collection, version string) bool {
+	return slices.ContainsFunc(s.covered, func(r Coverage) bool {
+		return r.Source == c.source() && notAfter(version, r.Last)
+	})
+}
+
+// notAfter is false for versions that cannot be compared.
+func notAfter(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err == nil && order <= 0
+}
+
+// alreadyOnBranch reports whether a replayed edit was dealt with before the
+// restart. Edits land in order, so that is true of any that the branch has
+// passed; a deletion that it passed without holding was dropped, and is
+// remembered again.
+func (m *Machine) alreadyOnBranch(e *entry) bool {
+	c, version := e.collection, e.edit.ResourceVersion
+	if !e.replayed || !c.target.cursor.passed(c, version) {
+		return false
+	}
+	if e.deletion() && !c.target.cursor.holds(c, version) {
+		c.sweep.remember(Deletion{Object: e.edit.ID, Version: version}, e.seq)
+	}
+	return true
+}
+
+// recover takes in what the branch covers, and lets go of what was replayed
+// before that was known.
+func (m *Machine) recover(t *target, covered []Coverage) {
+	t.cursor.recovering = false
+	t.cursor.covered = slices.DeleteFunc(slices.Clone(covered), func(r Coverage) bool { return r.Target != t.id })
+	for _, c := range t.collections {
+		maps.DeleteFunc(c.sweep.deleted, func(_ object.ID, d *remembered) bool { return t.cursor.holds(c, d.version) })
+	}
+	var known []*entry
+	t.hold, known = extract(t.hold, m.alreadyOnBranch)
+	for _, e := range known {
+		e.release()
+	}
+}
+
+func (in Progressed) apply(m *Machine) {
+	if c := m.watched(in.Source); c != nil && c.seen != in.Position {
+		c.seen = in.Position
+		c.target.cursor.touch()
+	}
+}
+
+func (m *Machine) saveCursor(t *target) {
+	s := &t.cursor
+	if t.removed || !s.dirty || s.dueAt().After(m.now) && !m.Drained() {
+		return
+	}
+	s.dirty, s.urgent = false, false
+	checkpoints := m.checkpoints(t)
+	if maps.EqualFunc(checkpoints, s.saved, Checkpoint.equal) {
+		return
+	}
+	// Until every replay has ended, the commits since the old cursor still matter.
+	if m.git.fetched && !s.recovering && !t.has(func(c *collection) bool { return c.replaying }) {
+		s.since = m.git.head
+	}
+	s.saved, s.savedAt = checkpoints, m.now
+	m.emit(SaveCursor{Target: t.id, Cursor: Cursor{Since: s.since, Collections: checkpoints}})
+}
+
+func (m *Machine) checkpoints(t *target) map[CollectionID]Checkpoint {
+	positions := map[*collection]Position{}
+	for _, e := range slices.Backward(m.retained(t)) {
+		positions[e.collection] = e.previous
+	}
+	checkpoints := map[CollectionID]Checkpoint{}
+	maps.Copy(checkpoints, t.cursor.unclaimed)
+	for _, c := range t.collections {
+		position, pinned := positions[c]
+		if !pinned {
+			position = c.seen
+		}
+		if position.Version == "" {
+			continue
+		}
+		checkpoint := Checkpoint{Position: position}
+		for _, id := range sortedIDs(c.sweep.deleted) {
+			checkpoint.Deletions = append(checkpoint.Deletions, Deletion{Object: id, Version: c.sweep.deleted[id].version})
+		}
+		checkpoints[c.id] = checkpoint
+	}
+	return checkpoints
+}
+
+func (c Checkpoint) equal(other Checkpoint) bool {
+	return c.Position == other.Position && slices.Equal(c.Deletions, other.Deletions)
+}

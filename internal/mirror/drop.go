@@ -1,0 +1,121 @@
+package mirror
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// holdExpiry is zero when nothing is held.
+func (t *target) holdExpiry() time.Time {
+	if len(t.hold) == 0 {
+		return time.Time{}
+	}
+	return t.hold[0].arrived.Add(t.policy.HoldTimeout)
+}
+
+func (m *Machine) expireHold(t *target) {
+	if len(t.hold) > 0 && t.waits() && !t.holdExpiry().After(m.now) {
+		m.dropHold(t, DropPending)
+	}
+}
+
+// enforceByteLimit drops the edits of the largest target until the rest fit.
+func (m *Machine) enforceByteLimit() {
+	for m.retainedBytes() > m.settings.ByteLimit {
+		m.dropAll(slices.MaxFunc(m.targets, func(a, b *target) int { return cmp.Compare(a.bytes, b.bytes) }))
+	}
+}
+
+func (m *Machine) retainedBytes() int64 {
+	var total int64
+	for _, t := range m.targets {
+		total += t.bytes
+	}
+	return total
+}
+
+func (m *Machine) dropAll(t *target) {
+	var unpushed []*entry
+	m.queue.entries, unpushed = extract(m.queue.entries, func(e *entry) bool { return e.target() == t })
+	switch {
+	case t.stalled():
+		m.dropHold(t, DropDiverged)
+	case t.waits():
+		m.dropHold(t, DropPending)
+	default: // they were only passing through
+		unpushed, t.hold = append(unpushed, t.hold...), nil
+	}
+	m.drop(t, unpushed, DropBytes)
+}
+
+func (m *Machine) dropHold(t *target, reason DropReason) {
+	held := t.hold
+	t.hold = nil
+	m.drop(t, held, reason)
+}
+
+// drop counts entries that were taken from the hold or the queue, remembers
+// the deletions among them, and arranges for a snapshot to make up for them.
+func (m *Machine) drop(t *target, entries []*entry, reason DropReason) {
+	if len(entries) == 0 {
+		return
+	}
+	report := Dropped{Target: t.id, Reason: reason}
+	for _, e := range entries {
+		e.release()
+		c := e.collection
+		if e.deletion() {
+			c.sweep.remember(Deletion{Object: e.edit.ID, Version: e.edit.ResourceVersion}, e.seq)
+		}
+		// A diverging object's state lands with the snapshot that clears it.
+		if e.deletion() || !c.diverges(e.edit.ID) {
+			c.owed = true
+		}
+		if e.deletion() && c.diverges(e.edit.ID) && c.diverged() {
+			m.requestSnapshot(c)
+		}
+		if !e.retry {
+			report.Edits++
+			if e.deletion() {
+				report.Deletions++
+			}
+		}
+	}
+	// A commit covers an unbroken run of edits, so none may span the gap.
+	m.queue.closeWindowOf(t)
+	t.cursor.hurry()
+	if report.Edits > 0 {
+		m.emit(report)
+	}
+}
+
+// release ends the retention of an entry that was held or queued.
+func (e *entry) release() {
+	e.settled = true
+	e.target().bytes -= e.size
+}
+
+func (in Overflowed) apply(m *Machine) {
+	c := m.watched(in.Source)
+	if c == nil {
+		return
+	}
+	for _, d := range in.Deletions {
+		c.sweep.remember(d, m.next())
+	}
+	m.queue.closeWindowOf(c.target)
+	c.owed = true
+	c.target.cursor.hurry()
+	m.emit(Dropped{Target: in.Target, Reason: DropBytes, Edits: in.Edits, Deletions: len(in.Deletions)})
+}
+
+func (Abandon) apply(m *Machine) {
+	m.recall()
+	m.settings.Paused = true
+	for _, t := range m.targets {
+		m.dropAll(t)
+		m.setCollections(t, nil)
+		t.removed = true
+	}
+}

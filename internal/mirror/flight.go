@@ -1,0 +1,234 @@
+package mirror
+
+import (
+	"slices"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// maxCommitsPerPush keeps the push after a long outage within a server's patience.
+const maxCommitsPerPush = 500
+
+// flight is one attempt to push.
+type flight struct {
+	base    Revision
+	commits []plannedCommit
+	result  Published
+}
+
+// plannedCommit is a [Commit] with the state behind each of its writes.
+type plannedCommit struct {
+	Commit
+	writes []plannedWrite
+	// edits also has the deletions that the prune mode keeps from being written.
+	edits []*entry
+}
+
+type plannedWrite struct {
+	collection *collection
+	entry      *entry
+	snapshot   *snapshot
+}
+
+func (p *plannedCommit) add(w Write, state plannedWrite) {
+	w.Source = state.collection.source()
+	p.Writes, p.writes = append(p.Writes, w), append(p.writes, state)
+}
+
+func (f *flight) entries() []*entry {
+	if f == nil {
+		return nil
+	}
+	var entries []*entry
+	for _, c := range f.commits {
+		entries = append(entries, c.edits...)
+	}
+	return entries
+}
+
+func (f *flight) involves(t *target) bool {
+	return f != nil && slices.ContainsFunc(f.commits, func(c plannedCommit) bool {
+		return slices.ContainsFunc(c.Writes, func(w Write) bool { return w.Target == t.id })
+	})
+}
+
+// publish starts a push if anything is due: the closed windows in order, then
+// each target's snapshots and sweeps.
+func (m *Machine) publish() bool {
+	f := &flight{base: m.git.head}
+	for _, window := range m.queue.takeWindows(maxCommitsPerPush) {
+		f.commits = append(f.commits, planEdits(window))
+	}
+	for _, t := range m.targets {
+		for _, commit := range []plannedCommit{m.planSnapshots(t), m.planSweeps(t)} {
+			if len(commit.Writes) > 0 {
+				f.commits = append(f.commits, commit)
+			}
+		}
+	}
+	if len(f.commits) == 0 {
+		return false
+	}
+	for _, e := range f.entries() {
+		e.target().bytes -= e.size
+	}
+	m.git.job, m.git.flight = Job(m.next()), f
+	publish := Publish{Job: m.git.job}
+	for _, c := range f.commits {
+		publish.Commits = append(publish.Commits, c.Commit)
+	}
+	m.emit(publish)
+	return true
+}
+
+func planEdits(window []*entry) plannedCommit {
+	p := plannedCommit{Commit: Commit{Author: window[0].edit.Author}, edits: window}
+	for _, e := range window {
+		if !e.deletion() || e.target().policy.Prune != PruneNever {
+			p.add(Write{Edit: &e.edit}, plannedWrite{collection: e.collection, entry: e})
+		}
+		if e.retry {
+			continue
+		}
+		source, version := e.collection.source(), e.edit.ResourceVersion
+		if i := slices.IndexFunc(p.Covers, func(c Coverage) bool { return c.Source == source }); i >= 0 {
+			p.Covers[i].Last = version
+		} else {
+			p.Covers = append(p.Covers, Coverage{Source: source, First: version, Last: version})
+		}
+	}
+	return p
+}
+
+func (m *Machine) planSnapshots(t *target) plannedCommit {
+	p := plannedCommit{Commit: Commit{Isolate: t.policy.Isolate}}
+	for _, c := range m.dueSnapshots(t) {
+		p.add(Write{Snapshot: &c.snapshot.contents}, plannedWrite{collection: c, snapshot: c.snapshot})
+	}
+	return p
+}
+
+func (m *Machine) planSweeps(t *target) plannedCommit {
+	var p plannedCommit
+	for _, c := range t.collections {
+		ids := c.confirmed()
+		if len(ids) == 0 || m.queue.hasBefore(t, c.sweep.confirmedAt) {
+			continue
+		}
+		p.add(Write{Sweep: ids}, plannedWrite{collection: c})
+		if last := c.lastDeletionIfAllIn(ids); last != "" && len(objectsOf(t.hold, c)) == 0 {
+			p.Covers = append(p.Covers, Coverage{Source: c.source(), Last: last})
+		}
+	}
+	return p
+}
+
+// lastDeletionIfAllIn returns the version of the newest remembered deletion,
+// provided that the sorted ids leave none of them out.
+func (c *collection) lastDeletionIfAllIn(ids []object.ID) string {
+	var last string
+	for id, d := range c.sweep.deleted {
+		if _, found := slices.BinarySearchFunc(ids, id, object.ID.Compare); !found {
+			return ""
+		}
+		if last == "" || notAfter(last, d.version) {
+			last = d.version
+		}
+	}
+	return last
+}
+
+// recall returns the edits of the current flight to the front of the queue.
+func (m *Machine) recall() {
+	entries := m.git.flight.entries()
+	for _, e := range entries {
+		e.target().bytes += e.size
+	}
+	if len(entries) > 0 {
+		m.queue.entries = append(entries, m.queue.entries...)
+	}
+	m.git.flight = nil
+}
+
+// land settles a recalled flight that the branch turned out to contain.
+func (m *Machine) land(f *flight) {
+	for i, commit := range f.commits {
+		result := f.result.Commits[i]
+		m.report(commit, result)
+		switch {
+		case len(commit.edits) > 0:
+			m.editsLanded(commit, result.Verdicts)
+		case commit.Writes[0].Snapshot != nil:
+			m.snapshotsLanded(commit.Commit, commit.writes, result.Verdicts)
+		default:
+			for j, w := range commit.writes {
+				m.sweepLanded(w.collection, commit.Writes[j].Sweep, result.Verdicts[j])
+			}
+		}
+	}
+	m.queue.entries = slices.DeleteFunc(m.queue.entries, func(e *entry) bool { return e.settled })
+
+	g := &m.git
+	g.pushErr, g.failures, g.races = nil, 0, 0
+	if f.result.Head != f.base {
+		g.lastPush = m.now
+	}
+}
+
+func (m *Machine) editsLanded(commit plannedCommit, verdicts []Verdict) {
+	verdictOf := make(map[*entry]Verdict, len(verdicts))
+	for i, w := range commit.writes {
+		verdictOf[w.entry] = verdicts[i]
+	}
+	for _, e := range commit.edits {
+		if e.settled {
+			continue // dropped while the push was in doubt
+		}
+		c := e.collection
+		v, written := verdictOf[e]
+		if len(v.Diverged) > 0 {
+			c.divergences = v.Diverged
+			m.drop(c.target, []*entry{e}, DropDiverged)
+			continue
+		}
+		e.release()
+		c.target.cursor.hurry()
+		if len(v.Refused) > 0 {
+			m.refuse(c, e.edit, v.Refused[0], !e.retry)
+		} else {
+			c.editWritten(e)
+		}
+		if written {
+			delete(c.sweep.absent, e.edit.ID)
+		} else {
+			c.sweep.absent[e.edit.ID] = true
+		}
+	}
+}
+
+// report tells each target that a commit changed its folder.
+func (m *Machine) report(commit plannedCommit, result CommitResult) {
+	if result.Revision == "" {
+		return
+	}
+	var reports []Committed
+	for i, w := range commit.writes {
+		v, t := result.Verdicts[i], w.collection.target
+		if !v.Changed {
+			continue
+		}
+		at := slices.IndexFunc(reports, func(r Committed) bool { return r.Target == t.id })
+		if at < 0 {
+			at, reports = len(reports), append(reports, Committed{Target: t.id, Revision: result.Revision})
+		}
+		if w.entry != nil && !w.entry.retry {
+			reports[at].Waits = append(reports[at].Waits, m.now.Sub(w.entry.arrived))
+		}
+		reports[at].Replaced = append(reports[at].Replaced, v.Replaced...)
+		t.lastCommit = result.Revision
+		t.cursor.hurry()
+	}
+	for _, r := range reports {
+		m.emit(r)
+	}
+}

@@ -1,0 +1,118 @@
+package mirror
+
+import (
+	"slices"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// Gate says whether a target's folder is known to render to what is live.
+type Gate int
+
+// The states of a gate.
+const (
+	GatePending  Gate = iota // edits are held
+	GateOpen                 // edits are committed
+	GateDiverged             // edits are dropped: all, or under Isolate those of the diverging objects
+)
+
+// pending reports whether the collection is between asking for a snapshot and
+// having it on the branch. One whose list fails does not hold up the others.
+func (c *collection) pending() bool {
+	return c.snapshot != nil || c.awaiting && c.err == nil
+}
+
+func (c *collection) diverged() bool {
+	return len(c.divergences) > 0 && !c.pending()
+}
+
+// stalls reports whether the collection's divergences stop the whole target.
+func (c *collection) stalls() bool {
+	return len(c.divergences) > 0 &&
+		(!c.target.policy.Isolate || slices.ContainsFunc(c.divergences, Problem.wholeFolder))
+}
+
+func (c *collection) diverges(id object.ID) bool {
+	return slices.ContainsFunc(c.divergences, func(p Problem) bool { return p.Object == id })
+}
+
+func (t *target) has(test func(*collection) bool) bool {
+	return slices.ContainsFunc(t.collections, test)
+}
+
+func (t *target) holding() bool {
+	return t.policy.Suspended || t.has((*collection).pending)
+}
+
+// waits reports whether edits must stay in the hold.
+func (t *target) waits() bool {
+	return t.holding() || t.cursor.recovering
+}
+
+func (t *target) stalled() bool {
+	return t.has(func(c *collection) bool { return c.stalls() && !c.pending() })
+}
+
+func (t *target) gate() Gate {
+	switch {
+	case t.has((*collection).diverged):
+		return GateDiverged
+	case t.holding():
+		return GatePending
+	default:
+		return GateOpen
+	}
+}
+
+// Every edit enters the hold, so that it cannot overtake an earlier one.
+// With an open gate it leaves again in the same step.
+func (in Edited) apply(m *Machine) {
+	c := m.watched(in.Source)
+	if c == nil {
+		return
+	}
+	e := m.newEntry(c, in.Edit)
+	c.seen = Position{Version: in.Edit.ResourceVersion, Lineage: in.Lineage}
+	c.target.cursor.touch()
+	if in.Edit.After != nil {
+		c.sweep.forget(in.Edit.ID)
+	}
+	if !m.alreadyOnBranch(e) {
+		c.target.hold = append(c.target.hold, e)
+		c.target.bytes += e.size
+	}
+}
+
+// settleHold drops the hold of a stalled target, and releases that of an open one.
+func (m *Machine) settleHold(t *target) {
+	if len(t.hold) == 0 {
+		return
+	}
+	if t.stalled() {
+		m.dropHold(t, DropDiverged)
+		return
+	}
+	if t.waits() {
+		return
+	}
+	var isolated []*entry
+	for _, e := range t.hold {
+		if e.collection.diverges(e.edit.ID) {
+			isolated = append(isolated, e)
+			continue
+		}
+		m.queue.push(e, m.settings)
+		e.collection.sweep.wake(e.edit.ID)
+	}
+	t.hold = nil
+	m.drop(t, isolated, DropDiverged)
+}
+
+// remeasure asks for the snapshots that can lift a target's divergences.
+func (m *Machine) remeasure(t *target) {
+	for _, c := range t.collections {
+		if c.diverged() {
+			m.requestSnapshot(c)
+		}
+	}
+}

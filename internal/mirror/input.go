@@ -1,0 +1,161 @@
+package mirror
+
+import "backflow.dev/backflow/internal/object"
+
+// Input is something that happened.
+type Input interface{ apply(*Machine) }
+
+// Tick says only that time has passed.
+type Tick struct{}
+
+// Configure changes the branch's settings.
+type Configure struct{ Settings Settings }
+
+// Refresh asks for a fetch now, whatever the backoff.
+type Refresh struct{}
+
+// Repoint says that the branch is now another one. Retained edits go there,
+// every target takes new snapshots, and answers from the old branch are void.
+type Repoint struct{}
+
+// Shutdown closes the open window and pushes what can be pushed, until
+// [Machine.Drained].
+type Shutdown struct{}
+
+// Abandon drops every retained edit, counted. Cursors stay where they are.
+// It is the last input.
+type Abandon struct{}
+
+// SetTarget adds a target or changes it. Collections that it already had are
+// not disturbed.
+type SetTarget struct {
+	Target      TargetID
+	Policy      Policy
+	Collections []CollectionID
+	// Cursor is read only for a target that is new to the machine.
+	Cursor Cursor
+}
+
+// RemoveTarget stops a target. Edits that had passed its gate are still pushed.
+type RemoveTarget struct{ Target TargetID }
+
+// Resnapshot asks for new snapshots of the given collections of a target.
+type Resnapshot struct {
+	Target      TargetID
+	Collections []CollectionID
+}
+
+// Edited is one change to one object.
+type Edited struct {
+	Source
+	Edit    object.Edit
+	Lineage string
+}
+
+// Progressed says that no edit was made up to a position.
+type Progressed struct {
+	Source
+	Position Position
+}
+
+// Relisting says that a stream lost its place, and will end in a [Listed].
+type Relisting struct{ Source }
+
+// Listed is a snapshot. It includes every earlier edit of its source, and no
+// later one.
+type Listed struct {
+	Source
+	// Generation is that of the latest request that the stream had received.
+	Generation Generation
+	Position   Position
+	Contents   Contents
+	// Vanished objects were seen earlier and are not in the list.
+	Vanished []object.ID
+}
+
+// Overflowed reports edits that a stream discarded because they were not
+// taken in time.
+type Overflowed struct {
+	Source
+	// Edits includes the deletions.
+	Edits     int
+	Deletions []Deletion
+}
+
+// StreamHealth says that a stream is failing, or with a nil Err that it works again.
+type StreamHealth struct {
+	Source
+	Err error
+}
+
+// Confirmed answers [Confirm]. An object in neither list could not be read.
+type Confirmed struct {
+	Source
+	Generation    Generation
+	Gone, Present []object.ID
+	Err           error
+}
+
+// Fetched answers [Fetch].
+type Fetched struct {
+	Job Job
+	Err error
+	// Head is empty if the branch does not exist.
+	Head Revision
+	// Landed is the newest of the doubtful commits that the branch contains.
+	Landed Revision
+	// Covered is what the commits since each target's cursor hold.
+	Covered []Coverage
+	// Touched has the targets whose folders a foreign commit changed, each with
+	// the documents that it removed.
+	Touched map[TargetID][]object.ID
+	// Rewritten says that the branch no longer contains its former head.
+	Rewritten bool
+}
+
+// PushOutcome is how a push ended.
+type PushOutcome int
+
+// The outcomes of a push.
+const (
+	PushAccepted PushOutcome = iota // also when there was nothing to push and the branch had not moved
+	PushBehind                      // the branch had moved
+	PushFailed                      // nothing was changed
+	PushUnknown                     // the answer was lost
+)
+
+// Published answers [Publish].
+type Published struct {
+	Job     Job
+	Outcome PushOutcome
+	Err     error
+	// Head is the commit that the push tried to leave the branch at.
+	Head Revision
+	// Commits has one result for each commit asked for. It may be empty unless
+	// the push was accepted or its outcome is unknown.
+	Commits []CommitResult
+}
+
+// CommitResult is what became of one [Commit].
+type CommitResult struct {
+	// Revision is empty if no file had to change.
+	Revision Revision
+	// Verdicts has one entry for each write.
+	Verdicts []Verdict
+}
+
+// Verdict is what became of one [Write].
+type Verdict struct {
+	Changed bool
+	// Refused objects were left as they are; the rest was written.
+	Refused []Problem
+	// Diverged is what the render cannot account for. For anything but a
+	// snapshot it can only be the folder as a whole.
+	Diverged []Problem
+	// Replaced names the fields where an edit overrode a foreign commit.
+	Replaced []string
+	// Documents counts those within a snapshot's scope, and Absent lists the
+	// ones among them whose object the snapshot lacks.
+	Documents int
+	Absent    []object.ID
+}

@@ -1,0 +1,162 @@
+package mirror
+
+import (
+	"slices"
+	"time"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// entry is a retained edit. It moves from its target's hold to the queue to
+// a flight, and back to the queue if that push fails.
+type entry struct {
+	collection *collection
+	edit       object.Edit
+	seq        uint64
+	arrived    time.Time
+	size       int64
+	// previous is where the cursor must stay while this entry is retained.
+	previous Position
+	// replayed entries may already be on the branch.
+	replayed bool
+	// retry entries repeat an edit that was refused, and counted, before.
+	retry bool
+	// window is shared by the entries of one commit.
+	window uint64
+	// settled entries have landed or were dropped.
+	settled bool
+}
+
+func (m *Machine) newEntry(c *collection, edit object.Edit) *entry {
+	e := &entry{
+		collection: c, edit: edit, seq: m.next(), arrived: m.now,
+		previous: c.seen, replayed: c.replaying,
+	}
+	for _, o := range []*object.Object{edit.Before, edit.After} {
+		if o != nil {
+			e.size += int64(o.Size())
+		}
+	}
+	return e
+}
+
+func (e *entry) deletion() bool  { return e.edit.After == nil }
+func (e *entry) target() *target { return e.collection.target }
+
+// queue holds the edits that have passed their gates, in the order in which
+// they will be committed. Only its last window can be open.
+type queue struct {
+	entries []*entry
+
+	window      uint64
+	open        bool
+	author      object.Author
+	first, last time.Time
+}
+
+// push goes by arrival times, so edits that waited in a hold fall into the
+// commits that they would have made without it.
+func (q *queue) push(e *entry, s Settings) {
+	if e.edit.Author != q.author || s.Window == 0 || !e.arrived.Before(q.closesAt(s)) {
+		q.closeWindow()
+	}
+	if !q.open {
+		q.window++
+		q.open, q.author, q.first, q.last = true, e.edit.Author, e.arrived, e.arrived
+	}
+	if e.arrived.After(q.last) {
+		q.last = e.arrived
+	}
+	e.window = q.window
+	q.entries = append(q.entries, e)
+}
+
+// closesAt is zero when no window is open.
+func (q *queue) closesAt(s Settings) time.Time {
+	if !q.open {
+		return time.Time{}
+	}
+	silence, longest := q.last.Add(s.Window), q.first.Add(s.MaxWait)
+	if longest.Before(silence) {
+		return longest
+	}
+	return silence
+}
+
+func (q *queue) closeWindow() { q.open = false }
+
+// closeWindowOf closes the open window if it has edits of the target.
+func (q *queue) closeWindowOf(t *target) {
+	for _, e := range slices.Backward(q.entries) {
+		if e.window != q.window {
+			return
+		}
+		if e.target() == t {
+			q.closeWindow()
+			return
+		}
+	}
+}
+
+// takeWindows removes up to limit closed windows from the front.
+func (q *queue) takeWindows(limit int) [][]*entry {
+	var windows [][]*entry
+	for len(windows) < limit && len(q.entries) > 0 {
+		window := q.entries[0].window
+		if q.open && window == q.window {
+			break
+		}
+		n := slices.IndexFunc(q.entries, func(e *entry) bool { return e.window != window })
+		if n < 0 {
+			n = len(q.entries)
+		}
+		windows = append(windows, slices.Clone(q.entries[:n]))
+		clear(q.entries[:n])
+		q.entries = q.entries[n:]
+	}
+	return windows
+}
+
+// hasBefore reports whether an edit of the target that arrived before seq is queued.
+func (q *queue) hasBefore(t *target, seq uint64) bool {
+	return slices.ContainsFunc(q.entries, func(e *entry) bool { return e.target() == t && e.seq < seq })
+}
+
+// extract splits entries into those that fail the test and those that pass it.
+func extract(entries []*entry, test func(*entry) bool) (rest, taken []*entry) {
+	rest = slices.DeleteFunc(entries, func(e *entry) bool {
+		if !test(e) {
+			return false
+		}
+		taken = append(taken, e)
+		return true
+	})
+	return rest, taken
+}
+
+// retained returns the target's edits that are not known to be on the branch,
+// oldest first.
+func (m *Machine) retained(t *target) []*entry {
+	var entries []*entry
+	for _, e := range slices.Concat(m.git.flight.entries(), m.queue.entries) {
+		if e.target() == t {
+			entries = append(entries, e)
+		}
+	}
+	return append(entries, t.hold...)
+}
+
+func (m *Machine) unpushed(t *target) int {
+	return len(m.retained(t)) - len(t.hold)
+}
+
+// objectsOf returns the objects of a collection that the entries change.
+func objectsOf(entries []*entry, c *collection) map[object.ID]bool {
+	ids := map[object.ID]bool{}
+	for _, e := range entries {
+		if e.collection == c {
+			ids[e.edit.ID] = true
+		}
+	}
+	return ids
+}

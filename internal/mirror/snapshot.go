@@ -1,0 +1,166 @@
+package mirror
+
+import (
+	"slices"
+	"time"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// snapshotPatience is how long a snapshot waits for the others of its target,
+// so that a start makes one commit and not one for each collection.
+const snapshotPatience = time.Second
+
+type snapshot struct {
+	contents Contents
+	seq      uint64
+	arrived  time.Time
+}
+
+func (in Resnapshot) apply(m *Machine) {
+	for _, id := range in.Collections {
+		if c := m.watched(Source{Target: in.Target, Collection: id}); c != nil {
+			m.requestSnapshot(c)
+		}
+	}
+	m.git.retryAt = time.Time{}
+}
+
+func (m *Machine) requestSnapshot(c *collection) {
+	if c.watching {
+		m.startGeneration(c)
+		m.emit(TakeSnapshot{Source: c.source(), Generation: c.generation})
+	}
+}
+
+// startGeneration voids the collection's snapshot and reads, wherever they are.
+func (m *Machine) startGeneration(c *collection) {
+	c.generation = Generation(m.next())
+	c.awaiting, c.snapshot = true, nil
+	c.sweep.reading = false
+}
+
+// requestOwedSnapshots waits for a working remote, so that an outage costs one
+// snapshot and not one for each drop.
+func (m *Machine) requestOwedSnapshots(t *target) {
+	if !m.git.healthy() || m.settings.Paused || m.stopping || t.stalled() {
+		return
+	}
+	for _, c := range t.collections {
+		if c.owed && !c.awaiting && c.snapshot == nil {
+			m.requestSnapshot(c)
+		}
+	}
+}
+
+func (in Relisting) apply(m *Machine) {
+	if c := m.watched(in.Source); c != nil {
+		c.awaiting = true
+	}
+}
+
+func (in Listed) apply(m *Machine) {
+	c := m.watched(in.Source)
+	if c == nil {
+		return
+	}
+	// What the stream saw is true even if it answers an older request.
+	for _, id := range in.Vanished {
+		c.sweep.remember(Deletion{Object: id, Version: in.Position.Version}, m.next())
+	}
+	c.seen, c.err, c.replaying = in.Position, nil, false
+	c.target.cursor.hurry()
+	if in.Generation != c.generation {
+		return
+	}
+	c.awaiting, c.owed = false, false
+	c.snapshot = &snapshot{contents: in.Contents, seq: m.next(), arrived: m.now}
+	m.queue.closeWindowOf(c.target)
+}
+
+// dueSnapshots returns the collections whose snapshots can be committed now,
+// behind whatever was just taken from the queue.
+func (m *Machine) dueSnapshots(t *target) []*collection {
+	var due []*collection
+	impatient := m.stopping
+	for _, c := range t.collections {
+		if c.snapshot == nil {
+			continue
+		}
+		if m.queue.hasBefore(t, c.snapshot.seq) {
+			return nil
+		}
+		due = append(due, c)
+		impatient = impatient || !c.snapshot.arrived.Add(snapshotPatience).After(m.now)
+	}
+	listing := func(c *collection) bool { return c.pending() && c.snapshot == nil }
+	// Nothing is written past a divergence that has not been measured again.
+	if t.has(func(c *collection) bool { return c.stalls() && c.snapshot == nil }) || t.has(listing) && !impatient {
+		return nil
+	}
+	return due
+}
+
+// discardSnapshots sets aside the snapshots of a stalled target. They are
+// taken again when it recovers.
+func (t *target) discardSnapshots() {
+	for _, c := range t.collections {
+		if c.snapshot != nil && !c.stalls() {
+			c.snapshot, c.owed = nil, true
+		}
+	}
+}
+
+// snapshotsLanded settles the snapshots of one commit.
+func (m *Machine) snapshotsLanded(commit Commit, writes []plannedWrite, verdicts []Verdict) {
+	withheld := slices.ContainsFunc(verdicts, func(v Verdict) bool {
+		return len(v.Diverged) > 0 && !commit.Isolate || slices.ContainsFunc(v.Diverged, Problem.wholeFolder)
+	})
+	for i, w := range writes {
+		c, v := w.collection, verdicts[i]
+		if c.snapshot != w.snapshot {
+			continue // a later generation has begun
+		}
+		c.snapshot, c.divergences = nil, v.Diverged
+		if withheld {
+			c.owed = true
+			continue
+		}
+		listed := w.snapshot.contents.index()
+		m.snapshotRefusals(c, listed, v.Refused)
+		m.supersede(c, w.snapshot.seq, listed)
+		m.planSweep(c, w.snapshot, listed, v)
+	}
+}
+
+// index maps every object that exists to its state, or to nil if it is not mirrored.
+func (c Contents) index() map[object.ID]*object.Object {
+	index := make(map[object.ID]*object.Object, len(c.Objects)+len(c.Unmirrored))
+	for _, id := range c.Unmirrored {
+		index[id] = nil
+	}
+	for _, o := range c.Objects {
+		index[o.ID] = o
+	}
+	return index
+}
+
+// supersede removes the held edits whose outcome a snapshot has put in Git.
+// That leaves those of objects that it lacks, or could not write.
+func (m *Machine) supersede(c *collection, seq uint64, listed map[object.ID]*object.Object) {
+	var superseded []*entry
+	c.target.hold, superseded = extract(c.target.hold, func(e *entry) bool {
+		id := e.edit.ID
+		if e.collection != c || e.seq > seq {
+			return false
+		}
+		state, exists := listed[id]
+		written := state != nil && c.refusals[id] == nil && !c.diverges(id)
+		// The deletion of an object that is back must never be carried out.
+		return written || exists && e.deletion()
+	})
+	for _, e := range superseded {
+		e.release()
+	}
+	c.target.cursor.hurry()
+}

@@ -1,0 +1,93 @@
+package mirror
+
+import "time"
+
+// BranchStatus is what the machine knows of the remote.
+type BranchStatus struct {
+	// Head is empty until the branch is known to exist.
+	Head     Revision
+	LastPush time.Time
+	// Contacting is set while a fetch that was asked for has no answer.
+	Contacting bool
+	// Reached is set once a fetch has succeeded.
+	Reached bool
+	// FetchErr and PushErr stay set until the same operation succeeds.
+	FetchErr, PushErr error
+	RetainedBytes     int64
+}
+
+// Branch returns the branch's status.
+func (m *Machine) Branch() BranchStatus {
+	g := &m.git
+	status := BranchStatus{
+		Head: g.head, LastPush: g.lastPush, Reached: g.fetched,
+		Contacting: (g.stale || g.fetching) && g.failures == 0,
+		FetchErr:   g.fetchErr, PushErr: g.pushErr, RetainedBytes: m.retainedBytes(),
+	}
+	for _, e := range g.flight.entries() {
+		status.RetainedBytes += e.size
+	}
+	return status
+}
+
+// StreamFailure is a collection that cannot be read.
+type StreamFailure struct {
+	Collection CollectionID
+	Err        error
+}
+
+// TargetStatus is what the machine knows of a target.
+type TargetStatus struct {
+	Gate Gate
+	// Stalled is set when a divergence stops the whole target.
+	Stalled bool
+	// Listing collections are waiting for their streams.
+	Listing []CollectionID
+	Failing []StreamFailure
+	// CatchingUp is set while a snapshot or a sweep has yet to be pushed.
+	CatchingUp bool
+
+	Held, Unpushed int
+	// LastCommit is the last one pushed by this machine that changed the folder.
+	LastCommit Revision
+
+	Divergences, Refusals []Problem
+	// RetainedDocuments have no live object.
+	RetainedDocuments int
+	PendingPrune      PendingPrune
+	// SweepErr says why an absence could not be confirmed.
+	SweepErr error
+}
+
+// Target returns a target's status, or false if it is not being mirrored.
+func (m *Machine) Target(id TargetID) (TargetStatus, bool) {
+	t := m.target(id)
+	if t == nil || t.removed {
+		return TargetStatus{}, false
+	}
+	status := TargetStatus{
+		Gate: t.gate(), Stalled: t.stalled(), Held: len(t.hold), Unpushed: m.unpushed(t),
+		LastCommit: t.lastCommit, PendingPrune: t.pendingPrune(),
+	}
+	for _, c := range t.collections {
+		switch {
+		case c.err != nil:
+			status.Failing = append(status.Failing, StreamFailure{Collection: c.id, Err: c.err})
+		case c.awaiting:
+			status.Listing = append(status.Listing, c.id)
+		}
+		if c.diverged() {
+			status.Divergences = append(status.Divergences, c.divergences...)
+		}
+		for _, id := range sortedIDs(c.refusals) {
+			status.Refusals = append(status.Refusals, c.refusals[id].problem)
+		}
+		sweeping := c.sweep.reading && c.sweep.err == nil || len(c.confirmed()) > 0
+		status.CatchingUp = status.CatchingUp || c.pending() || c.owed && c.err == nil || sweeping
+		status.RetainedDocuments += len(c.sweep.absent)
+		if status.SweepErr == nil {
+			status.SweepErr = c.sweep.err
+		}
+	}
+	return status, true
+}

@@ -1,0 +1,142 @@
+package mirror
+
+import (
+	"cmp"
+	"slices"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+type target struct {
+	id          TargetID
+	policy      Policy
+	collections []*collection // sorted by ID
+	removed     bool
+
+	hold  []*entry
+	bytes int64 // of held and queued entries
+
+	cursor     cursorState
+	lastCommit Revision
+}
+
+type collection struct {
+	id     CollectionID
+	target *target
+
+	watching   bool
+	generation Generation
+	seen       Position
+	err        error // why the stream is failing
+
+	awaiting bool      // a snapshot is on its way from the stream
+	snapshot *snapshot // arrived, and not yet on the branch
+	owed     bool      // Git lacks something that only a new snapshot can bring
+
+	// divergences are the last ones measured. They lie dormant while the
+	// collection is being measured again.
+	divergences []Problem
+	refusals    map[object.ID]*refusal
+	sweep       sweepState
+	// replaying is set from a restored checkpoint until the snapshot that ends the replay.
+	replaying bool
+}
+
+func (c *collection) source() Source {
+	return Source{Target: c.target.id, Collection: c.id}
+}
+
+func (t *target) collection(id CollectionID) *collection {
+	i := slices.IndexFunc(t.collections, func(c *collection) bool { return c.id == id })
+	if i < 0 {
+		return nil
+	}
+	return t.collections[i]
+}
+
+func (in SetTarget) apply(m *Machine) {
+	t := m.target(in.Target)
+	if t == nil {
+		t = &target{id: in.Target, removed: true}
+		m.targets = append(m.targets, t)
+		slices.SortFunc(m.targets, func(a, b *target) int { return cmp.Compare(a.id, b.id) })
+	}
+	if t.removed {
+		t.removed, t.cursor = false, restoreCursor(in.Cursor)
+	}
+	startsSweeping := in.Policy.Prune == PruneAlways && t.policy.Prune != PruneAlways
+	t.policy = in.Policy
+	m.setCollections(t, in.Collections)
+
+	for _, c := range t.collections {
+		c.sweep.due = true
+		switch {
+		case t.policy.Suspended:
+			m.unwatch(c)
+		case !c.watching:
+			m.watch(c)
+		case startsSweeping:
+			m.requestSnapshot(c)
+		}
+	}
+}
+
+func (m *Machine) setCollections(t *target, ids []CollectionID) {
+	t.collections = slices.DeleteFunc(t.collections, func(c *collection) bool {
+		if slices.Contains(ids, c.id) {
+			return false
+		}
+		m.unwatch(c)
+		t.cursor.touch()
+		return true
+	})
+	for _, id := range ids {
+		if t.collection(id) == nil {
+			c := &collection{id: id, target: t, refusals: map[object.ID]*refusal{}, sweep: newSweepState()}
+			t.cursor.restoreInto(c)
+			t.collections = append(t.collections, c)
+		}
+	}
+	slices.SortFunc(t.collections, func(a, b *collection) int { return cmp.Compare(a.id, b.id) })
+}
+
+func (m *Machine) watch(c *collection) {
+	c.watching = true
+	m.startGeneration(c)
+	m.emit(Watch{Source: c.source(), Generation: c.generation, From: c.seen})
+}
+
+func (m *Machine) unwatch(c *collection) {
+	if !c.watching {
+		return
+	}
+	c.watching, c.awaiting, c.snapshot, c.err = false, false, nil, nil
+	m.emit(Unwatch{c.source()})
+}
+
+func (in RemoveTarget) apply(m *Machine) {
+	t := m.target(in.Target)
+	if t == nil {
+		return
+	}
+	m.setCollections(t, nil)
+	m.dropHold(t, DropPending)
+	t.removed = true
+}
+
+// retireTargets forgets the removed targets that have nothing left to push.
+func (m *Machine) retireTargets() {
+	m.targets = slices.DeleteFunc(m.targets, func(t *target) bool {
+		if !t.removed || m.unpushed(t) > 0 || m.git.flight.involves(t) {
+			return false
+		}
+		m.emit(Retired{t.id})
+		return true
+	})
+}
+
+func (in StreamHealth) apply(m *Machine) {
+	if c := m.watched(in.Source); c != nil {
+		c.err = in.Err
+	}
+}

@@ -1,0 +1,133 @@
+package mirror
+
+import (
+	"time"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// TargetID names a target, as "namespace/name".
+type TargetID string
+
+// CollectionID names one resource type in one scope, within a target.
+type CollectionID string
+
+// Source is one collection of one target. An object belongs to at most one
+// collection of a target, and the inputs of a source arrive in order.
+type Source struct {
+	Target     TargetID
+	Collection CollectionID
+}
+
+// Generation ties a snapshot or a direct read to the request for it.
+type Generation uint64
+
+// Job ties the result of a fetch or push to the request for it.
+type Job uint64
+
+// Revision is a commit hash. Empty means no commit.
+type Revision string
+
+// Position is a point in a collection's history.
+type Position struct {
+	// Version is a resourceVersion.
+	Version string `json:"version"`
+	// Lineage changes when the namespace or the type is created anew, after
+	// which the history before it is not this collection's.
+	Lineage string `json:"lineage"`
+}
+
+// Settings are the branch's own.
+type Settings struct {
+	// Window is the silence that closes a commit, and MaxWait the longest that
+	// a commit stays open.
+	Window, MaxWait time.Duration
+	// Interval is how often to look for foreign commits.
+	Interval time.Duration
+	// ByteLimit bounds held and unpushed edits together. Edits in a push that
+	// is under way are outside it, since they may yet land.
+	ByteLimit int64
+	// Paused stops fetches and pushes. Edits are retained.
+	Paused bool
+}
+
+// PruneMode says when a document is removed.
+type PruneMode int
+
+// The prune modes.
+const (
+	PruneOnEvent PruneMode = iota // on an observed deletion
+	PruneNever
+	PruneAlways // also when a snapshot lacks the object
+)
+
+// Policy is a target's settings.
+type Policy struct {
+	Prune PruneMode
+	// MaxPrunePercent is the share of a collection's documents that a sweep
+	// may remove without PruneDigest.
+	MaxPrunePercent int
+	// PruneDigest approves the sweep whose [PendingPrune] has this digest.
+	PruneDigest string
+	HoldTimeout time.Duration
+	// Isolate stops only the diverging objects, not the whole target.
+	Isolate   bool
+	Suspended bool
+}
+
+// Problem says why an object cannot be written. It never holds a live value.
+type Problem struct {
+	// Object is zero when the folder as a whole is at fault.
+	Object object.ID
+	File   string
+	Line   int
+	Reason string
+}
+
+func (p Problem) wholeFolder() bool { return p.Object == object.ID{} }
+
+// Contents is what a collection held at one position.
+type Contents struct {
+	// Objects are the ones to mirror.
+	Objects []*object.Object
+	// Unmirrored objects exist, but a selector or an ignore rule leaves them out.
+	Unmirrored []object.ID
+}
+
+// DropReason says why edits will not reach Git as they were made.
+type DropReason string
+
+// The reasons for a drop, as metrics show them.
+const (
+	DropPending  DropReason = "render_fidelity_pending"
+	DropDiverged DropReason = "render_fidelity_diverged"
+	DropBytes    DropReason = "retained_bytes"
+	DropRefused  DropReason = "refused"
+)
+
+// Deletion is what remains of a deletion that was dropped.
+type Deletion struct {
+	Object  object.ID
+	Version string
+}
+
+// Coverage says that a commit holds every edit of a source from the
+// resourceVersion First to Last. An empty First means all up to Last.
+type Coverage struct {
+	Source
+	First, Last string
+}
+
+// Cursor is what a target needs to find the edits made while it was away.
+type Cursor struct {
+	// Since is the commit after which the branch may hold later edits.
+	Since       Revision
+	Collections map[CollectionID]Checkpoint
+}
+
+// Checkpoint is the position up to which a collection's edits are pushed or
+// counted, with the deletions among the counted ones.
+type Checkpoint struct {
+	Position
+	Deletions []Deletion
+}
