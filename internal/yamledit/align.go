@@ -33,6 +33,13 @@ type pairing struct {
 // pairItems pairs equal items in order, then equal items that moved, then
 // items with the same identity, then similar items in the same place.
 func pairItems(before, after []any) []int {
+	if equal(before, after) {
+		from := make([]int, len(after))
+		for i := range from {
+			from[i] = i
+		}
+		return from
+	}
 	a, b := mapSlice(before, fingerprint), mapSlice(after, fingerprint)
 	p := pairing{before: before, after: after, from: align(a, b), taken: make([]bool, len(before))}
 	for _, i := range p.from {

@@ -159,7 +159,9 @@ func (e *editor) reshape(en *entry, want any) {
 			return
 		}
 		if at.comment == "" {
-			at.comment = text
+			// No tab may follow a dash, and no comment may touch a value.
+			comment := strings.TrimLeft(text, " \t")
+			at.comment = spaces(max(len(text)-len(comment), 1)) + comment
 		} else {
 			below.WriteString(spaces(at.column) + strings.TrimLeft(text, " \t") + "\n")
 		}
@@ -204,10 +206,10 @@ func (e *editor) keepComments(n *node) {
 // that keeps something shared. Otherwise it returns want.
 func (e *editor) overlaid(n *node, want any) any {
 	m, isMap := want.(map[string]any)
-	if n.kind != aliasNode || !isMap {
+	if n.kind != aliasNode || n.anchor != "" || !isMap {
 		return want
 	}
-	base, _ := e.anchors[n.target.anchor].(map[string]any)
+	base, _ := e.anchors[n.alias].(map[string]any)
 	rest := maps.Clone(m)
 	for key, v := range base {
 		if _, ok := m[key]; !ok {
@@ -220,5 +222,5 @@ func (e *editor) overlaid(n *node, want any) any {
 	if len(rest) == len(m) {
 		return want
 	}
-	return overlay{anchor: n.target.anchor, rest: rest}
+	return overlay{anchor: n.alias, rest: rest}
 }

@@ -56,11 +56,14 @@ func (s source) jsonStart() (int, bool) {
 	return at, strings.HasPrefix(body, "{") && strings.Contains(body, `"`) && json.Valid([]byte(body))
 }
 
-// forParser returns the text with two harmless forms that the YAML library
+// forParser returns the text with the harmless forms that the YAML library
 // rejects replaced by ones of the same length.
 func (s source) forParser() string {
 	if strings.HasPrefix(s.text, "---#") {
 		return "#" + s.text[1:]
+	}
+	if comments := leadingComments(s.text); isMarker(s.text[len(comments):], "...") {
+		return comments + "   " + s.text[len(comments)+len("..."):]
 	}
 	if hasDirective(s.text) {
 		return strings.Replace(s.text, "%YAML 1.2", "%YAML 1.1", 1)
@@ -75,7 +78,7 @@ func (s source) read() (any, *Error) {
 		err.Line = min(err.Line, strings.Count(s.text, "\n"))
 		return nil, err
 	}
-	c := converter{budget: 2*len(s.text) + MaxAliasExpansion, repair: true}
+	c := converter{repair: true}
 	v := c.convert(raw, 0)
 	if c.err != nil {
 		return nil, c.err
@@ -93,7 +96,11 @@ func (s source) decode() (any, *Error) {
 		}
 		return raw, nil
 	}
-	dec := yamlv2.NewDecoder(strings.NewReader(s.forParser()))
+	text := s.forParser()
+	if err := checkAliases(text); err != nil {
+		return nil, err
+	}
+	dec := yamlv2.NewDecoder(strings.NewReader(text))
 	if err := dec.Decode(&raw); errors.Is(err, io.EOF) {
 		return nil, nil
 	} else if err != nil {
@@ -140,21 +147,34 @@ func (d document) updated(want any, f *File) (document, *Error) {
 	if err != nil {
 		return d, err
 	}
-	e := newEditor(t, f.style)
-	e.document(want)
+	first := newEditor(t, f.style)
+	first.document(want)
+	attempts := []*editor{first}
+	if omit, ok := first.handOver(); ok {
+		second := newEditor(t, f.style)
+		second.omit = omit
+		second.document(want)
+		attempts = []*editor{second, first}
+	}
+	for _, e := range attempts {
+		if out := d.replacedBy(e, f.eol); out.source(f.json).reads(want) {
+			return out, nil
+		}
+	}
+	return d, inexact(lineNumber(t.text, commonPrefix(t.text, string(first.out))))
+}
+
+// replacedBy returns the editor's output with the line ends of d.
+func (d document) replacedBy(e *editor, eol string) document {
 	text := string(e.out)
 	// Parsers disagree on a block scalar that ends a file without a line end,
 	// so an edit does not leave one where there was none.
-	if !d.endsLine() && (!e.open.needsLineEnd() || t.blocks[len(t.text)].needsLineEnd()) {
+	if !d.endsLine() && (!e.open.needsLineEnd() || e.blocks[len(e.text)].needsLineEnd()) {
 		if cut := strings.TrimSuffix(text, "\n"); !strings.HasSuffix(cut, "\n") {
 			text = cut
 		}
 	}
-	out := newDocument(restoreLineEnds(text, d.text, f.eol))
-	if !out.source(f.json).reads(want) {
-		return d, inexact(lineNumber(t.text, commonPrefix(t.text, text)))
-	}
-	return out, nil
+	return newDocument(restoreLineEnds(text, d.text, eol))
 }
 
 // compose returns the text of a new document, with LF line ends.

@@ -6,22 +6,27 @@ import (
 
 // editor writes a document again, front to back, copying all text that still
 // says what is wanted.
-//
-// Anchors need no analysis in this order: each records what it now means, and
-// an alias stays exactly if that is what its own place should mean.
 type editor struct {
 	writer
 	*tree
 	anchors   map[string]any
+	followers map[*node]following
+	omit      []span // never copied; in order
 	fileStyle func() style
 }
 
 func newEditor(t *tree, fileStyle func() style) *editor {
 	w := writer{json: t.jsonOnly, out: make([]byte, 0, len(t.text)+256)}
-	return &editor{writer: w, tree: t, anchors: map[string]any{}, fileStyle: fileStyle}
+	return &editor{writer: w, tree: t, anchors: map[string]any{}, followers: map[*node]following{}, fileStyle: fileStyle}
 }
 
 func (e *editor) copy(from, to int) {
+	for _, cut := range e.omit {
+		if cut.from < to && cut.to > from {
+			e.write(e.text[from:max(from, cut.from)])
+			from = cut.to
+		}
+	}
 	if from < to {
 		e.write(e.text[from:to])
 		e.open = e.blocks[to]
@@ -31,18 +36,11 @@ func (e *editor) copy(from, to int) {
 // untouched reports whether n can be copied without a look inside.
 func untouched(n *node, want any) bool { return !n.linked && equal(n.value, want) }
 
-// define records the meaning of n's anchor, if it has one.
-func (e *editor) define(n *node, want any) {
-	if n.anchor != "" {
-		e.anchors[n.anchor] = want
-	}
-}
-
 // says reports whether the text of a scalar, an alias or an empty collection
 // means want at this point of the output.
 func (e *editor) says(n *node, want any) bool {
 	if n.kind == aliasNode {
-		return holds(e.anchors, n.target.anchor, want)
+		return e.aliasSays(n, want)
 	}
 	return len(n.entries) == 0 && equal(n.value, want)
 }
@@ -148,25 +146,37 @@ func (e *editor) inline(n *node, want any, p place) {
 		return
 	case n.start == n.end:
 		e.write(" ")
-	case keepsTag(n, want):
+	case n.kind != aliasNode && keepsTag(n, want):
 		if e.copy(n.start, n.body); n.body == n.end {
 			e.write(" ")
 		}
 	case n.anchor != "":
 		e.write("&", n.anchor, " ")
 	}
-	at := e.siteOf(n, p)
-	s, isString := want.(string)
-	if n.kind != scalarNode || isCollection(want) {
-		e.flow(want, at)
-	} else if !isString {
-		e.write(respell(e.text[n.body:n.end], want))
-	} else if text, ok := e.reflow(n, s, at.inFlow); ok {
-		e.write(text)
+	if n.kind == scalarNode && !isCollection(want) {
+		e.write(e.scalar(n, want))
 	} else {
-		at.quoting = n.quoting
-		e.flow(s, at)
+		e.flow(want, e.siteOf(n, p))
 	}
+}
+
+// scalar returns the text of want in the manner of the scalar n.
+func (e *editor) scalar(n *node, want any) string {
+	s, isString := want.(string)
+	if !isString {
+		return respell(e.text[n.body:n.end], want)
+	}
+	inFlow := n.parent != nil && n.parent.flow
+	if text, ok := e.reflow(n, s, inFlow); ok {
+		return text
+	}
+	switch {
+	case e.json:
+		return quoteDouble(s)
+	case n.quoting != plain || canBePlain(s, inFlow):
+		return quote(s, n.quoting, double, inFlow)
+	}
+	return quote(s, plain, e.styleAt(n.parent, nil).quoting, inFlow)
 }
 
 // keepsTag reports whether want reads right under the tag of n, if it has one.

@@ -7,14 +7,6 @@ import (
 	"strings"
 )
 
-const (
-	// MaxDepth is how deeply the collections of a document may nest.
-	MaxDepth = 256
-	// MaxAliasExpansion is how many bytes aliases may add to a document,
-	// counting each value as its text plus one.
-	MaxAliasExpansion = 4 << 20
-)
-
 // Error is what every function of this package fails with.
 type Error struct {
 	// Line is 1-based and counts from the top of the file. It is 0 when no
@@ -30,14 +22,6 @@ func (e *Error) Error() string {
 		return e.Reason
 	}
 	return fmt.Sprintf("line %d: %s", e.Line, e.Reason)
-}
-
-func tooDeep() *Error {
-	return &Error{Reason: fmt.Sprintf("collections nest more than %d deep; flatten the document", MaxDepth)}
-}
-
-func tooAliased() *Error {
-	return &Error{Reason: "aliases expand the document too far; write the repeated values out"}
 }
 
 func inexact(line int) *Error {

@@ -9,9 +9,21 @@ const whitespace = " \t\r\n"
 
 // cutLine returns the first line of s with its LF, CRLF or CR, and the rest.
 func cutLine(s string) (line, rest string) {
-	for i := range len(s) {
-		if s[i] == '\n' || s[i] == '\r' && !strings.HasPrefix(s[i+1:], "\n") {
-			return s[:i+1], s[i+1:]
+	// Searching by windows keeps a file with no LF from costing its square.
+	const window = 256
+	for at := 0; at < len(s); at += window {
+		part := s[at:min(at+window, len(s))]
+		end := strings.IndexByte(part, '\n')
+		if end >= 0 {
+			part = part[:end]
+		}
+		if cr := strings.IndexByte(part, '\r'); cr >= 0 {
+			if end = cr; strings.HasPrefix(s[at+cr:], "\r\n") {
+				end++
+			}
+		}
+		if end >= 0 {
+			return s[:at+end+1], s[at+end+1:]
 		}
 	}
 	return s, ""

@@ -79,7 +79,7 @@ func (l *locator) node(y *yamlv3.Node, after, indent int) *node {
 	l.properties(n, y)
 	switch y.Kind {
 	case yamlv3.AliasNode:
-		n.kind, n.linked, n.target = aliasNode, true, l.anchors[y.Alias]
+		n.kind, n.linked, n.alias, n.target = aliasNode, true, y.Value, l.anchors[y.Alias]
 		if n.target != nil {
 			n.value = n.target.value
 		}

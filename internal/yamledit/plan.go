@@ -22,7 +22,21 @@ func (e *editor) plan(n *node, want any, p place) []slot {
 	if slices.ContainsFunc(n.entries, func(en *entry) bool { return en.merge }) {
 		return e.planMerging(n, m, p)
 	}
-	return planMap(n, m, p.forMap(m))
+	slots := planMap(n, m, p.forMap(m))
+	if !n.flow && !isBlank(e.text[lineStart(e.text, n.body):n.body]) {
+		keepFirst(slots)
+	}
+	return slots
+}
+
+// keepFirst keeps the key that shares a line with a dash in front of new keys,
+// which would otherwise change that line as well as add their own.
+func keepFirst(slots []slot) {
+	i := slices.IndexFunc(slots, func(s slot) bool { return s.old == 0 })
+	if first := slots[i]; !first.removed {
+		copy(slots[1:], slots[:i])
+		slots[0] = first
+	}
 }
 
 func planList(n *node, want []any) []slot {
@@ -159,7 +173,7 @@ func (e *editor) mergeSource(v, owner *node, want map[string]any) (any, bool) {
 				return v.value, !en.merge && holds(want, en.name, en.value.value)
 			}
 		}
-		m, ok := e.anchors[v.target.anchor].(map[string]any)
+		m, ok := e.anchors[v.alias].(map[string]any)
 		return m, ok
 	default:
 		return v.value, true

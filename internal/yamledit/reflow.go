@@ -154,6 +154,9 @@ func refold(text, old, want string, column int, chomp chomping) string {
 	text = strings.TrimRight(text, "\n")
 	start := min(lineStart(text, len(text)-len(strings.TrimLeft(text, " \n")))+column, len(text))
 	spell := func(token, before string) string {
+		if !strings.Contains(token, "\n") {
+			return token
+		}
 		line := before[lineStart(before, len(before)):]
 		if len(line) < len(before) {
 			line = strings.TrimPrefix(line, indent)

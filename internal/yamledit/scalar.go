@@ -19,7 +19,7 @@ func scalarValue(n *node, y *yamlv3.Node) any {
 	case n.tag == "" && n.quoting == plain:
 		raw = resolve(y.Value)
 	}
-	c := converter{budget: 1 + len(y.Value), repair: true}
+	c := converter{repair: true}
 	return c.convert(raw, 0)
 }
 

@@ -48,7 +48,8 @@ type node struct {
 	linked           bool // it or a descendant is an anchor or an alias
 
 	quoting quoting
-	target  *node // of an alias
+	alias   string // the anchor that an alias names
+	target  *node  // and the node that has it
 
 	entries []*entry
 	flow    bool

@@ -10,26 +10,22 @@ import (
 )
 
 // converter makes fresh JSON-like values of a parser's or a caller's, within
-// the limits. It keeps the first fault.
+// MaxDepth. It keeps the first fault.
 type converter struct {
-	budget int  // bytes left
 	repair bool // replace invalid UTF-8, as kubectl does, instead of refusing it
 	err    *Error
 }
 
 // normalize returns a caller's value in the types that reading gives.
 func normalize(v any) (any, *Error) {
-	c := converter{budget: math.MaxInt}
+	var c converter
 	out := c.convert(v, 0)
 	return out, c.err
 }
 
 func (c *converter) convert(v any, depth int) any {
-	switch c.budget--; {
+	switch {
 	case c.err != nil:
-		return nil
-	case c.budget < 0:
-		c.err = tooAliased()
 		return nil
 	case depth > MaxDepth:
 		c.err = tooDeep()
@@ -83,7 +79,6 @@ func convertList[V any](c *converter, list []V, depth int) []any {
 }
 
 func (c *converter) text(s string) string {
-	c.budget -= len(s)
 	if utf8.ValidString(s) {
 		return s
 	}
