@@ -40,8 +40,9 @@ func (e *editor) aliasSays(n *node, want any) bool {
 
 // handOver moves each anchor that left several aliases behind to the first of
 // them, so that on a second run the others stay. It changes the tree, and
-// returns the text to omit. ok is false if there is nothing to move.
-func (e *editor) handOver() (omit []span, ok bool) {
+// returns the text to omit.
+func (e *editor) handOver() []span {
+	var omit []span
 	for n, f := range e.followers {
 		if f.kept || len(f.behind) < 2 || n.tag != "" || n.body == n.end {
 			continue
@@ -54,5 +55,5 @@ func (e *editor) handOver() (omit []span, ok bool) {
 		f.behind[0].anchor, n.anchor = n.anchor, ""
 	}
 	slices.SortFunc(omit, func(a, b span) int { return a.from - b.from })
-	return omit, len(omit) > 0
+	return omit
 }

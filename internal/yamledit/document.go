@@ -1,13 +1,6 @@
 package yamledit
 
-import (
-	"encoding/json"
-	"errors"
-	"io"
-	"strings"
-
-	yamlv2 "go.yaml.in/yaml/v2"
-)
+import "strings"
 
 // document is a stretch of the file, from its separator to the next one.
 type document struct {
@@ -30,106 +23,6 @@ func (d document) terminated(eol string) document {
 	return newDocument(d.text + eol)
 }
 
-// source is a document as it is parsed and edited: every line ends in LF, the
-// last one too, as kubectl's reader has it.
-type source struct {
-	text string
-	json bool // part of a JSON stream
-}
-
-func (d document) source(isJSON bool) source {
-	return source{text: withLF(d.terminated("\n").text), json: isJSON}
-}
-
-// jsonStart returns where the document's JSON begins, if it is JSON. A JSON
-// parser must read those, since it knows escapes that a YAML parser does not.
-func (s source) jsonStart() (int, bool) {
-	if s.json {
-		return 0, true
-	}
-	at := 0
-	if isMarker(s.text, "---") {
-		at = len("---")
-	}
-	at = skipFiller(s.text, at)
-	body := s.text[at:]
-	return at, strings.HasPrefix(body, "{") && strings.Contains(body, `"`) && json.Valid([]byte(body))
-}
-
-// forParser returns the text with the harmless forms that the YAML library
-// rejects replaced by ones of the same length.
-func (s source) forParser() string {
-	if strings.HasPrefix(s.text, "---#") {
-		return "#" + s.text[1:]
-	}
-	if comments := leadingComments(s.text); isMarker(s.text[len(comments):], "...") {
-		return comments + "   " + s.text[len(comments)+len("..."):]
-	}
-	if hasDirective(s.text) {
-		return strings.Replace(s.text, "%YAML 1.2", "%YAML 1.1", 1)
-	}
-	return s.text
-}
-
-// read returns the document's meaning, by the parsers that kubectl uses.
-func (s source) read() (any, *Error) {
-	raw, err := s.decode()
-	if err != nil {
-		err.Line = min(err.Line, strings.Count(s.text, "\n"))
-		return nil, err
-	}
-	c := converter{repair: true}
-	v := c.convert(raw, 0)
-	if c.err != nil {
-		return nil, c.err
-	}
-	return v, nil
-}
-
-func (s source) decode() (any, *Error) {
-	var raw any
-	if at, ok := s.jsonStart(); ok {
-		dec := json.NewDecoder(strings.NewReader(s.text[at:]))
-		dec.UseNumber()
-		if err := dec.Decode(&raw); err != nil {
-			return nil, jsonError(s.text, err)
-		}
-		return raw, nil
-	}
-	text := s.forParser()
-	if err := checkAliases(text); err != nil {
-		return nil, err
-	}
-	dec := yamlv2.NewDecoder(strings.NewReader(text))
-	if err := dec.Decode(&raw); errors.Is(err, io.EOF) {
-		return nil, nil
-	} else if err != nil {
-		return nil, yamlError(err)
-	}
-	// kubectl drops text that follows a complete document without a word. An
-	// edit could bring it to life, so it makes the document broken here.
-	if err := dec.Decode(new(any)); err == nil {
-		return nil, &Error{Reason: "a second document starts inside a line; put its --- on a line of its own"}
-	} else if !errors.Is(err, io.EOF) {
-		return nil, yamlError(err)
-	}
-	return raw, nil
-}
-
-// tree returns the document's nodes. Only a document that read accepts is
-// within the limits that make this safe.
-func (s source) tree() (*tree, *Error) {
-	if at, ok := s.jsonStart(); ok {
-		return locateJSON(s.text, at)
-	}
-	return locateYAML(s)
-}
-
-func (s source) reads(want any) bool {
-	got, err := s.read()
-	return err == nil && equal(got, want)
-}
-
 // updated returns the document edited to read as want.
 func (d document) updated(want any, f *File) (document, *Error) {
 	src := d.source(f.json)
@@ -147,19 +40,19 @@ func (d document) updated(want any, f *File) (document, *Error) {
 	if err != nil {
 		return d, err
 	}
-	first := newEditor(t, f.style)
-	first.document(want)
-	attempts := []*editor{first}
-	if omit, ok := first.handOver(); ok {
-		second := newEditor(t, f.style)
-		second.omit = omit
-		second.document(want)
-		attempts = []*editor{second, first}
+	if !equal(t.root.value, have) {
+		return d, inexact(1) // the editor would change values that are already right
 	}
-	for _, e := range attempts {
-		if out := d.replacedBy(e, f.eol); out.source(f.json).reads(want) {
-			return out, nil
-		}
+	out := d
+	exact := func(e *editor) bool {
+		out = d.replacedBy(e, f.eol)
+		return out.source(f.json).reads(want)
+	}
+	first := rewrite(t, want, f.style, tactics{})
+	omit := first.handOver()
+	if len(omit) > 0 && exact(rewrite(t, want, f.style, tactics{omit: omit})) || exact(first) ||
+		exact(rewrite(t, want, f.style, tactics{omit: omit, untab: true})) {
+		return out, nil
 	}
 	return d, inexact(lineNumber(t.text, commonPrefix(t.text, string(first.out))))
 }
@@ -173,6 +66,10 @@ func (d document) replacedBy(e *editor, eol string) document {
 		if cut := strings.TrimSuffix(text, "\n"); !strings.HasSuffix(cut, "\n") {
 			text = cut
 		}
+	}
+	if _, marked := cutInnerMark(withLF(d.text)); marked {
+		at := bodyStart(text)
+		text = text[:at] + string(markedUTF8) + text[at:]
 	}
 	return newDocument(restoreLineEnds(text, d.text, eol))
 }

@@ -15,9 +15,24 @@ type editor struct {
 	fileStyle func() style
 }
 
-func newEditor(t *tree, fileStyle func() style) *editor {
-	w := writer{json: t.jsonOnly, out: make([]byte, 0, len(t.text)+256)}
-	return &editor{writer: w, tree: t, anchors: map[string]any{}, followers: map[*node]following{}, fileStyle: fileStyle}
+// tactics are departures from the plainest edit.
+type tactics struct {
+	omit  []span // anchors that were handed over
+	untab bool   // see writer.untab
+}
+
+// rewrite returns an editor whose output is t edited to mean want.
+func rewrite(t *tree, want any, fileStyle func() style, how tactics) *editor {
+	e := &editor{
+		writer:    writer{json: t.jsonOnly, untab: how.untab, out: make([]byte, 0, len(t.text)+256)},
+		tree:      t,
+		anchors:   map[string]any{},
+		followers: map[*node]following{},
+		omit:      how.omit,
+		fileStyle: fileStyle,
+	}
+	e.document(want)
+	return e
 }
 
 func (e *editor) copy(from, to int) {
@@ -147,7 +162,7 @@ func (e *editor) inline(n *node, want any, p place) {
 	case n.start == n.end:
 		e.write(" ")
 	case n.kind != aliasNode && keepsTag(n, want):
-		if e.copy(n.start, n.body); n.body == n.end {
+		if e.copy(n.start, n.body); n.start < n.body && !isSpace(e.text[n.body-1]) {
 			e.write(" ")
 		}
 	case n.anchor != "":

@@ -98,7 +98,9 @@ func TestBadCallsChangeNothing(t *testing.T) {
 		err, f.Update(-1, nil), f.Remove(1), f.Update(0, "scalar"), f.Append("scalar"), f.Append(cycle),
 		f.Update(0, object{"a": math.NaN()}), f.Update(0, object{"a": "\xff"}), f.Update(0, object{"a": struct{}{}}),
 	} {
-		refusal(t, err)
+		if refusal(t, err).Reason == "" {
+			t.Errorf("no reason in %#v", err)
+		}
 	}
 	same(t, "file", text, string(f.Bytes()))
 }
@@ -157,6 +159,29 @@ func TestLineEnds(t *testing.T) {
 		"a: \"x\u2028y\"\nb: 1\nc: 1": "a: \"x\u2028y\"\nb: 2\nc: 1",
 	} {
 		same(t, "file", after, mustUpdate(t, before, mustRead(t, after)))
+	}
+}
+
+func TestByteOrderMarkOfAJoinedFile(t *testing.T) {
+	f := mustParse(t, "a: 1\r\n---\r\n\ufeffb: 1\r\n")
+	same(t, "value", object{"b": int64(1)}, mustValue(t, f, 1))
+	same(t, "error", nil, f.Update(1, object{"b": 2}))
+	same(t, "file", "a: 1\r\n---\r\n\ufeffb: 2\r\n", string(f.Bytes()))
+}
+
+func TestTabsOnBlankLinesGoOnlyIfTheyMust(t *testing.T) {
+	const text = "a: x\n  \t\nb: 1\n"
+	same(t, "plain", "a: z\n  \t\nb: 1\n", mustUpdate(t, text, object{"a": "z", "b": 1}))
+	same(t, "quoted", "a: \"1\"\n   \nb: 1\n", mustUpdate(t, text, object{"a": "1", "b": 1}))
+}
+
+func TestUnicodeLineBreakBetweenTokensIsRefused(t *testing.T) {
+	for _, text := range []string{"a: 1\nb: 2\u2028c: 3\n", "# c\n# d\u0085a: 1\n", "a:\n- \u2029- x\n"} {
+		f := mustParse(t, text)
+		e := refusal(t, f.Update(0, object{"a": 2}))
+		if e.Line != 2 || !strings.Contains(e.Reason, "line separator") || string(f.Bytes()) != text {
+			t.Errorf("%q became %q with %v", text, f.Bytes(), e)
+		}
 	}
 }
 

@@ -187,7 +187,7 @@ func (f *flowWriter) punctuate(t trim) {
 	if comma {
 		f.write(",")
 	}
-	if strings.HasPrefix(t.remark, "#") && !(comma && t.comma) {
+	if strings.HasPrefix(t.remark, "#") && (!comma || !t.comma) {
 		f.write(" ")
 	}
 	f.remark(t.remark)

@@ -13,6 +13,8 @@ type locator struct {
 	*tree
 	anchors map[*yamlv3.Node]*node
 	lost    int // the first line at which text and nodes disagreed, or 0
+	stray   int // the first line with a Unicode line break between tokens, or 0
+	checked int // the offset up to which those were looked for
 
 	offset, line, column int // a cursor, since nodes come in text order
 }
@@ -23,12 +25,13 @@ func locateYAML(src source) (*tree, *Error) {
 		return nil, yamlError(err)
 	}
 	t := &tree{text: src.text, blocks: map[int]openBlock{}}
-	if len(doc.Content) == 0 {
-		t.root = &node{}
-		return t, nil
-	}
 	l := locator{tree: t, anchors: map[*yamlv3.Node]*node{}, line: 1, column: 1}
-	t.root = l.node(doc.Content[0], 0, -1)
+	if t.root = new(node); len(doc.Content) > 0 {
+		t.root = l.node(doc.Content[0], 0, -1)
+	}
+	if l.pass(len(t.text), len(t.text)); l.stray > 0 && (l.lost == 0 || l.stray <= l.lost) {
+		return nil, &Error{Line: l.stray, Reason: "an invisible Unicode line separator stands outside quotes; delete it"}
+	}
 	if l.lost > 0 {
 		return nil, inexact(l.lost)
 	}
@@ -39,6 +42,17 @@ func locateYAML(src source) (*tree, *Error) {
 
 // isLineBreak reports whether YAML 1.1 ends a line at r.
 func isLineBreak(r rune) bool { return r == '\n' || r == 0x85 || r == 0x2028 || r == 0x2029 }
+
+// pass looks for Unicode line breaks in front of the scalar text from..to.
+// Inside such text they are content; outside, they make lines no editor shows.
+func (l *locator) pass(from, to int) {
+	if l.stray == 0 && l.checked < from {
+		if i := strings.IndexAny(l.text[l.checked:from], "\u0085\u2028\u2029"); i >= 0 {
+			l.stray = lineNumber(l.text, l.checked+i)
+		}
+	}
+	l.checked = to
+}
 
 // position returns the offset at which the parser saw y start.
 func (l *locator) position(y *yamlv3.Node) int {
@@ -69,10 +83,16 @@ func (l *locator) expect(offset int, c byte) int {
 // node locates y. A missing value is put at after; indent is the column of the
 // block collection around it.
 func (l *locator) node(y *yamlv3.Node, after, indent int) *node {
-	if l.lost > 0 || y.Kind == yamlv3.ScalarNode && y.Value == "" && y.Style == 0 && y.Anchor == "" {
+	start := l.position(y)
+	missing := y.Kind == yamlv3.ScalarNode && y.Value == "" && y.Style == 0 && y.Anchor == "" &&
+		(!l.at(start, '!') || start != skipFiller(l.text, after))
+	if !missing && start < after && l.lost == 0 {
+		l.lost = lineNumber(l.text, start)
+	}
+	if missing || l.lost > 0 {
 		return &node{start: after, body: after, end: after}
 	}
-	n := &node{start: l.position(y), anchor: y.Anchor, linked: y.Anchor != ""}
+	n := &node{start: start, anchor: y.Anchor, linked: y.Anchor != ""}
 	if n.linked {
 		l.anchors[y] = n
 	}
@@ -104,7 +124,9 @@ func (l *locator) properties(n *node, y *yamlv3.Node) {
 	for {
 		rest := l.text[n.body:]
 		// The parser does not report the tag "!", which makes a scalar a string.
-		unreported := n.tag == "" && (y.Value != "" || y.Style != 0) && len(rest) > 1 && isSpace(rest[1])
+		// On a later line than an empty value or a block map, it is a key's.
+		unreported := n.tag == "" && len(rest) > 1 && isSpace(rest[1]) && !startsWithChild(y) &&
+			(y.Value != "" || y.Style != 0 || y.Kind == yamlv3.SequenceNode || !strings.Contains(l.text[n.start:n.body], "\n"))
 		switch {
 		case anchored && l.at(n.body, '&'):
 			anchored, n.end = false, min(n.body+1+len(y.Anchor), len(l.text))
@@ -123,7 +145,7 @@ func (l *locator) collection(n *node, y *yamlv3.Node) {
 	opener, closer, step := byte('['), byte(']'), 1
 	if n.kind == mapNode {
 		opener, closer, step = '{', '}', 2
-		n.bare = n.flow && len(y.Content) == 2 && l.isBarePair(n, y)
+		n.bare = n.flow && len(y.Content) == 2 && (!l.at(n.body, '{') || startsWithChild(y))
 	}
 	at := n.body
 	if !n.flow {
@@ -149,9 +171,9 @@ func (l *locator) collection(n *node, y *yamlv3.Node) {
 	n.collect()
 }
 
-func (l *locator) isBarePair(n *node, y *yamlv3.Node) bool {
-	key := y.Content[0]
-	return !l.at(n.body, '{') || key.Line == y.Line && key.Column == y.Column
+// startsWithChild reports whether the first token of y is its first key's.
+func startsWithChild(y *yamlv3.Node) bool {
+	return len(y.Content) > 0 && y.Content[0].Line == y.Line && y.Content[0].Column == y.Column
 }
 
 // entry locates a list's item, or a map's key and value, that starts at start.
@@ -206,60 +228,4 @@ func (l *locator) key(n *node, en *entry, y *yamlv3.Node) int {
 	}
 	en.mark = colon + 1
 	return en.mark
-}
-
-func (l *locator) scalar(n *node, y *yamlv3.Node, indent int) {
-	switch {
-	case y.Style&(yamlv3.SingleQuotedStyle|yamlv3.DoubleQuotedStyle) != 0:
-		n.quoting = double
-		if y.Style&yamlv3.SingleQuotedStyle != 0 {
-			n.quoting = single
-		}
-		n.end = quotedEnd(l.text, l.expect(n.body, byte(n.quoting)), n.quoting)
-	case y.Style&(yamlv3.LiteralStyle|yamlv3.FoldedStyle) != 0:
-		n.quoting = literal
-		if y.Style&yamlv3.FoldedStyle != 0 {
-			n.quoting = folded
-		}
-		if l.expect(n.body, byte(n.quoting)); l.lost == 0 {
-			n.column, n.end = blockExtent(l.text, n.body, indent)
-			l.blocks[n.end] = openBlock{column: n.column, chomp: blockHeaderAt(l.text, n.body).chomp}
-			if strings.Trim(y.Value, "\n") == "" {
-				l.blocks[n.end] = openBlock{column: max(indent+1, 1), chomp: l.blocks[n.end].chomp}
-			}
-		}
-	case y.Value == "":
-		n.body = n.end
-	default:
-		n.end = plainEnd(l.text, n.body, y.Value)
-	}
-	n.value = scalarValue(n, y)
-}
-
-// quotedEnd returns the offset after the quote that closes the text at from.
-func quotedEnd(text string, from int, q quoting) int {
-	for i := from; i < len(text); i++ {
-		switch {
-		case q == double && text[i] == '\\', q == single && strings.HasPrefix(text[i:], "''"):
-			i++
-		case text[i] == byte(q):
-			return i + 1
-		}
-	}
-	return len(text)
-}
-
-// plainEnd returns the end of a plain scalar, whose text differs from its
-// value only in whitespace.
-func plainEnd(text string, at int, value string) int {
-	for i := range len(value) {
-		if isSpace(value[i]) {
-			continue
-		}
-		for at < len(text) && text[at] != value[i] {
-			at++
-		}
-		at = min(at+1, len(text))
-	}
-	return at
 }

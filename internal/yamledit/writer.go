@@ -7,6 +7,10 @@ import (
 
 // writer collects a document's text, front to back.
 type writer struct {
+	// untab turns tabs that indent comments and blank lines into spaces.
+	// Parsers allow them only after a plain scalar, which an edit may replace.
+	untab bool
+
 	out      []byte
 	json     bool
 	open     openBlock // the block scalar that out ends in
@@ -57,6 +61,9 @@ func (w *writer) write(parts ...string) {
 // changes those that would become part of the scalar, and no others.
 func (w *writer) filler(text string) {
 	for line := range strings.Lines(text) {
+		if indent := margin(line, 0); w.untab {
+			line = spaces(len(indent)) + line[len(indent):]
+		}
 		open := w.open
 		switch indent := leadingSpaces(line); {
 		case open.column == 0:
