@@ -111,3 +111,12 @@ func (s Step) selects(item any) bool {
 
 // to returns a new path that is one step longer.
 func (p Path) to(step Step) Path { return append(slices.Clip(p), step) }
+
+// identity is the same for two steps exactly when they select the same item.
+func (s Step) identity() string {
+	var id []byte
+	for _, key := range s.Item {
+		id = fmt.Appendf(id, "%#v,", canonical(key.Value))
+	}
+	return string(id)
+}

@@ -1,95 +1,220 @@
 package object
 
-import "maps"
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
 
-// Author is who made an edit. The zero value means unknown.
-type Author struct{ Name, Email string }
-
-// Edit is one change to one object.
-type Edit struct {
-	ID ID
-	// Before is nil for an object that is new, or new in scope. After is nil for a deletion.
-	Before, After            *Object
-	ResourceVersion, Manager string
-	Author                   Author
+// Ignore is what a target leaves out, beyond the built-in lists. Every name in
+// it may hold the wildcards * and ?.
+type Ignore struct {
+	// Managers are field manager names.
+	Managers []string
+	// Fields are dotted paths or JSON pointers, each with an optional
+	// "kind-or-resource:" in front.
+	Fields []string
+	// Objects are name, kind-or-resource/name or kind-or-resource/namespace/name.
+	Objects []string
 }
 
-// Ignore is what a target leaves out, beyond the built-in lists.
-type Ignore struct{ Managers, Fields, Objects []string }
-
-// Rules decide which objects and fields are mirrored.
-type Rules struct{}
-
-// NewRules compiles ignore.
-func NewRules(Ignore) (*Rules, error) { return &Rules{}, nil }
-
-// Mirrors reports whether o belongs in Git.
-func (r *Rules) Mirrors(o *Object) bool { return r.Covers(o.Type, o.ID, o.fields()) }
-
-// Covers is Mirrors for a document in Git.
-func (r *Rules) Covers(_ *Type, id ID, doc Fields) bool {
-	return id.Name != "kube-root-ca.crt" && text(doc, "metadata", "annotations", "backflow.dev/ignore") != "true"
+// Rules decide which objects and fields are mirrored. They are immutable and
+// safe for concurrent use.
+type Rules struct {
+	managers []glob
+	fields   []fieldRule
+	objects  []objectRule
 }
 
-// Edit returns the edit between two states of an object.
-func (r *Rules) Edit(before, after *Object) (Edit, bool) {
-	last := after
-	if last == nil {
-		last = before
+type fieldRule struct {
+	kind    kindPattern
+	when    func(*Object) bool
+	pattern pattern
+}
+
+type objectRule struct {
+	kind            kindPattern
+	namespace, name glob
+}
+
+// NewRules adds ignore to the built-in rules. Its error names each entry that
+// cannot be read, and the right form.
+func NewRules(ignore Ignore) (*Rules, error) {
+	r := &Rules{}
+	var errs []error
+	for _, manager := range ignore.Managers {
+		if strings.TrimSpace(manager) == "" {
+			errs = append(errs, fmt.Errorf("ignore.managers entry %q is empty; write a field manager's name, such as my-operator or my-*", manager))
+		}
+		r.managers = append(r.managers, newGlob(strings.TrimSpace(manager)))
 	}
-	if last == nil || !r.Mirrors(last) || before != nil && after != nil && Equal(r.Document(before), r.Document(after)) {
-		return Edit{}, false
-	}
-	return Edit{ID: last.ID, Before: before, After: after, ResourceVersion: last.ResourceVersion}, true
-}
-
-// Document returns a new document for o.
-func (r *Rules) Document(o *Object) Fields {
-	doc := o.fields()
-	doc["apiVersion"], doc["kind"] = o.Type.APIVersion(), o.ID.Kind
-	metadata := doc["metadata"].(Fields)
-	metadata["name"] = o.ID.Name
-	if o.ID.Namespace != "" {
-		metadata["namespace"] = o.ID.Namespace
-	}
-	return doc
-}
-
-// Merged is what a document should read as, and how that differs from what it was.
-type Merged struct {
-	Fields  Fields
-	Changes []Change
-}
-
-// Merge writes the change from before to after into doc.
-func (r *Rules) Merge(doc Fields, before, after *Object) (Merged, error) {
-	base, live := doc, r.Document(after)
-	if before != nil {
-		base = r.Document(before)
-	} else if text(doc, "metadata", "namespace") == "" {
-		delete(live["metadata"].(Fields), "namespace")
-	}
-	out := merge(doc, base, live)
-	return Merged{Fields: out, Changes: Diff(after.Type, doc, out)}, nil
-}
-
-func merge(doc, before, after Fields) Fields {
-	out := Fields{}
-	maps.Copy(out, doc)
-	for _, key := range keysOf(before, after) {
-		value, has := after[key]
-		am, isMap := value.(Fields)
-		switch {
-		case !has:
-			delete(out, key)
-		case Equal(before[key], value):
-		case isMap:
-			dm, _ := doc[key].(Fields)
-			bm, _ := before[key].(Fields)
-			out[key] = merge(dm, bm, am)
-		default:
-			out[key] = value
+	for _, group := range append(builtinNoise(), noise{fields: ignore.Fields}) {
+		for _, entry := range group.fields {
+			rule, err := parseFieldRule(strings.TrimSpace(entry))
+			if err != nil {
+				errs = append(errs, fmt.Errorf("ignore.fields entry %q: %w; write a path such as spec.replicas, "+
+					`data["app.conf"], Deployment:spec.template.spec.containers[name=web].image or /spec/replicas`, entry, err))
+			}
+			rule.when = group.when
+			r.fields = append(r.fields, rule)
 		}
 	}
-	return out
+	for _, entry := range ignore.Objects {
+		rule, ok := parseObjectRule(strings.TrimSpace(entry))
+		if !ok {
+			errs = append(errs, fmt.Errorf("ignore.objects entry %q cannot be read; write name, kind/name or kind/namespace/name, "+
+				"such as configmap/cache-*", entry))
+		}
+		r.objects = append(r.objects, rule)
+	}
+	if len(errs) > 0 {
+		return nil, errors.Join(errs...)
+	}
+	return r, nil
+}
+
+var kindPrefix = regexp.MustCompile(`^([\w*?][\w.*?-]*):\s*`)
+
+func parseFieldRule(entry string) (rule fieldRule, err error) {
+	if match := kindPrefix.FindStringSubmatch(entry); match != nil {
+		rule.kind, entry = newKindPattern(match[1]), entry[len(match[0]):]
+	}
+	rule.pattern, err = parsePattern(entry)
+	return rule, err
+}
+
+func parseObjectRule(entry string) (objectRule, bool) {
+	parts := strings.Split(entry, "/")
+	if len(parts) > 3 || slices.Contains(parts, "") || strings.ContainsAny(entry, " []") {
+		return objectRule{}, false
+	}
+	rule := objectRule{namespace: newGlob("*"), name: newGlob(parts[len(parts)-1])}
+	if len(parts) > 1 {
+		rule.kind = newKindPattern(parts[0])
+	}
+	if len(parts) > 2 {
+		rule.namespace = newGlob(parts[1])
+	}
+	return rule, true
+}
+
+// kindPattern matches resource types. The zero value matches all.
+type kindPattern struct{ glob }
+
+func newKindPattern(s string) kindPattern {
+	return kindPattern{newGlob(expandShortName(strings.ToLower(s)))}
+}
+
+// matches takes the names of a type, as typeNames gives them.
+func (k kindPattern) matches(names []string) bool {
+	return k.literal == "" || slices.ContainsFunc(names, k.glob.matches)
+}
+
+// typeNames returns the ways to name an object's type. t may be nil.
+func typeNames(t *Type, id ID) []string {
+	kind := strings.ToLower(id.Kind)
+	if t == nil {
+		return []string{kind, qualified(kind, id.Group)}
+	}
+	version := qualified(t.Version, t.Group)
+	return []string{kind, qualified(kind, id.Group), kind + "." + version, t.Resource, t.GroupResource(), t.Resource + "." + version}
+}
+
+// expandShortName knows kubectl's short names for the kinds that people write.
+func expandShortName(name string) string {
+	const shortNames = " cm=configmap svc=service sa=serviceaccount ns=namespace po=pod ep=endpoints" +
+		" pv=persistentvolume pvc=persistentvolumeclaim quota=resourcequota limits=limitrange" +
+		" deploy=deployment sts=statefulset ds=daemonset rs=replicaset rc=replicationcontroller cj=cronjob" +
+		" hpa=horizontalpodautoscaler pdb=poddisruptionbudget ing=ingress netpol=networkpolicy" +
+		" sc=storageclass pc=priorityclass crd=customresourcedefinition crds=customresourcedefinition"
+	for pair := range strings.FieldsSeq(shortNames) {
+		if kind, ok := strings.CutPrefix(pair, name+"="); ok {
+			return kind
+		}
+	}
+	return name
+}
+
+// Mirrors reports whether o belongs in Git. It does not when it has a
+// controller, is generated, opts out, is named in Ignore.Objects, or was
+// written by ignored managers alone.
+func (r *Rules) Mirrors(o *Object) bool {
+	for owner := range o.content.get("metadata", "ownerReferences").elements() {
+		if string(owner.get("controller")) == "true" {
+			return false
+		}
+	}
+	get := func(keys ...string) string { return o.content.get(keys...).text() }
+	return r.admits(o.Type, o.ID, get) && !r.writtenByIgnored(o)
+}
+
+// Covers is Mirrors for a document in Git. A document that is not covered is
+// somebody else's, and its object's absence from a snapshot means nothing.
+func (r *Rules) Covers(t *Type, id ID, doc Fields) bool {
+	owners, _ := dig(doc, "metadata", "ownerReferences").([]any)
+	if slices.ContainsFunc(owners, func(owner any) bool { return dig(owner, "controller") == true }) {
+		return false
+	}
+	return r.admits(t, id, func(keys ...string) string {
+		if dig(doc, keys...) == true { // an annotation that lacks its quotes
+			return "true"
+		}
+		return text(doc, keys...)
+	})
+}
+
+func (r *Rules) admits(t *Type, id ID, get func(keys ...string) string) bool {
+	if strings.EqualFold(get("metadata", "annotations", optOutAnnotation), "true") || isGenerated(id, get) {
+		return false
+	}
+	return !slices.ContainsFunc(r.objects, func(rule objectRule) bool {
+		return rule.name.matches(id.Name) && rule.namespace.matches(id.Namespace) && rule.kind.matches(typeNames(t, id))
+	})
+}
+
+func (r *Rules) writtenByIgnored(o *Object) bool {
+	// Creating a bare ServiceAccount leaves no entry, so those of controllers stand alone.
+	if o.ID.groupKind() == "ServiceAccount" && !r.namesAManagerOf(o) {
+		return false
+	}
+	written := false
+	for entry := range o.managedFields.elements() {
+		subresource := entry.get("subresource").text()
+		if !r.ignoresWriter(entry.get("manager").text(), subresource) {
+			return false
+		}
+		written = written || subresource == ""
+	}
+	return written
+}
+
+func (r *Rules) namesAManagerOf(o *Object) bool {
+	for entry := range o.managedFields.elements() {
+		if r.namesManager(entry.get("manager").text()) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Rules) namesManager(manager string) bool {
+	return slices.ContainsFunc(r.managers, func(g glob) bool { return g.matches(manager) })
+}
+
+func (r *Rules) ignoresWriter(manager, subresource string) bool {
+	return subresource == "status" || isSystemManager(manager, subresource) || r.namesManager(manager)
+}
+
+// root returns the place of the whole of o, with the ignored paths that apply to it.
+func (r *Rules) root(o *Object) place {
+	at := place{property: property{schema: o.Type.schema()}}
+	names := typeNames(o.Type, o.ID)
+	for _, rule := range r.fields {
+		if rule.kind.matches(names) && (rule.when == nil || rule.when(o)) {
+			at.patterns = append(at.patterns, rule.pattern)
+		}
+	}
+	return at
 }

@@ -78,3 +78,11 @@ func keysOf[V any](a, b map[string]V) []string {
 	slices.Sort(keys)
 	return slices.Compact(keys)
 }
+
+// isZero reports whether v is what Go calls a zero value.
+func isZero(v any) bool { return isEmpty(v) || v == "" || v == false || Equal(v, 0) }
+
+func isEmptyMap(v any) bool {
+	m, ok := v.(Fields)
+	return ok && len(m) == 0
+}

@@ -1,0 +1,171 @@
+package object
+
+import (
+	"slices"
+	"strings"
+)
+
+// writer is one entry of managedFields.
+type writer struct {
+	manager, subresource, apiVersion, time string
+	// applies is true for a server-side apply, which owns what it states. An
+	// update also owns what was defaulted during it.
+	applies bool
+	ignored bool
+	fields  *fieldSet
+}
+
+// writers returns the entries of o's managedFields.
+func (r *Rules) writers(o *Object) []*writer {
+	var writers []*writer
+	for entry := range o.managedFields.elements() {
+		w := &writer{
+			manager:     entry.get("manager").text(),
+			subresource: entry.get("subresource").text(),
+			apiVersion:  entry.get("apiVersion").text(),
+			time:        entry.get("time").text(),
+			applies:     entry.get("operation").text() == "Apply",
+			fields:      parseFieldSet(entry.get("fieldsV1")),
+		}
+		w.ignored = r.ignoresWriter(w.manager, w.subresource)
+		writers = append(writers, w)
+	}
+	return writers
+}
+
+// isKubectl reports whether the writer is a person's tool, whatever it wrote.
+func (w *writer) isKubectl() bool { return strings.HasPrefix(w.manager, "kubectl") }
+
+// appliesClientSide reports whether the last-applied annotation is the writer's.
+func (w *writer) appliesClientSide() bool {
+	return !w.applies && (w.manager == "kubectl-client-side-apply" || w.manager == argoCDManager)
+}
+
+// ownsContent reports whether the writer owns anything outside metadata.
+func (w *writer) ownsContent() bool {
+	for key := range w.fields.keys {
+		if key != "metadata" && key != "status" {
+			return true
+		}
+	}
+	return false
+}
+
+// fieldSet is a tree of owned fields.
+type fieldSet struct {
+	keys  map[string]*fieldSet
+	items []itemSet
+	leaf  bool
+}
+
+// itemSet is the owned part of the list item with some keys, or with some value.
+type itemSet struct {
+	keys  Fields
+	value any
+	*fieldSet
+}
+
+func parseFieldSet(raw rawJSON) *fieldSet {
+	set := &fieldSet{leaf: string(raw) == "{}"}
+	for quoted, value := range raw.members() {
+		kind, name, _ := strings.Cut(quoted.text(), ":")
+		if kind == "f" {
+			if set.keys == nil {
+				set.keys = map[string]*fieldSet{}
+			}
+			set.keys[name] = parseFieldSet(value)
+		} else if selector, err := compact([]byte(name)); err == nil {
+			item := itemSet{value: selector.decode(), fieldSet: parseFieldSet(value)}
+			if kind == "k" {
+				item.keys, _ = item.value.(Fields)
+			}
+			set.items = append(set.items, item)
+		}
+	}
+	return set
+}
+
+func (s itemSet) selects(item any) bool {
+	if s.keys == nil {
+		return Equal(s.value, item)
+	}
+	for name, value := range s.keys {
+		// A key that has its default may be missing from the item.
+		if own := dig(item, name); own != nil && !Equal(value, own) {
+			return false
+		}
+	}
+	return true
+}
+
+// claim says that a writer owns a field, or something in it.
+type claim struct {
+	*writer
+	// set is what the writer owns there. It is nil within an atomic value,
+	// which has one owner for all that it holds.
+	set *fieldSet
+}
+
+// whole reports whether the claim covers all of the field.
+func (c claim) whole() bool { return c.set == nil || c.set.leaf }
+
+type claims []claim
+
+// key returns the claims on a field of a map. Owning a granular map, as one
+// does who wrote it empty, is no claim on what others put in it.
+func (cs claims) key(key string, granular bool) claims {
+	var out claims
+	for _, c := range cs {
+		switch {
+		case c.set == nil || c.set.leaf && !granular:
+			out = append(out, claim{writer: c.writer})
+		case c.set.keys[key] != nil:
+			out = append(out, claim{c.writer, c.set.keys[key]})
+		}
+	}
+	return out
+}
+
+// item returns the claims on an item of a list.
+func (cs claims) item(item any) claims {
+	var out claims
+	for _, c := range cs {
+		if c.whole() {
+			out = append(out, claim{writer: c.writer})
+		} else if i := slices.IndexFunc(c.set.items, func(s itemSet) bool { return s.selects(item) }); i >= 0 {
+			out = append(out, claim{c.writer, c.set.items[i].fieldSet})
+		}
+	}
+	return out
+}
+
+// all reports whether there are claims, and each one passes the test.
+func (cs claims) all(test func(claim) bool) bool {
+	return len(cs) > 0 && !slices.ContainsFunc(cs, func(c claim) bool { return !test(c) })
+}
+
+func (cs claims) ignored() bool { return cs.all(func(c claim) bool { return c.ignored }) }
+
+// accountsForAll reports whether the claims on an object cover all that clients
+// wrote, so that a field without an owner is one that the server added. They do
+// not once managedFields were cleared or cut, or are in another version's shape.
+func (cs claims) accountsForAll(t *Type, content Fields) bool {
+	if t.Schema == nil || !cs.all(func(c claim) bool { return c.apiVersion == t.APIVersion() || c.subresource == "status" }) {
+		return false
+	}
+	for _, section := range [...]string{"spec", "data", "binaryData"} {
+		fields, _ := content[section].(Fields)
+		owners, p := cs.key(section, true), t.Schema.property(section)
+		if len(fields) > 0 && len(owners) == 0 {
+			return false
+		}
+		for key := range fields {
+			field := p.schema.property(key)
+			defaulted := field.fallback != nil && !p.schema.isBuiltin()
+			if field.required && !defaulted && !isZero(fields[key]) && len(owners.key(key, p.granular())) == 0 {
+				return false
+			}
+		}
+	}
+	return true
+}

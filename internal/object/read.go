@@ -1,0 +1,263 @@
+package object
+
+import (
+	"slices"
+	"strings"
+)
+
+// reading is a live object with a role for each of its fields.
+type reading struct {
+	defaulter
+	top     *field
+	at      place
+	writers []*writer
+	// tracked is true when a field that has no owner was written by no client.
+	tracked bool
+	// lastApplied is true when the object records its last client-side apply.
+	lastApplied bool
+}
+
+// evidence is what is known about a field besides its value.
+type evidence struct {
+	place
+	// path is the keys that lead to the field, as far as metadata.labels.name.
+	path   string
+	claims claims
+	// applied is the field in the last client-side apply, or nil.
+	applied any
+	// standard is the field's default, or nil.
+	standard any
+	// moves is true when that default follows another field.
+	moves bool
+	// item is true for an item of a list.
+	item bool
+	// inserted is true in and below an item that has no owner.
+	inserted bool
+}
+
+func (r *Rules) read(o *Object) *reading {
+	content := o.fields()
+	rd := &reading{defaulter: defaulter{kind: o.ID.groupKind(), root: content}, at: r.root(o), writers: r.writers(o)}
+	e := evidence{place: rd.at}
+	for _, w := range rd.writers {
+		e.claims = append(e.claims, claim{w, w.fields})
+	}
+	rd.tracked = e.claims.accountsForAll(o.Type, content)
+	if applied, err := compact([]byte(text(content, "metadata", "annotations", lastAppliedAnnotation))); err == nil {
+		e.applied, rd.lastApplied = applied.decode(), true
+	}
+	rd.top = &field{value: content, fields: rd.readMap(content, e)}
+	return rd
+}
+
+// Document returns a new document for o: what its authors chose, and nothing
+// that the cluster would supply again. The caller owns the result.
+func (r *Rules) Document(o *Object) Fields {
+	doc, _ := r.read(o).top.intent().(Fields)
+	identity := Fields{"name": o.ID.Name}
+	if o.ID.Namespace != "" {
+		identity["namespace"] = o.ID.Namespace
+	}
+	doc["apiVersion"], doc["kind"], doc["metadata"] = o.Type.APIVersion(), o.ID.Kind, overlay(doc["metadata"], identity)
+	return doc
+}
+
+func (rd *reading) readValue(value any, e evidence) *field {
+	f := &field{value: value, claims: e.claims}
+	if e.excluded || e.claims.ignored() && e.claims.all(claim.whole) && !isEmpty(value) {
+		f.role = ignored
+		return f
+	}
+	switch value := value.(type) {
+	case Fields:
+		f.fields = rd.readMap(value, e)
+	case []any:
+		f.items = rd.readList(value, e)
+	}
+	f.role = rd.roleOf(f, e)
+	switch f.role {
+	case implied:
+		f.stated = rd.stated(f, e)
+	case chosen:
+		f.leftover = e.moves && rd.unasked(e)
+	}
+	return f
+}
+
+func (rd *reading) readMap(m Fields, e evidence) map[string]*field {
+	fields := make(map[string]*field, len(m))
+	granular := !e.item && e.granular() || e.path == "" && !e.item
+	for key, value := range m {
+		// A custom kind may hold a null on purpose. From a Go type it is an unset field.
+		if value == nil && (e.schema.isBuiltin() || rd.at.schema == nil || key == "creationTimestamp") {
+			continue
+		}
+		child := evidence{
+			place:    e.field(key),
+			path:     e.below(key),
+			claims:   e.claims.key(key, granular),
+			applied:  dig(e.applied, key),
+			standard: rd.defaultOf(e.schema, m, key),
+			moves:    defaultMoves(e.schema, key),
+			inserted: e.inserted,
+		}
+		switch {
+		case child.path == "metadata.labels":
+			child.standard = rd.defaultLabels()
+		case fillsEachKey(e.parent, e.key):
+			child.standard, child.moves = dig(e.standard, key), e.moves
+		case dig(e.standard, key) != nil:
+			child.moves = true // it came with the default of the whole map
+		}
+		child.excluded = child.excluded || rd.injected(key, child, e)
+		fields[key] = rd.readValue(value, child)
+	}
+	return fields
+}
+
+// below extends the path for as long as a rule may care about it.
+func (e evidence) below(key string) string {
+	switch e.path {
+	case "":
+		return key
+	case "metadata", "metadata.labels":
+		return e.path + "." + key
+	}
+	return e.path
+}
+
+func (rd *reading) readList(list []any, e evidence) []*field {
+	items := make([]*field, len(list))
+	applied, _ := e.applied.([]any)
+	for i, value := range list {
+		child := evidence{place: e.place.item(i, value), path: e.path, claims: e.claims.item(value), moves: e.moves, item: true}
+		child.inserted = len(child.claims) == 0
+		if e.schema != nil && len(e.schema.mergeKeys) > 0 {
+			if j := slices.IndexFunc(applied, e.schema.step(value).selects); j >= 0 {
+				child.applied = applied[j]
+			}
+		} else if len(applied) == len(list) {
+			child.applied = applied[i]
+		}
+		if name, ok := value.(string); ok && e.path == "metadata.finalizers" {
+			child.excluded = child.excluded || !slices.Contains(applied, value) && rd.addedByController(name, child.claims)
+		}
+		items[i] = rd.readValue(value, child)
+		if items[i].is(chosen) && e.schema != nil {
+			keepKeys(items[i], e.schema.mergeKeys)
+		}
+	}
+	return items
+}
+
+// keepKeys makes sure that an item which is written can be told from the others.
+func keepKeys(item *field, keys []string) {
+	for _, key := range keys {
+		if f := item.fields[key]; f != nil && f.role != implied {
+			f.role = chosen
+		}
+	}
+}
+
+// roleOf judges a field whose children have been read.
+func (rd *reading) roleOf(f *field, e evidence) role {
+	holdsChoice := f.holds(func(child *field) bool { return child.is(chosen) })
+	switch {
+	case isAllocated(e.place, f.value) && len(e.claims) == 0:
+		f.items = nil
+		return supplied
+	case e.claims.ignored() && !holdsChoice:
+		return ignored
+	case holdsChoice && isEmpty(e.standard):
+		return chosen
+	case e.standard != nil && agrees(e.standard, f, e.place):
+		return implied
+	case holdsChoice:
+		return chosen
+	case !e.item && isHollow(f, e):
+		return implied
+	case rd.unowned(f, e):
+		return supplied
+	}
+	return chosen
+}
+
+// isHollow reports whether a map or list that holds no choice says nothing by
+// being there. An empty structure often does: emptyDir: {} is a volume.
+func isHollow(f *field, e evidence) bool {
+	if f.items != nil {
+		return len(f.items) > 0 || e.schema.isBuiltin()
+	}
+	return len(f.fields) > 0 && !e.schema.isStruct() || f.fields != nil && e.path == "metadata"
+}
+
+// unowned reports whether no client wrote a field.
+func (rd *reading) unowned(f *field, e evidence) bool {
+	switch {
+	case !rd.tracked || len(e.claims) > 0 || e.moves:
+		return false
+	case Equal(f.value, 0):
+		// Scaling to zero gives the field no owner.
+		return false
+	case f.fields != nil && !e.inserted:
+		// Nor has a map once the fields that were applied to it are removed.
+		return f.holds(func(child *field) bool { return child.is(supplied) })
+	}
+	// A Secret's data has no owner when it was applied as stringData.
+	return rd.kind != "Secret" || e.path != "data"
+}
+
+// stated reports whether the author spelled out a value that is the default.
+func (rd *reading) stated(f *field, e evidence) bool {
+	if f.fields != nil && f.holds((*field).written) && (isEmpty(e.standard) || fillsEachKey(e.parent, e.key)) {
+		return true
+	}
+	if e.standard == nil {
+		return false
+	}
+	applier := slices.ContainsFunc(e.claims, func(c claim) bool { return c.applies && !c.ignored && c.set != nil })
+	if applier && (!isEmptyMap(e.standard) || e.claims.all(claim.whole)) ||
+		!e.takesDefault(e.applied) && !isEmptyMap(e.standard) && agrees(e.applied, f, e.place) {
+		return true
+	}
+	// Tools that check manifests want these, and an empty selector is worth reading.
+	return e.parent.isBuiltin() && (e.required || e.key == "podSelector")
+}
+
+// unasked reports whether it is known that no manifest held a field.
+func (rd *reading) unasked(e evidence) bool {
+	if len(e.claims) == 0 {
+		return rd.tracked
+	}
+	return rd.lastApplied && e.applied == nil && e.claims.all(func(c claim) bool { return c.appliesClientSide() })
+}
+
+// injected reports whether a field is one that tools add to other people's
+// objects, and its owners are such tools.
+func (rd *reading) injected(key string, e, parent evidence) bool {
+	switch {
+	case e.path == "metadata.labels."+instanceLabel:
+		return e.claims.all(func(c claim) bool { return c.manager == argoCDManager })
+	case key == "caBundle" && parent.schema.isBuiltin() && parent.schema.isStruct():
+		// Whoever configures a client also says where its server is.
+		authors := slices.Concat(parent.claims.key("url", true), parent.claims.key("service", true))
+		return e.claims.all(func(c claim) bool {
+			return !c.isKubectl() && !slices.ContainsFunc(authors, func(a claim) bool { return a.manager == c.manager })
+		})
+	}
+	return false
+}
+
+// addedByController tells a finalizer that a controller added from one that was
+// part of the manifest. A controller writes status, or nothing but metadata.
+func (rd *reading) addedByController(name string, owners claims) bool {
+	if len(owners) == 0 {
+		return isSystemFinalizer(name)
+	}
+	return owners.all(func(c claim) bool {
+		writesStatus := slices.ContainsFunc(rd.writers, func(w *writer) bool {
+			return w.manager == c.manager && w.fields.keys["status"] != nil && !w.applies && !c.applies
+		})
+		return !c.isKubectl() && (writesStatus || !c.ownsContent() || strings.HasPrefix(name, "kubernetes.io/") && !c.applies)
+	})
+}
