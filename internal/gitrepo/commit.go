@@ -78,7 +78,8 @@ func (r *Repo) Commit(parent Hash, changes []Change, info CommitInfo) (Hash, err
 	if err != nil {
 		return Hash{}, err
 	}
-	c.introduced = append(w.introduced, packItem{object: c.object})
+	w.introduced = append(w.introduced, packItem{object: c.object})
+	c.introduced = w.introduced
 	r.store.addCommit(c)
 	return c.id, nil
 }

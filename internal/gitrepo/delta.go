@@ -23,8 +23,8 @@ func (s *splicer) keep(from, to int) {
 	for ; from < to; from += maxCopy {
 		n := min(to-from, maxCopy)
 		s.instructions = append(s.instructions, opCopy)
-		s.instructions = binary.LittleEndian.AppendUint32(s.instructions, uint32(from)) //nolint:gosec // objects are far below 4 GiB
-		s.instructions = binary.LittleEndian.AppendUint16(s.instructions, uint16(n))    //nolint:gosec // at most maxCopy
+		s.instructions = binary.LittleEndian.AppendUint32(s.instructions, uint32(from))
+		s.instructions = binary.LittleEndian.AppendUint16(s.instructions, uint16(n))
 	}
 }
 

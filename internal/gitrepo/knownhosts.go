@@ -3,7 +3,7 @@ package gitrepo
 import (
 	"bytes"
 	"crypto/hmac"
-	"crypto/sha1" //nolint:gosec // the known_hosts format fixes the hash
+	"crypto/sha1"
 	"encoding/base64"
 	"fmt"
 	"net"

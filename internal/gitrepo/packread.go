@@ -67,7 +67,7 @@ func (r *packReader) next(ctx context.Context, scanner *packfile.Scanner) error 
 	if err != nil {
 		return err
 	}
-	if err := r.checkSize(uint64(header.Length)); err != nil { //nolint:gosec // a negative length is refused as too large
+	if err := r.checkSize(uint64(header.Length)); err != nil {
 		return err
 	}
 	if err := r.charge(header.Length + objectOverhead); err != nil {
@@ -171,7 +171,7 @@ func (r *packReader) add(o *object, data []byte, offset int64) error {
 }
 
 func (r *packReader) checkSize(size uint64) error {
-	if size > uint64(r.limits.objectBytes) { //nolint:gosec // limits are positive
+	if size > uint64(r.limits.objectBytes) {
 		return failf(errTooLarge, "the branch has a file larger than %d MiB; remove it, or use a repository without it", r.limits.objectBytes>>20)
 	}
 	return nil

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"compress/zlib"
 	"context"
-	"crypto/sha1" //nolint:gosec // the pack format fixes the checksum
+	"crypto/sha1"
 	"encoding/binary"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -51,7 +51,7 @@ func (s *store) appendPack(ctx context.Context, request []byte, commits []*commi
 	}
 	request = w.out.Bytes()
 	binary.BigEndian.PutUint32(request[countAt:], w.count)
-	sum := sha1.Sum(request[start:]) //nolint:gosec // the pack format fixes the checksum
+	sum := sha1.Sum(request[start:])
 	return append(request, sum[:]...), nil
 }
 
@@ -64,7 +64,7 @@ type packWriter struct {
 }
 
 func (w *packWriter) write(kind plumbing.ObjectType, base, data []byte) {
-	header := []byte{byte(kind)<<4 | byte(len(data)&0x0f)} //nolint:gosec // kinds are 1 to 7
+	header := []byte{byte(kind)<<4 | byte(len(data)&0x0f)}
 	if rest := uint64(len(data)) >> 4; rest > 0 {
 		header[0] |= 0x80
 		header = binary.AppendUvarint(header, rest)

@@ -140,7 +140,7 @@ func readReport(s *session, ref string) (*refusedError, error) {
 		line := strings.TrimSuffix(string(packet), "\n")
 		switch why, refused := strings.CutPrefix(line, "ng "+ref+" "); {
 		case line == "ok "+ref:
-			return nil, nil //nolint:nilnil // no refusal
+			return nil, nil
 		case refused:
 			reason = why
 		case strings.HasPrefix(line, "unpack ") && line != "unpack ok":

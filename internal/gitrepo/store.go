@@ -1,7 +1,7 @@
 package gitrepo
 
 import (
-	"crypto/sha1" //nolint:gosec // Git names objects by SHA-1
+	"crypto/sha1"
 	"fmt"
 	"slices"
 
@@ -65,7 +65,7 @@ func newStore() *store { return &store{objects: objectSet{}, commits: commitGrap
 
 func hashObject(kind plumbing.ObjectType, data []byte) Hash {
 	var id Hash
-	h := sha1.New() //nolint:gosec // Git names objects by SHA-1
+	h := sha1.New()
 	_, _ = fmt.Fprintf(h, "%s %d\x00", kind, len(data))
 	h.Write(data)
 	h.Sum(id[:0])

@@ -114,7 +114,7 @@ func indexTree(data []byte) []uint32 {
 			return nil
 		}
 		at, previous = at+n, e
-		offsets = append(offsets, uint32(at)) //nolint:gosec // objects are far below 4 GiB
+		offsets = append(offsets, uint32(at))
 	}
 	return offsets
 }
@@ -190,7 +190,7 @@ func equalRun(a tree, i int, b tree, j int) int {
 		return 0
 	}
 	end := a.offset(i) + commonPrefix(a.data[a.offset(i):], b.data[b.offset(j):])
-	n, exact := slices.BinarySearch(a.offsets[i:], uint32(end)) //nolint:gosec // objects are far below 4 GiB
+	n, exact := slices.BinarySearch(a.offsets[i:], uint32(end))
 	if !exact {
 		n--
 	}

@@ -82,7 +82,7 @@ func (w *treeWriter) write(prefix string, dir *object, edits map[string]*edit) (
 	slices.SortFunc(updates, compareEntries)
 	spliced, offsets := t.splice(updates)
 	if len(spliced.data) == 0 {
-		return nil, nil //nolint:nilnil // nil is the empty directory
+		return nil, nil
 	}
 	o := w.put(plumbing.TreeObject, dir, spliced)
 	if o.data != nil {
@@ -93,11 +93,14 @@ func (w *treeWriter) write(prefix string, dir *object, edits map[string]*edit) (
 
 // apply returns the entry that an edit leaves at one name.
 func (w *treeWriter) apply(name string, e treeEntry, edit *edit) (treeEntry, error) {
-	if edit.file != nil && edit.file.Remove && e.exists() {
-		if e.kind() != File {
+	if edit.file != nil && edit.file.Remove {
+		switch {
+		case e.kind() == File:
+			e = treeEntry{}
+		case e.isDir() && edit.below != nil: // the file replaced the directory only within this commit
+		default:
 			return e, fmt.Errorf("cannot remove %q: it is a %s; remove it in Git", name, e.kind())
 		}
-		e = treeEntry{}
 	}
 	if edit.below != nil {
 		dir, err := w.write(name+"/", w.store.subtree(e), edit.below)
@@ -169,7 +172,7 @@ func (t tree) splice(updates []treeEntry) (*splicer, []uint32) {
 		shift := len(s.data) - t.offset(from)
 		s.keep(t.offset(from), t.offset(to))
 		for i := from; i < to; i++ {
-			offsets = append(offsets, uint32(t.offset(i+1)+shift)) //nolint:gosec // objects are far below 4 GiB
+			offsets = append(offsets, uint32(t.offset(i+1)+shift))
 		}
 	}
 	var encoded []byte
@@ -183,7 +186,7 @@ func (t tree) splice(updates []treeEntry) (*splicer, []uint32) {
 		if !u.id.IsZero() {
 			encoded = u.appendTo(encoded[:0])
 			s.insert(encoded)
-			offsets = append(offsets, uint32(len(s.data))) //nolint:gosec // objects are far below 4 GiB
+			offsets = append(offsets, uint32(len(s.data)))
 		}
 	}
 	keep(next, t.len())

@@ -154,7 +154,7 @@ func (r *Repo) SetHook(name, script string) error {
 	// A child forked during the write would hold the file open, and it could not be run.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	if err := os.WriteFile(path+".new", []byte(script), 0o700); err != nil { //nolint:gosec // a hook must be executable
+	if err := os.WriteFile(path+".new", []byte(script), 0o700); err != nil {
 		return err
 	}
 	return os.Rename(path+".new", path)
