@@ -51,6 +51,24 @@ func FuzzSplice(f *testing.F) {
 	})
 }
 
+func FuzzApplyDelta(f *testing.F) {
+	large := bytes.Repeat([]byte("0123456789"), 20_000)
+	f.Add(large, packfile.DiffDelta(large, append([]byte("x"), large[5:]...)))
+	for _, delta := range []string{"\x03\x02\x91\x01\x02", "\x03\x02\x91\x02\x02", "\x03\x02\x91\x01", "\x03\x02\x03ab", "\x03\x02\x01a", "\x03\x01\x00a", "\x04\x01\x01a", "\x03"} {
+		f.Add([]byte("abc"), []byte(delta))
+	}
+	f.Fuzz(func(t *testing.T, base, delta []byte) {
+		if size := deltaResultSize(delta); len(base) == 0 || size == 0 || size > 1<<20 {
+			return // go-git refuses empty objects, and the pack reader huge ones
+		}
+		want, wantErr := packfile.PatchDelta(base, delta)
+		got, err := applyDelta(nil, base, delta)
+		if (err == nil) != (wantErr == nil) || !bytes.Equal(want, got) {
+			t.Errorf("got %.40q, %v; go-git gives %.40q, %v", got, err, want, wantErr)
+		}
+	})
+}
+
 // FuzzFetchedObjects checks that whatever a fetch admits can be read in full.
 func FuzzFetchedObjects(f *testing.F) {
 	blob := []byte("content")

@@ -69,5 +69,9 @@ func TestUnpushedCommitsDoNotEachHoldATree(t *testing.T) {
 	if after := liveHeap(); after > before+20<<20 {
 		t.Errorf("500 commits hold %d MiB", (after-before)>>20)
 	}
-	equal(t, "edited", string(must(r.Read(head, numbered(0)))(t)))
+	for i := 499; i >= 0; i-- { // far more versions than the cache holds
+		parent := r.store.commits[head].parents[0]
+		equal(t, []string{numbered(i)}, must(r.Changed(parent, head, "."))(t))
+		head = parent
+	}
 }

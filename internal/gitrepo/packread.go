@@ -140,7 +140,7 @@ func (r *packReader) patch(base *object, delta packedDelta) (*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := packfile.PatchDelta(old, delta.data)
+	data, err := applyDelta(nil, old, delta.data)
 	if err != nil {
 		return nil, err
 	}
@@ -150,12 +150,11 @@ func (r *packReader) patch(base *object, delta packedDelta) (*object, error) {
 	}
 	o := r.store.newObject(id, base.kind, data, base, delta.data)
 	if o.base == nil {
-		o.data = bytes.Clone(data) // without the buffer's spare capacity
 		if err := r.charge(int64(len(data) - len(delta.data))); err != nil {
 			return nil, err
 		}
 	}
-	return o, r.add(o, o.data, delta.offset)
+	return o, r.add(o, data, delta.offset)
 }
 
 func (r *packReader) add(o *object, data []byte, offset int64) error {

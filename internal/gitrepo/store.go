@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 )
 
 const (
@@ -123,15 +122,21 @@ func (s *store) content(o *object) ([]byte, error) {
 	return data, err
 }
 
-func expand(o *object) ([]byte, error) {
-	if o.base == nil || o.data != nil {
-		return o.data, nil
+// expand applies the deltas from the nearest version at hand up to o.
+func expand(o *object) (data []byte, err error) {
+	var chain []*object
+	for ; o.base != nil && o.data == nil; o = o.base {
+		chain = append(chain, o)
 	}
-	base, err := expand(o.base)
-	if err != nil {
-		return nil, err
+	data = o.data
+	var buffers [2][]byte // each link reads one and writes the other
+	for i, link := range slices.Backward(chain) {
+		if data, err = applyDelta(buffers[i%2], data, link.delta); err != nil {
+			return nil, err
+		}
+		buffers[i%2] = data
 	}
-	return packfile.PatchDelta(base, o.delta)
+	return data, nil
 }
 
 // remember caches an expanded delta, at the expense of the oldest ones.
