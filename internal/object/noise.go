@@ -108,6 +108,12 @@ func isAllocated(at place, value any) bool {
 	return false
 }
 
+// isReplicaCount reports whether /scale may write a field. OpenAPI does not say
+// which one that is, so the usual names count too.
+func isReplicaCount(at place) bool {
+	return at.scaled || at.key == "replicas" || !at.parent.isBuiltin() && (at.key == "instances" || at.key == "size")
+}
+
 // isSystemManager reports whether a field manager belongs to the control plane,
 // or is a well-known autoscaler, injector or binder.
 func isSystemManager(manager, subresource string) bool {

@@ -36,8 +36,11 @@ func SchemaFromCRD(crdJSON []byte, version string) (*Schema, error) {
 		Metadata struct{ Name string }
 		Spec     struct {
 			Versions []struct {
-				Name   string
-				Schema struct{ OpenAPIV3Schema *definition }
+				Name         string
+				Schema       struct{ OpenAPIV3Schema *definition }
+				Subresources struct {
+					Scale struct{ SpecReplicasPath string }
+				}
 			}
 		}
 	}
@@ -50,7 +53,9 @@ func SchemaFromCRD(crdJSON []byte, version string) (*Schema, error) {
 		}
 		root := cmp.Or(v.Schema.OpenAPIV3Schema, &definition{Open: true})
 		root.Embedded = true
-		return compiler{}.compile(root, false), nil
+		s := compiler{}.compile(root, false)
+		s.markScaled(v.Subresources.Scale.SpecReplicasPath)
+		return s, nil
 	}
 	return nil, fmt.Errorf("CustomResourceDefinition %s has no version %s", crd.Metadata.Name, version)
 }

@@ -15,6 +15,8 @@ type reading struct {
 	tracked bool
 	// lastApplied is true when the object records its last client-side apply.
 	lastApplied bool
+	// autoscaled is true when an autoscaler is known to target the object.
+	autoscaled bool
 }
 
 // evidence is what is known about a field besides its value.
@@ -38,6 +40,7 @@ type evidence struct {
 func (r *Rules) read(o *Object) *reading {
 	content := o.fields()
 	rd := &reading{defaulter: defaulter{kind: o.ID.groupKind(), root: content}, at: r.root(o), writers: r.writers(o)}
+	rd.autoscaled = r.autoscaled != nil && r.autoscaled(o.ID)
 	e := evidence{place: rd.at}
 	for _, w := range rd.writers {
 		e.claims = append(e.claims, claim{w, w.fields})
@@ -196,8 +199,8 @@ func (rd *reading) unowned(f *field, e evidence) bool {
 	switch {
 	case !rd.tracked || len(e.claims) > 0 || e.moves:
 		return false
-	case Equal(f.value, 0):
-		// Scaling to zero gives the field no owner.
+	case isReplicaCount(e.place):
+		// A write through /scale may leave no owner.
 		return false
 	case f.fields != nil && !e.inserted:
 		// Nor has a map once the fields that were applied to it are removed.
@@ -236,6 +239,8 @@ func (rd *reading) unasked(e evidence) bool {
 // objects, and its owners are such tools.
 func (rd *reading) injected(key string, e, parent evidence) bool {
 	switch {
+	case len(e.claims) == 0:
+		return rd.autoscaled && isReplicaCount(e.place)
 	case e.path == "metadata.labels."+instanceLabel:
 		return e.claims.all(func(c claim) bool { return c.manager == argoCDManager })
 	case key == "caBundle" && parent.schema.isBuiltin() && parent.schema.isStruct():

@@ -26,6 +26,8 @@ type Rules struct {
 	managers []glob
 	fields   []fieldRule
 	objects  []objectRule
+	// autoscaled may be nil.
+	autoscaled func(ID) bool
 }
 
 type fieldRule struct {
@@ -73,6 +75,18 @@ func NewRules(ignore Ignore) (*Rules, error) {
 		return nil, errors.Join(errs...)
 	}
 	return r, nil
+}
+
+// WithAutoscalers returns rules that also know which objects an autoscaler
+// targets. targets must be quick, and safe for concurrent use.
+//
+// It decides about a replica count that has no owner. The server records nobody
+// for a write through /scale once the count has been zero, or when an apply
+// omitted it. Without targets, such a count is taken to be a person's.
+func (r *Rules) WithAutoscalers(targets func(ID) bool) *Rules {
+	with := *r
+	with.autoscaled = targets
+	return &with
 }
 
 var kindPrefix = regexp.MustCompile(`^([\w*?][\w.*?-]*):\s*`)

@@ -1,5 +1,7 @@
 package object
 
+import "strings"
+
 // Schema is the part of an OpenAPI schema that cleaning and merging need. It
 // is immutable and may be cyclic. A nil Schema describes any value.
 type Schema struct {
@@ -25,6 +27,8 @@ type property struct {
 	// fallback is the field's default, or nil.
 	fallback         any
 	required, atomic bool
+	// scaled is true for the field that a CRD names as its replica count.
+	scaled bool
 }
 
 func (t *Type) schema() *Schema {
@@ -43,6 +47,20 @@ func (s *Schema) property(key string) property {
 		return p
 	}
 	return property{schema: s.elements}
+}
+
+// markScaled notes the replica count at a path below s, while s is being built.
+func (s *Schema) markScaled(path string) {
+	key, rest, nested := strings.Cut(strings.TrimPrefix(path, "."), ".")
+	if !s.isStruct() {
+		return
+	}
+	if p, ok := s.properties[key]; ok && nested {
+		p.schema.markScaled(rest)
+	} else if ok {
+		p.scaled = true
+		s.properties[key] = p
+	}
 }
 
 func (s *Schema) item() *Schema {
