@@ -44,6 +44,7 @@ func TestDocumentHoldsWhatItsAuthorWrote(t *testing.T) {
 		untracked := r.patch("alice", `[{op: add, path: /metadata/managedFields, value: [{}]}]`)
 		wantFields(t, "document without managedFields", want, rules.Document(untracked))
 		wantMerge(t, rules, r.manifest, nil, untracked)
+		wantMerge(t, rules, r.manifest, nil, r.apply("alice", r.manifest))
 	})
 }
 

@@ -109,6 +109,10 @@ type claim struct {
 // whole reports whether the claim covers all of the field.
 func (c claim) whole() bool { return c.set == nil || c.set.leaf }
 
+// wrote is false for the stand-in that the server makes the owner of every
+// field, when an object without managedFields is first applied.
+func (c claim) wrote() bool { return c.manager != "before-first-apply" }
+
 type claims []claim
 
 // key returns the claims on a field of a map. Owning a granular map, as one

@@ -166,7 +166,7 @@ func keepKeys(item *field, keys []string) {
 func (rd *reading) roleOf(f *field, e evidence) role {
 	holdsChoice := f.holds(func(child *field) bool { return child.is(chosen) })
 	switch {
-	case isAllocated(e.place, f.value) && len(e.claims) == 0:
+	case isAllocated(e.place, f.value) && !slices.ContainsFunc(e.claims, claim.wrote):
 		f.items = nil
 		return supplied
 	case e.claims.ignored() && !holdsChoice:
