@@ -24,7 +24,9 @@ type cursorState struct {
 	since     Revision
 	// recovering is set until a fetch has told what the commits after since cover.
 	recovering bool
-	covered    []Coverage
+	// recovery is the fetch that asks.
+	recovery Job
+	covered  []Coverage
 
 	saved         map[CollectionID]Checkpoint
 	savedAt       time.Time
@@ -47,7 +49,7 @@ func (s *cursorState) restoreInto(c *collection) {
 	c.seen, c.replaying = checkpoint.Position, true
 	for _, d := range checkpoint.Deletions {
 		if !s.holds(c, d.Version) {
-			c.sweep.remember(d, 0)
+			c.remember(d, 0)
 		}
 	}
 }
@@ -97,9 +99,15 @@ func (m *Machine) alreadyOnBranch(e *entry) bool {
 		return false
 	}
 	if e.deletion() && !c.target.cursor.holds(c, version) {
-		c.sweep.remember(Deletion{Object: e.edit.ID, Version: version}, e.seq)
+		c.remember(e.remains(), e.seq)
 	}
 	return true
+}
+
+// mayRecover makes a target that was removed and set again push its earlier
+// edits first, since its replay repeats them.
+func (m *Machine) mayRecover(t *target) bool {
+	return t.cursor.recovering && !m.hasUnpushed(t)
 }
 
 // recover takes in what the branch covers, and lets go of what was replayed
@@ -110,11 +118,7 @@ func (m *Machine) recover(t *target, covered []Coverage) {
 	for _, c := range t.collections {
 		maps.DeleteFunc(c.sweep.deleted, func(_ object.ID, d *remembered) bool { return t.cursor.holds(c, d.version) })
 	}
-	var known []*entry
-	t.hold, known = extract(t.hold, m.alreadyOnBranch)
-	for _, e := range known {
-		e.release()
-	}
+	t.hold = releaseIf(t.hold, m.alreadyOnBranch)
 }
 
 func (in Progressed) apply(m *Machine) {

@@ -62,19 +62,18 @@ func (m *Machine) drop(t *target, entries []*entry, reason DropReason) {
 		return
 	}
 	report := Dropped{Target: t.id, Reason: reason}
+	remeasure := false
 	for _, e := range entries {
 		e.release()
 		c := e.collection
 		if e.deletion() {
-			c.sweep.remember(Deletion{Object: e.edit.ID, Version: e.edit.ResourceVersion}, e.seq)
+			c.remember(e.remains(), e.seq)
 		}
-		// A diverging object's state lands with the snapshot that clears it.
-		if e.deletion() || !c.diverges(e.edit.ID) {
-			c.owed = true
-		}
-		if e.deletion() && c.diverges(e.edit.ID) && c.diverged() {
-			m.requestSnapshot(c)
-		}
+		// A diverging object's state lands with the snapshot that clears it,
+		// unless that one has been taken already.
+		diverging := c.diverged() && c.diverges(e.edit.ID)
+		c.owed = c.owed || !diverging || e.deletion()
+		remeasure = remeasure || diverging && e.deletion()
 		if !e.retry {
 			report.Edits++
 			if e.deletion() {
@@ -82,12 +81,18 @@ func (m *Machine) drop(t *target, entries []*entry, reason DropReason) {
 			}
 		}
 	}
-	// A commit covers an unbroken run of edits, so none may span the gap.
-	m.queue.closeWindowOf(t)
+	if remeasure {
+		m.remeasure(t)
+	}
 	t.cursor.hurry()
 	if report.Edits > 0 {
 		m.emit(report)
 	}
+}
+
+// remains is what is remembered of a deletion that did not reach Git.
+func (e *entry) remains() Deletion {
+	return Deletion{Object: e.edit.ID, Version: e.edit.ResourceVersion}
 }
 
 // release ends the retention of an entry that was held or queued.
@@ -96,15 +101,23 @@ func (e *entry) release() {
 	e.target().bytes -= e.size
 }
 
+// releaseIf lets go of the entries that pass the test, and returns the rest.
+func releaseIf(entries []*entry, test func(*entry) bool) []*entry {
+	rest, taken := extract(entries, test)
+	for _, e := range taken {
+		e.release()
+	}
+	return rest
+}
+
 func (in Overflowed) apply(m *Machine) {
 	c := m.watched(in.Source)
 	if c == nil {
 		return
 	}
 	for _, d := range in.Deletions {
-		c.sweep.remember(d, m.next())
+		c.remember(d, m.next())
 	}
-	m.queue.closeWindowOf(c.target)
 	c.owed = true
 	c.target.cursor.hurry()
 	m.emit(Dropped{Target: in.Target, Reason: DropBytes, Edits: in.Edits, Deletions: len(in.Deletions)})

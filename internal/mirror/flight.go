@@ -83,18 +83,20 @@ func (m *Machine) publish() bool {
 
 func planEdits(window []*entry) plannedCommit {
 	p := plannedCommit{Commit: Commit{Author: window[0].edit.Author}, edits: window}
+	type run struct{ index, gaps int }
+	runs := map[*collection]run{}
 	for _, e := range window {
-		if !e.deletion() || e.target().policy.Prune != PruneNever {
-			p.add(Write{Edit: &e.edit}, plannedWrite{collection: e.collection, entry: e})
+		c, version := e.collection, e.edit.ResourceVersion
+		if !e.deletion() || c.target.policy.Prune != PruneNever {
+			p.add(Write{Edit: &e.edit}, plannedWrite{collection: c, entry: e})
 		}
-		if e.retry {
-			continue
-		}
-		source, version := e.collection.source(), e.edit.ResourceVersion
-		if i := slices.IndexFunc(p.Covers, func(c Coverage) bool { return c.Source == source }); i >= 0 {
-			p.Covers[i].Last = version
-		} else {
-			p.Covers = append(p.Covers, Coverage{Source: source, First: version, Last: version})
+		switch r, begun := runs[c]; {
+		case e.retry:
+		case begun && r.gaps == e.gaps:
+			p.Covers[r.index].Last = version
+		default:
+			runs[c] = run{index: len(p.Covers), gaps: e.gaps}
+			p.Covers = append(p.Covers, Coverage{Source: c.source(), First: version, Last: version})
 		}
 	}
 	return p
@@ -116,7 +118,7 @@ func (m *Machine) planSweeps(t *target) plannedCommit {
 			continue
 		}
 		p.add(Write{Sweep: ids}, plannedWrite{collection: c})
-		if last := c.lastDeletionIfAllIn(ids); last != "" && len(objectsOf(t.hold, c)) == 0 {
+		if last := c.lastDeletionIfAllIn(ids); last != "" && len(t.hold) == 0 {
 			p.Covers = append(p.Covers, Coverage{Source: c.source(), Last: last})
 		}
 	}
@@ -153,20 +155,22 @@ func (m *Machine) recall() {
 // land settles a recalled flight that the branch turned out to contain.
 func (m *Machine) land(f *flight) {
 	for i, commit := range f.commits {
-		result := f.result.Commits[i]
-		m.report(commit, result)
-		switch {
+		m.report(commit, f.result.Commits[i])
+		m.editsLanded(commit, f.result.Commits[i].Verdicts)
+	}
+	// Snapshots and sweeps come last in a push, and look at the edits that are left.
+	m.queue.entries = slices.DeleteFunc(m.queue.entries, func(e *entry) bool { return e.settled })
+	for i, commit := range f.commits {
+		switch verdicts := f.result.Commits[i].Verdicts; {
 		case len(commit.edits) > 0:
-			m.editsLanded(commit, result.Verdicts)
 		case commit.Writes[0].Snapshot != nil:
-			m.snapshotsLanded(commit.Commit, commit.writes, result.Verdicts)
+			m.snapshotsLanded(commit.Commit, commit.writes, verdicts)
 		default:
 			for j, w := range commit.writes {
-				m.sweepLanded(w.collection, commit.Writes[j].Sweep, result.Verdicts[j])
+				m.sweepLanded(w.collection, commit.Writes[j].Sweep, verdicts[j])
 			}
 		}
 	}
-	m.queue.entries = slices.DeleteFunc(m.queue.entries, func(e *entry) bool { return e.settled })
 
 	g := &m.git
 	g.pushErr, g.failures, g.races = nil, 0, 0
@@ -193,15 +197,11 @@ func (m *Machine) editsLanded(commit plannedCommit, verdicts []Verdict) {
 		}
 		e.release()
 		c.target.cursor.hurry()
+		c.sweep.editLanded(e, written)
 		if len(v.Refused) > 0 {
-			m.refuse(c, e.edit, v.Refused[0], !e.retry)
+			m.refuseEdit(e, v.Refused[0])
 		} else {
 			c.editWritten(e)
-		}
-		if written {
-			delete(c.sweep.absent, e.edit.ID)
-		} else {
-			c.sweep.absent[e.edit.ID] = true
 		}
 	}
 }

@@ -73,6 +73,7 @@ func (in Edited) apply(m *Machine) {
 	}
 	e := m.newEntry(c, in.Edit)
 	c.seen = Position{Version: in.Edit.ResourceVersion, Lineage: in.Lineage}
+	c.err = nil // a replay may be the first sign that a stream works again
 	c.target.cursor.touch()
 	if in.Edit.After != nil {
 		c.sweep.forget(in.Edit.ID)
@@ -99,6 +100,9 @@ func (m *Machine) settleHold(t *target) {
 	for _, e := range t.hold {
 		if e.collection.diverges(e.edit.ID) {
 			isolated = append(isolated, e)
+			if e.deletion() {
+				m.queue.closeWindowOf(t) // no commit may claim to cover it
+			}
 			continue
 		}
 		m.queue.push(e, m.settings)

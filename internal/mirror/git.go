@@ -3,6 +3,8 @@ package mirror
 import (
 	"slices"
 	"time"
+
+	"backflow.dev/backflow/internal/object"
 )
 
 const (
@@ -11,8 +13,6 @@ const (
 	maxRaces = 5
 	// shutdownAttempts is how many failures a shutdown sits through.
 	shutdownAttempts = 2
-	// maxDoubts bounds the pushes remembered as perhaps still on their way.
-	maxDoubts = 16
 )
 
 // gitState runs one fetch or push at a time.
@@ -20,18 +20,15 @@ type gitState struct {
 	job Job // zero when idle
 	// flight is the push under way, or the one whose outcome the next fetch will tell.
 	flight *flight
-	// doubts are pushes with an unknown outcome. A server may still complete
-	// one until the branch has moved.
-	doubts []*flight
-	// recovering are the targets whose coverage the fetch under way reads.
-	recovering []*target
+	doubts []*doubt
 
-	stale    bool // fetch before the next push
-	fetching bool
-	fetched  bool
-	head     Revision
-	lastPush time.Time
-	pollAt   time.Time
+	stale bool // fetch before the next push
+	// refreshing is set while the fetch under way is more than a regular look.
+	refreshing bool
+	fetched    bool
+	head       Revision
+	lastPush   time.Time
+	pollAt     time.Time
 
 	fetchErr, pushErr error
 	failures, races   int
@@ -67,9 +64,8 @@ func (m *Machine) driveGit() {
 	if m.stopping && (g.failures >= shutdownAttempts || !m.hasWork()) {
 		return
 	}
-	recovering := slices.ContainsFunc(m.targets, func(t *target) bool { return t.cursor.recovering })
 	switch {
-	case g.stale || recovering:
+	case g.stale || slices.ContainsFunc(m.targets, m.mayRecover):
 		m.fetch()
 	case m.publish():
 	case !g.pollAt.After(m.now) && !m.stopping:
@@ -87,24 +83,23 @@ func (m *Machine) forgetFailures() {
 
 func (m *Machine) hasWork() bool {
 	return len(m.queue.entries) > 0 || m.git.flight != nil || slices.ContainsFunc(m.targets, func(t *target) bool {
-		return t.has(func(c *collection) bool { return c.snapshot != nil || len(c.confirmed()) > 0 })
+		return !t.stalled() && t.has(func(c *collection) bool { return c.snapshot != nil || len(c.confirmed()) > 0 })
 	})
 }
 
 func (m *Machine) fetch() {
 	g := &m.git
-	g.job, g.stale, g.fetching, g.recovering = Job(m.next()), false, true, nil
+	g.job, g.stale, g.refreshing = Job(m.next()), false, g.stale
 	fetch := Fetch{Job: g.job}
-	for _, f := range g.doubts {
-		fetch.Doubtful = append(fetch.Doubtful, f.result.Head)
+	for _, d := range g.doubts {
+		fetch.Doubtful = append(fetch.Doubtful, d.result.Head)
 	}
 	for _, t := range m.targets {
-		if t.cursor.recovering {
+		if m.mayRecover(t) {
 			if fetch.Recover == nil {
 				fetch.Recover = map[TargetID]Revision{}
 			}
-			fetch.Recover[t.id] = t.cursor.since
-			g.recovering = append(g.recovering, t)
+			fetch.Recover[t.id], t.cursor.recovery = t.cursor.since, g.job
 		}
 	}
 	m.emit(fetch)
@@ -121,7 +116,7 @@ func (in Fetched) apply(m *Machine) {
 	if in.Job != g.job {
 		return
 	}
-	g.job, g.fetching, g.fetchErr = 0, false, in.Err
+	g.job, g.refreshing, g.fetchErr = 0, false, in.Err
 	if in.Err != nil {
 		m.gitFailed()
 		return
@@ -129,18 +124,12 @@ func (in Fetched) apply(m *Machine) {
 	m.resolveDoubts(in)
 	g.fetched, g.head, g.pollAt = true, in.Head, m.now.Add(m.settings.Interval)
 
-	for _, t := range g.recovering {
-		m.recover(t, in.Covered)
-	}
 	for _, t := range m.targets {
+		if t.cursor.recovery == in.Job {
+			m.recover(t, in.Covered)
+		}
 		if removed, touched := in.Touched[t.id]; touched {
-			m.remeasure(t)
-			t.wakeRefusals()
-			for _, c := range t.collections {
-				for _, id := range removed {
-					c.sweep.forget(id)
-				}
-			}
+			m.folderChanged(t, removed)
 		}
 		if in.Rewritten { // our own commits may have gone with the old history
 			for _, c := range t.collections {
@@ -150,15 +139,19 @@ func (in Fetched) apply(m *Machine) {
 	}
 }
 
-// resolveDoubts settles a push whose answer was lost if the branch contains
-// it, and puts the rest back in line.
-func (m *Machine) resolveDoubts(in Fetched) {
-	g := &m.git
-	m.recall()
-	if i := slices.IndexFunc(g.doubts, func(f *flight) bool { return f.result.Head == in.Landed }); i >= 0 {
-		m.land(g.doubts[i])
+// folderChanged tries again whatever a foreign commit may have put right.
+func (m *Machine) folderChanged(t *target, removed []object.ID) {
+	m.remeasure(t)
+	// A retained edit or snapshot may bring a removed document back.
+	edited := lastEdits(m.retained(t))
+	for _, c := range t.collections {
+		c.wakeRefusals()
+		for _, id := range removed {
+			if edited[id] == nil && c.snapshot == nil {
+				c.sweep.forget(id)
+			}
+		}
 	}
-	g.doubts = slices.DeleteFunc(g.doubts, func(f *flight) bool { return f.base != in.Head })
 }
 
 func (in Published) apply(m *Machine) {
@@ -171,17 +164,15 @@ func (in Published) apply(m *Machine) {
 	switch {
 	case in.Outcome == PushAccepted:
 		m.recall()
+		m.overtakeDoubts(f)
 		m.land(f)
-		if in.Head != f.base {
-			g.doubts = nil
-		}
 		g.head, g.pollAt = in.Head, m.now.Add(m.settings.Interval)
 	case in.Outcome == PushBehind && g.races < maxRaces:
 		m.recall()
 		g.races++
 		g.stale = true
 	case in.Outcome == PushUnknown && in.Head != f.base:
-		g.doubts = append(g.doubts[max(0, len(g.doubts)+1-maxDoubts):], f)
+		g.doubts = append(g.doubts[max(0, len(g.doubts)+1-maxDoubts):], &doubt{flight: f})
 		g.pushErr = in.Err
 		m.gitFailed()
 	default:

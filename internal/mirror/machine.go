@@ -54,6 +54,7 @@ func (m *Machine) advance() {
 		}
 		m.requestOwedSnapshots(t)
 		m.settleHold(t)
+		m.requestOwedSnapshots(t) // for what that has dropped
 		m.retryRefused(t)
 		m.confirmAbsences(t)
 	}

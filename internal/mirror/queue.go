@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -21,6 +22,9 @@ type entry struct {
 	replayed bool
 	// retry entries repeat an edit that was refused, and counted, before.
 	retry bool
+	// gaps differs between two entries of a collection if a deletion between
+	// them was dropped.
+	gaps int
 	// window is shared by the entries of one commit.
 	window uint64
 	// settled entries have landed or were dropped.
@@ -28,16 +32,11 @@ type entry struct {
 }
 
 func (m *Machine) newEntry(c *collection, edit object.Edit) *entry {
-	e := &entry{
+	return &entry{
 		collection: c, edit: edit, seq: m.next(), arrived: m.now,
-		previous: c.seen, replayed: c.replaying,
+		size:     int64(edit.Before.Size() + edit.After.Size()),
+		previous: c.seen, replayed: c.replaying, gaps: c.gaps,
 	}
-	for _, o := range []*object.Object{edit.Before, edit.After} {
-		if o != nil {
-			e.size += int64(o.Size())
-		}
-	}
-	return e
 }
 
 func (e *entry) deletion() bool  { return e.edit.After == nil }
@@ -134,29 +133,37 @@ func extract(entries []*entry, test func(*entry) bool) (rest, taken []*entry) {
 	return rest, taken
 }
 
-// retained returns the target's edits that are not known to be on the branch,
-// oldest first.
+// unpushed yields the target's edits that have passed its gate and are not
+// known to be on the branch, oldest first.
+func (m *Machine) unpushed(t *target) iter.Seq[*entry] {
+	return func(yield func(*entry) bool) {
+		for _, entries := range [][]*entry{m.git.flight.entries(), m.queue.entries} {
+			for _, e := range entries {
+				if e.target() == t && !yield(e) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (m *Machine) hasUnpushed(t *target) bool {
+	for range m.unpushed(t) {
+		return true
+	}
+	return false
+}
+
+// retained returns the target's unpushed edits and then its held ones.
 func (m *Machine) retained(t *target) []*entry {
-	var entries []*entry
-	for _, e := range slices.Concat(m.git.flight.entries(), m.queue.entries) {
-		if e.target() == t {
-			entries = append(entries, e)
-		}
-	}
-	return append(entries, t.hold...)
+	return append(slices.Collect(m.unpushed(t)), t.hold...)
 }
 
-func (m *Machine) unpushed(t *target) int {
-	return len(m.retained(t)) - len(t.hold)
-}
-
-// objectsOf returns the objects of a collection that the entries change.
-func objectsOf(entries []*entry, c *collection) map[object.ID]bool {
-	ids := map[object.ID]bool{}
+// lastEdits returns the newest of the entries for each object.
+func lastEdits(entries []*entry) map[object.ID]*entry {
+	last := map[object.ID]*entry{}
 	for _, e := range entries {
-		if e.collection == c {
-			ids[e.edit.ID] = true
-		}
+		last[e.edit.ID] = e
 	}
-	return ids
+	return last
 }

@@ -6,57 +6,82 @@ import "backflow.dev/backflow/internal/object"
 // It is tried again when the folder or the object changes.
 type refusal struct {
 	problem Problem
-	// edit leads from the last state that Git got to the latest one.
-	edit object.Edit
-	due  bool
+	due     bool
+	// before is the last state that Git got in full, or nil to write the whole
+	// object. after is the latest state, which arrived as seq.
+	before, after *object.Object
+	seq           uint64
+	// mixed is set once Git has some of the changes between the two.
+	mixed bool
 }
 
-func (m *Machine) refuse(c *collection, edit object.Edit, p Problem, counted bool) {
-	if earlier := c.refusals[edit.ID]; earlier != nil && edit.Before != nil && edit.After != nil {
-		edit.Before = earlier.edit.Before
+func (m *Machine) countRefusal(c *collection, p Problem, deletion bool) {
+	report := Dropped{Target: c.target.id, Reason: DropRefused, Edits: 1, Problem: &p}
+	if deletion {
+		report.Deletions = 1
 	}
-	c.refusals[edit.ID] = &refusal{problem: p, edit: edit}
-	if counted {
-		report := Dropped{Target: c.target.id, Reason: DropRefused, Edits: 1, Problem: &p}
-		if edit.After == nil {
-			report.Deletions = 1
-		}
-		m.emit(report)
-	}
+	m.emit(report)
 }
 
-// editWritten updates an object's refusal after a later edit of it has landed.
-func (c *collection) editWritten(e *entry) {
-	r := c.refusals[e.edit.ID]
-	switch {
+// refuseEdit keeps what it takes to try an edit again. A deletion is left to
+// the sweep, which reads the object first and outlasts a restart.
+func (m *Machine) refuseEdit(e *entry, p Problem) {
+	c, id := e.collection, e.edit.ID
+	if !e.retry {
+		m.countRefusal(c, p, e.deletion())
+	}
+	switch r := c.refusals[id]; {
+	case e.deletion():
+		delete(c.refusals, id)
+		c.remember(e.remains(), e.seq).lacked = true
+		c.sweep.refused[id] = &refusal{problem: p}
+	case c.sweep.outlived(e): // a retry would bring the document back
 	case r == nil:
+		c.refusals[id] = &refusal{problem: p, before: e.edit.Before, after: e.edit.After, seq: e.seq}
+	case e.retry || e.seq < r.seq:
+		r.problem = p
+	default:
+		// This edit may undo a change that Git has, which no difference would show.
+		if r.mixed || e.edit.Before == nil {
+			r.before = nil
+		}
+		r.problem, r.after, r.seq = p, e.edit.After, e.seq
+	}
+}
+
+// editWritten updates an object's refusal after another edit of it has landed.
+func (c *collection) editWritten(e *entry) {
+	switch r := c.refusals[e.edit.ID]; {
+	case r == nil:
+	case e.seq < r.seq: // held since before the snapshot that was refused
+		r.due = true
 	case e.retry || e.deletion() || e.edit.Before == nil:
 		delete(c.refusals, e.edit.ID)
 	default:
-		r.edit.After, r.due = e.edit.After, true
+		r.after, r.seq, r.mixed, r.due = e.edit.After, e.seq, true, true
 	}
 }
 
-// snapshotRefusals replaces the collection's refusals with a snapshot's.
-// Each is counted once, however many snapshots meet it.
-func (m *Machine) snapshotRefusals(c *collection, listed map[object.ID]*object.Object, problems []Problem) {
-	earlier := c.refusals
+// snapshotRefusals replaces the collection's refusals with a snapshot's. Each
+// is counted once, however many snapshots meet it, and not at all if a held
+// edit is about to meet it too.
+func (m *Machine) snapshotRefusals(c *collection, seq uint64, listed map[object.ID]*object.Object, problems []Problem) {
+	earlier, held := c.refusals, lastEdits(c.target.hold)
 	c.refusals = map[object.ID]*refusal{}
-	for id, r := range earlier {
-		if _, exists := listed[id]; !exists && r.edit.After == nil {
-			c.refusals[id] = r // a snapshot does not make up for a deletion
-		}
-	}
 	for _, p := range problems {
-		m.refuse(c, object.Edit{ID: p.Object, After: listed[p.Object]}, p, earlier[p.Object] == nil)
+		if earlier[p.Object] == nil && held[p.Object] == nil {
+			m.countRefusal(c, p, false)
+		}
+		c.refusals[p.Object] = &refusal{problem: p, after: listed[p.Object], seq: seq}
 	}
 }
 
-func (t *target) wakeRefusals() {
-	for _, c := range t.collections {
-		for _, r := range c.refusals {
-			r.due = true
-		}
+func (c *collection) wakeRefusals() {
+	for _, r := range c.refusals {
+		r.due = true
+	}
+	for _, r := range c.sweep.refused {
+		r.due, c.sweep.due = true, true
 	}
 }
 
@@ -79,11 +104,11 @@ func (m *Machine) retryRefused(t *target) {
 		if c.owed || c.awaiting || !c.hasDueRefusal() {
 			continue
 		}
-		edited := objectsOf(m.retained(t), c)
+		edited := lastEdits(m.retained(t))
 		for _, id := range sortedIDs(c.refusals) {
 			r := c.refusals[id]
-			if r.due && !edited[id] && !c.diverges(id) {
-				e := m.newEntry(c, object.Edit{ID: id, Before: r.edit.Before, After: r.edit.After})
+			if r.due && r.after != nil && edited[id] == nil && !c.diverges(id) {
+				e := m.newEntry(c, object.Edit{ID: id, Before: r.before, After: r.after})
 				// Its bytes are those of the refusal, which is outside the bound.
 				e.retry, e.size = true, 0
 				m.queue.push(e, m.settings)

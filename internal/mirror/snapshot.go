@@ -37,7 +37,7 @@ func (m *Machine) requestSnapshot(c *collection) {
 func (m *Machine) startGeneration(c *collection) {
 	c.generation = Generation(m.next())
 	c.awaiting, c.snapshot = true, nil
-	c.sweep.reading = false
+	c.sweep.read = 0
 }
 
 // requestOwedSnapshots waits for a working remote, so that an outage costs one
@@ -66,7 +66,7 @@ func (in Listed) apply(m *Machine) {
 	}
 	// What the stream saw is true even if it answers an older request.
 	for _, id := range in.Vanished {
-		c.sweep.remember(Deletion{Object: id, Version: in.Position.Version}, m.next())
+		c.remember(Deletion{Object: id, Version: in.Position.Version}, m.next())
 	}
 	c.seen, c.err, c.replaying = in.Position, nil, false
 	c.target.cursor.hurry()
@@ -81,6 +81,9 @@ func (in Listed) apply(m *Machine) {
 // dueSnapshots returns the collections whose snapshots can be committed now,
 // behind whatever was just taken from the queue.
 func (m *Machine) dueSnapshots(t *target) []*collection {
+	if t.cursor.recovering {
+		return nil
+	}
 	var due []*collection
 	impatient := m.stopping
 	for _, c := range t.collections {
@@ -118,6 +121,11 @@ func (m *Machine) snapshotsLanded(commit Commit, writes []plannedWrite, verdicts
 	})
 	for i, w := range writes {
 		c, v := w.collection, verdicts[i]
+		var listed map[object.ID]*object.Object
+		if !withheld {
+			listed = w.snapshot.contents.index()
+			m.supersede(c.target, w.snapshot.seq, listed, v)
+		}
 		if c.snapshot != w.snapshot {
 			continue // a later generation has begun
 		}
@@ -126,9 +134,7 @@ func (m *Machine) snapshotsLanded(commit Commit, writes []plannedWrite, verdicts
 			c.owed = true
 			continue
 		}
-		listed := w.snapshot.contents.index()
-		m.snapshotRefusals(c, listed, v.Refused)
-		m.supersede(c, w.snapshot.seq, listed)
+		m.snapshotRefusals(c, w.snapshot.seq, listed, v.Refused)
 		m.planSweep(c, w.snapshot, listed, v)
 	}
 }
@@ -145,22 +151,24 @@ func (c Contents) index() map[object.ID]*object.Object {
 	return index
 }
 
-// supersede removes the held edits whose outcome a snapshot has put in Git.
-// That leaves those of objects that it lacks, or could not write.
-func (m *Machine) supersede(c *collection, seq uint64, listed map[object.ID]*object.Object) {
-	var superseded []*entry
-	c.target.hold, superseded = extract(c.target.hold, func(e *entry) bool {
-		id := e.edit.ID
-		if e.collection != c || e.seq > seq {
+// supersede removes the edits whose outcome a snapshot has put in Git. That
+// leaves those of objects that it lacks, or could not write. It goes by object,
+// since a changed spec may have moved one to another collection, and it looks
+// in the queue too, since a push may land long after it was given up.
+func (m *Machine) supersede(t *target, seq uint64, listed map[object.ID]*object.Object, v Verdict) {
+	unwritten := map[object.ID]bool{}
+	for _, p := range slices.Concat(v.Refused, v.Diverged) {
+		unwritten[p.Object] = true
+	}
+	superseded := func(e *entry) bool {
+		state, exists := listed[e.edit.ID]
+		if e.target() != t || e.seq > seq || !exists {
 			return false
 		}
-		state, exists := listed[id]
-		written := state != nil && c.refusals[id] == nil && !c.diverges(id)
 		// The deletion of an object that is back must never be carried out.
-		return written || exists && e.deletion()
-	})
-	for _, e := range superseded {
-		e.release()
+		return e.deletion() || state != nil && !unwritten[e.edit.ID]
 	}
-	c.target.cursor.hurry()
+	t.hold = releaseIf(t.hold, superseded)
+	m.queue.entries = releaseIf(m.queue.entries, superseded)
+	t.cursor.hurry()
 }

@@ -7,7 +7,8 @@ type BranchStatus struct {
 	// Head is empty until the branch is known to exist.
 	Head     Revision
 	LastPush time.Time
-	// Contacting is set while a fetch that was asked for has no answer.
+	// Contacting is set while a fetch that was asked for has no answer. The
+	// regular look for foreign commits does not set it.
 	Contacting bool
 	// Reached is set once a fetch has succeeded.
 	Reached bool
@@ -21,7 +22,7 @@ func (m *Machine) Branch() BranchStatus {
 	g := &m.git
 	status := BranchStatus{
 		Head: g.head, LastPush: g.lastPush, Reached: g.fetched,
-		Contacting: (g.stale || g.fetching) && g.failures == 0,
+		Contacting: (g.stale || g.refreshing) && g.failures == 0,
 		FetchErr:   g.fetchErr, PushErr: g.pushErr, RetainedBytes: m.retainedBytes(),
 	}
 	for _, e := range g.flight.entries() {
@@ -47,6 +48,7 @@ type TargetStatus struct {
 	// CatchingUp is set while a snapshot or a sweep has yet to be pushed.
 	CatchingUp bool
 
+	// Held and Unpushed count edits, but not the retries of refused ones.
 	Held, Unpushed int
 	// LastCommit is the last one pushed by this machine that changed the folder.
 	LastCommit Revision
@@ -66,8 +68,13 @@ func (m *Machine) Target(id TargetID) (TargetStatus, bool) {
 		return TargetStatus{}, false
 	}
 	status := TargetStatus{
-		Gate: t.gate(), Stalled: t.stalled(), Held: len(t.hold), Unpushed: m.unpushed(t),
+		Gate: t.gate(), Stalled: t.stalled(), Held: len(t.hold),
 		LastCommit: t.lastCommit, PendingPrune: t.pendingPrune(),
+	}
+	for e := range m.unpushed(t) {
+		if !e.retry {
+			status.Unpushed++
+		}
 	}
 	for _, c := range t.collections {
 		switch {
@@ -82,7 +89,10 @@ func (m *Machine) Target(id TargetID) (TargetStatus, bool) {
 		for _, id := range sortedIDs(c.refusals) {
 			status.Refusals = append(status.Refusals, c.refusals[id].problem)
 		}
-		sweeping := c.sweep.reading && c.sweep.err == nil || len(c.confirmed()) > 0
+		for _, id := range sortedIDs(c.sweep.refused) {
+			status.Refusals = append(status.Refusals, c.sweep.refused[id].problem)
+		}
+		sweeping := c.sweep.read != 0 && c.sweep.err == nil || len(c.confirmed()) > 0
 		status.CatchingUp = status.CatchingUp || c.pending() || c.owed && c.err == nil || sweeping
 		status.RetainedDocuments += len(c.sweep.absent)
 		if status.SweepErr == nil {

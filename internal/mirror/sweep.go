@@ -1,9 +1,6 @@
 package mirror
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -22,15 +19,18 @@ type sweepState struct {
 	// gone objects were confirmed by a direct read, at confirmedAt.
 	gone        map[object.ID]bool
 	confirmedAt uint64
+	// refused removals wait for the folder to change.
+	refused map[object.ID]*refusal
 
-	// documents and fromEmpty describe the snapshot that found the absences.
+	// seq, documents and fromEmpty describe the snapshot that found the absences.
+	seq       uint64
 	documents int
 	fromEmpty bool
 	// approved absences have passed the guard against mass removal.
 	approved bool
 
-	due      bool // there may be something to confirm
-	reading  bool
+	due      bool       // there may be something to confirm
+	read     Generation // of the direct read under way, or zero
 	failures int
 	retryAt  time.Time
 	err      error
@@ -44,11 +44,19 @@ type remembered struct {
 }
 
 func newSweepState() sweepState {
-	return sweepState{absent: map[object.ID]bool{}, deleted: map[object.ID]*remembered{}, gone: map[object.ID]bool{}}
+	return sweepState{
+		absent: map[object.ID]bool{}, deleted: map[object.ID]*remembered{},
+		gone: map[object.ID]bool{}, refused: map[object.ID]*refusal{},
+	}
 }
 
-func (s *sweepState) remember(d Deletion, seq uint64) {
-	s.deleted[d.Object] = &remembered{version: d.Version, seq: seq}
+// remember keeps the latest deletion of an object.
+func (c *collection) remember(d Deletion, seq uint64) *remembered {
+	c.gaps++
+	if known := c.sweep.deleted[d.Object]; known == nil || known.seq <= seq {
+		c.sweep.deleted[d.Object] = &remembered{version: d.Version, seq: seq}
+	}
+	return c.sweep.deleted[d.Object]
 }
 
 // forget is for an object that exists, or a document that does not.
@@ -57,6 +65,26 @@ func (s *sweepState) forget(id object.ID) {
 	delete(s.absent, id)
 	delete(s.deleted, id)
 	delete(s.gone, id)
+	delete(s.refused, id)
+}
+
+// outlived reports whether an edit's object is known to have gone since.
+func (s *sweepState) outlived(e *entry) bool {
+	d := s.deleted[e.edit.ID]
+	return d != nil && d.seq > e.seq || s.absent[e.edit.ID] && s.seq > e.seq
+}
+
+// editLanded forgets what an edit has made out of date. A deletion that was
+// not written leaves its document behind.
+func (s *sweepState) editLanded(e *entry, written bool) {
+	if s.outlived(e) {
+		return
+	}
+	id := e.edit.ID
+	s.forget(id)
+	if !written {
+		s.absent[id] = true
+	}
 }
 
 // wake has the sweep looked at again if it concerns the object.
@@ -66,23 +94,34 @@ func (s *sweepState) wake(id object.ID) {
 
 // planSweep notes what a snapshot that has just landed lacks.
 func (m *Machine) planSweep(c *collection, snap *snapshot, listed map[object.ID]*object.Object, v Verdict) {
-	deleted := c.sweep.deleted
+	earlier := c.sweep
 	c.sweep = newSweepState()
 	s := &c.sweep
-	s.documents, s.fromEmpty, s.due = v.Documents, len(snap.contents.Objects) == 0, true
+	s.seq, s.documents, s.fromEmpty, s.due = snap.seq, v.Documents, len(snap.contents.Objects) == 0, true
 
-	for id, d := range deleted {
+	for id, d := range earlier.deleted {
 		_, exists := listed[id]
 		if d.seq > snap.seq || !exists && c.target.policy.Prune != PruneNever {
 			d.lacked = d.seq < snap.seq
 			s.deleted[id] = d
 		}
 	}
-	// An edit that is still on its way decides about its own object.
-	edited := objectsOf(m.retained(c.target), c)
 	for _, id := range v.Absent {
-		if !edited[id] {
+		s.absent[id] = true
+	}
+	// A retained edit decides about its own object, but one from before the
+	// snapshot only writes a document that is then absent too.
+	for id, e := range lastEdits(m.retained(c.target)) {
+		if _, exists := listed[id]; e.deletion() || e.seq > snap.seq {
+			delete(s.absent, id)
+		} else if !exists && e.collection == c && !s.absent[id] {
 			s.absent[id] = true
+			s.documents++
+		}
+	}
+	for id, r := range earlier.refused {
+		if s.absent[id] {
+			r.due, s.refused[id] = true, r
 		}
 	}
 }
@@ -92,44 +131,12 @@ func (s *sweepState) unexplained() []object.ID {
 	return slices.DeleteFunc(sortedIDs(s.absent), func(id object.ID) bool { return s.deleted[id] != nil })
 }
 
-// guarded returns the absences that need a person's approval to be swept.
-func (c *collection) guarded() []object.ID {
-	s, policy := &c.sweep, c.target.policy
-	if policy.Prune != PruneAlways || s.approved || c.awaiting || c.snapshot != nil {
-		return nil
-	}
-	ids := s.unexplained()
-	if s.fromEmpty || len(ids) > 1 && len(ids)*100 > policy.MaxPrunePercent*s.documents {
-		return ids
-	}
-	return nil
-}
-
-// PendingPrune is a sweep that waits for approval.
-type PendingPrune struct {
-	// Digest stands for exactly this set of objects.
-	Digest  string
-	Objects []object.ID
-}
-
-func (t *target) pendingPrune() PendingPrune {
-	var p PendingPrune
-	for _, c := range t.collections {
-		p.Objects = append(p.Objects, c.guarded()...)
-	}
-	if len(p.Objects) > 0 {
-		hash := sha256.New()
-		for _, id := range p.Objects {
-			_, _ = fmt.Fprintf(hash, "%q %q %q %q\n", id.Group, id.Kind, id.Namespace, id.Name)
-		}
-		p.Digest = hex.EncodeToString(hash.Sum(nil)[:8])
-	}
-	return p
-}
-
 // removable reports whether the prune mode lets the document go.
 func (c *collection) removable(id object.ID) bool {
 	s, mode := &c.sweep, c.target.policy.Prune
+	if r := s.refused[id]; r != nil && !r.due {
+		return false
+	}
 	if d := s.deleted[id]; d != nil {
 		return d.lacked && mode != PruneNever
 	}
@@ -138,22 +145,12 @@ func (c *collection) removable(id object.ID) bool {
 
 // maySweep reports whether the collection's last snapshot still stands.
 func (c *collection) maySweep() bool {
-	return c.watching && !c.awaiting && c.snapshot == nil && !c.target.has((*collection).stalls)
-}
-
-// approveSweeps passes the absences that are few enough, or that the target's digest names.
-func (t *target) approveSweeps() {
-	confirmed := t.policy.PruneDigest != "" && t.policy.PruneDigest == t.pendingPrune().Digest
-	for _, c := range t.collections {
-		if t.policy.Prune == PruneAlways && c.maySweep() && !c.sweep.approved && (confirmed || len(c.guarded()) == 0) {
-			c.sweep.approved, c.sweep.due = true, true
-		}
-	}
+	return c.watching && !c.awaiting && c.snapshot == nil && !c.owed && !c.target.has((*collection).stalls)
 }
 
 func (m *Machine) confirmAbsences(t *target) {
 	ready := func(c *collection) bool {
-		return c.sweep.due && !c.sweep.reading && !c.sweep.retryAt.After(m.now) && c.maySweep()
+		return c.sweep.due && c.sweep.read == 0 && !c.sweep.retryAt.After(m.now) && c.maySweep()
 	}
 	if m.stopping || !t.has(ready) {
 		return
@@ -165,13 +162,14 @@ func (m *Machine) confirmAbsences(t *target) {
 		}
 		s := &c.sweep
 		// A held edit would bring the document back, so it goes first.
-		held := objectsOf(t.hold, c)
+		held := lastEdits(t.hold)
 		ids := slices.DeleteFunc(append(s.unexplained(), sortedIDs(s.deleted)...), func(id object.ID) bool {
-			return !c.removable(id) || s.gone[id] || held[id]
+			return !c.removable(id) || s.gone[id] || held[id] != nil
 		})
-		s.due, s.reading = false, len(ids) > 0
-		if s.reading {
-			m.emit(Confirm{Source: c.source(), Generation: c.generation, Objects: ids})
+		s.due = false
+		if len(ids) > 0 {
+			s.read = Generation(m.next())
+			m.emit(Confirm{Source: c.source(), Generation: s.read, Objects: ids})
 		} else {
 			s.failures, s.err = 0, nil
 		}
@@ -180,11 +178,11 @@ func (m *Machine) confirmAbsences(t *target) {
 
 func (in Confirmed) apply(m *Machine) {
 	c := m.watched(in.Source)
-	if c == nil || in.Generation != c.generation || !c.sweep.reading {
+	if c == nil || in.Generation != c.sweep.read {
 		return
 	}
 	s := &c.sweep
-	s.reading, s.err, s.confirmedAt = false, in.Err, m.next()
+	s.read, s.err, s.confirmedAt = 0, in.Err, m.next()
 	for _, id := range in.Present {
 		s.forget(id)
 	}
@@ -215,18 +213,31 @@ func (m *Machine) sweepLanded(c *collection, ids []object.ID, v Verdict) {
 		c.divergences, c.owed = v.Diverged, true
 		return
 	}
+	s := &c.sweep
+	for _, p := range v.Refused {
+		if !s.gone[p.Object] {
+			continue
+		}
+		// A remembered deletion was counted when it was dropped.
+		if s.refused[p.Object] == nil && s.deleted[p.Object] == nil {
+			m.countRefusal(c, p, true)
+		}
+		s.refused[p.Object] = &refusal{problem: p}
+		delete(s.gone, p.Object)
+	}
 	for _, id := range ids {
 		// The object may have come and gone again since the push began.
-		if c.sweep.gone[id] {
-			c.sweep.forget(id)
+		if s.gone[id] {
+			s.forget(id)
 			delete(c.refusals, id)
 		}
 	}
-	for _, p := range v.Refused {
-		m.refuse(c, object.Edit{ID: p.Object}, p, true)
-	}
+	c.target.cursor.hurry()
 }
 
 func sortedIDs[V any](set map[object.ID]V) []object.ID {
+	if len(set) == 0 {
+		return nil
+	}
 	return slices.SortedFunc(maps.Keys(set), object.ID.Compare)
 }

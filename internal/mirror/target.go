@@ -38,6 +38,8 @@ type collection struct {
 	divergences []Problem
 	refusals    map[object.ID]*refusal
 	sweep       sweepState
+	// gaps counts the deletions that were remembered instead of committed.
+	gaps int
 	// replaying is set from a restored checkpoint until the snapshot that ends the replay.
 	replaying bool
 }
@@ -95,9 +97,19 @@ func (m *Machine) setCollections(t *target, ids []CollectionID) {
 			c := &collection{id: id, target: t, refusals: map[object.ID]*refusal{}, sweep: newSweepState()}
 			t.cursor.restoreInto(c)
 			t.collections = append(t.collections, c)
+			m.adopt(c)
 		}
 	}
 	slices.SortFunc(t.collections, func(a, b *collection) int { return cmp.Compare(a.id, b.id) })
+}
+
+// adopt gives a collection that has come back the edits that it left behind.
+func (m *Machine) adopt(c *collection) {
+	for _, e := range m.retained(c.target) {
+		if e.collection.id == c.id {
+			e.collection = c
+		}
+	}
 }
 
 func (m *Machine) watch(c *collection) {
@@ -121,13 +133,13 @@ func (in RemoveTarget) apply(m *Machine) {
 	}
 	m.setCollections(t, nil)
 	m.dropHold(t, DropPending)
-	t.removed = true
+	t.removed, t.cursor = true, cursorState{}
 }
 
 // retireTargets forgets the removed targets that have nothing left to push.
 func (m *Machine) retireTargets() {
 	m.targets = slices.DeleteFunc(m.targets, func(t *target) bool {
-		if !t.removed || m.unpushed(t) > 0 || m.git.flight.involves(t) {
+		if !t.removed || m.hasUnpushed(t) || m.git.flight.involves(t) {
 			return false
 		}
 		m.emit(Retired{t.id})

@@ -1,0 +1,69 @@
+package mirror
+
+import (
+	"slices"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// maxDoubts bounds the pushes remembered as perhaps still on their way.
+const maxDoubts = 16
+
+// doubt is a push whose answer was lost. A server may still complete it until
+// the branch has moved.
+type doubt struct {
+	*flight
+	// overtaken has the collections whose later writes found nothing to change,
+	// with the deletions among those. If the push lands after all, it undoes them.
+	overtaken map[*collection]map[object.ID]string
+}
+
+// resolveDoubts settles a push whose answer was lost if the branch contains
+// it, and puts the rest back in line.
+func (m *Machine) resolveDoubts(in Fetched) {
+	g := &m.git
+	m.recall()
+	if i := slices.IndexFunc(g.doubts, func(d *doubt) bool { return d.result.Head == in.Landed }); i >= 0 {
+		m.land(g.doubts[i].flight)
+		for c, deletions := range g.doubts[i].overtaken {
+			c.owed = true
+			for id, version := range deletions {
+				c.remember(Deletion{Object: id, Version: version}, m.next())
+			}
+			c.target.cursor.hurry()
+		}
+	}
+	g.doubts = slices.DeleteFunc(g.doubts, func(d *doubt) bool { return d.base != in.Head })
+}
+
+// overtakeDoubts is for an accepted push, before it is settled. One that made
+// no commit leaves the way open for the earlier ones.
+func (m *Machine) overtakeDoubts(f *flight) {
+	if f.result.Head != f.base {
+		m.git.doubts = nil
+	}
+	for _, d := range m.git.doubts {
+		for _, commit := range f.commits {
+			for i, w := range commit.writes {
+				d.overtake(w.collection, commit.Writes[i])
+			}
+		}
+	}
+}
+
+func (d *doubt) overtake(c *collection, w Write) {
+	if d.overtaken == nil {
+		d.overtaken = map[*collection]map[object.ID]string{}
+	}
+	if d.overtaken[c] == nil {
+		d.overtaken[c] = map[object.ID]string{}
+	}
+	if w.Edit != nil && w.Edit.After == nil {
+		d.overtaken[c][w.Edit.ID] = w.Edit.ResourceVersion
+	}
+	for _, id := range w.Sweep {
+		if deleted := c.sweep.deleted[id]; deleted != nil {
+			d.overtaken[c][id] = deleted.version
+		}
+	}
+}

@@ -1,0 +1,186 @@
+package sim
+
+import (
+	"maps"
+
+	"backflow.dev/backflow/internal/mirror"
+)
+
+// process is what a crash takes away.
+type process struct {
+	machine *mirror.Machine
+	streams [numSlots]stream
+	reads   []read
+	job     job
+	// void is an answer from the branch that was left.
+	void mirror.Input
+	// known is the last tip fetched or pushed.
+	known   int
+	fetched bool
+
+	gitFailed bool
+	// busy is set by any effect but a fetch.
+	busy bool
+}
+
+type savedCursor struct {
+	mirror.Cursor
+	revisions [perTarget]int
+}
+
+// cursorStore lags behind the requests to save.
+type cursorStore struct{ stored, asked *savedCursor }
+
+func (w *world) storeCursor(t tenant) bool {
+	store := &w.cursors[t]
+	if store.asked == nil {
+		return false
+	}
+	store.stored, store.asked = store.asked, nil
+	return true
+}
+
+func (w *world) loadCursor(t tenant) mirror.Cursor {
+	stored := w.cursors[t].stored
+	if stored == nil {
+		return mirror.Cursor{}
+	}
+	cursor := mirror.Cursor{Since: stored.Since, Collections: maps.Clone(stored.Collections)}
+	maps.DeleteFunc(cursor.Collections, func(id mirror.CollectionID, _ mirror.Checkpoint) bool {
+		i := slotOf(id) % perTarget
+		return stored.revisions[i] != w.specs[t].revisions[i]
+	})
+	return cursor
+}
+
+// step gives the machine one input, and sets its effects going.
+func (w *world) step(in mirror.Input) {
+	in = w.oracle.before(in)
+	if w.trace != nil {
+		w.note("> %s", describe(in))
+	}
+	for _, e := range w.machine.Step(w.now, in) {
+		if w.trace != nil {
+			w.note("    %s", describe(e))
+		}
+		w.perform(e)
+		w.oracle.effect(e)
+	}
+	w.oracle.after()
+	if w.chance(10) {
+		w.expectIdle()
+	}
+}
+
+func (w *world) perform(e mirror.Effect) {
+	switch e := e.(type) {
+	case mirror.Fetch:
+		w.begin(job{fetch: &e})
+		return
+	case mirror.Publish:
+		if !w.fetched {
+			violate("a push was planned before any fetch")
+		}
+		w.begin(job{push: w.plan(e)})
+	case mirror.Watch:
+		w.watch(e)
+	case mirror.Unwatch:
+		*w.streamOf(e.Source) = stream{}
+	case mirror.TakeSnapshot:
+		w.takeSnapshot(e)
+	case mirror.Confirm:
+		w.reads = append(w.reads, read{request: e})
+	case mirror.SaveCursor:
+		t := tenantOf(e.Target)
+		w.cursors[t].asked = &savedCursor{Cursor: e.Cursor, revisions: w.specs[t].revisions}
+	}
+	w.busy = true
+}
+
+func (w *world) begin(j job) {
+	if w.job.fetch != nil || w.job.push != nil {
+		violate("two fetches or pushes are under way")
+	}
+	if w.settings.Paused {
+		violate("a suspended branch was contacted")
+	}
+	w.job = j
+}
+
+func (w *world) start() {
+	w.process = process{machine: mirror.New(w.settings)}
+	w.oracle.restarted()
+	w.step(mirror.Tick{})
+	for t := range tenant(numTargets) {
+		w.setTarget(t)
+	}
+}
+
+// crash ends the process at once. A push of its own completes before the next
+// process looks, or never.
+func (w *world) crash() {
+	w.note("the process ends")
+	if w.chance(50) {
+		w.completeLatePush()
+		if w.job.push != nil && w.job.result == nil {
+			w.accept(w.job.push)
+		}
+	}
+	w.remote.late, w.streams = nil, [numSlots]stream{}
+	for t := range w.cursors {
+		w.cursors[t].asked = nil
+	}
+	for range w.rand.IntN(w.editsWhileDown + 1) {
+		oneOf(w, w.editObject, w.deleteObject)()
+	}
+	w.start()
+}
+
+// restart shuts down, but gives up at some point as a kubelet would.
+func (w *world) restart() {
+	w.gitFailed = w.job.result != nil
+	w.step(mirror.Shutdown{})
+	for patience := oneOf(w, 2, 100); !w.machine.Drained() && patience > 0; patience-- {
+		if !w.advanceAny() {
+			violate("a shutdown waits for nothing")
+		}
+	}
+	for t := range tenant(numTargets) {
+		status, _ := w.machine.Target(t.id())
+		if w.machine.Drained() && !w.gitFailed && !w.settings.Paused && status.Unpushed > 0 {
+			violate("a shutdown left %d edits of %s unpushed", status.Unpushed, t.id())
+		}
+	}
+	w.step(mirror.Abandon{})
+	for t := range tenant(numTargets) {
+		w.oracle.expectOutstanding(t, 0)
+		w.storeCursor(t)
+	}
+	w.crash()
+}
+
+// repoint moves to a branch that shares some of the old one's history, or none.
+func (w *world) repoint() {
+	if w.job.result == nil && w.chance(50) {
+		w.advanceJob()
+	}
+	w.void, w.job = w.job.result, job{}
+	if w.fetched && w.known != 0 && w.chance(50) {
+		w.forcePush()
+	} else {
+		w.remote.tip, w.remote.late = 0, nil
+		for s := range slot(numSlots) {
+			w.oracle.excuseAll(s)
+		}
+	}
+	w.known, w.fetched = 0, false
+	w.step(mirror.Repoint{})
+}
+
+func (w *world) deliverVoid() bool {
+	in := w.void
+	if w.void = nil; in != nil {
+		w.step(in)
+	}
+	return in != nil
+}

@@ -1,0 +1,165 @@
+package sim
+
+import (
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"backflow.dev/backflow/internal/mirror"
+)
+
+const pollInterval = 45 * time.Second
+
+// world is everything around the machine.
+type world struct {
+	rand  *rand.Rand
+	trace *strings.Builder
+	now   time.Time
+
+	// The share of the world that this schedule uses, and its faults in percent.
+	tenants, slots, things, authors int
+	gitFaults, readFaults           int
+	editsWhileDown                  int
+
+	cluster cluster
+	failing [numSlots]bool
+	remote  remote
+	outage  bool
+
+	settings mirror.Settings
+	specs    [numTargets]spec
+	cursors  [numTargets]cursorStore
+
+	process
+	oracle oracle
+}
+
+func newWorld(seed uint64, trace *strings.Builder) *world {
+	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), trace: trace, now: time.Unix(0, 0)}
+	w.oracle.w = w
+	w.tenants, w.slots = 1+w.rand.IntN(numTargets), 1+w.rand.IntN(perTarget)
+	w.things, w.authors = 1+w.rand.IntN(perSlot), 1+w.rand.IntN(3)
+	w.gitFaults, w.readFaults = oneOf(w, 0, 10, 30), oneOf(w, 0, 30)
+	w.editsWhileDown, w.settings = oneOf(w, 0, 3), w.someSettings()
+
+	// A cluster's first version belongs to no object that is mirrored.
+	w.cluster.events = make([]event, 2, 64)
+	w.remote.commits = []*commit{{pushed: true}}
+	for range w.rand.IntN(8) {
+		w.editObject()
+	}
+	for range w.rand.IntN(3) {
+		w.foreignEdit()
+	}
+	for t := range w.tenants {
+		w.specs[t] = w.someSpec()
+	}
+	w.start()
+	return w
+}
+
+type action struct {
+	weight int
+	do     func()
+}
+
+// actions leaves out about half of the faults, so that the others meet more often.
+func (w *world) actions() []action {
+	actions := []action{
+		{oneOf(w, 40, 100, 200), func() { w.advanceAny() }},
+		{oneOf(w, 10, 30), func() { w.advanceStream(w.someSlot()) }},
+		{oneOf(w, 10, 30), w.editObject},
+		{oneOf(w, 3, 12), w.deleteObject},
+		{oneOf(w, 5, 15), w.passTime},
+	}
+	for _, fault := range []action{
+		{3, w.relabelObject}, {2, w.compact}, {3, w.bookmark}, {2, w.expireWatch}, {3, w.toggleFailure}, {4, w.overflow},
+		{2, w.toggleOutage}, {5, w.completeLatePush}, {3, w.foreignEdit}, {3, w.toggleToken}, {3, w.toggleLock},
+		{1, w.breakFolder}, {2, w.fixFolders}, {1, w.forcePush},
+		{2, w.crash}, {1, w.restart}, {1, w.repoint}, {2, w.reconcile}, {1, w.refresh}, {1, w.configure}, {2, w.togglePause},
+		{2, w.toggleSuspension}, {1, w.changePolicy}, {2, w.changeCollections}, {2, w.toggleTarget}, {2, w.approvePrune},
+	} {
+		if fault.weight *= oneOf(w, 0, 0, 1, 2); fault.weight > 0 {
+			actions = append(actions, fault)
+		}
+	}
+	return actions
+}
+
+func (w *world) play() {
+	actions, total := w.actions(), 0
+	for _, a := range actions {
+		total += a.weight
+	}
+	for range 20 + w.rand.IntN(280) {
+		n := w.rand.IntN(total)
+		for _, a := range actions {
+			if n -= a.weight; n < 0 {
+				a.do()
+				break
+			}
+		}
+	}
+}
+
+// advanceAny moves one of the things that are under way, and reports false if
+// there is none.
+func (w *world) advanceAny() bool {
+	const kinds = numSlots + 5
+	first := w.rand.IntN(kinds)
+	for i := range kinds {
+		var moved bool
+		switch kind := (first + i) % kinds; kind {
+		case numSlots:
+			moved = w.advanceRead()
+		case numSlots + 1:
+			moved = w.storeCursor(w.someTenant()) || w.deliverVoid()
+		case numSlots + 2, numSlots + 3, numSlots + 4:
+			moved = w.advanceJob()
+		default:
+			moved = w.advanceStream(slot(kind))
+		}
+		if moved {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *world) passTime() {
+	w.waitUntil(w.now.Add(oneOf(w, 100*time.Millisecond, 700*time.Millisecond, 2*time.Second, 3*time.Second, time.Minute)))
+}
+
+// waitUntil ticks at each deadline on the way, and checks just before it that
+// the machine was not sitting on work.
+func (w *world) waitUntil(end time.Time) {
+	for w.now.Before(end) {
+		next := w.machine.Deadline()
+		if !next.IsZero() && !next.After(w.now) {
+			violate("the deadline is not in the future")
+		}
+		if next.IsZero() || next.After(end) {
+			w.now = end
+			w.expectIdle()
+			return
+		}
+		w.now = next.Add(-time.Nanosecond)
+		w.expectIdle()
+		w.now = next
+		w.step(mirror.Tick{})
+	}
+}
+
+func (w *world) expectIdle() {
+	if effects := w.machine.Step(w.now, mirror.Tick{}); len(effects) > 0 {
+		violate("the machine had work and no deadline for it: %s", describe(effects[0]))
+	}
+}
+
+func oneOf[T any](w *world, choices ...T) T { return choices[w.rand.IntN(len(choices))] }
+
+func (w *world) chance(percent int) bool { return percent > 0 && w.rand.IntN(100) < percent }
+func (w *world) someTenant() tenant      { return tenant(w.rand.IntN(w.tenants)) }
+func (w *world) someSlot() slot          { return w.someTenant().slots()[w.rand.IntN(w.slots)] }
+func (w *world) someThing() thing        { return w.someSlot().things()[w.rand.IntN(w.things)] }
+func (w *world) someFields() fields      { return fields{uint8(w.rand.IntN(3)), uint8(w.rand.IntN(3))} }
