@@ -1,0 +1,14 @@
+package v1alpha1
+
+const (
+	// ReconcileAnnotation asks for a reconcile whenever its value changes: a
+	// fetch on a GitBranch, new snapshots on a GitTarget. The value is copied
+	// to status.lastHandledReconcileAt once the request has an answer.
+	ReconcileAnnotation = "reconcile.backflow.dev/requestedAt"
+	// ReconcileAliasAnnotation means the same as ReconcileAnnotation.
+	ReconcileAliasAnnotation = "reconcile.configbutler.ai/requestedAt"
+	// ConfirmPruneAnnotation approves the sweep whose digest it holds.
+	ConfirmPruneAnnotation = "backflow.dev/confirm-prune"
+	// IgnoreAnnotation, set to "true" on any object, keeps it out of Git.
+	IgnoreAnnotation = "backflow.dev/ignore"
+)

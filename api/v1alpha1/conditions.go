@@ -1,0 +1,40 @@
+package v1alpha1
+
+// Condition types. The first three follow kstatus: Reconciling and Stalled are
+// present only while they are true.
+const (
+	// ConditionReady is true when edits are reaching Git.
+	ConditionReady = "Ready"
+	// ConditionReconciling is true while the operator works towards Ready by itself.
+	ConditionReconciling = "Reconciling"
+	// ConditionStalled is true when somebody has to correct something.
+	ConditionStalled = "Stalled"
+	// ConditionStreamsRunning is true when every collection of a GitTarget is being watched.
+	ConditionStreamsRunning = "StreamsRunning"
+	// ConditionRenderMatchesLive is Unknown while a GitTarget's edits are held,
+	// and False when its folder cannot account for a live value.
+	ConditionRenderMatchesLive = "RenderMatchesLive"
+)
+
+// Condition reasons.
+const (
+	ReasonSucceeded   = "Succeeded"
+	ReasonProgressing = "Progressing"
+	ReasonSuspended   = "Suspended"
+	ReasonInvalidSpec = "InvalidSpec"
+	ReasonReadFailed  = "ReadFailed"
+
+	ReasonInvalidCredentials = "InvalidCredentials"
+	ReasonAccessDenied       = "AccessDenied"
+	ReasonFetchFailed        = "FetchFailed"
+	ReasonPushFailed         = "PushFailed"
+	ReasonBranchConflict     = "BranchConflict"
+
+	ReasonGitBranchNotFound = "GitBranchNotFound"
+	ReasonGitBranchNotReady = "GitBranchNotReady"
+	ReasonPathConflict      = "PathConflict"
+	ReasonInvalidResource   = "InvalidResource"
+	ReasonStreamFailed      = "StreamFailed"
+	ReasonDiverged          = "Diverged"
+	ReasonInvalidFolder     = "InvalidFolder"
+)

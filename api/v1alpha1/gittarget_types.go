@@ -1,0 +1,240 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// GitTarget mirrors some objects of its namespace into one folder of a GitBranch.
+// Deleting it leaves the folder in Git.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=backflow
+// +kubebuilder:printcolumn:name="Branch",type=string,JSONPath=`.spec.gitBranchRef.name`
+// +kubebuilder:printcolumn:name="Path",type=string,JSONPath=`.spec.path`
+// +kubebuilder:printcolumn:name="Objects",type=integer,JSONPath=`.status.objects`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Held",type=integer,JSONPath=`.status.heldEdits`,priority=1
+// +kubebuilder:printcolumn:name="Retained",type=integer,JSONPath=`.status.retainedDocuments`,priority=1
+// +kubebuilder:printcolumn:name="Commit",type=string,JSONPath=`.status.lastCommit`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type GitTarget struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	Spec GitTargetSpec `json:"spec"`
+	// +kubebuilder:default={"observedGeneration":-1}
+	// +optional
+	Status GitTargetStatus `json:"status,omitzero"`
+}
+
+// GitTargetSpec says what to mirror, and into which folder.
+type GitTargetSpec struct {
+	// GitBranchRef names the GitBranch, in this namespace, to write to.
+	GitBranchRef LocalReference `json:"gitBranchRef"`
+
+	// Path is the folder in the repository. "." is the root.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=1024
+	// +kubebuilder:validation:XValidation:rule="!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')",message="must be a folder inside the repository, such as apps/shop: no leading / and no .."
+	Path string `json:"path"`
+
+	// Collections are the objects to mirror.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	Collections []Collection `json:"collections"`
+
+	// Ignore adds to what is left out by default.
+	// +optional
+	Ignore Ignore `json:"ignore,omitzero"`
+
+	// Prune says when documents are removed.
+	// +kubebuilder:default={}
+	// +optional
+	Prune Prune `json:"prune,omitzero"`
+
+	// Fidelity says what happens to edits while the folder is not known to match the cluster.
+	// +kubebuilder:default={}
+	// +optional
+	Fidelity Fidelity `json:"fidelity,omitzero"`
+
+	// Placement says where new documents go. Existing ones are edited where they are.
+	// +kubebuilder:default={}
+	// +optional
+	Placement Placement `json:"placement,omitzero"`
+
+	// Suspend stops watching. On resuming, the target catches up as after a restart.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+}
+
+// Collection selects objects.
+type Collection struct {
+	// Resources are types in any spelling that kubectl takes, such as
+	// configmaps, deploy or widgets.v1.example.com.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=512
+	// +listType=atomic
+	Resources []string `json:"resources"`
+
+	// LabelSelector narrows the collection. An object that leaves it keeps its document.
+	// +optional
+	LabelSelector *metav1.LabelSelector `json:"labelSelector,omitempty"`
+}
+
+// Ignore lists what is not mirrored.
+type Ignore struct {
+	// Managers are field managers whose writes are not edits. Globs are allowed.
+	// +listType=atomic
+	// +optional
+	Managers []string `json:"managers,omitempty"`
+
+	// Fields are paths such as spec.replicas, with an optional "deployments:" in front.
+	// +listType=atomic
+	// +optional
+	Fields []string `json:"fields,omitempty"`
+
+	// Objects are names such as configmap/cache-*. Globs are allowed.
+	// +listType=atomic
+	// +optional
+	Objects []string `json:"objects,omitempty"`
+}
+
+// PruneMode says when a document is removed.
+// +kubebuilder:validation:Enum=Never;OnEvent;Always
+type PruneMode string
+
+// The prune modes.
+const (
+	PruneNever   PruneMode = "Never"
+	PruneOnEvent PruneMode = "OnEvent"
+	PruneAlways  PruneMode = "Always"
+)
+
+// Prune says when documents are removed.
+type Prune struct {
+	// Mode Never removes nothing. OnEvent removes a document when its object is
+	// seen to be deleted. Always also sweeps those that a snapshot lacks.
+	// +kubebuilder:default=OnEvent
+	// +optional
+	Mode PruneMode `json:"mode,omitempty"`
+
+	// MaxPercent is the share of a collection's documents that a sweep may
+	// remove without the backflow.dev/confirm-prune annotation.
+	// +kubebuilder:default=50
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	// +optional
+	MaxPercent *int32 `json:"maxPercent,omitempty"`
+}
+
+// DivergencePolicy says how much a divergence stops.
+// +kubebuilder:validation:Enum=Stall;Isolate
+type DivergencePolicy string
+
+// The divergence policies.
+const (
+	DivergenceStall   DivergencePolicy = "Stall"
+	DivergenceIsolate DivergencePolicy = "Isolate"
+)
+
+// Fidelity says what happens to edits while the folder is not known to match the cluster.
+type Fidelity struct {
+	// HoldTimeout is how long edits wait for a snapshot before they are dropped,
+	// counted, and made up for by another snapshot.
+	// +kubebuilder:default="10m"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration, such as 10m"
+	// +optional
+	HoldTimeout *metav1.Duration `json:"holdTimeout,omitempty"`
+
+	// OnDivergence Stall stops the whole target. Isolate stops only the diverging objects.
+	// +kubebuilder:default=Stall
+	// +optional
+	OnDivergence DivergencePolicy `json:"onDivergence,omitempty"`
+}
+
+// Placement has the paths of new documents, relative to the target's folder.
+// They may use {namespace}, {resource}, {kind}, {group} and {name}.
+type Placement struct {
+	// Default is the path for any resource without one of its own.
+	// +kubebuilder:default="{namespace}/{resource}/{name}.yaml"
+	// +kubebuilder:validation:MaxLength=512
+	// +optional
+	Default string `json:"default,omitempty"`
+
+	// ByResource has paths by resource, in any spelling that kubectl takes.
+	// +kubebuilder:validation:MaxProperties=256
+	// +optional
+	ByResource map[string]string `json:"byResource,omitempty"`
+}
+
+// GitTargetStatus is what is known of a target.
+type GitTargetStatus struct {
+	ReconcileStatus `json:",inline"`
+
+	// LastCommit is the last pushed commit that changed the folder, or the
+	// commit at which the folder was first found to need no change.
+	// +optional
+	LastCommit string `json:"lastCommit,omitempty"`
+
+	// Objects counts the live objects that are mirrored.
+	// +optional
+	Objects int32 `json:"objects"`
+
+	// HeldEdits counts the edits that wait for a snapshot.
+	// +optional
+	HeldEdits int32 `json:"heldEdits"`
+
+	// RetainedDocuments counts the documents that are kept although their objects are gone.
+	// +optional
+	RetainedDocuments int32 `json:"retainedDocuments"`
+
+	// Refused lists up to 20 objects whose documents could not be written.
+	// +listType=atomic
+	// +optional
+	Refused []Refusal `json:"refused,omitempty"`
+
+	// PendingPrune is a sweep that waits for approval.
+	// +optional
+	PendingPrune *PendingPrune `json:"pendingPrune,omitempty"`
+}
+
+// Refusal says why an object's document could not be written.
+type Refusal struct {
+	// Object is the kind, namespace and name.
+	Object string `json:"object"`
+	// File is the path in the repository.
+	// +optional
+	File string `json:"file,omitempty"`
+	// Line is the line in that file.
+	// +optional
+	Line int32 `json:"line,omitempty"`
+	// Reason gives the cause and the remedy.
+	Reason string `json:"reason"`
+}
+
+// PendingPrune is a sweep that waits for approval.
+type PendingPrune struct {
+	// Digest is the value for the backflow.dev/confirm-prune annotation that
+	// approves exactly this sweep.
+	Digest string `json:"digest"`
+	// Documents counts the documents that it would remove.
+	Documents int32 `json:"documents"`
+	// Objects names up to 20 of them.
+	// +listType=atomic
+	Objects []string `json:"objects"`
+}
+
+// GitTargetList is a list of GitTarget objects.
+//
+// +kubebuilder:object:root=true
+type GitTargetList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []GitTarget `json:"items"`
+}

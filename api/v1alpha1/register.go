@@ -1,0 +1,21 @@
+// Package v1alpha1 holds the kinds of the backflow.dev API group.
+//
+// +kubebuilder:object:generate=true
+// +groupName=backflow.dev
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion is the group and version of the kinds in this package.
+var GroupVersion = schema.GroupVersion{Group: "backflow.dev", Version: "v1alpha1"}
+
+// AddToScheme registers the kinds in this package.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion, &GitBranch{}, &GitBranchList{}, &GitTarget{}, &GitTargetList{})
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}
