@@ -1,0 +1,139 @@
+package watch
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/go-logr/logr"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+// audience is a stream's state and its subscribers. Its lock also guards the
+// subscribers' fields, and is never held during I/O. The stream's goroutine is
+// the only writer of the state, so it reads without the lock.
+type audience struct {
+	log logr.Logger
+
+	mu          sync.Mutex
+	subscribers []*Subscription
+	state       *state
+	t           *object.Type
+	lineage     string
+	// synced is set while the state can be followed by a watch.
+	synced bool
+	err    error
+}
+
+func newAudience(log logr.Logger) *audience {
+	return &audience{log: log, state: newState()}
+}
+
+func (a *audience) working() bool { return a.synced && a.err == nil }
+
+func (a *audience) position() mirror.Position {
+	return mirror.Position{Version: a.state.version, Lineage: a.lineage}
+}
+
+func (a *audience) currentLineage() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.lineage
+}
+
+func (a *audience) add(sub *Subscription) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.subscribers = append(a.subscribers, sub)
+	if a.err != nil {
+		sub.send(mirror.StreamHealth{Source: sub.source, Err: a.err})
+	}
+	sub.offerSnapshot(nil)
+}
+
+// remove returns how many subscribers are left.
+func (a *audience) remove(sub *Subscription) int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.subscribers = slices.DeleteFunc(a.subscribers, func(s *Subscription) bool { return s == sub })
+	sub.closed = true
+	return len(a.subscribers)
+}
+
+func (a *audience) changed(c change, bookmark bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.state.apply(c)
+	for _, sub := range a.subscribers {
+		switch {
+		case !sub.started:
+		case bookmark:
+			sub.send(mirror.Progressed{Source: sub.source, Position: a.position()})
+		default:
+			edit, isEdit, growth := sub.filter.edit(c)
+			sub.objects += growth
+			if isEdit {
+				sub.send(mirror.Edited{Source: sub.source, Edit: edit, Lineage: a.lineage})
+			}
+		}
+	}
+}
+
+func (a *audience) listed(listed *state, t *object.Type, lineage string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	earlier := a.state.objects
+	if lineage != a.lineage {
+		earlier = nil
+	}
+	if a.err != nil {
+		a.log.Info("The stream works again")
+	}
+	a.state, a.t, a.lineage, a.synced, a.err = listed, t, lineage, true, nil
+	for _, sub := range a.subscribers {
+		if sub.started {
+			sub.offerSnapshot(sub.filter.vanished(earlier, listed.objects))
+		} else {
+			sub.offerSnapshot(nil)
+		}
+	}
+}
+
+func (a *audience) lostPlace() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.synced = false
+	for _, sub := range a.subscribers {
+		sub.wantsSnapshot = true
+		sub.send(mirror.Relisting{Source: sub.source})
+	}
+}
+
+// failed reports an error once, however often it recurs.
+func (a *audience) failed(err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.err != nil && a.err.Error() == err.Error() {
+		return
+	}
+	a.err = err
+	a.log.Info("The stream is failing, and will be retried", "cause", err.Error())
+	for _, sub := range a.subscribers {
+		sub.send(mirror.StreamHealth{Source: sub.source, Err: err})
+	}
+}
+
+func (a *audience) resumed() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.err == nil {
+		return
+	}
+	a.err = nil
+	a.log.Info("The stream works again")
+	for _, sub := range a.subscribers {
+		sub.send(mirror.StreamHealth{Source: sub.source})
+		sub.offerSnapshot(nil)
+	}
+}

@@ -1,0 +1,120 @@
+// Package watch turns a cluster's API streams into snapshots and edits.
+//
+// There is one stream for each resource type and namespace, shared by all its
+// subscribers. It has no label selector: a server reports leaving a selector as
+// a deletion, so selectors are applied here instead.
+package watch
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+// Resource is a type that the server serves, in one version.
+type Resource struct {
+	schema.GroupVersionResource
+	Kind       string
+	Namespaced bool
+}
+
+// String returns the name with its group, such as "deployments.apps".
+func (r Resource) String() string { return r.GroupResource().String() }
+
+// Scope is the objects of one resource type in one namespace.
+type Scope struct {
+	Resource Resource
+	// Namespace is empty for all namespaces, and for a cluster-scoped type.
+	Namespace string
+}
+
+// ID names the scope whatever its version, such as "deployments.apps/shop".
+func (s Scope) ID() mirror.CollectionID {
+	return mirror.CollectionID(s.Resource.String() + "/" + s.Namespace)
+}
+
+// Cluster reads one API server. It is safe for concurrent use.
+type Cluster struct {
+	api     api
+	catalog catalog
+	types   typeCache
+	log     logr.Logger
+
+	mu      sync.Mutex
+	streams map[Scope]*stream
+}
+
+// NewCluster does no I/O.
+func NewCluster(config *rest.Config, log logr.Logger) (*Cluster, error) {
+	config = rest.CopyConfig(config)
+	// The server's own priority and fairness limits us. A limit here would
+	// hold back a burst of deletions, each of which costs a read.
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the cluster: %w", err)
+	}
+	client, err := discovery.NewDiscoveryClientForConfigAndClient(config, httpClient)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the cluster: %w", err)
+	}
+	return &Cluster{
+		api:     api{client: client.RESTClient()},
+		catalog: catalog{discovery: client},
+		types:   typeCache{known: map[Resource]*knownType{}},
+		log:     log,
+		streams: map[Scope]*stream{},
+	}, nil
+}
+
+// List takes one snapshot, without a stream. It needs no permission beyond
+// listing the resource. Progress, if not nil, is told the count so far.
+func (c *Cluster) List(ctx context.Context, scope Scope, filter Filter, progress func(int)) (mirror.Contents, error) {
+	definition, _ := c.api.definition(ctx, scope.Resource) // without it, the published schema serves
+	t, err := c.types.get(ctx, c.api, scope.Resource, definition)
+	if err != nil {
+		return mirror.Contents{}, err
+	}
+	objects := map[object.ID]*object.Object{}
+	_, err = c.api.list(ctx, scope, t, "", func(o *object.Object) {
+		objects[o.ID] = o
+		if progress != nil {
+			progress(len(objects))
+		}
+	})
+	if err != nil {
+		return mirror.Contents{}, explain(err, scope)
+	}
+	return filter.contents(objects), nil
+}
+
+// join adds a subscriber to the stream of its scope, starting one if need be.
+func (c *Cluster) join(sub *Subscription) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.streams[sub.scope]
+	if s == nil {
+		s = startStream(c, sub.scope)
+		c.streams[sub.scope] = s
+	}
+	sub.stream = s
+	s.add(sub)
+}
+
+// leave stops a stream with its last subscriber.
+func (c *Cluster) leave(sub *Subscription) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if sub.stream.remove(sub) == 0 {
+		sub.stream.stop()
+		delete(c.streams, sub.scope)
+	}
+}

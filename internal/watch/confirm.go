@@ -1,0 +1,54 @@
+package watch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+// Confirm reads each object directly. Only the server's word that this very
+// object does not exist, or is being deleted, counts as gone. One failure does
+// not stop the other reads.
+func (s *Subscription) Confirm(ctx context.Context, request mirror.Confirm) mirror.Confirmed {
+	a, scope := s.cluster.api, s.scope
+	lineage := s.stream.currentLineage()
+	answer := mirror.Confirmed{Source: request.Source, Generation: request.Generation}
+	for _, id := range request.Objects {
+		switch gone, err := a.gone(ctx, scope.Resource, id); {
+		case err != nil:
+			answer.Err = cmp.Or(answer.Err, fmt.Errorf("reading %s: %w", id, explain(err, scope)))
+		case gone:
+			answer.Gone = append(answer.Gone, id)
+		default:
+			answer.Present = append(answer.Present, id)
+		}
+	}
+	if _, err := a.checkLineage(ctx, scope, lineage); err != nil {
+		answer.Gone, answer.Err = nil, explain(err, scope)
+	}
+	return answer
+}
+
+func (a api) gone(ctx context.Context, r Resource, id object.ID) (bool, error) {
+	// The name comes from a file, and must not be able to steer the request.
+	if len(content.IsPathSegmentName(id.Name)) > 0 {
+		return false, errors.New("no object can have that name; correct its document")
+	}
+	meta, err := a.metadata(ctx, path.Join(Scope{Resource: r, Namespace: id.Namespace}.path(), id.Name))
+	var status *apierrors.StatusError
+	if errors.As(err, &status) && apierrors.IsNotFound(err) {
+		// A type that is not served answers 404 too, but names no object.
+		if details := status.ErrStatus.Details; details != nil && details.Name == id.Name {
+			return true, nil
+		}
+	}
+	return err == nil && meta.DeletionTimestamp != nil, err
+}

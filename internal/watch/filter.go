@@ -1,0 +1,75 @@
+package watch
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+// Filter says which objects of a scope, and which of their changes, are mirrored.
+type Filter struct {
+	// Selectors admit an object if any of them matches.
+	Selectors []labels.Selector
+	Rules     *object.Rules
+}
+
+func (f Filter) selects(objectLabels map[string]string) bool {
+	return slices.ContainsFunc(f.Selectors, func(s labels.Selector) bool { return s.Matches(labels.Set(objectLabels)) })
+}
+
+func (f Filter) admits(o *object.Object) bool {
+	return o != nil && f.selects(o.Labels) && f.Rules.Mirrors(o)
+}
+
+// contents leaves out objects that are being deleted, and sorts the rest.
+func (f Filter) contents(objects map[object.ID]*object.Object) mirror.Contents {
+	var c mirror.Contents
+	for id, o := range objects {
+		switch {
+		case o.Deleting:
+		case f.admits(o):
+			c.Objects = append(c.Objects, o)
+		default:
+			c.Unmirrored = append(c.Unmirrored, id)
+		}
+	}
+	slices.SortFunc(c.Objects, func(a, b *object.Object) int { return a.ID.Compare(b.ID) })
+	return c
+}
+
+// edit returns the edit that a change is to this filter, if it is one, and how
+// the number of mirrored objects moved.
+func (f Filter) edit(c change) (edit object.Edit, isEdit bool, growth int) {
+	was, is := f.admits(c.before), f.admits(c.after)
+	switch {
+	case was && is:
+		edit, isEdit = f.Rules.Edit(c.before, c.after)
+	case is:
+		edit, isEdit = f.Rules.Edit(nil, c.after)
+		growth = 1
+	case was && c.after == nil:
+		edit, isEdit = f.Rules.Edit(c.before, nil)
+		if !c.before.Deleting {
+			growth = -1
+		}
+	case was: // it left the filter, which is no deletion
+		growth = -1
+	}
+	edit.ResourceVersion = c.version
+	return edit, isEdit, growth
+}
+
+// vanished returns the mirrored objects of one state that a later one lacks.
+func (f Filter) vanished(earlier, later map[object.ID]*object.Object) []object.ID {
+	var ids []object.ID
+	for id, o := range earlier {
+		if now := later[id]; (now == nil || now.Deleting) && f.admits(o) {
+			ids = append(ids, id)
+		}
+	}
+	slices.SortFunc(ids, object.ID.Compare)
+	return ids
+}

@@ -1,0 +1,158 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/url"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+const (
+	// A server does not say when a watch has caught up, but it sends its
+	// history at once. A short watch that ends with nothing new is the sign.
+	replayWatch    = time.Second
+	replayAttempts = 8
+)
+
+// precedes reports whether there is history to replay between two positions.
+func precedes(a, b mirror.Position) bool {
+	return a.Lineage == b.Lineage && older(a.Version, b.Version)
+}
+
+func older(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err == nil && order < 0
+}
+
+// replay reads the edits between a subscriber's cursor and its first snapshot,
+// on a stream of its own.
+type replay struct {
+	api    api
+	scope  Scope
+	t      *object.Type
+	filter Filter
+	emit   func(object.Edit)
+
+	state, end *state
+	// based is set if the state began as a full list.
+	based bool
+}
+
+// startReplay holds back a snapshot, and all that follows it, until the edits
+// before it are in the queue. The caller has the stream's lock.
+func (s *Subscription) startReplay(listed mirror.Listed) {
+	stream := s.stream
+	whileOpen := func(do func()) {
+		stream.mu.Lock()
+		defer stream.mu.Unlock()
+		if !s.closed {
+			do()
+		}
+	}
+	r := &replay{
+		api: s.cluster.api, scope: s.scope, t: stream.t, filter: s.filter,
+		state: &state{objects: map[object.ID]*object.Object{}, version: s.from.Version},
+		end:   &state{objects: maps.Clone(stream.state.objects), version: stream.state.version},
+		emit: func(edit object.Edit) {
+			whileOpen(func() {
+				s.queue.put(s.source, mirror.Edited{Source: s.source, Edit: edit, Lineage: s.from.Lineage})
+			})
+		},
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	s.backlog, s.stopReplay = NewQueue(s.queue.limit), cancel
+	go func() {
+		defer cancel()
+		if err := r.run(ctx); err != nil && ctx.Err() == nil {
+			stream.log.Info("Could not replay all edits since the cursor; the snapshot will serve",
+				"target", s.source.Target, "cause", err.Error())
+		}
+		maps.DeleteFunc(r.state.objects, func(_ object.ID, o *object.Object) bool { return o.Deleting })
+		listed.Vanished = r.filter.vanished(r.state.objects, r.end.objects)
+		whileOpen(func() {
+			s.queue.put(s.source, listed)
+			for _, in := range s.backlog.Drain() {
+				s.queue.put(s.source, in)
+			}
+			s.backlog = nil
+		})
+	}()
+}
+
+// run uses whichever kind of history the server still has. An exact list and a
+// watch come from different stores, and either may have expired alone.
+func (r *replay) run(ctx context.Context) error {
+	listErr := retry(ctx, func() error {
+		clear(r.state.objects)
+		_, err := r.api.list(ctx, r.scope, r.t, r.state.version, r.state.add)
+		return err
+	})
+	if r.based = listErr == nil; !r.based {
+		clear(r.state.objects)
+	}
+	return retry(ctx, func() error {
+		for {
+			if done, err := r.follow(ctx); done || err != nil {
+				return err
+			}
+		}
+	})
+}
+
+// retry gives up at once on an answer that will not change.
+func retry(ctx context.Context, attempt func() error) error {
+	delay := newBackoff()
+	for n := 1; ; n++ {
+		err := attempt()
+		if err == nil || n == replayAttempts || ctx.Err() != nil ||
+			historyLost(err) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) {
+			return err
+		}
+		pause(ctx, delay())
+	}
+}
+
+// follow reads one short watch, and reports whether the replay has reached its end.
+func (r *replay) follow(ctx context.Context) (done bool, err error) {
+	began := r.state.version
+	w, err := r.api.watch(ctx, r.scope, r.t, replayWatch, url.Values{"resourceVersion": {began}})
+	if err != nil {
+		return false, err
+	}
+	defer w.close()
+	for older(r.state.version, r.end.version) {
+		e, err := w.next()
+		if errors.Is(err, io.EOF) {
+			return r.state.version == began || r.based && r.matchesEnd(), nil
+		}
+		if err != nil {
+			return false, err
+		}
+		if older(r.end.version, e.version) {
+			break
+		}
+		c := r.state.changeOf(e)
+		if !r.based && c.before == nil && c.after == nil {
+			c.before = e.object
+		}
+		r.state.apply(c)
+		if edit, isEdit, _ := r.filter.edit(c); isEdit {
+			r.emit(edit)
+		}
+	}
+	return true, nil
+}
+
+func (r *replay) matchesEnd() bool {
+	return maps.EqualFunc(r.state.objects, r.end.objects, func(a, b *object.Object) bool {
+		return a.ResourceVersion == b.ResourceVersion
+	})
+}

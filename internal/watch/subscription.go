@@ -1,0 +1,97 @@
+package watch
+
+import (
+	"context"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+// Subscription feeds one source's inputs to a queue, in order.
+type Subscription struct {
+	cluster *Cluster
+	stream  *stream
+	scope   Scope
+	source  mirror.Source
+	queue   *Queue
+	from    mirror.Position
+
+	// The stream's lock guards the rest.
+	filter        Filter
+	generation    mirror.Generation
+	wantsSnapshot bool
+	// started is set by the first snapshot, before which edits mean nothing.
+	started bool
+	closed  bool
+	objects int
+	// backlog takes the stream's inputs while a replay fills the queue.
+	backlog    *Queue
+	stopReplay context.CancelFunc
+}
+
+// Subscribe carries out a request to watch. It does not wait for the server.
+func (c *Cluster) Subscribe(request mirror.Watch, scope Scope, filter Filter, queue *Queue) *Subscription {
+	sub := &Subscription{
+		cluster: c, scope: scope, source: request.Source, queue: queue, from: request.From,
+		filter: filter, generation: request.Generation, wantsSnapshot: true,
+	}
+	c.join(sub)
+	return sub
+}
+
+// Close ends the subscription, and takes its inputs out of the queue.
+func (s *Subscription) Close() {
+	s.cluster.leave(s)
+	if s.stopReplay != nil {
+		s.stopReplay()
+	}
+	s.queue.discard(s.source)
+}
+
+// SetFilter applies to every later edit and snapshot.
+func (s *Subscription) SetFilter(filter Filter) {
+	s.stream.mu.Lock()
+	defer s.stream.mu.Unlock()
+	s.filter = filter
+}
+
+// TakeSnapshot sends one as soon as the stream works.
+func (s *Subscription) TakeSnapshot(generation mirror.Generation) {
+	s.stream.mu.Lock()
+	defer s.stream.mu.Unlock()
+	s.generation, s.wantsSnapshot = generation, true
+	s.offerSnapshot(nil)
+}
+
+// Objects counts the live objects that the filter admits.
+func (s *Subscription) Objects() int {
+	s.stream.mu.Lock()
+	defer s.stream.mu.Unlock()
+	return s.objects
+}
+
+func (s *Subscription) send(in mirror.Input) {
+	if s.backlog != nil {
+		s.backlog.put(s.source, in)
+	} else {
+		s.queue.put(s.source, in)
+	}
+}
+
+func (s *Subscription) offerSnapshot(vanished []object.ID) {
+	stream := s.stream
+	if !s.wantsSnapshot || !stream.working() {
+		return
+	}
+	listed := mirror.Listed{
+		Source: s.source, Generation: s.generation, Position: stream.position(),
+		Contents: s.filter.contents(stream.state.objects), Vanished: vanished,
+	}
+	first := !s.started
+	s.wantsSnapshot, s.started, s.objects = false, true, len(listed.Contents.Objects)
+	if first && precedes(s.from, listed.Position) {
+		s.startReplay(listed)
+	} else {
+		s.send(listed)
+	}
+}
