@@ -1,0 +1,61 @@
+package folder
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+// identityPattern finds kinds and names in text that does not parse, be it
+// YAML or JSON, and even where the colon is the mistake.
+var identityPattern = regexp.MustCompile(`\b(kind|name)["']?(?:[ \t]*:\s*|[ \t]+)["']?([^\s"',#\]}]+)`)
+
+// damage is text that could not be read. An object that it may hold gets no
+// second document.
+type damage struct {
+	line         int
+	reason       string
+	kinds, names map[string]bool
+}
+
+func (x *index) addDamage(f *file, text string, line int, reason string) {
+	d := damage{line: line, reason: reason, kinds: map[string]bool{}, names: map[string]bool{}}
+	// Without its zero bytes, UTF-16 reads well enough.
+	for rest := strings.ReplaceAll(text, "\x00", ""); ; {
+		at := identityPattern.FindStringSubmatchIndex(rest)
+		if at == nil {
+			break
+		}
+		if value := strings.Clone(rest[at[4]:at[5]]); rest[at[2]:at[3]] == "kind" {
+			d.kinds[value] = true
+		} else {
+			d.names[value] = true
+		}
+		rest = rest[at[3]:]
+	}
+	x.damaged[f.path] = append(x.damaged[f.path], d)
+}
+
+func (d damage) mayHold(id object.ID) bool {
+	return d.names[id.Name] && (len(d.kinds) == 0 || d.kinds[id.Kind])
+}
+
+func (d damage) problem(id object.ID, file string) *mirror.Problem {
+	return &mirror.Problem{Object: id, File: file, Line: d.line, Reason: d.reason}
+}
+
+// suspect returns the damage that may hide an object's document.
+func (x *index) suspect(id object.ID) *mirror.Problem {
+	for _, name := range slices.Sorted(maps.Keys(x.damaged)) {
+		for _, d := range x.damaged[name] {
+			if d.mayHold(id) {
+				return d.problem(id, name)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,191 @@
+package folder
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/yamledit"
+)
+
+// MaxFileSize is the size above which a file is neither parsed nor changed.
+const MaxFileSize = 16 << 20
+
+// index knows where each object is written. It keeps no file's content.
+type index struct {
+	// files has every path in the folder, manifest or not.
+	files map[string]*file
+	// mixedCase counts the paths with capitals by their lower-case form.
+	mixedCase map[string]int
+	// documents are by the identity that they declare.
+	documents map[object.ID][]*document
+	templates map[*document]render.Template
+	// damaged files have text that could not be read as manifests.
+	damaged map[string][]damage
+}
+
+type file struct {
+	path      string
+	documents []*document
+}
+
+// document is where a manifest stands.
+type document struct {
+	id   object.ID
+	file *file
+	// position counts the file's YAML documents. item counts within a List,
+	// and is negative outside one.
+	position, item int
+}
+
+func newIndex() *index {
+	return &index{
+		files: map[string]*file{}, mixedCase: map[string]int{}, documents: map[object.ID][]*document{},
+		templates: map[*document]render.Template{}, damaged: map[string][]damage{},
+	}
+}
+
+func isManifestName(name string) bool {
+	switch strings.ToLower(path.Ext(name)) {
+	case ".yaml", ".yml", ".json":
+		return true
+	}
+	return false
+}
+
+// add fails only if the file cannot be read. What is wrong inside it is kept as damage.
+func (x *index) add(w *workspace, entry gitrepo.Entry) error {
+	f := x.addFile(entry.Path)
+	if entry.Kind != gitrepo.File || !isManifestName(entry.Path) {
+		return nil
+	}
+	content, err := w.read(entry.Path)
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", entry.Path, err)
+	}
+	if len(content) > MaxFileSize {
+		x.addDamage(f, string(content), 0, fmt.Sprintf("the file is larger than %d MiB; split it", MaxFileSize>>20))
+		return nil
+	}
+	parsed, err := yamledit.Parse(content)
+	if err != nil {
+		line, reason := describe(err)
+		x.addDamage(f, string(content), line, reason+"; save the file as UTF-8")
+		return nil
+	}
+	for position := range parsed.Len() {
+		x.addManifests(f, parsed, position)
+	}
+	return nil
+}
+
+func (x *index) addManifests(f *file, parsed *yamledit.File, position int) {
+	value, err := parsed.Value(position)
+	if err != nil {
+		line, reason := describe(err)
+		x.addDamage(f, parsed.Text(position), line, reason+"; correct the file")
+		return
+	}
+	fields, _ := value.(object.Fields)
+	if items, isList := listItems(fields); isList {
+		for item, value := range items {
+			fields, _ := value.(object.Fields)
+			if id, ok := object.Identify(fields); ok {
+				x.addDocument(&document{id: id, file: f, position: position, item: item})
+			}
+		}
+	} else if id, ok := object.Identify(fields); ok {
+		x.addDocument(&document{id: id, file: f, position: position, item: -1})
+	} else if fields["metadata"] != nil || fields["apiVersion"] != nil && fields["name"] != nil {
+		x.addDamage(f, parsed.Text(position), parsed.Line(position),
+			"the document needs apiVersion, kind and metadata.name; complete it")
+	}
+}
+
+func listItems(doc object.Fields) ([]any, bool) {
+	kind, _ := doc["kind"].(string)
+	items, hasItems := doc["items"].([]any)
+	return items, hasItems && strings.HasSuffix(kind, "List")
+}
+
+func describe(err error) (line int, reason string) {
+	var located *yamledit.Error
+	if errors.As(err, &located) {
+		return located.Line, located.Reason
+	}
+	return 0, err.Error()
+}
+
+func (x *index) addFile(name string) *file {
+	f := &file{path: name}
+	x.files[name] = f
+	if lower := strings.ToLower(name); lower != name {
+		x.mixedCase[lower]++
+	}
+	return f
+}
+
+// clashes reports whether a new path differs from an existing one only by case.
+func (x *index) clashes(name string) bool {
+	lower := strings.ToLower(name)
+	return x.files[name] == nil && (x.mixedCase[lower] > 0 || x.files[lower] != nil)
+}
+
+func (x *index) addDocument(d *document) {
+	d.file.documents = append(d.file.documents, d)
+	if template, ok := render.TemplateOf(d.id); ok {
+		x.templates[d] = template
+	} else {
+		x.documents[d.id] = append(x.documents[d.id], d)
+	}
+}
+
+// drop forgets a file, and returns the objects that were in it.
+func (x *index) drop(name string) []object.ID {
+	f := x.files[name]
+	if f == nil {
+		return nil
+	}
+	var ids []object.ID
+	for _, d := range f.documents {
+		x.unlist(d)
+		ids = append(ids, d.id)
+	}
+	delete(x.files, name)
+	delete(x.damaged, name)
+	if lower := strings.ToLower(name); lower != name {
+		if x.mixedCase[lower]--; x.mixedCase[lower] == 0 {
+			delete(x.mixedCase, lower)
+		}
+	}
+	return ids
+}
+
+func (x *index) unlist(d *document) {
+	delete(x.templates, d)
+	if rest := slices.DeleteFunc(x.documents[d.id], func(other *document) bool { return other == d }); len(rest) > 0 {
+		x.documents[d.id] = rest
+	} else {
+		delete(x.documents, d.id)
+	}
+}
+
+// dropDocument forgets a manifest and renumbers those after it. Whole says
+// that its YAML document went too, which for the item of a List it need not.
+func (x *index) dropDocument(d *document, whole bool) {
+	x.unlist(d)
+	d.file.documents = slices.DeleteFunc(d.file.documents, func(other *document) bool { return other == d })
+	for _, other := range d.file.documents {
+		switch {
+		case whole && other.position > d.position:
+			other.position--
+		case other.position == d.position && other.item > d.item:
+			other.item--
+		}
+	}
+}

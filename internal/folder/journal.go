@@ -1,0 +1,85 @@
+package folder
+
+import "backflow.dev/backflow/internal/object"
+
+// ObjectChange is what a plan does to one object's document, on balance.
+type ObjectChange struct {
+	ID object.ID
+	// Op is Add for a new document, Set for an edited one, and Remove.
+	Op object.Op
+	// Fields are the changes within an edited document.
+	Fields []object.Change
+	// Replaced are the changes that overrode somebody's commit.
+	Replaced []object.Change
+}
+
+// journal follows each document from its first change in a plan to its last.
+type journal struct {
+	order   []object.ID
+	entries map[object.ID]*journalEntry
+}
+
+type journalEntry struct {
+	t *object.Type
+	// first is nil for a document that is new in this plan, whose content is
+	// then not kept: a snapshot may bring very many.
+	first, last object.Fields
+	exists      bool
+	replaced    []object.Change
+}
+
+func (j *journal) entry(id object.ID, before object.Fields) *journalEntry {
+	if j.entries[id] == nil {
+		if j.entries == nil {
+			j.entries = map[object.ID]*journalEntry{}
+		}
+		j.order, j.entries[id] = append(j.order, id), &journalEntry{first: before}
+	}
+	return j.entries[id]
+}
+
+func (e *journalEntry) set(t *object.Type, fields object.Fields) {
+	e.t, e.exists = t, true
+	if e.first != nil {
+		e.last = fields
+	}
+}
+
+func (j *journal) created(live *object.Object, fields object.Fields) {
+	j.entry(live.ID, nil).set(live.Type, fields)
+}
+
+// updated returns the changes that overrode somebody's commit.
+func (j *journal) updated(live *object.Object, before object.Fields, merged object.Merged) []object.Change {
+	e := j.entry(live.ID, before)
+	e.set(live.Type, merged.Fields)
+	known := len(e.replaced)
+	for _, c := range merged.Changes {
+		if c.Foreign {
+			e.replaced = append(e.replaced, c)
+		}
+	}
+	return e.replaced[known:]
+}
+
+func (j *journal) removed(id object.ID, before object.Fields) {
+	j.entry(id, before).exists = false
+}
+
+func (j *journal) summary() []ObjectChange {
+	var changes []ObjectChange
+	for _, id := range j.order {
+		switch e := j.entries[id]; {
+		case e.first == nil && e.exists:
+			changes = append(changes, ObjectChange{ID: id, Op: object.Add})
+		case e.first == nil:
+		case !e.exists:
+			changes = append(changes, ObjectChange{ID: id, Op: object.Remove})
+		default:
+			if fields := object.Diff(e.t, e.first, e.last); len(fields) > 0 {
+				changes = append(changes, ObjectChange{ID: id, Op: object.Set, Fields: fields, Replaced: e.replaced})
+			}
+		}
+	}
+	return changes
+}

@@ -1,0 +1,105 @@
+package folder
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"path"
+	"regexp"
+	"strings"
+
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/object"
+)
+
+// DefaultPlacement is the path of a new document unless a target says otherwise.
+const DefaultPlacement = "{namespace}/{resource}/{name}.yaml"
+
+// maxSegment leaves room for the rest of a path within Windows' 260 characters.
+const maxSegment = 100
+
+var (
+	placeholder = regexp.MustCompile(`\{[^{}]*\}`)
+	// safeSegment is the same name on every file system, whatever it does about case.
+	safeSegment = regexp.MustCompile(`^[a-z0-9_]([a-z0-9._-]*[a-z0-9_-])?$`)
+	unsafeRunes = regexp.MustCompile(`[^a-z0-9-]`)
+	// reservedName is a device on Windows, or a file that kustomize would read as its own.
+	reservedName = regexp.MustCompile(`^((con|prn|aux|nul|com[0-9]|lpt[0-9])(\.|$)|kustomization$)`)
+	unportable   = regexp.MustCompile(`[<>:"\\|?*{}[:cntrl:]]|[. ](/|$)`)
+)
+
+// Placement has the path templates of new documents, relative to the folder.
+// The zero value uses [DefaultPlacement].
+type Placement struct {
+	Default string
+	// ByResource is keyed by names such as "deployments.apps".
+	ByResource map[string]string
+}
+
+// CheckTemplate says what is wrong with a path template.
+func CheckTemplate(template string) error {
+	sample := &object.Object{ID: object.ID{Name: "a"}, Type: &object.Type{Resource: "a", Kind: "a"}}
+	for _, name := range placeholder.FindAllString(template, -1) {
+		if placeholderValue(name, sample) == "" {
+			return fmt.Errorf("%q has the unknown placeholder %s; use {namespace}, {resource}, {kind}, {group} and {name}", template, name)
+		}
+	}
+	name := expand(template, sample)
+	if err := gitrepo.CheckPath(name); err != nil || unportable.MatchString(name) {
+		return fmt.Errorf("%q is not a portable path inside the folder; write one such as %s", template, DefaultPlacement)
+	}
+	if ext := path.Ext(name); !isManifestName(name) || ext != strings.ToLower(ext) {
+		return fmt.Errorf("%q must end in .yaml, .yml or .json", template)
+	}
+	return nil
+}
+
+func (p Placement) path(o *object.Object) string {
+	return expand(cmp.Or(p.ByResource[o.Type.GroupResource()], p.Default, DefaultPlacement), o)
+}
+
+func expand(template string, o *object.Object) string {
+	return path.Clean(placeholder.ReplaceAllStringFunc(template, func(name string) string {
+		return portable(placeholderValue(name, o))
+	}))
+}
+
+func placeholderValue(name string, o *object.Object) string {
+	switch name {
+	case "{namespace}":
+		return cmp.Or(o.ID.Namespace, "_cluster")
+	case "{resource}":
+		return o.Type.GroupResource()
+	case "{kind}":
+		return strings.ToLower(o.Type.Kind)
+	case "{group}":
+		return cmp.Or(o.Type.Group, "core")
+	case "{name}":
+		return o.ID.Name
+	default:
+		return ""
+	}
+}
+
+// portable returns a name that any system can check out. One that had to
+// change ends in a hash of the original, so that it is stable and distinct.
+func portable(name string) string {
+	if len(name) <= maxSegment && safeSegment.MatchString(name) && !reservedName.MatchString(name) {
+		return name
+	}
+	suffix := hashSuffix(name)
+	safe := unsafeRunes.ReplaceAllString(strings.ToLower(name), "_")
+	return safe[:min(len(safe), maxSegment-len(suffix))] + suffix
+}
+
+// distinguish moves a path away from one that differs only by case.
+func distinguish(name string) string {
+	ext := path.Ext(name)
+	return strings.TrimSuffix(name, ext) + hashSuffix(name) + ext
+}
+
+func hashSuffix(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return "_" + hex.EncodeToString(sum[:4])
+}

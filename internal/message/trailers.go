@@ -1,0 +1,52 @@
+package message
+
+import (
+	"fmt"
+	"strings"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+const (
+	authorTrailer  = "Backflow-Author: "
+	managerTrailer = "Backflow-Field-Manager: "
+	causeTrailer   = "Backflow-Cause: "
+	// coversTrailer is followed by "<target> <collection> <first>..<last>".
+	coversTrailer = "Backflow-Covers: "
+)
+
+// trailers is never empty, so the last paragraph of a message is always ours.
+func trailers(c Commit) string {
+	var b strings.Builder
+	if c.Cause == Edit && c.Author == (object.Author{}) {
+		b.WriteString(authorTrailer + "unknown\n")
+	} else {
+		b.WriteString(causeTrailer + string(c.Cause) + "\n")
+	}
+	for _, manager := range c.Managers {
+		b.WriteString(managerTrailer + oneLine(manager) + "\n")
+	}
+	for _, r := range c.Covers {
+		b.WriteString(coversTrailer + oneLine(fmt.Sprintf("%s %s %s..%s", r.Target, r.Collection, r.First, r.Last)) + "\n")
+	}
+	return b.String()
+}
+
+// Covers returns what the trailers of a message say that its commit holds.
+func Covers(message string) []mirror.Coverage {
+	message = strings.TrimSpace(message)
+	var covers []mirror.Coverage
+	for line := range strings.Lines(message[strings.LastIndex(message, "\n\n")+1:]) {
+		value, isCovers := strings.CutPrefix(line, coversTrailer)
+		fields := strings.Fields(value)
+		if !isCovers || len(fields) != 3 {
+			continue
+		}
+		if first, last, isRange := strings.Cut(fields[2], ".."); isRange {
+			source := mirror.Source{Target: mirror.TargetID(fields[0]), Collection: mirror.CollectionID(fields[1])}
+			covers = append(covers, mirror.Coverage{Source: source, First: first, Last: last})
+		}
+	}
+	return covers
+}
