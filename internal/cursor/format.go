@@ -1,0 +1,71 @@
+package cursor
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+const (
+	formatVersion = 1
+	// deletionBytes keeps a cursor within the 256 KiB that annotations may take.
+	// A deletion past it is forgotten by a restart, and its document is retained.
+	deletionBytes = 160 << 10
+)
+
+// record is the stored form. It outlives releases, so it shares no type with
+// the rest of the program.
+type record struct {
+	Format      int                   `json:"format"`
+	Fingerprint string                `json:"fingerprint"`
+	Since       string                `json:"since,omitempty"`
+	Collections map[string]checkpoint `json:"collections"`
+}
+
+type checkpoint struct {
+	Version string `json:"version"`
+	Lineage string `json:"lineage"`
+	// Deletions are group, kind, namespace, name and version.
+	Deletions [][5]string `json:"deletions,omitempty"`
+}
+
+func encode(cursor mirror.Cursor, fingerprint string) string {
+	r := record{Format: formatVersion, Fingerprint: fingerprint, Since: string(cursor.Since), Collections: map[string]checkpoint{}}
+	budget := deletionBytes
+	for _, id := range slices.Sorted(maps.Keys(cursor.Collections)) {
+		from := cursor.Collections[id]
+		to := checkpoint{Version: from.Version, Lineage: from.Lineage}
+		for _, d := range from.Deletions {
+			fields := [5]string{d.Object.Group, d.Object.Kind, d.Object.Namespace, d.Object.Name, d.Version}
+			encoded, _ := json.Marshal(fields) // strings always encode
+			if budget -= len(encoded) + 1; budget >= 0 {
+				to.Deletions = append(to.Deletions, fields)
+			}
+		}
+		r.Collections[string(id)] = to
+	}
+	encoded, _ := json.Marshal(r)
+	return string(encoded)
+}
+
+// decode gives an empty cursor for text that it cannot trust. The snapshot alone then serves.
+func decode(text, fingerprint string) mirror.Cursor {
+	var r record
+	if json.Unmarshal([]byte(text), &r) != nil || r.Format != formatVersion || r.Fingerprint != fingerprint {
+		return mirror.Cursor{}
+	}
+	cursor := mirror.Cursor{Since: mirror.Revision(r.Since), Collections: map[mirror.CollectionID]mirror.Checkpoint{}}
+	for id, from := range r.Collections {
+		to := mirror.Checkpoint{Position: mirror.Position{Version: from.Version, Lineage: from.Lineage}}
+		for _, d := range from.Deletions {
+			to.Deletions = append(to.Deletions, mirror.Deletion{
+				Object: object.ID{Group: d[0], Kind: d[1], Namespace: d[2], Name: d[3]}, Version: d[4],
+			})
+		}
+		cursor.Collections[mirror.CollectionID(id)] = to
+	}
+	return cursor
+}

@@ -1,0 +1,146 @@
+// Package worker runs one loop for each branch. The loop feeds the branch's
+// state machine, and carries out its effects: slow ones off the loop, so that a
+// hung Git host never keeps an edit from being judged.
+package worker
+
+import (
+	"context"
+	"slices"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"backflow.dev/backflow/internal/folder"
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/message"
+	"backflow.dev/backflow/internal/metrics"
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/watch"
+)
+
+// Options are what all workers share.
+type Options struct {
+	// Mandate ends when this process may no longer write anything, not even to
+	// finish a shutdown.
+	Mandate  context.Context
+	Cluster  *watch.Cluster
+	Cursors  CursorStore
+	Observer Observer
+	Metrics  *metrics.Metrics
+	Log      logr.Logger
+}
+
+// CursorStore keeps cursors across restarts. One is loaded only under the
+// fingerprint that it was saved with.
+type CursorStore interface {
+	Load(ctx context.Context, target types.NamespacedName, fingerprint string) (mirror.Cursor, error)
+	Save(ctx context.Context, target types.NamespacedName, fingerprint string, cursor mirror.Cursor) error
+}
+
+// Observer hears from workers. Its methods must not block.
+type Observer interface {
+	// BranchChanged and TargetChanged say that a status is worth reading again.
+	BranchChanged(branch types.NamespacedName)
+	TargetChanged(target types.NamespacedName)
+	// WorkerChanged says that a branch's worker has started or stopped.
+	WorkerChanged(branch types.NamespacedName)
+	// Warn reports something that a target's owner should know.
+	Warn(target types.NamespacedName, uid types.UID, reason, note string)
+}
+
+// Branch is a worker's configuration.
+type Branch struct {
+	Name types.NamespacedName
+	// Remote is zero while the spec names no valid one. The worker then keeps
+	// the one it had, pauses, and retains edits.
+	Remote    gitrepo.Remote
+	Settings  mirror.Settings
+	Committer object.Author
+	Template  *message.Template
+	// Request asks for a fetch whenever it changes.
+	Request string
+}
+
+// RemoteKey is the same for all spellings of one remote branch.
+func RemoteKey(url gitrepo.URL, branch string) string {
+	return url.Repository() + " " + branch
+}
+
+func (b Branch) key() string {
+	if b.Remote == (gitrepo.Remote{}) {
+		return ""
+	}
+	return RemoteKey(b.Remote.URL, b.Remote.Branch)
+}
+
+// Target is the configuration of one target. A worker never changes it.
+type Target struct {
+	Name   types.NamespacedName
+	UID    types.UID
+	Folder folder.Config
+	// Ignore is what Folder.Rules were made from.
+	Ignore      object.Ignore
+	Policy      mirror.Policy
+	Collections []Collection
+	// Selection changes when the spec chooses other objects.
+	Selection string
+	// Request asks for new snapshots whenever it changes.
+	Request string
+}
+
+// Collection is one scope, with every selector that the target has for it.
+type Collection struct {
+	Scope     watch.Scope
+	Selectors []labels.Selector
+}
+
+func targetID(name types.NamespacedName) mirror.TargetID { return mirror.TargetID(name.String()) }
+
+// AddCollection merges scopes that differ only in version or selector, so that
+// no object is in two collections. The first version named is the one read.
+func (t *Target) AddCollection(scope watch.Scope, selector labels.Selector) {
+	for i, c := range t.Collections {
+		if c.Scope.ID() == scope.ID() {
+			t.Collections[i].Selectors = append(t.Collections[i].Selectors, selector)
+			return
+		}
+	}
+	t.Collections = append(t.Collections, Collection{Scope: scope, Selectors: []labels.Selector{selector}})
+}
+
+func (t *Target) collection(id mirror.CollectionID) (Collection, bool) {
+	i := slices.IndexFunc(t.Collections, func(c Collection) bool { return c.Scope.ID() == id })
+	if i < 0 {
+		return Collection{}, false
+	}
+	return t.Collections[i], true
+}
+
+func (t *Target) filter(c Collection) watch.Filter {
+	return watch.Filter{Selectors: c.Selectors, Rules: t.Folder.Rules}
+}
+
+// FolderScope returns the documents that a snapshot of the collection speaks for.
+func (c Collection) FolderScope() folder.Scope {
+	r := c.Scope.Resource
+	return folder.Scope{
+		Type:      &object.Type{Group: r.Group, Version: r.Version, Kind: r.Kind, Resource: r.Resource, Namespaced: r.Namespaced},
+		Namespace: c.Scope.Namespace, Selectors: c.Selectors,
+	}
+}
+
+// BranchStatus is a worker's view of its branch.
+type BranchStatus = mirror.BranchStatus
+
+// TargetStatus is a worker's view of one target.
+type TargetStatus struct {
+	mirror.TargetStatus
+	Objects int
+	// FirstHead is the branch's head when the target's snapshots had first settled.
+	FirstHead mirror.Revision
+	// The rest is the branch's.
+	Paused            bool
+	FetchErr, PushErr error
+}

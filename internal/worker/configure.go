@@ -1,0 +1,157 @@
+package worker
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"backflow.dev/backflow/internal/folder"
+	"backflow.dev/backflow/internal/metrics"
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/watch"
+)
+
+// target is a worker's record of one, kept until the machine retires it.
+type target struct {
+	*Target
+	log           logr.Logger
+	metrics       metrics.Target
+	subscriptions map[mirror.CollectionID]*watch.Subscription
+	cursor        mirror.Cursor
+	published     TargetStatus
+	firstHead     mirror.Revision
+}
+
+type targetRequest struct {
+	*Target
+	cursor mirror.Cursor
+}
+
+// setBranch holds a new remote's first job until predecessor closes, if it is not nil.
+func (w *worker) setBranch(b Branch, predecessor <-chan struct{}) {
+	old := w.branch
+	if b.key() == "" {
+		b.Remote, b.Settings.Paused = old.Remote, true
+	}
+	w.branch = b
+	if b.key() != old.key() {
+		w.replaceWriter(predecessor)
+		for _, t := range w.targets {
+			w.saveCursor(t)
+		}
+	}
+	// A pause must begin before any other input could start a push.
+	if b.Settings.Paused {
+		w.step(mirror.Configure{Settings: b.Settings})
+	}
+	if b.key() != old.key() && old.key() != "" {
+		w.log.Info("The branch was repointed; retained edits and new snapshots go there")
+		w.step(mirror.Repoint{})
+	}
+	if b.Remote != old.Remote || b.Request != old.Request {
+		w.step(mirror.Refresh{})
+	}
+	w.step(mirror.Configure{Settings: b.Settings})
+}
+
+func (w *worker) setTarget(request targetRequest) {
+	id := targetID(request.Name)
+	t := w.targets[id]
+	if t != nil && t.UID != request.UID {
+		w.removeTarget(request.Name)
+		t = w.targets[id]
+	}
+	_, running := w.machine.Target(id)
+	if t == nil {
+		t = &target{log: w.log.WithValues("target", string(id)), subscriptions: map[mirror.CollectionID]*watch.Subscription{}}
+		w.targets[id] = t
+	}
+	old := t.Target
+	t.Target, t.metrics = request.Target, w.options.Metrics.Target(request.Name)
+
+	set := mirror.SetTarget{Target: id, Policy: t.Policy, Cursor: request.cursor}
+	if running {
+		w.changeTarget(t, old, set)
+	} else {
+		t.cursor = request.cursor
+	}
+	for _, c := range t.Collections {
+		set.Collections = append(set.Collections, c.Scope.ID())
+	}
+	w.step(set)
+	if running && fingerprint("", old) != fingerprint("", t.Target) {
+		w.saveCursor(t)
+	}
+}
+
+// changeTarget takes new snapshots of just the collections that a change
+// affects, and stops those that are gone or must be read in another version.
+func (w *worker) changeTarget(t *target, old *Target, set mirror.SetTarget) {
+	status, _ := w.machine.Target(set.Target)
+	all := t.Request != old.Request || t.Folder.Path != old.Folder.Path || !reflect.DeepEqual(t.Ignore, old.Ignore) ||
+		len(status.Refusals) > 0 && !reflect.DeepEqual(t.Folder.Placement, old.Folder.Placement)
+
+	again := mirror.Resnapshot{Target: set.Target}
+	for _, before := range old.Collections {
+		id := before.Scope.ID()
+		c, kept := t.collection(id)
+		if !kept || c.Scope != before.Scope {
+			continue
+		}
+		set.Collections = append(set.Collections, id)
+		if all || !slices.EqualFunc(c.Selectors, before.Selectors, sameSelector) {
+			again.Collections = append(again.Collections, id)
+			if sub := t.subscriptions[id]; sub != nil {
+				sub.SetFilter(t.filter(c))
+			}
+		}
+	}
+	if len(set.Collections) < len(old.Collections) {
+		w.step(set)
+	}
+	if len(again.Collections) > 0 {
+		w.step(again)
+	}
+}
+
+func sameSelector(a, b labels.Selector) bool { return a.String() == b.String() }
+
+func (w *worker) removeTarget(name types.NamespacedName) {
+	if t := w.targets[targetID(name)]; t != nil {
+		t.metrics.HeldEdits.Set(0)
+	}
+	w.cursors.forget(name)
+	w.step(mirror.RemoveTarget{Target: targetID(name)})
+}
+
+// overlapping returns the other targets whose folders overlap that of t.
+func (w *worker) overlapping(t *Target) []types.NamespacedName {
+	var names []types.NamespacedName
+	for id, other := range w.targets {
+		if other.Name != t.Name && folder.Overlap(other.Folder.Path, t.Folder.Path) {
+			if _, running := w.machine.Target(id); running {
+				names = append(names, other.Name)
+			}
+		}
+	}
+	return names
+}
+
+func (w *worker) saveCursor(t *target) {
+	// Without a remote there is no fingerprint, and the stored cursor is the better one.
+	if key := w.branch.key(); key != "" && len(t.cursor.Collections) > 0 {
+		w.cursors.save(t.Name, fingerprint(key, t.Target), t.cursor)
+	}
+}
+
+// fingerprint stands for all that a cursor depends on. The UID covers the cluster too.
+func fingerprint(remoteKey string, t *Target) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", t.UID, remoteKey, t.Folder.Path, t.Selection))
+	return hex.EncodeToString(sum[:16])
+}

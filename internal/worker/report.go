@@ -1,0 +1,130 @@
+package worker
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"time"
+
+	"backflow.dev/backflow/internal/mirror"
+)
+
+const (
+	// A change of status is announced after statusDelay, so that it takes its
+	// consequences along, and no more often than statusInterval.
+	statusDelay    = 50 * time.Millisecond
+	statusInterval = time.Second
+)
+
+// statusFeed paces the announcements of a worker's status.
+type statusFeed struct {
+	staleSince, announced time.Time
+	branch                BranchStatus
+}
+
+func (f *statusFeed) touch() {
+	if f.staleSince.IsZero() {
+		f.staleSince = time.Now()
+	}
+}
+
+// dueAt is zero if nothing can have changed.
+func (f *statusFeed) dueAt() time.Time {
+	if f.staleSince.IsZero() {
+		return time.Time{}
+	}
+	due, earliest := f.staleSince.Add(statusDelay), f.announced.Add(statusInterval)
+	if due.Before(earliest) {
+		return earliest
+	}
+	return due
+}
+
+func (w *worker) publishStatus() {
+	w.status.staleSince = time.Time{}
+	branch := w.machine.Branch()
+	w.metrics.RetainedBytes.Set(float64(branch.RetainedBytes))
+	if branch.RetainedBytes = 0; !reflect.DeepEqual(branch, w.status.branch) {
+		w.status.branch, w.status.announced = branch, time.Now()
+		w.options.Observer.BranchChanged(w.branch.Name)
+	}
+	for id, t := range w.targets {
+		status, running := w.targetStatus(id)
+		if running && !reflect.DeepEqual(status, t.published) {
+			t.published, w.status.announced = status, time.Now()
+			t.metrics.HeldEdits.Set(float64(status.Held))
+			t.metrics.RetainedDocuments.Set(float64(status.RetainedDocuments))
+			w.options.Observer.TargetChanged(t.Name)
+		}
+	}
+}
+
+func (w *worker) targetStatus(id mirror.TargetID) (TargetStatus, bool) {
+	machine, running := w.machine.Target(id)
+	if !running {
+		return TargetStatus{}, false
+	}
+	branch := w.machine.Branch()
+	t := w.targets[id]
+	if t.firstHead == "" && machine.Gate == mirror.GateOpen {
+		t.firstHead = branch.Head
+	}
+	status := TargetStatus{
+		TargetStatus: machine, FirstHead: t.firstHead,
+		Paused: w.branch.Settings.Paused, FetchErr: branch.FetchErr, PushErr: branch.PushErr,
+	}
+	for _, sub := range t.subscriptions {
+		status.Objects += sub.Objects()
+	}
+	return status, true
+}
+
+// reportResult counts each failure of Git, and logs it unless it is a repeat.
+func (w *worker) reportResult(in mirror.Input) {
+	known := w.machine.Branch()
+	switch result := in.(type) {
+	case mirror.Fetched:
+		if result.Err != nil {
+			w.metrics.FetchFailures.Inc()
+			w.logFailure("Cannot fetch; edits are retained", result.Err, known.FetchErr)
+		}
+	case mirror.Published:
+		if result.Outcome == mirror.PushFailed || result.Outcome == mirror.PushUnknown {
+			w.metrics.PushFailures.Inc()
+			w.logFailure("Cannot push; edits are retained", result.Err, known.PushErr)
+		}
+	}
+}
+
+func (w *worker) logFailure(message string, err, previous error) {
+	if previous == nil || previous.Error() != err.Error() {
+		w.log.Error(err, message)
+	}
+}
+
+func (w *worker) reportDrop(d mirror.Dropped) {
+	t := w.targets[d.Target]
+	t.metrics.Dropped[d.Reason].Add(float64(d.Edits))
+	log := t.log.WithValues("reason", string(d.Reason), "edits", d.Edits, "deletions", d.Deletions)
+	if d.Problem != nil {
+		log.Info("Refused an edit", "problem", d.Problem.String())
+		w.options.Observer.Warn(t.Name, t.UID, "EditRefused", d.Problem.String())
+		return
+	}
+	log.Info("Dropped edits; a later snapshot brings their outcome to Git")
+	w.options.Observer.Warn(t.Name, t.UID, "EditsDropped", fmt.Sprintf(
+		"Dropped %d edits, %d of them deletions (%s); a later snapshot brings their outcome to Git", d.Edits, d.Deletions, d.Reason))
+}
+
+func (w *worker) reportCommit(c mirror.Committed) {
+	t := w.targets[c.Target]
+	t.metrics.Commits.Inc()
+	for _, wait := range c.Waits {
+		t.metrics.Latency.Observe(wait.Seconds())
+	}
+	t.log.Info("Pushed a commit", "commit", string(c.Revision), "edits", len(c.Waits))
+	if len(c.Replaced) > 0 {
+		w.options.Observer.Warn(t.Name, t.UID, "GitChangeReplaced",
+			fmt.Sprintf("Commit %.7s replaced a change made in Git: %s", c.Revision, strings.Join(c.Replaced, "; ")))
+	}
+}

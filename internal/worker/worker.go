@@ -1,0 +1,211 @@
+package worker
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/types"
+
+	"backflow.dev/backflow/internal/metrics"
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/watch"
+)
+
+const (
+	// queueLimit is reached only if the loop falls behind its streams.
+	queueLimit = 64 << 20
+	// lastCall is how long a worker that is told to stop still listens, for the
+	// edits that the API server has accepted and not yet delivered.
+	lastCall = 200 * time.Millisecond
+	// ShutdownGrace is how long a worker may then take to push.
+	ShutdownGrace = 20 * time.Second
+)
+
+// exit is why a worker stops.
+type exit int
+
+const (
+	// exitProcess leaves what cannot be pushed to the next process's replay.
+	exitProcess exit = iota
+	// exitForGood counts it as dropped.
+	exitForGood
+)
+
+// worker belongs to the goroutine in run. Others reach it through do and stop.
+type worker struct {
+	options Options
+	log     logr.Logger
+	metrics metrics.Branch
+
+	calls   chan func()
+	results chan mirror.Input
+	queue   *watch.Queue
+	// stopping is closed once exit is set.
+	stopping chan struct{}
+	exit     exit
+	done     chan struct{}
+	// ctx ends the effects that run off the loop.
+	ctx context.Context
+
+	branch  Branch
+	machine *mirror.Machine
+	targets map[mirror.TargetID]*target
+	writer  *writer
+	cursors *cursorSaver
+	status  statusFeed
+}
+
+func newWorker(options Options, name types.NamespacedName) *worker {
+	log := options.Log.WithValues("branch", name.String())
+	return &worker{
+		options: options, log: log, metrics: options.Metrics.Branch(name),
+		calls: make(chan func()), results: make(chan mirror.Input), queue: watch.NewQueue(queueLimit),
+		stopping: make(chan struct{}), done: make(chan struct{}),
+		branch: Branch{Name: name}, machine: mirror.New(mirror.Settings{Paused: true}),
+		targets: map[mirror.TargetID]*target{}, cursors: newCursorSaver(options, log),
+	}
+}
+
+// do runs f on the loop, which never waits for I/O.
+func (w *worker) do(f func()) error {
+	finished := make(chan struct{})
+	select {
+	case w.calls <- func() { defer close(finished); f() }:
+		<-finished
+		return nil
+	case <-w.done:
+		return context.Canceled
+	}
+}
+
+// stop does not wait. Calls must not be concurrent, and only the first counts.
+func (w *worker) stop(why exit) {
+	select {
+	case <-w.stopping:
+	default:
+		w.exit = why
+		close(w.stopping)
+	}
+}
+
+func (w *worker) run() {
+	defer close(w.done)
+	ctx, cancel := context.WithCancel(w.options.Mandate)
+	defer cancel()
+	w.ctx = ctx
+	go w.cursors.run(ctx)
+
+	w.loop(w.stopping)
+	w.loopFor(lastCall)
+	w.drainQueue()
+	w.step(mirror.Shutdown{})
+	w.loopFor(ShutdownGrace)
+
+	if ctx.Err() == nil && w.exit == exitForGood {
+		w.step(mirror.Abandon{})
+		w.metrics.RetainedBytes.Set(0)
+	}
+	for id, t := range w.targets {
+		if status, _ := w.machine.Target(id); status.Held+status.Unpushed > 0 {
+			t.log.Info("Stopping with edits that are not pushed; the next start replays them", "edits", status.Held+status.Unpushed)
+		}
+		for _, sub := range t.subscriptions {
+			sub.Close()
+		}
+	}
+	w.cursors.flush(ctx)
+}
+
+// loop serves inputs until a channel closes, the mandate ends, or a shutdown has drained.
+func (w *worker) loop(until <-chan struct{}) {
+	for !w.machine.Drained() {
+		select {
+		case <-w.queue.Ready():
+			w.drainQueue()
+		case in := <-w.results:
+			w.reportResult(in)
+			w.step(in)
+		case call := <-w.calls:
+			w.drainQueue() // what was seen under the old configuration goes first
+			call()
+		case <-at(w.machine.Deadline()):
+			w.step(mirror.Tick{})
+		case <-at(w.status.dueAt()):
+			w.publishStatus()
+		case <-until:
+			return
+		case <-w.ctx.Done():
+			return
+		}
+	}
+}
+
+func (w *worker) loopFor(d time.Duration) {
+	ctx, cancel := context.WithTimeout(w.ctx, d)
+	defer cancel()
+	w.loop(ctx.Done())
+}
+
+// at never fires for the zero time.
+func at(t time.Time) <-chan time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return time.After(time.Until(t))
+}
+
+// deliver hands the result of an effect to the loop.
+func (w *worker) deliver(ctx context.Context, in mirror.Input) {
+	select {
+	case w.results <- in:
+	case <-ctx.Done():
+	}
+}
+
+func (w *worker) drainQueue() {
+	for _, in := range w.queue.Drain() {
+		w.step(in)
+	}
+}
+
+func (w *worker) step(in mirror.Input) {
+	for _, effect := range w.machine.Step(time.Now(), in) {
+		w.perform(effect)
+	}
+	w.status.touch()
+}
+
+func (w *worker) perform(effect mirror.Effect) {
+	switch e := effect.(type) {
+	case mirror.Watch:
+		t := w.targets[e.Target]
+		c, _ := t.collection(e.Collection)
+		t.subscriptions[e.Collection] = w.options.Cluster.Subscribe(e, c.Scope, t.filter(c), w.queue)
+	case mirror.Unwatch:
+		w.subscription(e.Source).Close()
+		delete(w.targets[e.Target].subscriptions, e.Collection)
+	case mirror.TakeSnapshot:
+		w.subscription(e.Source).TakeSnapshot(e.Generation)
+	case mirror.Confirm:
+		sub := w.subscription(e.Source)
+		go func() { w.deliver(w.ctx, sub.Confirm(w.ctx, e)) }()
+	case mirror.Fetch:
+		w.writer.jobs <- w.job(&e, nil)
+	case mirror.Publish:
+		w.writer.jobs <- w.job(nil, &e)
+	case mirror.SaveCursor:
+		w.targets[e.Target].cursor = e.Cursor
+		w.saveCursor(w.targets[e.Target])
+	case mirror.Dropped:
+		w.reportDrop(e)
+	case mirror.Committed:
+		w.reportCommit(e)
+	case mirror.Retired:
+		delete(w.targets, e.Target)
+	}
+}
+
+func (w *worker) subscription(s mirror.Source) *watch.Subscription {
+	return w.targets[s.Target].subscriptions[s.Collection]
+}

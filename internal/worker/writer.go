@@ -1,0 +1,206 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/go-logr/logr"
+
+	"backflow.dev/backflow/internal/folder"
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/message"
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+// maxRecoveredCommits bounds the history read for trailers after a restart.
+const maxRecoveredCommits = 1000
+
+// job is a fetch or a push, with the configuration that it was asked under.
+type job struct {
+	fetch   *mirror.Fetch
+	publish *mirror.Publish
+	branch  Branch
+	targets map[mirror.TargetID]*Target
+}
+
+func (w *worker) job(fetch *mirror.Fetch, publish *mirror.Publish) job {
+	j := job{fetch: fetch, publish: publish, branch: w.branch, targets: map[mirror.TargetID]*Target{}}
+	for id, t := range w.targets {
+		j.targets[id] = t.Target
+	}
+	return j
+}
+
+// writer is the one owner of a branch's repository and folders.
+type writer struct {
+	// jobs never has more than one: the machine waits for each answer.
+	jobs    chan job
+	stop    context.CancelFunc
+	mandate context.Context
+	log     logr.Logger
+
+	repo *gitrepo.Repo
+	// verified is the remote whose credentials were last found able to push.
+	verified gitrepo.Remote
+	tip      gitrepo.Tip
+	// folders are indexed at the commit at, which is the tip between jobs.
+	folders map[mirror.TargetID]*folder.Folder
+	at      gitrepo.Hash
+}
+
+func (w *worker) replaceWriter(predecessor <-chan struct{}) {
+	if w.writer != nil {
+		w.writer.stop()
+	}
+	ctx, cancel := context.WithCancel(w.ctx)
+	wr := &writer{
+		jobs: make(chan job, 1), stop: cancel, mandate: w.options.Mandate, log: w.log,
+		repo: gitrepo.New(w.branch.Remote), folders: map[mirror.TargetID]*folder.Folder{},
+	}
+	w.writer = wr
+	go func() {
+		defer wr.repo.Close()
+		if predecessor != nil {
+			<-predecessor
+		}
+		for {
+			select {
+			case j := <-wr.jobs:
+				if result := wr.do(ctx, j); ctx.Err() == nil {
+					w.deliver(ctx, result)
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+}
+
+func (w *writer) do(ctx context.Context, j job) mirror.Input {
+	w.repo.SetRemote(j.branch.Remote)
+	maps.DeleteFunc(w.folders, func(id mirror.TargetID, f *folder.Folder) bool {
+		return j.targets[id] == nil || !f.Reconfigure(j.targets[id].Folder)
+	})
+	defer func() { w.repo.Keep(w.tip.Commit) }()
+	if j.publish != nil {
+		return w.publish(ctx, j)
+	}
+	fetched, err := w.fetch(ctx, j)
+	fetched.Job, fetched.Err = j.fetch.Job, err
+	return fetched
+}
+
+// fetch changes the writer's tip only if it succeeds as a whole.
+func (w *writer) fetch(ctx context.Context, j job) (mirror.Fetched, error) {
+	var result mirror.Fetched
+	tip, err := w.repo.Fetch(ctx)
+	if err == nil && w.verified != j.branch.Remote {
+		err = gitrepo.CheckPush(ctx, j.branch.Remote)
+	}
+	if err != nil {
+		return result, err
+	}
+	w.verified = j.branch.Remote
+	if tip.Exists {
+		result.Head = revision(tip.Commit)
+	}
+	if result.Covered, err = w.coverage(ctx, tip, j.fetch.Recover); err != nil {
+		return result, err
+	}
+
+	ours := w.tip
+	if tip != w.tip {
+		landed, err := w.firstContained(ctx, tip.Commit, j.fetch.Doubtful)
+		if err != nil {
+			return result, err
+		}
+		if !landed.IsZero() {
+			result.Landed, ours = revision(landed), gitrepo.Tip{Commit: landed, Exists: true}
+		}
+		if ours.Exists {
+			contained, err := w.repo.Contains(ctx, tip.Commit, ours.Commit)
+			if err != nil {
+				return result, err
+			}
+			result.Rewritten = !contained
+		}
+	}
+	w.moveFolders(ours.Commit)
+	result.Touched, w.tip = w.moveFolders(tip.Commit), tip
+	return result, nil
+}
+
+func (w *writer) firstContained(ctx context.Context, tip gitrepo.Hash, doubtful []mirror.Revision) (gitrepo.Hash, error) {
+	for _, candidate := range slices.Backward(doubtful) {
+		commit, err := gitrepo.ParseHash(string(candidate))
+		if err != nil {
+			return gitrepo.Hash{}, err
+		}
+		if contained, err := w.repo.Contains(ctx, tip, commit); contained || err != nil {
+			return commit, err
+		}
+	}
+	return gitrepo.Hash{}, nil
+}
+
+func (w *writer) coverage(ctx context.Context, tip gitrepo.Tip, since map[mirror.TargetID]mirror.Revision) ([]mirror.Coverage, error) {
+	var covered []mirror.Coverage
+	for id, rev := range since {
+		base, _ := gitrepo.ParseHash(string(rev)) // none means the whole history
+		if !tip.Exists || base == tip.Commit {
+			continue
+		}
+		messages, err := w.repo.Messages(ctx, tip.Commit, base, maxRecoveredCommits)
+		if err != nil {
+			return nil, err
+		}
+		for _, text := range messages {
+			covered = append(covered, slices.DeleteFunc(message.Covers(text), func(c mirror.Coverage) bool { return c.Target != id })...)
+		}
+	}
+	return covered, nil
+}
+
+// moveFolders indexes the folders at another commit, and returns those that it
+// touches, with the documents that they lose. One that cannot be moved is
+// opened anew when it is next needed.
+func (w *writer) moveFolders(to gitrepo.Hash) map[mirror.TargetID][]object.ID {
+	from := w.at
+	w.at = to
+	if from == to || len(w.folders) == 0 {
+		return nil
+	}
+	changed, diffErr := w.repo.Changed(from, to, ".")
+	touched := map[mirror.TargetID][]object.ID{}
+	for id, f := range w.folders {
+		update, err := f.Sync(w.files(), changed)
+		if err = errors.Join(diffErr, err); err != nil {
+			delete(w.folders, id)
+		}
+		if update.Touched || err != nil {
+			touched[id] = update.Removed
+		}
+	}
+	return touched
+}
+
+func (w *writer) files() folder.Files { return commitFiles{repo: w.repo, commit: w.at} }
+
+type commitFiles struct {
+	repo   *gitrepo.Repo
+	commit gitrepo.Hash
+}
+
+func (c commitFiles) Stat(name string) (gitrepo.Entry, error)  { return c.repo.Stat(c.commit, name) }
+func (c commitFiles) List(dir string) ([]gitrepo.Entry, error) { return c.repo.List(c.commit, dir) }
+func (c commitFiles) Read(name string) ([]byte, error)         { return c.repo.Read(c.commit, name) }
+
+func revision(commit gitrepo.Hash) mirror.Revision {
+	if commit.IsZero() {
+		return ""
+	}
+	return mirror.Revision(commit.String())
+}
