@@ -1,0 +1,150 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/controller"
+	"backflow.dev/backflow/internal/leader"
+	"backflow.dev/backflow/internal/metrics"
+	"backflow.dev/backflow/internal/worker"
+)
+
+type operatorFlags struct {
+	kubeconfig, namespace         string
+	metricsAddress, healthAddress string
+	logLevel                      string
+	leaderElect                   bool
+}
+
+func newOperatorCommand() *cobra.Command {
+	var f operatorFlags
+	cmd := &cobra.Command{
+		Use:   "operator",
+		Short: "Run the operator",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "path of a kubeconfig (default: as for kubectl, else the pod's own credentials)")
+	flags.StringVarP(&f.namespace, "namespace", "n", "", "the operator's own namespace, for its Leases (default: the kubeconfig's or the pod's)")
+	flags.BoolVar(&f.leaderElect, "leader-elect", false, "elect a leader, so that several replicas can run")
+	flags.StringVar(&f.metricsAddress, "metrics-bind-address", ":8080", "where to serve /metrics; 0 turns it off")
+	flags.StringVar(&f.healthAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz; 0 turns them off")
+	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info or error")
+	return cmd
+}
+
+func (f operatorFlags) run(ctx context.Context) error {
+	log, err := newLogger(f.logLevel)
+	if err != nil {
+		return err
+	}
+	config, namespace, err := f.cluster()
+	if err != nil {
+		return err
+	}
+	options, err := f.managerOptions()
+	if err != nil {
+		return err
+	}
+	// The mandate outlasts ctx, whose end only begins a shutdown.
+	mandate := context.Background()
+	if f.leaderElect {
+		if mandate, err = leader.Elect(config, namespace, &options); err != nil {
+			return err
+		}
+	}
+	mgr, err := ctrl.NewManager(config, options)
+	if err != nil {
+		return fmt.Errorf("setting up: %w", err)
+	}
+	if err := errors.Join(
+		controller.Setup(ctx, mgr, controller.Options{Namespace: namespace, Mandate: mandate, Metrics: metrics.New(ctrlmetrics.Registry)}),
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("caches", cachesSynced(mgr.GetCache())),
+	); err != nil {
+		return err
+	}
+
+	log.Info("Starting", "version", version(), "namespace", namespace)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(mandate, cancel)
+	if err := mgr.Start(ctx); err != nil {
+		return err
+	}
+	return context.Cause(mandate)
+}
+
+func newLogger(level string) (logr.Logger, error) {
+	var threshold slog.Level
+	if err := threshold.UnmarshalText([]byte(level)); err != nil {
+		return logr.Logger{}, fmt.Errorf("--log-level is %q; use debug, info or error", level)
+	}
+	if threshold == slog.LevelDebug {
+		threshold = -1 // logr's V(1); the libraries log requests beyond it
+	}
+	log := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: threshold}))
+	ctrl.SetLogger(log)
+	klog.SetLogger(log)
+	return log, nil
+}
+
+func (f operatorFlags) cluster() (*rest.Config, string, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = f.kubeconfig
+	overrides := &clientcmd.ConfigOverrides{}
+	overrides.Context.Namespace = f.namespace
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+	config, err := loader.ClientConfig()
+	if err != nil {
+		return nil, "", fmt.Errorf("finding the cluster: %w; pass --kubeconfig", err)
+	}
+	config.QPS = -1 // the server's priority and fairness limits us
+	namespace, _, err := loader.Namespace()
+	return config, namespace, err
+}
+
+func (f operatorFlags) managerOptions() (ctrl.Options, error) {
+	scheme := runtime.NewScheme()
+	err := errors.Join(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme))
+	return ctrl.Options{
+		Scheme:                  scheme,
+		Cache:                   cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Metrics:                 metricsserver.Options{BindAddress: f.metricsAddress},
+		HealthProbeBindAddress:  f.healthAddress,
+		GracefulShutdownTimeout: new(worker.ShutdownGrace + 8*time.Second),
+	}, err
+}
+
+func cachesSynced(c cache.Cache) healthz.Checker {
+	return func(r *http.Request) error {
+		ctx, cancel := context.WithTimeout(r.Context(), 200*time.Millisecond)
+		defer cancel()
+		if !c.WaitForCacheSync(ctx) {
+			return errors.New("the GitBranch and GitTarget objects have not been listed yet")
+		}
+		return nil
+	}
+}

@@ -1,0 +1,140 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/worker"
+)
+
+type branchReconciler struct {
+	shared
+	reporter reporter
+	probes   probes
+}
+
+// +kubebuilder:rbac:groups=backflow.dev,resources=gitbranches,verbs=get;list;watch
+// +kubebuilder:rbac:groups=backflow.dev,resources=gitbranches/status,verbs=update
+
+func (r *branchReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer *observer) error {
+	err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.GitBranch{}, remoteIndex, func(obj client.Object) []string {
+		return []string{remoteKey(obj.(*v1alpha1.GitBranch))}
+	})
+	if err != nil {
+		return fmt.Errorf("looking up the GitBranch kind; are the CRDs installed? %w", err)
+	}
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.GitBranch{}, builder.WithPredicates(notStatus())).
+		Watches(&v1alpha1.GitBranch{}, handler.EnqueueRequestsFromMapFunc(r.rivalRequests),
+			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		WatchesRawSource(&observer.branches).
+		WithOptions(controllerOptions()).
+		Complete(r)
+}
+
+func (r *branchReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	read := &v1alpha1.GitBranch{}
+	if err := r.live.Get(ctx, request.NamespacedName, read); apierrors.IsNotFound(err) {
+		r.pool.RemoveBranch(request.NamespacedName)
+		r.metrics.ForgetBranch(request.NamespacedName)
+		r.reporter.forget(request.NamespacedName)
+		r.probes.forget(request.NamespacedName)
+		return reconcile.Result{}, nil
+	} else if err != nil {
+		return reconcile.Result{}, err
+	}
+	r.metrics.Branch(request.NamespacedName)
+
+	branch := read.DeepCopy()
+	note := r.reporter.note(branch, &branch.Status.ReconcileStatus)
+	found, err := r.run(ctx, branch, note.request)
+	if errors.Is(err, context.Canceled) {
+		return reconcile.Result{}, nil // the operator is stopping
+	}
+	if err != nil {
+		found = because(retrying, v1alpha1.ReasonReadFailed, "Nothing was changed, and this is retried: %v", err)
+	}
+	return r.finish(ctx, read, branch, &branch.Status.ReconcileStatus, note, found)
+}
+
+// run brings the branch's worker in line with the spec, and fills in the
+// status. After an error, the worker is as it was.
+func (r *branchReconciler) run(ctx context.Context, branch *v1alpha1.GitBranch, request string) (outcome, error) {
+	config, invalid, err := r.branchConfig(ctx, branch)
+	if err != nil {
+		return outcome{}, err
+	}
+	lost, err := r.contest(ctx, branch)
+	if err != nil {
+		return outcome{}, err
+	}
+	if lost != nil {
+		r.pool.RemoveBranch(config.Name)
+		branch.Status.Head = ""
+		return *cmp.Or(invalid, lost), nil
+	}
+
+	config.Request = request
+	status, err := r.pool.SetBranch(config)
+	if err != nil {
+		return outcome{}, err
+	}
+	if status.Reached {
+		branch.Status.Head = string(status.Head)
+	}
+	if !status.LastPush.IsZero() {
+		branch.Status.LastPushTime = new(metav1.NewTime(status.LastPush).Rfc3339Copy())
+	}
+	if invalid != nil {
+		return *invalid, nil
+	}
+	return branchOutcome(branch, status, request), nil
+}
+
+func branchOutcome(branch *v1alpha1.GitBranch, status worker.BranchStatus, request string) outcome {
+	// A routine fetch is no news. One that checks a new spec, or answers a request, is.
+	asked := request != "" && request != branch.Status.LastHandledReconcileAt || !isCurrent(branch.Status.Conditions, branch.Generation)
+	switch {
+	case branch.Spec.Suspend:
+		return because(suspended, v1alpha1.ReasonSuspended, "Nothing is fetched or pushed while spec.suspend is set; edits are retained")
+	case status.FetchErr != nil || status.PushErr != nil:
+		return gitFailure(status.FetchErr, status.PushErr)
+	case !status.Reached || status.Contacting && asked:
+		return because(progressing, v1alpha1.ReasonProgressing, "Fetching branch %s", branch.Spec.Branch)
+	case status.Head == "":
+		return because(ready, v1alpha1.ReasonSucceeded, "Branch %s will be created by the first push", branch.Spec.Branch)
+	default:
+		return because(ready, v1alpha1.ReasonSucceeded, "Writing to branch %s", branch.Spec.Branch)
+	}
+}
+
+func gitFailure(fetchErr, pushErr error) outcome {
+	failure := because(retrying, v1alpha1.ReasonPushFailed, "Cannot push, so edits are retained: %v", pushErr)
+	if fetchErr != nil {
+		failure = because(retrying, v1alpha1.ReasonFetchFailed, "Cannot reach the branch, so edits are retained: %v", fetchErr)
+	}
+	if errors.Is(cmp.Or(fetchErr, pushErr), gitrepo.ErrDenied) {
+		failure.phase, failure.reason = stalled, v1alpha1.ReasonAccessDenied
+	}
+	return failure
+}
+
+// isCurrent reports whether the conditions say Ready for this generation.
+func isCurrent(conditions []metav1.Condition, generation int64) bool {
+	c := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady)
+	return c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == generation
+}

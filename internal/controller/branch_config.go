@@ -1,0 +1,108 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/message"
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/worker"
+)
+
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get
+// +kubebuilder:rbac:groups="",resources=configmaps,verbs=get
+
+// branchConfig reads a spec whose defaults the server has filled in. For one
+// that cannot work it returns why, with a configuration that only retains edits.
+func (r *branchReconciler) branchConfig(ctx context.Context, branch *v1alpha1.GitBranch) (worker.Branch, *outcome, error) {
+	spec := branch.Spec
+	remote, invalid, err := r.remote(ctx, branch)
+	template, templateErr := message.ParseTemplate(spec.Commit.MessageTemplate)
+	if invalid == nil && templateErr != nil {
+		invalid = invalidSpec("spec.commit.messageTemplate", templateErr)
+	}
+	return worker.Branch{
+		Name: client.ObjectKeyFromObject(branch), Remote: remote, Template: template,
+		Committer: object.Author{Name: spec.Commit.Committer.Name, Email: spec.Commit.Committer.Email},
+		Settings: mirror.Settings{
+			Window: spec.Commit.Window.Duration, MaxWait: spec.Commit.MaxWait.Duration, Interval: spec.Interval.Duration,
+			ByteLimit: spec.RetainedBytesLimit.Value(), Paused: spec.Suspend || invalid != nil,
+		},
+	}, invalid, err
+}
+
+func invalidSpec(field string, err error) *outcome {
+	return new(because(stalled, v1alpha1.ReasonInvalidSpec, "%s: %v", field, err))
+}
+
+// remote is zero if the spec names no branch. Without valid credentials it still says which one is meant.
+func (r *branchReconciler) remote(ctx context.Context, branch *v1alpha1.GitBranch) (gitrepo.Remote, *outcome, error) {
+	spec := branch.Spec
+	url, err := gitrepo.ParseURL(spec.URL)
+	if err != nil {
+		return gitrepo.Remote{}, invalidSpec("spec.url", err), nil
+	}
+	if err := gitrepo.CheckBranchName(spec.Branch); err != nil {
+		return gitrepo.Remote{}, invalidSpec("spec.branch", err), nil
+	}
+	remote := gitrepo.Remote{URL: url, Branch: spec.Branch, CreateFrom: spec.CreateFrom, AllowPlainHTTP: spec.Insecure}
+	if err := gitrepo.CheckBranchName(spec.CreateFrom); spec.CreateFrom != "" && err != nil {
+		return remote, invalidSpec("spec.createFrom", err), nil
+	}
+	unusable := func(format string, args ...any) (gitrepo.Remote, *outcome, error) {
+		return remote, new(because(stalled, v1alpha1.ReasonInvalidCredentials, format, args...)), nil
+	}
+
+	if ref := spec.SecretRef; ref != nil {
+		data, err := r.credentialData(ctx, client.ObjectKey{Namespace: branch.Namespace, Name: ref.Name}, url)
+		if apierrors.IsNotFound(err) {
+			return unusable("Secret %s/%s does not exist; create it, or correct spec.secretRef", branch.Namespace, ref.Name)
+		}
+		if err != nil {
+			return remote, nil, err
+		}
+		if remote.Credentials, err = gitrepo.ParseCredentials(data); err != nil {
+			return unusable("Secret %s/%s: %v", branch.Namespace, ref.Name, err)
+		}
+	}
+	if err := remote.Validate(); err != nil {
+		return unusable("%v", err)
+	}
+	return remote, nil, nil
+}
+
+// credentialData reads a Secret. One of Argo CD's has no place for host keys or
+// a CA, so those come from the ConfigMaps beside it where Argo CD keeps them.
+func (r *branchReconciler) credentialData(ctx context.Context, name client.ObjectKey, url gitrepo.URL) (map[string][]byte, error) {
+	var secret corev1.Secret
+	if err := r.live.Get(ctx, name, &secret); err != nil {
+		return nil, fmt.Errorf("reading Secret %s: %w", name, err)
+	}
+	data := map[string][]byte{}
+	maps.Copy(data, secret.Data)
+
+	key, configMapName, entry := "ca.crt", "argocd-tls-certs-cm", url.Host()
+	if url.IsSSH() {
+		key, configMapName, entry = "known_hosts", "argocd-ssh-known-hosts-cm", "ssh_known_hosts"
+	}
+	if _, isArgo := secret.Labels["argocd.argoproj.io/secret-type"]; !isArgo || len(data[key]) > 0 {
+		return data, nil
+	}
+	var trust corev1.ConfigMap
+	name.Name = configMapName
+	if err := r.live.Get(ctx, name, &trust); client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading ConfigMap %s: %w", name, err)
+	}
+	if text := trust.Data[entry]; text != "" {
+		data[key] = []byte(text)
+	}
+	return data, nil
+}

@@ -1,0 +1,165 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/worker"
+)
+
+const (
+	remoteIndex = "remote"
+
+	probeTimeout  = 5 * time.Second
+	probeLifetime = 15 * time.Second
+)
+
+// remoteKey is empty for a URL that is not valid.
+func remoteKey(branch *v1alpha1.GitBranch) string {
+	url, err := gitrepo.ParseURL(branch.Spec.URL)
+	if err != nil {
+		return ""
+	}
+	return worker.RemoteKey(url, branch.Spec.Branch)
+}
+
+// rivals returns the other GitBranch objects that spell the same remote branch.
+func (r *branchReconciler) rivals(ctx context.Context, branch *v1alpha1.GitBranch) ([]v1alpha1.GitBranch, error) {
+	key := remoteKey(branch)
+	if key == "" {
+		return nil, nil
+	}
+	var list v1alpha1.GitBranchList
+	err := r.cached.List(ctx, &list, client.MatchingFields{remoteIndex: key})
+	return slices.DeleteFunc(list.Items, func(other v1alpha1.GitBranch) bool {
+		return other.Namespace == branch.Namespace && other.Name == branch.Name
+	}), err
+}
+
+func (r *branchReconciler) rivalRequests(ctx context.Context, obj client.Object) []reconcile.Request {
+	rivals, _ := r.rivals(ctx, obj.(*v1alpha1.GitBranch)) // they come back by themselves too
+	return requestsFor(rivals)
+}
+
+// contest returns why a GitBranch does not own its remote branch, or nil if it
+// does. The owner is the oldest whose own credentials can push; if none can,
+// the present owner stays, so that it keeps its edits.
+func (r *branchReconciler) contest(ctx context.Context, branch *v1alpha1.GitBranch) (*outcome, error) {
+	claims, err := r.claims(ctx, branch)
+	if err != nil || len(claims) == 1 {
+		return nil, err
+	}
+	owner := claims[max(0, slices.IndexFunc(claims, func(c claim) bool { return c.holds }))]
+	var ownRefusal error
+	for _, c := range claims {
+		refusal, err := r.canPush(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		if refusal == nil {
+			owner = c
+			break
+		}
+		if c.obj == branch {
+			ownRefusal = refusal
+		}
+	}
+	if owner.obj == branch {
+		return nil, nil
+	}
+	lost := because(stalled, v1alpha1.ReasonBranchConflict,
+		"GitBranch %s owns this branch of this repository; use that one, or choose another branch", client.ObjectKeyFromObject(owner.obj))
+	if ownRefusal != nil {
+		lost.message += ". This one cannot push: " + ownRefusal.Error()
+	}
+	return &lost, nil
+}
+
+func (r *branchReconciler) claims(ctx context.Context, branch *v1alpha1.GitBranch) ([]claim, error) {
+	rivals, err := r.rivals(ctx, branch)
+	if err != nil {
+		return nil, err
+	}
+	key := remoteKey(branch)
+	claimOf := func(b *v1alpha1.GitBranch) claim {
+		return claim{obj: b, holds: r.pool.Owns(client.ObjectKeyFromObject(b), key), lost: lostFor(v1alpha1.ReasonBranchConflict, b.Status.Conditions)}
+	}
+	claims := []claim{claimOf(branch)}
+	for _, rival := range rivals {
+		exists, err := reread(ctx, r.live, &rival)
+		if err != nil {
+			return nil, err
+		}
+		if exists && remoteKey(&rival) == key {
+			claims = append(claims, claimOf(&rival))
+		}
+	}
+	slices.SortFunc(claims, bySeniority)
+	return claims, nil
+}
+
+// canPush returns why a claimant's own credentials cannot push, if they cannot.
+func (r *branchReconciler) canPush(ctx context.Context, c claim) (refusal, err error) {
+	remote, invalid, err := r.remote(ctx, c.obj.(*v1alpha1.GitBranch))
+	if err != nil {
+		return nil, err
+	}
+	if invalid != nil {
+		return errors.New(invalid.message), nil
+	}
+	return r.probes.check(ctx, client.ObjectKeyFromObject(c.obj), remote), nil
+}
+
+// probes remembers briefly whether each GitBranch can push, so that rivals
+// reach the same verdict and do not each ask the server.
+type probes struct {
+	mu      sync.Mutex
+	results map[types.NamespacedName]probe
+}
+
+type probe struct {
+	remote  gitrepo.Remote
+	at      time.Time
+	refusal error
+}
+
+func (p *probes) check(ctx context.Context, name types.NamespacedName, remote gitrepo.Remote) error {
+	p.mu.Lock()
+	last := p.results[name]
+	p.mu.Unlock()
+	known := last.remote == remote
+	if known && time.Since(last.at) < probeLifetime {
+		return last.refusal
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	refusal := gitrepo.CheckPush(ctx, remote)
+	// An outage says nothing about credentials that worked before.
+	if known && last.refusal == nil && !errors.Is(refusal, gitrepo.ErrDenied) {
+		refusal = nil
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.results == nil {
+		p.results = map[types.NamespacedName]probe{}
+	}
+	p.results[name] = probe{remote: remote, at: time.Now(), refusal: refusal}
+	return refusal
+}
+
+func (p *probes) forget(name types.NamespacedName) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.results, name)
+}

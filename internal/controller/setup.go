@@ -1,0 +1,114 @@
+// Package controller reconciles the API's kinds: specs go in to the workers,
+// and their status comes out.
+//
+// A reconciler reads its own object from the API server and not from a cache,
+// and comes back to it regularly. So an object whose delete event was missed is
+// still found to be gone, and only the server's NotFound tears anything down.
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"backflow.dev/backflow/internal/cursor"
+	"backflow.dev/backflow/internal/metrics"
+	"backflow.dev/backflow/internal/watch"
+	"backflow.dev/backflow/internal/worker"
+)
+
+const (
+	// An object is looked at again after these times, even if nothing is heard.
+	recheckReady    = 30 * time.Second
+	recheckNotReady = 5 * time.Second
+
+	concurrentReconciles = 8
+	reconcileTimeout     = 2 * time.Minute
+)
+
+// Options configure the controllers.
+type Options struct {
+	// Namespace is the operator's own, where cursors are kept.
+	Namespace string
+	// Mandate ends when this replica may no longer write.
+	Mandate context.Context
+	Metrics *metrics.Metrics
+}
+
+// shared is what both reconcilers use.
+type shared struct {
+	// live reads from the API server. cached is for finding related objects.
+	live    client.Client
+	cached  client.Reader
+	pool    *worker.Pool
+	metrics *metrics.Metrics
+	events  record.EventRecorder
+}
+
+// +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
+
+// Setup adds the reconcilers and the workers to a manager.
+func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
+	live, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	if err != nil {
+		return fmt.Errorf("connecting to the cluster: %w", err)
+	}
+	cluster, err := watch.NewCluster(mgr.GetConfig(), mgr.GetLogger().WithName("watch"))
+	if err != nil {
+		return err
+	}
+	events, err := newRecorder(options.Mandate, mgr)
+	if err != nil {
+		return err
+	}
+	cursors := cursor.Store{Client: live, Namespace: options.Namespace}
+	observer := &observer{events: events}
+	s := shared{
+		live: live, cached: mgr.GetCache(), metrics: options.Metrics, events: events,
+		pool: worker.NewPool(worker.Options{
+			Mandate: options.Mandate, Cluster: cluster, Cursors: cursors, Observer: observer,
+			Metrics: options.Metrics, Log: mgr.GetLogger().WithName("worker"),
+		}),
+	}
+	return errors.Join(
+		mgr.Add(s.pool),
+		(&branchReconciler{shared: s}).setup(ctx, mgr, observer),
+		(&targetReconciler{shared: s, cluster: cluster, cursors: cursors}).setup(ctx, mgr, observer),
+	)
+}
+
+// newRecorder uses core Events. The newer API folds Events that differ only in
+// their message into one, which would hide what each edit replaced.
+func newRecorder(ctx context.Context, mgr ctrl.Manager) (record.EventRecorder, error) {
+	core, err := typedcorev1.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the cluster: %w", err)
+	}
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: core.Events("")})
+	return broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "backflow"}), nil
+}
+
+func controllerOptions() controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: concurrentReconciles,
+		ReconciliationTimeout:   reconcileTimeout,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, recheckNotReady),
+	}
+}
+
+// notStatus lets every change through but one of status alone.
+func notStatus() predicate.Predicate {
+	return predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{})
+}

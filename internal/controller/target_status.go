@@ -1,0 +1,156 @@
+package controller
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/watch"
+	"backflow.dev/backflow/internal/worker"
+)
+
+// maxListed bounds the lists in a status.
+const maxListed = 20
+
+// notMirroring fills in the status of a target that is in no worker.
+func notMirroring(target *v1alpha1.GitTarget, why outcome) outcome {
+	status := &target.Status
+	status.HeldEdits, status.PendingPrune = 0, nil
+	unknown := why
+	unknown.phase = progressing
+	setCondition(&status.ReconcileStatus, target.Generation, why.condition(v1alpha1.ConditionStreamsRunning))
+	setCondition(&status.ReconcileStatus, target.Generation, unknown.condition(v1alpha1.ConditionRenderMatchesLive))
+	return why
+}
+
+// targetReport is all that is known of a target that is in a worker.
+type targetReport struct {
+	target     *v1alpha1.GitTarget
+	status     worker.TargetStatus
+	unresolved []error
+	// pause says why the branch is paused, if it is.
+	pause outcome
+}
+
+// write fills in the target's status, and returns what Ready should say.
+func (r targetReport) write() outcome {
+	from, to := r.status, &r.target.Status
+	to.HeldEdits = int32(from.Held)
+	// Until the snapshots are in, the last process's figures are the better ones.
+	if from.Gate != mirror.GatePending || len(from.Listing) == 0 && from.Objects > 0 {
+		to.Objects = int32(from.Objects)
+	}
+	to.LastCommit = cmp.Or(string(from.LastCommit), to.LastCommit)
+	if from.Gate != mirror.GatePending {
+		to.RetainedDocuments, to.Refused = int32(from.RetainedDocuments), refusals(from.Refusals)
+	}
+	to.PendingPrune = pendingPrune(from.PendingPrune)
+
+	streams, render := r.streams(), r.render()
+	setCondition(&to.ReconcileStatus, r.target.Generation, streams.condition(v1alpha1.ConditionStreamsRunning))
+	setCondition(&to.ReconcileStatus, r.target.Generation, render.condition(v1alpha1.ConditionRenderMatchesLive))
+	overall := r.overall(streams, render)
+	if overall.phase == ready {
+		to.LastCommit = cmp.Or(to.LastCommit, string(from.FirstHead))
+	}
+	return overall
+}
+
+func (r targetReport) overall(streams, render outcome) outcome {
+	s := r.status
+	switch {
+	case r.target.Spec.Suspend:
+		return streams
+	case s.Paused:
+		return r.pause
+	case s.FetchErr != nil || s.PushErr != nil:
+		return gitFailure(s.FetchErr, s.PushErr)
+	case s.Stalled:
+		return render
+	case streams.phase != ready:
+		return streams
+	case s.CatchingUp:
+		return because(progressing, v1alpha1.ReasonProgressing, "Pushing a snapshot")
+	}
+	message := "Mirroring into " + r.target.Spec.Path
+	if s.Gate == mirror.GateDiverged {
+		message += fmt.Sprintf("; diverging objects left out: %d (see RenderMatchesLive)", len(s.Divergences))
+	}
+	if len(s.Refusals) > 0 {
+		message += fmt.Sprintf("; objects refused: %d (see status.refused)", len(s.Refusals))
+	}
+	if s.SweepErr != nil {
+		message += "; a document is kept until its object is known to be gone: " + s.SweepErr.Error()
+	}
+	if pending := r.target.Status.PendingPrune; pending != nil {
+		message += ". " + pruneAdvice(pending)
+	}
+	return because(ready, v1alpha1.ReasonSucceeded, "%s", message)
+}
+
+func (r targetReport) streams() outcome {
+	problems := slices.Clone(r.unresolved)
+	for _, f := range r.status.Failing {
+		problems = append(problems, fmt.Errorf("%s: %w", f.Collection, f.Err))
+	}
+	wrongName := slices.ContainsFunc(r.unresolved, func(err error) bool { return !errors.Is(err, watch.ErrUndiscovered) })
+	switch {
+	case r.target.Spec.Suspend:
+		return because(suspended, v1alpha1.ReasonSuspended, "Nothing is watched while spec.suspend is set")
+	case wrongName:
+		return because(stalled, v1alpha1.ReasonInvalidResource, "%s", summarize(problems, error.Error))
+	case len(problems) > 0:
+		return because(retrying, v1alpha1.ReasonStreamFailed, "%s", summarize(problems, error.Error))
+	case len(r.status.Listing) > 0:
+		return because(progressing, v1alpha1.ReasonProgressing, "Listing %s",
+			summarize(r.status.Listing, func(id mirror.CollectionID) string { return string(id) }))
+	default:
+		return because(ready, v1alpha1.ReasonSucceeded, "Every collection is being watched")
+	}
+}
+
+func (r targetReport) render() outcome {
+	divergences := slices.Compact(r.status.Divergences)
+	switch {
+	case r.target.Spec.Suspend:
+		return because(progressing, v1alpha1.ReasonSuspended, "Nothing is measured while spec.suspend is set")
+	case r.status.Gate == mirror.GatePending:
+		return because(progressing, v1alpha1.ReasonProgressing, "Edits are held until every snapshot is in Git")
+	case r.status.Gate == mirror.GateOpen:
+		return because(ready, v1alpha1.ReasonSucceeded, "The folder accounts for every live value")
+	case divergences[0].Object == object.ID{}:
+		return because(stalled, v1alpha1.ReasonInvalidFolder, "%s", summarize(divergences, mirror.Problem.String))
+	default:
+		return because(stalled, v1alpha1.ReasonDiverged, "%s", summarize(divergences, mirror.Problem.String))
+	}
+}
+
+func refusals(problems []mirror.Problem) []v1alpha1.Refusal {
+	var list []v1alpha1.Refusal
+	for _, p := range problems[:min(len(problems), maxListed)] {
+		list = append(list, v1alpha1.Refusal{
+			Object: p.Object.String(), File: truncate(p.File, maxEventBytes), Line: int32(p.Line), Reason: truncate(p.Reason, maxEventBytes),
+		})
+	}
+	return list
+}
+
+func pendingPrune(p mirror.PendingPrune) *v1alpha1.PendingPrune {
+	if len(p.Objects) == 0 {
+		return nil
+	}
+	pending := &v1alpha1.PendingPrune{Digest: p.Digest, Documents: int32(len(p.Objects))}
+	for _, id := range p.Objects[:min(len(p.Objects), maxListed)] {
+		pending.Objects = append(pending.Objects, id.String())
+	}
+	return pending
+}
+
+func pruneAdvice(p *v1alpha1.PendingPrune) string {
+	return fmt.Sprintf("A sweep of %d documents waits; to approve it, annotate the GitTarget with %s=%s",
+		p.Documents, v1alpha1.ConfirmPruneAnnotation, p.Digest)
+}
