@@ -2,7 +2,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -11,10 +10,7 @@ import (
 )
 
 func main() {
-	if err := newRootCommand().ExecuteContext(signals.SetupSignalHandler()); err != nil {
-		fmt.Fprintln(os.Stderr, "backflow:", err)
-		os.Exit(1)
-	}
+	os.Exit(report(os.Stderr, newRootCommand().ExecuteContext(signals.SetupSignalHandler())))
 }
 
 func newRootCommand() *cobra.Command {
