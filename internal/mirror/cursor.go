@@ -22,6 +22,9 @@ type cursorState struct {
 	// not have yet, perhaps because their type cannot be looked up just now.
 	unclaimed map[CollectionID]Checkpoint
 	since     Revision
+	// anchored is set if since is a commit of this branch. Without one, a start
+	// has to read all of its history.
+	anchored bool
 	// recovering is set until a fetch has told what the commits after since cover.
 	recovering bool
 	// recovery is the fetch that asks.
@@ -36,7 +39,7 @@ type cursorState struct {
 func restoreCursor(c Cursor) cursorState {
 	return cursorState{
 		unclaimed: maps.Clone(c.Collections), saved: c.Collections,
-		since: c.Since, recovering: len(c.Collections) > 0,
+		since: c.Since, anchored: c.Since != "", recovering: len(c.Collections) > 0,
 	}
 }
 
@@ -89,6 +92,8 @@ func notAfter(a, b string) bool {
 	return err == nil && order <= 0
 }
 
+func older(a, b string) bool { return a != b && notAfter(a, b) }
+
 // alreadyOnBranch reports whether a replayed edit was dealt with before the
 // restart. Edits land in order, so that is true of any that the branch has
 // passed; a deletion that it passed without holding was dropped, and is
@@ -135,12 +140,13 @@ func (m *Machine) saveCursor(t *target) {
 	}
 	s.dirty, s.urgent = false, false
 	checkpoints := m.checkpoints(t)
-	if maps.EqualFunc(checkpoints, s.saved, Checkpoint.equal) {
+	// Until every replay has ended, the commits since the old cursor still matter.
+	advances := m.git.head != "" && !s.recovering && !t.has(func(c *collection) bool { return c.replaying })
+	if maps.EqualFunc(checkpoints, s.saved, Checkpoint.equal) && (s.anchored || !advances) {
 		return
 	}
-	// Until every replay has ended, the commits since the old cursor still matter.
-	if m.git.fetched && !s.recovering && !t.has(func(c *collection) bool { return c.replaying }) {
-		s.since = m.git.head
+	if advances {
+		s.since, s.anchored = m.git.head, true
 	}
 	s.saved, s.savedAt = checkpoints, m.now
 	m.emit(SaveCursor{Target: t.id, Cursor: Cursor{Since: s.since, Collections: checkpoints}})

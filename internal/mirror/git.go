@@ -49,7 +49,7 @@ func (Repoint) apply(m *Machine) {
 	m.recall()
 	m.git = gitState{stale: true, doubts: m.git.doubts}
 	for _, t := range m.targets {
-		t.lastCommit, t.cursor.saved = "", nil
+		t.lastCommit, t.cursor.anchored = "", false
 		for _, c := range t.collections {
 			m.requestSnapshot(c)
 		}

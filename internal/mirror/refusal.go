@@ -94,8 +94,9 @@ func (c *collection) hasDueRefusal() bool {
 	return false
 }
 
-// retryRefused queues the due refusals of objects that have no edit on its
-// way. Several people may have had a part in one, so it has no author.
+// retryRefused queues the due refusals. Several people may have had a part in
+// one, so it has no author. An object with an edit on its way comes due again
+// when that is written.
 func (m *Machine) retryRefused(t *target) {
 	if m.stopping || t.waits() || t.stalled() {
 		return
@@ -112,8 +113,8 @@ func (m *Machine) retryRefused(t *target) {
 				// Its bytes are those of the refusal, which is outside the bound.
 				e.retry, e.size = true, 0
 				m.queue.push(e, m.settings)
-				r.due = false
 			}
+			r.due = false
 		}
 	}
 }

@@ -90,10 +90,12 @@ func (m *Machine) Target(id TargetID) (TargetStatus, bool) {
 			status.Refusals = append(status.Refusals, c.refusals[id].problem)
 		}
 		for _, id := range sortedIDs(c.sweep.refused) {
-			status.Refusals = append(status.Refusals, c.sweep.refused[id].problem)
+			if c.prunable(id) {
+				status.Refusals = append(status.Refusals, c.sweep.refused[id].problem)
+			}
 		}
 		sweeping := c.sweep.read != 0 && c.sweep.err == nil || len(c.confirmed()) > 0
-		status.CatchingUp = status.CatchingUp || c.pending() || c.owed && c.err == nil || sweeping
+		status.CatchingUp = status.CatchingUp || c.pending() || c.owed && c.err == nil && !status.Stalled || sweeping
 		status.RetainedDocuments += len(c.sweep.absent)
 		if status.SweepErr == nil {
 			status.SweepErr = c.sweep.err

@@ -100,7 +100,10 @@ func (m *Machine) planSweep(c *collection, snap *snapshot, listed map[object.ID]
 	s.seq, s.documents, s.fromEmpty, s.due = snap.seq, v.Documents, len(snap.contents.Objects) == 0, true
 
 	for id, d := range earlier.deleted {
-		_, exists := listed[id]
+		state, exists := listed[id]
+		if state != nil && older(d.version, state.ResourceVersion) {
+			continue // an overflow is reported late, and the object is back
+		}
 		if d.seq > snap.seq || !exists && c.target.policy.Prune != PruneNever {
 			d.lacked = d.seq < snap.seq
 			s.deleted[id] = d
@@ -131,16 +134,18 @@ func (s *sweepState) unexplained() []object.ID {
 	return slices.DeleteFunc(sortedIDs(s.absent), func(id object.ID) bool { return s.deleted[id] != nil })
 }
 
-// removable reports whether the prune mode lets the document go.
-func (c *collection) removable(id object.ID) bool {
+// prunable reports whether the prune mode lets the document go.
+func (c *collection) prunable(id object.ID) bool {
 	s, mode := &c.sweep, c.target.policy.Prune
-	if r := s.refused[id]; r != nil && !r.due {
-		return false
-	}
 	if d := s.deleted[id]; d != nil {
 		return d.lacked && mode != PruneNever
 	}
 	return s.absent[id] && s.approved && mode == PruneAlways
+}
+
+func (c *collection) removable(id object.ID) bool {
+	r := c.sweep.refused[id]
+	return (r == nil || r.due) && c.prunable(id)
 }
 
 // maySweep reports whether the collection's last snapshot still stands.

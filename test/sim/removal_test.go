@@ -22,6 +22,8 @@ type thingFacts struct {
 	debt debt
 	// excusedAt is the version up to which a deletion need not remove the document.
 	excusedAt int
+	// fragileAt is the version of a deletion that a crash may lose.
+	fragileAt int
 }
 
 // debt is a reported deletion, which must end in the document's removal.
@@ -32,9 +34,6 @@ type debt struct {
 	inherited bool
 	// replayable debts are found again in the server's history.
 	replayable bool
-	// overtaken debts were reported after a later position, so a cursor that was
-	// saved in between has passed them.
-	overtaken bool
 }
 
 func (f *thingFacts) show(life, version int) {
@@ -45,18 +44,17 @@ func (f *thingFacts) show(life, version int) {
 
 func (f *thingFacts) inherit() {
 	f.seenToGo, f.debt.inherited = f.deletedAt > 0, true
-	if f.debt.overtaken {
-		f.debt = debt{}
-	}
+	f.excusedAt = max(f.excusedAt, f.fragileAt)
 }
 
 func (o *oracle) deleted(thing thing, version int, replayable bool) {
 	f := &o.things[thing]
 	f.seenToGo, f.deletedAt = true, max(f.deletedAt, version)
 	if live := o.w.cluster.live[thing]; !live.exists && live.version <= version {
-		f.debt = debt{
-			version: live.version, reportedAt: version, replayable: replayable,
-			overtaken: version <= o.slots[thing.slot()].reached,
+		f.debt = debt{version: live.version, reportedAt: version, replayable: replayable}
+		// An overflow is reported after later positions, and a cursor may be saved in between.
+		if replayable && version <= o.slots[thing.slot()].reached {
+			f.fragileAt = version
 		}
 	}
 }
@@ -150,7 +148,7 @@ func (o *oracle) refusedInCommit(p *push) {
 			}
 			for _, thing := range slotOf(w.Collection).things() {
 				if w.Edit != nil && w.Edit.ID == thing.id() || slices.Contains(w.Sweep, thing.id()) {
-					o.things[thing].debt.overtaken = true
+					o.things[thing].fragileAt = o.things[thing].debt.version
 				}
 			}
 		}

@@ -1,0 +1,252 @@
+package mirror_test
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+// idOf reads "cm/a". A collection "cm" or "cm:anything" holds that object.
+func idOf(name string) object.ID {
+	kind, name, _ := strings.Cut(name, "/")
+	return object.ID{Kind: kindOf(kind), Name: name}
+}
+
+func kindOf[S ~string](collection S) string {
+	kind, _, _ := strings.Cut(string(collection), ":")
+	return kind
+}
+
+func idsOf(names []string) []object.ID {
+	var ids []object.ID
+	for _, name := range names {
+		ids = append(ids, idOf(name))
+	}
+	return ids
+}
+
+func stateOf(name string, version int) *object.Object {
+	return &object.Object{ID: idOf(name), ResourceVersion: strconv.Itoa(version)}
+}
+
+func (s *session) source(kind string) mirror.Source {
+	for id, target := range s.targets {
+		for _, collection := range target.Collections {
+			if kindOf(collection) == kindOf(kind) {
+				return mirror.Source{Target: id, Collection: collection}
+			}
+		}
+	}
+	s.t.Fatalf("no target has the collection %q", kind)
+	return mirror.Source{}
+}
+
+// versioned reads "cm/a", which takes the next resourceVersion, or "cm/a@7".
+func (s *session) versioned(c *command, word string) (name string, version int) {
+	name, text, given := strings.Cut(word, "@")
+	if version = s.version + 1; given {
+		version = c.number(text)
+	}
+	s.version = max(s.version, version)
+	return name, version
+}
+
+func (s *session) position() mirror.Position {
+	s.version = max(s.version, 1)
+	return mirror.Position{Version: strconv.Itoa(s.version)}
+}
+
+// stream gives the machine news from the cluster.
+func (s *session) stream(c *command) bool {
+	switch c.verb {
+	case "create", "edit", "delete":
+		author := object.Author{Name: c.option("by", "")}
+		for _, word := range c.rest() {
+			name, version := s.versioned(c, word)
+			edit := object.Edit{ID: idOf(name), ResourceVersion: strconv.Itoa(version), Author: author}
+			if c.verb != "create" {
+				edit.Before = stateOf(name, version-1)
+			}
+			if c.verb != "delete" {
+				edit.After = stateOf(name, version)
+			}
+			s.step(mirror.Edited{Source: s.source(edit.ID.Kind), Edit: edit})
+		}
+	case "listed":
+		s.listed(c)
+	case "relisting":
+		s.step(mirror.Relisting{Source: s.source(c.word())})
+	case "failing":
+		s.step(mirror.StreamHealth{Source: s.source(c.word()), Err: errScripted})
+	case "bookmark":
+		s.version++
+		s.step(mirror.Progressed{Source: s.source(c.word()), Position: s.position()})
+	case "overflowed":
+		in := mirror.Overflowed{Source: s.source(c.word()), Edits: c.number(c.option("edits", ""))}
+		for _, word := range c.list("deleted") {
+			name, version := s.versioned(c, word)
+			in.Deletions = append(in.Deletions, mirror.Deletion{Object: idOf(name), Version: strconv.Itoa(version)})
+		}
+		s.step(in)
+	case "read":
+		if len(s.reads) == 0 {
+			s.t.Fatal("no direct read is under way")
+		}
+		request := s.reads[0]
+		s.reads = s.reads[1:]
+		in := mirror.Confirmed{
+			Source: request.Source, Generation: request.Generation,
+			Gone: idsOf(c.list("gone")), Present: idsOf(c.list("present")),
+		}
+		if len(c.list("failed")) > 0 {
+			in.Err = errScripted
+		}
+		s.step(in)
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *session) listed(c *command) {
+	in := mirror.Listed{Source: s.source(c.word()), Vanished: idsOf(c.list("vanished"))}
+	generations := s.generations[in.Source]
+	if c.flag("stale") {
+		generations = generations[:len(generations)-1]
+	}
+	if len(in.Vanished) > 0 {
+		s.version++
+	}
+	in.Generation, in.Position = generations[len(generations)-1], s.position()
+	in.Contents.Unmirrored = idsOf(c.list("unmirrored"))
+	for _, name := range c.rest() {
+		in.Contents.Objects = append(in.Contents.Objects, stateOf(name, s.version))
+	}
+	s.step(in)
+}
+
+// answer ends the fetch or push under way.
+func (s *session) answer(c *command) bool {
+	if c.verb != "fetched" && c.verb != "pushed" {
+		return false
+	}
+	job := &s.job
+	if c.flag("stale") {
+		job = &s.void
+	}
+	request := *job
+	*job = nil
+	fetch, fetching := request.(mirror.Fetch)
+	publish, publishing := request.(mirror.Publish)
+	switch {
+	case c.verb == "fetched" && fetching:
+		s.step(s.fetched(c, fetch))
+	case c.verb == "pushed" && publishing:
+		in := s.published(c, publish)
+		if in.Outcome == mirror.PushAccepted && job == &s.job {
+			s.head = in.Head
+		}
+		s.step(in)
+	default:
+		s.t.Fatalf("%s: the machine asked for %T, after:\n%s", c.verb, request, s.out.String())
+	}
+	return true
+}
+
+func (s *session) newRevision() mirror.Revision {
+	s.commits++
+	return mirror.Revision("c" + strconv.Itoa(s.commits))
+}
+
+func (s *session) fetched(c *command, request mirror.Fetch) mirror.Fetched {
+	if c.flag("failed") {
+		return mirror.Fetched{Job: request.Job, Err: errScripted}
+	}
+	in := mirror.Fetched{Job: request.Job, Landed: mirror.Revision(c.option("contains", "")), Rewritten: c.flag("rewritten")}
+	if in.Landed != "" {
+		s.head = in.Landed
+	}
+	touched := c.option("touched", "")
+	if touched != "" {
+		in.Touched = map[mirror.TargetID][]object.ID{mirror.TargetID(touched): idsOf(c.list("removed"))}
+	}
+	if c.flag("moved") || touched != "" || in.Rewritten {
+		s.head = s.newRevision()
+	}
+	for _, covered := range c.list("covered") {
+		kind, versions, _ := strings.Cut(covered, "@")
+		first, last, _ := strings.Cut(versions, "..")
+		in.Covered = append(in.Covered, mirror.Coverage{Source: s.source(kind), First: first, Last: last})
+	}
+	in.Head = s.head
+	return in
+}
+
+func (s *session) published(c *command, request mirror.Publish) mirror.Published {
+	in := mirror.Published{Job: request.Job, Head: s.head}
+	switch {
+	case c.flag("behind"):
+		in.Outcome = mirror.PushBehind
+		return in
+	case c.flag("failed"):
+		in.Outcome, in.Err = mirror.PushFailed, errScripted
+		return in
+	case c.flag("unknown"):
+		in.Outcome, in.Err = mirror.PushUnknown, errScripted
+	}
+	f := findings{
+		refused: idsOf(c.list("refused")), diverged: idsOf(c.list("diverged")), absent: idsOf(c.list("absent")),
+		replaced: c.list("replaced"), unchanged: c.flag("unchanged"), broken: c.flag("broken"),
+	}
+	for _, commit := range request.Commits {
+		var result mirror.CommitResult
+		for _, w := range commit.Writes {
+			result.Verdicts = append(result.Verdicts, f.verdict(w, commit.Isolate))
+		}
+		if slices.ContainsFunc(result.Verdicts, func(v mirror.Verdict) bool { return v.Changed }) {
+			result.Revision = s.newRevision()
+			in.Head = result.Revision
+		}
+		in.Commits = append(in.Commits, result)
+	}
+	return in
+}
+
+// findings are what a script says that a push found in the folder.
+type findings struct {
+	refused, diverged, absent []object.ID
+	replaced                  []string
+	unchanged, broken         bool
+}
+
+func (f findings) verdict(w mirror.Write, isolate bool) mirror.Verdict {
+	if f.broken {
+		return mirror.Verdict{Diverged: []mirror.Problem{{}}}
+	}
+	var v mirror.Verdict
+	ids := w.Sweep
+	switch {
+	case w.Edit != nil:
+		ids, v.Replaced = []object.ID{w.Edit.ID}, f.replaced
+	case w.Snapshot != nil:
+		for _, o := range w.Snapshot.Objects {
+			ids = append(ids, o.ID)
+		}
+		v.Absent = slices.DeleteFunc(slices.Clone(f.absent), func(id object.ID) bool { return id.Kind != kindOf(w.Collection) })
+		v.Documents = len(ids) + len(v.Absent)
+	}
+	for _, id := range ids {
+		switch {
+		case slices.Contains(f.refused, id):
+			v.Refused = append(v.Refused, mirror.Problem{Object: id})
+		case slices.Contains(f.diverged, id):
+			v.Diverged = append(v.Diverged, mirror.Problem{Object: id})
+		default:
+			v.Changed = !f.unchanged && (w.Snapshot == nil || isolate || len(f.diverged) == 0)
+		}
+	}
+	return v
+}

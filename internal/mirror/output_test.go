@@ -1,0 +1,156 @@
+package mirror_test
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+func (s *session) printf(format string, args ...any) {
+	if !s.quiet {
+		fmt.Fprintf(&s.out, "  "+format+"\n", args...)
+	}
+}
+
+// clause is empty if its value is.
+func clause[T comparable](format string, value T) string {
+	var zero T
+	if value == zero {
+		return ""
+	}
+	return fmt.Sprintf(format, value)
+}
+
+func joined[T any](items []T, spell func(T) string) string {
+	words := make([]string, len(items))
+	for i, item := range items {
+		words[i] = spell(item)
+	}
+	return strings.Join(words, " ")
+}
+
+func plain[T any](value T) string { return fmt.Sprint(value) }
+
+func name(id object.ID) string {
+	if id == (object.ID{}) {
+		return "(the folder)"
+	}
+	return id.Kind + "/" + id.Name
+}
+
+func culprit(p mirror.Problem) string { return name(p.Object) }
+
+func (s *session) printEffect(effect mirror.Effect) {
+	switch e := effect.(type) {
+	case mirror.Watch:
+		s.printf("watch %s%s", e.Collection, clause(" from @%s", e.From.Version))
+	case mirror.Unwatch:
+		s.printf("unwatch %s", e.Collection)
+	case mirror.TakeSnapshot:
+		s.printf("take a snapshot of %s", e.Collection)
+	case mirror.Confirm:
+		s.printf("read %s", joined(e.Objects, name))
+	case mirror.Fetch:
+		recovered := joined(slices.Sorted(maps.Keys(e.Recover)), func(id mirror.TargetID) string {
+			return fmt.Sprintf("%s since %s", id, cmp.Or(e.Recover[id], "the root"))
+		})
+		s.printf("fetch%s%s", clause(", looking for %s", joined(e.Doubtful, plain)), clause(", with the coverage of %s", recovered))
+	case mirror.Publish:
+		s.printf("push")
+		for _, commit := range e.Commits {
+			s.printCommit(commit)
+		}
+	case mirror.SaveCursor:
+		s.printCursor(e)
+	case mirror.Dropped:
+		var problem string
+		if e.Problem != nil {
+			problem = culprit(*e.Problem)
+		}
+		s.printf("dropped %s: %s edits=%d deletions=%d%s", e.Target, e.Reason, e.Edits, e.Deletions, clause(" %s", problem))
+	case mirror.Committed:
+		s.printf("committed %s: %s%s%s", e.Target, e.Revision,
+			clause(" after %s", joined(e.Waits, plain)), clause(", replacing %s", joined(e.Replaced, plain)))
+	case mirror.Retired:
+		s.printf("retired %s", e.Target)
+	default:
+		s.t.Fatalf("unknown effect %T", e)
+	}
+}
+
+func (s *session) printCommit(commit mirror.Commit) {
+	var writes []string
+	for _, w := range commit.Writes {
+		writes = append(writes, spellWrite(w))
+	}
+	covers := joined(commit.Covers, func(c mirror.Coverage) string {
+		return fmt.Sprintf("%s@%s..%s", c.Collection, c.First, c.Last)
+	})
+	s.printf("  commit%s: %s%s", clause(" by %s", commit.Author.Name),
+		cmp.Or(strings.Join(writes, ", "), "nothing"), clause(" (covers %s)", covers))
+}
+
+func spellWrite(w mirror.Write) string {
+	switch e := w.Edit; {
+	case w.Snapshot != nil:
+		return fmt.Sprintf("snapshot of %s [%s]", w.Collection, joined(w.Snapshot.Objects, func(o *object.Object) string { return name(o.ID) }))
+	case e == nil:
+		return "sweep " + joined(w.Sweep, name)
+	case e.After == nil:
+		return "delete " + name(e.ID) + "@" + e.ResourceVersion
+	case e.ResourceVersion == "" && e.Before == nil:
+		return "retry all of " + name(e.ID) + "@" + e.After.ResourceVersion
+	case e.ResourceVersion == "":
+		return fmt.Sprintf("retry %s from @%s to @%s", name(e.ID), e.Before.ResourceVersion, e.After.ResourceVersion)
+	case e.Before == nil:
+		return "create " + name(e.ID) + "@" + e.ResourceVersion
+	default:
+		return "edit " + name(e.ID) + "@" + e.ResourceVersion
+	}
+}
+
+func (s *session) printCursor(e mirror.SaveCursor) {
+	if !s.showCursors {
+		return
+	}
+	checkpoints := joined(slices.Sorted(maps.Keys(e.Cursor.Collections)), func(id mirror.CollectionID) string {
+		c := e.Cursor.Collections[id]
+		deletions := joined(c.Deletions, func(d mirror.Deletion) string { return name(d.Object) + "@" + d.Version })
+		return fmt.Sprintf("%s@%s%s", id, c.Version, clause(" (deleted %s)", deletions))
+	})
+	s.printf("save the cursor of %s: %s%s", e.Target, checkpoints, clause(" since %s", e.Cursor.Since))
+}
+
+func (s *session) printStatus(subject string) {
+	if subject == "branch" {
+		b := s.machine.Branch()
+		s.printf("head=%s%s%s%s%s", cmp.Or(b.Head, "none"), clause(" contacting=%t", b.Contacting),
+			clause(" fetchFailing=%t", b.FetchErr != nil), clause(" pushFailing=%t", b.PushErr != nil),
+			clause(" drained=%t", s.machine.Drained()))
+		return
+	}
+	t, mirrored := s.machine.Target(mirror.TargetID(subject))
+	if !mirrored {
+		s.printf("not mirrored")
+		return
+	}
+	s.printf("gate=%s%s", [...]string{"pending", "open", "diverged"}[t.Gate], strings.Join([]string{
+		clause(" stalled=%t", t.Stalled),
+		clause(" listing=[%s]", joined(t.Listing, plain)),
+		clause(" failing=[%s]", joined(t.Failing, func(f mirror.StreamFailure) string { return string(f.Collection) })),
+		clause(" catchingUp=%t", t.CatchingUp),
+		clause(" held=%d", t.Held),
+		clause(" unpushed=%d", t.Unpushed),
+		clause(" lastCommit=%s", t.LastCommit),
+		clause(" diverging=[%s]", joined(t.Divergences, culprit)),
+		clause(" refused=[%s]", joined(t.Refusals, culprit)),
+		clause(" retainedDocuments=%d", t.RetainedDocuments),
+		clause(" awaitingApproval=[%s]", joined(t.PendingPrune.Objects, name)),
+		clause(" readFailing=%t", t.SweepErr != nil),
+	}, ""))
+}

@@ -1,0 +1,190 @@
+package mirror_test
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"backflow.dev/backflow/internal/mirror"
+)
+
+var errScripted = errors.New("scripted failure")
+
+// session plays the machine's surroundings, as far as a script tells it to.
+type session struct {
+	t   *testing.T
+	out strings.Builder
+	now time.Time
+
+	machine  *mirror.Machine
+	settings mirror.Settings
+	targets  map[mirror.TargetID]mirror.SetTarget
+	cursors  map[mirror.TargetID]mirror.Cursor
+
+	// generations are those of each source's requests for a snapshot.
+	generations map[mirror.Source][]mirror.Generation
+	reads       []mirror.Confirm
+	version     int
+
+	job     mirror.Effect
+	void    mirror.Effect
+	head    mirror.Revision
+	commits int
+
+	// quiet hides effects during a set-up, and showCursors shows saved cursors.
+	quiet, showCursors bool
+}
+
+func newSession(t *testing.T) *session {
+	s := &session{
+		t: t, now: time.Unix(0, 0),
+		settings:    mirror.Settings{Window: 2 * time.Second, MaxWait: 30 * time.Second, Interval: time.Hour, ByteLimit: 1 << 20},
+		targets:     map[mirror.TargetID]mirror.SetTarget{},
+		cursors:     map[mirror.TargetID]mirror.Cursor{},
+		generations: map[mirror.Source][]mirror.Generation{},
+	}
+	s.machine = mirror.New(s.settings)
+	return s
+}
+
+func (s *session) run(c *command) {
+	if !s.operate(c) && !s.stream(c) && !s.answer(c) {
+		s.t.Fatalf("unknown command %q", c.verb)
+	}
+	if len(c.words)+len(c.options) > 0 {
+		s.t.Fatalf("%s: cannot use %v %v", c.verb, c.words, c.options)
+	}
+}
+
+func (s *session) do(line string) { s.run(parse(s.t, strings.Fields(line))) }
+
+func (s *session) step(in mirror.Input) {
+	for _, effect := range s.machine.Step(s.now, in) {
+		switch e := effect.(type) {
+		case mirror.Watch:
+			s.generations[e.Source] = append(s.generations[e.Source], e.Generation)
+		case mirror.TakeSnapshot:
+			s.generations[e.Source] = append(s.generations[e.Source], e.Generation)
+		case mirror.Confirm:
+			s.reads = append(s.reads, e)
+		case mirror.Fetch, mirror.Publish:
+			s.job = e
+		case mirror.SaveCursor:
+			s.cursors[e.Target] = e.Cursor
+		}
+		s.printEffect(effect)
+	}
+}
+
+// operate carries out what a user or the operator does.
+func (s *session) operate(c *command) bool {
+	switch c.verb {
+	case "branch":
+		s.configure(c)
+	case "target":
+		s.setTarget(c)
+	case "given":
+		s.given(c)
+	case "remove":
+		s.step(mirror.RemoveTarget{Target: mirror.TargetID(c.word())})
+	case "reconcile":
+		id := mirror.TargetID(c.word())
+		s.step(mirror.Resnapshot{Target: id, Collections: s.targets[id].Collections})
+	case "approve":
+		in := s.targets[mirror.TargetID(c.word())]
+		status, _ := s.machine.Target(in.Target)
+		in.Policy.PruneDigest = status.PendingPrune.Digest
+		s.targets[in.Target] = in
+		s.step(in)
+	case "refresh":
+		s.step(mirror.Refresh{})
+	case "repoint":
+		s.void, s.job, s.head = s.job, nil, ""
+		s.step(mirror.Repoint{})
+	case "shutdown":
+		s.step(mirror.Shutdown{})
+	case "abandon":
+		s.step(mirror.Abandon{})
+	case "restart":
+		s.machine, s.job, s.reads = mirror.New(s.settings), nil, nil
+		for _, id := range slices.Sorted(maps.Keys(s.targets)) {
+			s.do("target " + string(id) + " " + strings.Join(c.list(string(id)), " "))
+		}
+	case "wait":
+		s.wait(c.duration(c.word()))
+	case "show":
+		s.showCursors = c.flag("cursors")
+	case "status":
+		s.printStatus(c.word())
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *session) configure(c *command) {
+	to := &s.settings
+	to.Window = c.duration(c.option("window", to.Window.String()))
+	to.MaxWait = c.duration(c.option("maxWait", to.MaxWait.String()))
+	to.Interval = c.duration(c.option("interval", to.Interval.String()))
+	if room := c.option("room", ""); room != "" {
+		// Half an edit to spare makes up for the lengths of names.
+		to.ByteLimit = int64((2*c.number(room) + 1) * stateOf("cm/a", 1).Size())
+	}
+	to.Paused = c.flag("suspended")
+	s.step(mirror.Configure{Settings: *to})
+}
+
+func (s *session) setTarget(c *command) {
+	id := mirror.TargetID(c.word())
+	in, known := s.targets[id]
+	if !known {
+		in = mirror.SetTarget{Target: id, Policy: mirror.Policy{MaxPrunePercent: 50, HoldTimeout: 10 * time.Minute}}
+	}
+	in.Policy.Suspended, in.Cursor = c.flag("suspended"), s.cursors[id]
+	in.Policy.Isolate = c.flag("isolate") || in.Policy.Isolate
+	in.Policy.HoldTimeout = c.duration(c.option("holdTimeout", in.Policy.HoldTimeout.String()))
+	if mode := c.option("prune", ""); mode != "" {
+		in.Policy.Prune = mirror.PruneMode(slices.Index([]string{"OnEvent", "Never", "Always"}, mode))
+	}
+	if names := c.rest(); len(names) > 0 {
+		in.Collections = nil
+		for _, name := range names {
+			in.Collections = append(in.Collections, mirror.CollectionID(name))
+		}
+	}
+	s.targets[id] = in
+	s.step(in)
+}
+
+// given sets up a target whose folder matches the cluster.
+func (s *session) given(c *command) {
+	s.quiet = true
+	id := mirror.TargetID(c.words[0])
+	s.setTarget(c)
+	for _, collection := range s.targets[id].Collections {
+		s.do("listed " + string(collection))
+	}
+	for s.job != nil {
+		if _, fetching := s.job.(mirror.Fetch); fetching {
+			s.do("fetched")
+		} else {
+			s.do("pushed unchanged")
+		}
+	}
+	s.wait(time.Second)
+	s.quiet = false
+}
+
+// wait ticks only when the machine asks, so a missing deadline shows.
+func (s *session) wait(d time.Duration) {
+	end := s.now.Add(d)
+	for next := s.machine.Deadline(); !next.IsZero() && !next.After(end); next = s.machine.Deadline() {
+		s.now = next
+		s.step(mirror.Tick{})
+	}
+	s.now = end
+}
