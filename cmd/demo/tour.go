@@ -1,0 +1,129 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"backflow.dev/backflow/api/v1alpha1"
+)
+
+// patience is how long the tour waits for the operator.
+const patience = 90 * time.Second
+
+type demo struct {
+	world
+	screen screen
+	// shown is the last commit that the user has seen.
+	shown string
+}
+
+// edit is one stop of the tour. Command is how a person would make it.
+type edit struct {
+	title, command string
+	do             func(context.Context, client.Client) error
+}
+
+func edits() []edit {
+	const banner = `{"data":{"BANNER":"Everything half price"}}`
+	named := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: namespace, Name: name} }
+	return []edit{{
+		title: "Scale a Deployment", command: "scale deployment web --replicas 5",
+		do: func(ctx context.Context, c client.Client) error {
+			scale := &autoscalingv1.Scale{Spec: autoscalingv1.ScaleSpec{Replicas: 5}}
+			return c.SubResource("scale").Update(ctx, &appsv1.Deployment{ObjectMeta: named("web")}, client.WithSubResourceBody(scale))
+		},
+	}, {
+		title: "Edit a ConfigMap", command: "patch configmap settings -p '" + banner + "'",
+		do: func(ctx context.Context, c client.Client) error {
+			return c.Patch(ctx, &corev1.ConfigMap{ObjectMeta: named("settings")}, client.RawPatch(types.MergePatchType, []byte(banner)))
+		},
+	}, {
+		title: "Delete an object", command: "delete configmap coupons",
+		do: func(ctx context.Context, c client.Client) error {
+			return c.Delete(ctx, &corev1.ConfigMap{ObjectMeta: named("coupons")})
+		},
+	}}
+}
+
+func (d *demo) tour(ctx context.Context) error {
+	if err := d.openShop(ctx); err != nil {
+		return err
+	}
+	if err := d.adopt(ctx); err != nil {
+		return err
+	}
+	for _, e := range edits() {
+		d.screen.heading(e.title)
+		d.screen.say("$ kubectl -n %s %s", namespace, e.command)
+		if err := e.do(ctx, d.client); err != nil {
+			return fmt.Errorf("%s: %w", e.command, err)
+		}
+		limited, cancel := context.WithTimeout(ctx, patience)
+		err := d.showNextCommits(limited)
+		cancel()
+		if err != nil {
+			return fmt.Errorf("waiting for a commit: %w; the operator logged:\n%s", err, d.operator.Logs())
+		}
+	}
+	return nil
+}
+
+func (d *demo) openShop(ctx context.Context) error {
+	d.screen.heading("Apply a small shop, written by hand in Git")
+	files, err := shopFiles()
+	if err != nil {
+		return err
+	}
+	if d.shown, err = d.repo.Commit(branch, "Open the shop", files); err != nil {
+		return err
+	}
+	d.screen.say("%s", strings.Join(slices.Sorted(maps.Keys(files)), "\n"))
+	objects, err := render(files)
+	if err != nil {
+		return err
+	}
+	if err := d.client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}); err != nil {
+		return err
+	}
+	return apply(ctx, d.client, objects)
+}
+
+func (d *demo) adopt(ctx context.Context) error {
+	d.screen.heading("Point Backflow at it")
+	manifests := fmt.Sprintf(mirrorManifests, d.repo.URL)
+	d.screen.say("%s", manifests)
+	if err := apply(ctx, d.client, manifests); err != nil {
+		return err
+	}
+	var target v1alpha1.GitTarget
+	if err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+		err := d.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "shop"}, &target)
+		return meta.IsStatusConditionTrue(target.Status.Conditions, v1alpha1.ConditionReady), err
+	}); err != nil {
+		return fmt.Errorf("waiting for the GitTarget: %w; its conditions are %v", err, target.Status.Conditions)
+	}
+	// A target first turns Ready when its snapshots are pushed.
+	head, err := d.repo.Head(branch)
+	if err != nil {
+		return err
+	}
+	if head != d.shown {
+		_ = d.show(head)
+		return fmt.Errorf("adopting the shop made the commit %s, and should have made none", head)
+	}
+	d.screen.say("The GitTarget is Ready and mirrors %d objects. Git already says what is live, so there is no commit.", target.Status.Objects)
+	return nil
+}
