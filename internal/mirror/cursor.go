@@ -121,7 +121,9 @@ func (m *Machine) recover(t *target, covered []Coverage) {
 	t.cursor.recovering = false
 	t.cursor.covered = slices.DeleteFunc(slices.Clone(covered), func(r Coverage) bool { return r.Target != t.id })
 	for _, c := range t.collections {
-		maps.DeleteFunc(c.sweep.deleted, func(_ object.ID, d *remembered) bool { return t.cursor.holds(c, d.version) })
+		maps.DeleteFunc(c.sweep.deleted, func(id object.ID, d *remembered) bool {
+			return t.cursor.holds(c, d.version) && c.sweep.refused[id] == nil
+		})
 	}
 	t.hold = releaseIf(t.hold, m.alreadyOnBranch)
 }

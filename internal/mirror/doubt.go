@@ -26,7 +26,7 @@ func (m *Machine) resolveDoubts(in Fetched) {
 	if i := slices.IndexFunc(g.doubts, func(d *doubt) bool { return d.result.Head == in.Landed }); i >= 0 {
 		m.land(g.doubts[i].flight)
 		for c, deletions := range g.doubts[i].overtaken {
-			c.owed = true
+			c.owe()
 			for id, version := range deletions {
 				c.remember(Deletion{Object: id, Version: version}, m.next())
 			}

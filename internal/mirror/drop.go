@@ -72,7 +72,9 @@ func (m *Machine) drop(t *target, entries []*entry, reason DropReason) {
 		// A diverging object's state lands with the snapshot that clears it,
 		// unless that one has been taken already.
 		diverging := c.diverged() && c.diverges(e.edit.ID)
-		c.owed = c.owed || !diverging || e.deletion()
+		if !diverging || e.deletion() {
+			c.owe()
+		}
 		remeasure = remeasure || diverging && e.deletion()
 		if !e.retry {
 			report.Edits++

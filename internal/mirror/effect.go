@@ -96,7 +96,7 @@ type Committed struct {
 	Replaced []string
 }
 
-// Retired says that nothing more will be asked for a removed target.
+// Retired says that nothing more will be asked or reported for a removed target.
 type Retired struct{ Target TargetID }
 
 func (Watch) effect()        {}

@@ -214,7 +214,8 @@ func (m *Machine) report(commit plannedCommit, result CommitResult) {
 	var reports []Committed
 	for i, w := range commit.writes {
 		v, t := result.Verdicts[i], w.collection.target
-		if !v.Changed {
+		// A push that was given up may land after its target has retired.
+		if !v.Changed || m.target(t.id) != t {
 			continue
 		}
 		at := slices.IndexFunc(reports, func(r Committed) bool { return r.Target == t.id })

@@ -31,6 +31,8 @@ func (m *Machine) refuseEdit(e *entry, p Problem) {
 		m.countRefusal(c, p, e.deletion())
 	}
 	switch r := c.refusals[id]; {
+	case c.replaced():
+		c.owe()
 	case e.deletion():
 		delete(c.refusals, id)
 		c.remember(e.remains(), e.seq).lacked = true

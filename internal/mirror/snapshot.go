@@ -40,6 +40,16 @@ func (m *Machine) startGeneration(c *collection) {
 	c.sweep.read = 0
 }
 
+// owe notes that Git lacks something of the collection. If that has left the
+// spec, any of the others may have its objects now.
+func (c *collection) owe() {
+	for _, other := range c.target.collections {
+		other.owed = other.owed || other == c || c.replaced()
+	}
+}
+
+func (c *collection) replaced() bool { return c.target.collection(c.id) != c }
+
 // requestOwedSnapshots waits for a working remote, so that an outage costs one
 // snapshot and not one for each drop.
 func (m *Machine) requestOwedSnapshots(t *target) {
@@ -125,6 +135,7 @@ func (m *Machine) snapshotsLanded(commit Commit, writes []plannedWrite, verdicts
 		if !withheld {
 			listed = w.snapshot.contents.index()
 			m.supersede(c.target, w.snapshot.seq, listed, v)
+			c.sweep.forgetReturned(listed)
 		}
 		if c.snapshot != w.snapshot {
 			continue // a later generation has begun

@@ -68,6 +68,16 @@ func (s *sweepState) forget(id object.ID) {
 	delete(s.refused, id)
 }
 
+// forgetReturned is for any snapshot that has landed, even an outdated one. It
+// goes by versions, since an overflow is reported after later snapshots.
+func (s *sweepState) forgetReturned(listed map[object.ID]*object.Object) {
+	for id, d := range s.deleted {
+		if state := listed[id]; state != nil && older(d.version, state.ResourceVersion) {
+			s.forget(id)
+		}
+	}
+}
+
 // outlived reports whether an edit's object is known to have gone since.
 func (s *sweepState) outlived(e *entry) bool {
 	d := s.deleted[e.edit.ID]
@@ -100,10 +110,7 @@ func (m *Machine) planSweep(c *collection, snap *snapshot, listed map[object.ID]
 	s.seq, s.documents, s.fromEmpty, s.due = snap.seq, v.Documents, len(snap.contents.Objects) == 0, true
 
 	for id, d := range earlier.deleted {
-		state, exists := listed[id]
-		if state != nil && older(d.version, state.ResourceVersion) {
-			continue // an overflow is reported late, and the object is back
-		}
+		_, exists := listed[id]
 		if d.seq > snap.seq || !exists && c.target.policy.Prune != PruneNever {
 			d.lacked = d.seq < snap.seq
 			s.deleted[id] = d
@@ -220,7 +227,7 @@ func (m *Machine) sweepLanded(c *collection, ids []object.ID, v Verdict) {
 	}
 	s := &c.sweep
 	for _, p := range v.Refused {
-		if !s.gone[p.Object] {
+		if !s.gone[p.Object] || c.replaced() {
 			continue
 		}
 		// A remembered deletion was counted when it was dropped.

@@ -15,7 +15,17 @@ type ledger struct {
 	// open edits may still be retained.
 	open []*seenEdit
 	// life counts the target's starts.
-	life int
+	life    int
+	retired bool
+}
+
+// ledgerOf is for an effect, which must not name a target that has retired.
+func (o *oracle) ledgerOf(id mirror.TargetID) *ledger {
+	l := &o.ledgers[tenantOf(id)]
+	if l.retired {
+		violate("%s is reported on after it has retired", id)
+	}
+	return l
 }
 
 func (l *ledger) add(least, most int) {

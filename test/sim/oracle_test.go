@@ -74,6 +74,7 @@ func (o *oracle) restarted() {
 // reborn is for a target that starts again from its stored cursor.
 func (o *oracle) reborn(t tenant) {
 	o.ledgers[t].life++
+	o.ledgers[t].retired = false
 	for _, s := range t.slots() {
 		for _, thing := range s.things() {
 			o.things[thing].inherit()
@@ -210,13 +211,15 @@ func (o *oracle) effect(effect mirror.Effect) {
 		if e.Edits <= 0 || e.Deletions > e.Edits {
 			violate("a drop has %d edits and %d deletions", e.Edits, e.Deletions)
 		}
-		o.ledgers[tenantOf(e.Target)].add(-e.Edits, -e.Edits)
+		o.ledgerOf(e.Target).add(-e.Edits, -e.Edits)
 	case mirror.Committed:
+		o.ledgerOf(e.Target)
 		if !o.w.remote.commits[number(e.Revision)].pushed {
 			violate("commit %s was reported, and never pushed", e.Revision)
 		}
 	case mirror.Retired:
 		o.expectOutstanding(tenantOf(e.Target), 0)
+		o.ledgerOf(e.Target).retired = true
 	}
 }
 
