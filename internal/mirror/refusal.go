@@ -116,7 +116,8 @@ func (m *Machine) retryRefused(t *target) {
 				e.retry, e.size = true, 0
 				m.queue.push(e, m.settings)
 			}
-			r.due = false
+			// The edit of a replaced collection does not know of this refusal.
+			r.due = r.due && edited[id] != nil && edited[id].collection != c
 		}
 	}
 }
