@@ -1,0 +1,67 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"backflow.dev/backflow/internal/export"
+)
+
+// The exit codes of diff(1).
+const (
+	exitDifferent = 1
+	exitTrouble   = 2
+)
+
+func newDiffCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "diff --resources TYPE,... DIR",
+		Short: "Show what export would change",
+		Long: `Show what export would change, as a unified diff. Nothing is written.
+
+The exit code is 0 if export would change nothing, 1 if it would change
+something, and 2 after an error or a refusal.`,
+		Example: "  backflow diff -n shop --resources deployments,services,configmaps apps/shop",
+		Args:    func(cmd *cobra.Command, args []string) error { return trouble(oneDirectory(cmd, args)) },
+	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return trouble(err) })
+	flags := addExportFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		different := false
+		err := flags.withPlan(cmd.Context(), args[0], cmd.ErrOrStderr(), func(p localPlan) error {
+			different = len(p.Files) > 0
+			return printDiff(cmd.OutOrStdout(), p)
+		})
+		if err == nil && different {
+			return exitError{code: exitDifferent}
+		}
+		return trouble(err)
+	}
+	return cmd
+}
+
+// trouble keeps an error from passing for a difference.
+func trouble(err error) error {
+	if err == nil {
+		return nil
+	}
+	return exitError{code: exitTrouble, err: err}
+}
+
+func printDiff(out io.Writer, p localPlan) error {
+	color := wantsColor(out)
+	for _, change := range p.Files {
+		diff, err := export.Diff(p.files, change, p.display(change.Path))
+		if err != nil {
+			return err
+		}
+		if color {
+			diff = export.Colorize(diff)
+		}
+		if _, err := io.WriteString(out, diff); err != nil {
+			return err
+		}
+	}
+	return nil
+}

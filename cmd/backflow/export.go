@@ -1,0 +1,56 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+func newExportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "export --resources TYPE,... DIR",
+		Short: "Write a namespace's live objects into a local folder, once",
+		Long: `Write a namespace's live objects into a local folder, once.
+
+Documents that are already in DIR are edited in place, and only where they
+differ from the cluster. Nothing needs to be installed in the cluster.`,
+		Example: "  backflow export -n shop --resources deployments,services,configmaps apps/shop",
+		Args:    oneDirectory,
+	}
+	flags := addExportFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return flags.withPlan(cmd.Context(), args[0], cmd.ErrOrStderr(), func(p localPlan) error { return writePlan(cmd, p) })
+	}
+	return cmd
+}
+
+func oneDirectory(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("%s takes one directory, and got %d; for example:\n%s", cmd.Name(), len(args), cmd.Example)
+	}
+	return nil
+}
+
+func writePlan(cmd *cobra.Command, p localPlan) error {
+	var summary strings.Builder
+	for _, change := range p.Files {
+		verb := "updated"
+		if change.Remove {
+			verb = "removed"
+		} else if _, err := p.files.Stat(change.Path); err != nil {
+			verb = "created"
+		}
+		fmt.Fprintln(&summary, verb, p.display(change.Path))
+	}
+	fmt.Fprintf(&summary, "%s read, %s changed\n", countOf(p.Live, "object"), countOf(len(p.Files), "file"))
+
+	progress := startProgress(cmd.ErrOrStderr())
+	progress.set("Writing " + countOf(len(p.Files), "file"))
+	err := p.files.Apply(p.Files)
+	progress.stop()
+	if err == nil {
+		_, err = fmt.Fprint(cmd.OutOrStdout(), summary.String())
+	}
+	return err
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"backflow.dev/backflow/internal/export"
+	"backflow.dev/backflow/internal/folder"
+	"backflow.dev/backflow/internal/object"
+)
+
+// exportFlags are those of export and diff.
+type exportFlags struct {
+	kube            *genericclioptions.ConfigFlags
+	resources       []string
+	selector        string
+	ignore          object.Ignore
+	placements      []string
+	prune           bool
+	maxPrunePercent int
+}
+
+func addExportFlags(cmd *cobra.Command) *exportFlags {
+	f := &exportFlags{kube: genericclioptions.NewConfigFlags(true)}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringSliceVar(&f.resources, "resources", nil, "the types to export, in any spelling that kubectl takes (required)")
+	flags.StringVarP(&f.selector, "selector", "l", "", "only the objects whose labels match, such as app=web")
+	flags.StringArrayVar(&f.ignore.Managers, "ignore-manager", nil, "leave out what this field manager wrote; may be repeated")
+	flags.StringArrayVar(&f.ignore.Fields, "ignore-field", nil, "leave out a field, such as deployments:spec.replicas; may be repeated")
+	flags.StringArrayVar(&f.ignore.Objects, "ignore-object", nil, "leave out objects, such as configmap/cache-*; may be repeated")
+	flags.StringArrayVar(&f.placements, "placement", nil,
+		"where new documents go, as `[RESOURCE=]TEMPLATE`; may be repeated (default "+folder.DefaultPlacement+")")
+	flags.BoolVar(&f.prune, "prune", false, "remove the documents whose objects do not exist")
+	flags.IntVar(&f.maxPrunePercent, "prune-max-percent", 50, "the largest share of a type's documents that --prune may remove")
+	f.kube.CacheDir = nil // nothing is cached
+	f.kube.AddFlags(flags)
+	return f
+}
+
+// request checks the flags. It leaves the folder's path and namespace open.
+func (f *exportFlags) request() (export.Request, error) {
+	r := export.Request{Prune: f.prune, MaxPrunePercent: f.maxPrunePercent}
+	r.Resources = slices.DeleteFunc(slices.Clone(f.resources), func(name string) bool { return strings.TrimSpace(name) == "" })
+	if len(r.Resources) == 0 {
+		return r, errors.New("name the types to export, such as --resources deployments,services,configmaps")
+	}
+	if f.maxPrunePercent < 0 || f.maxPrunePercent > 100 {
+		return r, fmt.Errorf("--prune-max-percent is %d; use 0 to 100", f.maxPrunePercent)
+	}
+	var err error
+	if r.Selector, err = labels.Parse(f.selector); err != nil {
+		return r, fmt.Errorf("--selector %q: %w", f.selector, err)
+	}
+	if r.Folder.Rules, err = object.NewRules(f.ignore); err != nil {
+		return r, err
+	}
+	r.Folder.Placement, err = parsePlacement(f.placements)
+	return r, err
+}
+
+func parsePlacement(entries []string) (folder.Placement, error) {
+	p := folder.Placement{ByResource: map[string]string{}}
+	for _, template := range entries {
+		if resource, rest, found := strings.Cut(template, "="); found && !strings.ContainsAny(resource, "/{") {
+			template, p.ByResource[resource] = rest, rest
+		} else {
+			p.Default = template
+		}
+		if err := folder.CheckTemplate(template); err != nil {
+			return p, fmt.Errorf("--placement: %w", err)
+		}
+	}
+	return p, nil
+}
+
+func (f *exportFlags) cluster() (config *rest.Config, namespace string, err error) {
+	if config, err = f.kube.ToRESTConfig(); err != nil {
+		return nil, "", fmt.Errorf("finding the cluster: %w", err)
+	}
+	loader := f.kube.ToRawKubeConfigLoader()
+	// With nothing configured, the library falls back on a port of this machine.
+	if raw, _ := loader.RawConfig(); len(raw.Clusters) == 0 && *f.kube.APIServer == "" && config.Host == clientcmd.ClusterDefaults.Server {
+		return nil, "", errors.New("no cluster is configured; set KUBECONFIG, or pass --kubeconfig")
+	}
+	if namespace, _, err = loader.Namespace(); err != nil {
+		return nil, "", fmt.Errorf("finding the namespace: %w", err)
+	}
+	if len(validation.IsDNS1123Label(namespace)) > 0 {
+		return nil, "", fmt.Errorf("%q is not the name of a namespace; name one with -n", namespace)
+	}
+	return config, namespace, nil
+}
+
+// inFlagTerms rewords the remedies that name a GitTarget's fields.
+func inFlagTerms(text string) string {
+	return strings.NewReplacer(
+		"to spec.ignore.fields", "to --ignore-field",
+		"to spec.ignore.objects", "to --ignore-object",
+		"change spec.placement", "change --placement",
+		"change spec.path", "name another directory",
+		"out of spec.collections", "out of --resources",
+		"ignore.managers entry", "--ignore-manager",
+		"ignore.fields entry", "--ignore-field",
+		"ignore.objects entry", "--ignore-object",
+	).Replace(text)
+}

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"backflow.dev/backflow/internal/export"
+	"backflow.dev/backflow/internal/folder"
+	"backflow.dev/backflow/internal/localdir"
+	"backflow.dev/backflow/internal/watch"
+)
+
+// localPlan is what export would do to a directory.
+type localPlan struct {
+	export.Result
+	files *localdir.Dir
+	// dir is the directory as the user spelled it, and path its name in files.
+	dir, path string
+}
+
+// withPlan plans an export into dir, and passes the plan to use unless the
+// folder has diverged. It then reports all that the plan leaves out.
+func (f *exportFlags) withPlan(ctx context.Context, dir string, stderr io.Writer, use func(localPlan) error) error {
+	p := localPlan{dir: dir}
+	root, path, err := localdir.Locate(dir)
+	if err != nil {
+		return err
+	}
+	if p.files, err = localdir.Open(root); err != nil {
+		return err
+	}
+	defer p.files.Close()
+	p.path = path
+	if p.Result, err = f.plan(ctx, p, stderr); ctx.Err() != nil {
+		return errors.New("interrupted; no file was changed")
+	} else if err != nil {
+		return errors.New(inFlagTerms(err.Error()))
+	}
+	if len(p.Diverged) == 0 {
+		err = use(p)
+	}
+	return errors.Join(err, p.reportOmissions(stderr))
+}
+
+func (f *exportFlags) plan(ctx context.Context, p localPlan, stderr io.Writer) (export.Result, error) {
+	klog.SetLogger(logr.Discard()) // the client logs the errors that it also returns
+	request, err := f.request()
+	if err != nil {
+		return export.Result{}, err
+	}
+	config, namespace, err := f.cluster()
+	if err != nil {
+		return export.Result{}, err
+	}
+	if request.Folder.Path, err = folder.CleanPath(p.path); err != nil {
+		return export.Result{}, err
+	}
+	cluster, err := watch.NewCluster(config, logr.Discard())
+	if err != nil {
+		return export.Result{}, err
+	}
+	progress := startProgress(stderr)
+	defer progress.stop()
+	request.Folder.Namespace, request.Progress = namespace, progress.set
+	result, err := export.Plan(ctx, cluster, p.files, request)
+	if err == nil && result.Live == 0 && namespaceIsMissing(ctx, config, namespace) {
+		err = fmt.Errorf("the namespace %s does not exist; check -n and --context", namespace)
+	}
+	return result, err
+}
+
+// namespaceIsMissing tells a typing error from an empty namespace, which a
+// list does not. It is false for a user who may not ask.
+func namespaceIsMissing(ctx context.Context, config *rest.Config, name string) bool {
+	client, err := metadata.NewForConfig(config)
+	if err == nil {
+		_, err = client.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).Get(ctx, name, metav1.GetOptions{})
+	}
+	return apierrors.IsNotFound(err)
+}
+
+// display spells a file's name so that it works from the user's directory.
+func (p localPlan) display(name string) string {
+	relative, err := filepath.Rel(p.path, name)
+	if err != nil {
+		return name
+	}
+	return filepath.ToSlash(filepath.Join(p.dir, relative))
+}
+
+// reportOmissions returns an error if the plan falls short of what was asked.
+func (p localPlan) reportOmissions(stderr io.Writer) error {
+	for _, problem := range slices.Concat(p.Diverged, p.Refused) {
+		if problem.File != "" {
+			problem.File = p.display(problem.File)
+		}
+		problem.Reason = inFlagTerms(problem.Reason)
+		fmt.Fprintln(stderr, problem)
+	}
+	if len(p.Diverged) > 0 {
+		return errors.New("the folder cannot account for what is live; no file was changed")
+	}
+	if n := len(p.Retained); n == 1 {
+		fmt.Fprintf(stderr, "%s is not in the cluster; --prune removes its document\n", p.Retained[0])
+	} else if n > 1 {
+		fmt.Fprintf(stderr, "%s and %d more are not in the cluster; --prune removes their documents\n", p.Retained[0], n-1)
+	}
+	var errs []error
+	for _, err := range p.Unpruned {
+		errs = append(errs, errors.New(inFlagTerms(err.Error())))
+	}
+	if len(p.Refused) > 0 {
+		errs = append(errs, fmt.Errorf("refused %s", countOf(len(p.Refused), "object")))
+	}
+	return errors.Join(errs...)
+}
+
+func countOf(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,81 @@
+package export
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+
+	"backflow.dev/backflow/internal/folder"
+	"backflow.dev/backflow/internal/gitrepo"
+)
+
+const noFile = "/dev/null"
+
+// Diff returns a change as a unified diff, in which the file goes by the given
+// name. UTF-16 is shown as UTF-8.
+func Diff(files folder.Files, change gitrepo.Change, name string) (string, error) {
+	from, to := label("a", name), label("b", name)
+	old, err := files.Read(change.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		from = noFile
+	} else if err != nil {
+		return "", err
+	}
+	if change.Remove {
+		to = noFile
+	}
+	before, after := readable(old), readable(change.Content)
+	if before == after { // an empty file comes or goes
+		return fmt.Sprintf("--- %s\n+++ %s\n", from, to), nil
+	}
+	return udiff.ToUnified(from, to, before, udiff.Lines(before, after), udiff.DefaultContextLines)
+}
+
+func label(side, name string) string {
+	name = side + "/" + strings.TrimPrefix(path.Clean(name), "/")
+	if strings.Contains(name, " ") {
+		name += "\t" // tells patch where the name ends
+	}
+	return name
+}
+
+func readable(content []byte) string {
+	text := string(content)
+	if !strings.HasPrefix(text, "\xff\xfe") && !strings.HasPrefix(text, "\xfe\xff") {
+		return text
+	}
+	decoder := encoding.Decoder{Transformer: unicode.BOMOverride(encoding.Nop.NewDecoder())}
+	decoded, _ := decoder.String(text) // what is not valid becomes U+FFFD
+	return decoded
+}
+
+// Colorize adds a terminal's colours to the diff of one file.
+func Colorize(diff string) string {
+	const bold, red, green, cyan, headerLines = 1, 31, 32, 36, 2
+	var out strings.Builder
+	number := 0
+	for line := range strings.Lines(diff) {
+		color := 0
+		switch number++; {
+		case number <= headerLines:
+			color = bold
+		case line[0] == '-':
+			color = red
+		case line[0] == '+':
+			color = green
+		case line[0] == '@':
+			color = cyan
+		default:
+			out.WriteString(line)
+			continue
+		}
+		fmt.Fprintf(&out, "\x1b[%dm%s\x1b[m\n", color, strings.TrimRight(line, "\r\n"))
+	}
+	return out.String()
+}

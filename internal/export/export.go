@@ -1,0 +1,168 @@
+// Package export plans one snapshot of a namespace into a folder, as the
+// operator does when a target starts, and shows the plan as a diff.
+package export
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"backflow.dev/backflow/internal/folder"
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/watch"
+)
+
+// Request says what to export. Names of resources may have any spelling that
+// kubectl takes, also in the placement.
+type Request struct {
+	// Folder has the namespace to read, too.
+	Folder    folder.Config
+	Resources []string
+	Selector  labels.Selector
+	// Prune removes the documents whose objects do not exist, unless they are
+	// more than one and over MaxPrunePercent of their type's.
+	Prune           bool
+	MaxPrunePercent int
+	// Progress is told what is going on. It is called often.
+	Progress func(activity string)
+}
+
+// Result is what an export would do.
+type Result struct {
+	folder.Plan
+	// Live counts the objects that were compared with the folder.
+	Live int
+	// Refused objects are left as they are; the plan has the rest.
+	Refused []mirror.Problem
+	// Diverged is what the folder cannot account for. With any, nothing is planned.
+	Diverged []mirror.Problem
+	// Retained documents have no object, and pruning was not asked for.
+	Retained []object.ID
+	// Unpruned says, for each type, why documents stay although it was.
+	Unpruned []error
+}
+
+// Plan compares the cluster with the files, and changes neither. It fails as
+// a whole if any type cannot be listed.
+func Plan(ctx context.Context, cluster *watch.Cluster, files folder.Files, request Request) (Result, error) {
+	e := exporter{
+		Request: request, cluster: cluster,
+		filter: watch.Filter{Selectors: []labels.Selector{request.Selector}, Rules: request.Folder.Rules},
+	}
+	e.Progress("Looking up the resource types")
+	scopes, err := e.scopes(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	if e.Folder.Placement, err = e.placement(ctx); err != nil {
+		return Result{}, err
+	}
+	snapshots := make([]folder.Snapshot, len(scopes))
+	for i, scope := range scopes {
+		if snapshots[i], err = e.list(ctx, scope); err != nil {
+			return Result{}, err
+		}
+	}
+	return e.plan(ctx, files, scopes, snapshots)
+}
+
+type exporter struct {
+	Request
+	cluster *watch.Cluster
+	filter  watch.Filter
+}
+
+// scopes has each type once, in the first version named.
+func (e exporter) scopes(ctx context.Context) ([]watch.Scope, error) {
+	var scopes []watch.Scope
+	for _, name := range e.Resources {
+		resources, err := e.cluster.ResolveMirrored(ctx, name, false)
+		if err != nil {
+			return nil, err
+		}
+		for _, resource := range resources {
+			scope := watch.Scope{Resource: resource, Namespace: e.Folder.Namespace}
+			if !slices.ContainsFunc(scopes, func(s watch.Scope) bool { return s.ID() == scope.ID() }) {
+				scopes = append(scopes, scope)
+			}
+		}
+	}
+	return scopes, nil
+}
+
+// placement spells each resource as the folder expects.
+func (e exporter) placement(ctx context.Context) (folder.Placement, error) {
+	given := e.Folder.Placement
+	resolved := folder.Placement{Default: given.Default, ByResource: map[string]string{}}
+	for _, name := range slices.Sorted(maps.Keys(given.ByResource)) {
+		resources, err := e.cluster.Resolve(ctx, name, false)
+		if err != nil {
+			return resolved, fmt.Errorf("placement: %w", err)
+		}
+		for _, resource := range resources {
+			resolved.ByResource[resource.String()] = given.ByResource[name]
+		}
+	}
+	return resolved, nil
+}
+
+func (e exporter) list(ctx context.Context, scope watch.Scope) (folder.Snapshot, error) {
+	r := scope.Resource
+	e.Progress(fmt.Sprintf("Listing %s", r))
+	contents, err := e.cluster.List(ctx, scope, e.filter, func(n int) { e.Progress(fmt.Sprintf("Listing %s: %d", r, n)) })
+	if err != nil {
+		return folder.Snapshot{}, fmt.Errorf("listing %s: %w", r, err)
+	}
+	t := &object.Type{Group: r.Group, Version: r.Version, Kind: r.Kind, Resource: r.Resource, Namespaced: r.Namespaced}
+	return folder.Snapshot{
+		Scope:    folder.Scope{Type: t, Namespace: scope.Namespace, Selectors: e.filter.Selectors},
+		Contents: contents,
+	}, nil
+}
+
+func (e exporter) plan(ctx context.Context, files folder.Files, scopes []watch.Scope, snapshots []folder.Snapshot) (Result, error) {
+	var result Result
+	for _, snapshot := range snapshots {
+		result.Live += len(snapshot.Contents.Objects)
+	}
+	e.Progress("Reading the folder")
+	f, err := folder.Open(files, e.Folder)
+	if err != nil {
+		return Result{}, err
+	}
+	e.Progress(fmt.Sprintf("Comparing %d objects with the folder", result.Live))
+	verdicts := f.Snapshots(snapshots, false)
+	for _, v := range verdicts {
+		result.note(v)
+	}
+	for i, v := range verdicts {
+		if len(v.Absent) == 0 || len(result.Diverged) > 0 {
+			continue
+		}
+		if !e.Prune {
+			result.Retained = append(result.Retained, v.Absent...)
+			continue
+		}
+		gone, err := e.prunable(ctx, scopes[i], snapshots[i].Contents, v)
+		if err != nil {
+			result.Unpruned = append(result.Unpruned, fmt.Errorf("not pruning %s: %w", scopes[i].Resource, err))
+		} else {
+			result.note(f.Remove(gone))
+		}
+	}
+	if len(result.Diverged) == 0 {
+		result.Plan, err = f.TakePlan()
+	}
+	return result, cmp.Or(err, ctx.Err())
+}
+
+func (r *Result) note(v mirror.Verdict) {
+	r.Refused = append(r.Refused, v.Refused...)
+	// A fault of the whole folder comes with the verdict on every type.
+	r.Diverged = slices.Compact(append(r.Diverged, v.Diverged...))
+}
