@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -102,18 +101,16 @@ func (r *branchReconciler) run(ctx context.Context, branch *v1alpha1.GitBranch, 
 	if invalid != nil {
 		return *invalid, nil
 	}
-	return branchOutcome(branch, status, request), nil
+	return branchOutcome(branch, status), nil
 }
 
-func branchOutcome(branch *v1alpha1.GitBranch, status worker.BranchStatus, request string) outcome {
-	// A routine fetch is no news. One that checks a new spec, or answers a request, is.
-	asked := request != "" && request != branch.Status.LastHandledReconcileAt || !isCurrent(branch.Status.Conditions, branch.Generation)
+func branchOutcome(branch *v1alpha1.GitBranch, status worker.BranchStatus) outcome {
 	switch {
 	case branch.Spec.Suspend:
 		return because(suspended, v1alpha1.ReasonSuspended, "Nothing is fetched or pushed while spec.suspend is set; edits are retained")
 	case status.FetchErr != nil || status.PushErr != nil:
 		return gitFailure(status.FetchErr, status.PushErr)
-	case !status.Reached || status.Contacting && asked:
+	case !status.Reached || status.Contacting:
 		return because(progressing, v1alpha1.ReasonProgressing, "Fetching branch %s", branch.Spec.Branch)
 	case status.Head == "":
 		return because(ready, v1alpha1.ReasonSucceeded, "Branch %s will be created by the first push", branch.Spec.Branch)
@@ -131,10 +128,4 @@ func gitFailure(fetchErr, pushErr error) outcome {
 		failure.phase, failure.reason = stalled, v1alpha1.ReasonAccessDenied
 	}
 	return failure
-}
-
-// isCurrent reports whether the conditions say Ready for this generation.
-func isCurrent(conditions []metav1.Condition, generation int64) bool {
-	c := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady)
-	return c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == generation
 }

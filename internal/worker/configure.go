@@ -24,7 +24,7 @@ type target struct {
 	metrics       metrics.Target
 	subscriptions map[mirror.CollectionID]*watch.Subscription
 	cursor        mirror.Cursor
-	published     TargetStatus
+	lastRead      TargetStatus
 	firstHead     mirror.Revision
 }
 

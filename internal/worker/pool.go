@@ -79,7 +79,7 @@ func (p *Pool) SetBranch(b Branch) (BranchStatus, error) {
 	var status BranchStatus
 	err := w.do(func() {
 		w.setBranch(b, predecessor)
-		status = w.machine.Branch()
+		status = w.readBranch()
 	})
 	return status, err
 }
@@ -164,7 +164,7 @@ func (p *Pool) SetTarget(ctx context.Context, branch types.NamespacedName, t *Ta
 			p.options.Observer.TargetChanged(name)
 		}
 		w.setTarget(request)
-		status, _ = w.targetStatus(targetID(t.Name))
+		status, _ = w.readTarget(targetID(t.Name))
 	})
 	p.homes[t.Name] = branch
 	return status, err

@@ -40,26 +40,31 @@ func (f *statusFeed) dueAt() time.Time {
 	return due
 }
 
+// publishStatus announces each status that differs from the one last read.
 func (w *worker) publishStatus() {
 	w.status.staleSince = time.Time{}
-	branch := w.machine.Branch()
-	w.metrics.RetainedBytes.Set(float64(branch.RetainedBytes))
-	if branch.RetainedBytes = 0; !reflect.DeepEqual(branch, w.status.branch) {
-		w.status.branch, w.status.announced = branch, time.Now()
+	if last := w.status.branch; !reflect.DeepEqual(w.readBranch(), last) {
+		w.status.announced = time.Now()
 		w.options.Observer.BranchChanged(w.branch.Name)
 	}
 	for id, t := range w.targets {
-		status, running := w.targetStatus(id)
-		if running && !reflect.DeepEqual(status, t.published) {
-			t.published, w.status.announced = status, time.Now()
-			t.metrics.HeldEdits.Set(float64(status.Held))
-			t.metrics.RetainedDocuments.Set(float64(status.RetainedDocuments))
+		last := t.lastRead
+		if status, running := w.readTarget(id); running && !reflect.DeepEqual(status, last) {
+			w.status.announced = time.Now()
 			w.options.Observer.TargetChanged(t.Name)
 		}
 	}
 }
 
-func (w *worker) targetStatus(id mirror.TargetID) (TargetStatus, bool) {
+func (w *worker) readBranch() BranchStatus {
+	status := w.machine.Branch()
+	w.metrics.RetainedBytes.Set(float64(status.RetainedBytes))
+	status.RetainedBytes = 0 // it moves with every edit, and only the metric shows it
+	w.status.branch = status
+	return status
+}
+
+func (w *worker) readTarget(id mirror.TargetID) (TargetStatus, bool) {
 	machine, running := w.machine.Target(id)
 	if !running {
 		return TargetStatus{}, false
@@ -76,6 +81,9 @@ func (w *worker) targetStatus(id mirror.TargetID) (TargetStatus, bool) {
 	for _, sub := range t.subscriptions {
 		status.Objects += sub.Objects()
 	}
+	t.metrics.HeldEdits.Set(float64(status.Held))
+	t.metrics.RetainedDocuments.Set(float64(status.RetainedDocuments))
+	t.lastRead = status
 	return status, true
 }
 
