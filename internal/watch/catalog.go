@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -178,16 +177,33 @@ func (c *catalog) refresh(ctx context.Context) {
 			}
 		}
 	}
+	entries = append(entries, c.askDirectly(ctx, failed)...)
 	for _, e := range c.entries {
 		if failed[e.resource.GroupVersion()] != nil {
 			entries = append(entries, e)
 		}
 	}
 	c.entries, c.failed = entries, nil
-	for gv := range maps.Keys(failed) {
+	for gv := range failed {
 		c.failed = append(c.failed, gv.String())
 	}
 	slices.Sort(c.failed)
+}
+
+// askDirectly takes the group versions that answer for themselves out of
+// failed. The server's summary calls one stale for a while after it is back.
+func (c *catalog) askDirectly(ctx context.Context, failed map[schema.GroupVersion]error) []catalogEntry {
+	var entries []catalogEntry
+	for gv := range failed {
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		list, err := c.discovery.ServerResourcesForGroupVersionWithContext(ctx, gv.String())
+		cancel()
+		if err == nil {
+			entries = append(entries, catalogEntries(gv, list)...)
+			delete(failed, gv)
+		}
+	}
+	return entries
 }
 
 func catalogEntries(gv schema.GroupVersion, list *metav1.APIResourceList) []catalogEntry {

@@ -1,0 +1,236 @@
+package watch_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+const expired = `{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"Expired","code":410}}`
+
+// serverStreams reports whether this API server and etcd can do a streaming list.
+func (f *fixture) serverStreams() bool {
+	w, err := f.configMaps.Watch(f.t.Context(), metav1.ListOptions{
+		SendInitialEvents: new(true), AllowWatchBookmarks: true, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
+	})
+	if err != nil {
+		return false
+	}
+	defer w.Stop()
+	return (<-w.ResultChan()).Type != apiwatch.Error
+}
+
+func TestASnapshotIsCompleteByStreamAndByPages(t *testing.T) {
+	for name, answer := range map[string]http.HandlerFunc{
+		"as the server can": nil,
+		"streaming refused": func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnprocessableEntity) },
+		"streaming cut short": func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, `{"type":"ADDED","object":{"metadata":{"name":"ghost","resourceVersion":"1"}}}`)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			for i := range 520 {
+				f.create(fmt.Sprint("cm-", i))
+			}
+			var pages atomic.Int32
+			f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+				if r.URL.Query().Has("limit") {
+					pages.Add(1)
+				}
+				if r.URL.Query().Has("sendInitialEvents") && answer != nil {
+					next = answer
+				}
+				next.ServeHTTP(w, r)
+			})
+			l := f.listenToAll()
+			l.expect("snapshot 1: 520 objects")
+			f.delete("cm-0")
+			l.expect("delete cm-0")
+
+			want := int32(2)
+			if answer == nil && f.serverStreams() {
+				want = 0
+			}
+			if t.Logf("%d pages", pages.Load()); pages.Load() != want {
+				t.Errorf("want %d", want)
+			}
+		})
+	}
+}
+
+func TestAListThatIsNotWholeIsNoSnapshot(t *testing.T) {
+	for name, secondPage := range map[string]string{"empty": "", "not a list": "{}", "cut off": `{"metadata":{},"items":[`} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.create("a", "b")
+			f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+				switch query := r.URL.Query(); {
+				case query.Has("sendInitialEvents"):
+					w.WriteHeader(http.StatusBadRequest)
+				case query.Has("continue"):
+					_, _ = io.WriteString(w, secondPage)
+				default:
+					r.URL.RawQuery = strings.Replace(r.URL.RawQuery, "limit=500", "limit=1", 1)
+					next.ServeHTTP(w, r)
+				}
+			})
+			l := f.listenToAll()
+			l.expect("failing")
+			f.proxy.Intercept(nil)
+			l.expect("snapshot 1: 2 objects")
+		})
+	}
+}
+
+func TestSubscribersShareAStreamAndKeepTheirOwnView(t *testing.T) {
+	f := newFixture(t)
+	f.create("a")
+	all := f.listenToAll()
+	all.expect("snapshot 1: 1 objects")
+	f.patch("a", `{"data":{"k":"0"}}`)
+	all.expect("edit a")
+
+	f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if isList(r.URL.Path) {
+			t.Errorf("a second subscriber caused %s", r.URL)
+		}
+		next.ServeHTTP(w, r)
+	})
+	front := f.listen("tier=front", mirror.Position{}, 1<<20)
+	f.patch("a", `{"metadata":{"labels":{"tier":"front"}}}`)
+	f.patch("a", `{"metadata":{"labels":{"tier":"back"}}}`)
+	f.delete("a")
+	all.expect("edit a", "edit a", "delete a")
+	front.TakeSnapshot(2)
+	front.expect("snapshot 1: 0 objects", "create a", "snapshot 2: 0 objects")
+}
+
+func TestASlowSubscriberHoldsUpNobodyAndLearnsWhatItLost(t *testing.T) {
+	f := newFixture(t)
+	slow, quick := f.listen("", mirror.Position{}, 1), f.listenToAll()
+	quick.expect("snapshot 1: 0 objects")
+	f.create("a", "b", "c")
+	f.delete("a")
+	quick.expect("create a", "create b", "create c", "delete a")
+	slow.expect("snapshot 1: 0 objects", "create a", "lost 3 edits, 1 deletions")
+}
+
+func TestACutWatchResumesAndAnExpiredOneRelists(t *testing.T) {
+	f := newFixture(t)
+	f.create("a", "b")
+	l := f.listenToAll()
+	l.expect("snapshot 1: 2 objects")
+	f.patch("a", `{"data":{"k":"0"}}`)
+	l.expect("edit a")
+	f.proxy.CloseWatches()
+	f.patch("a", `{"data":{"k":"1"}}`)
+	l.expect("edit a")
+
+	var done atomic.Bool
+	f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if isList(r.URL.Path) && done.CompareAndSwap(false, true) {
+			f.delete("b")
+			_, _ = io.WriteString(w, expired)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+	f.proxy.CloseWatches()
+	l.expect("relisting", "snapshot 1: 1 objects, vanished b")
+}
+
+func TestADeletionWaitsUntilItIsKnownNotToBeACascade(t *testing.T) {
+	f := newFixture(t)
+	f.create("a")
+	l := f.listenToAll()
+	l.expect("snapshot 1: 1 objects")
+	f.patch("a", `{"data":{"k":"0"}}`)
+	l.expect("edit a")
+
+	f.proxy.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		w.WriteHeader(http.StatusInternalServerError)
+	})
+	f.delete("a")
+	l.expect("failing")
+	f.proxy.Intercept(nil)
+	l.expect("working", "delete a")
+}
+
+func TestAReplayUsesWhicheverHistoryIsLeft(t *testing.T) {
+	for name, test := range map[string]struct {
+		listExpired, watchExpired, otherLineage bool
+		want                                    []string
+	}{
+		"both":           {want: []string{"edit a", "create brief", "delete b", "delete brief", "snapshot 1: 1 objects"}},
+		"only the watch": {listExpired: true, want: []string{"create a", "create brief", "delete b", "delete brief", "snapshot 1: 1 objects"}},
+		"only the list":  {watchExpired: true, want: []string{"snapshot 1: 1 objects, vanished b"}},
+		"neither":        {listExpired: true, watchExpired: true, want: []string{"snapshot 1: 1 objects"}},
+		"not our own":    {otherLineage: true, want: []string{"snapshot 1: 1 objects"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.create("a", "b")
+			witness := f.listenToAll()
+			witness.expect("snapshot 1: 2 objects")
+			from := witness.position
+			f.patch("a", `{"data":{"k":"0"}}`)
+			f.create("brief")
+			f.delete("b")
+			f.delete("brief")
+			witness.expect("edit a", "create brief", "delete b", "delete brief")
+
+			f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+				switch query := r.URL.Query(); {
+				case query.Has("watch") && test.watchExpired:
+					_, _ = io.WriteString(w, expired)
+				case query.Has("limit") && test.listExpired:
+					w.WriteHeader(http.StatusGone)
+				default:
+					next.ServeHTTP(w, r)
+				}
+			})
+			if test.otherLineage {
+				from.Lineage = "an earlier namespace"
+			}
+			l := f.listen("", from, 1<<20)
+			f.create("later")
+			l.expect(append(test.want, "create later")...)
+		})
+	}
+}
+
+func TestOnlyTheServersWordConfirmsAnAbsence(t *testing.T) {
+	f := newFixture(t)
+	f.create("present", "going")
+	f.patch("going", `{"metadata":{"finalizers":["example.com/wait"]}}`)
+	f.delete("going")
+	l := f.listenToAll()
+	l.expect("snapshot 1: 1 objects")
+	f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/gateway") {
+			next = http.NotFoundHandler()
+		}
+		next.ServeHTTP(w, r)
+	})
+	ids := func(names ...string) (ids []object.ID) {
+		for _, name := range names {
+			ids = append(ids, object.ID{Kind: "ConfigMap", Namespace: f.scope.Namespace, Name: name})
+		}
+		return ids
+	}
+	got := l.Confirm(t.Context(), mirror.Confirm{Objects: ids("gateway", "../secrets/x", "absent", "going", "present")})
+	if diff := cmp.Diff([][]object.ID{ids("absent", "going"), ids("present")}, [][]object.ID{got.Gone, got.Present}); diff != "" || got.Err == nil {
+		t.Errorf("the error is %v; gone and present:\n%s", got.Err, diff)
+	}
+}
