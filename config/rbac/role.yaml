@@ -26,6 +26,13 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - autoscaling
+  resources:
+  - horizontalpodautoscalers
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - backflow.dev
   resources:
   - gitbranches

@@ -24,6 +24,7 @@ import (
 
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/cursor"
+	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/watch"
 	"backflow.dev/backflow/internal/worker"
 )
@@ -35,6 +36,8 @@ type targetReconciler struct {
 	reporter reporter
 	cluster  *watch.Cluster
 	cursors  cursor.Store
+	// autoscaled reports whether an autoscaler targets an object.
+	autoscaled func(object.ID) bool
 }
 
 // +kubebuilder:rbac:groups=backflow.dev,resources=gittargets,verbs=get;list;watch
@@ -52,6 +55,9 @@ func (r *targetReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer
 	})
 	if err != nil {
 		return fmt.Errorf("looking up the GitTarget kind; are the CRDs installed? %w", err)
+	}
+	if r.autoscaled, err = watchAutoscalers(ctx, mgr.GetCache()); err != nil {
+		return err
 	}
 	observer.workers.expand = func(ctx context.Context, branch types.NamespacedName) []reconcile.Request {
 		targets, _ := r.targetsOf(ctx, branch) // they come back by themselves too
@@ -139,7 +145,7 @@ func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 // run brings the target's part of a worker in line with the spec, and fills in
 // the status. After an error, the worker is as it was.
 func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, request string) (outcome, error) {
-	config, obstacle := targetConfig(target)
+	config, obstacle := r.targetConfig(target)
 	if obstacle == nil {
 		var err error
 		if obstacle, err = r.contest(ctx, target); err != nil {

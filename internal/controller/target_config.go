@@ -22,7 +22,7 @@ import (
 
 // targetConfig reads a spec whose defaults the server has filled in, or says
 // why it cannot work. What depends on the cluster's types is left to resolve.
-func targetConfig(target *v1alpha1.GitTarget) (*worker.Target, *outcome) {
+func (r *targetReconciler) targetConfig(target *v1alpha1.GitTarget) (*worker.Target, *outcome) {
 	spec := target.Spec
 	path, err := folder.CleanPath(spec.Path)
 	if err != nil {
@@ -33,6 +33,7 @@ func targetConfig(target *v1alpha1.GitTarget) (*worker.Target, *outcome) {
 	if err != nil {
 		return nil, invalidSpec("spec.ignore", err)
 	}
+	rules = rules.WithAutoscalers(r.autoscaled)
 	for i, c := range spec.Collections {
 		if _, err := selectorOf(c); err != nil {
 			return nil, invalidSpec(fmt.Sprintf("spec.collections[%d].labelSelector", i), err)

@@ -15,8 +15,8 @@ type reading struct {
 	tracked bool
 	// lastApplied is true when the object records its last client-side apply.
 	lastApplied bool
-	// autoscaled is true when an autoscaler is known to target the object.
-	autoscaled bool
+	// autoscaled reports whether an autoscaler is known to target the object.
+	autoscaled func() bool
 }
 
 // evidence is what is known about a field besides its value.
@@ -40,7 +40,7 @@ type evidence struct {
 func (r *Rules) read(o *Object) *reading {
 	content := o.fields()
 	rd := &reading{defaulter: defaulter{kind: o.ID.groupKind(), root: content}, at: r.root(o), writers: r.writers(o)}
-	rd.autoscaled = r.autoscaled != nil && r.autoscaled(o.ID)
+	rd.autoscaled = func() bool { return r.autoscaled != nil && r.autoscaled(o.ID) }
 	e := evidence{place: rd.at}
 	for _, w := range rd.writers {
 		e.claims = append(e.claims, claim{w, w.fields})
@@ -240,7 +240,7 @@ func (rd *reading) unasked(e evidence) bool {
 func (rd *reading) injected(key string, e, parent evidence) bool {
 	switch {
 	case len(e.claims) == 0:
-		return rd.autoscaled && isReplicaCount(e.place)
+		return isReplicaCount(e.place) && rd.autoscaled()
 	case e.path == "metadata.labels."+instanceLabel:
 		return e.claims.all(func(c claim) bool { return c.manager == argoCDManager })
 	case key == "caBundle" && parent.schema.isBuiltin() && parent.schema.isStruct():
