@@ -1,0 +1,53 @@
+package cursor
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+// stored is what users have in their clusters. It must open in every later release.
+const stored = `{"format":1,"fingerprint":"f","since":"c0ffee","collections":{"deployments.apps/shop":` +
+	`{"version":"42","lineage":"uid","deletions":[["apps","Deployment","shop","web","41"]]}}}`
+
+func TestTheStoredFormat(t *testing.T) {
+	want := mirror.Cursor{Since: "c0ffee", Collections: map[mirror.CollectionID]mirror.Checkpoint{"deployments.apps/shop": {
+		Position:  mirror.Position{Version: "42", Lineage: "uid"},
+		Deletions: []mirror.Deletion{{Object: object.ID{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}, Version: "41"}},
+	}}}
+	if diff := cmp.Diff(want, decode(stored, "f")); diff != "" {
+		t.Error(diff)
+	}
+	if got := encode(want, "f"); got != stored {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestACursorInDoubtIsEmpty(t *testing.T) {
+	for name, text := range map[string]string{
+		"missing":        "",
+		"damaged":        stored[:40],
+		"another target": strings.Replace(stored, `"f"`, `"g"`, 1),
+		"a later format": strings.Replace(stored, `"format":1`, `"format":2`, 1),
+	} {
+		if got := decode(text, "f"); len(got.Collections) > 0 {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestManyDeletionsStillFitALease(t *testing.T) {
+	checkpoint := mirror.Checkpoint{Position: mirror.Position{Version: "42"}}
+	for i := range 50_000 {
+		checkpoint.Deletions = append(checkpoint.Deletions, mirror.Deletion{Object: object.ID{Kind: "ConfigMap", Name: fmt.Sprint(i)}})
+	}
+	text := encode(mirror.Cursor{Collections: map[mirror.CollectionID]mirror.Checkpoint{"a": checkpoint}}, "f")
+	if got := decode(text, "f").Collections["a"]; len(text) > 200<<10 || got.Version != "42" || len(got.Deletions) < 2000 {
+		t.Errorf("%d bytes hold version %q and %d deletions", len(text), got.Version, len(got.Deletions))
+	}
+}
