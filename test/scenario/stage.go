@@ -9,9 +9,11 @@ import (
 	"os"
 	"testing"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/test/cluster"
@@ -36,6 +38,7 @@ type Stage struct {
 
 // Start returns a stage with no operator yet.
 func Start(ctx context.Context) (s *Stage, err error) {
+	log.SetLogger(logr.Discard())
 	s = &Stage{}
 	defer func() {
 		if err != nil {
