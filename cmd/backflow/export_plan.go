@@ -9,17 +9,11 @@ import (
 	"slices"
 
 	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"backflow.dev/backflow/internal/export"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/localdir"
-	"backflow.dev/backflow/internal/watch"
 )
 
 // localPlan is what export would do to a directory.
@@ -67,28 +61,10 @@ func (f *exportFlags) plan(ctx context.Context, p localPlan, stderr io.Writer) (
 	if request.Folder.Path, err = folder.CleanPath(p.path); err != nil {
 		return export.Result{}, err
 	}
-	cluster, err := watch.NewCluster(config, logr.Discard())
-	if err != nil {
-		return export.Result{}, err
-	}
 	progress := startProgress(stderr)
 	defer progress.stop()
 	request.Folder.Namespace, request.Progress = namespace, progress.set
-	result, err := export.Plan(ctx, cluster, p.files, request)
-	if err == nil && result.Live == 0 && namespaceIsMissing(ctx, config, namespace) {
-		err = fmt.Errorf("the namespace %s does not exist; check -n and --context", namespace)
-	}
-	return result, err
-}
-
-// namespaceIsMissing tells a typing error from an empty namespace, which a
-// list does not. It is false for a user who may not ask.
-func namespaceIsMissing(ctx context.Context, config *rest.Config, name string) bool {
-	client, err := metadata.NewForConfig(config)
-	if err == nil {
-		_, err = client.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).Get(ctx, name, metav1.GetOptions{})
-	}
-	return apierrors.IsNotFound(err)
+	return export.Plan(ctx, config, p.files, request)
 }
 
 // display spells a file's name so that it works from the user's directory.

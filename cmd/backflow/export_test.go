@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 func TestExportIntoANewDirectory(t *testing.T) {
@@ -93,6 +95,21 @@ func TestIgnoredManager(t *testing.T) {
 	u.write(files{"a.yaml": handWritten("a", "one")})
 	u.run(0, "diff --resources cm --ignore-manager alice .")
 	u.run(1, "diff --resources cm --ignore-manager bob .")
+}
+
+func TestAnAutoscalersCountIsNoDifference(t *testing.T) {
+	const manifest = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}},
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: web}]}}}}`
+	u := newUser(t)
+	u.write(files{"web.yaml": manifest})
+	web := u.Ref("Deployment/web")
+	u.Must(u.Client.Patch(t.Context(), web, client.RawPatch(types.ApplyYAMLPatchType, []byte(manifest))))
+	// Since nobody owned the field, the server records no writer for this.
+	u.Must(u.Client.SubResource("scale").Patch(t.Context(), web, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"replicas":6}}`))))
+	u.run(1, "diff --resources deploy .")
+	u.Create(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web},
+  spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`)
+	u.run(0, "diff --resources deploy .")
 }
 
 func TestRefusalStopsNothingElse(t *testing.T) {

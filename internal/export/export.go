@@ -9,7 +9,10 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/mirror"
@@ -49,16 +52,21 @@ type Result struct {
 
 // Plan compares the cluster with the files, and changes neither. It fails as
 // a whole if any type cannot be listed.
-func Plan(ctx context.Context, cluster *watch.Cluster, files folder.Files, request Request) (Result, error) {
-	e := exporter{
-		Request: request, cluster: cluster,
-		filter: watch.Filter{Selectors: []labels.Selector{request.Selector}, Rules: request.Folder.Rules},
+func Plan(ctx context.Context, config *rest.Config, files folder.Files, request Request) (Result, error) {
+	cluster, err := watch.NewCluster(config, logr.Discard())
+	if err != nil {
+		return Result{}, err
 	}
+	e := exporter{Request: request, cluster: cluster}
 	e.Progress("Looking up the resource types")
 	scopes, err := e.scopes(ctx)
 	if err != nil {
 		return Result{}, err
 	}
+	if e.Folder.Rules, err = e.rules(ctx, config); err != nil {
+		return Result{}, err
+	}
+	e.filter = watch.Filter{Selectors: []labels.Selector{e.Selector}, Rules: e.Folder.Rules}
 	if e.Folder.Placement, err = e.placement(ctx); err != nil {
 		return Result{}, err
 	}
@@ -93,6 +101,19 @@ func (e exporter) scopes(ctx context.Context) ([]watch.Scope, error) {
 		}
 	}
 	return scopes, nil
+}
+
+// rules checks the namespace, and adds what it says about its objects.
+func (e exporter) rules(ctx context.Context, config *rest.Config) (*object.Rules, error) {
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkNamespace(ctx, client, e.Folder.Namespace); err != nil {
+		return nil, err
+	}
+	targets, err := autoscaled(ctx, client, e.Folder.Namespace)
+	return e.Folder.Rules.WithAutoscalers(func(id object.ID) bool { return targets[id] }), err
 }
 
 // placement spells each resource as the folder expects.
