@@ -39,9 +39,9 @@ func run(stay bool) (err error) {
 			err = errors.New("interrupted")
 		}
 		d.screen.say("")
-		err = errors.Join(err, d.screen.during("Cleaning up", d.world.stop))
+		err = errors.Join(err, d.screen.during("Cleaning up", d.stop))
 	}()
-	if err := d.world.start(ctx, d.screen); err != nil {
+	if err := d.start(ctx, d.screen); err != nil {
 		return err
 	}
 	if err := d.tour(ctx); err != nil {
