@@ -8,7 +8,7 @@ type BranchStatus struct {
 	Head     Revision
 	LastPush time.Time
 	// Contacting is set while a fetch that was asked for has no answer. The
-	// regular look for foreign commits does not set it.
+	// regular look for foreign commits does not set it, nor does a lost race.
 	Contacting bool
 	// Reached is set once a fetch has succeeded.
 	Reached bool
@@ -22,7 +22,7 @@ func (m *Machine) Branch() BranchStatus {
 	g := &m.git
 	status := BranchStatus{
 		Head: g.head, LastPush: g.lastPush, Reached: g.fetched,
-		Contacting: (g.stale || g.refreshing) && g.failures == 0,
+		Contacting: (g.stale || g.refreshing) && g.failures == 0 && g.races == 0,
 		FetchErr:   g.fetchErr, PushErr: g.pushErr, RetainedBytes: m.retainedBytes(),
 	}
 	for _, e := range g.flight.entries() {
