@@ -33,8 +33,7 @@ func NewQueue(limit int) *Queue {
 // Ready receives when there may be something to drain.
 func (q *Queue) Ready() <-chan struct{} { return q.ready }
 
-// Drain empties the queue. Overflows come last, since a snapshot ahead of them
-// may not include all that was lost.
+// Drain empties the queue.
 func (q *Queue) Drain() []mirror.Input {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -58,8 +57,13 @@ func (q *Queue) put(source mirror.Source, in mirror.Input) {
 		q.lose(edited)
 	case isEdit:
 		q.bytes += edited.Edit.Before.Size() + edited.Edit.After.Size()
-		fallthrough
+		q.items = append(q.items, queued{source, in})
 	default:
+		// A later position must not pass the losses before it.
+		if i := q.overflowOf(source); i >= 0 {
+			q.items = append(q.items, queued{source, q.overflow[i]})
+			q.overflow = slices.Delete(q.overflow, i, i+1)
+		}
 		q.items = append(q.items, queued{source, in})
 	}
 	select {
@@ -68,8 +72,12 @@ func (q *Queue) put(source mirror.Source, in mirror.Input) {
 	}
 }
 
+func (q *Queue) overflowOf(source mirror.Source) int {
+	return slices.IndexFunc(q.overflow, func(o mirror.Overflowed) bool { return o.Source == source })
+}
+
 func (q *Queue) lose(in mirror.Edited) {
-	i := slices.IndexFunc(q.overflow, func(o mirror.Overflowed) bool { return o.Source == in.Source })
+	i := q.overflowOf(in.Source)
 	if i < 0 {
 		i, q.overflow = len(q.overflow), append(q.overflow, mirror.Overflowed{Source: in.Source})
 	}

@@ -123,7 +123,10 @@ func TestASlowSubscriberHoldsUpNobodyAndLearnsWhatItLost(t *testing.T) {
 	f.create("a", "b", "c")
 	f.delete("a")
 	quick.expect("create a", "create b", "create c", "delete a")
-	slow.expect("snapshot 1: 0 objects", "create a", "lost 3 edits, 1 deletions")
+	slow.TakeSnapshot(2)
+	f.delete("b")
+	quick.expect("delete b")
+	slow.expect("snapshot 1: 0 objects", "create a", "lost 3 edits, 1 deletions", "snapshot 2: 2 objects", "lost 1 edits, 1 deletions")
 }
 
 func TestACutWatchResumesAndAnExpiredOneRelists(t *testing.T) {
