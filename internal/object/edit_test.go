@@ -102,6 +102,16 @@ func TestReplicasWithoutAnOwner(t *testing.T) {
 	}
 }
 
+// Whoever made a list still owns it, though none of its items, once theirs are gone.
+func TestEmptiedListOwnsNoItems(t *testing.T) {
+	inEachWay(t, object.Ignore{Managers: []string{"bot"}}, deployment, func(h *history) {
+		h.edit(h.patch("bob", `[{op: replace, path: `+container+`/env, value: [{name: C}]}]`), "bob",
+			`remove `+web+`.env[name=A] {"name":"A","value":"a"}`, `remove `+web+`.env[name=B] {"name":"B","value":"b"}`,
+			`add `+web+`.env[name=C] {"name":"C"}`)
+		h.quiet(h.patch("bot", inContainer(`env: [{name: BOT}]`)))
+	})
+}
+
 func TestBookkeepingIsNoEdit(t *testing.T) {
 	inEachWay(t, object.Ignore{}, deployment, func(h *history) {
 		h.quiet(h.patch("kube-controller-manager", `{status: {replicas: 3}}`, "status"))

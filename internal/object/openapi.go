@@ -83,6 +83,7 @@ type definition struct {
 	AdditionalProperties *definition
 
 	Kinds         []groupVersionKind `json:"x-kubernetes-group-version-kind"`
+	ListType      string             `json:"x-kubernetes-list-type"`
 	ListMapKeys   []string           `json:"x-kubernetes-list-map-keys"`
 	PatchMergeKey string             `json:"x-kubernetes-patch-merge-key"`
 	MapType       string             `json:"x-kubernetes-map-type"`
@@ -145,6 +146,7 @@ func (c compiler) compile(d *definition, builtin bool) *Schema {
 
 func (c compiler) fill(s *Schema, d *definition) {
 	s.open, s.atomic = d.Open, d.MapType == "atomic"
+	s.itemized = d.ListType == "map" || d.ListType == "set" || d.ListType == "" && d.PatchMergeKey != ""
 	s.spelling = d.spelling(s.builtin)
 	s.elements = c.compile(cmp.Or(d.Items, d.AdditionalProperties), s.builtin)
 	if s.builtin && d.AdditionalProperties != nil && s.elements != nil && s.elements.spelling == quantity {
@@ -194,7 +196,8 @@ func objectMeta() *Schema {
 	scalar := &Schema{builtin: true}
 	collection := property{schema: &Schema{builtin: true, elements: scalar}}
 	return &Schema{name: "meta.ObjectMeta", builtin: true, open: true, properties: map[string]property{
-		"labels": collection, "annotations": collection, "finalizers": collection,
+		"labels": collection, "annotations": collection,
+		"finalizers":   {schema: &Schema{builtin: true, itemized: true, elements: scalar}},
 		"generateName": {schema: scalar},
 	}}
 }

@@ -130,11 +130,12 @@ func (cs claims) key(key string, granular bool) claims {
 	return out
 }
 
-// item returns the claims on an item of a list.
-func (cs claims) item(item any) claims {
+// item returns the claims on an item of a list. Owning an itemized list, as one
+// does whose items have all been replaced, is no claim on the others.
+func (cs claims) item(item any, itemized bool) claims {
 	var out claims
 	for _, c := range cs {
-		if c.whole() {
+		if c.set == nil || c.set.leaf && !itemized {
 			out = append(out, claim{writer: c.writer})
 		} else if i := slices.IndexFunc(c.set.items, func(s itemSet) bool { return s.selects(item) }); i >= 0 {
 			out = append(out, claim{c.writer, c.set.items[i].fieldSet})

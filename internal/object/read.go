@@ -132,8 +132,9 @@ func (e evidence) below(key string) string {
 func (rd *reading) readList(list []any, e evidence) []*field {
 	items := make([]*field, len(list))
 	applied, _ := e.applied.([]any)
+	itemized := e.schema != nil && e.schema.itemized
 	for i, value := range list {
-		child := evidence{place: e.place.item(i, value), path: e.path, claims: e.claims.item(value), moves: e.moves, item: true}
+		child := evidence{place: e.place.item(i, value), path: e.path, claims: e.claims.item(value, itemized), moves: e.moves, item: true}
 		child.inserted = len(child.claims) == 0
 		if e.schema != nil && len(e.schema.mergeKeys) > 0 {
 			if j := slices.IndexFunc(applied, e.schema.step(value).selects); j >= 0 {

@@ -12,7 +12,9 @@ type Schema struct {
 	// open structures keep the fields that they do not declare.
 	open bool
 	// atomic maps have one owner.
-	atomic   bool
+	atomic bool
+	// itemized lists have owners for each item.
+	itemized bool
 	spelling spelling
 
 	properties map[string]property
