@@ -112,6 +112,33 @@ func TestEmptiedListOwnsNoItems(t *testing.T) {
 	})
 }
 
+func TestRenumberedPortLeavesItsNodePortToTheServer(t *testing.T) {
+	manifest := edited(service, "ports:", "type: NodePort, ports:", "port: 80", "port: 80, targetPort: http")
+	renumber := func(h *history, manager string, port int) *object.Object {
+		return h.patch(manager, fmt.Sprintf(`[{op: replace, path: /spec/ports/0/port, value: %d}]`, port))
+	}
+	changes := func(from, to int) []string {
+		const item = `%s spec.ports[port=%d] {"name":"http","port":%[2]d,"targetPort":"http"}`
+		return []string{fmt.Sprintf(item, "remove", from), fmt.Sprintf(item, "add", to)}
+	}
+	// The server allocates from 30086 up while it can.
+	chosen := 30000
+	inEachWay(t, object.Ignore{}, manifest, func(h *history) {
+		h.edit(renumber(h, "bob", 81), "bob", changes(80, 81)...)
+		h.edit(renumber(h, "carol", 82), "carol", changes(81, 82)...)
+		chosen++
+		h.edit(h.patch("carol", fmt.Sprintf(`{spec: {ports: [{port: 82, nodePort: %d}]}}`, chosen)), "carol",
+			fmt.Sprint(`add spec.ports[port=82].nodePort `, chosen))
+	})
+
+	// Its creator may have chosen it, so it is written at once and not by a later snapshot.
+	h := follow(t, object.Ignore{}, manifest, (*remote).create)
+	after := renumber(h, "alice", 81)
+	merged, err := h.rules.Merge(h.doc, h.last, after)
+	check(t, err)
+	wantMerge(t, h.rules, merged.Fields, nil, after)
+}
+
 func TestBookkeepingIsNoEdit(t *testing.T) {
 	inEachWay(t, object.Ignore{}, deployment, func(h *history) {
 		h.quiet(h.patch("kube-controller-manager", `{status: {replicas: 3}}`, "status"))

@@ -22,8 +22,8 @@ type field struct {
 	role  role
 	// stated is true for an implied value that its author spelled out.
 	stated bool
-	// leftover is true for a chosen value that nobody asked for: it was the
-	// default until the field that it follows was edited.
+	// leftover is true for a chosen value that nobody asked for: the server gave
+	// it, and it stayed behind when a field beside it was edited.
 	leftover bool
 	claims   claims
 

@@ -93,9 +93,7 @@ func (m merger) overwriting() merger {
 
 func (m merger) merge(doc any, before, after *field, at place) any {
 	switch {
-	case at.excluded || after.opaque():
-		return doc
-	case !m.snapshot && (before == nil && after == nil || before != nil && after != nil && at.schema.same(before.value, after.value)):
+	case at.excluded || after.opaque(), !m.snapshot && unchanged(before, after, at.schema):
 		return doc
 	case after == nil:
 		return m.remove(doc, before, at)
@@ -117,6 +115,16 @@ func (m merger) merge(doc any, before, after *field, at place) any {
 		return doc
 	}
 	return after.value
+}
+
+// unchanged reports whether an edit has nothing to write for a field. It has for
+// a supplied value that became a choice, or else the next snapshot would.
+func unchanged(before, after *field, s *Schema) bool {
+	if before == nil || after == nil {
+		return before == after
+	}
+	adopted := before.is(supplied) && after.is(chosen) && !after.leftover
+	return !adopted && s.same(before.value, after.value)
 }
 
 // leavesToServer reports whether the document has no value of its own for a

@@ -160,6 +160,10 @@ func TestMergeMeetsChangesInGit(t *testing.T) {
 			[]string{`add ` + web + `.env[name=A] {"name":"A","value":"x"} (was {"name":"A","value":"a"})`}},
 		{"another order", deployment, []string{"{name: A, value: a}, {name: B, value: b}", "{name: B, value: b}, {name: A, value: a}"},
 			inContainer(`env: [{name: B, value: x}]`), []string{`set ` + web + `.env[name=B].value "b" "x"`}},
+		{"an item whose key is edited", service, []string{"port: 80", "port: 80, appProtocol: h2"},
+			`[{op: replace, path: /spec/ports/0/port, value: 81}, {op: replace, path: /spec/ports/0/targetPort, value: 81}]`, []string{
+				`remove spec.ports[port=80] {"appProtocol":"h2","name":"http","port":80} (was {"name":"http","port":80})`,
+				`add spec.ports[port=81] {"appProtocol":"h2","name":"http","port":81}`}},
 		{"a list without keys", deployment, []string{"[a, b]", "[a, g]"}, inContainer(`args: [x]`), []string{`set ` + web + `.args ["a","g"] ["x"] (was ["a","b"])`}},
 		{"a removed probe", deployment, []string{"livenessProbe: {httpGet: {port: 80}}", ""}, inContainer(`livenessProbe: {periodSeconds: 5}`),
 			[]string{`add ` + web + `.livenessProbe.httpGet.port 80 (was 80)`, `add ` + web + `.livenessProbe.periodSeconds 5`}},

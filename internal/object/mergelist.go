@@ -33,6 +33,8 @@ type entry struct {
 	// gone marks an item that is to be removed. It holds its place until then,
 	// because a new item may turn out to be this one under another key.
 	gone bool
+	// before is the live item that an edit started from, or nil.
+	before *field
 }
 
 // mergeItems merges lists item by item. It reports false when merge keys do not
@@ -49,7 +51,7 @@ func (m merger) mergeItems(doc []any, before, after *field, at place) ([]any, bo
 	}
 	entries := make([]entry, len(doc))
 	for i, id := range ids {
-		entries[i] = entry{id: id, value: doc[i]}
+		entries[i] = entry{id: id, value: doc[i], before: was.byID[id]}
 		if next := at.item(i, doc[i]); is.byID[id] != nil {
 			entries[i].value = m.merge(doc[i], was.byID[id], is.byID[id], next)
 		} else {
@@ -94,12 +96,12 @@ func sortLike(entries []entry, order []string) {
 }
 
 // insert adds a live item at index, and returns the index after it. If a similar
-// item is being removed there, only its key was edited, and the rest of it keeps
-// the document's spelling.
+// item is being removed there, only its key was edited, and the rest of it stays
+// as the document has it.
 func (m merger) insert(entries []entry, index int, id string, item *field, at place) ([]entry, int) {
 	for i := index; i < len(entries) && entries[i].gone; i++ {
-		if resembles(entries[i].value, item, at) {
-			entries[i] = entry{id: id, value: m.rewrite(entries[i].value, item, at)}
+		if old := entries[i]; resembles(old.value, item, at) {
+			entries[i] = entry{id: id, value: m.rewrite(old.value, old.before, item, at)}
 			return entries, i + 1
 		}
 	}
@@ -118,8 +120,8 @@ func resembles(doc any, live *field, at place) bool {
 }
 
 // rewrite turns a document's item into a live one.
-func (m merger) rewrite(doc any, item *field, at place) any {
-	if out := m.overwriting().merge(doc, nil, item, at); !isMissing(out) {
+func (m merger) rewrite(doc any, before, item *field, at place) any {
+	if out := m.merge(doc, before, item, at); !isMissing(out) {
 		return out
 	}
 	return item.intent()
@@ -144,7 +146,7 @@ func (m merger) alignItems(doc []any, live []*field, at place) []any {
 		case source[i] >= 0:
 			out, next = append(out, doc[source[i]]), source[i]+1
 		case free && item.is(chosen) != at.item(next, doc[next]).excluded:
-			out, used[next] = append(out, m.rewrite(doc[next], item, place)), true
+			out, used[next] = append(out, m.rewrite(doc[next], nil, item, place)), true
 			next++
 		case item.is(chosen):
 			out = append(out, item.intent())

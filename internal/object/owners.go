@@ -85,6 +85,11 @@ func parseFieldSet(raw rawJSON) *fieldSet {
 	return set
 }
 
+// has reports whether s, which may be nil, holds anything under a chain of keys.
+func (s *fieldSet) has(keys ...string) bool {
+	return s != nil && (len(keys) == 0 || s.keys[keys[0]].has(keys[1:]...))
+}
+
 func (s itemSet) selects(item any) bool {
 	if s.keys == nil {
 		return Equal(s.value, item)
@@ -112,6 +117,13 @@ func (c claim) whole() bool { return c.set == nil || c.set.leaf }
 // wrote is false for the stand-in that the server makes the owner of every
 // field, when an object without managedFields is first applied.
 func (c claim) wrote() bool { return c.manager != "before-first-apply" }
+
+// renumberedPort reports whether the claim, on a Service's port, looks like that
+// of someone who edited its number. That makes a new item, of which they own
+// every field. Whoever created the Service owns its defaults as well.
+func (c claim) renumberedPort() bool {
+	return !c.applies && c.set.has("port") && !c.fields.has("spec", "sessionAffinity")
+}
 
 type claims []claim
 
@@ -142,6 +154,11 @@ func (cs claims) item(item any, itemized bool) claims {
 		}
 	}
 	return out
+}
+
+// holding returns those of the claims on a map that include its field key.
+func (cs claims) holding(key string) claims {
+	return slices.DeleteFunc(slices.Clone(cs), func(c claim) bool { return !c.set.has(key) })
 }
 
 // all reports whether there are claims, and each one passes the test.

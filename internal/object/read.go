@@ -115,6 +115,9 @@ func (rd *reading) readMap(m Fields, e evidence) map[string]*field {
 		child.excluded = child.excluded || rd.injected(key, child, e)
 		fields[key] = rd.readValue(value, child)
 	}
+	if port := fields["nodePort"]; port.is(chosen) && isAllocated(e.field("nodePort"), port.value) {
+		port.leftover = dig(e.applied, "nodePort") == nil && e.claims.holding("nodePort").all(claim.renumberedPort)
+	}
 	return fields
 }
 
@@ -262,7 +265,7 @@ func (rd *reading) addedByController(name string, owners claims) bool {
 	}
 	return owners.all(func(c claim) bool {
 		writesStatus := slices.ContainsFunc(rd.writers, func(w *writer) bool {
-			return w.manager == c.manager && w.fields.keys["status"] != nil && !w.applies && !c.applies
+			return w.manager == c.manager && w.fields.has("status") && !w.applies && !c.applies
 		})
 		return !c.isKubectl() && (writesStatus || !c.ownsContent() || strings.HasPrefix(name, "kubernetes.io/") && !c.applies)
 	})
