@@ -127,3 +127,20 @@ func TestSecretAppliedAsStringDataKeepsItsData(t *testing.T) {
 	doc := rules(t, object.Ignore{}).Document(r.apply("alice", r.manifest))
 	wantFields(t, "data", parse(t, `{a: YQ==, b: Yg==}`), doc["data"].(object.Fields))
 }
+
+func TestDocumentOfAnIgnoredWritersObjectApplies(t *testing.T) {
+	rules := rules(t, object.Ignore{Managers: []string{"bot"}})
+	for _, test := range []struct{ creator, manifest string }{
+		{"bot", deployment},
+		{"bot", service},
+		{"bot", widget},
+		{"kube-controller-manager", claim},
+	} {
+		r := place(t, parse(t, test.manifest))
+		r.create(test.creator, r.manifest)
+		live := r.patch("bob", `{metadata: {labels: {a: b}}}`)
+		doc := rules.Document(live)
+		r.wantSameObject(doc)
+		wantMerge(t, rules, doc, nil, live)
+	}
+}

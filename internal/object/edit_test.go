@@ -175,8 +175,6 @@ func TestApplierStamps(t *testing.T) {
 }
 
 func TestBoundClaim(t *testing.T) {
-	const claim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a},
-  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
 	inEachWay(t, object.Ignore{}, claim, func(h *history) {
 		h.quiet(h.patch("kube-scheduler", `{metadata: {annotations: {volume.kubernetes.io/selected-node: a}}}`))
 		h.quiet(h.patch("kube-controller-manager", `{spec: {storageClassName: standard}}`))

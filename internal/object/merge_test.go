@@ -33,6 +33,9 @@ spec:
 	widget    = `{apiVersion: example.com/v1, kind: Widget, metadata: {name: web}, spec: {color: red, enabled: false, memory: 2048Mi,
   tls: {secret: a, issuer: b}, ports: [{port: 53}, {port: 53, protocol: UDP}], steps: [{run: a}, {run: b, shell: sh}]}}`
 
+	claim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a},
+  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
+
 	web       = "spec.template.spec.containers[name=web]"
 	container = "/spec/template/spec/containers/0"
 )

@@ -37,9 +37,11 @@ type evidence struct {
 	inserted bool
 }
 
-func (r *Rules) read(o *Object) *reading {
+func (r *Rules) read(o *Object) *reading { return r.readAs(o, r.writers(o)) }
+
+func (r *Rules) readAs(o *Object, writers []*writer) *reading {
 	content := o.fields()
-	rd := &reading{defaulter: defaulter{kind: o.ID.groupKind(), root: content}, at: r.root(o), writers: r.writers(o)}
+	rd := &reading{defaulter: defaulter{kind: o.ID.groupKind(), root: content}, at: r.root(o), writers: writers}
 	rd.autoscaled = func() bool { return r.autoscaled != nil && r.autoscaled(o.ID) }
 	e := evidence{place: rd.at}
 	for _, w := range rd.writers {
@@ -51,18 +53,6 @@ func (r *Rules) read(o *Object) *reading {
 	}
 	rd.top = &field{value: content, fields: rd.readMap(content, e)}
 	return rd
-}
-
-// Document returns a new document for o: what its authors chose, and nothing
-// that the cluster would supply again. The caller owns the result.
-func (r *Rules) Document(o *Object) Fields {
-	doc, _ := r.read(o).top.intent().(Fields)
-	identity := Fields{"name": o.ID.Name}
-	if o.ID.Namespace != "" {
-		identity["namespace"] = o.ID.Namespace
-	}
-	doc["apiVersion"], doc["kind"], doc["metadata"] = o.Type.APIVersion(), o.ID.Kind, overlay(doc["metadata"], identity)
-	return doc
 }
 
 func (rd *reading) readValue(value any, e evidence) *field {
