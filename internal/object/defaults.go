@@ -244,8 +244,7 @@ func autoscalingDefault(field string) any {
 	case "HorizontalPodAutoscalerSpec.targetCPUUtilizationPercentage":
 		return 80
 	case "HorizontalPodAutoscalerSpec.metrics":
-		target := Fields{"type": "Utilization", "averageUtilization": 80}
-		return []any{Fields{"type": "Resource", "resource": Fields{"name": "cpu", "target": target}}}
+		return cpuMetrics(80)
 	case "HorizontalPodAutoscalerBehavior.scaleUp":
 		policies := []any{policy("Pods", 4), policy("Percent", 100)}
 		return Fields{"stabilizationWindowSeconds": 0, "selectPolicy": "Max", "policies": policies}

@@ -28,23 +28,27 @@ func (r *Rules) Merge(doc Fields, before, after *Object) (Merged, error) {
 	if after == nil {
 		return Merged{}, errors.New("a deleted object has no fields to merge")
 	}
-	is := r.read(after)
-	was := &reading{}
+	was, is := &reading{}, r.read(after)
 	if before != nil {
 		was = r.read(before)
 	}
-	m := merger{snapshot: before == nil, defaults: &is.defaulter}
+	if version := text(doc, "apiVersion"); version != "" && version != after.Type.APIVersion() {
+		return acrossVersions(doc, after.Type, was, is)
+	}
+	return mergeDocument(doc, after.Type, was, is), nil
+}
+
+// mergeDocument takes doc to be of type t. was.top is nil for a snapshot.
+func mergeDocument(doc Fields, t *Type, was, is *reading) Merged {
+	m := merger{snapshot: was.top == nil, defaults: &is.defaulter}
 	out := m.mergeFields(doc, was.top, is.top, is.at)
-	merged := Merged{Fields: out, Changes: Diff(after.Type, doc, out)}
-	if before != nil {
+	merged := Merged{Fields: out, Changes: Diff(t, doc, out)}
+	if !m.snapshot {
 		for i := range merged.Changes {
 			markForeign(&merged.Changes[i], was.top, was.at)
 		}
 	}
-	if version := text(doc, "apiVersion"); version != "" && version != after.Type.APIVersion() {
-		return acrossVersions(doc, merged, after, was, is)
-	}
-	return merged, nil
+	return merged
 }
 
 // missing stands for the value of a field that a document does not have.

@@ -2,6 +2,7 @@ package object_test
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -220,9 +221,8 @@ func TestMergeAcrossVersions(t *testing.T) {
 	doc := parse(t, `{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler, metadata: {name: web},
   spec: {maxReplicas: 5, targetCPUUtilizationPercentage: 50, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`)
 	for name, patch := range map[string]string{
-		"another value": `[{op: replace, path: /spec/metrics/0/resource/target/averageUtilization, value: 60}]`,
-		"the default":   `[{op: replace, path: /spec/metrics/0/resource/target/averageUtilization, value: 80}]`,
-		"a new field":   `{spec: {behavior: {scaleDown: {stabilizationWindowSeconds: 1}}}}`,
+		"another metric": `[{op: replace, path: /spec/metrics/0/resource/name, value: memory}]`,
+		"a new field":    `{spec: {behavior: {scaleDown: {stabilizationWindowSeconds: 1}}}}`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := place(t, doc)
@@ -235,6 +235,16 @@ func TestMergeAcrossVersions(t *testing.T) {
 			want := []string{`add metadata.labels.a "b"`, `set spec.maxReplicas 5 6`}
 			merged := wantMerge(t, rules, doc, first, second, want...)
 			wantFields(t, "snapshot", merged, wantMerge(t, rules, doc, nil, second, want...))
+
+			for _, step := range [][2]int{{50, 60}, {60, 80}} {
+				before := second
+				second = r.patch("bob", fmt.Sprintf(`[{op: replace, path: /spec/metrics/0/resource/target/averageUtilization, value: %d}]`, step[1]))
+				want := fmt.Sprintf("set spec.targetCPUUtilizationPercentage %d %d", step[0], step[1])
+				found := wantMerge(t, rules, merged, nil, second, want)
+				merged = wantMerge(t, rules, merged, before, second, want)
+				wantFields(t, "snapshot", merged, found)
+				wantMerge(t, rules, merged, nil, second)
+			}
 
 			third := r.patch("bob", patch)
 			for _, before := range []*object.Object{second, nil} {

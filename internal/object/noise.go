@@ -53,6 +53,8 @@ func builtinNoise() []noise {
 			"pods:spec.volumes[name=kube-api-access-?????]", "pods:spec.*.*.volumeMounts[name=kube-api-access-?????]",
 			"pods:spec.tolerations[key=node.kubernetes.io/*,tolerationSeconds=300]", "pods:spec.ephemeralContainers",
 		}},
+		// A v1 autoscaler keeps in these what v2 has fields for.
+		{fields: under("horizontalpodautoscalers.v2.autoscaling:metadata.annotations", "autoscaling.alpha.kubernetes.io/*")},
 		{when: annotated(helmRelease), fields: under("metadata.labels", "app.kubernetes.io/managed-by")},
 		{
 			when:   annotated("pv.kubernetes.io/bound-by-controller"),

@@ -10,8 +10,14 @@ import (
 
 // acrossVersions limits a merge into a document of another version to what
 // plainly has the same shape in both. was.top is nil for a snapshot.
-func acrossVersions(doc Fields, merged Merged, live *Object, was, is *reading) (Merged, error) {
+func acrossVersions(doc Fields, t *Type, was, is *reading) (Merged, error) {
 	version := text(doc, "apiVersion")
+	if version == "autoscaling/v1" && t.APIVersion() == "autoscaling/v2" {
+		if merged, ok := mergeAutoscaler(doc, t, was, is); ok {
+			return merged, nil
+		}
+	}
+	merged := mergeDocument(doc, t, was, is)
 	var unclear Path
 	if was.top == nil {
 		merged, unclear = snapshotAcross(doc, merged.Changes, version, is)
@@ -21,10 +27,9 @@ func acrossVersions(doc Fields, merged Merged, live *Object, was, is *reading) (
 	if unclear == nil {
 		return merged, nil
 	}
-	t := live.Type
-	return Merged{}, fmt.Errorf("%s: cannot carry %s over from %s to a document in %s; "+
+	return Merged{}, fmt.Errorf("cannot carry %s over from %s to a document in %s; "+
 		"name the resource as %s in the target, or update the document to %s",
-		live.ID, unclear, t.APIVersion(), version,
+		unclear, t.APIVersion(), version,
 		qualified(t.Resource+"."+version[strings.LastIndex(version, "/")+1:], t.Group), t.APIVersion())
 }
 
