@@ -158,6 +158,7 @@ func TestApplierStamps(t *testing.T) {
 	for _, test := range []struct{ manager, metadata, managedBy string }{
 		{"kustomize-controller", `{labels: {kustomize.toolkit.fluxcd.io/name: a, kustomize.toolkit.fluxcd.io/namespace: b}}`, "Flux"},
 		{"helm", `{labels: {app.kubernetes.io/managed-by: Helm}, annotations: {meta.helm.sh/release-name: a, meta.helm.sh/release-namespace: b}}`, "Helm"},
+		{"helm-controller", `{labels: {helm.toolkit.fluxcd.io/name: a, helm.toolkit.fluxcd.io/namespace: b}}`, "Flux"},
 		{"argocd-controller", `{labels: {app.kubernetes.io/instance: a}}`, "Argo CD"},
 		{"argocd-controller", `{annotations: {argocd.argoproj.io/tracking-id: "a:/ConfigMap:shop/web"}}`, "Argo CD"},
 		{"copier", `{annotations: {argocd.argoproj.io/tracking-id: "a:apps/Deployment:shop/web"}}`, ""},
@@ -171,6 +172,13 @@ func TestApplierStamps(t *testing.T) {
 				t.Errorf("ManagedBy = %q, want %q", got, test.managedBy)
 			}
 		})
+	}
+}
+
+func TestHelmHookIsManaged(t *testing.T) {
+	r := place(t, parse(t, edited(configMap, "name: web", "name: web, annotations: {helm.sh/hook: pre-install}")))
+	if got := r.create("helm", r.manifest).ManagedBy(); got != "Helm" {
+		t.Errorf("ManagedBy = %q", got)
 	}
 }
 

@@ -96,9 +96,9 @@ func (o *Object) Size() int {
 // and otherwise "". Labels that any manifest may carry prove nothing.
 func (o *Object) ManagedBy() string {
 	switch {
-	case o.annotation(helmRelease) != "":
-		return "Helm"
-	case o.Labels["kustomize.toolkit.fluxcd.io/name"] != "":
+	case o.annotation(helmRelease) != "", o.writtenBy(func(manager string) bool { return manager == "helm" }):
+		return "Helm" // its hooks and CRDs have no annotation
+	case o.Labels["kustomize.toolkit.fluxcd.io/name"] != "", o.Labels["helm.toolkit.fluxcd.io/name"] != "":
 		return "Flux"
 	case o.trackedByArgoCD():
 		return "Argo CD"
@@ -120,8 +120,13 @@ func (o *Object) trackedByArgoCD() bool {
 	if o.Labels[instanceLabel] == "" && o.Labels["argocd.argoproj.io/instance"] == "" {
 		return false
 	}
+	return o.writtenBy(func(manager string) bool { return manager == argoCDManager })
+}
+
+// writtenBy reports whether any of o's field managers passes the test.
+func (o *Object) writtenBy(test func(manager string) bool) bool {
 	for entry := range o.managedFields.elements() {
-		if entry.get("manager").text() == argoCDManager {
+		if test(entry.get("manager").text()) {
 			return true
 		}
 	}

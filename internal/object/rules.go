@@ -190,7 +190,7 @@ func (r *Rules) admits(t *Type, id ID, get func(keys ...string) string) bool {
 
 func (r *Rules) writtenByIgnored(o *Object) bool {
 	// Creating a bare ServiceAccount leaves no entry, so those of controllers stand alone.
-	if o.ID.groupKind() == "ServiceAccount" && !r.namesAManagerOf(o) {
+	if o.ID.groupKind() == "ServiceAccount" && !o.writtenBy(r.namesManager) {
 		return false
 	}
 	written := false
@@ -202,15 +202,6 @@ func (r *Rules) writtenByIgnored(o *Object) bool {
 		written = written || subresource == ""
 	}
 	return written
-}
-
-func (r *Rules) namesAManagerOf(o *Object) bool {
-	for entry := range o.managedFields.elements() {
-		if r.namesManager(entry.get("manager").text()) {
-			return true
-		}
-	}
-	return false
 }
 
 func (r *Rules) namesManager(manager string) bool {
