@@ -182,6 +182,15 @@ func TestHelmHookIsManaged(t *testing.T) {
 	}
 }
 
+func TestChoicesThatLookLikeBookkeeping(t *testing.T) {
+	const account = `{apiVersion: v1, kind: ServiceAccount, metadata: {name: a}, secrets: [{name: ci-token-admin}]}`
+	for _, manifest := range []string{account, `{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {a: b}, finalizers: [example.com/keep]}}`} {
+		inEachWay(t, object.Ignore{}, manifest, (*history).wantDocument)
+	}
+	h := follow(t, object.Ignore{}, edited(account, "ci-token-admin", "ci"), (*remote).create)
+	h.quiet(h.patch("token-controller", `{secrets: [{name: a-token-x7k2p}]}`))
+}
+
 func TestBoundClaim(t *testing.T) {
 	inEachWay(t, object.Ignore{}, claim, func(h *history) {
 		h.quiet(h.patch("kube-scheduler", `{metadata: {annotations: {volume.kubernetes.io/selected-node: a}}}`))

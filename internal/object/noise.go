@@ -1,6 +1,9 @@
 package object
 
-import "strings"
+import (
+	"bytes"
+	"strings"
+)
 
 const (
 	optOutAnnotation      = "backflow.dev/ignore"
@@ -24,6 +27,10 @@ func builtinNoise() []noise {
 			}
 			return false
 		}
+	}
+	// A generated Secret's name starts with that of its ServiceAccount.
+	namesOwnSecret := func(purpose string) func(*Object) bool {
+		return func(o *Object) bool { return bytes.Contains(o.content, []byte(`"name":"`+o.ID.Name+"-"+purpose+"-")) }
 	}
 	jobLabels := []string{"controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"}
 	return []noise{
@@ -49,12 +56,13 @@ func builtinNoise() []noise {
 			"argocd.argoproj.io/instance", "applyset.kubernetes.io/part-of")},
 		{fields: []string{
 			"namespaces:metadata.labels.kubernetes.io/metadata.name", "namespaces:spec.finalizers",
-			"serviceaccounts:secrets[name=*-token-?????]", "serviceaccounts:*[name=*-dockercfg-?????]",
 			"pods:spec.volumes[name=kube-api-access-?????]", "pods:spec.*.*.volumeMounts[name=kube-api-access-?????]",
 			"pods:spec.tolerations[key=node.kubernetes.io/*,tolerationSeconds=300]", "pods:spec.ephemeralContainers",
 		}},
 		// A v1 autoscaler keeps in these what v2 has fields for.
 		{fields: under("horizontalpodautoscalers.v2.autoscaling:metadata.annotations", "autoscaling.alpha.kubernetes.io/*")},
+		{when: namesOwnSecret("token"), fields: []string{"serviceaccounts:secrets[name=*-token-?????]"}},
+		{when: namesOwnSecret("dockercfg"), fields: []string{"serviceaccounts:*[name=*-dockercfg-?????]"}},
 		{when: annotated(helmRelease), fields: under("metadata.labels", "app.kubernetes.io/managed-by")},
 		{
 			when:   annotated("pv.kubernetes.io/bound-by-controller"),
@@ -121,11 +129,11 @@ func isReplicaCount(at place) bool {
 func isSystemManager(manager, subresource string) bool {
 	switch manager {
 	case "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet",
-		"clusterrole-aggregation-controller", "k3s", "kubelite",
+		"clusterrole-aggregation-controller", "horizontal-pod-autoscaler", "k3s", "kubelite",
 		"cainjector", "cert-manager-cainjector", "service-ca-operator", "pilot-discovery", "kube-webhook-certgen",
 		"csi-provisioner", "csi-attacher", "csi-resizer":
 		return true
-	case "keda", "keda-operator", "cluster-proportional-autoscaler", "horizontal-pod-autoscaler":
+	case "keda", "keda-operator", "cluster-proportional-autoscaler":
 		return subresource == "scale"
 	}
 	return strings.HasPrefix(manager, "api-priority-and-fairness-config-") ||

@@ -248,7 +248,8 @@ func (rd *reading) injected(key string, e, parent evidence) bool {
 }
 
 // addedByController tells a finalizer that a controller added from one that was
-// part of the manifest. A controller writes status, or nothing but metadata.
+// part of the manifest. A controller writes status, or nothing but the metadata
+// of what someone else made.
 func (rd *reading) addedByController(name string, owners claims) bool {
 	if len(owners) == 0 {
 		return isSystemFinalizer(name)
@@ -257,6 +258,7 @@ func (rd *reading) addedByController(name string, owners claims) bool {
 		writesStatus := slices.ContainsFunc(rd.writers, func(w *writer) bool {
 			return w.manager == c.manager && w.fields.has("status") && !w.applies && !c.applies
 		})
-		return !c.isKubectl() && (writesStatus || !c.ownsContent() || strings.HasPrefix(name, "kubernetes.io/") && !c.applies)
+		madeIt := c.ownsContent() || len(rd.writers) == 1 && (c.fields.has("metadata", "labels") || c.fields.has("metadata", "annotations"))
+		return !c.isKubectl() && (writesStatus || !madeIt || strings.HasPrefix(name, "kubernetes.io/") && !c.applies)
 	})
 }
