@@ -47,12 +47,13 @@ func (d *differ) values(path Path, s *Schema, from, to any) {
 	toMap, isMap := to.(Fields)
 	fromList, wasList := from.([]any)
 	toList, isList := to.([]any)
+	unset := isMissing(from) || from == nil // as in "labels:" with nothing below it
 	switch {
 	case wasMap && isMap,
-		isMissing(from) && len(toMap) > 0,
+		unset && len(toMap) > 0,
 		isMissing(to) && len(fromMap) > 0 && s.isFreeForm(fromMap):
 		d.maps(path, s, fromMap, toMap)
-	case wasList && isList, isMissing(from) && len(toList) > 0, isMissing(to) && len(fromList) > 0:
+	case wasList && isList, unset && len(toList) > 0, isMissing(to) && len(fromList) > 0:
 		if !d.items(path, s, fromList, toList) {
 			d.record(path, from, to)
 		}

@@ -107,6 +107,8 @@ func TestMergeWritesAnEdit(t *testing.T) {
 			[]string{`remove spec.ports[port=80] {"name":"http","port":80}`, `add spec.ports[port=81] {"name":"http","port":81,"targetPort":80}`}},
 		{"data is not a quantity", configMap, `{data: {a: 250m}}`, []string{`set data.a "0.25" "250m"`}},
 		{"empty data", configMap, `{data: {b: null}}`, []string{`remove data.b ""`}},
+		{"first label of an empty key", edited(configMap, "name: web", "name: web, labels: null"), `{metadata: {labels: {a: b}}}`,
+			[]string{`add metadata.labels.a "b"`}},
 		{"all data", configMap, `{data: null}`, []string{`remove data.a "0.25"`, `remove data.b ""`}},
 		{"finalizer", configMap, `{metadata: {finalizers: [example.com/a]}}`, []string{`add metadata.finalizers ["example.com/a"]`}},
 		{"selector to all", `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a}, spec: {podSelector: {matchLabels: {a: b}}}}`,
