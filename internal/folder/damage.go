@@ -8,6 +8,7 @@ import (
 
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
 )
 
 // identityPattern finds kinds and names in text that does not parse, be it
@@ -49,10 +50,10 @@ func (d damage) problem(id object.ID, file string) *mirror.Problem {
 }
 
 // suspect returns the damage that may hide an object's document.
-func (x *index) suspect(id object.ID) *mirror.Problem {
-	for _, name := range slices.Sorted(maps.Keys(x.damaged)) {
-		for _, d := range x.damaged[name] {
-			if d.mayHold(id) {
+func (p *plain) suspect(id object.ID) *mirror.Problem {
+	for _, name := range slices.Sorted(maps.Keys(p.index.damaged)) {
+		for _, d := range p.index.damaged[name] {
+			if d.mayHold(id) && p.use(name) != render.Support {
 				return d.problem(id, name)
 			}
 		}

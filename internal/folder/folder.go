@@ -1,17 +1,23 @@
-// Package folder finds the documents of one target's folder by identity, and
-// plans the changes of files that put edits and snapshots into them.
+// Package folder finds the objects of one target's folder by identity, and plans
+// the changes of files that put edits and snapshots into them.
+//
+// A loose manifest is edited where it stands. For a kustomization, the live
+// change is merged into the rendered object. Each changed field then has a list
+// of ways to write it, in a maintainer's order of preference (ways.go), and the
+// first is kept after which kustomize renders that and nothing else (search.go).
 package folder
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
 )
 
 // Files is a repository at one commit, or a directory on disk. Paths are
@@ -40,25 +46,89 @@ type Folder struct {
 	config Config
 	work   *workspace
 	plain  *plain
+	// overlays are the folder itself if it has a kustomization file, and
+	// otherwise its topmost subfolders that have one, as Flux takes them.
+	overlays   []*overlay
+	neighbours *neighbours
+	lineages   map[object.ID]*lineage
 	// broken is set while the folder as a whole cannot be written.
 	broken  *mirror.Problem
 	journal journal
 }
 
-// Open indexes a folder. It need not exist.
+// Open indexes a folder. It need not exist, nor build.
 func Open(files Files, config Config) (*Folder, error) {
-	f := &Folder{config: config, work: newWorkspace(files)}
-	f.plain = newPlain(f.work, &f.config)
-	entries, err := files.List(config.Path)
-	if err != nil {
-		return nil, fmt.Errorf("listing %s: %w", config.Path, err)
+	f := &Folder{config: config, work: newWorkspace(files), lineages: map[object.ID]*lineage{}}
+	f.neighbours = &neighbours{work: f.work}
+	if err := f.load(); err != nil {
+		return nil, err
 	}
+	return f, f.assess()
+}
+
+func (f *Folder) load() error {
+	entries, err := f.work.base.List(f.config.Path)
+	if err != nil {
+		return fmt.Errorf("listing %s: %w", f.config.Path, err)
+	}
+	f.plain = &plain{work: f.work, config: &f.config, index: newIndex(), use: f.use}
+	f.overlays = nil
+	var dirs []string
 	for _, entry := range entries {
-		if err := f.plain.index.add(f.work, entry); err != nil {
-			return nil, err
+		if render.IsKustomization(entry.Path) {
+			dirs = append(dirs, path.Dir(entry.Path))
 		}
 	}
-	return f, f.checkPath()
+	slices.SortFunc(dirs, func(a, b string) int { return cmp.Or(cmp.Compare(depth(a), depth(b)), cmp.Compare(a, b)) })
+	for _, dir := range dirs {
+		if !f.inOverlay(dir) {
+			o := &overlay{dir: dir, work: f.work, config: &f.config, neighbours: f.neighbours, paths: f.plain.index, lineages: f.lineages}
+			if err := o.load(); err != nil {
+				return err
+			}
+			f.overlays = append(f.overlays, o)
+		}
+	}
+	for _, entry := range entries {
+		if err := f.index(entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func depth(dir string) int {
+	if dir == "." {
+		return 0
+	}
+	return 1 + strings.Count(dir, "/")
+}
+
+func (f *Folder) index(entry gitrepo.Entry) error {
+	if f.inOverlay(entry.Path) {
+		f.plain.index.addFile(entry.Path)
+		return nil
+	}
+	return f.plain.index.add(f.work, entry)
+}
+
+func (f *Folder) inOverlay(name string) bool {
+	return slices.ContainsFunc(f.overlays, func(o *overlay) bool { return within(o.dir, name) })
+}
+
+func (f *Folder) use(file string) (use render.Use) {
+	for _, o := range f.overlays {
+		use = max(use, o.view.Inputs[file])
+	}
+	return use
+}
+
+func (f *Folder) stores() []store {
+	stores := []store{f.plain}
+	for _, o := range f.overlays {
+		stores = append(stores, o)
+	}
+	return stores
 }
 
 // Reconfigure reports false, and does nothing, if the folder must be opened anew.
@@ -70,56 +140,12 @@ func (f *Folder) Reconfigure(config Config) bool {
 	return true
 }
 
-// Update is how somebody else's changes affect a folder.
-type Update struct {
-	// Touched is set if they may change what the folder renders or accepts.
-	Touched bool
-	// Removed objects no longer have a document.
-	Removed []object.ID
-}
-
-// Sync moves the folder to other files. Changed are the paths, anywhere in the
-// repository, that differ from the files of the last plan taken. Nothing may
-// be planned and not taken. After an error, open the folder anew.
-func (f *Folder) Sync(files Files, changed []string) (Update, error) {
-	f.work.reset(files)
-	var (
-		update Update
-		lost   []object.ID
-	)
-	for _, name := range changed {
-		update.Touched = update.Touched || Overlap(f.config.Path, name)
-		if name == f.config.Path || !within(f.config.Path, name) {
-			continue
-		}
-		lost = append(lost, f.plain.index.drop(name)...)
-		entry, err := files.Stat(name)
-		if errors.Is(err, fs.ErrNotExist) || err == nil && entry.Kind == gitrepo.Dir {
-			continue
-		}
-		if err == nil {
-			err = f.plain.index.add(f.work, entry)
-		}
-		if err != nil {
-			return Update{}, err
-		}
-	}
-	if !update.Touched {
-		return update, nil
-	}
-	for _, id := range lost {
-		if id.Namespace == "" {
-			id.Namespace = f.config.Namespace
-		}
-		if doc, problem := f.plain.locate(id); doc == nil && problem == nil {
-			update.Removed = append(update.Removed, id)
-		}
-	}
-	return update, f.checkPath()
-}
-
-func (f *Folder) checkPath() error {
+// assess finds out whether the folder as a whole can be written.
+func (f *Folder) assess() error {
 	f.broken = nil
+	for _, o := range f.overlays {
+		f.broken = cmp.Or(f.broken, o.broken)
+	}
 	entry, blocked, err := f.work.obstacle(f.config.Path)
 	if blocked {
 		f.broken = &mirror.Problem{

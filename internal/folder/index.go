@@ -14,7 +14,7 @@ import (
 )
 
 // MaxFileSize is the size above which a file is neither parsed nor changed.
-const MaxFileSize = 16 << 20
+const MaxFileSize = render.MaxFileSize
 
 // index knows where each object is written. It keeps no file's content.
 type index struct {
@@ -22,7 +22,7 @@ type index struct {
 	files map[string]*file
 	// mixedCase counts the paths with capitals by their lower-case form.
 	mixedCase map[string]int
-	// documents are by the identity that they declare.
+	// documents are by the identity that they declare, without its namespace.
 	documents map[object.ID][]*document
 	templates map[*document]render.Template
 	// damaged files have text that could not be read as manifests.
@@ -64,7 +64,7 @@ func (x *index) add(w *workspace, entry gitrepo.Entry) error {
 	if entry.Kind != gitrepo.File || !isManifestName(entry.Path) {
 		return nil
 	}
-	content, err := w.read(entry.Path)
+	content, err := w.Read(entry.Path)
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", entry.Path, err)
 	}
@@ -141,7 +141,7 @@ func (x *index) addDocument(d *document) {
 	if template, ok := render.TemplateOf(d.id); ok {
 		x.templates[d] = template
 	} else {
-		x.documents[d.id] = append(x.documents[d.id], d)
+		x.documents[anywhere(d.id)] = append(x.documents[anywhere(d.id)], d)
 	}
 }
 
@@ -168,10 +168,11 @@ func (x *index) drop(name string) []object.ID {
 
 func (x *index) unlist(d *document) {
 	delete(x.templates, d)
-	if rest := slices.DeleteFunc(x.documents[d.id], func(other *document) bool { return other == d }); len(rest) > 0 {
-		x.documents[d.id] = rest
+	key := anywhere(d.id)
+	if rest := slices.DeleteFunc(x.documents[key], func(other *document) bool { return other == d }); len(rest) > 0 {
+		x.documents[key] = rest
 	} else {
-		delete(x.documents, d.id)
+		delete(x.documents, key)
 	}
 }
 

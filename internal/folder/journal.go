@@ -45,8 +45,11 @@ func (e *journalEntry) set(t *object.Type, fields object.Fields) {
 	}
 }
 
-func (j *journal) created(live *object.Object, fields object.Fields) {
-	j.entry(live.ID, nil).set(live.Type, fields)
+func (j *journal) created(live *object.Object, rules *object.Rules) {
+	e := j.entry(live.ID, nil)
+	if e.exists = true; e.first != nil {
+		e.set(live.Type, rules.Document(live))
+	}
 }
 
 // updated returns the changes that overrode somebody's commit.

@@ -3,50 +3,70 @@ package folder
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
-	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/yamledit"
 )
 
-// plain is a folder that renders as itself: each manifest is one object.
+// plain is the manifests outside any kustomization: each renders as itself.
 type plain struct {
 	work   *workspace
 	config *Config
 	index  *index
+	// use says what the kustomizations beside them want of a file.
+	use func(file string) render.Use
 }
 
-func newPlain(work *workspace, config *Config) *plain {
-	return &plain{work: work, config: config, index: newIndex()}
-}
-
-// locate returns neither a document nor a problem for an object that is not in the folder.
-func (p *plain) locate(id object.ID) (*document, *mirror.Problem) {
-	found := p.index.documents[id]
-	if id.Namespace != "" && id.Namespace == p.config.Namespace {
-		unplaced := id
-		unplaced.Namespace = ""
-		found = slices.Concat(found, p.index.documents[unplaced])
+// documents returns an object's documents in the order of their files.
+func (p *plain) documents(id object.ID) (found []*document) {
+	for _, d := range p.index.documents[anywhere(id)] {
+		if p.config.appliesTo(d.id.Namespace, id.Namespace) && p.use(d.file.path) != render.Support {
+			found = append(found, d)
+		}
 	}
+	slices.SortFunc(found, compareDocuments)
+	return found
+}
+
+func (p *plain) find(id object.ID, _ ...*object.Object) (*manifest, *mirror.Problem) {
+	found := p.documents(id)
 	switch len(found) {
 	case 0:
-		return nil, p.index.suspect(id)
+		return nil, nil
 	case 1:
-		return found[0], nil
+		return p.manifest(id, found[0])
 	}
-	found = slices.SortedFunc(slices.Values(found), compareDocuments)
-	return nil, p.problem(id, found[1], nil, fmt.Sprintf("it is also defined in %s; remove one of the two", found[0].file.path))
+	return nil, p.problem(id, found[1], nil, twiceReason(found[0].file.path))
+}
+
+func (p *plain) manifest(id object.ID, d *document) (*manifest, *mirror.Problem) {
+	o, err := p.open(d)
+	if err != nil {
+		return nil, p.refusal(id, d, err)
+	}
+	fields := o.fields
+	blame := func(field object.Path, reason string) *mirror.Problem {
+		steps, _ := field.Resolve(fields)
+		return p.problem(id, d, steps, reason)
+	}
+	return &manifest{store: p, file: d.file.path, fields: fields, sealed: cmp.Or(seal(id, fields), p.shared(d)), blame: blame}, nil
+}
+
+func (p *plain) shared(d *document) string {
+	if p.use(d.file.path) == render.Resource {
+		return "a kustomization builds another object from this file; give that one a file of its own"
+	}
+	return ""
 }
 
 func compareDocuments(a, b *document) int {
 	return cmp.Or(cmp.Compare(a.file.path, b.file.path), cmp.Compare(a.position, b.position), cmp.Compare(a.item, b.item))
 }
 
-// templated returns the problem with an object whose document has a token in its identity.
 func (p *plain) templated(id object.ID) *mirror.Problem {
 	var first *document
 	for d, template := range p.index.templates {
@@ -61,38 +81,53 @@ func (p *plain) templated(id object.ID) *mirror.Problem {
 	return p.problem(id, first, nil, tokenReason(template.Field, template.Token))
 }
 
-// objects returns those of a type in a namespace that have a document.
-func (p *plain) objects(group, kind, namespace string) []object.ID {
-	var ids []object.ID
-	for id := range p.index.documents {
-		if id.Namespace == "" && namespace != "" {
-			id.Namespace = p.config.Namespace
-		}
-		if id.Group == group && id.Kind == kind && id.Namespace == namespace {
-			ids = append(ids, id)
+func (p *plain) objects(t *object.Type, namespace string) (ids []object.ID) {
+	for _, documents := range p.index.documents {
+		for _, d := range documents {
+			if id, found := p.config.inScope(d.id, t, namespace); found {
+				ids = append(ids, id)
+			}
 		}
 	}
-	slices.SortFunc(ids, object.ID.Compare)
-	return slices.Compact(ids)
+	return ids
+}
+
+func (p *plain) write(changes []*change) {
+	for _, c := range changes {
+		if c.found == nil {
+			c.problem = p.create(c.live, p.config.Rules.Document(c.live))
+			continue
+		}
+		d := p.documents(c.id)[0]
+		if reason := p.shared(d); reason != "" {
+			c.problem = p.problem(c.id, d, nil, reason)
+			continue
+		}
+		o, err := p.open(d)
+		if err == nil && c.live == nil {
+			err = p.remove(o)
+		} else if err == nil {
+			err = p.update(o, c.merged.Fields)
+		}
+		if err != nil {
+			c.problem = p.refusal(c.id, d, err)
+		}
+	}
 }
 
 // problem points at a field of a document, given as keys and indexes.
 func (p *plain) problem(id object.ID, d *document, field []any, reason string) *mirror.Problem {
-	problem := &mirror.Problem{Object: id, File: d.file.path, Reason: reason}
+	at := render.Place{File: d.file.path, Document: d.position}
 	if d.item >= 0 {
-		field = append([]any{"items", d.item}, field...)
+		at = at.At("items", d.item)
 	}
-	steps := make([]yamledit.Step, len(field))
-	for i, step := range field {
-		if key, isKey := step.(string); isKey {
-			steps[i] = yamledit.Key(key)
-		} else {
-			steps[i] = yamledit.Index(step.(int))
-		}
-	}
-	if file, err := p.work.open(d.file.path); err == nil {
-		problem.Line = file.Line(d.position, steps...)
-	}
+	return &mirror.Problem{Object: id, File: at.File, Line: p.work.line(at.At(field...)), Reason: reason}
+}
+
+func (p *plain) refusal(id object.ID, d *document, err error) *mirror.Problem {
+	line, reason := describe(err)
+	problem := p.problem(id, d, nil, reason)
+	problem.Line = cmp.Or(line, problem.Line)
 	return problem
 }
 
@@ -167,93 +202,4 @@ func isSpent(file *yamledit.File) bool {
 		}
 	}
 	return true
-}
-
-// create adds a document where the placement says: in a new file, or after the
-// manifests that are there.
-func (p *plain) create(o *object.Object, fields object.Fields) *mirror.Problem {
-	name := path.Join(p.config.Path, p.config.Placement.path(o))
-	if p.index.clashes(name) {
-		name = distinguish(name)
-	}
-	parsed, problem := p.fileFor(o.ID, name)
-	if problem != nil {
-		return problem
-	}
-	if err := parsed.Append(fields); err != nil {
-		line, reason := describe(err)
-		return &mirror.Problem{Object: o.ID, File: name, Line: line, Reason: reason}
-	}
-	f := p.index.files[name]
-	if f == nil {
-		f = p.index.addFile(name)
-	}
-	id, _ := object.Identify(fields)
-	p.index.addDocument(&document{id: id, file: f, position: parsed.Len() - 1, item: -1})
-	p.work.save(name, parsed)
-	return nil
-}
-
-func (p *plain) fileFor(id object.ID, name string) (*yamledit.File, *mirror.Problem) {
-	refuse := func(file, reason string) (*yamledit.File, *mirror.Problem) {
-		return nil, &mirror.Problem{Object: id, File: file, Reason: reason + "; move it, or change spec.placement"}
-	}
-	if damaged := p.index.damaged[name]; len(damaged) > 0 {
-		return nil, damaged[0].problem(id, name)
-	}
-	entry, exists, err := p.work.stat(name)
-	inTheWay := exists && entry.Kind != gitrepo.File
-	if !exists && err == nil {
-		entry, inTheWay, err = p.work.obstacle(path.Dir(name))
-	}
-	if err = cmp.Or(err, gitrepo.CheckPath(name)); err != nil {
-		return refuse(name, err.Error())
-	}
-	if inTheWay {
-		return refuse(entry.Path, fmt.Sprintf("a %s is in the way of the new document", entry.Kind))
-	}
-	if !exists {
-		return newFile(name), nil
-	}
-	parsed, err := p.work.open(name)
-	if err != nil || len(p.index.files[name].documents) == 0 && !isEmpty(parsed) {
-		return refuse(name, "the new document belongs in a file that is not a manifest")
-	}
-	return parsed, nil
-}
-
-func isEmpty(file *yamledit.File) bool {
-	for i := range file.Len() {
-		if value, _ := file.Value(i); value != nil {
-			return false
-		}
-	}
-	return true
-}
-
-func newFile(name string) *yamledit.File {
-	if path.Ext(name) == ".json" {
-		return yamledit.NewJSON()
-	}
-	file, _ := yamledit.Parse(nil)
-	return file
-}
-
-// keepFolder adds a placeholder to a folder that would otherwise vanish from
-// Git, or from the archive that Flux builds from.
-func (p *plain) keepFolder() {
-	if p.config.Path == "." {
-		return
-	}
-	for name := range p.index.files {
-		base := path.Base(name)
-		hidden := strings.Contains(strings.TrimPrefix(name, p.config.Path), "/.")
-		if base == ".gitkeep" || base == ".keep" ||
-			!hidden && (isManifestName(name) || path.Ext(name) == ".md" || strings.HasPrefix(base, "README")) {
-			return
-		}
-	}
-	name := path.Join(p.config.Path, ".gitkeep")
-	p.index.addFile(name)
-	p.work.write(name, []byte{})
 }

@@ -29,72 +29,77 @@ type Snapshot struct {
 // being written, unless isolate confines it to its object.
 func (f *Folder) Snapshots(snapshots []Snapshot, isolate bool) []mirror.Verdict {
 	verdicts := make([]mirror.Verdict, len(snapshots))
-	steps := make([][]step, len(snapshots))
+	changes := make([][]*change, len(snapshots))
 	for i, snapshot := range snapshots {
 		if f.broken != nil {
 			verdicts[i] = f.brokenVerdict()
 		} else {
-			steps[i], verdicts[i] = f.measure(snapshot)
+			changes[i], verdicts[i] = f.measure(snapshot, snapshots)
 		}
 	}
 	if !isolate && slices.ContainsFunc(verdicts, func(v mirror.Verdict) bool { return len(v.Diverged) > 0 }) {
 		return verdicts
 	}
+	// An object that two collections hold is written once.
+	seen := map[object.ID]bool{}
+	for _, c := range slices.Concat(changes...) {
+		c.idle, seen[c.id] = c.idle || seen[c.id], true
+	}
+	f.carryOut(slices.Concat(changes...))
 	for i := range snapshots {
-		for _, s := range steps[i] {
-			f.carryOut(s, &verdicts[i])
-		}
+		f.record(changes[i], &verdicts[i])
 	}
 	return verdicts
 }
 
-func (f *Folder) measure(snapshot Snapshot) ([]step, mirror.Verdict) {
+func (f *Folder) measure(snapshot Snapshot, all []Snapshot) ([]*change, mirror.Verdict) {
 	var (
-		steps []step
-		v     mirror.Verdict
+		changes []*change
+		v       mirror.Verdict
 	)
 	exists := make(map[object.ID]bool, len(snapshot.Contents.Objects))
 	for _, id := range snapshot.Contents.Unmirrored {
-		exists[id] = true
+		exists[f.renderedID(id)] = true
 	}
-	for _, live := range snapshot.Contents.Objects {
-		exists[live.ID] = true
-		s := f.prepare(nil, live)
-		if s.doc != nil {
+	for _, live := range f.followSnapshot(snapshot, all) {
+		exists[f.renderedID(live.ID)] = true
+		c := f.prepare(nil, live)
+		if c.found != nil {
 			v.Documents++
 		}
-		if s.token {
-			v.Diverged = append(v.Diverged, *s.problem)
-		} else if s.needed() {
-			steps = append(steps, s)
+		if c.token {
+			v.Diverged = append(v.Diverged, *c.problem)
+		} else if c.problem != nil || !c.idle {
+			changes = append(changes, c)
 		}
 	}
-	scope := snapshot.Scope
-	for _, id := range f.plain.objects(scope.Type.Group, scope.Type.Kind, scope.Namespace) {
-		if !exists[id] && f.inScope(scope, id) {
+	var written []object.ID
+	for _, s := range f.stores() {
+		written = append(written, s.objects(snapshot.Scope.Type, snapshot.Scope.Namespace)...)
+	}
+	slices.SortFunc(written, object.ID.Compare)
+	for _, id := range written {
+		if !exists[id] && f.inScope(snapshot.Scope, id) {
 			v.Documents++
 			v.Absent = append(v.Absent, id)
+			delete(f.lineages, lineageOf(id))
 		}
 	}
-	return steps, v
+	return changes, v
 }
 
 // inScope is false for a document that cannot be read, or told from another.
 func (f *Folder) inScope(scope Scope, id object.ID) bool {
-	doc, _ := f.plain.locate(id)
-	if doc == nil {
+	found, _ := f.find(id)
+	if found == nil {
 		return false
 	}
-	o, err := f.plain.open(doc)
-	if err != nil {
-		return false
-	}
-	metadata, _ := o.fields["metadata"].(object.Fields)
+	metadata, _ := found.fields["metadata"].(object.Fields)
 	written, _ := metadata["labels"].(object.Fields)
 	set := labels.Set{}
 	for key, value := range written {
 		set[key], _ = value.(string)
 	}
 	return slices.ContainsFunc(scope.Selectors, func(s labels.Selector) bool { return s.Matches(set) }) &&
-		f.config.Rules.Covers(scope.Type, id, o.fields)
+		f.config.Rules.Covers(scope.Type, id, found.fields)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/yamledit"
 )
 
@@ -40,7 +41,7 @@ func (w *workspace) open(name string) (*yamledit.File, error) {
 	if file := w.parsed[name]; file != nil {
 		return file, nil
 	}
-	content, err := w.read(name)
+	content, err := w.Read(name)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +52,8 @@ func (w *workspace) open(name string) (*yamledit.File, error) {
 	return file, err
 }
 
-func (w *workspace) read(name string) ([]byte, error) {
+// Read returns a file as planned.
+func (w *workspace) Read(name string) ([]byte, error) {
 	planned, found := w.planned[name]
 	switch {
 	case !found:
@@ -92,16 +94,55 @@ func (w *workspace) removesFiles() bool {
 	return false
 }
 
+// Stat lets a kustomization be built with the planned changes.
+func (w *workspace) Stat(name string) (gitrepo.Entry, error) {
+	planned, found := w.planned[name]
+	switch {
+	case !found:
+		return w.base.Stat(name)
+	case planned.removed:
+		return gitrepo.Entry{}, fs.ErrNotExist
+	default:
+		return gitrepo.Entry{Path: name, Kind: gitrepo.File, Size: int64(len(planned.content))}, nil
+	}
+}
+
 // stat reports false for a missing path.
 func (w *workspace) stat(name string) (gitrepo.Entry, bool, error) {
-	if planned, found := w.planned[name]; found {
-		return gitrepo.Entry{Path: name, Kind: gitrepo.File}, !planned.removed, nil
-	}
-	entry, err := w.base.Stat(name)
+	entry, err := w.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return entry, false, nil
 	}
 	return entry, err == nil, err
+}
+
+// line returns that of a place, or of as much of it as exists.
+func (w *workspace) line(at render.Place) int {
+	steps := make([]yamledit.Step, len(at.Path))
+	for i, step := range at.Path {
+		if key, isKey := step.(string); isKey {
+			steps[i] = yamledit.Key(key)
+		} else {
+			steps[i] = yamledit.Index(step.(int))
+		}
+	}
+	file, err := w.open(at.File)
+	if err != nil {
+		return 0
+	}
+	return file.Line(at.Document, steps...)
+}
+
+// checkpoint returns a function that undoes every later write and remove.
+func (w *workspace) checkpoint() (undo func()) {
+	planned := maps.Clone(w.planned)
+	return func() {
+		w.planned = planned
+		maps.DeleteFunc(w.parsed, func(name string, _ *yamledit.File) bool {
+			p, found := planned[name]
+			return !found || p.content != nil || p.removed
+		})
+	}
 }
 
 // obstacle returns what keeps dir from being a directory, if anything does.
@@ -128,7 +169,7 @@ func (w *workspace) changes() ([]gitrepo.Change, error) {
 			if existed {
 				changes = append(changes, gitrepo.Change{Path: name, Remove: true})
 			}
-		} else if content, _ := w.read(name); !existed || !bytes.Equal(old, content) {
+		} else if content, _ := w.Read(name); !existed || !bytes.Equal(old, content) {
 			changes = append(changes, gitrepo.Change{Path: name, Content: content})
 		}
 	}

@@ -2,27 +2,11 @@ package folder
 
 import (
 	"fmt"
+	"path"
 
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
 )
-
-// step is what one object needs, worked out but not yet done. With neither a
-// problem nor a document, the object is new to the folder.
-type step struct {
-	id      object.ID
-	live    *object.Object
-	doc     *document
-	merged  object.Merged
-	problem *mirror.Problem
-	// token says that the problem is a substituted token.
-	token bool
-}
-
-func (s step) needed() bool {
-	return s.problem != nil || s.doc == nil || len(s.merged.Changes) > 0
-}
 
 // Edit plans one edit. An object with no document gets one.
 func (f *Folder) Edit(e object.Edit) mirror.Verdict {
@@ -33,7 +17,11 @@ func (f *Folder) Edit(e object.Edit) mirror.Verdict {
 		return f.brokenVerdict()
 	}
 	var v mirror.Verdict
-	f.carryOut(f.prepare(e.Before, e.After), &v)
+	if f.followEdit(e) {
+		changes := []*change{f.prepare(e.Before, e.After)}
+		f.carryOut(changes)
+		f.record(changes, &v)
+	}
 	return v
 }
 
@@ -42,23 +30,22 @@ func (f *Folder) Remove(ids []object.ID) mirror.Verdict {
 	if f.broken != nil {
 		return f.brokenVerdict()
 	}
-	var v mirror.Verdict
+	var (
+		v       mirror.Verdict
+		changes []*change
+	)
+	seen := map[object.ID]bool{}
 	for _, id := range ids {
-		doc, problem := f.plain.locate(id)
-		if doc != nil {
-			o, err := f.plain.open(doc)
-			if err == nil {
-				err = f.plain.remove(o)
-			}
-			if problem = f.refusal(id, doc, err); problem == nil {
-				f.journal.removed(id, o.fields)
-				v.Changed = true
-			}
+		if !seen[id] && f.followRemoval(id) {
+			c := &change{id: id}
+			c.found, c.problem = f.find(id)
+			c.idle = c.found == nil
+			changes = append(changes, c)
 		}
-		if problem != nil {
-			v.Refused = append(v.Refused, *problem)
-		}
+		seen[id] = true
 	}
+	f.carryOut(changes)
+	f.record(changes, &v)
 	return v
 }
 
@@ -66,98 +53,95 @@ func (f *Folder) brokenVerdict() mirror.Verdict {
 	return mirror.Verdict{Diverged: []mirror.Problem{*f.broken}}
 }
 
-// prepare merges a change into its document. A nil before asks for the whole live state.
-func (f *Folder) prepare(before, after *object.Object) step {
-	s := step{id: after.ID, live: after}
-	if s.doc, s.problem = f.plain.locate(s.id); s.doc == nil {
-		if s.problem == nil {
-			s.problem = f.plain.templated(s.id)
-			s.token = s.problem != nil
+// find returns neither result for an object that is not in the folder.
+func (f *Folder) find(id object.ID, live ...*object.Object) (found *manifest, doubt *mirror.Problem) {
+	for _, s := range f.stores() {
+		m, problem := s.find(id, live...)
+		switch {
+		case problem != nil:
+			return nil, problem
+		case m != nil && found != nil:
+			return nil, m.blame(nil, twiceReason(found.file))
+		case m != nil:
+			found = m
 		}
-		return s
 	}
-	o, err := f.plain.open(s.doc)
-	if err == nil {
-		s.merged, err = f.config.Rules.Merge(o.fields, before, after)
+	if found == nil {
+		doubt = f.plain.suspect(id)
 	}
-	if s.problem = f.refusal(s.id, s.doc, err); s.problem != nil || len(s.merged.Changes) == 0 {
-		return s
+	return found, doubt
+}
+
+// prepare merges a live change into its manifest. A nil before asks for the whole live state.
+func (f *Folder) prepare(before, after *object.Object) *change {
+	c := &change{id: after.ID, live: after}
+	if c.found, c.problem = f.find(c.id, before, after); c.found != nil {
+		c.merge(f.config.Rules, c.found, before)
+		c.idle = len(c.merged.Changes) == 0
 	}
-	if isEncrypted(o.fields) {
-		s.problem = f.plain.problem(s.id, s.doc, nil, "the document is encrypted with SOPS; edit it in Git, or add it to spec.ignore.objects")
-		return s
+	if c.found != nil || c.problem != nil {
+		return c
 	}
-	for _, c := range s.merged.Changes {
-		live := c.New
-		if before != nil {
-			if live = c.Was; !c.Foreign {
-				continue
+	for _, s := range f.stores() {
+		if c.problem = s.templated(c.id); c.problem != nil {
+			c.token = true
+			return c
+		}
+	}
+	if c.idle = after.ManagedBy() != ""; !c.idle && isSecret(c.id) { // what is managed has its manifest elsewhere
+		c.problem = &mirror.Problem{Object: c.id, Reason: secretReason}
+	}
+	return c
+}
+
+// carryOut hands each store its changes together, so that it can verify them at once.
+func (f *Folder) carryOut(changes []*change) {
+	batches := map[store][]*change{}
+	for _, c := range changes {
+		if c.pending() {
+			s := f.storeFor(c)
+			batches[s] = append(batches[s], c)
+		}
+	}
+	for _, s := range f.stores() {
+		if len(batches[s]) > 0 {
+			s.write(batches[s])
+		}
+	}
+}
+
+func (f *Folder) storeFor(c *change) store {
+	if c.found != nil {
+		return c.found.store
+	}
+	if len(f.overlays) > 0 {
+		name := path.Join(f.config.Path, f.config.Placement.path(c.live))
+		for _, o := range f.overlays {
+			if within(o.dir, name) {
+				return o
 			}
 		}
-		if token, found := render.SubstitutedToken(c, live); found {
-			field, _ := c.Path.Resolve(o.fields)
-			s.problem, s.token = f.plain.problem(s.id, s.doc, field, tokenReason(c.Path.String(), token)), true
-			break
-		}
 	}
-	return s
+	return f.plain
 }
 
-func isEncrypted(doc object.Fields) bool {
-	sops, _ := doc["sops"].(object.Fields)
-	return sops["mac"] != nil
-}
-
-func tokenReason(field, token string) string {
-	return fmt.Sprintf("%s holds the token %s, but the live value does not; "+
-		"write the value out in Git, or add the field to spec.ignore.fields", field, token)
-}
-
-func (f *Folder) carryOut(s step, v *mirror.Verdict) {
-	switch {
-	case s.problem != nil:
-	case s.doc == nil && s.live.ManagedBy() != "":
-		return // its manifest lives elsewhere
-	case s.doc == nil:
-		fields := f.config.Rules.Document(s.live)
-		if s.problem = f.plain.create(s.live, fields); s.problem == nil {
-			f.journal.created(s.live, fields)
+func (f *Folder) record(changes []*change, v *mirror.Verdict) {
+	for _, c := range changes {
+		switch {
+		case c.problem != nil:
+			v.Refused = append(v.Refused, *c.problem)
+			continue
+		case c.idle:
+			continue
+		case c.live == nil:
+			f.journal.removed(c.id, c.found.fields)
+		case c.found == nil:
+			f.journal.created(c.live, f.config.Rules)
+		default:
+			for _, field := range f.journal.updated(c.live, c.found.fields, c.merged) {
+				v.Replaced = append(v.Replaced, fmt.Sprintf("%s %s, which was %s in Git", c.id, field.Path, object.Brief(field.Old)))
+			}
 		}
-	case len(s.merged.Changes) == 0:
-		return
-	default:
-		s.problem = f.update(s, v)
-	}
-	if s.problem != nil {
-		v.Refused = append(v.Refused, *s.problem)
-	} else {
 		v.Changed = true
 	}
-}
-
-func (f *Folder) update(s step, v *mirror.Verdict) *mirror.Problem {
-	o, err := f.plain.open(s.doc)
-	if err == nil {
-		err = f.plain.update(o, s.merged.Fields)
-	}
-	if err != nil {
-		return f.refusal(s.id, s.doc, err)
-	}
-	for _, c := range f.journal.updated(s.live, o.fields, s.merged) {
-		v.Replaced = append(v.Replaced, fmt.Sprintf("%s %s, which was %s in Git", s.id, c.Path, object.Brief(c.Old)))
-	}
-	return nil
-}
-
-// refusal is nil for a nil error.
-func (f *Folder) refusal(id object.ID, doc *document, err error) *mirror.Problem {
-	if err == nil {
-		return nil
-	}
-	line, reason := describe(err)
-	problem := f.plain.problem(id, doc, nil, reason)
-	if line > 0 {
-		problem.Line = line
-	}
-	return problem
 }

@@ -37,6 +37,14 @@ func SubstitutedToken(c object.Change, live any) (token string, found bool) {
 	return "", false
 }
 
+// FirstToken returns the first ${...} token in a value.
+func FirstToken(value any) (token string, found bool) {
+	if all := tokens(value, nil); len(all) > 0 {
+		return all[0], true
+	}
+	return "", false
+}
+
 func tokens(value any, found []string) []string {
 	switch v := value.(type) {
 	case string:

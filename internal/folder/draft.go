@@ -1,0 +1,300 @@
+package folder
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/yamledit"
+)
+
+// draft gathers changes to the values in an overlay's files, and then edits
+// each file once. Until then every place stays where the last build saw it.
+type draft struct {
+	o      *overlay
+	sheets map[sheetKey]*sheet
+	// texts are files that are not YAML. A nil one is removed.
+	texts map[string][]byte
+	// patches are those that the draft adds.
+	patches map[patchKey]*render.Patch
+	// names are the identities that a new document cannot have.
+	names map[object.ID]bool
+	// tidying runs when all changes are in.
+	tidying []func()
+	err     error
+}
+
+// sheet is YAML text: a file, or a patch within a string.
+type sheet struct {
+	// at has a path only for text within a string.
+	at     render.Place
+	file   *yamledit.File
+	values map[int]any
+	added  int
+}
+
+type sheetKey struct{ file, within string }
+
+// dropped takes the place of a value that is to be removed.
+type dropped struct{}
+
+func (o *overlay) draft() *draft {
+	return &draft{o: o, sheets: map[sheetKey]*sheet{}, texts: map[string][]byte{}, patches: map[patchKey]*render.Patch{}}
+}
+
+func (d *draft) isBlank() bool { return len(d.sheets) == 0 && len(d.texts) == 0 }
+
+// fileError is a file that could not be read or edited.
+type fileError struct {
+	file string
+	error
+}
+
+func (d *draft) check(file string, err error) {
+	if err != nil && d.err == nil {
+		d.err = fileError{file, err}
+	}
+}
+
+// text returns nothing for a file that does not exist.
+func (d *draft) text(name string) []byte {
+	content, drafted := d.texts[name]
+	if !drafted {
+		_, exists, err := d.o.work.stat(name)
+		if exists {
+			content, err = d.o.work.Read(name)
+		}
+		d.check(name, err)
+	}
+	return content
+}
+
+func (d *draft) sheet(at render.Place) *sheet {
+	key := sheetKey{file: at.File}
+	if at.Path != nil {
+		key.within = fmt.Sprint(at.Document, at.Path)
+	}
+	if d.sheets[key] != nil {
+		return d.sheets[key]
+	}
+	var content []byte
+	if at.Path == nil {
+		content = d.text(at.File)
+	} else if text, _ := d.get(at).(string); text != "" {
+		content = []byte(text)
+	}
+	s := &sheet{at: at, file: newFile(at.File), values: map[int]any{}}
+	if content != nil || at.Path != nil {
+		if parsed, err := yamledit.Parse(content); err == nil {
+			s.file = parsed
+		} else {
+			d.check(at.File, err)
+		}
+	}
+	d.sheets[key] = s
+	return s
+}
+
+func (d *draft) value(s *sheet, position int) any {
+	if _, loaded := s.values[position]; !loaded {
+		var err error
+		s.values[position], err = s.file.Value(position)
+		d.check(s.at.File, err)
+	}
+	return s.values[position]
+}
+
+func (s *sheet) add(value any) (position int) {
+	position = s.file.Len() + s.added
+	s.values[position] = value
+	s.added++
+	return position
+}
+
+func (d *draft) get(at render.Place) (value any) {
+	d.update(at, func(old any) any { value = old; return old })
+	return value
+}
+
+// update replaces a value. A nil that stays nil is not created.
+func (d *draft) update(at render.Place, change func(old any) any) {
+	s := d.sheet(render.Place{File: at.File})
+	s.values[at.Document] = updated(d.value(s, at.Document), at.Path, change)
+}
+
+func updated(node any, steps []any, change func(any) any) any {
+	if len(steps) == 0 {
+		return change(node)
+	}
+	if i, isIndex := steps[0].(int); isIndex {
+		if list := asList(node); i < len(list) {
+			list[i] = updated(list[i], steps[1:], change)
+		}
+		return node
+	}
+	m, key := asMap(node), steps[0].(string)
+	child := updated(m[key], steps[1:], change)
+	if child == nil || node == (dropped{}) {
+		return node
+	}
+	m[key] = child
+	return m
+}
+
+func (d *draft) set(at render.Place, value any) { d.update(at, func(any) any { return value }) }
+
+func (d *draft) drop(at render.Place) { d.set(at, dropped{}) }
+
+// push appends to a list, and returns the place of the new item.
+func (d *draft) push(list render.Place, item any) (at render.Place) {
+	d.update(list, func(old any) any {
+		at = list.At(len(asList(old)))
+		return append(asList(old), item)
+	})
+	return at
+}
+
+func (d *draft) updatePatch(p *render.Patch, change func(old any) any) {
+	s := d.sheet(p.Text)
+	if old := d.value(s, p.Position); old != (dropped{}) {
+		s.values[p.Position] = change(old)
+	}
+}
+
+func (d *draft) dropPatch(p *render.Patch) { d.sheet(p.Text).values[p.Position] = dropped{} }
+
+// flush plans the changes in the workspace. Text that is left empty goes, with
+// whatever lists it, so inner text comes first and kustomizations come last.
+func (d *draft) flush() error {
+	for _, tidy := range d.tidying {
+		tidy()
+	}
+	rank := func(key sheetKey) int {
+		switch {
+		case key.within != "":
+			return 0
+		case !render.IsKustomization(key.file):
+			return 1
+		}
+		return 2
+	}
+	for stage := range 3 {
+		keys := slices.SortedFunc(maps.Keys(d.sheets), func(a, b sheetKey) int { return cmp.Compare(a.file, b.file) })
+		for _, key := range keys {
+			if rank(key) == stage && d.err == nil {
+				d.save(d.sheets[key])
+			}
+		}
+	}
+	for name, content := range d.texts {
+		switch {
+		case !d.o.owns(name):
+			d.check(name, fmt.Errorf("it is shared with other folders than %s", d.o.dir))
+		case content == nil:
+			d.o.work.remove(name)
+		default:
+			d.o.work.write(name, content)
+		}
+	}
+	return d.err
+}
+
+func (d *draft) save(s *sheet) {
+	existing, removes := s.file.Len(), false
+	for _, position := range slices.Backward(slices.Sorted(maps.Keys(s.values))) {
+		value := swept(s.values[position])
+		if s.at.Path == nil && render.IsKustomization(s.at.File) {
+			keepBuildable(asMap(value))
+		}
+		if s.values[position] = value; position < existing && value == (dropped{}) {
+			removes = true
+			d.check(s.at.File, s.file.Remove(position))
+		} else if position < existing {
+			d.check(s.at.File, s.file.Update(position, value))
+		}
+	}
+	for position := existing; position < existing+s.added; position++ {
+		if s.values[position] != (dropped{}) {
+			d.check(s.at.File, s.file.Append(s.values[position]))
+		}
+	}
+	switch spent := removes && isEmpty(s.file); {
+	case s.at.Path == nil && spent:
+		d.texts[s.at.File] = nil
+		d.unlist(s.at.File)
+	case s.at.Path == nil:
+		d.texts[s.at.File] = append([]byte{}, s.file.Bytes()...)
+	case !spent:
+		d.set(s.at, string(s.file.Bytes()))
+	case s.at.Path[len(s.at.Path)-1] == "patch":
+		d.drop(render.Place{File: s.at.File, Document: s.at.Document, Path: s.at.Path[:len(s.at.Path)-1]})
+	default:
+		d.drop(s.at)
+	}
+}
+
+// swept returns a value without its dropped parts. A collection that loses all
+// it had is dropped too, and so is a List that loses its items.
+func swept(value any) any {
+	switch v := value.(type) {
+	case []any:
+		out := make([]any, 0, len(v))
+		for _, item := range v {
+			if item = swept(item); item != (dropped{}) {
+				out = append(out, item)
+			}
+		}
+		if len(out) > 0 || len(v) == 0 {
+			return out
+		}
+		return dropped{}
+	case object.Fields:
+		_, isList := listItems(v)
+		had := len(v)
+		for key, item := range v {
+			if v[key] = swept(item); v[key] != (dropped{}) {
+				continue
+			}
+			if delete(v, key); key == "resources" {
+				v[key] = []any{}
+			}
+		}
+		if len(v) == 0 && had > 0 || isList && v["items"] == nil {
+			return dropped{}
+		}
+	}
+	return value
+}
+
+// keepBuildable fills a kustomization that kustomize would reject as empty.
+func keepBuildable(k object.Fields) {
+	for key := range k {
+		if key != "apiVersion" && key != "kind" {
+			return
+		}
+	}
+	k["resources"] = []any{}
+}
+
+// unlist takes a removed file out of the kustomizations that name it.
+func (d *draft) unlist(file string) {
+	for _, l := range d.o.view.Layers {
+		if !d.o.owns(l.File) {
+			continue
+		}
+		for _, key := range []string{"resources", "bases", "patches", "patchesStrategicMerge", "patchesJson6902", "transformers"} {
+			for i, entry := range asList(d.get(l.At(key))) {
+				if fields, isMap := entry.(object.Fields); isMap {
+					entry = fields["path"]
+				}
+				if ref, isText := entry.(string); isText && path.Join(l.Dir, ref) == file {
+					d.drop(l.At(key, i))
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,235 @@
+package folder
+
+import (
+	"encoding/base64"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+)
+
+// datum is the key of a generated ConfigMap that an edit is about.
+type datum struct {
+	key, value string
+	removed    bool
+}
+
+func (e *fieldEdit) datum() (k datum, found bool) {
+	if e.in.ID.Kind != "ConfigMap" || len(e.in.Source.Generators) == 0 || len(e.Path) != 2 {
+		return k, false
+	}
+	k.key = e.Path[1].Key
+	// A key may be moving between data and binaryData.
+	text, isText := asMap(e.goal.want["data"])[k.key].(string)
+	encoded, isBinary := asMap(e.goal.want["binaryData"])[k.key].(string)
+	decoded, _ := base64.StdEncoding.DecodeString(encoded) // the server has checked it
+	k.value, k.removed = text+string(decoded), !isText && !isBinary
+	if live, masked := e.goal.liveNames[text]; masked {
+		k.value = live
+	}
+	return k, e.Path[0].Key == "data" || e.Path[0].Key == "binaryData"
+}
+
+func (k datum) isOneLine() bool {
+	return !strings.ContainsAny(k.value, "\r\n") && utf8.ValidString(k.value)
+}
+
+// generators returns those of a layer that set the field.
+func (e *fieldEdit) generators(l *render.Layer) (holders []holder) {
+	k, isData := e.datum()
+	for _, g := range slices.Backward(e.in.Source.Generators) {
+		if g.Layer == l && isData {
+			holders = append(holders, e.keyHolder(g, k)...)
+		} else if g.Layer == l {
+			holders = append(holders, e.optionHolder(g)...)
+		}
+	}
+	return holders
+}
+
+// keySource is where a generator gets a key.
+type keySource struct {
+	way
+	value  string
+	set    func(d *draft, value string)
+	remove func(d *draft)
+}
+
+func (e *fieldEdit) keyHolder(g render.Generator, k datum) []holder {
+	from, found := e.keySource(g, k.key)
+	if !found {
+		return nil
+	}
+	with := func(apply func(*draft)) way { w := from.way; w.apply = apply; return w }
+	remove := func(d *draft) { from.remove(d); d.dropIfIdle(g) }
+	change := func(below *holder) (ways []way) {
+		if k.removed || g.Args.Behavior == "merge" && below.mayYield(len(e.Path)) {
+			ways = append(ways, with(remove))
+		}
+		if k.removed {
+			return ways
+		}
+		if k.isOneLine() || from.what != "env file" {
+			ways = append(ways, with(func(d *draft) { from.set(d, k.value) }))
+		}
+		// Where it stands cannot hold the value, or serves other generators too.
+		return append(ways, with(func(d *draft) { from.remove(d); d.addKey(g, k) }))
+	}
+	return []holder{{file: from.file, change: change, yields: func(int) bool { return from.value == k.value }}}
+}
+
+func (e *fieldEdit) keySource(g render.Generator, key string) (keySource, bool) {
+	for i, literal := range g.Args.LiteralSources {
+		if value, found := strings.CutPrefix(literal, key+"="); found {
+			quote, at := quoteOf(value), g.At("literals", i)
+			return keySource{
+				way: way{file: g.File, what: "literal"}, value: value[len(quote) : len(value)-len(quote)],
+				set:    func(d *draft, value string) { d.set(at, asLiteral(key, value, quote)) },
+				remove: func(d *draft) { d.drop(at) },
+			}, true
+		}
+	}
+	for i, entry := range g.Args.FileSources {
+		if name, ref := render.FileSource(entry); name == key {
+			file := path.Join(g.Layer.Dir, ref)
+			content, _ := e.o.work.Read(file) // it was just built
+			return keySource{
+				way: way{file: file, what: "data file"}, value: string(content),
+				set:    func(d *draft, value string) { d.texts[file] = append([]byte{}, value...) },
+				remove: func(d *draft) { d.drop(g.At("files", i)); d.removeData(file) },
+			}, true
+		}
+	}
+	for _, ref := range g.Args.EnvSources {
+		file := path.Join(g.Layer.Dir, ref)
+		content, _ := e.o.work.Read(file)
+		if line, found := findEnv(content, key); found {
+			return keySource{
+				way: way{file: file, what: "env file"}, value: line.value,
+				set:    func(d *draft, value string) { d.texts[file] = setEnv(d.text(file), key, value) },
+				remove: func(d *draft) { d.texts[file] = removeEnv(d.text(file), key) },
+			}, true
+		}
+	}
+	return keySource{}, false
+}
+
+// quoteOf returns the quote that kustomize strips from both ends of a literal.
+func quoteOf(value string) string {
+	if len(value) >= 2 && value[0] == value[len(value)-1] && strings.Contains(`"'`, value[:1]) {
+		return value[:1]
+	}
+	return ""
+}
+
+func asLiteral(key, value, quote string) string {
+	if quote == "" && quoteOf(value) != "" {
+		quote = `"`
+	}
+	return key + "=" + quote + value + quote
+}
+
+// addKey gives a generator a key, in the form that it has its others in.
+func (d *draft) addKey(g render.Generator, k datum) {
+	switch args := g.Args; {
+	case !k.isOneLine() || len(args.FileSources) > 0 && len(args.LiteralSources)+len(args.EnvSources) == 0:
+		dir := g.Layer.Dir
+		if len(args.FileSources) > 0 {
+			if _, ref := render.FileSource(args.FileSources[0]); within(dir, path.Join(dir, ref)) {
+				dir = path.Dir(path.Join(dir, ref))
+			}
+		}
+		name := k.key
+		if lower := strings.ToLower(name); portable(lower) != lower {
+			name = portable(name)
+		}
+		file := d.freeName(path.Join(dir, name))
+		entry := relative(g.Layer.Dir, file)
+		if path.Base(file) != k.key {
+			entry = k.key + "=" + entry
+		}
+		d.texts[file] = append([]byte{}, k.value...)
+		d.push(g.At("files"), entry)
+	case len(args.LiteralSources) == 0 && len(args.EnvSources) > 0 && d.isOwnEnv(g, k.key):
+		file := path.Join(g.Layer.Dir, args.EnvSources[len(args.EnvSources)-1])
+		d.texts[file] = setEnv(d.text(file), k.key, k.value)
+	default:
+		d.push(g.At("literals"), asLiteral(k.key, k.value, ""))
+	}
+}
+
+// isOwnEnv reports whether a key may go into a generator's last env file.
+func (d *draft) isOwnEnv(g render.Generator, key string) bool {
+	file := path.Join(g.Layer.Dir, g.Args.EnvSources[len(g.Args.EnvSources)-1])
+	return d.o.isSoleUse(file) && !strings.ContainsAny(key[:1], "0123456789#")
+}
+
+// dropIfIdle removes a generator that is left with nothing to merge.
+func (d *draft) dropIfIdle(g render.Generator) {
+	d.tidying = append(d.tidying, func() {
+		d.update(g.Place, func(old any) any {
+			entry := asMap(swept(old))
+			for key := range entry {
+				if key != "name" && key != "namespace" && key != "behavior" {
+					return entry
+				}
+			}
+			if entry["behavior"] == "merge" || old == (dropped{}) {
+				return dropped{}
+			}
+			return entry
+		})
+	})
+}
+
+// newGeneratorWays add a key to the overlay's own generator, or to a new one
+// that merges into the base's.
+func (e *fieldEdit) newGeneratorWays() []way {
+	k, isData := e.datum()
+	if !isData || k.removed {
+		return nil
+	}
+	source, root := e.in.Source, e.view.Root()
+	if g := source.Generators[len(source.Generators)-1]; e.o.owns(g.File) {
+		return []way{{file: g.File, what: "generator", apply: func(d *draft) { d.addKey(g, k) }}}
+	}
+	return []way{{file: root.File, what: "new generator", apply: func(d *draft) {
+		id := source.ID
+		if source.Namesake {
+			id = source.Entering
+		}
+		entry := object.Fields{"name": id.Name, "behavior": "merge"}
+		if id.Namespace != "" {
+			entry["namespace"] = id.Namespace
+		}
+		list := root.At("configMapGenerator")
+		g := render.Generator{Layer: root}
+		if i := slices.IndexFunc(asList(d.get(list)), func(other any) bool {
+			return asMap(other)["name"] == entry["name"] && asMap(other)["namespace"] == entry["namespace"]
+		}); i >= 0 {
+			g.Place = list.At(i)
+		} else {
+			g.Place = d.push(list, entry)
+		}
+		d.addKey(g, k)
+	}}}
+}
+
+// optionHolder is a generator of the overlay's, for the labels and annotations of what it makes.
+func (e *fieldEdit) optionHolder(g render.Generator) []holder {
+	parent, key := lastKeys(e.Path)
+	if len(e.Path) != 3 || parent != "labels" && parent != "annotations" || !e.o.owns(g.File) {
+		return nil
+	}
+	at := g.At("options", parent, key)
+	return []holder{{file: g.File, change: only(way{file: g.File, what: "generator options", apply: func(d *draft) {
+		if e.Op == object.Remove {
+			d.drop(at)
+		} else {
+			d.set(at, e.New)
+		}
+	}})}}
+}

@@ -1,0 +1,223 @@
+package folder
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+)
+
+// create lists a new document, without what the overlay will add to it.
+func (d *draft) create(live *object.Object, fields object.Fields) {
+	v := d.o.view
+	outer := slices.DeleteFunc(slices.Clone(v.Layers), func(l *render.Layer) bool { return !l.Outer })
+	doc := respell(fields, "", "", v.asDeclared(outer)).(object.Fields)
+	id := live.ID
+	for _, l := range slices.Backward(outer) {
+		id = unnamed(id, l)
+		for _, label := range l.Spec.Labels {
+			withoutPairs(doc, "labels", label.Pairs, label.IncludeSelectors || label.IncludeTemplates, label.IncludeSelectors)
+		}
+		withoutPairs(doc, "labels", l.Spec.CommonLabels, true, true)
+		withoutPairs(doc, "annotations", l.Spec.CommonAnnotations, true, false)
+	}
+	id.Name = d.freeIdentity(id, live.ID.Name, outer)
+	metadata := asMap(doc["metadata"])
+	if metadata["name"] = id.Name; id.Namespace == "" {
+		delete(metadata, "namespace")
+	}
+	name := path.Join(d.o.config.Path, d.o.config.Placement.path(live))
+	if d.o.dir == d.o.config.Path {
+		stored := *live
+		stored.ID.Name = id.Name
+		name = path.Join(d.o.dir, d.o.config.Placement.path(&stored))
+	}
+	d.addResource(name, doc)
+
+	// An object that was made without the overlay's prefix or namespace keeps its own.
+	source, final := &render.Source{ID: id}, renamed(id, outer)
+	restore := func(key, value string) {
+		d.updatePatch(d.newPatch(source, doc["apiVersion"], patchForm{json: true, last: true}), func(old any) any {
+			return append(asList(old), object.Fields{"op": "replace", "path": "/metadata/" + key, "value": value})
+		})
+	}
+	if final.Name != live.ID.Name {
+		restore("name", live.ID.Name)
+	}
+	if final.Namespace != live.ID.Namespace && live.ID.Namespace != "" {
+		source.Entering, source.Namesake = id, true
+		restore("namespace", live.ID.Namespace)
+	}
+}
+
+func renamed(id object.ID, layers []*render.Layer) object.ID {
+	for _, l := range layers {
+		id = l.Rename(id)
+	}
+	return id
+}
+
+// unnamed returns the barest identity that a layer turns into id, or else id.
+func unnamed(id object.ID, l *render.Layer) object.ID {
+	bare := id
+	bare.Name = strings.TrimSuffix(strings.TrimPrefix(id.Name, l.Spec.NamePrefix), l.Spec.NameSuffix)
+	if bare.Name != "" && l.Rename(bare).Name == id.Name {
+		id.Name = bare.Name
+	}
+	if id.Namespace == l.Spec.Namespace {
+		id.Namespace = ""
+	}
+	return id
+}
+
+// freeIdentity returns a name for a new document that no other has, before the
+// overlay renames them or after. kustomize would reject the two.
+func (d *draft) freeIdentity(id object.ID, liveName string, outer []*render.Layer) string {
+	if d.names == nil {
+		d.names = map[object.ID]bool{}
+		for _, s := range d.o.view.Sources {
+			if !slices.ContainsFunc(s.Patches, func(p *render.Patch) bool { return p.Deletes() && !p.Layer.Outer }) {
+				for _, taken := range []object.ID{s.ID, s.Entering, s.Final} {
+					taken.Namespace = renamed(taken, outer).Namespace
+					d.names[taken] = true
+				}
+			}
+		}
+	}
+	id.Namespace = renamed(id, outer).Namespace
+	for n := 2; d.names[id]; n++ {
+		id.Name = liveName + "-" + strconv.Itoa(n)
+	}
+	d.names[id] = true
+	return id.Name
+}
+
+// withoutPairs takes labels or annotations out of a document, and of its templates and selectors if asked.
+func withoutPairs(doc object.Fields, field string, pairs map[string]string, templates, selectors bool) {
+	var strip func(parent object.Fields, key string)
+	strip = func(parent object.Fields, key string) {
+		m := asMap(parent[key])
+		had := len(m)
+		if key == field || selectors && (key == "matchLabels" || key == "selector") {
+			for name, value := range pairs {
+				if m[name] == value {
+					delete(m, name)
+				}
+			}
+		}
+		for name := range m {
+			strip(m, name)
+		}
+		if len(m) == 0 && had > 0 && key != "spec" && key != "podSelector" {
+			delete(parent, key)
+		}
+	}
+	if strip(doc, "metadata"); templates {
+		strip(doc, "spec")
+	}
+}
+
+// deletion returns the overlay's own patch that deletes an object.
+func (o *overlay) deletion(id object.ID) *render.Patch {
+	stem, _ := render.CutHash(id.Name)
+	for _, s := range o.view.Sources {
+		if s.Final.Group != id.Group || s.Final.Kind != id.Kind || !o.config.appliesTo(s.Final.Namespace, id.Namespace) ||
+			s.Final.Name != id.Name && (s.Final.Name != stem || len(s.Generators) == 0) {
+			continue
+		}
+		if i := slices.IndexFunc(s.Patches, (*render.Patch).Deletes); i >= 0 && !s.Patches[i].Broad && o.owns(s.Patches[i].Text.File) {
+			return s.Patches[i]
+		}
+	}
+	return nil
+}
+
+// remove takes out an object's document or generator or, where that is shared,
+// adds a patch that deletes it. What the overlay says of that object alone goes
+// with it. A last patch leaves all that, for the replacements that need it.
+func (d *draft) remove(r *rendered, last bool) {
+	o, s := d.o, r.Source
+	whole := !last && !s.Repeated && s.Origin().File != "" && (s.Fields == nil || o.owns(s.Document.File))
+	if !last {
+		for _, p := range s.Patches {
+			if !p.Broad && o.owns(p.Text.File) {
+				d.dropPatch(p)
+			} else if !p.Broad {
+				whole = false
+			}
+		}
+		for _, g := range s.Generators {
+			whole = whole && o.owns(g.File)
+		}
+		for _, l := range s.Layers {
+			if i := replicasEntry(l, s); i >= 0 && o.owns(l.File) && !o.scalesAnother(l, i, r) {
+				d.drop(l.At("replicas", i))
+			}
+		}
+	}
+	if !whole {
+		d.deleteByPatch(r, last)
+		return
+	}
+	if s.Fields != nil {
+		d.drop(s.Document)
+	}
+	for _, g := range s.Generators {
+		d.drop(g.Place)
+		for _, entry := range slices.Concat(g.Args.FileSources, g.Args.EnvSources) {
+			_, file := render.FileSource(entry)
+			d.removeData(path.Join(g.Layer.Dir, file))
+		}
+	}
+}
+
+// deleteByPatch uses the root's own patch of the object, if it has one.
+func (d *draft) deleteByPatch(r *rendered, last bool) {
+	root := d.o.view.Root()
+	i := slices.IndexFunc(r.Source.Patches, func(p *render.Patch) bool {
+		return !last && p.Layer == root && formOf(p) == patchForm{} && !p.Broad && d.o.owns(p.Text.File)
+	})
+	var (
+		p   *render.Patch
+		old object.Fields
+	)
+	if i >= 0 {
+		p, old = r.Source.Patches[i], asMap(r.Source.Patches[i].Value)
+	} else {
+		p = d.newPatch(r.Source, r.Fields["apiVersion"], patchForm{last: last})
+		old = asMap(d.value(d.sheet(p.Text), p.Position))
+	}
+	patch := identityOf(old)
+	patch[directive] = "delete"
+	d.sheet(p.Text).values[p.Position] = patch
+}
+
+func (o *overlay) scalesAnother(l *render.Layer, entry int, r *rendered) bool {
+	return slices.ContainsFunc(o.view.list, func(other *rendered) bool {
+		return other != r && slices.Contains(other.Source.Layers, l) && replicasEntry(l, other.Source) == entry
+	})
+}
+
+// removeData removes a generator's file, unless something else needs it.
+func (d *draft) removeData(name string) {
+	if d.o.isSoleUse(name) {
+		d.texts[name] = nil
+	}
+}
+
+// isSoleUse reports whether a file is the overlay's, and named only once in it.
+func (o *overlay) isSoleUse(name string) bool {
+	uses := 0
+	for _, l := range o.view.Layers {
+		content, _ := o.work.Read(l.File) // it was just built
+		for _, to := range render.OutlineOf(l.File, content).Paths {
+			if to == name {
+				uses++
+			}
+		}
+	}
+	return uses <= 1 && o.owns(name)
+}

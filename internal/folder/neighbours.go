@@ -1,0 +1,138 @@
+package folder
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/render"
+)
+
+// neighbours knows what each kustomization of the repository refers to. It
+// builds none, and looks for them only when an overlay is first written.
+type neighbours struct {
+	work *workspace
+	// outlines are by file, and nil until they are needed.
+	outlines map[string]render.Outline
+}
+
+func (n *neighbours) load() error {
+	if n.outlines != nil {
+		return nil
+	}
+	entries, err := n.work.base.List(".")
+	if err != nil {
+		return fmt.Errorf("looking for kustomizations: %w", err)
+	}
+	n.outlines = map[string]render.Outline{}
+	for _, entry := range entries {
+		if err := n.read(entry); err != nil {
+			n.outlines = nil
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *neighbours) read(entry gitrepo.Entry) error {
+	if !render.IsKustomization(entry.Path) || entry.Kind != gitrepo.File || entry.Size > MaxFileSize {
+		return nil
+	}
+	content, err := n.work.Read(entry.Path)
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", entry.Path, err)
+	}
+	n.outlines[entry.Path] = render.OutlineOf(entry.Path, content)
+	return nil
+}
+
+// sync reports whether a changed kustomization refers, or referred, to anything in dir.
+func (n *neighbours) sync(changed []string, dir string) (near bool, err error) {
+	refers := func(name string) bool {
+		return slices.ContainsFunc(n.outlines[name].Paths, func(to string) bool { return within(dir, to) })
+	}
+	for _, name := range changed {
+		if n.outlines == nil || !render.IsKustomization(name) {
+			continue
+		}
+		near = near || refers(name)
+		delete(n.outlines, name)
+		entry, exists, err := n.work.stat(name)
+		if exists {
+			err = n.read(entry)
+		}
+		if err != nil {
+			return false, err
+		}
+		near = near || refers(name)
+	}
+	return near, nil
+}
+
+// readers is how other kustomizations depend on an overlay.
+type readers struct {
+	// shared are the files that they read without going through the overlay.
+	shared map[string]bool
+	// dependents are the folders that include the overlay and may transform it.
+	dependents []string
+}
+
+func (n *neighbours) readersOf(dir string, own render.Inputs) (readers, error) {
+	if err := n.load(); err != nil {
+		return readers{}, err
+	}
+	r := readers{shared: map[string]bool{}}
+	filesIn, includers := map[string][]string{}, map[string][]string{}
+	for name, outline := range n.outlines {
+		filesIn[path.Dir(name)] = append(filesIn[path.Dir(name)], name)
+		for _, to := range outline.Paths {
+			includers[to] = append(includers[to], name)
+		}
+	}
+	var descend func(name string)
+	descend = func(name string) {
+		if r.shared[name] || name == dir {
+			return
+		}
+		r.shared[name] = true
+		for _, next := range slices.Concat(filesIn[name], n.outlines[name].Paths) {
+			descend(next)
+		}
+	}
+	for name := range n.outlines {
+		if own[name] == render.Unused {
+			descend(name)
+		}
+	}
+	seen := map[string]bool{dir: true}
+	for queue := []string{dir}; len(queue) > 0; queue = queue[1:] {
+		for _, name := range includers[queue[0]] {
+			above := path.Dir(name)
+			if seen[above] || own[name] != render.Unused {
+				continue
+			}
+			seen[above], queue = true, append(queue, above)
+			if outline := n.outlines[name]; !outline.ListOnly && !outline.Component {
+				r.dependents = append(r.dependents, above)
+			}
+		}
+	}
+	slices.Sort(r.dependents)
+	return r, nil
+}
+
+// dependentViews builds the dependents. One that does not build has no view.
+func (o *overlay) dependentViews() map[string]*view {
+	views := map[string]*view{}
+	for _, dir := range o.readers.dependents {
+		if result, err := new(render.Builder).Build(o.work, dir); err == nil {
+			views[dir] = newView(result)
+		}
+	}
+	return views
+}
+
+func dependentReason(dir string) string {
+	return fmt.Sprintf("%s builds another object from it, which would change too; point spec.path at the overlay that is applied", dir)
+}

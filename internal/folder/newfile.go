@@ -1,0 +1,124 @@
+package folder
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+)
+
+// patchForm is a kind of patch that an overlay may be given.
+type patchForm struct {
+	json bool
+	// last patches are listed under transformers, where nothing overrides them.
+	last bool
+}
+
+type patchKey struct {
+	source *render.Source
+	form   patchForm
+}
+
+// ownLastPatch matches the names that patchFile gives to last patches.
+var ownLastPatch = regexp.MustCompile(`(^|/)patches/[^/]*\.last(\.ops)?(-[0-9]+)?\.yaml$`)
+
+// patchFile is where a new patch goes, unless that is taken.
+func (o *overlay) patchFile(source *render.Source, form patchForm) string {
+	name := portable(strings.ToLower(source.ID.Kind) + "-" + source.ID.Name)
+	if form.last {
+		name += ".last"
+	}
+	if form.json {
+		name += ".ops"
+	}
+	return path.Join(o.dir, "patches", name+".yaml")
+}
+
+// relative returns a path below dir as a kustomization there refers to it.
+func relative(dir, name string) string {
+	if dir == "." {
+		return name
+	}
+	return strings.TrimPrefix(name, dir+"/")
+}
+
+// freeName returns the name, with a number if something has it already.
+func (d *draft) freeName(name string) string {
+	entry, blocked, err := d.o.work.obstacle(path.Dir(name))
+	if d.check(name, err); blocked {
+		d.check(entry.Path, fmt.Errorf("a %s is where a new file needs a folder; move it", entry.Kind))
+	}
+	d.check(name, gitrepo.CheckPath(name))
+	ext := path.Ext(name)
+	for free, n := name, 2; ; n++ {
+		_, exists, err := d.o.work.stat(free)
+		_, drafted := d.texts[free]
+		d.check(free, err)
+		if !exists && !drafted && d.sheets[sheetKey{file: free}] == nil && !d.o.paths.clashes(free) && !render.IsKustomization(free) {
+			return free
+		}
+		free = strings.TrimSuffix(name, ext) + "-" + strconv.Itoa(n) + ext
+	}
+}
+
+// newPatch adds an empty patch for an object to the root, once in a draft.
+func (d *draft) newPatch(source *render.Source, apiVersion any, form patchForm) *render.Patch {
+	key := patchKey{source, form}
+	if d.patches[key] != nil {
+		return d.patches[key]
+	}
+	root, id := d.o.view.Root(), source.ID
+	if source.Namesake {
+		id = source.Entering
+	}
+	metadata := object.Fields{"name": id.Name}
+	if id.Namespace != "" {
+		metadata["namespace"] = id.Namespace
+	}
+	var content any = object.Fields{"apiVersion": apiVersion, "kind": id.Kind, "metadata": metadata}
+	entry := object.Fields{}
+	if form.json {
+		target := object.Fields{"kind": id.Kind, "name": id.Name}
+		if source.Namesake && id.Namespace != "" {
+			target["namespace"] = id.Namespace
+		}
+		content, entry["target"] = []any{}, target
+	}
+	name := d.freeName(d.o.patchFile(source, form))
+	p := &render.Patch{Text: render.Place{File: name}}
+	if form.last {
+		entry["apiVersion"], entry["kind"] = "builtin", "PatchTransformer"
+		entry["metadata"] = object.Fields{"name": strings.TrimSuffix(path.Base(name), ".yaml")}
+		p.Text = render.Place{File: name, Document: d.sheet(p.Text).add(entry)}.At("patch")
+		d.push(root.At("transformers"), relative(root.Dir, name))
+	} else {
+		entry["path"] = relative(root.Dir, name)
+		d.push(root.At("patches"), entry)
+	}
+	p.Position = d.sheet(p.Text).add(content)
+	d.patches[key] = p
+	return p
+}
+
+// addResource puts a document in a new file of the root, or after those of a
+// file that the root lists already.
+func (d *draft) addResource(name string, doc object.Fields) {
+	root := d.o.view.Root()
+	listed := func(entry any) bool { ref, _ := entry.(string); return path.Join(root.Dir, ref) == name }
+	if _, exists, _ := d.o.work.stat(name); exists || d.sheets[sheetKey{file: name}] != nil {
+		for _, entry := range asList(d.get(root.At("resources"))) {
+			if listed(entry) && d.o.owns(name) {
+				d.sheet(render.Place{File: name}).add(doc)
+				return
+			}
+		}
+	}
+	name = d.freeName(name)
+	d.sheet(render.Place{File: name}).add(doc)
+	d.push(root.At("resources"), relative(root.Dir, name))
+}

@@ -1,0 +1,180 @@
+package folder
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+)
+
+// operationHolder is a JSON patch with operations on the field.
+func (e *fieldEdit) operationHolder(p *render.Patch) []holder {
+	var inside []int
+	for i, item := range slices.Backward(asList(p.Value)) {
+		op := asMap(item)
+		switch depth := len(pointerOf(op)); {
+		case !e.follows(op):
+		case depth > len(e.Path):
+			inside = append(inside, i)
+		case len(inside) == 0:
+			return []holder{{file: p.Text.File, change: func(below *holder) []way { return e.operationWays(p, i, depth, below) }}}
+		}
+	}
+	if len(inside) == 0 {
+		return nil
+	}
+	return []holder{{file: p.Text.File, change: func(*holder) []way {
+		ways := e.spelled(patchWay(p), func(e *fieldEdit, d *draft) {
+			for _, i := range inside {
+				updateOperation(d, p, i, e.withinValue)
+			}
+		})
+		if p.Broad {
+			return ways
+		}
+		return append(ways, e.extend(p)...)
+	}}}
+}
+
+func pointerOf(op object.Fields) []string {
+	text, _ := op["path"].(string)
+	segments := strings.Split(text, "/")[1:]
+	for i, segment := range segments {
+		segments[i] = strings.ReplaceAll(strings.ReplaceAll(segment, "~1", "/"), "~0", "~")
+	}
+	return segments
+}
+
+// follows reports whether an operation writes on the field's path, as far as both go.
+func (e *fieldEdit) follows(op object.Fields) bool {
+	pointer := pointerOf(op)
+	if len(pointer) == 0 || op["op"] != "add" && op["op"] != "replace" && op["op"] != "remove" {
+		return false
+	}
+	for depth, step := range e.Path[:min(len(e.Path), len(pointer))] {
+		list, _ := e.have(depth)
+		var follows bool
+		switch whole := depth == len(pointer)-1; {
+		case step.Item == nil:
+			follows = pointer[depth] == step.Key
+		case whole && op["op"] == "remove":
+			follows = e.Op == object.Add && depth == len(e.Path)-1
+		case whole:
+			follows = indexOf([]any{op["value"]}, step) == 0
+		default:
+			follows = pointer[depth] == strconv.Itoa(indexOf(asList(list), step))
+		}
+		if !follows {
+			return false
+		}
+	}
+	return true
+}
+
+func updateOperation(d *draft, p *render.Patch, i int, change func(op object.Fields) any) {
+	d.updatePatch(p, func(old any) any {
+		return updated(old, []any{i}, func(op any) any {
+			if op == (dropped{}) {
+				return op
+			}
+			return change(asMap(op))
+		})
+	})
+}
+
+// operationWays change an operation that writes the field, or something around it.
+func (e *fieldEdit) operationWays(p *render.Patch, i, depth int, below *holder) (ways []way) {
+	_, wanted := e.want(depth)
+	removes := asMap(asList(p.Value)[i])["op"] == "remove"
+	if !wanted || below.mayYield(depth) {
+		w := patchWay(p)
+		w.last, w.apply = false, func(d *draft) { updateOperation(d, p, i, func(object.Fields) any { return dropped{} }) }
+		ways = append(ways, w)
+	}
+	return append(ways, e.spelled(patchWay(p), func(e *fieldEdit, d *draft) {
+		updateOperation(d, p, i, func(op object.Fields) any {
+			switch {
+			case !wanted:
+				return object.Fields{"op": "remove", "path": op["path"]}
+			case removes:
+				op["op"], op["value"] = "replace", e.carryAt(nil, depth)
+			default:
+				op["value"] = e.graft(op["value"], depth)
+			}
+			return op
+		})
+	})...)
+}
+
+// withinValue updates an operation that reaches into a list which is edited as one value.
+func (e *fieldEdit) withinValue(op object.Fields) any {
+	have, want, at := e.Old, e.New, e.Path
+	for _, segment := range pointerOf(op)[len(e.Path):] {
+		was, isList := have.([]any)
+		if !isList {
+			have, want, at = asMap(have)[segment], asMap(want)[segment], slices.Concat(at, object.Path{{Key: segment}})
+			continue
+		}
+		i, err := strconv.Atoi(segment)
+		if err != nil {
+			i = slices.IndexFunc(was, func(item any) bool { return object.Equal(item, op["value"]) })
+		}
+		if i < 0 || i >= len(was) {
+			return op
+		}
+		is := asList(want)
+		if have, want = was[i], nil; slices.ContainsFunc(is, func(item any) bool { return object.Equal(item, have) }) {
+			return op
+		} else if len(is) >= len(was) {
+			want = is[i]
+		}
+	}
+	if op["op"] == "remove" {
+		return op
+	}
+	if want == nil {
+		return dropped{}
+	}
+	op["value"] = e.carry(op["value"], have, want, at)
+	return op
+}
+
+// withOperation appends the operation that writes the field.
+func (e *fieldEdit) withOperation(ops []any) []any {
+	op, pointer := object.Fields{"op": "replace"}, ""
+	depth := 0
+	for depth < len(e.Path) && op["op"] == "replace" {
+		haveList, _ := e.have(depth)
+		wantList, _ := e.want(depth)
+		step := e.Path[depth]
+		depth++
+		_, had := e.have(depth)
+		_, wanted := e.want(depth)
+		segment := strings.ReplaceAll(strings.ReplaceAll(step.Key, "~", "~0"), "/", "~1")
+		if step.Item != nil {
+			segment = strconv.Itoa(indexOf(asList(haveList), step))
+		}
+		switch {
+		case !wanted && (depth != 2 || len(e.Path) == 2 || e.Path[0].Key != "metadata" || e.Path[2].Item != nil):
+			op["op"] = "remove"
+		case !had:
+			op["op"] = "add"
+			if i := indexOf(asList(wantList), step); step.Item != nil && i < len(asList(haveList)) {
+				segment = strconv.Itoa(i)
+			} else if step.Item != nil {
+				segment = "-"
+			}
+		}
+		pointer += "/" + segment
+	}
+	if op["path"] = pointer; op["op"] != "remove" {
+		op["value"] = e.carryAt(nil, depth)
+	}
+	// Two fields may need the same map to come or go.
+	if len(ops) > 0 && object.Equal(ops[len(ops)-1], op) {
+		return ops
+	}
+	return append(ops, op)
+}

@@ -1,0 +1,152 @@
+package folder
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+)
+
+// overlay is a kustomization. It writes only below its own folder.
+type overlay struct {
+	dir        string
+	work       *workspace
+	config     *Config
+	neighbours *neighbours
+	paths      *index
+	lineages   map[object.ID]*lineage
+
+	builder render.Builder
+	// view is the build with all that is planned. It is empty while broken is set.
+	view   *view
+	broken *mirror.Problem
+	// readers is loaded before anything is written.
+	readers readers
+}
+
+// load fails only if the repository does.
+func (o *overlay) load() error {
+	result, err := o.builder.Build(o.work, o.dir)
+	if err == nil && result.Root().Spec.Kind == "Component" && o.dir != o.config.Path {
+		result = &render.Result{Inputs: result.Inputs}
+	}
+	o.view, o.broken = newView(result), nil
+	if fault := (*render.Error)(nil); errors.As(err, &fault) {
+		o.broken = &mirror.Problem{File: fault.File, Line: fault.Line, Reason: fault.Reason}
+		return nil
+	}
+	return err
+}
+
+func (o *overlay) lookup(id object.ID) (found []*rendered) {
+	if id.Group == "" && (id.Kind == "ConfigMap" || id.Kind == "Secret") {
+		id.Name = o.view.maskName(id.Name)
+	}
+	for _, r := range o.view.byName[anywhere(id)] {
+		if o.config.appliesTo(r.ID.Namespace, id.Namespace) {
+			found = append(found, r)
+		}
+	}
+	return found
+}
+
+func (o *overlay) find(id object.ID, live ...*object.Object) (*manifest, *mirror.Problem) {
+	switch found := o.lookup(id); len(found) {
+	case 0:
+		return nil, nil
+	case 1:
+		return o.manifest(id, found[0], live...), nil
+	default:
+		return nil, o.problem(id, found[1], nil, twiceReason(found[0].Source.Origin().File))
+	}
+}
+
+// manifest spells generated names as the cluster does, which lags behind Git
+// until somebody applies.
+func (o *overlay) manifest(id object.ID, r *rendered, live ...*object.Object) *manifest {
+	m := &manifest{store: o, file: o.origin(r).File, fields: r.Fields, sealed: seal(id, r.Fields)}
+	m.blame = func(field object.Path, reason string) *mirror.Problem { return o.problem(id, r, field, reason) }
+	if slices.ContainsFunc(r.Source.Copies, func(c render.Copy) bool { return c.FromSecret }) {
+		m.sealed = cmp.Or(m.sealed, "a replacement copies a Secret's value into it; refer to the Secret instead, or edit it in Git")
+	}
+	if names := o.liveNames(live...); len(names) > 0 {
+		m.fields = respell(r.Fields, "", "", func(text, _, _ string) string {
+			return cmp.Or(names[o.view.maskName(text)], text)
+		}).(object.Fields)
+	}
+	return m
+}
+
+// liveNames has the generated names that some states use, by their masked form.
+func (o *overlay) liveNames(states ...*object.Object) map[string]string {
+	names := map[string]string{}
+	for _, state := range states {
+		if state != nil && len(o.view.stems) > 0 {
+			o.view.hashedNames(o.config.Rules.Document(state), names)
+		}
+	}
+	return names
+}
+
+func (o *overlay) origin(r *rendered) render.Place {
+	if at := r.Source.Origin(); at.File != "" {
+		return at
+	}
+	return o.view.Root().Place
+}
+
+// problem points at the patch that last set a field, or else at the object's source.
+func (o *overlay) problem(id object.ID, r *rendered, field object.Path, reason string) *mirror.Problem {
+	at := o.origin(r)
+	steps, _ := field.Resolve(r.Source.Fields)
+	at = at.At(steps...)
+	for _, p := range r.Source.Patches {
+		if steps, found := field.Resolve(asMap(p.Value)); found && len(field) > 0 {
+			if at = p.Text; at.Path == nil {
+				at = render.Place{File: at.File, Document: p.Position, Path: steps}
+			}
+		}
+	}
+	return &mirror.Problem{Object: id, File: at.File, Line: o.work.line(at), Reason: reason}
+}
+
+func (o *overlay) templated(id object.ID) *mirror.Problem {
+	for _, t := range o.view.templates {
+		masked := id
+		if masked.Name = o.view.maskName(id.Name); t.MayYield(id) || t.MayYield(masked) {
+			return o.problem(id, t.of, nil, tokenReason(t.Field, t.Token))
+		}
+	}
+	return nil
+}
+
+func (o *overlay) objects(t *object.Type, namespace string) (ids []object.ID) {
+	for _, r := range o.view.list {
+		if id, found := o.config.inScope(r.ID, t, namespace); found {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// yielded returns every object, by the name that it has in the cluster where that is known.
+func (o *overlay) yielded() (ids []object.ID) {
+	for _, r := range o.view.list {
+		id := r.ID
+		id.Namespace = cmp.Or(id.Namespace, o.config.Namespace)
+		if l := o.lineages[lineageOf(id)]; r.Hashed && l != nil && l.current != "" {
+			id.Name = l.current
+		}
+		ids = append(ids, id)
+	}
+	return ids
+}
+
+// owns reports whether a file may be changed: it is in the overlay's folder,
+// and no other kustomization reads it, unless through the overlay.
+func (o *overlay) owns(file string) bool {
+	return file != "" && within(o.dir, file) && !o.readers.shared[file]
+}

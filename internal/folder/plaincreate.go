@@ -1,0 +1,103 @@
+package folder
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"strings"
+
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/yamledit"
+)
+
+// create adds a document where the placement says: in a new file, or after the
+// manifests that are there.
+func (p *plain) create(o *object.Object, fields object.Fields) *mirror.Problem {
+	name := path.Join(p.config.Path, p.config.Placement.path(o))
+	if p.index.clashes(name) {
+		name = distinguish(name)
+	}
+	parsed, problem := p.fileFor(o.ID, name)
+	if problem != nil {
+		return problem
+	}
+	if err := parsed.Append(fields); err != nil {
+		line, reason := describe(err)
+		return &mirror.Problem{Object: o.ID, File: name, Line: line, Reason: reason}
+	}
+	f := p.index.files[name]
+	if f == nil {
+		f = p.index.addFile(name)
+	}
+	id, _ := object.Identify(fields)
+	p.index.addDocument(&document{id: id, file: f, position: parsed.Len() - 1, item: -1})
+	p.work.save(name, parsed)
+	return nil
+}
+
+func (p *plain) fileFor(id object.ID, name string) (*yamledit.File, *mirror.Problem) {
+	refuse := func(file, reason string) (*yamledit.File, *mirror.Problem) {
+		return nil, &mirror.Problem{Object: id, File: file, Reason: reason + "; move it, or change spec.placement"}
+	}
+	if damaged := p.index.damaged[name]; len(damaged) > 0 {
+		return nil, damaged[0].problem(id, name)
+	}
+	entry, exists, err := p.work.stat(name)
+	inTheWay := exists && entry.Kind != gitrepo.File
+	if !exists && err == nil {
+		entry, inTheWay, err = p.work.obstacle(path.Dir(name))
+	}
+	if err = cmp.Or(err, gitrepo.CheckPath(name)); err != nil {
+		return refuse(name, err.Error())
+	}
+	if inTheWay {
+		return refuse(entry.Path, fmt.Sprintf("a %s is in the way of the new document", entry.Kind))
+	}
+	if !exists {
+		return newFile(name), nil
+	}
+	parsed, err := p.work.open(name)
+	if err != nil || p.use(name) != render.Unused || len(p.index.files[name].documents) == 0 && !isEmpty(parsed) {
+		return refuse(name, "the new document belongs in a file that is not a manifest")
+	}
+	return parsed, nil
+}
+
+func isEmpty(file *yamledit.File) bool {
+	for i := range file.Len() {
+		if value, _ := file.Value(i); value != nil {
+			return false
+		}
+	}
+	return true
+}
+
+func newFile(name string) *yamledit.File {
+	if path.Ext(name) == ".json" {
+		return yamledit.NewJSON()
+	}
+	file, _ := yamledit.Parse(nil)
+	return file
+}
+
+// keepFolder adds a placeholder to a folder that would otherwise vanish from
+// Git, or from the archive that Flux builds from.
+func (p *plain) keepFolder() {
+	if p.config.Path == "." {
+		return
+	}
+	for name := range p.index.files {
+		base := path.Base(name)
+		hidden := strings.Contains(strings.TrimPrefix(name, p.config.Path), "/.")
+		if base == ".gitkeep" || base == ".keep" || render.IsKustomization(name) ||
+			!hidden && (isManifestName(name) || path.Ext(name) == ".md" || strings.HasPrefix(base, "README")) {
+			return
+		}
+	}
+	name := path.Join(p.config.Path, ".gitkeep")
+	p.index.addFile(name)
+	p.work.write(name, []byte{})
+}

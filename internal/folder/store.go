@@ -1,0 +1,119 @@
+package folder
+
+import (
+	"fmt"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+)
+
+// store is a part of a folder that yields objects: its loose manifests, or a kustomization.
+type store interface {
+	// find returns neither result for an object that the store does not yield.
+	// The live states, if any, say how the cluster spells generated names.
+	find(id object.ID, live ...*object.Object) (*manifest, *mirror.Problem)
+	// templated returns the problem with an object whose identity is written with a token.
+	templated(id object.ID) *mirror.Problem
+	// objects returns those of a type in a namespace.
+	objects(t *object.Type, namespace string) []object.ID
+	// write plans each change, or gives it a problem and leaves it out whole.
+	write(changes []*change)
+	survey(s *Survey)
+}
+
+// manifest is an object as a store yields it.
+type manifest struct {
+	store  store
+	file   string
+	fields object.Fields
+	// sealed is why it may not be edited, if so.
+	sealed string
+	// blame points at where a field is written. The field may be nil.
+	blame func(field object.Path, reason string) *mirror.Problem
+}
+
+// change is what one object needs, worked out but not yet done.
+type change struct {
+	id object.ID
+	// live is nil for a removal, and found for an object that is new to the folder.
+	live    *object.Object
+	found   *manifest
+	merged  object.Merged
+	problem *mirror.Problem
+	// token says that the problem is a substituted token.
+	token bool
+	// idle is set once it is clear that there is nothing to write.
+	idle bool
+}
+
+func (c *change) pending() bool { return c.problem == nil && !c.idle }
+
+// merge lays a live change over what was found. A nil before asks for the whole live state.
+func (c *change) merge(rules *object.Rules, found *manifest, before *object.Object) {
+	var err error
+	if c.merged, err = rules.Merge(found.fields, before, c.live); err != nil {
+		c.problem = found.blame(nil, err.Error())
+		return
+	}
+	if len(c.merged.Changes) > 0 && found.sealed != "" {
+		c.problem = found.blame(nil, found.sealed)
+		return
+	}
+	for _, field := range c.merged.Changes {
+		live := field.New
+		if before != nil {
+			if live = field.Was; !field.Foreign {
+				continue
+			}
+		}
+		if token, substituted := render.SubstitutedToken(field, live); substituted {
+			c.problem, c.token = found.blame(field.Path, tokenReason(field.Path.String(), token)), true
+			return
+		}
+	}
+}
+
+const secretReason = "a Secret's values are never written in the clear; edit it in Git, or add it to spec.ignore.objects"
+
+func isSecret(id object.ID) bool { return id.Group == "" && id.Kind == "Secret" }
+
+// seal says why no document like this one may be edited, wherever it is.
+func seal(id object.ID, doc object.Fields) string {
+	if sops, _ := doc["sops"].(object.Fields); sops["mac"] != nil {
+		return "the document is encrypted with SOPS; edit it in Git, or add it to spec.ignore.objects"
+	}
+	if isSecret(id) {
+		return secretReason
+	}
+	return ""
+}
+
+func tokenReason(field, token string) string {
+	return fmt.Sprintf("%s holds the token %s, but the live value does not; "+
+		"write the value out in Git, or add the field to spec.ignore.fields", field, token)
+}
+
+func twiceReason(other string) string {
+	return fmt.Sprintf("it is also defined in %s; remove one of the two", other)
+}
+
+// anywhere returns an identity without its namespace.
+func anywhere(id object.ID) object.ID {
+	id.Namespace = ""
+	return id
+}
+
+// appliesTo reports whether a manifest that declares a namespace gives an object
+// in another. One that declares none goes to the folder's own, and the server
+// disregards the namespace of a cluster-scoped kind.
+func (c *Config) appliesTo(declared, namespace string) bool {
+	return namespace == "" || declared == namespace || declared == "" && namespace == c.Namespace
+}
+
+// inScope returns the object that a declared identity stands for, if it is of the type and namespace.
+func (c *Config) inScope(id object.ID, t *object.Type, namespace string) (object.ID, bool) {
+	declared := id.Namespace
+	id.Namespace = namespace
+	return id, id.Group == t.Group && id.Kind == t.Kind && c.appliesTo(declared, namespace) && (namespace != "" || !t.Namespaced)
+}

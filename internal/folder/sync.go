@@ -1,0 +1,115 @@
+package folder
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+)
+
+// Update is how somebody else's changes affect a folder.
+type Update struct {
+	// Touched is set if they may change what the folder renders or accepts.
+	Touched bool
+	// Removed objects no longer have a document.
+	Removed []object.ID
+}
+
+// Sync moves the folder to other files. Changed are the paths, anywhere in the
+// repository, that differ from the files of the last plan taken. Nothing may
+// be planned and not taken. After an error, open the folder anew.
+func (f *Folder) Sync(files Files, changed []string) (Update, error) {
+	f.work.reset(files)
+	near, err := f.neighbours.sync(changed, f.config.Path)
+	if err != nil {
+		return Update{}, err
+	}
+	affected := slices.DeleteFunc(slices.Clone(f.overlays), func(o *overlay) bool {
+		return !slices.ContainsFunc(changed, o.view.Inputs.AffectedBy)
+	})
+	if !near && len(affected) == 0 && !slices.ContainsFunc(changed, func(name string) bool { return Overlap(f.config.Path, name) }) {
+		return Update{}, nil
+	}
+	var lost []object.ID
+	if slices.ContainsFunc(changed, f.reshapes) {
+		lost = f.declared()
+		err = f.load()
+	} else {
+		lost, err = f.refresh(changed, affected)
+	}
+	if err = errors.Join(err, f.assess()); err != nil {
+		return Update{}, err
+	}
+	return Update{Touched: true, Removed: f.gone(lost)}, nil
+}
+
+// reshapes reports whether a changed file makes or unmakes an overlay.
+func (f *Folder) reshapes(name string) bool {
+	if !render.IsKustomization(name) || !within(f.config.Path, name) {
+		return false
+	}
+	_, exists, _ := f.work.stat(name) // an error comes back when the folder is loaded
+	return !exists || !f.inOverlay(path.Dir(name))
+}
+
+func (f *Folder) declared() (ids []object.ID) {
+	for _, file := range f.plain.index.files {
+		for _, d := range file.documents {
+			ids = append(ids, d.id)
+		}
+	}
+	for _, o := range f.overlays {
+		ids = append(ids, o.yielded()...)
+	}
+	return ids
+}
+
+// refresh reads the changed files again, and returns the objects that came from them.
+func (f *Folder) refresh(changed []string, affected []*overlay) (lost []object.ID, err error) {
+	for _, o := range affected {
+		lost = append(lost, o.yielded()...)
+		if err := o.load(); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range changed {
+		if name == f.config.Path || !within(f.config.Path, name) {
+			continue
+		}
+		lost = append(lost, f.plain.index.drop(name)...)
+		entry, err := f.work.Stat(name)
+		if errors.Is(err, fs.ErrNotExist) || err == nil && entry.Kind == gitrepo.Dir {
+			continue
+		}
+		if err == nil {
+			err = f.index(entry)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return lost, nil
+}
+
+// gone returns those that are certainly not in the folder.
+func (f *Folder) gone(ids []object.ID) (gone []object.ID) {
+	if slices.ContainsFunc(f.overlays, func(o *overlay) bool { return o.broken != nil }) {
+		return nil
+	}
+	for _, id := range ids {
+		_, isTemplate := render.TemplateOf(id)
+		if id.Namespace == "" {
+			id.Namespace = f.config.Namespace
+		}
+		if !isTemplate && len(f.plain.documents(id)) == 0 && f.plain.suspect(id) == nil &&
+			!slices.ContainsFunc(f.overlays, func(o *overlay) bool { return len(o.lookup(id)) > 0 }) {
+			gone = append(gone, id)
+		}
+	}
+	slices.SortFunc(gone, object.ID.Compare)
+	return slices.Compact(gone)
+}

@@ -1,0 +1,149 @@
+package folder
+
+import (
+	"slices"
+	"strings"
+
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+)
+
+// anyHash stands for the hash in a generated name. No real one has a zero.
+const anyHash = "-0000000000"
+
+// view is a build with the hashes of generated names masked. An object and the
+// references to it thus stay the same from one generation to the next.
+type view struct {
+	*render.Result
+	list  []*rendered
+	byKey map[object.ID]*rendered
+	// byName is keyed without the namespace.
+	byName map[object.ID][]*rendered
+	// stems are the generated names without their hashes. lookalikes are the
+	// names that seem to have a hash, and were written so.
+	stems, lookalikes map[string]bool
+	// declared has the name in the source for each name that the build changes.
+	declared map[string]string
+	// images counts the uses of each image name.
+	images    map[string]int
+	templates []template
+}
+
+// rendered is an object of a view. Its key and fields have hashes masked.
+type rendered struct {
+	*render.Object
+	key    object.ID
+	fields object.Fields
+}
+
+type template struct {
+	render.Template
+	of *rendered
+}
+
+func newView(result *render.Result) *view {
+	v := &view{
+		Result: result, byKey: map[object.ID]*rendered{}, byName: map[object.ID][]*rendered{},
+		stems: map[string]bool{}, lookalikes: map[string]bool{}, declared: map[string]string{},
+	}
+	for _, o := range result.Objects {
+		if stem, found := render.CutHash(o.ID.Name); o.Hashed {
+			v.stems[stem] = true
+		} else if found {
+			v.lookalikes[o.ID.Name] = true
+		}
+	}
+	for _, o := range result.Objects {
+		r := &rendered{Object: o, key: o.ID, fields: v.mask(o.Fields)}
+		r.key.Name = v.maskName(o.ID.Name)
+		v.list, v.byKey[r.key] = append(v.list, r), r
+		if t, found := render.TemplateOf(r.key); found {
+			v.templates = append(v.templates, template{t, r})
+		} else {
+			v.byName[anywhere(r.key)] = append(v.byName[anywhere(r.key)], r)
+		}
+		if r.key.Name != o.Source.ID.Name {
+			v.declared[r.key.Name] = o.Source.ID.Name
+		}
+	}
+	return v
+}
+
+func (v *view) maskName(name string) string {
+	if stem, found := render.CutHash(name); found && v.stems[stem] && !v.lookalikes[name] {
+		return stem + anyHash
+	}
+	return name
+}
+
+// mask may return fields itself.
+func (v *view) mask(fields object.Fields) object.Fields {
+	if len(v.stems) == 0 {
+		return fields
+	}
+	return respell(fields, "", "", func(text, _, _ string) string { return v.maskName(text) }).(object.Fields)
+}
+
+// hashedNames adds the generated names that some fields use, by their masked form.
+func (v *view) hashedNames(fields object.Fields, names map[string]string) {
+	eachLeaf(fields, "", func(value any, _ string) {
+		if text, isText := value.(string); isText && v.maskName(text) != text {
+			names[v.maskName(text)] = text
+		}
+	})
+}
+
+// isReferenced reports whether another object names r.
+func (v *view) isReferenced(r *rendered) bool {
+	return slices.ContainsFunc(v.list, func(other *rendered) (found bool) {
+		eachLeaf(other.fields, "", func(value any, _ string) { found = found || other != r && value == r.key.Name })
+		return found
+	})
+}
+
+func (v *view) usesOfImage(name string) int {
+	if v.images == nil {
+		v.images = map[string]int{}
+		for _, r := range v.list {
+			eachLeaf(r.fields, "", func(value any, key string) {
+				if text, isText := value.(string); isText && key == "image" {
+					v.images[parseImage(text).name]++
+				}
+			})
+		}
+	}
+	return v.images[name]
+}
+
+// spelling rewrites a string, given its key and the key above that.
+type spelling func(text, parent, key string) string
+
+// asDeclared undoes what the build does to references and image names.
+func (v *view) asDeclared(layers []*render.Layer) spelling {
+	return func(text, parent, key string) string {
+		if name, renamed := v.declared[text]; renamed && (isReference(parent, key) || strings.HasSuffix(text, anyHash)) {
+			return name
+		}
+		if key != "image" {
+			return text
+		}
+		image := parseImage(text)
+		for _, l := range slices.Backward(layers) {
+			for _, entry := range slices.Backward(l.Spec.Images) {
+				if entry.NewName == image.name {
+					image.name = entry.Name
+				}
+			}
+		}
+		return image.String()
+	}
+}
+
+// isReference guesses whether a field names another object. A wrong guess costs a build.
+func isReference(parent, key string) bool {
+	if key != "name" {
+		return strings.HasSuffix(key, "Name") || key == "serviceAccount"
+	}
+	return strings.HasSuffix(parent, "Ref") ||
+		slices.Contains([]string{"configMap", "secret", "service", "imagePullSecrets", "subjects"}, parent)
+}

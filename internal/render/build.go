@@ -1,0 +1,98 @@
+package render
+
+import (
+	"fmt"
+	"path"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/object"
+)
+
+// Files is a repository. Paths are relative to its root.
+type Files interface {
+	// Stat returns fs.ErrNotExist for a missing path, and follows no link.
+	Stat(name string) (gitrepo.Entry, error)
+	Read(name string) ([]byte, error)
+}
+
+// Result is a built kustomization. Nothing in it may be modified.
+type Result struct {
+	Objects []*Object
+	// Sources include those whose object a patch deletes.
+	Sources []*Source
+	// Layers are in the order in which they transform, so the root is last.
+	Layers []*Layer
+	Inputs Inputs
+}
+
+// Root returns the kustomization that was built.
+func (r *Result) Root() *Layer { return r.Layers[len(r.Layers)-1] }
+
+// Object is one rendered object.
+type Object struct {
+	ID     object.ID
+	Fields object.Fields
+	// Hashed is set if the name ends in a hash of the content.
+	Hashed bool
+	// Source is never nil, but is empty where the object could not be traced.
+	Source *Source
+}
+
+// Builder builds kustomizations in memory. It fetches and runs nothing, and
+// keeps what it parsed for the next build. The zero value is ready. Different
+// builders may run concurrently.
+type Builder struct {
+	parsed map[string]parsedFile
+}
+
+// Build renders the kustomization in dir. What is wrong with the files is an
+// [*Error], and the result then still has the inputs that led to it.
+func (b *Builder) Build(files Files, dir string) (*Result, error) {
+	s := newScan(files, b.parsed)
+	err := withSchema(false, func() error { return s.root(dir) })
+	b.parsed = s.parsed
+	if err == nil {
+		err = withSchema(s.ownSchema, func() error { return s.run(dir) })
+		err = s.explain(err)
+	}
+	if err != nil {
+		return &Result{Inputs: s.result.Inputs}, s.located(err, dir)
+	}
+	trace(s.result)
+	return s.result, nil
+}
+
+func (s *scan) run(dir string) error {
+	options := krusty.MakeDefaultOptions()
+	// Like Flux, let a kustomization read any file of the repository.
+	options.LoadRestrictions = types.LoadRestrictionsNone
+	built, err := krusty.MakeKustomizer(options).Run(newMemoryFS(s.served), path.Join(mount, dir))
+	if err != nil {
+		return err
+	}
+	for _, resource := range built.Resources() {
+		text, err := resource.MarshalJSON()
+		if err != nil {
+			return err
+		}
+		o := &Object{}
+		if err := utiljson.Unmarshal(text, &o.Fields); err != nil {
+			return err
+		}
+		var named bool
+		if o.ID, named = object.Identify(o.Fields); !named {
+			return fmt.Errorf("a %s lacks apiVersion or metadata.name", resource.GetKind())
+		}
+		o.Hashed = HasOwnHash(o.Fields)
+		metadata, _ := o.Fields["metadata"].(object.Fields)
+		if labels, _ := metadata["labels"].(object.Fields); len(labels) == 0 {
+			delete(metadata, "labels")
+		}
+		s.result.Objects = append(s.result.Objects, o)
+	}
+	return nil
+}
