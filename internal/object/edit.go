@@ -64,7 +64,8 @@ func movesBetween(before, after *field, path Path, s *Schema) []move {
 	var differs bool
 	switch {
 	case before == nil || after == nil:
-		differs = before.is(chosen) || after.is(chosen)
+		// Nothing records who removed a field, and a snapshot would remove it too.
+		differs = before.is(chosen) || after.is(chosen) || before.takenOver()
 	case after.opaque() || s.same(before.value, after.value):
 	case before.fields != nil && after.fields != nil:
 		var moves []move

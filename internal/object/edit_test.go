@@ -239,7 +239,9 @@ func TestIgnoredManager(t *testing.T) {
 		h.edit(h.patch("bob", inContainer(`env: [{name: B, value: x}]`)), "bob", `set `+web+`.env[name=B].value "b" "x"`)
 		h.edit(h.patch("bob", inContainer(`image: "web:2"`)), "bob", `set `+web+`.image "web:1" "web:2"`)
 		h.quiet(h.patch("mesh-injector", inContainer(`image: "mirror/web:2"`)))
-		h.quiet(h.patch("mesh-injector", inPod(`{containers: [{name: proxy, $patch: delete}], volumes: null}`)))
+		// A removal names no writer. It changes only what the document has.
+		h.edit(h.patch("mesh-injector", inPod(`{containers: [{name: proxy, $patch: delete}], volumes: null}`)), "")
+		h.edit(h.patch("bob", inContainer(`args: null`)), "", `remove `+web+`.args ["a","b"]`)
 	})
 }
 

@@ -25,6 +25,8 @@ type field struct {
 	// leftover is true for a chosen value that nobody asked for: the server gave
 	// it, and it stayed behind when a field beside it was edited.
 	leftover bool
+	// excluded is true for a field that is ignored whoever writes it.
+	excluded bool
 	claims   claims
 
 	// fields or items are set for a map or a list, unless it is ignored whole.
@@ -39,6 +41,12 @@ func (f *field) opaque() bool { return f.is(ignored) && f.fields == nil && f.ite
 
 // written reports whether a new document has the field.
 func (f *field) written() bool { return f.is(chosen) || f.is(implied) && f.stated }
+
+// takenOver reports whether the field, or one in it, is an ignored writer's.
+// A document may still hold the value that someone else gave it earlier.
+func (f *field) takenOver() bool {
+	return f != nil && (f.is(ignored) && !f.excluded || f.holds((*field).takenOver))
+}
 
 func (f *field) children() map[string]*field {
 	if f == nil {

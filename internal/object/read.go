@@ -56,7 +56,7 @@ func (r *Rules) readAs(o *Object, writers []*writer) *reading {
 }
 
 func (rd *reading) readValue(value any, e evidence) *field {
-	f := &field{value: value, claims: e.claims}
+	f := &field{value: value, claims: e.claims, excluded: e.excluded}
 	if e.excluded || e.claims.ignored() && e.claims.all(claim.whole) && !isEmpty(value) {
 		f.role = ignored
 		return f
