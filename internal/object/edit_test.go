@@ -245,6 +245,17 @@ func TestIgnoredManager(t *testing.T) {
 	})
 }
 
+func TestEditedItemOfAnIgnoredManagerIsWrittenWhole(t *testing.T) {
+	inEachWay(t, object.Ignore{Managers: []string{"bot"}}, deployment, func(h *history) {
+		proxy := func(fields string) string { return inPod(`{containers: [{name: proxy, ` + fields + `}]}`) }
+		h.quiet(h.patch("bot", proxy(`image: "proxy:1"`)))
+		h.edit(h.patch("bob", proxy(`args: [a]`)), "bob",
+			`add spec.template.spec.containers[name=proxy] {"args":["a"],"image":"proxy:1","name":"proxy"}`)
+		h.wantSameObject(h.doc)
+		h.quiet(h.patch("bot", proxy(`image: "proxy:2"`)))
+	})
+}
+
 func TestIgnoredFields(t *testing.T) {
 	image := inContainer(`image: "web:2"`)
 	annotation := `{metadata: {annotations: {a.b/c: d}}}`

@@ -32,6 +32,9 @@ type field struct {
 	// fields or items are set for a map or a list, unless it is ignored whole.
 	fields map[string]*field
 	items  []*field
+	// entire is set for an ignored writer's list item that someone else has
+	// edited. It is the item read with no writer ignored: a part would not apply.
+	entire *field
 }
 
 func (f *field) is(r role) bool { return f != nil && f.role == r }
@@ -77,6 +80,8 @@ func (f *field) holds(test func(*field) bool) bool {
 // intent returns the field as a new document has it.
 func (f *field) intent() any {
 	switch {
+	case f.entire != nil:
+		return f.entire.intent()
 	case f.fields != nil:
 		out := make(Fields, len(f.fields))
 		for key, child := range f.fields {

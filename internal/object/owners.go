@@ -161,6 +161,17 @@ func (cs claims) holding(key string) claims {
 	return slices.DeleteFunc(slices.Clone(cs), func(c claim) bool { return !c.set.has(key) })
 }
 
+// heeded returns the claims as they would be if no writer were ignored.
+func (cs claims) heeded() claims {
+	out := make(claims, len(cs))
+	for i, c := range cs {
+		w := *c.writer
+		w.ignored = false
+		out[i] = claim{&w, c.set}
+	}
+	return out
+}
+
 // all reports whether there are claims, and each one passes the test.
 func (cs claims) all(test func(claim) bool) bool {
 	return len(cs) > 0 && !slices.ContainsFunc(cs, func(c claim) bool { return !test(c) })

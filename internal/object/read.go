@@ -1,6 +1,7 @@
 package object
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -125,12 +126,12 @@ func (e evidence) below(key string) string {
 func (rd *reading) readList(list []any, e evidence) []*field {
 	items := make([]*field, len(list))
 	applied, _ := e.applied.([]any)
-	itemized := e.schema != nil && e.schema.itemized
+	schema := cmp.Or(e.schema, &Schema{})
 	for i, value := range list {
-		child := evidence{place: e.place.item(i, value), path: e.path, claims: e.claims.item(value, itemized), moves: e.moves, item: true}
+		child := evidence{place: e.place.item(i, value), path: e.path, claims: e.claims.item(value, schema.itemized), moves: e.moves, item: true}
 		child.inserted = len(child.claims) == 0
-		if e.schema != nil && len(e.schema.mergeKeys) > 0 {
-			if j := slices.IndexFunc(applied, e.schema.step(value).selects); j >= 0 {
+		if len(schema.mergeKeys) > 0 {
+			if j := slices.IndexFunc(applied, schema.step(value).selects); j >= 0 {
 				child.applied = applied[j]
 			}
 		} else if len(applied) == len(list) {
@@ -139,21 +140,30 @@ func (rd *reading) readList(list []any, e evidence) []*field {
 		if name, ok := value.(string); ok && e.path == "metadata.finalizers" {
 			child.excluded = child.excluded || !slices.Contains(applied, value) && rd.addedByController(name, child.claims)
 		}
-		items[i] = rd.readValue(value, child)
-		if items[i].is(chosen) && e.schema != nil {
-			keepKeys(items[i], e.schema.mergeKeys)
-		}
+		items[i] = rd.readItem(value, child, schema.mergeKeys)
 	}
 	return items
 }
 
-// keepKeys makes sure that an item which is written can be told from the others.
-func keepKeys(item *field, keys []string) {
-	for _, key := range keys {
-		if f := item.fields[key]; f != nil && f.role != implied {
-			f.role = chosen
-		}
+// readItem makes sure that an item which is written is complete, and can be told
+// from the others by its merge keys.
+func (rd *reading) readItem(value any, e evidence, keys []string) *field {
+	item := rd.readValue(value, e)
+	if !item.is(chosen) {
+		return item
 	}
+	for _, key := range keys {
+		f := item.fields[key]
+		if f == nil || f.is(implied) {
+			continue
+		}
+		if f.takenOver() && item.entire == nil {
+			e.claims = e.claims.heeded()
+			item.entire = rd.readItem(value, e, keys)
+		}
+		f.role = chosen
+	}
+	return item
 }
 
 // roleOf judges a field whose children have been read.
