@@ -48,7 +48,7 @@ func (p place) rank(key string) int {
 	case spec:
 		i = slices.Index([]string{"replicas"}, key)
 	case listItem:
-		i = slices.Index([]string{"name", "op", "image", "command", "args"}, key)
+		i = slices.Index([]string{"name", "op", "image", "imagePullPolicy", "command", "args"}, key)
 	case elsewhere:
 	}
 	if i < 0 {
