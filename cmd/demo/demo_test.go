@@ -87,13 +87,14 @@ func TestDemo(t *testing.T) {
 			}
 		}
 		want := []string{
-			"- replicas: 2 # enough for a weekday", "+ replicas: 5 # enough for a weekday",
-			"- BANNER: 'Welcome to the shop'", "+ BANNER: 'Everything half price'",
+			"- count: 2 # enough for a weekday", "+ count: 5 # enough for a weekday",
+			"+ name: settings", "+ BANNER: Everything half price",
 		}
 		if diff := cmp.Diff(want, changed); diff != "" {
 			t.Errorf("changed lines (-want +got):\n%s", diff)
 		}
 		r.await("deleted file")
+		r.await("-- coupons.yaml")
 		r.expectCleanExit()
 	})
 

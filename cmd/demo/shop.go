@@ -7,20 +7,20 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
 )
 
 const (
 	namespace = "shop"
 	branch    = "main"
-	// shopPath is the folder that is applied and mirrored.
-	shopPath = "shop"
+	// shopPath is the overlay that is applied and mirrored.
+	shopPath = "shop/production"
 )
 
 //go:embed shop
@@ -57,13 +57,20 @@ func shopFiles() (map[string]string, error) {
 	})
 }
 
-// render returns the shop's objects as one YAML stream.
+// render does what kustomize build does with the overlay.
 func render(files map[string]string) (string, error) {
-	var stream strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		stream.WriteString("---\n" + files[name])
+	disk := filesys.MakeFsInMemory()
+	for name, content := range files {
+		if err := disk.WriteFile("/"+name, []byte(content)); err != nil {
+			return "", err
+		}
 	}
-	return stream.String(), nil
+	objects, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(disk, "/"+shopPath)
+	if err != nil {
+		return "", fmt.Errorf("building %s: %w", shopPath, err)
+	}
+	stream, err := objects.AsYaml()
+	return string(stream), err
 }
 
 // apply does what kubectl apply --server-side does, in the shop's namespace.

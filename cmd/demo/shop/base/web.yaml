@@ -4,7 +4,7 @@ kind: Deployment
 metadata:
   name: web
 spec:
-  replicas: 2   # enough for a weekday
+  replicas: 1
   selector:
     matchLabels: {app: web}
   template:
