@@ -108,6 +108,7 @@ func inFlagTerms(text string) string {
 		"to spec.ignore.objects", "to --ignore-object",
 		"change spec.placement", "change --placement",
 		"change spec.path", "name another directory",
+		"point spec.path at", "name",
 		"out of spec.collections", "out of --resources",
 		"ignore.managers entry", "--ignore-manager",
 		"ignore.fields entry", "--ignore-field",
