@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// A cursor is saved soon after a push or a drop, and rarely when only
+	// A cursor is saved soon after a push, a drop or a deletion, and rarely when only
 	// the position has moved.
 	cursorSoon   = time.Second
 	cursorRarely = time.Minute
@@ -155,27 +155,38 @@ func (m *Machine) saveCursor(t *target) {
 }
 
 func (m *Machine) checkpoints(t *target) map[CollectionID]Checkpoint {
-	positions := map[*collection]Position{}
-	for _, e := range slices.Backward(m.retained(t)) {
-		positions[e.collection] = e.previous
-	}
 	checkpoints := map[CollectionID]Checkpoint{}
 	maps.Copy(checkpoints, t.cursor.unclaimed)
-	for _, c := range t.collections {
-		position, pinned := positions[c]
-		if !pinned {
-			position = c.seen
+	retained := m.retained(t)
+	for _, c := range slices.AppendSeq(slices.Clone(t.collections), maps.Values(t.departed)) {
+		if checkpoint := c.checkpoint(retained); checkpoint.Version != "" {
+			checkpoints[c.id] = checkpoint
 		}
-		if position.Version == "" {
-			continue
-		}
-		checkpoint := Checkpoint{Position: position}
-		for _, id := range sortedIDs(c.sweep.deleted) {
-			checkpoint.Deletions = append(checkpoint.Deletions, Deletion{Object: id, Version: c.sweep.deleted[id].version})
-		}
-		checkpoints[c.id] = checkpoint
 	}
 	return checkpoints
+}
+
+// checkpoint names the retained deletions as well as the remembered ones. A
+// replay would find them, but an outage can outlast the server's history.
+func (c *collection) checkpoint(retained []*entry) Checkpoint {
+	checkpoint := Checkpoint{Position: c.seen}
+	versions := map[object.ID]string{}
+	for id, d := range c.sweep.deleted {
+		versions[id] = d.version
+	}
+	own := slices.DeleteFunc(slices.Clone(retained), func(e *entry) bool { return e.collection != c })
+	if len(own) > 0 {
+		checkpoint.Position = own[0].previous
+	}
+	for id, e := range lastEdits(own) {
+		if e.deletion() && versions[id] == "" {
+			versions[id] = e.edit.ResourceVersion
+		}
+	}
+	for _, id := range sortedIDs(versions) {
+		checkpoint.Deletions = append(checkpoint.Deletions, Deletion{Object: id, Version: versions[id]})
+	}
+	return checkpoint
 }
 
 func (c Checkpoint) equal(other Checkpoint) bool {

@@ -22,7 +22,7 @@ func (m *Machine) expireHold(t *target) {
 
 // enforceByteLimit drops the edits of the largest target until the rest fit.
 func (m *Machine) enforceByteLimit() {
-	for m.retainedBytes() > m.settings.ByteLimit {
+	for m.retainedBytes() > max(m.settings.ByteLimit, 0) {
 		m.dropAll(slices.MaxFunc(m.targets, func(a, b *target) int { return cmp.Compare(a.bytes, b.bytes) }))
 	}
 }

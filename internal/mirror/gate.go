@@ -77,6 +77,8 @@ func (in Edited) apply(m *Machine) {
 	c.target.cursor.touch()
 	if in.Edit.After != nil {
 		c.sweep.forget(in.Edit.ID)
+	} else {
+		c.target.cursor.hurry()
 	}
 	if !m.alreadyOnBranch(e) {
 		c.target.hold = append(c.target.hold, e)

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"backflow.dev/backflow/internal/object"
@@ -11,7 +12,10 @@ type target struct {
 	id          TargetID
 	policy      Policy
 	collections []*collection // sorted by ID
-	removed     bool
+	// departed collections have left the spec, perhaps by a typo or because
+	// their type is not served just now. One that returns goes on where it was.
+	departed map[CollectionID]*collection
+	removed  bool
 
 	hold  []*entry
 	bytes int64 // of held and queued entries
@@ -64,7 +68,7 @@ func (in SetTarget) apply(m *Machine) {
 		slices.SortFunc(m.targets, func(a, b *target) int { return cmp.Compare(a.id, b.id) })
 	}
 	if t.removed {
-		t.removed, t.cursor = false, restoreCursor(in.Cursor)
+		t.removed, t.cursor, t.departed = false, restoreCursor(in.Cursor), map[CollectionID]*collection{}
 	}
 	startsSweeping := in.Policy.Prune == PruneAlways && t.policy.Prune != PruneAlways
 	t.policy = in.Policy
@@ -89,16 +93,29 @@ func (m *Machine) setCollections(t *target, ids []CollectionID) {
 			return false
 		}
 		m.unwatch(c)
+		t.departed[c.id] = c
 		t.cursor.touch()
 		return true
 	})
+	replaced := false
 	for _, id := range ids {
 		if t.collection(id) == nil {
 			c := &collection{id: id, target: t, refusals: map[object.ID]*refusal{}, sweep: newSweepState()}
 			t.cursor.restoreInto(c)
+			if earlier := t.departed[id]; earlier != nil {
+				c.seen, c.replaying, c.gaps = earlier.seen, earlier.replaying, earlier.gaps
+				c.sweep.deleted = maps.Clone(earlier.sweep.deleted)
+				delete(t.departed, id)
+			} else {
+				replaced = true
+			}
 			t.collections = append(t.collections, c)
 			m.adopt(c)
 		}
+	}
+	// A newcomer may take over their objects, and a replay would then repeat its edits.
+	if replaced {
+		clear(t.departed)
 	}
 	slices.SortFunc(t.collections, func(a, b *collection) int { return cmp.Compare(a.id, b.id) })
 }

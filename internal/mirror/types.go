@@ -126,7 +126,7 @@ type Cursor struct {
 }
 
 // Checkpoint is the position up to which a collection's edits are pushed or
-// counted, with the deletions among the counted ones.
+// counted, with the deletions that were seen and are not in Git.
 type Checkpoint struct {
 	Position
 	Deletions []Deletion
