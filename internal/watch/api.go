@@ -123,8 +123,11 @@ type event struct {
 	endsList bool
 }
 
-// errDisconnected is a watch that was cut off rather than ended.
-var errDisconnected = errors.New("the connection to the API server was lost")
+var (
+	// errDisconnected is a watch that was cut off rather than ended.
+	errDisconnected = errors.New("the connection to the API server was lost")
+	errNoWatch      = errors.New("the server's answer is not a watch")
+)
 
 // events is an open watch.
 type events struct {
@@ -156,9 +159,13 @@ func (w *events) next() (event, error) {
 		Type   apiwatch.EventType `json:"type"`
 		Object json.RawMessage    `json:"object"`
 	}
-	if err := w.decoder.Decode(&raw); errors.Is(err, io.EOF) {
+	var syntax *json.SyntaxError
+	switch err := w.decoder.Decode(&raw); {
+	case errors.Is(err, io.EOF):
 		return event{}, io.EOF
-	} else if err != nil {
+	case errors.As(err, &syntax):
+		return event{}, errNoWatch
+	case err != nil:
 		return event{}, errDisconnected
 	}
 	switch raw.Type {
@@ -179,7 +186,7 @@ func (w *events) next() (event, error) {
 		}
 		return event{}, &status
 	default:
-		return event{}, errors.New("the server's answer is not a watch")
+		return event{}, errNoWatch
 	}
 }
 

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"context"
 	"slices"
 	"sync"
 
@@ -12,7 +13,7 @@ import (
 
 // audience is a stream's state and its subscribers. Its lock also guards the
 // subscribers' fields, and is never held during I/O. The stream's goroutine is
-// the only writer of the state, so it reads without the lock.
+// the only writer of state, lineage and synced, so it reads them without the lock.
 type audience struct {
 	log logr.Logger
 
@@ -23,14 +24,38 @@ type audience struct {
 	lineage     string
 	// synced is set while the state can be followed by a watch.
 	synced bool
-	err    error
+	// distrusted is set from a request to list again until the stream acts on it.
+	distrusted bool
+	err        error
+	// endSession has the stream open its watch anew.
+	endSession context.CancelFunc
 }
 
 func newAudience(log logr.Logger) *audience {
-	return &audience{log: log, state: newState()}
+	return &audience{log: log, state: newState(), endSession: func() {}}
 }
 
-func (a *audience) working() bool { return a.synced && a.err == nil }
+func (a *audience) working() bool { return a.synced && !a.distrusted && a.err == nil }
+
+// beginSession returns a context that endSession ends. It first acts on a request to list again.
+func (a *audience) beginSession(ctx context.Context) (context.Context, context.CancelFunc) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.distrusted {
+		a.startOver()
+	}
+	ctx, a.endSession = context.WithCancel(ctx)
+	return ctx, a.endSession
+}
+
+// interrupt ends a session that seems to be working.
+func (a *audience) interrupt() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.working() {
+		a.endSession()
+	}
+}
 
 func (a *audience) position() mirror.Position {
 	return mirror.Position{Version: a.state.version, Lineage: a.lineage}
@@ -61,7 +86,8 @@ func (a *audience) remove(sub *Subscription) int {
 	return len(a.subscribers)
 }
 
-func (a *audience) changed(c change, bookmark bool) {
+// changed takes the check of a change that is a deletion.
+func (a *audience) changed(c change, bookmark bool, deletion *check) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.state.apply(c)
@@ -74,7 +100,7 @@ func (a *audience) changed(c change, bookmark bool) {
 			edit, isEdit, growth := sub.filter.edit(c)
 			sub.objects += growth
 			if isEdit {
-				sub.send(mirror.Edited{Source: sub.source, Edit: edit, Lineage: a.lineage})
+				sub.sendChecked(mirror.Edited{Source: sub.source, Edit: edit, Lineage: a.lineage}, deletion)
 			}
 		}
 	}
@@ -103,7 +129,11 @@ func (a *audience) listed(listed *state, t *object.Type, lineage string) {
 func (a *audience) lostPlace() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.synced = false
+	a.startOver()
+}
+
+func (a *audience) startOver() {
+	a.synced, a.distrusted = false, false
 	for _, sub := range a.subscribers {
 		sub.wantsSnapshot = true
 		sub.send(mirror.Relisting{Source: sub.source})

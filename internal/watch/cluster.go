@@ -13,6 +13,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
+	autoscalingv2 "k8s.io/client-go/kubernetes/typed/autoscaling/v2"
 	"k8s.io/client-go/rest"
 
 	"backflow.dev/backflow/internal/mirror"
@@ -47,6 +48,8 @@ type Cluster struct {
 	catalog catalog
 	types   typeCache
 	log     logr.Logger
+	// autoscaling is a client of that API group.
+	autoscaling rest.Interface
 
 	mu      sync.Mutex
 	streams map[Scope]*stream
@@ -66,12 +69,17 @@ func NewCluster(config *rest.Config, log logr.Logger) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the cluster: %w", err)
 	}
+	autoscaling, err := autoscalingv2.NewForConfigAndClient(config, httpClient)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the cluster: %w", err)
+	}
 	return &Cluster{
-		api:     api{client: client.RESTClient()},
-		catalog: catalog{discovery: client},
-		types:   typeCache{known: map[Resource]*knownType{}},
-		log:     log,
-		streams: map[Scope]*stream{},
+		autoscaling: autoscaling.RESTClient(),
+		api:         api{client: client.RESTClient()},
+		catalog:     catalog{discovery: client},
+		types:       typeCache{known: map[Resource]*knownType{}},
+		log:         log,
+		streams:     map[Scope]*stream{},
 	}, nil
 }
 

@@ -90,10 +90,15 @@ type listener struct {
 
 func (f *fixture) listen(selector string, from mirror.Position, queueLimit int) *listener {
 	l := &listener{t: f.t, queue: watch.NewQueue(queueLimit)}
-	filter := watch.Filter{Selectors: []labels.Selector{must(labels.Parse(selector))}, Rules: must(object.NewRules(object.Ignore{}))}
-	l.Subscription = f.cluster.Subscribe(mirror.Watch{Generation: 1, From: from}, f.scope, filter, l.queue)
-	f.t.Cleanup(l.Close)
+	l.Subscription = f.subscribe("shop", selector, from, l.queue)
 	return l
+}
+
+func (f *fixture) subscribe(target mirror.TargetID, selector string, from mirror.Position, queue *watch.Queue) *watch.Subscription {
+	filter := watch.Filter{Selectors: []labels.Selector{must(labels.Parse(selector))}, Rules: must(object.NewRules(object.Ignore{}))}
+	sub := f.cluster.Subscribe(mirror.Watch{Source: mirror.Source{Target: target}, Generation: 1, From: from}, f.scope, filter, queue)
+	f.t.Cleanup(sub.Close)
+	return sub
 }
 
 func (f *fixture) listenToAll() *listener { return f.listen("", mirror.Position{}, 1<<20) }

@@ -3,94 +3,177 @@ package watch
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"backflow.dev/backflow/internal/mirror"
 )
 
-// Queue carries inputs from any number of streams to one consumer. Putting
-// never blocks, so a slow consumer holds up no stream. Past its limit, the
-// queue keeps only a count of further edits and the names of deleted objects.
+// checkPatience is how long the check of a deletion holds up other sources.
+// After that, only its own waits.
+const checkPatience = time.Second
+
+// Queue carries inputs from any number of streams to one consumer, in the order
+// of their arrival. Putting never blocks, so a slow consumer holds up no stream.
+// Past its limit, the queue keeps only a count of further edits and the names
+// of deleted objects.
 type Queue struct {
 	limit int
 	ready chan struct{}
 
-	mu       sync.Mutex
-	items    []queued
-	bytes    int
-	overflow []mirror.Overflowed
+	mu    sync.Mutex
+	items []*item
+	bytes int
+	// losses are the items in which sources are counting their lost edits.
+	losses map[mirror.Source]*item
 }
 
-type queued struct {
+type item struct {
 	source mirror.Source
 	input  mirror.Input
+	// checks has one for each deletion in the input.
+	checks []*check
+	size   int
 }
 
 // NewQueue returns a queue that holds edits of up to limit bytes.
 func NewQueue(limit int) *Queue {
-	return &Queue{limit: limit, ready: make(chan struct{}, 1)}
+	return &Queue{limit: limit, ready: make(chan struct{}, 1), losses: map[mirror.Source]*item{}}
 }
 
 // Ready receives when there may be something to drain.
 func (q *Queue) Ready() <-chan struct{} { return q.ready }
 
-// Drain empties the queue.
-func (q *Queue) Drain() []mirror.Input {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	inputs := make([]mirror.Input, 0, len(q.items)+len(q.overflow))
-	for _, item := range q.items {
-		inputs = append(inputs, item.input)
-	}
-	for _, lost := range q.overflow {
-		inputs = append(inputs, lost)
-	}
-	q.items, q.overflow, q.bytes = nil, nil, 0
-	return inputs
-}
-
-func (q *Queue) put(source mirror.Source, in mirror.Input) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	edited, isEdit := in.(mirror.Edited)
-	switch {
-	case isEdit && q.bytes >= q.limit:
-		q.lose(edited)
-	case isEdit:
-		q.bytes += edited.Edit.Before.Size() + edited.Edit.After.Size()
-		q.items = append(q.items, queued{source, in})
-	default:
-		// A later position must not pass the losses before it.
-		if i := q.overflowOf(source); i >= 0 {
-			q.items = append(q.items, queued{source, q.overflow[i]})
-			q.overflow = slices.Delete(q.overflow, i, i+1)
-		}
-		q.items = append(q.items, queued{source, in})
-	}
+func (q *Queue) signal() {
 	select {
 	case q.ready <- struct{}{}:
 	default:
 	}
 }
 
-func (q *Queue) overflowOf(source mirror.Source) int {
-	return slices.IndexFunc(q.overflow, func(o mirror.Overflowed) bool { return o.Source == source })
+// Drain takes out the inputs that do not wait for the check of a deletion.
+func (q *Queue) Drain() []mirror.Input {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	var (
+		inputs  []mirror.Input
+		all     bool
+		waiting []mirror.Source
+	)
+	q.items = slices.DeleteFunc(q.items, func(it *item) bool {
+		// News of a failure must not wait for the check that is failing.
+		_, isHealth := it.input.(mirror.StreamHealth)
+		if all || !isHealth && slices.Contains(waiting, it.source) {
+			return false
+		}
+		if c := it.undecided(q); c != nil {
+			waiting = append(waiting, it.source)
+			if left := checkPatience - time.Since(c.asked); left > 0 {
+				all = true
+				time.AfterFunc(left, q.signal)
+			}
+			return false
+		}
+		if in := it.withoutCascades(q); in != nil {
+			inputs = append(inputs, in)
+		}
+		q.forget(it)
+		return true
+	})
+	return inputs
 }
 
-func (q *Queue) lose(in mirror.Edited) {
-	i := q.overflowOf(in.Source)
-	if i < 0 {
-		i, q.overflow = len(q.overflow), append(q.overflow, mirror.Overflowed{Source: in.Source})
+func (it *item) undecided(q *Queue) *check {
+	for _, c := range it.checks {
+		if done, _ := c.verdict(q); !done {
+			return c
+		}
 	}
-	lost := &q.overflow[i]
+	return nil
+}
+
+// withoutCascades is nil if nothing is left of the input.
+func (it *item) withoutCascades(q *Queue) mirror.Input {
+	lost, isLoss := it.input.(mirror.Overflowed)
+	var deletions []mirror.Deletion
+	for i, c := range it.checks {
+		switch _, cascade := c.verdict(q); {
+		case cascade && !isLoss:
+			return nil
+		case cascade:
+			lost.Edits--
+		case isLoss:
+			deletions = append(deletions, lost.Deletions[i])
+		}
+	}
+	if !isLoss {
+		return it.input
+	}
+	if lost.Deletions = deletions; lost.Edits > 0 {
+		return lost
+	}
+	return nil
+}
+
+func (q *Queue) forget(it *item) {
+	q.bytes -= it.size
+	if q.losses[it.source] == it {
+		delete(q.losses, it.source)
+	}
+}
+
+// put takes a check with a deletion that may be part of a cascade, and else nil.
+func (q *Queue) put(source mirror.Source, in mirror.Input, c *check) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	defer q.signal()
+	it := &item{source: source, input: in, checks: []*check{c}}
+	if edited, isEdit := in.(mirror.Edited); isEdit && q.bytes >= q.limit {
+		q.lose(edited, c)
+		return
+	} else if isEdit {
+		it.size = edited.Edit.Before.Size() + edited.Edit.After.Size()
+	}
+	q.push(it)
+}
+
+func (q *Queue) push(it *item) {
+	delete(q.losses, it.source) // later losses come after this
+	q.items, q.bytes = append(q.items, it), q.bytes+it.size
+}
+
+func (q *Queue) lose(in mirror.Edited, c *check) {
+	it := q.losses[in.Source]
+	if it == nil {
+		it = &item{source: in.Source, input: mirror.Overflowed{Source: in.Source}}
+		q.items, q.losses[in.Source] = append(q.items, it), it
+	}
+	lost := it.input.(mirror.Overflowed)
 	lost.Edits++
 	if in.Edit.After == nil {
 		lost.Deletions = append(lost.Deletions, mirror.Deletion{Object: in.Edit.ID, Version: in.Edit.ResourceVersion})
+		it.checks = append(it.checks, c)
 	}
+	it.input = lost
+}
+
+// append moves over the items of a queue that is no longer used.
+func (q *Queue) append(backlog *Queue) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, it := range backlog.items {
+		q.push(it)
+	}
+	q.signal()
 }
 
 func (q *Queue) discard(source mirror.Source) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.items = slices.DeleteFunc(q.items, func(item queued) bool { return item.source == source })
-	q.overflow = slices.DeleteFunc(q.overflow, func(o mirror.Overflowed) bool { return o.Source == source })
+	q.items = slices.DeleteFunc(q.items, func(it *item) bool {
+		if it.source == source {
+			q.forget(it)
+		}
+		return it.source == source
+	})
+	q.signal() // others may have waited behind them
 }

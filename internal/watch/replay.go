@@ -63,7 +63,7 @@ func (s *Subscription) startReplay(listed mirror.Listed) {
 		end:   &state{objects: maps.Clone(stream.state.objects), version: stream.state.version},
 		emit: func(edit object.Edit) {
 			whileOpen(func() {
-				s.queue.put(s.source, mirror.Edited{Source: s.source, Edit: edit, Lineage: s.from.Lineage})
+				s.queue.put(s.source, mirror.Edited{Source: s.source, Edit: edit, Lineage: s.from.Lineage}, nil)
 			})
 		},
 	}
@@ -71,17 +71,15 @@ func (s *Subscription) startReplay(listed mirror.Listed) {
 	s.backlog, s.stopReplay = NewQueue(s.queue.limit), cancel
 	go func() {
 		defer cancel()
-		if err := r.run(ctx); err != nil && ctx.Err() == nil {
+		if err := r.run(ctx, s.from.Lineage); err != nil && ctx.Err() == nil {
 			stream.log.Info("Could not replay all edits since the cursor; the snapshot will serve",
 				"target", s.source.Target, "cause", err.Error())
 		}
 		maps.DeleteFunc(r.state.objects, func(_ object.ID, o *object.Object) bool { return o.Deleting })
 		listed.Vanished = r.filter.vanished(r.state.objects, r.end.objects)
 		whileOpen(func() {
-			s.queue.put(s.source, listed)
-			for _, in := range s.backlog.Drain() {
-				s.queue.put(s.source, in)
-			}
+			s.queue.put(s.source, listed, nil)
+			s.queue.append(s.backlog)
 			s.backlog = nil
 		})
 	}()
@@ -89,7 +87,14 @@ func (s *Subscription) startReplay(listed mirror.Listed) {
 
 // run uses whichever kind of history the server still has. An exact list and a
 // watch come from different stores, and either may have expired alone.
-func (r *replay) run(ctx context.Context) error {
+func (r *replay) run(ctx context.Context, lineage string) error {
+	// The snapshot may lack objects whose deletions have not been checked yet.
+	if err := retry(ctx, func() error {
+		_, err := r.api.checkLineage(ctx, r.scope, lineage)
+		return err
+	}); err != nil {
+		return err
+	}
 	listErr := retry(ctx, func() error {
 		clear(r.state.objects)
 		_, err := r.api.list(ctx, r.scope, r.t, r.state.version, r.state.add)
@@ -112,7 +117,7 @@ func retry(ctx context.Context, attempt func() error) error {
 	delay := newBackoff()
 	for n := 1; ; n++ {
 		err := attempt()
-		if err == nil || n == replayAttempts || ctx.Err() != nil ||
+		if err == nil || n == replayAttempts || ctx.Err() != nil || errors.Is(err, errCascade) ||
 			historyLost(err) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) {
 			return err
 		}

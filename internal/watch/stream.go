@@ -15,8 +15,10 @@ import (
 
 const (
 	watchLifetime = 5 * time.Minute
-	// A watch that ends sooner than this is not opened again at once.
-	briefWatch = time.Second
+	// A watch that ends sooner than briefWatch, with no event, was futile.
+	// So many in a row are a failure.
+	briefWatch       = time.Second
+	maxFutileWatches = 4
 )
 
 func newBackoff() wait.DelayFunc {
@@ -33,65 +35,85 @@ func pause(ctx context.Context, d time.Duration) {
 // stream keeps one scope's objects current, and tells its audience of each change.
 type stream struct {
 	*audience
-	cluster *Cluster
-	scope   Scope
-	stop    context.CancelFunc
+	cluster  *Cluster
+	scope    Scope
+	verifier *verifier
+	stop     context.CancelFunc
 }
 
 func startStream(c *Cluster, scope Scope) *stream {
 	ctx, cancel := context.WithCancel(context.Background())
 	log := c.log.WithValues("resource", scope.Resource.String(), "namespace", scope.Namespace)
 	s := &stream{audience: newAudience(log), cluster: c, scope: scope, stop: cancel}
+	s.verifier = &verifier{api: c.api, scope: scope, trouble: s.interrupt, wake: make(chan struct{}, 1)}
+	go s.verifier.run(ctx)
 	go s.run(ctx)
 	return s
 }
 
 func (s *stream) run(ctx context.Context) {
-	delay := newBackoff()
+	delay, futile := newBackoff(), 0
 	for ctx.Err() == nil {
-		began, resuming := time.Now(), s.synced
-		err := s.session(ctx)
-		if time.Since(began) > briefWatch && s.working() {
-			delay = newBackoff()
+		sessionCtx, end := s.beginSession(ctx)
+		worked, err := s.session(sessionCtx)
+		interrupted := sessionCtx.Err() != nil
+		end()
+		if futile++; worked {
+			delay, futile = newBackoff(), 0
 		}
 		switch {
-		case ctx.Err() != nil:
-			return
+		case interrupted:
+			continue
 		case s.synced && (historyLost(err) || errors.Is(err, errCascade)):
 			s.lostPlace()
-		case s.synced && (errors.Is(err, io.EOF) || errors.Is(err, errDisconnected)):
+		case errors.Is(err, io.EOF) || errors.Is(err, errDisconnected):
+			if futile >= maxFutileWatches {
+				s.failed(errors.New("every watch ends at once; check what stands between the operator and the API server"))
+			}
 		default:
 			s.failed(explain(err, s.scope))
-			pause(ctx, delay())
-			continue
+			futile++
 		}
-		if time.Since(began) < briefWatch && (resuming || !s.synced) {
+		if futile > 1 {
 			pause(ctx, delay())
 		}
 	}
 }
 
-// session lists if it must, and then follows one watch to its end.
-func (s *stream) session(ctx context.Context) error {
+// session lists if it must, and then follows one watch to its end. A watch has
+// worked once it has brought an event, or has stayed open for a while.
+func (s *stream) session(ctx context.Context) (worked bool, err error) {
 	w, err := s.open(ctx)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer w.close()
+	lasted := make(chan struct{})
+	timer := time.AfterFunc(briefWatch, func() {
+		defer close(lasted)
+		s.resumed()
+	})
+	defer func() {
+		if !timer.Stop() {
+			<-lasted
+			worked = true
+		}
+	}()
 	for {
 		e, err := w.next()
 		if err != nil {
-			return err
+			return worked, err
+		}
+		if !worked {
+			worked = true
+			s.resumed()
 		}
 		c := s.state.changeOf(e)
-		// The event is not consumed until this is known, so a failed check
-		// meets it again on the next watch.
+		var deletion *check
 		if c.deletion() {
-			if _, err := s.cluster.api.checkLineage(ctx, s.scope, s.lineage); err != nil {
-				return err
-			}
+			deletion = s.verifier.request(s.lineage)
 		}
-		s.changed(c, e.object == nil)
+		s.changed(c, e.object == nil, deletion)
 	}
 }
 
@@ -113,11 +135,7 @@ func (s *stream) open(ctx context.Context) (*events, error) {
 			return w, err
 		}
 	}
-	w, err := a.watch(ctx, s.scope, t, wait.Jitter(watchLifetime, 1), url.Values{"resourceVersion": {s.state.version}})
-	if err == nil {
-		s.resumed()
-	}
-	return w, err
+	return a.watch(ctx, s.scope, t, wait.Jitter(watchLifetime, 1), url.Values{"resourceVersion": {s.state.version}})
 }
 
 // list replaces the state. After a streaming list it returns the open watch.

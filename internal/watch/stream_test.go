@@ -167,7 +167,83 @@ func TestADeletionWaitsUntilItIsKnownNotToBeACascade(t *testing.T) {
 	f.delete("a")
 	l.expect("failing")
 	f.proxy.Intercept(nil)
-	l.expect("working", "delete a")
+	l.expect("delete a", "working")
+}
+
+func TestADeletionKeepsItsPlaceAmongOtherSourcesWhileItIsChecked(t *testing.T) {
+	f := newFixture(t)
+	f.create("a", "b")
+	f.patch("b", `{"metadata":{"labels":{"tier":"front"}}}`)
+	all := f.listen("!tier", mirror.Position{}, 1<<20)
+	all.expect("snapshot 1: 1 objects")
+	f.subscribe("front", "tier", mirror.Position{}, all.queue)
+	all.expect("snapshot 1: 1 objects")
+	witness := f.listen("tier", mirror.Position{}, 1<<20)
+
+	checked := make(chan struct{})
+	f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.HasSuffix(r.URL.Path, f.scope.Namespace) {
+			<-checked
+		}
+		next.ServeHTTP(w, r)
+	})
+	f.delete("a")
+	f.patch("b", `{"data":{"k":"0"}}`)
+	witness.expect("snapshot 1: 1 objects", "edit b")
+	close(checked)
+	all.expect("delete a", "edit b")
+
+	// A check that hangs holds up the other source only for a moment.
+	f.create("c")
+	all.expect("create c")
+	f.proxy.Intercept(func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() })
+	f.delete("c")
+	f.patch("b", `{"data":{"k":"1"}}`)
+	all.expect("edit b")
+}
+
+func TestWatchesThatOpenAndBringNothingAreAFailure(t *testing.T) {
+	for name, answer := range map[string]string{"ended": "", "cut": `{"type":`, "not JSON": "<html>", "an error": strings.ReplaceAll(expired, `"Expired","code":410`, `"InternalError","code":500`)} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			l := f.listenToAll()
+			l.expect("snapshot 1: 0 objects")
+			f.create("a")
+			l.expect("create a")
+			var watches atomic.Int32
+			f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+				if isList(r.URL.Path) && watches.Add(1) <= 4 {
+					_, _ = io.WriteString(w, answer)
+				} else {
+					next.ServeHTTP(w, r)
+				}
+			})
+			f.proxy.CloseWatches()
+			l.expect("failing")
+			f.create("b")
+			l.expect("working", "create b")
+		})
+	}
+}
+
+func TestASoleSubscriberCanAskForARealList(t *testing.T) {
+	f := newFixture(t)
+	l := f.listenToAll()
+	l.expect("snapshot 1: 0 objects")
+	asked := make(chan struct{})
+	f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		<-asked
+		next.ServeHTTP(w, r)
+	})
+	l.Relist()
+	l.TakeSnapshot(2)
+	close(asked)
+	l.expect("relisting", "snapshot 2: 0 objects")
+
+	f.listenToAll()
+	l.Relist()
+	l.TakeSnapshot(3)
+	l.expect("snapshot 3: 0 objects")
 }
 
 func TestAReplayUsesWhicheverHistoryIsLeft(t *testing.T) {

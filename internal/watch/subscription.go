@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 
 	"backflow.dev/backflow/internal/mirror"
@@ -63,6 +64,17 @@ func (s *Subscription) TakeSnapshot(generation mirror.Generation) {
 	s.offerSnapshot(nil)
 }
 
+// Relist makes the next snapshot come from the server and not from memory,
+// unless that would force one on other subscribers too.
+func (s *Subscription) Relist() {
+	s.stream.mu.Lock()
+	defer s.stream.mu.Unlock()
+	if len(s.stream.subscribers) == 1 && s.stream.synced {
+		s.stream.distrusted = true
+		s.stream.endSession()
+	}
+}
+
 // Objects counts the live objects that the filter admits.
 func (s *Subscription) Objects() int {
 	s.stream.mu.Lock()
@@ -70,12 +82,10 @@ func (s *Subscription) Objects() int {
 	return s.objects
 }
 
-func (s *Subscription) send(in mirror.Input) {
-	if s.backlog != nil {
-		s.backlog.put(s.source, in)
-	} else {
-		s.queue.put(s.source, in)
-	}
+func (s *Subscription) send(in mirror.Input) { s.sendChecked(in, nil) }
+
+func (s *Subscription) sendChecked(in mirror.Input, c *check) {
+	cmp.Or(s.backlog, s.queue).put(s.source, in, c)
 }
 
 func (s *Subscription) offerSnapshot(vanished []object.ID) {

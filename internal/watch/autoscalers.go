@@ -1,0 +1,74 @@
+package watch
+
+import (
+	"context"
+	"sync"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/cache"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+const scaleTargetIndex = "scaleTarget"
+
+// +kubebuilder:rbac:groups=autoscaling,resources=horizontalpodautoscalers,verbs=list;watch
+
+// Autoscalers knows which objects a HorizontalPodAutoscaler targets. The server
+// often records no writer for a change of scale, and this is then all that tells
+// an autoscaler from a person.
+type Autoscalers struct {
+	informer cache.SharedIndexInformer
+	failed   chan struct{}
+}
+
+// Autoscalers knows of none until it is started.
+func (c *Cluster) Autoscalers() *Autoscalers {
+	source := cache.NewListWatchFromClient(c.autoscaling, "horizontalpodautoscalers", metav1.NamespaceAll, fields.Everything())
+	a := &Autoscalers{failed: make(chan struct{})}
+	a.informer = cache.NewSharedIndexInformer(source, &autoscalingv2.HorizontalPodAutoscaler{}, 0, cache.Indexers{
+		scaleTargetIndex: func(obj any) ([]string, error) {
+			hpa := obj.(*autoscalingv2.HorizontalPodAutoscaler)
+			ref := hpa.Spec.ScaleTargetRef
+			group := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group
+			return []string{scaleTargetKey(object.ID{Group: group, Kind: ref.Kind, Namespace: hpa.Namespace, Name: ref.Name})}, nil
+		},
+	})
+	var once sync.Once
+	// This fails only on an informer that has started.
+	_ = a.informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
+		once.Do(func() {
+			c.log.Error(err, "Cannot watch autoscalers; until that works, some of their writes may be taken for a person's")
+			close(a.failed)
+		})
+	})
+	return a
+}
+
+func scaleTargetKey(id object.ID) string {
+	return id.Group + "/" + id.Kind + "/" + id.Namespace + "/" + id.Name
+}
+
+// Start watches until the context ends.
+func (a *Autoscalers) Start(ctx context.Context) error {
+	a.informer.RunWithContext(ctx)
+	return nil
+}
+
+// Wait returns once the first list has ended, well or not, or the context has.
+func (a *Autoscalers) Wait(ctx context.Context) {
+	select {
+	case <-a.informer.HasSyncedChecker().Done():
+	case <-a.failed:
+	case <-ctx.Done():
+	}
+}
+
+// Targets reports, without I/O, whether an autoscaler targets the object.
+func (a *Autoscalers) Targets(id object.ID) bool {
+	keys, _ := a.informer.GetIndexer().IndexKeys(scaleTargetIndex, scaleTargetKey(id))
+	return len(keys) > 0
+}
