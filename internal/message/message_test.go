@@ -149,6 +149,7 @@ func TestTemplates(t *testing.T) {
 	for _, bad := range []string{
 		"{{.Subject", "{{.Nope}}", `{{""}}`, "{{range 1000000000000}}{{end}}x", "{{if .Count}}{{range .Count}}{{end}}{{end}}x",
 		`{{define "a"}}{{template "a"}}{{end}}{{template "a"}}`, `{{printf "%0999999d" 1}}`,
+		`{{$s := "x"}}` + strings.Repeat(`{{$s = printf "%s%s" $s $s}}`, 60) + "x", `{{$s := print "x" "x"}}x`,
 	} {
 		if _, err := message.ParseTemplate(bad); err == nil {
 			t.Errorf("%s was accepted", bad)

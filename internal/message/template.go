@@ -15,7 +15,10 @@ import (
 const (
 	maxTemplateOutput = 64 << 10
 	maxTemplateItems  = 100
+	maxFormat         = 80
 )
+
+var errTooLong = errors.New("the text is too long for a commit message")
 
 // Template is a user's own form of commit message.
 type Template struct{ parsed *template.Template }
@@ -42,7 +45,7 @@ func ParseTemplate(text string) (*Template, error) {
 		return nil, nil
 	}
 	parsed, err := template.New("messageTemplate").
-		Funcs(template.FuncMap{"lower": strings.ToLower, "upper": strings.ToUpper, "join": strings.Join}).Parse(text)
+		Funcs(functions()).Parse(text)
 	if err == nil {
 		err = checkBounded(parsed.Root, 0)
 	}
@@ -54,6 +57,31 @@ func ParseTemplate(text string) (*Template, error) {
 		return nil, fmt.Errorf("%w; the fields are .Subject, .Body, .Cause, .Author, .Target, .Count and .Objects", err)
 	}
 	return t, nil
+}
+
+// functions replaces the built-in ones with which a template could grow a
+// string without end.
+func functions() template.FuncMap {
+	unavailable := func(...any) (string, error) { return "", errors.New("use printf, join, lower or upper") }
+	return template.FuncMap{
+		"lower": strings.ToLower, "upper": strings.ToUpper,
+		"print": unavailable, "println": unavailable, "html": unavailable, "js": unavailable, "urlquery": unavailable,
+		"join": func(items []string, separator string) (string, error) {
+			if len(separator) > maxFormat {
+				return "", errTooLong
+			}
+			return strings.Join(items, separator), nil
+		},
+		"printf": func(format string, args ...any) (string, error) {
+			if len(format) > maxFormat || len(args) > maxFormat/2 {
+				return "", errTooLong
+			}
+			if text := fmt.Sprintf(format, args...); len(text) <= maxTemplateOutput {
+				return text, nil
+			}
+			return "", errTooLong
+		},
+	}
 }
 
 func sampleCommit() Commit {
@@ -125,7 +153,7 @@ type boundedBuilder struct{ text strings.Builder }
 
 func (b *boundedBuilder) Write(p []byte) (int, error) {
 	if b.text.Len()+len(p) > maxTemplateOutput {
-		return 0, fmt.Errorf("the template gives more than %d KiB", maxTemplateOutput>>10)
+		return 0, errTooLong
 	}
 	return b.text.Write(p)
 }
