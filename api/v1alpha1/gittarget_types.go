@@ -199,9 +199,28 @@ type GitTargetStatus struct {
 	// +optional
 	Refused []Refusal `json:"refused,omitempty"`
 
+	// Dropped counts, by reason, the edits that did not reach Git as they were
+	// made. The counts start again with the first drop after a restart.
+	// +listType=map
+	// +listMapKey=reason
+	// +optional
+	Dropped []Drops `json:"dropped,omitempty"`
+
 	// PendingPrune is a sweep that waits for approval.
 	// +optional
 	PendingPrune *PendingPrune `json:"pendingPrune,omitempty"`
+}
+
+// Drops counts the edits that were dropped for one reason.
+type Drops struct {
+	// Reason is that of the metric git_writes_dropped_total.
+	Reason string `json:"reason"`
+	// Edits counts them, deletions included.
+	Edits int64 `json:"edits"`
+	// Deletions counts the deletions among them.
+	Deletions int64 `json:"deletions"`
+	// LastTime is when the last one was dropped.
+	LastTime metav1.Time `json:"lastTime"`
 }
 
 // Refusal says why an object's document could not be written.

@@ -332,6 +332,38 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              dropped:
+                description: |-
+                  Dropped counts, by reason, the edits that did not reach Git as they were
+                  made. The counts start again with the first drop after a restart.
+                items:
+                  description: Drops counts the edits that were dropped for one reason.
+                  properties:
+                    deletions:
+                      description: Deletions counts the deletions among them.
+                      format: int64
+                      type: integer
+                    edits:
+                      description: Edits counts them, deletions included.
+                      format: int64
+                      type: integer
+                    lastTime:
+                      description: LastTime is when the last one was dropped.
+                      format: date-time
+                      type: string
+                    reason:
+                      description: Reason is that of the metric git_writes_dropped_total.
+                      type: string
+                  required:
+                  - deletions
+                  - edits
+                  - lastTime
+                  - reason
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - reason
+                x-kubernetes-list-type: map
               heldEdits:
                 description: HeldEdits counts the edits that wait for a snapshot.
                 format: int32

@@ -92,7 +92,7 @@ func (r *branchReconciler) run(ctx context.Context, branch *v1alpha1.GitBranch, 
 	if err != nil {
 		return outcome{}, err
 	}
-	if status.Reached {
+	if status.Reached || branch.Status.ObservedGeneration != branch.Generation {
 		branch.Status.Head = string(status.Head)
 	}
 	if !status.LastPush.IsZero() {

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/api/v1alpha1"
@@ -34,9 +35,18 @@ func (r *branchReconciler) branchConfig(ctx context.Context, branch *v1alpha1.Gi
 		Committer: object.Author{Name: spec.Commit.Committer.Name, Email: spec.Commit.Committer.Email},
 		Settings: mirror.Settings{
 			Window: spec.Commit.Window.Duration, MaxWait: spec.Commit.MaxWait.Duration, Interval: spec.Interval.Duration,
-			ByteLimit: spec.RetainedBytesLimit.Value(), Paused: spec.Suspend || invalid != nil,
+			ByteLimit: byteLimit(spec.RetainedBytesLimit), Paused: spec.Suspend || invalid != nil,
 		},
 	}, invalid, err
+}
+
+// byteLimit saturates, where Value would overflow.
+func byteLimit(q *resource.Quantity) int64 {
+	const largest = 1 << 50
+	if q.AsApproximateFloat64() > largest {
+		return largest
+	}
+	return q.Value()
 }
 
 func invalidSpec(field string, err error) *outcome {

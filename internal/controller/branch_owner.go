@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -109,14 +110,21 @@ func (r *branchReconciler) claims(ctx context.Context, branch *v1alpha1.GitBranc
 
 // canPush returns why a claimant's own credentials cannot push, if they cannot.
 func (r *branchReconciler) canPush(ctx context.Context, c claim) (refusal, err error) {
-	remote, invalid, err := r.remote(ctx, c.obj.(*v1alpha1.GitBranch))
+	branch := c.obj.(*v1alpha1.GitBranch)
+	remote, invalid, err := r.remote(ctx, branch)
 	if err != nil {
 		return nil, err
 	}
 	if invalid != nil {
 		return errors.New(invalid.message), nil
 	}
-	return r.probes.check(ctx, client.ObjectKeyFromObject(c.obj), remote), nil
+	refusal = r.probes.check(ctx, client.ObjectKeyFromObject(branch), remote)
+	// An outage says nothing against one that has been working.
+	worked := branch.Status.Head != "" || meta.IsStatusConditionTrue(branch.Status.Conditions, v1alpha1.ConditionReady)
+	if worked && !errors.Is(refusal, gitrepo.ErrDenied) {
+		refusal = nil
+	}
+	return refusal, nil
 }
 
 // probes remembers briefly whether each GitBranch can push, so that rivals
@@ -136,18 +144,13 @@ func (p *probes) check(ctx context.Context, name types.NamespacedName, remote gi
 	p.mu.Lock()
 	last := p.results[name]
 	p.mu.Unlock()
-	known := last.remote == remote
-	if known && time.Since(last.at) < probeLifetime {
+	if last.remote == remote && time.Since(last.at) < probeLifetime {
 		return last.refusal
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	refusal := gitrepo.CheckPush(ctx, remote)
-	// An outage says nothing about credentials that worked before.
-	if known && last.refusal == nil && !errors.Is(refusal, gitrepo.ErrDenied) {
-		refusal = nil
-	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -73,7 +73,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		return err
 	}
 	cursors := cursor.Store{Client: live, Namespace: options.Namespace}
-	observer := &observer{events: events}
+	observer, autoscalers := &observer{events: events}, cluster.Autoscalers()
 	s := shared{
 		live: live, cached: mgr.GetCache(), metrics: options.Metrics, events: events,
 		pool: worker.NewPool(worker.Options{
@@ -83,19 +83,24 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	}
 	return errors.Join(
 		mgr.Add(s.pool),
+		mgr.Add(autoscalers),
 		(&branchReconciler{shared: s}).setup(ctx, mgr, observer),
-		(&targetReconciler{shared: s, cluster: cluster, cursors: cursors}).setup(ctx, mgr, observer),
+		(&targetReconciler{shared: s, cluster: cluster, cursors: cursors, autoscalers: autoscalers}).setup(ctx, mgr, observer),
 	)
 }
 
 // newRecorder uses core Events. The newer API folds Events that differ only in
-// their message into one, which would hide what each edit replaced.
+// their message into one with the first message, which would hide what each edit replaced.
 func newRecorder(ctx context.Context, mgr ctrl.Manager) (record.EventRecorder, error) {
 	core, err := typedcorev1.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the cluster: %w", err)
 	}
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
+		// A flood of one reason must not use up the allowance of the others.
+		SpamKeyFunc: func(e *corev1.Event) string { return string(e.InvolvedObject.UID) + e.Reason },
+		BurstSize:   100, QPS: 0.1,
+	}))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: core.Events("")})
 	return broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "backflow"}), nil
 }

@@ -24,7 +24,6 @@ import (
 
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/cursor"
-	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/watch"
 	"backflow.dev/backflow/internal/worker"
 )
@@ -33,11 +32,10 @@ const branchIndex = "spec.gitBranchRef"
 
 type targetReconciler struct {
 	shared
-	reporter reporter
-	cluster  *watch.Cluster
-	cursors  cursor.Store
-	// autoscaled reports whether an autoscaler targets an object.
-	autoscaled func(object.ID) bool
+	reporter    reporter
+	cluster     *watch.Cluster
+	cursors     cursor.Store
+	autoscalers *watch.Autoscalers
 }
 
 // +kubebuilder:rbac:groups=backflow.dev,resources=gittargets,verbs=get;list;watch
@@ -55,9 +53,6 @@ func (r *targetReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer
 	})
 	if err != nil {
 		return fmt.Errorf("looking up the GitTarget kind; are the CRDs installed? %w", err)
-	}
-	if r.autoscaled, err = watchAutoscalers(ctx, mgr.GetCache()); err != nil {
-		return err
 	}
 	observer.workers.expand = func(ctx context.Context, branch types.NamespacedName) []reconcile.Request {
 		targets, _ := r.targetsOf(ctx, branch) // they come back by themselves too
@@ -153,10 +148,11 @@ func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, 
 		}
 	}
 	if obstacle != nil {
-		r.pool.RemoveTarget(client.ObjectKeyFromObject(target))
+		r.pool.SuspendTarget(client.ObjectKeyFromObject(target))
 		return notMirroring(target, *obstacle), nil
 	}
 	config.Request = request
+	r.autoscalers.Wait(ctx) // or the first snapshot could commit their replica counts
 	unresolved := r.resolve(ctx, target, config)
 
 	status, err := r.pool.SetTarget(ctx, branchOf(target), config)

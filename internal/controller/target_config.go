@@ -33,7 +33,7 @@ func (r *targetReconciler) targetConfig(target *v1alpha1.GitTarget) (*worker.Tar
 	if err != nil {
 		return nil, invalidSpec("spec.ignore", err)
 	}
-	rules = rules.WithAutoscalers(r.autoscaled)
+	rules = rules.WithAutoscalers(r.autoscalers.Targets)
 	for i, c := range spec.Collections {
 		if _, err := selectorOf(c); err != nil {
 			return nil, invalidSpec(fmt.Sprintf("spec.collections[%d].labelSelector", i), err)

@@ -59,8 +59,9 @@ func (r *targetReconciler) contest(ctx context.Context, target *v1alpha1.GitTarg
 }
 
 func (r *targetReconciler) claimOf(target *v1alpha1.GitTarget) claim {
+	path, _ := folder.CleanPath(target.Spec.Path)
 	return claim{
-		obj: target, holds: r.pool.Mirrors(branchOf(target), client.ObjectKeyFromObject(target)),
+		obj: target, holds: r.pool.Holds(branchOf(target), client.ObjectKeyFromObject(target), path),
 		lost: lostFor(v1alpha1.ReasonPathConflict, target.Status.Conditions),
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/object"
@@ -44,7 +46,14 @@ func (r targetReport) write() outcome {
 	if from.Gate != mirror.GatePending || len(from.Listing) == 0 && from.Objects > 0 {
 		to.Objects = int32(from.Objects)
 	}
+	// An earlier process's commit stands, unless the folder may now be another.
+	if from.Repointed || to.ObservedGeneration != r.target.Generation {
+		to.LastCommit = ""
+	}
 	to.LastCommit = cmp.Or(string(from.LastCommit), to.LastCommit)
+	if len(from.Drops) > 0 {
+		to.Dropped = drops(from.Drops)
+	}
 	if from.Gate != mirror.GatePending {
 		to.RetainedDocuments, to.Refused = int32(from.RetainedDocuments), refusals(from.Refusals)
 	}
@@ -83,6 +92,9 @@ func (r targetReport) overall(streams, render outcome) outcome {
 	if len(s.Refusals) > 0 {
 		message += fmt.Sprintf("; objects refused: %d (see status.refused)", len(s.Refusals))
 	}
+	if s.CursorErr != nil {
+		message += "; a restart may miss deletions: " + s.CursorErr.Error()
+	}
 	if s.SweepErr != nil {
 		message += "; a document is kept until its object is known to be gone: " + s.SweepErr.Error()
 	}
@@ -114,7 +126,7 @@ func (r targetReport) streams() outcome {
 }
 
 func (r targetReport) render() outcome {
-	divergences := slices.Compact(r.status.Divergences)
+	divergences := slices.Compact(slices.Clone(r.status.Divergences))
 	switch {
 	case r.target.Spec.Suspend:
 		return because(progressing, v1alpha1.ReasonSuspended, "Nothing is measured while spec.suspend is set")
@@ -134,6 +146,16 @@ func refusals(problems []mirror.Problem) []v1alpha1.Refusal {
 	for _, p := range problems[:min(len(problems), maxListed)] {
 		list = append(list, v1alpha1.Refusal{
 			Object: p.Object.String(), File: truncate(p.File, maxEventBytes), Line: int32(p.Line), Reason: truncate(p.Reason, maxEventBytes),
+		})
+	}
+	return list
+}
+
+func drops(tallies []worker.Drops) []v1alpha1.Drops {
+	var list []v1alpha1.Drops
+	for _, d := range tallies {
+		list = append(list, v1alpha1.Drops{
+			Reason: string(d.Reason), Edits: int64(d.Edits), Deletions: int64(d.Deletions), LastTime: metav1.NewTime(d.Last).Rfc3339Copy(),
 		})
 	}
 	return list

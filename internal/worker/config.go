@@ -140,6 +140,12 @@ type TargetStatus struct {
 	Objects int
 	// FirstHead is the branch's head when the target's snapshots had first settled.
 	FirstHead mirror.Revision
+	// Repointed is set once the branch has become another.
+	Repointed bool
+	// Drops has the totals since the worker took the target, by reason.
+	Drops []Drops
+	// CursorErr says why cursors cannot be saved.
+	CursorErr error
 	// The rest is the branch's.
 	Paused            bool
 	FetchErr, PushErr error

@@ -26,6 +26,9 @@ type target struct {
 	cursor        mirror.Cursor
 	lastRead      TargetStatus
 	firstHead     mirror.Revision
+	repointed     bool
+	// drops are the totals, and untold those not yet logged.
+	drops, untold []Drops
 }
 
 type targetRequest struct {
@@ -43,6 +46,7 @@ func (w *worker) setBranch(b Branch, predecessor <-chan struct{}) {
 	if b.key() != old.key() {
 		w.replaceWriter(predecessor)
 		for _, t := range w.targets {
+			t.firstHead, t.repointed = "", true
 			w.saveCursor(t)
 		}
 	}
@@ -73,6 +77,9 @@ func (w *worker) setTarget(request targetRequest) {
 		w.targets[id] = t
 	}
 	old := t.Target
+	if running && old.Folder.Path != request.Folder.Path {
+		t.firstHead = ""
+	}
 	t.Target, t.metrics = request.Target, w.options.Metrics.Target(request.Name)
 
 	set := mirror.SetTarget{Target: id, Policy: t.Policy, Cursor: request.cursor}
@@ -109,6 +116,9 @@ func (w *worker) changeTarget(t *target, old *Target, set mirror.SetTarget) {
 			again.Collections = append(again.Collections, id)
 			if sub := t.subscriptions[id]; sub != nil {
 				sub.SetFilter(t.filter(c))
+				if t.Request != old.Request {
+					sub.Relist()
+				}
 			}
 		}
 	}
@@ -121,6 +131,13 @@ func (w *worker) changeTarget(t *target, old *Target, set mirror.SetTarget) {
 }
 
 func sameSelector(a, b labels.Selector) bool { return a.String() == b.String() }
+
+// suspendTarget keeps a target's place and memory while its spec cannot be used.
+func (w *worker) suspendTarget(name types.NamespacedName) {
+	suspended := *w.targets[targetID(name)].Target
+	suspended.Policy.Suspended = true
+	w.setTarget(targetRequest{Target: &suspended})
+}
 
 func (w *worker) removeTarget(name types.NamespacedName) {
 	if t := w.targets[targetID(name)]; t != nil {

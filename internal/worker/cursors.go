@@ -22,12 +22,14 @@ type cursorSaver struct {
 	options Options
 	log     logr.Logger
 	wake    chan struct{}
+	// changed receives when saving has begun or ceased to fail.
+	changed chan struct{}
 
 	// writing keeps an older cursor from overtaking a newer one.
 	writing sync.Mutex
-	failing bool
 
 	mu      sync.Mutex
+	err     error
 	unsaved map[types.NamespacedName]*unsavedCursor
 }
 
@@ -37,17 +39,31 @@ type unsavedCursor struct {
 }
 
 func newCursorSaver(options Options, log logr.Logger) *cursorSaver {
-	return &cursorSaver{options: options, log: log, wake: make(chan struct{}, 1), unsaved: map[types.NamespacedName]*unsavedCursor{}}
+	return &cursorSaver{
+		options: options, log: log, wake: make(chan struct{}, 1), changed: make(chan struct{}, 1),
+		unsaved: map[types.NamespacedName]*unsavedCursor{},
+	}
 }
 
 func (s *cursorSaver) save(target types.NamespacedName, fingerprint string, cursor mirror.Cursor) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.unsaved[target] = &unsavedCursor{fingerprint: fingerprint, cursor: cursor}
+	signal(s.wake)
+}
+
+func signal(c chan<- struct{}) {
 	select {
-	case s.wake <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
+}
+
+// failure is the first of the present run of errors, or nil.
+func (s *cursorSaver) failure() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.err
 }
 
 func (s *cursorSaver) forget(target types.NamespacedName) {
@@ -86,17 +102,24 @@ func (s *cursorSaver) flush(ctx context.Context) bool {
 		ctx, cancel := context.WithTimeout(ctx, cursorTimeout)
 		err := s.options.Cursors.Save(ctx, target, c.fingerprint, c.cursor)
 		cancel()
-		if err != nil && !s.failing {
-			s.log.Error(err, "Cannot save a cursor; until that works, a restart may miss deletions", "target", target.String())
-		}
-		if s.failing = err != nil; s.failing {
+		if s.record(target, c, err); err != nil {
 			return false
 		}
-		s.mu.Lock()
-		if s.unsaved[target] == c {
-			delete(s.unsaved, target)
-		}
-		s.mu.Unlock()
 	}
 	return true
+}
+
+func (s *cursorSaver) record(target types.NamespacedName, c *unsavedCursor, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil && s.unsaved[target] == c {
+		delete(s.unsaved, target)
+	}
+	if (err == nil) == (s.err == nil) {
+		return
+	}
+	if s.err = err; err != nil {
+		s.log.Error(err, "Cannot save a cursor; until that works, a restart may miss deletions", "target", target.String())
+	}
+	signal(s.changed)
 }

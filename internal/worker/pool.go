@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// ErrNoWorker means that a branch has no worker.
+// ErrNoWorker means that a branch has no worker, or one that has never had a remote.
 var ErrNoWorker = errors.New("the branch has no worker")
 
 // Pool has at most one worker for each remote branch, and each target in at
@@ -139,7 +139,7 @@ func (p *Pool) SetTarget(ctx context.Context, branch types.NamespacedName, t *Ta
 	}
 	_, running := p.homes[t.Name]
 	p.mu.Unlock()
-	if w == nil {
+	if w == nil || key == "" { // without a remote, its cursor could not be recognised
 		return TargetStatus{}, ErrNoWorker
 	}
 
@@ -170,6 +170,17 @@ func (p *Pool) SetTarget(ctx context.Context, branch types.NamespacedName, t *Ta
 	return status, err
 }
 
+// SuspendTarget stops a target's streams until the next SetTarget, which then
+// catches up. It does nothing to a target that is in no worker.
+func (p *Pool) SuspendTarget(name types.NamespacedName) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if home, found := p.homes[name]; found {
+		w := p.workers[home]
+		_ = w.do(func() { w.suspendTarget(name) }) // a worker that has stopped has no targets
+	}
+}
+
 // RemoveTarget stops a target. Its folder and its cursor stay.
 func (p *Pool) RemoveTarget(name types.NamespacedName) {
 	p.mu.Lock()
@@ -185,9 +196,12 @@ func (p *Pool) removeTarget(name types.NamespacedName) {
 	}
 }
 
-// Mirrors reports whether a target is in a branch's worker.
-func (p *Pool) Mirrors(branch, target types.NamespacedName) bool {
+// Holds reports whether a target has a folder of a branch.
+func (p *Pool) Holds(branch, target types.NamespacedName, path string) (holds bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.homes[target] == branch
+	if w := p.workers[branch]; w != nil && p.homes[target] == branch {
+		_ = w.do(func() { holds = w.targets[targetID(target)].Folder.Path == path })
+	}
+	return holds
 }

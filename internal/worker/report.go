@@ -48,6 +48,7 @@ func (w *worker) publishStatus() {
 		w.options.Observer.BranchChanged(w.branch.Name)
 	}
 	for id, t := range w.targets {
+		w.tellDrops(t)
 		last := t.lastRead
 		if status, running := w.readTarget(id); running && !reflect.DeepEqual(status, last) {
 			w.status.announced = time.Now()
@@ -75,7 +76,7 @@ func (w *worker) readTarget(id mirror.TargetID) (TargetStatus, bool) {
 		t.firstHead = branch.Head
 	}
 	status := TargetStatus{
-		TargetStatus: machine, FirstHead: t.firstHead,
+		TargetStatus: machine, FirstHead: t.firstHead, Repointed: t.repointed, Drops: t.drops, CursorErr: w.cursors.failure(),
 		Paused: w.branch.Settings.Paused, FetchErr: branch.FetchErr, PushErr: branch.PushErr,
 	}
 	for _, sub := range t.subscriptions {
@@ -108,20 +109,6 @@ func (w *worker) logFailure(message string, err, previous error) {
 	if previous == nil || previous.Error() != err.Error() {
 		w.log.Error(err, message)
 	}
-}
-
-func (w *worker) reportDrop(d mirror.Dropped) {
-	t := w.targets[d.Target]
-	t.metrics.Dropped[d.Reason].Add(float64(d.Edits))
-	log := t.log.WithValues("reason", string(d.Reason), "edits", d.Edits, "deletions", d.Deletions)
-	if d.Problem != nil {
-		log.Info("Refused an edit", "problem", d.Problem.String())
-		w.options.Observer.Warn(t.Name, t.UID, "EditRefused", d.Problem.String())
-		return
-	}
-	log.Info("Dropped edits; a later snapshot brings their outcome to Git")
-	w.options.Observer.Warn(t.Name, t.UID, "EditsDropped", fmt.Sprintf(
-		"Dropped %d edits, %d of them deletions (%s); a later snapshot brings their outcome to Git", d.Edits, d.Deletions, d.Reason))
 }
 
 func (w *worker) reportCommit(c mirror.Committed) {

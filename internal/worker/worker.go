@@ -107,6 +107,7 @@ func (w *worker) run() {
 		w.metrics.RetainedBytes.Set(0)
 	}
 	for id, t := range w.targets {
+		w.tellDrops(t)
 		if status, _ := w.machine.Target(id); status.Held+status.Unpushed > 0 {
 			t.log.Info("Stopping with edits that are not pushed; the next start replays them", "edits", status.Held+status.Unpushed)
 		}
@@ -133,6 +134,8 @@ func (w *worker) loop(until <-chan struct{}) {
 			w.step(mirror.Tick{})
 		case <-at(w.status.dueAt()):
 			w.publishStatus()
+		case <-w.cursors.changed:
+			w.status.touch()
 		case <-until:
 			return
 		case <-w.ctx.Done():
@@ -198,10 +201,11 @@ func (w *worker) perform(effect mirror.Effect) {
 		w.targets[e.Target].cursor = e.Cursor
 		w.saveCursor(w.targets[e.Target])
 	case mirror.Dropped:
-		w.reportDrop(e)
+		w.countDrop(e)
 	case mirror.Committed:
 		w.reportCommit(e)
 	case mirror.Retired:
+		w.tellDrops(w.targets[e.Target])
 		delete(w.targets, e.Target)
 	}
 }

@@ -110,6 +110,9 @@ func TestAHoldThatTimesOutIsCountedAndMadeUpFor(t *testing.T) {
 	s.Patch(scenario.Target, "spec: {fidelity: {holdTimeout: 2s}}")
 	waitDropped(s, "render_fidelity_pending", 5)
 	s.WaitEvent("EditsDropped", "5 edits, 2 of them deletions")
+	s.WaitStatus(scenario.Target, func(st v1alpha1.GitTargetStatus) bool {
+		return len(st.Dropped) == 1 && st.Dropped[0].Reason == "render_fidelity_pending" && st.Dropped[0].Edits == 5 && st.Dropped[0].Deletions == 2
+	})
 
 	s.WaitValue("a", "two")
 	s.WaitGone(s.Path("configmaps", "c"))

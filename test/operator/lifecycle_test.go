@@ -48,7 +48,7 @@ func TestARestartCommitsNothingAndAConvergedOperatorIsQuiet(t *testing.T) {
 	s.RunOperator()
 	s.Mirror("interval: 200ms", withDeployments)
 	s.WaitEvent("Succeeded", "Mirroring")
-	s.WaitEvent("Succeeded", "branch")
+	s.WaitEvent("Succeeded", " main")
 	head, events := s.Head(), len(s.Events())
 
 	s.Must(s.Operator.Stop())

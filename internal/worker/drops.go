@@ -1,0 +1,56 @@
+package worker
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"backflow.dev/backflow/internal/mirror"
+)
+
+// Drops counts the edits of a target that were dropped for one reason.
+type Drops struct {
+	Reason           mirror.DropReason
+	Edits, Deletions int
+	Last             time.Time
+}
+
+// tally returns a new slice, as the old one may be part of a status.
+func tally(tallies []Drops, d mirror.Dropped) []Drops {
+	tallies = slices.Clone(tallies)
+	i := slices.IndexFunc(tallies, func(t Drops) bool { return t.Reason == d.Reason })
+	if i < 0 {
+		i, tallies = len(tallies), append(tallies, Drops{Reason: d.Reason})
+	}
+	tallies[i].Edits += d.Edits
+	tallies[i].Deletions += d.Deletions
+	tallies[i].Last = time.Now()
+	return tallies
+}
+
+func (w *worker) countDrop(d mirror.Dropped) {
+	t := w.targets[d.Target]
+	t.metrics.Dropped[d.Reason].Add(float64(d.Edits))
+	first := !slices.ContainsFunc(t.drops, func(earlier Drops) bool {
+		return earlier.Reason == d.Reason && time.Since(earlier.Last) < statusInterval
+	})
+	t.drops = tally(t.drops, d)
+	if d.Problem != nil {
+		t.log.Info("Refused an edit", "problem", d.Problem.String())
+		w.options.Observer.Warn(t.Name, t.UID, "EditRefused", d.Problem.String())
+		return
+	}
+	// A stalled target drops edit by edit, so a run of drops is told with the status.
+	if t.untold = tally(t.untold, d); first {
+		w.tellDrops(t)
+	}
+}
+
+func (w *worker) tellDrops(t *target) {
+	for _, d := range t.untold {
+		t.log.Info("Dropped edits", "reason", string(d.Reason), "edits", d.Edits, "deletions", d.Deletions)
+		w.options.Observer.Warn(t.Name, t.UID, "EditsDropped", fmt.Sprintf(
+			"Dropped %d edits, %d of them deletions (%s); the target's next snapshot brings their outcome to Git", d.Edits, d.Deletions, d.Reason))
+	}
+	t.untold = nil
+}
