@@ -50,6 +50,9 @@ func verb(op object.Op) string {
 func objectSubjects(o folder.ObjectChange) []string {
 	id := o.ID.String()
 	plain := verb(o.Op) + " " + id
+	if from, to, rekeyed := rekeyedItem(o.Fields); rekeyed {
+		return []string{fmt.Sprintf("Change %s of %s to %s", from, id, to), plain}
+	}
 	if len(o.Fields) != 1 {
 		var fields []string
 		for _, c := range o.Fields {
@@ -73,6 +76,8 @@ func objectSubjects(o folder.ObjectChange) []string {
 		return []string{fmt.Sprintf("Scale %s to %s", id, object.Brief(c.New))}
 	case c.Op != object.Remove && isRestart(c):
 		return []string{"Restart " + id}
+	case c.Op == object.Remove && isItemValue(c.Path):
+		return []string{fmt.Sprintf("Clear %s of %s", field, id), plain}
 	case c.Op == object.Remove:
 		return []string{fmt.Sprintf("Remove %s from %s", field, id), plain}
 	case isScalar(c.New) && isShort(c.New):
@@ -87,6 +92,28 @@ func objectSubjects(o folder.ObjectChange) []string {
 	default:
 		return []string{update, plain}
 	}
+}
+
+// rekeyedItem recognises a list item that gave way to another, as when a port is renumbered.
+func rekeyedItem(changes []object.Change) (from, to string, found bool) {
+	if len(changes) != 2 {
+		return "", "", false
+	}
+	removed, added := changes[0], changes[1]
+	if removed.Op == object.Add {
+		removed, added = added, removed
+	}
+	last := len(added.Path) - 1
+	if removed.Op != object.Remove || added.Op != object.Add || last < 1 || len(removed.Path) != last+1 ||
+		added.Path[last].Item == nil || removed.Path[:last].String() != added.Path[:last].String() {
+		return "", "", false
+	}
+	return fieldName(removed.Path), object.Brief(added.Path[last].Item[0].Value), true
+}
+
+// isItemValue is true of a path such as env[name=LEVEL].value.
+func isItemValue(p object.Path) bool {
+	return len(p) > 1 && p[len(p)-1].Key == "value" && p[len(p)-2].Item != nil
 }
 
 func isScalar(value any) bool {
@@ -104,7 +131,7 @@ func isRestart(c object.Change) bool {
 
 // fieldName is what a person would call a field: "image", "env LOG_LEVEL", "label tier".
 func fieldName(p object.Path) string {
-	if len(p) > 1 && p[len(p)-1].Key == "value" && p[len(p)-2].Item != nil {
+	if isItemValue(p) {
 		p = p[:len(p)-1]
 	}
 	if len(p) < 2 {
@@ -114,7 +141,7 @@ func fieldName(p object.Path) string {
 	switch {
 	case last.Item != nil:
 		return strings.TrimSuffix(parent.Key, "s") + " " + object.Brief(last.Item[0].Value)
-	case parent.Key == "labels" || parent.Key == "annotations":
+	case parent.Key == "labels" || parent.Key == "annotations" || parent.Key == "selector" || parent.Key == "nodeSelector":
 		return strings.TrimSuffix(parent.Key, "s") + " " + last.Key
 	case parent.Key == "limits" || parent.Key == "requests":
 		return last.Key + " " + strings.TrimSuffix(parent.Key, "s")
