@@ -1,11 +1,15 @@
 package folder
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
 
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
@@ -229,12 +233,23 @@ func (d *draft) save(s *sheet) {
 	case s.at.Path == nil:
 		d.texts[s.at.File] = append([]byte{}, s.file.Bytes()...)
 	case !spent:
-		d.set(s.at, string(s.file.Bytes()))
+		d.set(s.at, inlineText(s.file))
 	case s.at.Path[len(s.at.Path)-1] == "patch":
 		d.drop(render.Place{File: s.at.File, Document: s.at.Document, Path: s.at.Path[:len(s.at.Path)-1]})
 	default:
 		d.drop(s.at)
 	}
+}
+
+// inlineText marks the end of a patch whose last value would lose a newline,
+// since kustomize trims the text.
+func inlineText(file *yamledit.File) string {
+	text, last := string(file.Bytes()), file.Text(file.Len()-1)
+	whole, _ := yaml.YAMLToJSON([]byte(last)) // yamledit has just read it
+	if trimmed, _ := yaml.YAMLToJSON([]byte(strings.TrimRight(last, " \r\n"))); !bytes.Equal(whole, trimmed) {
+		return text + "...\n"
+	}
+	return text
 }
 
 // swept returns a value without its dropped parts. A collection that loses all

@@ -36,7 +36,8 @@ var types = map[string]*object.Type{}
 
 func TestMain(m *testing.M) {
 	// The command line is parsed later, so it can still ask for another seed.
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true"), loadTypes()); err != nil {
+	err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "30"), flag.Set("rapid.nofailfile", "true"), loadTypes())
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

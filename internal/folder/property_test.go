@@ -30,7 +30,7 @@ func TestRandomEditsRenderExactly(t *testing.T) {
 			before, was := w.files(), w.objects[id]
 			v := w.put(id, fields)
 			after := w.files()
-			t.Logf("%s becomes %s\n%s", id, encode(t, fields), before.diff(t, after))
+			t.Logf("%s becomes %s\n%s%s", id, encode(t, fields), before.diff(t, after), problems(v))
 			if edits++; len(v.Refused) > 0 {
 				refusals[v.Refused[0].Reason]++
 				equal(t, "files after a refusal", after, before)

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"backflow.dev/backflow/internal/check"
+	"backflow.dev/backflow/internal/localdir"
+)
+
+const exitFindings = 1
+
+func newCheckCommand() *cobra.Command {
+	var (
+		output, namespace string
+		strict            bool
+	)
+	cmd := &cobra.Command{
+		Use:   "check DIR",
+		Short: "Show what a folder renders, and where edits would be written",
+		Long: `Show what a folder renders, where an edit of each field would be written, and
+which edits would be refused. No cluster is needed, and nothing is written.
+
+The exit code is 0 if the folder has no errors, 1 if it has, and 2 if it could
+not be checked.`,
+		Example: "  backflow check apps/shop/overlays/prod",
+		Args:    func(cmd *cobra.Command, args []string) error { return trouble(oneDirectory(cmd, args)) },
+	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return trouble(err) })
+	cmd.Flags().StringVarP(&output, "output", "o", "table", "Output format: table or json")
+	cmd.Flags().StringVarP(&namespace, "namespace", "n", "", "Namespace of the documents that name none")
+	cmd.Flags().BoolVar(&strict, "strict", false, "Also exit with 1 if any edit would be refused")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		write := check.Report.WriteTable
+		if output == "json" {
+			write = check.Report.WriteJSON
+		} else if output != "table" {
+			return trouble(fmt.Errorf("there is no output format %q; use table or json", output))
+		}
+		found, err := checkDirectory(args[0], namespace)
+		if err == nil {
+			err = write(found, cmd.OutOrStdout())
+		}
+		if err == nil && (len(found.Errors) > 0 || strict && len(found.Refusals) > 0) {
+			return exitError{code: exitFindings}
+		}
+		return trouble(err)
+	}
+	return cmd
+}
+
+func checkDirectory(dir, namespace string) (_ check.Report, err error) {
+	if info, err := os.Stat(dir); err != nil {
+		return check.Report{}, err
+	} else if !info.IsDir() {
+		return check.Report{}, fmt.Errorf("%s is not a directory; name the folder that holds it", dir)
+	}
+	root, name, err := localdir.Locate(dir)
+	if err != nil {
+		return check.Report{}, err
+	}
+	files, err := localdir.Open(root)
+	if err != nil {
+		return check.Report{}, err
+	}
+	defer func() { err = errors.Join(err, files.Close()) }()
+	return check.Run(files, name, namespace)
+}
