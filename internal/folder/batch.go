@@ -62,10 +62,15 @@ func (o *overlay) screen(c *change) {
 	case !hashed || c.id.Kind != "ConfigMap" || o.deletion(c.id) != nil:
 	case o.lineages[lineageOf(c.id)] != nil && o.lineages[lineageOf(c.id)].live[c.id.Name]:
 		c.idle = true // it has outlived its generator
-	case render.HasOwnHash(o.config.Rules.Document(c.live)):
-		c.problem = &mirror.Problem{Object: c.id, File: o.view.Root().File, Reason: "kustomize generated it, " +
-			"but not from this folder; add its generator, delete it, or add it to spec.ignore.objects"}
+	case render.HasOwnHash(o.config.Rules.Document(c.live)) || hasHashLetter(c.id.Name):
+		c.problem = &mirror.Problem{Object: c.id, File: o.view.Root().File, Reason: "its name is that of a generated object, " +
+			"but this folder has no such generator; add one, delete the object, or add it to spec.ignore.objects"}
 	}
+}
+
+// hasHashLetter tells the hash of an object that has been edited since from a timestamp.
+func hasHashLetter(name string) bool {
+	return strings.Trim(name[strings.LastIndex(name, "-")+1:], "0123456789") != ""
 }
 
 // pinsLike returns the last patches which hold a value that is now being given

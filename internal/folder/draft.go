@@ -104,6 +104,9 @@ func (d *draft) sheet(at render.Place) *sheet {
 }
 
 func (d *draft) value(s *sheet, position int) any {
+	if s.file.Len()+s.added == 0 {
+		s.add(nil)
+	}
 	if _, loaded := s.values[position]; !loaded {
 		var err error
 		s.values[position], err = s.file.Value(position)
@@ -212,7 +215,7 @@ func (d *draft) save(s *sheet) {
 	for _, position := range slices.Backward(slices.Sorted(maps.Keys(s.values))) {
 		value := swept(s.values[position])
 		if s.at.Path == nil && render.IsKustomization(s.at.File) {
-			keepBuildable(asMap(value))
+			value = buildable(asMap(value))
 		}
 		if s.values[position] = value; position < existing && value == (dropped{}) {
 			removes = true
@@ -285,14 +288,15 @@ func swept(value any) any {
 	return value
 }
 
-// keepBuildable fills a kustomization that kustomize would reject as empty.
-func keepBuildable(k object.Fields) {
+// buildable fills a kustomization that kustomize would reject as empty.
+func buildable(k object.Fields) object.Fields {
 	for key := range k {
 		if key != "apiVersion" && key != "kind" {
-			return
+			return k
 		}
 	}
 	k["resources"] = []any{}
+	return k
 }
 
 // unlist takes a removed file out of the kustomizations that name it.

@@ -47,7 +47,7 @@ func randomOverlay(t *rapid.T) files {
 		}
 		for key, value := range parse(t, oneOf(t, label, choices...)) {
 			if list, isList := k[key].([]any); isList {
-				value = append(list, value.([]any)...)
+				value = slices.Concat(list, value.([]any))
 			}
 			k[key] = value
 		}
@@ -151,7 +151,11 @@ func randomEdit(t *rapid.T, fields object.Fields) {
 		randomEntry(t, fields, "data", "fast", "red", "", "'quoted'", "a=b # c", "two\nlines\n")
 	case fields["kind"] == "Service":
 		port := child(fields, "spec")["ports"].([]any)[0].(object.Fields)
-		port[oneOf(t, "field", "port", "targetPort")] = oneOf(t, "number", 8080, 8081, 8082) + len(part)
+		if number := rapid.IntRange(80, 82).Draw(t, "number"); part == "spec" {
+			port["port"] = number
+		} else {
+			port["targetPort"] = 8000 + number
+		}
 	case part == "spec":
 		child(fields, "spec")[oneOf(t, "field", "replicas", "minReadySeconds")] = rapid.IntRange(2, 5).Draw(t, "number")
 	default:

@@ -119,7 +119,7 @@ func (e *fieldEdit) keySource(g render.Generator, key string) (keySource, bool) 
 
 // quoteOf returns the quote that kustomize strips from both ends of a literal.
 func quoteOf(value string) string {
-	if len(value) >= 2 && value[0] == value[len(value)-1] && strings.Contains(`"'`, value[:1]) {
+	if len(value) >= 2 && value[0] == value[len(value)-1] && (value[0] == '"' || value[0] == '\'') {
 		return value[:1]
 	}
 	return ""

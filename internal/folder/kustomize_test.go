@@ -65,7 +65,7 @@ func TestANewSiblingMakesAFileShared(t *testing.T) {
 	r := open(t, "prod", before)
 	says(t, r.set("a", "one", "two"))
 	r.expect(before.with(files{"prod/a.yaml": written("a", "two")}))
-	sibling := files{"staging/kustomization.yaml": "resources: [../prod/a.yaml, 'https://example.invalid/more.yaml']\n"}
+	sibling := files{"staging/kustomization.yaml": "resources: [../prod/a.yaml]\nhelmCharts: [{name: cache}]\n"}
 	equal(t, "update", r.push(sibling), folder.Update{Touched: true})
 	says(t, r.set("a", "two", "three"))
 	r.expect(sibling.with(files{
@@ -99,6 +99,39 @@ func TestANewDocumentOverwritesNothingInAnOverlay(t *testing.T) {
 	says(t, r.add(configMap(t, "b", "one")))
 	says(t, r.set("a", "one", "two"), "refused configmap shop/a: prod/patches: a file is where a new file needs a folder")
 	r.expect(before.with(files{"prod/kustomization.yaml": "resources:\n- ../base\n- shop/configmaps/b-2.yaml\n", "prod/shop/configmaps/b-2.yaml": created("b", "one")}))
+}
+
+func TestAnEmptyKustomizationIsFilledAndNeverRemoved(t *testing.T) {
+	for _, header := range []string{"", "# Shop.\n"} {
+		r := open(t, "prod", files{"prod/kustomization.yaml": header})
+		says(t, r.add(configMap(t, "a", "one")))
+		r.expect(files{"prod/kustomization.yaml": header + "resources:\n- shop/configmaps/a.yaml\n", "prod/shop/configmaps/a.yaml": created("a", "one")})
+	}
+	r := open(t, ".", files{"kustomization.yaml": "configMapGenerator:\n- {name: a, options: {disableNameSuffixHash: true}}\n"})
+	says(t, r.remove("a"))
+	r.expect(files{"kustomization.yaml": "resources: []\n"})
+}
+
+func TestAnInlinePatchKeepsItsFilesLineEnds(t *testing.T) {
+	overlay := func(value string) files {
+		text := "\ufeffresources: [../base]\npatches:\n- patch: |-\n    " + strings.ReplaceAll(strings.TrimSpace(written("a", value)), "\n", "\n    ") + "\n"
+		return smallOverlay().with(files{"prod/kustomization.yaml": strings.ReplaceAll(text, "\n", "\r\n")})
+	}
+	r := open(t, "prod", overlay("two"))
+	says(t, r.set("a", "two", "three"))
+	r.expect(overlay("three"))
+}
+
+func TestAGeneratedObjectWithoutItsGeneratorGetsNoDocument(t *testing.T) {
+	w := newWorld(t, "prod", files{"prod/kustomization.yaml": "configMapGenerator:\n- {name: a, literals: [value=one]}\n"})
+	says(t, w.run("edit ConfigMap/a#1\ndata: {value: two}"))
+	says(t, w.apply())
+	says(t, w.run("edit ConfigMap/a#2\ndata: {value: three}"))
+	says(t, w.apply())
+	says(t, w.run("delete ConfigMap/a#3"))
+	says(t, w.run("edit ConfigMap/a#2\ndata: {value: four}"))
+	says(t, w.restart(), "refused configmap shop/a-", "refused configmap shop/a-")
+	w.expect(files{"prod/kustomization.yaml": "resources: []\n"})
 }
 
 func TestASecretIsNotCopiedOutOfTheBuild(t *testing.T) {

@@ -117,7 +117,7 @@ func TestPlacement(t *testing.T) {
 			r.expect(before.with(want))
 		})
 	}
-	for _, template := range []string{"{nmae}.yaml", "../{name}.yaml", "/{name}.yaml", "{name}.txt", "a:b/{name}.yaml", ".git/{name}.yaml"} {
+	for _, template := range []string{"{title}.yaml", "../{name}.yaml", "/{name}.yaml", "{name}.txt", "a:b/{name}.yaml", ".git/{name}.yaml"} {
 		if folder.CheckTemplate(template) == nil {
 			t.Errorf("the template %q is accepted", template)
 		}

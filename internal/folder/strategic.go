@@ -95,14 +95,14 @@ func (e *fieldEdit) mergeItem(list []any, depth int) []any {
 		list[i] = marker
 		return list
 	}
-	if i >= 0 {
-		list[i] = e.merge(list[i], depth+1)
-		if had {
+	switch {
+	case i >= 0:
+		if list[i] = e.merge(list[i], depth+1); had {
 			return list
 		}
-	} else if had {
+	case had:
 		list = append(list, e.merge(stub(want, keys), depth+1))
-	} else {
+	default:
 		list = append(list, e.carryAt(nil, depth+1))
 	}
 	return e.arrange(list, depth)

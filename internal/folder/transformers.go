@@ -160,15 +160,16 @@ func (e *fieldEdit) pairs(l *render.Layer, with company) []holder {
 			at, old = place.At(key), value
 		}
 	}
-	if parent == "annotations" {
+	switch parent {
+	case "annotations":
 		has(l.Spec.CommonAnnotations, l.At("commonAnnotations"))
-	} else if parent == "labels" || parent == "matchLabels" || parent == "selector" {
+	case "labels", "matchLabels", "selector":
 		for i, label := range l.Spec.Labels {
 			if e.Path[0].Key == "metadata" || label.IncludeSelectors || label.IncludeTemplates && parent == "labels" {
 				has(label.Pairs, l.At("labels", i, "pairs"))
 			}
 		}
-		has(l.Spec.CommonLabels, l.At("commonLabels"))
+		has(l.CommonLabels, l.At("commonLabels"))
 	}
 	if at.File == "" {
 		return nil

@@ -44,7 +44,9 @@ func (w *world) build(dir string) map[object.ID]object.Fields {
 	return objects
 }
 
-func (w *world) copyOf(id object.ID) object.Fields { return parse(w.t, string(encode(w.t, w.objects[id]))) }
+func (w *world) copyOf(id object.ID) object.Fields {
+	return parse(w.t, string(encode(w.t, w.objects[id])))
+}
 
 func (w *world) state(id object.ID) *object.Object {
 	if w.objects[id] == nil {

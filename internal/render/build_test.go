@@ -100,10 +100,10 @@ func TestFaultsNameTheFileAndTheCause(t *testing.T) {
 		root + ":1: it inflates a Helm chart":              {root: "helmChartInflationGenerator: [{chartName: shop}]"},
 		root + ":0: HelmChartInflationGenerator is a plug": {root: "generators: ['{apiVersion: builtin, kind: HelmChartInflationGenerator, metadata: {name: a}}']"},
 		"app/p.yaml:0: Sealer is a plugin":                 {root: "transformers: [p.yaml]", "app/p.yaml": "{apiVersion: example.com/v1, kind: Sealer, metadata: {name: a}}"},
-		"app/p/kustomization.yaml:0: it changes the sett":  {root: "transformers: [p]", "app/p/kustomization.yaml": "namePrefix: a"},
+		"app/p/kustomization.yaml:0: it changes the sett":  {root: "transformers: [p]", "app/p/kustomization.yaml": "patchesStrategicMerge: [a.yaml]"},
 		root + ":1: Backflow does not build vars":          {root: "vars: [{name: A, objref: {kind: Service, name: a}}]"},
 		"base/kustomization.yaml:1: app includes itself":   {root: "resources: [../base]", "base/kustomization.yaml": "resources: [../app]"},
-		root + ":1: ../../etc is outside the repository":   {root: "resources: [../../etc]"},
+		root + ":1: ../../far is outside the repository":   {root: "resources: [../../far]"},
 		root + ":1: /a.yaml is outside the repository":     {root: "resources: [/a.yaml]"},
 		root + ":1: link is a symbolic link":               {root: "resources: [../link/a.yaml]", "link": "-> base", "base/a.yaml": configMap},
 		root + ":2: app/a.yaml is a symbolic link":         listing("-> kustomization.yaml"),
@@ -158,6 +158,27 @@ func TestOddNamesAndEmptyKustomizationsBuild(t *testing.T) {
 	}), "app")
 	if err != nil || len(result.Objects) != 2 || result.Objects[0].Hashed || !result.Objects[1].Hashed {
 		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+func TestDeprecatedFieldsPrintNothing(t *testing.T) {
+	dir := repository(t, files{"base/kustomization.yaml": "resources: [a.yaml]", "base/a.yaml": configMap, "app/a.yaml": configMap, root: `
+bases: [../base]
+commonLabels: {a: b}
+imageTags: [{name: a, newTag: b}]
+patchesStrategicMerge: [a.yaml]
+patchesJson6902: [{target: {name: a}, patch: "[{op: remove, path: /data}]"}]
+`})
+	capture, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer capture.Close()
+	defer func(stderr *os.File) { os.Stderr = stderr }(os.Stderr)
+	os.Stderr = capture
+	_, buildErr := new(render.Builder).Build(dir, "app")
+	if printed, err := os.ReadFile(capture.Name()); len(printed) > 0 || errors.Join(buildErr, err) != nil {
+		t.Errorf("the build printed %q, with the error %v", printed, errors.Join(buildErr, err))
 	}
 }
 

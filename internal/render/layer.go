@@ -35,13 +35,18 @@ func (p Place) At(steps ...any) Place {
 type Layer struct {
 	Place
 	Dir string
-	// Spec has deprecated names of resources, images and env files folded in.
-	Spec types.Kustomization
+	// Spec has no deprecated fields. The old names of resources, images and env
+	// files are folded in, and the others are kept beside it.
+	Spec         types.Kustomization
+	CommonLabels map[string]string
 	// Outer layers transform whatever the root lists as a resource.
 	Outer bool
 
-	parent  *Layer
-	content []byte
+	mergePatches []types.PatchStrategicMerge
+	jsonPatches  []types.Patch
+	listOnly     bool
+	parent       *Layer
+	content      []byte
 }
 
 // Rename returns the identity that the layer gives an object. It sets the

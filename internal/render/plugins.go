@@ -67,7 +67,7 @@ func (s *scan) plugins(l, from *Layer, ref string, sources []*Source) {
 	if settings == nil {
 		return
 	}
-	if !isListOnly(settings.Spec) {
+	if !settings.listOnly {
 		s.refuse(settings, "", "it changes the settings of plugins, so Backflow cannot tell what they would read; let it list resources only")
 	}
 	for _, ref := range settings.Spec.Resources {

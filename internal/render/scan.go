@@ -129,9 +129,18 @@ func (s *scan) decode(l *Layer) {
 	if len(k.HelmCharts) > 0 {
 		s.refuse(l, "helmChart", "it inflates a Helm chart, and Backflow runs no program; commit the chart's output, or use a HelmRelease")
 	}
+	l.listOnly = isListOnly(*k)
+	s.takeDeprecated(l)
+}
+
+//nolint:staticcheck // folders still have these fields
+func (s *scan) takeDeprecated(l *Layer) {
+	k := &l.Spec
 	if len(k.Vars) > 0 {
 		s.refuse(l, "vars:", "Backflow does not build vars, which kustomize has deprecated; turn them into replacements with `kustomize edit fix --vars`")
 	}
+	l.CommonLabels, l.mergePatches, l.jsonPatches = k.CommonLabels, k.PatchesStrategicMerge, k.PatchesJson6902
+	k.CommonLabels, k.PatchesStrategicMerge, k.PatchesJson6902, k.Vars = nil, nil, nil, nil
 }
 
 // layer adds a layer's sources to those that it is given, and transforms them all.

@@ -24,8 +24,8 @@ const standIn = ".deprecated-"
 // keep the order.
 func (s *scan) serve(l *Layer) {
 	k := l.Spec
-	if len(k.CommonLabels) > 0 {
-		k.Labels = append(slices.Clip(k.Labels), types.Label{Pairs: k.CommonLabels, IncludeSelectors: true})
+	if len(l.CommonLabels) > 0 {
+		k.Labels = append(slices.Clip(k.Labels), types.Label{Pairs: l.CommonLabels, IncludeSelectors: true})
 	}
 	absolute := func(ref string) string {
 		if ref == "" {
@@ -38,16 +38,16 @@ func (s *scan) serve(l *Layer) {
 		s.serveSpec(path.Join(l.Dir, standIn+name, konfig.DefaultKustomizationFileName()), component)
 		k.Components = append(slices.Clip(k.Components), standIn+name)
 	}
-	if len(k.PatchesStrategicMerge) > 0 {
+	if len(l.mergePatches) > 0 {
 		var paths []string
-		for _, entry := range k.PatchesStrategicMerge {
+		for _, entry := range l.mergePatches {
 			if paths = append(paths, string(entry)); !isInlinePatch(string(entry)) {
 				paths[len(paths)-1] = absolute(string(entry))
 			}
 		}
 		include("merge", types.Kustomization{Transformers: []string{s.builtin("PatchStrategicMergeTransformer", 0, object.Fields{"paths": paths})}})
 	}
-	if len(k.PatchesJson6902) > 0 {
+	if len(l.jsonPatches) > 0 {
 		first := types.Kustomization{
 			Namespace: k.Namespace, NamePrefix: k.NamePrefix, NameSuffix: k.NameSuffix,
 			Labels: k.Labels, CommonAnnotations: k.CommonAnnotations,
@@ -56,14 +56,13 @@ func (s *scan) serve(l *Layer) {
 			patch.Path = absolute(patch.Path)
 			first.Patches = append(first.Patches, patch)
 		}
-		for i, patch := range k.PatchesJson6902 {
+		for i, patch := range l.jsonPatches {
 			config := object.Fields{"target": patch.Target, "path": absolute(patch.Path), "jsonOp": patch.Patch}
 			first.Transformers = append(first.Transformers, s.builtin("PatchJson6902Transformer", i, config))
 		}
 		include("json", first)
 		k.Namespace, k.NamePrefix, k.NameSuffix, k.Labels, k.CommonAnnotations, k.Patches = "", "", "", nil, nil, nil
 	}
-	k.CommonLabels, k.PatchesStrategicMerge, k.PatchesJson6902 = nil, nil, nil
 	s.serveSpec(l.File, k)
 }
 

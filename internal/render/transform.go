@@ -65,7 +65,7 @@ func (s *scan) transform(l *Layer, sources []*Source) {
 	for _, source := range sources {
 		source.Layers, source.Entering = append(source.Layers, l), source.Final
 	}
-	for i, entry := range k.PatchesStrategicMerge {
+	for i, entry := range l.mergePatches {
 		patch := types.Patch{Path: string(entry)}
 		if isInlinePatch(patch.Path) {
 			patch = types.Patch{Patch: patch.Path}
@@ -78,7 +78,7 @@ func (s *scan) transform(l *Layer, sources []*Source) {
 	for _, source := range sources {
 		source.rename(l.Rename(source.Final))
 	}
-	for i, patch := range k.PatchesJson6902 {
+	for i, patch := range l.jsonPatches {
 		s.patch(l, Middle, l.At("patchesJson6902", i, "patch"), patch, sources)
 	}
 	s.replacements(l, k.Replacements, sources)
