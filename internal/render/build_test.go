@@ -167,7 +167,7 @@ bases: [../base]
 commonLabels: {a: b}
 imageTags: [{name: a, newTag: b}]
 patchesStrategicMerge: [a.yaml]
-patchesJson6902: [{target: {name: a}, patch: "[{op: remove, path: /data}]"}]
+patchesJson6902: [{target: {name: a}, patch: "- {op: remove, path: /data}"}]
 `})
 	capture, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
 	if err != nil {
