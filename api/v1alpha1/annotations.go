@@ -9,6 +9,6 @@ const (
 	ReconcileAliasAnnotation = "reconcile.configbutler.ai/requestedAt"
 	// ConfirmPruneAnnotation approves the sweep whose digest it holds.
 	ConfirmPruneAnnotation = "backflow.dev/confirm-prune"
-	// IgnoreAnnotation, set to "true" on any object, keeps it out of Git.
+	// IgnoreAnnotation keeps any object out of Git when it is "true".
 	IgnoreAnnotation = "backflow.dev/ignore"
 )

@@ -31,7 +31,7 @@ func (s *Subscription) Confirm(ctx context.Context, request mirror.Confirm) mirr
 			answer.Present = append(answer.Present, id)
 		}
 	}
-	if _, err := a.checkLineage(ctx, scope, lineage); err != nil {
+	if err := a.checkLineage(ctx, scope, lineage); err != nil {
 		answer.Gone, answer.Err = nil, explain(err, scope)
 	}
 	return answer

@@ -46,10 +46,10 @@ func (a api) lineage(ctx context.Context, scope Scope) (lineage, error) {
 }
 
 // checkLineage fails unless the scope still has the given lineage.
-func (a api) checkLineage(ctx context.Context, scope Scope, id string) (lineage, error) {
+func (a api) checkLineage(ctx context.Context, scope Scope, id string) error {
 	l, err := a.lineage(ctx, scope)
 	if err == nil && l.id != id {
 		err = fmt.Errorf("the namespace or the definition of %s was deleted; %w", scope.Resource, errCascade)
 	}
-	return l, err
+	return err
 }

@@ -89,10 +89,7 @@ func (s *Subscription) startReplay(listed mirror.Listed) {
 // watch come from different stores, and either may have expired alone.
 func (r *replay) run(ctx context.Context, lineage string) error {
 	// The snapshot may lack objects whose deletions have not been checked yet.
-	if err := retry(ctx, func() error {
-		_, err := r.api.checkLineage(ctx, r.scope, lineage)
-		return err
-	}); err != nil {
+	if err := retry(ctx, func() error { return r.api.checkLineage(ctx, r.scope, lineage) }); err != nil {
 		return err
 	}
 	listErr := retry(ctx, func() error {

@@ -151,7 +151,7 @@ func (s *stream) list(ctx context.Context, t *object.Type, lineage string) (*eve
 		}
 	}
 	// A list taken during a cascade is a part of the truth.
-	if _, err := a.checkLineage(ctx, s.scope, lineage); err != nil {
+	if err := a.checkLineage(ctx, s.scope, lineage); err != nil {
 		if w != nil {
 			w.close()
 		}

@@ -85,7 +85,7 @@ func (v *verifier) run(ctx context.Context) {
 
 func (v *verifier) verify(ctx context.Context, c *check) {
 	for delay := newBackoff(); ctx.Err() == nil; pause(ctx, delay()) {
-		_, err := v.api.checkLineage(ctx, v.scope, c.lineage)
+		err := v.api.checkLineage(ctx, v.scope, c.lineage)
 		if err != nil {
 			v.trouble()
 		}

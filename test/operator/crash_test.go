@@ -160,7 +160,7 @@ func TestADeposedLeaderPushesNothing(t *testing.T) {
 	s.Mirror("commit: {window: 1h, maxWait: 1h}", "")
 	head := s.Head()
 	s.SetValue("a", "two")
-	waitRetained(s, 1)
+	waitRetained(s)
 
 	lease := &coordinationv1.Lease{}
 	lease.Namespace, lease.Name = "default", "backflow-leader"

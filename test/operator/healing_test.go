@@ -44,7 +44,7 @@ func TestAnUnpushedDeletionOutlivesARestartAndTheServersHistory(t *testing.T) {
 	s.Patch(scenario.Branch, "spec: {url: 'htps://example.com/typo'}")
 	s.WaitNotReady(scenario.Target, "spec.url")
 	s.Delete("ConfigMap/doomed")
-	waitRetained(s, 1)
+	waitRetained(s)
 	s.Must(s.Operator.Stop())
 	s.Must(s.Cluster.Compact(t.Context()))
 

@@ -103,7 +103,7 @@ func TestAShutdownPushesTheOpenWindow(t *testing.T) {
 	s.Mirror("commit: {window: 1h, maxWait: 1h}", "")
 	s.ConfigMap("a", "one")
 	s.Delete("ConfigMap/doomed")
-	waitRetained(s, 1)
+	waitRetained(s)
 	s.Must(s.Operator.Stop())
 	equal(t, "files", paths(s), []string{s.Path("configmaps", "a")})
 }

@@ -1,6 +1,7 @@
 package operator_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -66,7 +67,7 @@ func TestAWindowGathersEditsIntoOneCommit(t *testing.T) {
 	s.ConfigMap("a", "one")
 	s.ConfigMap("b", "one")
 	s.SetValue("a", "two")
-	waitRetained(s, 1)
+	waitRetained(s)
 	equal(t, "head while the window is open", s.Head(), "")
 
 	s.Patch(scenario.Branch, "spec: {commit: {window: 200ms}}")
@@ -75,12 +76,12 @@ func TestAWindowGathersEditsIntoOneCommit(t *testing.T) {
 	equal(t, "committer", s.RunGit("log", "--format=%cn <%ce>", "main"), "Shop Robot <robot@example.com>")
 }
 
-// waitRetained waits until the branch retains at least so many bytes of edits.
-func waitRetained(s *scenario.Scenario, bytes float64) {
+// waitRetained waits until the branch retains an edit.
+func waitRetained(s *scenario.Scenario) {
 	s.T.Helper()
 	s.Eventually(func() error {
-		if got := s.Metric("backflow_retained_bytes"); got < bytes {
-			return fmt.Errorf("%v bytes are retained", got)
+		if s.Metric("backflow_retained_bytes") == 0 {
+			return errors.New("nothing is retained")
 		}
 		return nil
 	})
