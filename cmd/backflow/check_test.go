@@ -69,7 +69,7 @@ prod: 4 objects, 1 refusal, 0 errors
 func TestCheckFindsTheMistakesOfAPlainFolder(t *testing.T) {
 	u := offline(t, files{
 		"app/a.yaml": handWritten("a", "one"), "app/again.yaml": handWritten("a", "two"),
-		"app/b.yaml": handWritten("b", "${HOST}"), "app/half.yaml": "metadata: {name: half}\n", "app/README.md": "Shop\n",
+		"app/b.yaml": handWritten("b", "${HOST}"), "app/half.yaml": "kind: ConfigMap\nmetadata: {name: half}\n", "app/README.md": "Shop\n",
 	})
 	u.run(1, "check app").prints(`OBJECT            FIELD  WRITTEN TO
 configmap shop/a  all    refused

@@ -101,10 +101,19 @@ func (x *index) addManifests(f *file, parsed *yamledit.File, position int) {
 		}
 	} else if id, ok := object.Identify(fields); ok {
 		x.addDocument(&document{id: id, file: f, position: position, item: -1})
-	} else if fields["metadata"] != nil || fields["apiVersion"] != nil && fields["name"] != nil {
+	} else if isHalfManifest(fields) {
 		x.addDamage(f, parsed.Text(position), parsed.Line(position),
 			"the document needs apiVersion, kind and metadata.name; complete it")
 	}
+}
+
+// isHalfManifest tells an incomplete manifest from other YAML. A chart's values
+// may have metadata too, but name no type.
+func isHalfManifest(doc object.Fields) bool {
+	if doc["apiVersion"] != nil {
+		return doc["metadata"] != nil || doc["name"] != nil
+	}
+	return doc["kind"] != nil && doc["metadata"] != nil
 }
 
 func listItems(doc object.Fields) ([]any, bool) {

@@ -168,6 +168,13 @@ func TestTheFolderOutlivesItsLastObject(t *testing.T) {
 	}
 }
 
+func TestValuesWithMetadataAreNoManifest(t *testing.T) {
+	before := files{"app/values.yaml": "metadata: {name: web}\n"}
+	r := open(t, "app", before)
+	says(t, r.add(configMap(t, "web", "one")))
+	r.expect(before.with(files{"app/shop/configmaps/web.yaml": created("web", "one")}))
+}
+
 func TestFilesThatCannotBeReadStopNothingElse(t *testing.T) {
 	before := files{
 		"app/README.md":   written("readme", "one"),
