@@ -35,7 +35,7 @@ func TestAFolderThatDoesNotBuildStallsUntilItIsFixed(t *testing.T) {
 	equal(t, "update", r.push(fix), folder.Update{Touched: true})
 	says(t, r.set("a", "one", "two"))
 	r.expect(before.with(fix).with(files{
-		"prod/kustomization.yaml":       "patches:\n- path: patches/configmap-a.yaml\nresources:\n- ../base\n",
+		"prod/kustomization.yaml":       "resources:\n- ../base\npatches:\n- path: patches/configmap-a.yaml\n",
 		"prod/patches/configmap-a.yaml": patchOf("a", "two"),
 	}))
 }
@@ -70,7 +70,7 @@ func TestANewSiblingMakesAFileShared(t *testing.T) {
 	says(t, r.set("a", "two", "three"))
 	r.expect(sibling.with(files{
 		"prod/a.yaml":                   written("a", "two"),
-		"prod/kustomization.yaml":       "patches:\n- path: patches/configmap-a.yaml\nresources:\n- a.yaml\n",
+		"prod/kustomization.yaml":       "resources:\n- a.yaml\npatches:\n- path: patches/configmap-a.yaml\n",
 		"prod/patches/configmap-a.yaml": patchOf("a", "three"),
 	}))
 }

@@ -15,6 +15,7 @@ const (
 	metadata
 	spec
 	listItem
+	kustomization
 )
 
 func placeOf(key string) place {
@@ -27,12 +28,26 @@ func placeOf(key string) place {
 	return elsewhere
 }
 
-// forMap treats a whole object inside a list or a field like a document.
+// forMap treats a whole object inside a list or a field like a document,
+// and tells a kustomization from other documents.
 func (p place) forMap(m map[string]any) place {
+	if p == top && isKustomization(m) {
+		return kustomization
+	}
 	if _, ok := m["metadata"].(map[string]any); ok && m["kind"] != nil {
 		return top
 	}
 	return p
+}
+
+func isKustomization(m map[string]any) bool {
+	if kind := m["kind"]; kind != nil {
+		return (kind == "Kustomization" || kind == "Component") && m["spec"] == nil
+	}
+	return slices.ContainsFunc([]string{"resources", "bases", "components"}, func(key string) bool {
+		_, isList := m[key].([]any)
+		return isList
+	})
 }
 
 const unranked = 100
@@ -49,6 +64,8 @@ func (p place) rank(key string) int {
 		i = slices.Index([]string{"replicas"}, key)
 	case listItem:
 		i = slices.Index([]string{"name", "op", "image", "imagePullPolicy", "command", "args"}, key)
+	case kustomization:
+		i = slices.Index([]string{"apiVersion", "kind", "metadata", "namespace", "namePrefix", "nameSuffix", "resources"}, key)
 	case elsewhere:
 	}
 	if i < 0 {
@@ -74,8 +91,10 @@ func (p place) keys(m map[string]any) []string {
 // positions returns, for each index into existing and for its end, the added
 // keys that go in front of it.
 func (p place) positions(existing, added []string) map[int][]string {
-	conventional := slices.IsSortedFunc(existing, p.compare)
-	if !conventional && slices.IsSorted(existing) {
+	// A kustomization reads from its inputs to what it does with them, so one
+	// whose few keys are in alphabetical order is so by chance.
+	conventional := p != kustomization && slices.IsSortedFunc(existing, p.compare)
+	if p != kustomization && !conventional && slices.IsSorted(existing) {
 		p, conventional = elsewhere, true
 	}
 	slices.SortFunc(added, p.compare)
