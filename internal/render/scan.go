@@ -160,11 +160,14 @@ func (s *scan) layer(l *Layer, sources []*Source) []*Source {
 			sources = s.child(l, ref, entry.Path, types.ComponentKind, sources)
 		}
 	}
-	for _, ref := range slices.Concat(k.Crds, k.Configurations) {
+	for _, ref := range k.Configurations {
 		s.support(l, ref)
 	}
+	for _, ref := range k.Crds {
+		s.definitions(l, ref, loopingType)
+	}
 	if ref, found := k.OpenAPI["path"]; found {
-		s.support(l, ref)
+		s.definitions(l, ref, loopingReference)
 	}
 	s.ownSchema = s.ownSchema || len(k.OpenAPI) > 0
 	s.transform(l, sources)
