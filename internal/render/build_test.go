@@ -131,6 +131,26 @@ func TestFaultsNameTheFileAndTheCause(t *testing.T) {
 	}
 }
 
+func TestAPatchMayNotAddAnEmptyKey(t *testing.T) {
+	for _, operation := range []string{"path: /data/, value: x", `path: /data, value: {"": x}`} {
+		got := refusal(t, files{
+			root:                      "resources: [../base]\nconfigMapGenerator: [{name: a, behavior: merge, literals: [b=c]}]",
+			"base/kustomization.yaml": "resources: [a.yaml]\npatches: [{target: {name: a}, path: p.yaml}]",
+			"base/a.yaml":             configMap,
+			"base/p.yaml":             "- {op: add, " + operation + "}",
+		})
+		if !strings.HasPrefix(got, "base/p.yaml:0: data has an empty key") {
+			t.Errorf("%s gave %s", operation, got)
+		}
+	}
+}
+
+func TestAFaultyPatchIsExplained(t *testing.T) {
+	if got := refusal(t, files{root: "patches: [{target: {name: a}}]"}); !strings.Contains(got, "PatchTransformer: must specify one of patch and path") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestFaultsNeverQuoteASecret(t *testing.T) {
 	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {k: hunter2}}"
 	for _, content := range []files{

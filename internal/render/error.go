@@ -27,6 +27,8 @@ const maxCause = 300
 var (
 	failedLayer = regexp.MustCompile(`(?:recursed accumulation of|recursed merging from|make target for) path '` + mount + `/?([^']*)'`)
 	wrapping    = regexp.MustCompile(`^.*(?:recursed accumulation of|recursed merging from|make target for) path '[^']*': (?:accumulating \w+: )?|^accumulating \w+: `)
+	// quotedConfig stands between a built-in plugin's name and what is wrong with it.
+	quotedConfig = regexp.MustCompile("(?s) with config: `.*?\n`")
 	// plainCause matches the messages that quote nothing but identities and paths.
 	plainCause = regexp.MustCompile(`may not add resource with an already registered id: [^\s'"]+|no matches for Id [^\s;]+|` +
 		`resource with name \S+ does not match a config|nothing selected by [^\s:]+|unable to find field "[^"]*" in replacement target|` +
@@ -50,7 +52,7 @@ func (s *scan) explain(err error) error {
 	}
 	cause := plainCause.FindString(text)
 	if cause == "" && !s.secrets {
-		cause, _, _ = strings.Cut(text, "\n")
+		cause, _, _ = strings.Cut(quotedConfig.ReplaceAllString(text, ""), "\n")
 		cause = strings.ReplaceAll(wrapping.ReplaceAllString(cause, ""), mount+"/", "")
 		cause = strings.ToValidUTF8(cause[:min(len(cause), maxCause)], "")
 	}

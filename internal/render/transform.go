@@ -102,6 +102,7 @@ func (s *scan) patch(l *Layer, stage Stage, text Place, entry types.Patch, sourc
 		}
 		fields, _ := value.(object.Fields)
 		s.vet(text.File, fields)
+		s.vetOperations(text.File, value)
 		p := &Patch{Layer: l, Stage: stage, Text: text, Position: position, Value: value}
 		chosen := selected(sources, entry.Target, fields)
 		p.Broad = len(chosen) > 1 || entry.Target != nil && entry.Target.Name == ""
@@ -110,6 +111,20 @@ func (s *scan) patch(l *Layer, stage Stage, text Place, entry types.Patch, sourc
 			source.Patches = append(source.Patches, p)
 			source.rename(patchedID(source.Final, value))
 		}
+	}
+}
+
+// vetOperations finds the empty data keys that a JSON patch would add.
+func (s *scan) vetOperations(file string, patch any) {
+	operations, _ := patch.([]any)
+	for _, item := range operations {
+		operation, _ := item.(object.Fields)
+		pointer, _ := operation["path"].(string)
+		value := operation["value"]
+		if strings.HasSuffix(pointer, "/") {
+			value = object.Fields{"": value}
+		}
+		s.vet(file, object.Fields{"kind": "ConfigMap", strings.Trim(pointer, "/"): value})
 	}
 }
 
