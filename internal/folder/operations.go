@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,6 +37,41 @@ func (e *fieldEdit) operationHolder(p *render.Patch) []holder {
 		}
 		return append(ways, e.extend(p)...)
 	}}}
+}
+
+// keyOperation is an operation that sets the merge key of an item, such as a
+// port's number. A new key looks like one item going and another coming, and
+// both are written by that operation's value.
+func (e *fieldEdit) keyOperation(p *render.Patch) []holder {
+	depth := len(e.Path) - 1
+	if depth < 0 || e.Path[depth].Item == nil || e.Op == object.Set || !e.o.owns(p.Text.File) {
+		return nil
+	}
+	haveList, _ := e.have(depth)
+	wantList, _ := e.want(depth)
+	have, want := asList(haveList), asList(wantList)
+	at := max(indexOf(have, e.Path[depth]), indexOf(want, e.Path[depth]))
+	if at < 0 || len(have) != len(want) {
+		return nil
+	}
+	changes := object.Diff(nil, asMap(have[at]), asMap(want[at]))
+	if len(changes) != 1 || changes[0].Op != object.Set || len(changes[0].Path) != 1 {
+		return nil
+	}
+	for i, item := range slices.Backward(asList(p.Value)) {
+		op := asMap(item)
+		if pointer := pointerOf(op); len(pointer) != depth+2 || !object.Equal(op["value"], changes[0].Old) ||
+			!slices.Equal(pointer[depth:], []string{strconv.Itoa(at), changes[0].Path[0].Key}) ||
+			!e.follows(object.Fields{"op": op["op"], "path": path.Dir(path.Dir(op["path"].(string)))}) {
+			continue
+		}
+		w := patchWay(p)
+		w.apply = func(d *draft) {
+			updateOperation(d, p, i, func(op object.Fields) any { op["value"] = changes[0].New; return op })
+		}
+		return []holder{{file: w.file, change: only(w), yields: func(int) bool { return false }}}
+	}
+	return nil
 }
 
 func pointerOf(op object.Fields) []string {

@@ -182,9 +182,9 @@ func (e *fieldEdit) patchHolder(p *render.Patch) []holder {
 		found = e.mergeHolder(p)
 	}
 	if found == nil && !p.Broad && e.o.owns(p.Text.File) {
-		return []holder{{patch: p}}
+		found = []holder{{patch: p}}
 	}
-	return found
+	return append(e.keyOperation(p), found...)
 }
 
 func patchWay(p *render.Patch) way {
