@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -45,7 +47,15 @@ func (w *writer) publish(ctx context.Context, j job) mirror.Published {
 	return result
 }
 
-func (w *writer) commit(j job, commit mirror.Commit) (mirror.CommitResult, error) {
+func (w *writer) commit(j job, commit mirror.Commit) (_ mirror.CommitResult, err error) {
+	// Planning reads whatever is in the repository. A fault that one folder
+	// brings out must fail its branch, and not every tenant's operator.
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("planning a commit hit a bug in Backflow; please report it with the log: %v", fault)
+			w.log.Error(err, "Recovered from a panic", "stack", string(debug.Stack()))
+		}
+	}()
 	described := describe(commit)
 	for _, id := range described.Targets {
 		if w.folders[id] == nil {
@@ -71,7 +81,6 @@ func (w *writer) commit(j job, commit mirror.Commit) (mirror.CommitResult, error
 		}
 	}
 	if len(changes) > 0 {
-		var err error
 		if w.at, err = w.repo.Commit(w.at, changes, w.commitInfo(j.branch, described)); err != nil {
 			return result, err
 		}

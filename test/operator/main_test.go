@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"backflow.dev/backflow/test/cluster"
 	"backflow.dev/backflow/test/scenario"
 )
 
@@ -25,7 +26,12 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func run(m *testing.M) (err error) {
+func run(m *testing.M) error {
+	// Asking the toolchain at each start of an operator would be most of the work.
+	binary, err := cluster.BuildOperator(context.Background())
+	if err = errors.Join(err, os.Setenv("BACKFLOW_TEST_BINARY", binary)); err != nil {
+		return err
+	}
 	if sharedStage, err = scenario.Start(context.Background()); err != nil {
 		return err
 	}
