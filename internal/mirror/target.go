@@ -106,9 +106,8 @@ func (m *Machine) setCollections(t *target, ids []CollectionID) {
 				c.seen, c.replaying, c.gaps = earlier.seen, earlier.replaying, earlier.gaps
 				c.sweep.deleted = maps.Clone(earlier.sweep.deleted)
 				delete(t.departed, id)
-			} else {
-				replaced = true
 			}
+			replaced = replaced || c.seen == Position{}
 			t.collections = append(t.collections, c)
 			m.adopt(c)
 		}
@@ -116,6 +115,7 @@ func (m *Machine) setCollections(t *target, ids []CollectionID) {
 	// A newcomer may take over their objects, and a replay would then repeat its edits.
 	if replaced {
 		clear(t.departed)
+		clear(t.cursor.unclaimed)
 	}
 	slices.SortFunc(t.collections, func(a, b *collection) int { return cmp.Compare(a.id, b.id) })
 }
