@@ -78,8 +78,8 @@ func TestANewSiblingMakesAFileShared(t *testing.T) {
 func TestAKustomizationInAPlainFolderIsAUnit(t *testing.T) {
 	before := files{
 		"app/loose.yaml":              written("loose", "one"),
-		"app/shared-patch.yaml":       patchOf("b", "patched"),
-		"app/unit/kustomization.yaml": "namePrefix: unit-\nresources: [a.yaml, b.yaml]\npatches: [{path: patch.yaml}, {path: ../shared-patch.yaml}]\n",
+		"app/common-patch.yaml":       patchOf("b", "patched"),
+		"app/unit/kustomization.yaml": "namePrefix: unit-\nresources: [a.yaml, b.yaml]\npatches: [{path: patch.yaml}, {path: ../common-patch.yaml}]\n",
 		"app/unit/a.yaml":             written("a", "one"),
 		"app/unit/b.yaml":             written("b", "one"),
 		"app/unit/patch.yaml":         patchOf("a", "patched"),

@@ -7,6 +7,7 @@ import (
 
 const (
 	optOutAnnotation      = "backflow.dev/ignore"
+	managedByLabel        = "app.kubernetes.io/managed-by"
 	lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration"
 )
 
@@ -43,6 +44,7 @@ func builtinNoise() []noise {
 			"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/installation-id", "argocd.argoproj.io/refresh",
 			"kustomize.toolkit.fluxcd.io/checksum", "reconcile.fluxcd.io/*At",
 			"kapp.k14s.io/identity", "kapp.k14s.io/original*", "config.k8s.io/owning-inventory",
+			"config.kubernetes.io/origin", "alpha.config.kubernetes.io/transformations",
 			"deployment.kubernetes.io/revision*", "deployment.kubernetes.io/*-replicas",
 			"deprecated.daemonset.template.generation", "batch.kubernetes.io/job-tracking",
 			"autoscaling.alpha.kubernetes.io/conditions", "autoscaling.alpha.kubernetes.io/current-metrics",
@@ -63,7 +65,11 @@ func builtinNoise() []noise {
 		{fields: under("horizontalpodautoscalers.v2.autoscaling:metadata.annotations", "autoscaling.alpha.kubernetes.io/*")},
 		{when: namesOwnSecret("token"), fields: []string{"serviceaccounts:secrets[name=*-token-?????]"}},
 		{when: namesOwnSecret("dockercfg"), fields: []string{"serviceaccounts:*[name=*-dockercfg-?????]"}},
-		{when: annotated(helmRelease), fields: under("metadata.labels", "app.kubernetes.io/managed-by")},
+		{when: annotated(helmRelease), fields: under("metadata.labels", managedByLabel)},
+		{
+			when:   func(o *Object) bool { return strings.HasPrefix(o.Labels[managedByLabel], "kustomize-") },
+			fields: under("metadata.labels", managedByLabel),
+		},
 		{
 			when:   annotated("pv.kubernetes.io/bound-by-controller"),
 			fields: []string{"persistentvolumeclaims:spec.volumeName", "persistentvolumes:spec.claimRef"},

@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"path"
+	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -89,10 +90,27 @@ func (s *scan) run(dir string) error {
 		}
 		o.Hashed = HasOwnHash(o.Fields)
 		metadata, _ := o.Fields["metadata"].(object.Fields)
-		if labels, _ := metadata["labels"].(object.Fields); len(labels) == 0 {
-			delete(metadata, "labels")
-		}
+		dropStamps(metadata)
 		s.result.Objects = append(s.result.Objects, o)
 	}
 	return nil
 }
+
+// dropStamps takes out what buildMetadata adds. It describes the build and not
+// the object, and cleaning takes it out of the live side too.
+func dropStamps(metadata object.Fields) {
+	annotations, _ := metadata["annotations"].(object.Fields)
+	delete(annotations, "config.kubernetes.io/origin")
+	delete(annotations, "alpha.config.kubernetes.io/transformations")
+	labels, _ := metadata["labels"].(object.Fields)
+	if tool, _ := labels[managedByLabel].(string); strings.HasPrefix(tool, "kustomize-") {
+		delete(labels, managedByLabel)
+	}
+	for _, key := range []string{"labels", "annotations"} {
+		if pairs, _ := metadata[key].(object.Fields); len(pairs) == 0 {
+			delete(metadata, key)
+		}
+	}
+}
+
+const managedByLabel = "app.kubernetes.io/managed-by"
