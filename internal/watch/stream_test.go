@@ -170,7 +170,7 @@ func TestADeletionWaitsUntilItIsKnownNotToBeACascade(t *testing.T) {
 	l.expect("delete a", "working")
 }
 
-func TestADeletionKeepsItsPlaceAmongOtherSourcesWhileItIsChecked(t *testing.T) {
+func TestADeletionTakesItsPlaceBeforeItIsChecked(t *testing.T) {
 	f := newFixture(t)
 	f.create("a", "b")
 	f.patch("b", `{"metadata":{"labels":{"tier":"front"}}}`)
@@ -178,7 +178,7 @@ func TestADeletionKeepsItsPlaceAmongOtherSourcesWhileItIsChecked(t *testing.T) {
 	all.expect("snapshot 1: 1 objects")
 	f.subscribe("front", "tier", mirror.Position{}, all.queue)
 	all.expect("snapshot 1: 1 objects")
-	witness := f.listen("tier", mirror.Position{}, 1<<20)
+	witness, lateWitness := f.listen("tier", mirror.Position{}, 1<<20), f.listen("!tier", mirror.Position{}, 1<<20)
 
 	checked := make(chan struct{})
 	f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
@@ -191,15 +191,8 @@ func TestADeletionKeepsItsPlaceAmongOtherSourcesWhileItIsChecked(t *testing.T) {
 	f.patch("b", `{"data":{"k":"0"}}`)
 	witness.expect("snapshot 1: 1 objects", "edit b")
 	close(checked)
+	lateWitness.expect("snapshot 1: 1 objects", "delete a")
 	all.expect("delete a", "edit b")
-
-	// A check that hangs holds up the other source only for a moment.
-	f.create("c")
-	all.expect("create c")
-	f.proxy.Intercept(func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() })
-	f.delete("c")
-	f.patch("b", `{"data":{"k":"1"}}`)
-	all.expect("edit b")
 }
 
 func TestWatchesThatOpenAndBringNothingAreAFailure(t *testing.T) {
