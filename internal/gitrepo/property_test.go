@@ -2,6 +2,8 @@ package gitrepo
 
 import (
 	"context"
+	"errors"
+	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -63,6 +65,14 @@ func changedPaths(before, after files) []string {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// TestMain fixes the seed, so that a run can be repeated. -rapid.seed=0 picks a random one.
+func TestMain(m *testing.M) {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
+		panic(err)
+	}
+	m.Run()
 }
 
 func TestTreesEqualGits(t *testing.T) {

@@ -98,6 +98,7 @@ type flowWriter struct {
 	started   bool   // an entry has been written
 	neighbour int    // the old entry last seen
 	vacated   string // the line start of a removed entry, for the next to take
+	gap       string // the blank lines above it, for a new entry in its place
 	inComment bool   // the output ends in a comment
 }
 
@@ -136,6 +137,8 @@ func (f *flowWriter) slot(s slot) {
 	if s.removed {
 		if strings.Contains(lines, "#") {
 			f.remark(lines)
+		} else {
+			f.gap = lines
 		}
 		if strings.HasPrefix(own, "\n") {
 			f.vacated = own
@@ -152,8 +155,11 @@ func (f *flowWriter) slot(s slot) {
 	case s.old <= 0:
 		own = f.usualLead()
 	}
+	if s.old < 0 {
+		lines = f.gap
+	}
 	f.lead(lines + own)
-	f.started, f.vacated = true, ""
+	f.started, f.vacated, f.gap = true, "", ""
 	f.left--
 	f.entry(s, own)
 	f.punctuate(t)

@@ -2,6 +2,8 @@ package yamledit_test
 
 import (
 	"encoding/json"
+	"errors"
+	"flag"
 	"fmt"
 	"reflect"
 	"strings"
@@ -13,6 +15,22 @@ import (
 
 	"backflow.dev/backflow/internal/yamledit"
 )
+
+// TestMain fixes the seed, so that a run can be repeated. -rapid.seed=0 picks a random one.
+func TestMain(m *testing.M) {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
+func TestAReplacedFlowItemKeepsTheBlankLineAboveIt(t *testing.T) {
+	const text = "list: [\n  {a: 1},\n\n  {b: 2, c: 3}\n]\n"
+	got := mustUpdate(t, text, mustRead(t, "list: [{a: 1}, {name: x}]"))
+	if want := strings.Replace(text, "b: 2, c: 3", "name: x", 1); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
 
 // forSeeds runs check on several generators for each of rapid's cases.
 func forSeeds(t *testing.T, wild bool, check func(*rapid.T, *generator)) {
