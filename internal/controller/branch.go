@@ -42,7 +42,7 @@ func (r *branchReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer
 			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WatchesRawSource(&observer.branches).
 		WithOptions(controllerOptions()).
-		Complete(r)
+		Complete(quietOnShutdown(r))
 }
 
 func (r *branchReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -62,7 +62,7 @@ func (r *branchReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	note := r.reporter.note(branch, &branch.Status.ReconcileStatus)
 	found, err := r.run(ctx, branch, note.request)
 	if errors.Is(err, context.Canceled) {
-		return reconcile.Result{}, nil // the operator is stopping
+		return reconcile.Result{}, err
 	}
 	if err != nil {
 		found = because(retrying, v1alpha1.ReasonReadFailed, "Nothing was changed, and this is retried: %v", err)

@@ -117,3 +117,14 @@ func controllerOptions() controller.Options {
 func notStatus() predicate.Predicate {
 	return predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{})
 }
+
+// quietOnShutdown keeps a reconcile that a shutdown cut short from being logged as an error.
+func quietOnShutdown(r reconcile.Reconciler) reconcile.Reconciler {
+	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+		result, err := r.Reconcile(ctx, request)
+		if err != nil && errors.Is(ctx.Err(), context.Canceled) {
+			return reconcile.Result{}, nil
+		}
+		return result, err
+	})
+}

@@ -69,7 +69,7 @@ func (r *targetReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer
 		WatchesRawSource(&observer.workers).
 		WatchesRawSource(source.Func(r.enqueueCursors)).
 		WithOptions(controllerOptions()).
-		Complete(r)
+		Complete(quietOnShutdown(r))
 }
 
 // readinessChanged passes a GitBranch whose Ready condition says something new.
@@ -124,7 +124,7 @@ func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	note := r.reporter.note(target, &target.Status.ReconcileStatus)
 	found, err := r.run(ctx, target, note.request)
 	if errors.Is(err, context.Canceled) {
-		return reconcile.Result{}, nil // the operator is stopping
+		return reconcile.Result{}, err
 	}
 	if err != nil {
 		found = because(retrying, v1alpha1.ReasonReadFailed, "Nothing was changed, and this is retried: %v", err)

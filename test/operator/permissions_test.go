@@ -40,8 +40,12 @@ func TestTheGeneratedRoleIsEnoughAndAMissingPermissionIsNamed(t *testing.T) {
 	waitCursors(s, 1)
 	s.Delete(scenario.Target)
 	waitCursors(s, 0)
-	s.Must(operator.Stop())
 	if logs := operator.Logs(); strings.Contains(logs, `"level":"ERROR"`) {
 		t.Errorf("the operator logged an error:\n%s", logs)
+	}
+	// controller-runtime may log that it lost the lease, which it gave up.
+	s.Must(operator.Stop())
+	if logs := operator.Logs(); strings.Contains(logs, "Reconciler error") || strings.Contains(logs, "Failed to release") {
+		t.Errorf("the shutdown logged an error:\n%s", logs)
 	}
 }
