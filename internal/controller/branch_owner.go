@@ -60,9 +60,8 @@ func (r *branchReconciler) contest(ctx context.Context, branch *v1alpha1.GitBran
 		return nil, err
 	}
 	owner := claims[max(0, slices.IndexFunc(claims, func(c claim) bool { return c.holds }))]
-	var ownRefusal error
 	for _, c := range claims {
-		refusal, err := r.canPush(ctx, c)
+		refusal, err := r.canPush(ctx, c.obj.(*v1alpha1.GitBranch))
 		if err != nil {
 			return nil, err
 		}
@@ -70,19 +69,17 @@ func (r *branchReconciler) contest(ctx context.Context, branch *v1alpha1.GitBran
 			owner = c
 			break
 		}
-		if c.obj == branch {
-			ownRefusal = refusal
-		}
 	}
 	if owner.obj == branch {
 		return nil, nil
 	}
 	lost := because(stalled, v1alpha1.ReasonBranchConflict,
 		"GitBranch %s owns this branch of this repository; use that one, or choose another branch", client.ObjectKeyFromObject(owner.obj))
-	if ownRefusal != nil {
-		lost.message += ". This one cannot push: " + ownRefusal.Error()
+	refusal, err := r.canPush(ctx, branch)
+	if refusal != nil {
+		lost.message += ". This one cannot push: " + refusal.Error()
 	}
-	return &lost, nil
+	return &lost, err
 }
 
 func (r *branchReconciler) claims(ctx context.Context, branch *v1alpha1.GitBranch) ([]claim, error) {
@@ -109,8 +106,7 @@ func (r *branchReconciler) claims(ctx context.Context, branch *v1alpha1.GitBranc
 }
 
 // canPush returns why a claimant's own credentials cannot push, if they cannot.
-func (r *branchReconciler) canPush(ctx context.Context, c claim) (refusal, err error) {
-	branch := c.obj.(*v1alpha1.GitBranch)
+func (r *branchReconciler) canPush(ctx context.Context, branch *v1alpha1.GitBranch) (refusal, err error) {
 	remote, invalid, err := r.remote(ctx, branch)
 	if err != nil {
 		return nil, err
