@@ -16,7 +16,9 @@ tasks:
 
   tools:
     desc: Put the development tools into bin/
-    cmd: "{{.INSTALL}} controller-gen etcd-3.7 golangci-lint kube-controller-manager kubectl kustomize"
+    cmds:
+      - "{{.INSTALL}} controller-gen etcd-3.7 golangci-lint kube-controller-manager kubectl kustomize"
+      - "{{.INSTALL}} source-controller kustomize-controller argocd argocd-v2 redis-server"
 
   generate:
     desc: Generate the deep-copy methods, the CRDs and the RBAC role

@@ -21,7 +21,7 @@ func BuildOperator(ctx context.Context) (string, error) {
 		}
 		return filepath.Abs(path)
 	}
-	root, err := moduleRoot()
+	root, err := ModuleRoot()
 	if err != nil {
 		return "", err
 	}
@@ -54,7 +54,7 @@ func BuildOperator(ctx context.Context) (string, error) {
 // operator has changed. The cache knows only the packages that a test imports
 // and the files that it looks at while running, so this looks at the rest.
 func dependOnSources() {
-	root, err := moduleRoot()
+	root, err := ModuleRoot()
 	if err != nil {
 		return
 	}

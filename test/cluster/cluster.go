@@ -174,6 +174,9 @@ func (c *Cluster) Stop() error {
 	return errors.Join(err, os.RemoveAll(c.dir))
 }
 
+// TempDir makes a folder that lasts until the cluster stops.
+func (c *Cluster) TempDir(prefix string) (string, error) { return os.MkdirTemp(c.dir, prefix) }
+
 // User returns the credentials of a user who may do only what RBAC grants.
 func (c *Cluster) User(name string, groups ...string) (*rest.Config, error) {
 	c.mu.Lock()

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 )
 
 // StartControllerManager runs the kube-controller-manager on PATH with only the
@@ -21,39 +20,19 @@ func (c *Cluster) StartControllerManager(ctx context.Context, controllers ...str
 	if err != nil {
 		return nil, fmt.Errorf("%w: run `task tools` and put bin/ on PATH", err)
 	}
-	process, err := startProcess(binary, []string{
-		"--kubeconfig=" + c.Kubeconfig,
-		"--controllers=" + strings.Join(controllers, ","),
-		"--secure-port=0",
-		"--leader-elect=false",
-		"--kube-api-qps=1000",
-		"--kube-api-burst=2000",
-		// The volume controllers create this folder, by default under /usr.
-		"--flex-volume-plugin-dir=" + filepath.Join(c.dir, "flexvolume"),
-	}, nil)
-	if err != nil {
-		return nil, err
-	}
-	process.abrupt = true
-	if err := awaitControllers(ctx, process); err != nil {
-		process.Kill()
-		return nil, fmt.Errorf("starting kube-controller-manager: %w%s", err, process.output.tail())
-	}
-	return process, nil
-}
-
-// awaitControllers reads the log, since without a listener there is no probe.
-func awaitControllers(ctx context.Context, process *Process) error {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	for !strings.Contains(process.Logs(), `"Started controller"`) {
-		select {
-		case <-process.Done():
-			return errExited
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(20 * time.Millisecond):
-		}
-	}
-	return nil
+	return StartDaemon(ctx, Daemon{
+		Name: "kube-controller-manager",
+		Path: binary,
+		Args: []string{
+			"--kubeconfig=" + c.Kubeconfig,
+			"--controllers=" + strings.Join(controllers, ","),
+			"--secure-port=0",
+			"--leader-elect=false",
+			"--kube-api-qps=1000",
+			"--kube-api-burst=2000",
+			// The volume controllers create this folder, by default under /usr.
+			"--flex-volume-plugin-dir=" + filepath.Join(c.dir, "flexvolume"),
+		},
+		Ready: `"Started controller"`,
+	})
 }

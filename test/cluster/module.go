@@ -10,9 +10,9 @@ import (
 
 const modulePath = "backflow.dev/backflow"
 
-// moduleRoot finds this module above the working directory, passing over the
+// ModuleRoot finds this module above the working directory, passing over the
 // modules that are nested in it.
-func moduleRoot() (string, error) {
+func ModuleRoot() (string, error) {
 	start, err := os.Getwd()
 	if err != nil {
 		return "", err
@@ -41,7 +41,7 @@ func declaresModule(goMod string) bool {
 }
 
 func crdFiles() ([]string, error) {
-	root, err := moduleRoot()
+	root, err := ModuleRoot()
 	if err != nil {
 		return nil, err
 	}

@@ -61,7 +61,7 @@ func StartOperator(ctx context.Context, opts OperatorOptions) (op *Operator, err
 }
 
 func startOperator(ctx context.Context, opts OperatorOptions) (*Operator, error) {
-	addresses, err := freeAddresses(2)
+	addresses, err := FreeAddresses(2)
 	if err != nil {
 		return nil, err
 	}
@@ -85,8 +85,8 @@ func startOperator(ctx context.Context, opts OperatorOptions) (*Operator, error)
 	return &Operator{Process: process, MetricsURL: "http://" + metrics + "/metrics"}, nil
 }
 
-// freeAddresses returns n different loopback addresses that were just free.
-func freeAddresses(n int) ([]string, error) {
+// FreeAddresses returns n different loopback addresses that were just free.
+func FreeAddresses(n int) ([]string, error) {
 	var addresses []string
 	for range n {
 		listener, err := net.Listen("tcp", net.JoinHostPort(loopback, "0"))

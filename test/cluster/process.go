@@ -27,7 +27,11 @@ type Process struct {
 
 // startProcess runs a program, and copies its output to log unless that is nil.
 func startProcess(binary string, args []string, log io.Writer) (*Process, error) {
-	p := &Process{name: filepath.Base(binary), cmd: exec.Command(binary, args...), done: make(chan struct{})}
+	return startCommand(filepath.Base(binary), exec.Command(binary, args...), log)
+}
+
+func startCommand(name string, cmd *exec.Cmd, log io.Writer) (*Process, error) {
+	p := &Process{name: name, cmd: cmd, done: make(chan struct{})}
 	var output io.Writer = &p.output
 	if log != nil {
 		output = io.MultiWriter(output, log)

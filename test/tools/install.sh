@@ -2,6 +2,7 @@
 # Links the named tools into bin/. Each is built or installed once per version,
 # in the user's cache folder, where every checkout finds it.
 set -euo pipefail
+shopt -s nullglob
 
 root=$(cd "$(dirname "$0")/../.." && pwd)
 if [[ $(uname) == Darwin ]]; then
@@ -24,27 +25,68 @@ link() { # name, target
   [[ $(readlink "$root/bin/$1") == "$2" ]] || ln -sf "$2" "$root/bin/$1"
 }
 
-# from_go builds the tool that a module beside this script declares.
-from_go() { # name, module folder
-  local module=$root/test/tools/$2 key cached
-  key=$({ go version && cat "$module/go.mod" "$module/go.sum"; } | git hash-object --stdin)
-  cached=$cache/$1-${key:0:12}
+# keep moves the staged folder of the same name into the cache, unless another
+# run got there first.
+keep() { # folder in the cache
+  mv "$staging/${1##*/}" "$cache/" || [[ -d $1 ]]
+}
+
+# digest identifies the sources of a module beside this script, and some words.
+digest() { # module folder, words...
+  local module=$root/test/tools/$1 key
+  key=$({ echo "${@:2}" && cat "$module"/go.{mod,sum} "$module"/*.go; } | git hash-object --stdin)
+  echo "${key:0:12}"
+}
+
+# from_go builds a program of a module beside this script.
+from_go() { # name, module folder, flags and package...
+  local cached
+  cached=$cache/$1-$(digest "$2" "$(go version)" "${@:3}")
   if [[ ! -x $cached ]]; then
     echo "building $1" >&2
-    go -C "$module" build -buildvcs=false -o "$staging/$1" tool
+    go -C "$root/test/tools/$2" build -buildvcs=false -ldflags='-s -w' -o "$staging/$1" "${@:3}"
     mv "$staging/$1" "$cached"
   fi
   link "$1" "$cached"
 }
 
-# from_conda takes one self-contained program out of a conda-forge package.
-# Without micromamba it settles for the one on PATH, at whatever version.
-from_conda() { # name, package, version
-  local cached=$cache/$1-$3 found
+# applier builds a part of Flux or Argo CD. They are large, and compile faster
+# without inlining, debug information and C, and with fewer garbage collections.
+applier() { # name, module folder, package
+  CGO_ENABLED=0 GOGC=400 from_go "$1" "$2" -gcflags='all=-l -dwarf=false' "$3"
+}
+
+# crds links the CRDs that come with a dependency into a folder of bin/.
+crds() { # folder, module folder, dependency, pattern of its files
+  local module=$root/test/tools/$2 cached dir file
+  cached=$cache/crds-$(digest "$2" "$3" "$4")
+  if [[ ! -d $cached ]]; then
+    go -C "$module" mod download "$3"
+    dir=$(go -C "$module" list -m -f '{{.Dir}}' "$3")
+    mkdir "$staging/${cached##*/}"
+    install -m 644 "$dir"/$4 "$staging/${cached##*/}"
+    keep "$cached"
+  fi
+  mkdir -p "$root/bin/$1"
+  for file in "$cached"/*; do
+    link "$1/${file##*/}" "$file"
+  done
+}
+
+# from_conda takes one program out of a conda-forge package, or with "whole"
+# keeps the libraries that it loads from beside itself. Without micromamba it
+# settles for the one on PATH, at whatever version.
+from_conda() { # name, package, version, optionally "whole"
+  local prefix=$1-$3 cached found
+  cached=$cache/$prefix${4:+/bin/$1}
   if [[ ! -x $cached ]] && command -v micromamba >/dev/null; then
     echo "installing $1 $3" >&2
-    micromamba create --yes --quiet --prefix "$staging/$1" --override-channels --channel conda-forge "$2=$3"
-    mv "$staging/$1/bin/$1" "$cached"
+    micromamba create --yes --quiet --prefix "$staging/$prefix" --override-channels --channel conda-forge "$2=$3"
+    if [[ ${4-} ]]; then
+      keep "$cache/$prefix"
+    else
+      mv "$staging/$prefix/bin/$1" "$cached"
+    fi
   fi
   if [[ -x $cached ]]; then
     link "$1" "$cached"
@@ -62,12 +104,25 @@ from_conda() { # name, package, version
 (($#)) || die "usage: $0 TOOL..."
 for tool; do
   case $tool in
-    controller-gen) from_go "$tool" controller-gen ;;
-    etcd-3.7) from_go "$tool" etcd ;;
+    argocd)
+      applier "$tool" argocd .
+      crds crds argocd github.com/argoproj/argo-cd/v3 'manifests/crds/*-crd.yaml'
+      ;;
+    argocd-v2)
+      applier "$tool" argocd-v2 .
+      crds crds-v2 argocd-v2 github.com/argoproj/argo-cd/v2 'manifests/crds/*-crd.yaml'
+      ;;
+    kustomize-controller | source-controller)
+      applier "$tool" flux "github.com/fluxcd/$tool"
+      crds crds flux "github.com/fluxcd/$tool" 'config/crd/bases/*.yaml'
+      ;;
+    controller-gen) from_go "$tool" controller-gen tool ;;
+    etcd-3.7) from_go "$tool" etcd tool ;;
     golangci-lint) from_conda "$tool" golangci-lint 2.12.2 ;;
     kube-controller-manager) from_conda "$tool" kubernetes-server 1.34.3 ;;
     kubectl) from_conda "$tool" kubernetes-client 1.34.3 ;;
     kustomize) from_conda "$tool" kustomize 5.8.1 ;;
+    redis-server) from_conda "$tool" redis-server 8.8.0 whole ;;
     task) from_conda "$tool" go-task 3.51.1 ;;
     *) die "$0 knows no tool named $tool" ;;
   esac

@@ -1,0 +1,101 @@
+package gitops
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"backflow.dev/backflow/test/cluster"
+)
+
+// The users as which Flux's controllers act.
+const (
+	SourceControllerUser    = "system:serviceaccount:flux-system:source-controller"
+	KustomizeControllerUser = "system:serviceaccount:flux-system:kustomize-controller"
+)
+
+// Flux is a running source-controller and kustomize-controller, which serve all
+// namespaces.
+type Flux struct{ daemons *daemons }
+
+// StartFlux installs Flux's CRDs and runs its controllers, building them first
+// if need be. The context bounds the start only; stop Flux before the cluster.
+func StartFlux(ctx context.Context, c *cluster.Cluster, opts Options) (*Flux, error) {
+	daemons, err := newDaemons(ctx, c, opts.Log, SourceController, KustomizeController)
+	if err != nil {
+		return nil, err
+	}
+	if err := installCRDs(c, filepath.Join(daemons.bin, "crds", "*.fluxcd.io_*.yaml")); err != nil {
+		return nil, err
+	}
+	f := &Flux{daemons}
+	if err := f.startSourceController(ctx, c); err != nil {
+		return nil, err
+	}
+	if err := f.startKustomizeController(ctx, c, opts.Args); err != nil {
+		return nil, errors.Join(err, f.Stop())
+	}
+	return f, nil
+}
+
+// fluxFlags turn off the optional listeners, and keep the tests that share a
+// controller from waiting for one another or for a retry.
+func fluxFlags(more ...string) []string {
+	return slices.Concat([]string{
+		"--metrics-addr=0",
+		"--health-addr=0",
+		"--concurrent=16",
+		"--requeue-dependency=1s",
+		"--min-retry-delay=200ms",
+		"--max-retry-delay=2s",
+	}, more)
+}
+
+func (f *Flux) startSourceController(ctx context.Context, c *cluster.Cluster) error {
+	kubeconfig, err := kubeconfigFor(c, SourceControllerUser)
+	if err != nil {
+		return err
+	}
+	storage := filepath.Join(f.daemons.dir, "artifacts")
+	if err := os.Mkdir(storage, 0o700); err != nil {
+		return err
+	}
+	_, err = f.daemons.listen(ctx, func(address string) cluster.Daemon {
+		return cluster.Daemon{
+			Name:  string(SourceController),
+			Path:  f.daemons.path(SourceController),
+			Args:  fluxFlags("--storage-path="+storage, "--storage-addr="+address, "--storage-adv-addr="+address),
+			Env:   []string{"KUBECONFIG=" + kubeconfig},
+			Ready: `"Starting workers","controller":"gitrepository"`,
+		}
+	})
+	return err
+}
+
+func (f *Flux) startKustomizeController(ctx context.Context, c *cluster.Cluster, args []string) error {
+	kubeconfig, err := kubeconfigFor(c, KustomizeControllerUser)
+	if err != nil {
+		return err
+	}
+	return f.daemons.start(ctx, cluster.Daemon{
+		Name:  string(KustomizeController),
+		Path:  f.daemons.path(KustomizeController),
+		Args:  fluxFlags(args...),
+		Env:   []string{"KUBECONFIG=" + kubeconfig},
+		Ready: `"Starting workers"`,
+	})
+}
+
+// Restart kills both controllers and waits until new ones are ready. The
+// artifacts and their address stay, as they do when a container restarts.
+func (f *Flux) Restart(ctx context.Context) error {
+	return f.daemons.restart(ctx, string(SourceController), string(KustomizeController))
+}
+
+// Stop kills the controllers, and reports one that had crashed.
+func (f *Flux) Stop() error { return f.daemons.stop() }
+
+// Log returns the output of each process so far, one after another.
+func (f *Flux) Log() string { return f.daemons.log() }
