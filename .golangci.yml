@@ -77,9 +77,6 @@ linters:
     generated: strict
     presets: [std-error-handling]
     rules:
-      # Kubernetes API packages register their types through package variables.
-      - path: ^api/
-        linters: [gochecknoglobals]
       # Test flags and what TestMain starts have nowhere else to live.
       - path: _test\.go$
         linters: [gochecknoglobals]

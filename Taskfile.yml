@@ -82,6 +82,9 @@ tasks:
 
   lint:
     desc: Lint all code, tests included
+    env:
+      # Cached findings name absolute paths, so checkouts cannot share them.
+      GOLANGCI_LINT_CACHE: "{{.ROOT_DIR}}/bin/lint-cache"
     cmds:
       - "{{.INSTALL}} golangci-lint"
       - bin/golangci-lint run --allow-parallel-runners {{.CLI_ARGS}} ./...

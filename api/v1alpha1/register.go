@@ -11,6 +11,8 @@ import (
 )
 
 // GroupVersion is the group and version of the kinds in this package.
+//
+//nolint:gochecknoglobals // Every Kubernetes API package has this variable.
 var GroupVersion = schema.GroupVersion{Group: "backflow.dev", Version: "v1alpha1"}
 
 // AddToScheme registers the kinds in this package.
