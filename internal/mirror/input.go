@@ -158,4 +158,10 @@ type Verdict struct {
 	// ones among them whose object the snapshot lacks.
 	Documents int
 	Absent    []object.ID
+	// Kept has the objects of a snapshot for which Git was left different from
+	// the cluster, because the live value is the applier's.
+	Kept []object.ID
+	// Ahead is set if the folder now renders something of a snapshot's scope
+	// that the applier has yet to apply or to adopt.
+	Ahead bool
 }

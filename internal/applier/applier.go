@@ -1,0 +1,63 @@
+// Package applier is the one face that Flux and Argo CD show to a worker. Its
+// implementations know how to ask and how to tell an answer; when to ask is the
+// state machine's decision.
+package applier
+
+import (
+	"context"
+	"errors"
+
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+)
+
+// Applier is one Kustomization or Application. It is safe for concurrent use.
+type Applier interface {
+	// Watch calls changed whenever the state may have changed, until ctx ends.
+	// It outlasts errors, and the absence of the applier or of its kind.
+	Watch(ctx context.Context, changed func())
+	// Read asks the API server. A missing or forbidden applier is a state, and
+	// an error means only that there was no answer.
+	Read(ctx context.Context) (State, error)
+	// Refresh has the applier look at the branch, and waits until it has.
+	Refresh(ctx context.Context, r Request) error
+	// Apply has it apply the branch, and waits for a run that began after the call.
+	Apply(ctx context.Context, r Request) error
+}
+
+// Branch is what an applier is expected to follow.
+type Branch struct {
+	URL  gitrepo.URL
+	Name string
+}
+
+// Request is one refresh or apply.
+type Request struct {
+	// Commit is on the branch.
+	Commit mirror.Revision
+	// Namespaces are those of the targets that ask. The applier must consent to one.
+	Namespaces []string
+	// Completed is the state's field as the asker knows it.
+	Completed string
+	// Deleted objects were deleted by a person, and are to be pruned.
+	Deleted []object.ID
+}
+
+var (
+	// ErrBusy means that nothing was asked, because the applier is not in the
+	// state that the asker knew.
+	ErrBusy = errors.New("the applier's state has changed")
+	// ErrFailed means that the applier took the request, and did not succeed.
+	ErrFailed = errors.New("the applier failed")
+)
+
+// State is an applier at one moment.
+type State struct {
+	mirror.ApplierState
+	// Roots are the folders of the branch that it builds.
+	Roots []*render.Context
+	// Allowed are the namespaces whose targets may drive it, its own included.
+	Allowed []string
+}

@@ -1,0 +1,51 @@
+package render
+
+import (
+	"sigs.k8s.io/kustomize/api/types"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// Context is what an applier adds to the files when it builds them. It is
+// immutable once made, and may hold secrets: never print it.
+type Context struct {
+	Tool object.Tool
+	// Path is the folder that the applier builds: clean, and "." for the root.
+	Path string
+
+	// Namespace replaces that of every object, and DefaultNamespace is for those that have none.
+	Namespace, DefaultNamespace string
+	NamePrefix, NameSuffix      string
+	Images                      []types.Image
+	Replicas                    []types.Replica
+	Patches                     []types.Patch
+	// Components are relative to Path.
+	Components              []string
+	IgnoreMissingComponents bool
+
+	// Flux lays Labels and Annotations over each object's own after the build.
+	// Argo CD adds them to the kustomization.
+	Labels, Annotations map[string]string
+	// LabelsInSelectors and LabelsInTemplates say how far Argo CD's labels reach.
+	LabelsInSelectors, LabelsInTemplates bool
+
+	// Substitution is nil unless Flux substitutes variables.
+	Substitution *Substitution
+	// Directory is nil unless the Application sets it, which turns kustomize off.
+	Directory *Directory
+}
+
+// Substitution is Flux's postBuild step.
+type Substitution struct {
+	Variables map[string]string
+	// Secret has the names of the variables whose values come from a Secret.
+	Secret map[string]bool
+	// Partial is set if a source of variables could not be read.
+	Partial bool
+}
+
+// Directory is how Argo CD reads a folder of plain manifests.
+type Directory struct {
+	Recurse          bool
+	Include, Exclude string
+}
