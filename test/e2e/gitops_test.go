@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/test/cluster/gitops"
@@ -34,6 +35,33 @@ func TestHarnessRunsFlux(t *testing.T) {
 		shop.Must(shop.Client.Create(t.Context(), obj))
 	}
 	smokeTest(shop, flux, func() {})
+}
+
+func TestHarnessRunsArgoCD(t *testing.T) {
+	t.Parallel()
+	for _, version := range []gitops.ArgoVersion{gitops.ArgoV2, gitops.ArgoV3} {
+		t.Run(string(version), func(t *testing.T) {
+			t.Parallel()
+			shop, remote := smokeScenario(t)
+			argo, err := gitops.StartArgoCD(t.Context(), shop.Cluster, version, gitops.Options{Log: t.Output()})
+			shop.Must(err)
+			stopAfterSmokeTest(t, argo)
+			collector, err := shop.Cluster.StartControllerManager(t.Context(), "garbage-collector-controller")
+			shop.Must(err)
+			t.Cleanup(collector.Kill)
+
+			app := gitops.Application{
+				Name: "shop", Remote: remote, Path: "apps", Recurse: true, DestinationNamespace: shop.Namespace,
+				Automated: true, Prune: true, SelfHeal: true,
+			}
+			shop.Must(shop.Client.Create(t.Context(), app.Secret()))
+			shop.Must(shop.Client.Create(t.Context(), app.Object()))
+			smokeTest(shop, argo, func() {
+				refresh := []byte(`{"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}}`)
+				shop.Must(shop.Client.Patch(t.Context(), app.Object(), client.RawPatch(types.MergePatchType, refresh)))
+			})
+		})
+	}
 }
 
 type smokeApplier interface {
