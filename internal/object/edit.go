@@ -20,6 +20,7 @@ type Edit struct {
 	// managedFields do not tell.
 	Manager string
 	Author  Author
+	Trace   Trace
 }
 
 // Edit returns the edit between two consecutive states of an object; a nil one
@@ -35,11 +36,10 @@ func (r *Rules) Edit(before, after *Object) (Edit, bool) {
 	case before != nil && bytes.Equal(before.content, after.content), !r.Mirrors(after):
 		return Edit{}, false
 	}
-	edit := Edit{ID: after.ID, After: after, ResourceVersion: after.ResourceVersion}
 	if before == nil || !r.Mirrors(before) && !r.writtenByIgnored(before) {
-		edit.Manager = soleManager(r.writers(after), func(*writer) bool { return true })
-		return edit, true
+		return r.Entry(before, after), true
 	}
+	edit := Edit{ID: after.ID, After: after, ResourceVersion: after.ResourceVersion}
 	was, is := r.read(before), r.read(after)
 	moves := movesBetween(was.top, is.top, nil, is.at.schema)
 	if len(moves) == 0 {
@@ -48,14 +48,33 @@ func (r *Rules) Edit(before, after *Object) (Edit, bool) {
 	if r.Mirrors(before) {
 		edit.Before = before
 	}
-	edit.Manager = managerOf(moves, was, is)
+	edit.Manager, edit.Trace = managerOf(moves, was, is), r.traceMoves(moves, was, is)
 	return edit, true
+}
+
+// Entry returns the edit of an object that is new, or with a state before, new in scope.
+func (r *Rules) Entry(before, after *Object) Edit {
+	return Edit{
+		ID: after.ID, After: after, ResourceVersion: after.ResourceVersion, Trace: r.trace(before, after),
+		Manager: soleManager(r.writers(after), func(*writer) bool { return true }),
+	}
 }
 
 // move is a mirrored field that differs between two states.
 type move struct {
 	path          Path
 	before, after *field
+	schema        *Schema
+	// reorders is set if the items of a list with merge keys changed places.
+	reorders bool
+}
+
+// setters returns the owners of the value that the move set, if it set one.
+func (m move) setters() claims {
+	if m.after != nil && (m.before == nil || m.after.claims.all(claim.whole)) {
+		return m.after.claims
+	}
+	return nil
 }
 
 func moved(before, after *field, s *Schema) bool { return len(movesBetween(before, after, nil, s)) > 0 }
@@ -83,7 +102,7 @@ func movesBetween(before, after *field, path Path, s *Schema) []move {
 	if !differs {
 		return nil
 	}
-	return []move{{path, before, after}}
+	return []move{{path: path, before: before, after: after, schema: s}}
 }
 
 func listMoves(before, after *field, path Path, s *Schema) (moves []move) {
@@ -95,7 +114,7 @@ func listMoves(before, after *field, path Path, s *Schema) (moves []move) {
 		if slices.EqualFunc(old, now, func(a, b *field) bool { return !moved(a, b, s.item()) }) {
 			return nil
 		}
-		return []move{{path, before, after}}
+		return []move{{path: path, before: before, after: after, schema: s}}
 	}
 	for _, id := range keysOf(was.byID, is.byID) {
 		item := is.byID[id]
@@ -105,7 +124,7 @@ func listMoves(before, after *field, path Path, s *Schema) (moves []move) {
 		moves = append(moves, movesBetween(was.byID[id], is.byID[id], path.to(s.step(item.value)), s.item())...)
 	}
 	if reordered(was.order(), is.order()) {
-		moves = append(moves, move{path, before, after})
+		moves = append(moves, move{path: path, before: before, after: after, schema: s, reorders: true})
 	}
 	return moves
 }
@@ -115,8 +134,8 @@ func listMoves(before, after *field, path Path, s *Schema) (moves []move) {
 func managerOf(moves []move, before, after *reading) string {
 	var set []claims
 	for _, m := range moves {
-		if m.after != nil && len(m.after.claims) > 0 && (m.before == nil || m.after.claims.all(claim.whole)) {
-			set = append(set, m.after.claims)
+		if owners := m.setters(); len(owners) > 0 {
+			set = append(set, owners)
 		}
 	}
 	ownsAll := func(w *writer) bool {
@@ -128,9 +147,7 @@ func managerOf(moves []move, before, after *reading) string {
 		return manager
 	}
 	return soleManager(after.writers, func(w *writer) bool {
-		return ownsAll(w) && !slices.ContainsFunc(before.writers, func(old *writer) bool {
-			return old.manager == w.manager && old.applies == w.applies && old.subresource == w.subresource && old.time == w.time
-		})
+		return ownsAll(w) && !slices.ContainsFunc(before.writers, w.sameEntry)
 	})
 }
 

@@ -33,6 +33,11 @@ func (r *Rules) writers(o *Object) []*writer {
 	return writers
 }
 
+// sameEntry reports whether another state's entry is this one, with the same time.
+func (w *writer) sameEntry(other *writer) bool {
+	return other.manager == w.manager && other.applies == w.applies && other.subresource == w.subresource && other.time == w.time
+}
+
 // isKubectl reports whether the writer is a person's tool, whatever it wrote.
 func (w *writer) isKubectl() bool { return strings.HasPrefix(w.manager, "kubectl") }
 

@@ -28,6 +28,7 @@ type Rules struct {
 	objects  []objectRule
 	// autoscaled may be nil.
 	autoscaled func(ID) bool
+	applier    Applier
 }
 
 type fieldRule struct {

@@ -48,8 +48,7 @@ func (f Filter) edit(c change) (edit object.Edit, isEdit bool, growth int) {
 	case was && is:
 		edit, isEdit = f.Rules.Edit(c.before, c.after)
 	case is:
-		edit, isEdit = f.Rules.Edit(nil, c.after)
-		growth = 1
+		edit, isEdit, growth = f.Rules.Entry(c.before, c.after), true, 1
 	case was && c.after == nil:
 		edit, isEdit = f.Rules.Edit(c.before, nil)
 		if !c.before.Deleting {

@@ -1,0 +1,104 @@
+package object
+
+import (
+	"slices"
+	"time"
+)
+
+// Writer is who made a change, as far as managedFields tell.
+type Writer int
+
+// The writers of a change.
+const (
+	ByPerson  Writer = iota // anyone but the applier
+	ByApplier               // it owns a changed value, or its entry's time moved
+	// ByEither only took away what the applier owned. That leaves no trace if a
+	// person does it, nor if the applier has written before in the same second.
+	ByEither
+)
+
+// Trace is what a change shows of its writer. It is empty for a deletion, and
+// under rules without an applier.
+type Trace struct {
+	Writer Writer
+	// Time is when a person made it, by the API server's clock. It may be zero.
+	Time time.Time
+	// Values are what it left in the fields that it changed.
+	Values []Value
+}
+
+// WithApplier returns rules whose edits have a [Trace].
+func (r *Rules) WithApplier(a Applier) *Rules {
+	with := *r
+	with.applier = a
+	return &with
+}
+
+// trace takes a nil before for a new object.
+func (r *Rules) trace(before, after *Object) Trace {
+	if r.applier.IsZero() {
+		return Trace{}
+	}
+	is := r.read(after)
+	if before == nil {
+		t := Trace{Values: valuesOf(nil, is.top, is.at.schema, true)}
+		if r.applier.Wrote(after) {
+			t.Writer = ByApplier
+		}
+		return t
+	}
+	was := r.read(before)
+	return r.traceMoves(movesBetween(was.top, is.top, nil, is.at.schema), was, is)
+}
+
+func (r *Rules) traceMoves(moves []move, was, is *reading) Trace {
+	var t Trace
+	if r.applier.IsZero() {
+		return t
+	}
+	for _, m := range moves {
+		t.Values = append(t.Values, m.values()...)
+	}
+	var person *writer
+	if t.Writer, person = r.applier.writerOf(moves, was, is); person != nil {
+		t.Time = parseTime(person.time)
+	}
+	return t
+}
+
+// writerOf also returns a person's entry, if it can be told.
+func (a Applier) writerOf(moves []move, was, is *reading) (Writer, *writer) {
+	isApplier := func(c claim) bool { return a.isManager(c.manager) }
+	var person *writer
+	for _, w := range is.writers {
+		switch {
+		case w.time == "" || slices.ContainsFunc(was.writers, w.sameEntry):
+		case a.isManager(w.manager):
+			return ByApplier, nil
+		case w.subresource != "status":
+			person = w
+		}
+	}
+	if person != nil {
+		return ByPerson, person
+	}
+	for _, m := range moves {
+		if owners := m.setters(); owners.all(isApplier) {
+			return ByApplier, nil
+		} else if i := slices.IndexFunc(owners, func(c claim) bool { return !isApplier(c) }); i >= 0 {
+			return ByPerson, owners[i].writer
+		}
+	}
+	// A client-side apply that removes a field takes it out of its record too.
+	record := func(rd *reading) *field {
+		return rd.top.fields["metadata"].children()["annotations"].children()[lastAppliedAnnotation]
+	}
+	if old, now := record(was), record(is); now != nil && now.claims.all(isApplier) && (old == nil || old.value != now.value) {
+		return ByApplier, nil
+	}
+	applied := func(c claim) bool { return isApplier(c) && c.applies }
+	if slices.ContainsFunc(moves, func(m move) bool { return m.before == nil || !m.before.claims.all(applied) }) {
+		return ByPerson, nil
+	}
+	return ByEither, nil
+}
