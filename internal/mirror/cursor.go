@@ -49,7 +49,7 @@ func (s *cursorState) restoreInto(c *collection) {
 		return
 	}
 	delete(s.unclaimed, c.id)
-	c.seen, c.replaying = checkpoint.Position, true
+	c.seen, c.replaying, c.applierUID = checkpoint.Position, true, checkpoint.Applier
 	for _, d := range checkpoint.Deletions {
 		if !s.holds(c, d.Version) {
 			c.remember(d, 0)
@@ -105,6 +105,8 @@ func (m *Machine) alreadyOnBranch(e *entry) bool {
 	}
 	if e.deletion() && !c.target.cursor.holds(c, version) {
 		c.remember(e.remains(), e.seq)
+	} else {
+		m.enterPushed(e)
 	}
 	return true
 }
@@ -169,7 +171,7 @@ func (m *Machine) checkpoints(t *target) map[CollectionID]Checkpoint {
 // checkpoint names the retained deletions as well as the remembered ones. A
 // replay would find them, but an outage can outlast the server's history.
 func (c *collection) checkpoint(retained []*entry) Checkpoint {
-	checkpoint := Checkpoint{Position: c.seen}
+	checkpoint := Checkpoint{Position: c.seen, Applier: c.applierUID}
 	versions := map[object.ID]string{}
 	for id, d := range c.sweep.deleted {
 		versions[id] = d.version
@@ -190,5 +192,5 @@ func (c *collection) checkpoint(retained []*entry) Checkpoint {
 }
 
 func (c Checkpoint) equal(other Checkpoint) bool {
-	return c.Position == other.Position && slices.Equal(c.Deletions, other.Deletions)
+	return c.Position == other.Position && c.Applier == other.Applier && slices.Equal(c.Deletions, other.Deletions)
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"backflow.dev/backflow/internal/object"
 )
 
 // holdExpiry is zero when nothing is held.
@@ -64,6 +66,7 @@ func (m *Machine) drop(t *target, entries []*entry, reason DropReason) {
 	report := Dropped{Target: t.id, Reason: reason}
 	remeasure := false
 	for _, e := range entries {
+		e.intent.forfeit()
 		e.release()
 		c := e.collection
 		if e.deletion() {
@@ -97,10 +100,13 @@ func (e *entry) remains() Deletion {
 	return Deletion{Object: e.edit.ID, Version: e.edit.ResourceVersion}
 }
 
-// release ends the retention of an entry that was held or queued.
+// release ends the retention of an entry that was held or queued. Unless it
+// was forfeited, Git has its outcome.
 func (e *entry) release() {
 	e.settled = true
 	e.target().bytes -= e.size
+	e.intent.land()
+	e.clearSuspicion()
 }
 
 // releaseIf lets go of the entries that pass the test, and returns the rest.
@@ -131,6 +137,7 @@ func (Abandon) apply(m *Machine) {
 	for _, t := range m.targets {
 		m.dropAll(t)
 		m.setCollections(t, nil)
+		m.setApplier(t, object.Applier{})
 		t.removed = true
 	}
 }

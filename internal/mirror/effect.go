@@ -41,6 +41,10 @@ type Fetch struct {
 	Doubtful []Revision
 	// Recover asks what the commits after a revision cover, for each target.
 	Recover map[TargetID]Revision
+	// Locate asks where each applier stands among the Heads, which are earlier
+	// ones of the branch, oldest first.
+	Locate map[object.Applier]Revisions
+	Heads  []Revision
 }
 
 // Publish asks to make commits on the last known tip and push them, answered
@@ -60,6 +64,9 @@ type Commit struct {
 	// Isolate lets snapshots be written around diverging objects. Without it,
 	// one divergence means that none of the commit's snapshots is written.
 	Isolate bool
+	// Applied is a commit that the target's applier had applied before the
+	// snapshots were taken. It is empty if none is known.
+	Applied Revision
 }
 
 // Write is one of an edit, a snapshot and a sweep.

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"slices"
 
 	"backflow.dev/backflow/internal/object"
@@ -104,7 +105,11 @@ func planEdits(window []*entry) plannedCommit {
 
 func (m *Machine) planSnapshots(t *target) plannedCommit {
 	p := plannedCommit{Commit: Commit{Isolate: t.policy.Isolate}}
-	for _, c := range m.dueSnapshots(t) {
+	due := m.dueSnapshots(t)
+	if len(due) > 0 && t.applier.followsBranch() {
+		p.Applied = slices.MinFunc(due, func(a, b *collection) int { return cmp.Compare(a.generation, b.generation) }).appliedBefore
+	}
+	for _, c := range due {
 		p.add(Write{Snapshot: &c.snapshot.contents}, plannedWrite{collection: c, snapshot: c.snapshot})
 	}
 	return p
@@ -154,6 +159,7 @@ func (m *Machine) recall() {
 
 // land settles a recalled flight that the branch turned out to contain.
 func (m *Machine) land(f *flight) {
+	m.extendLine(f.result.Head)
 	for i, commit := range f.commits {
 		m.report(commit, f.result.Commits[i])
 		m.editsLanded(commit, f.result.Commits[i].Verdicts)
@@ -195,6 +201,11 @@ func (m *Machine) editsLanded(commit plannedCommit, verdicts []Verdict) {
 			m.drop(c.target, []*entry{e}, DropDiverged)
 			continue
 		}
+		if !written || len(v.Refused) > 0 {
+			e.intent.forfeit()
+		} else if v.Changed && e.edit.Before == nil {
+			c.target.noteAhead()
+		}
 		e.release()
 		c.target.cursor.hurry()
 		c.sweep.editLanded(e, written)
@@ -227,6 +238,7 @@ func (m *Machine) report(commit plannedCommit, result CommitResult) {
 		}
 		reports[at].Replaced = append(reports[at].Replaced, v.Replaced...)
 		t.lastCommit = result.Revision
+		t.noteChange(m.line.tip(), w.snapshot != nil)
 		t.cursor.hurry()
 	}
 	for _, r := range reports {

@@ -41,12 +41,12 @@ func (t *target) has(test func(*collection) bool) bool {
 }
 
 func (t *target) holding() bool {
-	return t.policy.Suspended || t.has((*collection).pending)
+	return t.policy.Suspended || t.awaitsApplier() || t.has((*collection).pending)
 }
 
 // waits reports whether edits must stay in the hold.
 func (t *target) waits() bool {
-	return t.holding() || t.cursor.recovering
+	return t.holding() || t.cursor.recovering || t.folder == folderMissing || len(t.hold) > 0 && t.hold[0].suspicion != nil
 }
 
 func (t *target) stalled() bool {
@@ -75,14 +75,19 @@ func (in Edited) apply(m *Machine) {
 	c.seen = Position{Version: in.Edit.ResourceVersion, Lineage: in.Lineage}
 	c.err = nil // a replay may be the first sign that a stream works again
 	c.target.cursor.touch()
+	if !m.judge(e) {
+		return
+	}
 	if in.Edit.After != nil {
 		c.sweep.forget(in.Edit.ID)
 	} else {
 		c.target.cursor.hurry()
 	}
-	if !m.alreadyOnBranch(e) {
+	c.target.bytes += e.size
+	if m.alreadyOnBranch(e) {
+		e.release()
+	} else {
 		c.target.hold = append(c.target.hold, e)
-		c.target.bytes += e.size
 	}
 }
 
@@ -98,8 +103,12 @@ func (m *Machine) settleHold(t *target) {
 	if t.waits() {
 		return
 	}
-	var isolated []*entry
-	for _, e := range t.hold {
+	passing, isolated := t.hold, []*entry(nil)
+	t.hold = nil
+	if i := slices.IndexFunc(passing, (*entry).suspected); i >= 0 {
+		passing, t.hold = passing[:i], slices.Clone(passing[i:])
+	}
+	for _, e := range passing {
 		if e.collection.diverges(e.edit.ID) {
 			isolated = append(isolated, e)
 			if e.deletion() {
@@ -110,7 +119,6 @@ func (m *Machine) settleHold(t *target) {
 		m.queue.push(e, m.settings)
 		e.collection.sweep.wake(e.edit.ID)
 	}
-	t.hold = nil
 	m.drop(t, isolated, DropDiverged)
 }
 

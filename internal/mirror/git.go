@@ -48,8 +48,10 @@ func (Refresh) apply(m *Machine) { m.git.refresh() }
 func (Repoint) apply(m *Machine) {
 	m.recall()
 	m.git = gitState{stale: true, doubts: m.git.doubts}
+	m.forgetLine()
 	for _, t := range m.targets {
 		t.lastCommit, t.cursor.anchored = "", false
+		t.folder, t.repointed = folderUnknown, true
 		for _, c := range t.collections {
 			m.requestSnapshot(c)
 		}
@@ -65,7 +67,7 @@ func (m *Machine) driveGit() {
 		return
 	}
 	switch {
-	case g.stale || slices.ContainsFunc(m.targets, m.mayRecover):
+	case g.stale || slices.ContainsFunc(m.targets, m.mayRecover) || m.mustLocate():
 		m.fetch()
 	case m.publish():
 	case !g.pollAt.After(m.now) && !m.stopping:
@@ -102,6 +104,7 @@ func (m *Machine) fetch() {
 			fetch.Recover[t.id], t.cursor.recovery = t.cursor.since, g.job
 		}
 	}
+	m.askLocations(&fetch)
 	m.emit(fetch)
 }
 
@@ -123,6 +126,8 @@ func (in Fetched) apply(m *Machine) {
 	}
 	m.resolveDoubts(in)
 	g.fetched, g.head, g.pollAt = true, in.Head, m.now.Add(m.settings.Interval)
+	m.locate(in)
+	m.foldersSeen(in.Folders)
 
 	for _, t := range m.targets {
 		if t.cursor.recovery == in.Job {
@@ -142,6 +147,7 @@ func (in Fetched) apply(m *Machine) {
 // folderChanged tries again whatever a foreign commit may have put right.
 func (m *Machine) folderChanged(t *target, removed []object.ID) {
 	m.remeasure(t)
+	t.window.contest(removed)
 	// A retained edit or snapshot may bring a removed document back.
 	edited := lastEdits(m.retained(t))
 	for _, c := range t.collections {
@@ -149,6 +155,9 @@ func (m *Machine) folderChanged(t *target, removed []object.ID) {
 		for _, id := range removed {
 			if edited[id] == nil && c.snapshot == nil {
 				c.sweep.forget(id)
+			}
+			if t.applier != nil { // the object is about to be pruned
+				delete(c.refusals, id)
 			}
 		}
 	}
@@ -167,6 +176,7 @@ func (in Published) apply(m *Machine) {
 		m.overtakeDoubts(f)
 		m.land(f)
 		g.head, g.pollAt = in.Head, m.now.Add(m.settings.Interval)
+		m.foldersSeen(in.Folders)
 	case in.Outcome == PushBehind && g.races < maxRaces:
 		m.recall()
 		g.races++

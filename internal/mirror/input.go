@@ -32,6 +32,8 @@ type SetTarget struct {
 	Target      TargetID
 	Policy      Policy
 	Collections []CollectionID
+	// Applier is zero if there is none.
+	Applier object.Applier
 	// Cursor is read only for a target that is new to the machine.
 	Cursor Cursor
 }
@@ -111,6 +113,10 @@ type Fetched struct {
 	Touched map[TargetID][]object.ID
 	// Rewritten says that the branch no longer contains its former head.
 	Rewritten bool
+	// Folders says whether the folder exists, for the targets that have an applier.
+	Folders map[TargetID]bool
+	// Standings answers [Fetch.Locate].
+	Standings map[object.Applier]Standing
 }
 
 // PushOutcome is how a push ended.
@@ -134,6 +140,8 @@ type Published struct {
 	// Commits has one result for each commit asked for. It may be empty unless
 	// the push was accepted or its outcome is unknown.
 	Commits []CommitResult
+	// Folders is as in [Fetched], and set if the push was accepted.
+	Folders map[TargetID]bool
 }
 
 // CommitResult is what became of one [Commit].

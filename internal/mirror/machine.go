@@ -1,5 +1,6 @@
 // Package mirror makes every ordering decision for one branch: which edits
-// wait, which share a commit, when to fetch and push, and what may be removed.
+// wait, which share a commit, when to fetch and push, what may be removed, and
+// when an applier is asked.
 //
 // It is a pure state machine. The caller feeds it [Input] values with the
 // current time, carries out the [Effect] values it returns, and feeds their
@@ -20,6 +21,13 @@ type Machine struct {
 	queue    queue
 	git      gitState
 	stopping bool
+
+	appliers []*applier // in the order in which targets named them
+	line     line
+	// expected targets name an applier, and may not have been set yet.
+	expected []TargetID
+	// flushMark is the point up to which edits are pushed before an applier is asked.
+	flushMark uint64
 
 	now     time.Time
 	counter uint64
@@ -49,6 +57,7 @@ func (m *Machine) advance() {
 	m.enforceByteLimit()
 	m.forgetFailures()
 	for _, t := range m.targets {
+		m.completeSnapshots(t)
 		if t.stalled() {
 			t.discardSnapshots()
 		}
@@ -57,7 +66,9 @@ func (m *Machine) advance() {
 		m.requestOwedSnapshots(t) // for what that has dropped
 		m.retryRefused(t)
 		m.confirmAbsences(t)
+		m.reviewWindow(t)
 	}
+	m.driveAppliers()
 	if m.stopping || !m.queue.closesAt(m.settings).After(m.now) {
 		m.queue.closeWindow()
 	}
@@ -66,6 +77,7 @@ func (m *Machine) advance() {
 		m.saveCursor(t)
 	}
 	m.retireTargets()
+	m.releaseAppliers()
 }
 
 // Deadline is when the machine next wants a [Tick]. It is zero if only another
@@ -80,7 +92,14 @@ func (m *Machine) Deadline() time.Time {
 	consider(m.queue.closesAt(m.settings))
 	consider(m.git.retryAt)
 	consider(m.git.pollAt)
+	for _, a := range m.appliers {
+		consider(a.asking.retryAt)
+		consider(a.inspection.retryAt)
+	}
 	for _, t := range m.targets {
+		for _, c := range t.window.overwritten {
+			consider(c.patientUntil)
+		}
 		consider(t.holdExpiry())
 		consider(t.cursor.dueAt())
 		for _, c := range t.collections {

@@ -29,6 +29,11 @@ type entry struct {
 	window uint64
 	// settled entries have landed or were dropped.
 	settled bool
+
+	// intent is its place in the apply window, if the target has an applier.
+	intent *intent
+	// suspicion is set for a deletion until it is known not to be the applier's.
+	suspicion *suspicion
 }
 
 func (m *Machine) newEntry(c *collection, edit object.Edit) *entry {
@@ -40,6 +45,7 @@ func (m *Machine) newEntry(c *collection, edit object.Edit) *entry {
 }
 
 func (e *entry) deletion() bool  { return e.edit.After == nil }
+func (e *entry) suspected() bool { return e.suspicion != nil }
 func (e *entry) target() *target { return e.collection.target }
 
 // queue holds the edits that have passed their gates, in the order in which
@@ -84,16 +90,19 @@ func (q *queue) closesAt(s Settings) time.Time {
 
 func (q *queue) closeWindow() { q.open = false }
 
+// openWindow returns the entries of the window that is open.
+func (q *queue) openWindow() []*entry {
+	start := len(q.entries)
+	for q.open && start > 0 && q.entries[start-1].window == q.window {
+		start--
+	}
+	return q.entries[start:]
+}
+
 // closeWindowOf closes the open window if it has edits of the target.
 func (q *queue) closeWindowOf(t *target) {
-	for _, e := range slices.Backward(q.entries) {
-		if e.window != q.window {
-			return
-		}
-		if e.target() == t {
-			q.closeWindow()
-			return
-		}
+	if slices.ContainsFunc(q.openWindow(), func(e *entry) bool { return e.target() == t }) {
+		q.closeWindow()
 	}
 }
 

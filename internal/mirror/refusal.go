@@ -110,7 +110,11 @@ func (m *Machine) retryRefused(t *target) {
 		edited := lastEdits(m.retained(t))
 		for _, id := range sortedIDs(c.refusals) {
 			r := c.refusals[id]
-			if r.due && r.after != nil && edited[id] == nil && !c.diverges(id) {
+			retry := r.due && r.after != nil && edited[id] == nil && !c.diverges(id)
+			if retry && r.before == nil && t.applier != nil {
+				c.owed = true // only a snapshot can tell the applier's values from a person's
+				m.requestOwedSnapshots(t)
+			} else if retry {
 				e := m.newEntry(c, object.Edit{ID: id, Before: r.before, After: r.after})
 				// Its bytes are those of the refusal, which is outside the bound.
 				e.retry, e.size = true, 0

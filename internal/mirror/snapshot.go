@@ -24,6 +24,9 @@ func (in Resnapshot) apply(m *Machine) {
 		}
 	}
 	m.git.retryAt = time.Time{}
+	if t := m.target(in.Target); t != nil && t.applier != nil {
+		m.tryAgain(t.applier)
+	}
 }
 
 func (m *Machine) requestSnapshot(c *collection) {
@@ -36,7 +39,7 @@ func (m *Machine) requestSnapshot(c *collection) {
 // startGeneration voids the collection's snapshot and reads, wherever they are.
 func (m *Machine) startGeneration(c *collection) {
 	c.generation = Generation(m.next())
-	c.awaiting, c.snapshot = true, nil
+	c.awaiting, c.snapshot, c.appliedBefore = true, nil, c.target.applier.appliedRevision()
 	c.sweep.read = 0
 }
 
@@ -65,6 +68,9 @@ func (m *Machine) requestOwedSnapshots(t *target) {
 
 func (in Relisting) apply(m *Machine) {
 	if c := m.watched(in.Source); c != nil {
+		if !c.pending() {
+			c.appliedBefore = c.target.applier.appliedRevision()
+		}
 		c.awaiting = true
 	}
 }
@@ -80,6 +86,8 @@ func (in Listed) apply(m *Machine) {
 	}
 	c.seen, c.err, c.replaying = in.Position, nil, false
 	c.target.cursor.hurry()
+	c.followApplier()
+	m.measureWindow(c, in.Contents)
 	if in.Generation != c.generation {
 		return
 	}
@@ -107,6 +115,8 @@ func (m *Machine) dueSnapshots(t *target) []*collection {
 		impatient = impatient || !c.snapshot.arrived.Add(snapshotPatience).After(m.now)
 	}
 	listing := func(c *collection) bool { return c.pending() && c.snapshot == nil }
+	// A part of a folder would have the applier prune the rest.
+	impatient = impatient && t.folder != folderMissing
 	// Nothing is written past a divergence that has not been measured again.
 	if t.has(func(c *collection) bool { return c.stalls() && c.snapshot == nil }) || t.has(listing) && !impatient {
 		return nil
@@ -136,6 +146,9 @@ func (m *Machine) snapshotsLanded(commit Commit, writes []plannedWrite, verdicts
 			listed = w.snapshot.contents.index()
 			m.supersede(c.target, w.snapshot.seq, listed, v)
 			c.sweep.forgetReturned(listed)
+			if v.Ahead {
+				c.target.noteAhead()
+			}
 		}
 		if c.snapshot != w.snapshot {
 			continue // a later generation has begun
@@ -163,7 +176,8 @@ func (c Contents) index() map[object.ID]*object.Object {
 }
 
 // supersede removes the edits whose outcome a snapshot has put in Git. That
-// leaves those of objects that it lacks, or could not write. It goes by object,
+// leaves those of objects that it lacks, could not write, or found overwritten
+// by the applier. It goes by object,
 // since a changed spec may have moved one to another collection, and it looks
 // in the queue too, since a push may land long after it was given up.
 func (m *Machine) supersede(t *target, seq uint64, listed map[object.ID]*object.Object, v Verdict) {
@@ -171,9 +185,12 @@ func (m *Machine) supersede(t *target, seq uint64, listed map[object.ID]*object.
 	for _, p := range slices.Concat(v.Refused, v.Diverged) {
 		unwritten[p.Object] = true
 	}
+	for _, id := range v.Kept {
+		unwritten[id] = true
+	}
 	superseded := func(e *entry) bool {
 		state, exists := listed[e.edit.ID]
-		if e.target() != t || e.seq > seq || !exists {
+		if e.target() != t || e.seq > seq || !exists || t.window.disputes(e.edit.ID) {
 			return false
 		}
 		// The deletion of an object that is back must never be carried out.

@@ -59,6 +59,8 @@ type TargetStatus struct {
 	PendingPrune      PendingPrune
 	// SweepErr says why an absence could not be confirmed.
 	SweepErr error
+	// Apply is nil without an applier.
+	Apply *ApplyStatus
 }
 
 // Target returns a target's status, or false if it is not being mirrored.
@@ -69,8 +71,9 @@ func (m *Machine) Target(id TargetID) (TargetStatus, bool) {
 	}
 	status := TargetStatus{
 		Gate: t.gate(), Stalled: t.stalled(), Held: len(t.hold),
-		LastCommit: t.lastCommit, PendingPrune: t.pendingPrune(),
+		LastCommit: t.lastCommit, PendingPrune: t.pendingPrune(), Apply: m.applyStatus(t),
 	}
+	status.CatchingUp = t.awaitsApplier()
 	for e := range m.unpushed(t) {
 		if !e.retry {
 			status.Unpushed++

@@ -147,7 +147,7 @@ func (c *collection) prunable(id object.ID) bool {
 	if d := s.deleted[id]; d != nil {
 		return d.lacked && mode != PruneNever
 	}
-	return s.absent[id] && s.approved && mode == PruneAlways
+	return s.absent[id] && s.approved && mode == PruneAlways && c.target.applier.lists(id)
 }
 
 func (c *collection) removable(id object.ID) bool {
@@ -157,7 +157,7 @@ func (c *collection) removable(id object.ID) bool {
 
 // maySweep reports whether the collection's last snapshot still stands.
 func (c *collection) maySweep() bool {
-	return c.watching && !c.awaiting && c.snapshot == nil && !c.owed && !c.target.has((*collection).stalls)
+	return c.watching && !c.awaiting && c.snapshot == nil && !c.owed && !c.target.has((*collection).stalls) && c.target.applierRests()
 }
 
 func (m *Machine) confirmAbsences(t *target) {

@@ -22,6 +22,8 @@ type target struct {
 
 	cursor     cursorState
 	lastCommit Revision
+
+	coverage
 }
 
 type collection struct {
@@ -46,6 +48,11 @@ type collection struct {
 	gaps int
 	// replaying is set from a restored checkpoint until the snapshot that ends the replay.
 	replaying bool
+
+	// applierUID is that of the applier under which the stream's events happened.
+	applierUID string
+	// appliedBefore is what that had applied when the snapshot was asked for.
+	appliedBefore Revision
 }
 
 func (c *collection) source() Source {
@@ -72,12 +79,13 @@ func (in SetTarget) apply(m *Machine) {
 	}
 	startsSweeping := in.Policy.Prune == PruneAlways && t.policy.Prune != PruneAlways
 	t.policy = in.Policy
+	m.setApplier(t, in.Applier)
 	m.setCollections(t, in.Collections)
 
 	for _, c := range t.collections {
 		c.sweep.due = true
 		switch {
-		case t.policy.Suspended:
+		case t.policy.Suspended || t.awaitsApplier():
 			m.unwatch(c)
 		case !c.watching:
 			m.watch(c)
@@ -103,7 +111,7 @@ func (m *Machine) setCollections(t *target, ids []CollectionID) {
 			c := &collection{id: id, target: t, refusals: map[object.ID]*refusal{}, sweep: newSweepState()}
 			t.cursor.restoreInto(c)
 			if earlier := t.departed[id]; earlier != nil {
-				c.seen, c.replaying, c.gaps = earlier.seen, earlier.replaying, earlier.gaps
+				c.seen, c.replaying, c.gaps, c.applierUID = earlier.seen, earlier.replaying, earlier.gaps, earlier.applierUID
 				c.sweep.deleted = maps.Clone(earlier.sweep.deleted)
 				delete(t.departed, id)
 			}
@@ -150,6 +158,7 @@ func (in RemoveTarget) apply(m *Machine) {
 	}
 	m.setCollections(t, nil)
 	m.dropHold(t, DropPending)
+	m.setApplier(t, object.Applier{})
 	t.removed, t.cursor = true, cursorState{}
 }
 

@@ -73,6 +73,8 @@ type Policy struct {
 	// Isolate stops only the diverging objects, not the whole target.
 	Isolate   bool
 	Suspended bool
+	// AlwaysCatchUp lets an applier that is not automated be asked to apply foreign commits.
+	AlwaysCatchUp bool
 }
 
 // Problem says why an object cannot be written. It never holds a live value.
@@ -130,4 +132,6 @@ type Cursor struct {
 type Checkpoint struct {
 	Position
 	Deletions []Deletion
+	// Applier is the UID of the one that was applying the folder then.
+	Applier string
 }

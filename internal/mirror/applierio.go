@@ -1,0 +1,151 @@
+package mirror
+
+import (
+	"time"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// Follow asks for an [Observed] now, and whenever the applier changes.
+type Follow struct{ Applier object.Applier }
+
+// Unfollow ends a [Follow], and voids what was asked of the applier.
+type Unfollow struct{ Applier object.Applier }
+
+// Observed is a reading of an applier. Readings arrive in the order in which they were made.
+type Observed struct {
+	Applier object.Applier
+	// Err, if set, is why there is no State.
+	Err   error
+	State ApplierState
+	// Targets has those that name the applier, each with nil or with the reason
+	// why the applier does not cover it.
+	Targets map[TargetID]*Obstacle
+}
+
+// Expect names the targets of the branch that have an applier. No applier is
+// asked until each of them has been set.
+type Expect struct{ Targets []TargetID }
+
+// Purpose is why an applier is asked.
+type Purpose string
+
+// The purposes of an [Ask].
+const (
+	ToRefresh Purpose = "refresh"  // look at the branch
+	ToRepair  Purpose = "repair"   // apply, to put back an edit that it overwrote
+	ToCatchUp Purpose = "catch_up" // apply, because Git is ahead or an object is new
+)
+
+// Ask is a request to an applier, answered by an [Observed] and then [Answered].
+// Each applier has at most one under way.
+type Ask struct {
+	Applier object.Applier
+	Job     Job
+	Purpose Purpose
+	Commit  Revision
+	Timeout time.Duration
+	// Targets are the ones that the applier covers.
+	Targets []TargetID
+	// Completed is that of the applier's state. If it has changed, the answer is [AskBusy].
+	Completed string
+	// Deleted are the objects that it brought back after a person had deleted them.
+	Deleted []object.ID
+}
+
+// AskOutcome is how a request ended.
+type AskOutcome string
+
+// The outcomes of a request.
+const (
+	AskDone       AskOutcome = "done"
+	AskBusy       AskOutcome = "busy"       // it was not made, since the applier's state had changed
+	AskFailed     AskOutcome = "failed"     // the applier tried, and failed
+	AskUnanswered AskOutcome = "unanswered" // it could not be made, timed out, or left no proof
+)
+
+// Answered answers [Ask].
+type Answered struct {
+	Applier object.Applier
+	Job     Job
+	Outcome AskOutcome
+	Err     error
+}
+
+// Inspect asks for a new reading of an applier, and after it for a direct read
+// of some objects. It is answered by an [Observed] and then [Inspected].
+type Inspect struct {
+	Applier object.Applier
+	Job     Job
+	Objects map[Source][]object.ID
+}
+
+// Inspected answers [Inspect].
+type Inspected struct {
+	Applier object.Applier
+	Job     Job
+	Present []object.ID
+	Err     error
+}
+
+// Revisions are the commits that an applier reports. Either may be empty.
+type Revisions struct{ Fetched, Applied Revision }
+
+// Standing is where an applier's commits are on the branch.
+type Standing struct {
+	Fetched, Applied Location
+	// Changed is set if a commit after the applied one changes what the applier
+	// builds, and Foreign if one of those is not ours.
+	Changed, Foreign bool
+}
+
+// Location is where a commit is.
+type Location struct {
+	OnBranch bool
+	// After is the newest of the [Fetch.Heads] that it contains.
+	After Revision
+}
+
+// Suspect is why a change was taken for the applier's.
+type Suspect string
+
+// The reasons to withhold a change, as metrics show them.
+const (
+	SuspectApplied   Suspect = "applied"   // it is the applier's
+	SuspectOverwrite Suspect = "overwrite" // it is the applier's, and undid an edit
+	SuspectAmbiguous Suspect = "ambiguous" // a person may have made it
+	SuspectCascade   Suspect = "cascade"   // a deletion while the applier was gone, replaced or misdirected
+)
+
+// Withheld reports a change that is not mirrored.
+type Withheld struct {
+	Target TargetID
+	Object object.ID
+	Reason Suspect
+}
+
+// HoldReason is why the barrier holds an applier, as metrics show it.
+type HoldReason string
+
+// The reasons for a hold.
+const (
+	HoldSnapshots HoldReason = "initial_snapshots"
+	HoldFolder    HoldReason = "folder_missing"
+	HoldReplaced  HoldReason = "worker_replaced"
+)
+
+// Held reports that an applier's hold began, changed its reason, or with an
+// empty Reason, lifted.
+type Held struct {
+	Applier     object.Applier
+	Was, Reason HoldReason
+	// Target is one that it waits for.
+	Target TargetID
+}
+
+func (Follow) effect()   {}
+func (Unfollow) effect() {}
+func (Ask) effect()      {}
+func (Inspect) effect()  {}
+func (Withheld) effect() {}
+func (Held) effect()     {}

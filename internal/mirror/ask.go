@@ -1,0 +1,271 @@
+package mirror
+
+import (
+	"slices"
+	"time"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+const (
+	refreshTimeout = time.Minute
+	applyTimeout   = 10 * time.Minute
+	// repairPatience is how long the writes of an apply may take to arrive.
+	repairPatience = 5 * time.Second
+	// maxRefreshes is how often an applier is asked in vain to fetch one head.
+	// A failed apply is not repeated for that head, since it may run hooks.
+	maxRefreshes = 3
+	// maxRepairs is how often one edit is put back.
+	maxRepairs = 3
+)
+
+// asking runs one request at a time.
+type asking struct {
+	// request is the one under way if its Job is not zero, and otherwise the last.
+	request Ask
+	seq     uint64
+	// at is how far the request needed the applier to get.
+	at point
+
+	// fruitless counts the requests since the last that got there.
+	fruitless int
+	retryAt   time.Time
+	err       error
+	// refreshes were answered for the head refreshedAt, and an apply failed for that of failedAt.
+	refreshes             int
+	refreshedAt, failedAt point
+	failed                bool
+}
+
+// tryAgain forgets what was given up, since something has changed that may help.
+func (m *Machine) tryAgain(a *applier) {
+	a.asking = asking{request: a.asking.request, seq: a.asking.seq, at: a.asking.at}
+	for _, t := range a.targets {
+		for _, c := range t.window.overwritten {
+			c.repaired, c.repairs, c.patientUntil = false, 0, time.Time{}
+		}
+	}
+}
+
+// completed is for anyone's successful apply. If it put edits back, they are about to show.
+func (m *Machine) completed(a *applier) {
+	a.redo = false
+	for _, t := range a.targets {
+		for _, c := range t.window.overwritten {
+			if at, known := m.line.find(a.state.Applied); !known || at >= c.needs() {
+				c.patientUntil = m.now.Add(repairPatience)
+			}
+		}
+	}
+}
+
+// needs returns the head that puts back all that was undone and is in Git.
+func (c *claim) needs() (at point) {
+	for _, i := range c.intents {
+		if i.landed && i.undone() {
+			at = max(at, i.at)
+		}
+	}
+	return at
+}
+
+// unrepairable reports whether asking again would be a loop.
+func (c *claim) unrepairable(a *applier) bool {
+	return c.repaired || c.repairs >= maxRepairs || c.deleted() && !a.state.Prunes
+}
+
+// repairs returns the overwritten edits that an apply would put back now.
+func (m *Machine) repairs(a *applier) (due []*claim) {
+	for _, t := range a.targets {
+		for _, id := range sortedIDs(t.window.overwritten) {
+			c := t.window.overwritten[id]
+			inGit := slices.ContainsFunc(c.intents, func(i *intent) bool { return i.landed && i.undone() })
+			if t.covered() && inGit && c.needs() <= a.fetched.at && !c.unrepairable(a) && !c.patientUntil.After(m.now) {
+				due = append(due, c)
+			}
+		}
+	}
+	return due
+}
+
+// behind reports whether Git is ahead, or has an object that the applier has not adopted.
+func (a *applier) behind() bool {
+	return a.applied.at < max(a.aheadAt, a.foreignAt) || a.redo
+}
+
+// barredByForeign reports whether an apply would carry out somebody else's
+// commit, which a person was meant to release.
+func (a *applier) barredByForeign() bool {
+	return a.applied.at < a.foreignAt && !a.state.Automated &&
+		slices.ContainsFunc(a.targets, func(t *target) bool { return t.covered() && !t.policy.AlwaysCatchUp })
+}
+
+func (a *applier) refreshesSpent() bool {
+	return a.asking.refreshedAt == a.changedAt && a.asking.refreshes >= maxRefreshes
+}
+
+func (a *applier) applySpent() bool { return a.asking.failed && a.asking.failedAt == a.changedAt }
+
+// purpose returns what there is to ask of an applier, or nothing.
+func (m *Machine) purpose(a *applier) Purpose {
+	stale := a.fetched.at < a.changedAt
+	fetchApplies := a.state.Source != ""
+	// Where a fetch is an apply, an apply without one would be of the old commit.
+	mayApply := a.state.Run == "" && !a.applySpent() && !a.barredByForeign() && (!stale || !fetchApplies)
+	switch {
+	case mayApply && len(m.repairs(a)) > 0:
+		return ToRepair
+	case mayApply && !fetchApplies && a.behind() && a.fetched.at >= max(a.aheadAt, a.foreignAt) && (!a.state.Automated || a.state.Failure == ""):
+		return ToCatchUp
+	case stale && !a.refreshesSpent():
+		return ToRefresh
+	}
+	return ""
+}
+
+func (m *Machine) mayAsk(a *applier) bool {
+	return a.asking.request.Job == 0 && !a.asking.retryAt.After(m.now) && !m.stopping && m.git.head != "" &&
+		a.state.Obstacle == nil && a.placed() && slices.ContainsFunc(a.targets, (*target).covered)
+}
+
+// driveAppliers flushes: it marks a point, has every edit before it pushed, and
+// then asks, so that the apply undoes as little as it can.
+func (m *Machine) driveAppliers() {
+	for _, t := range m.targets {
+		if t.held = ""; t.applier != nil {
+			t.held = t.unsettled()
+			t.repointed = t.repointed && t.held != ""
+		}
+	}
+	waiting := false
+	for _, a := range m.appliers {
+		m.inspect(a)
+		a.noteProgress()
+		m.hurryRepairs(a)
+		if len(a.targets) == 0 || m.raiseBarrier(a) || !m.mayAsk(a) {
+			continue
+		}
+		purpose := m.purpose(a)
+		if purpose == "" {
+			continue
+		}
+		if m.flushMark == 0 {
+			m.flushMark = m.next()
+		}
+		if m.flushed(a) {
+			m.ask(a, purpose)
+		} else {
+			waiting = true
+		}
+	}
+	if !waiting {
+		m.flushMark = 0
+	}
+}
+
+// hurryRepairs closes the window on an edit that is not live until it is pushed.
+func (m *Machine) hurryRepairs(a *applier) {
+	for _, t := range a.targets {
+		undone := func(e *entry) bool { return e.target() == t && e.intent != nil && e.intent.undone() }
+		if len(t.window.overwritten) > 0 && slices.ContainsFunc(m.queue.openWindow(), undone) {
+			m.queue.closeWindow()
+		}
+	}
+}
+
+// flushed closes the window if need be. Held edits keep no flush waiting: they stay in the apply window.
+func (m *Machine) flushed(a *applier) bool {
+	done := true
+	for _, t := range m.reach(a) {
+		for e := range m.unpushed(t) {
+			done = done && e.seq > m.flushMark
+		}
+		if slices.ContainsFunc(m.queue.openWindow(), func(e *entry) bool { return e.target() == t && e.seq < m.flushMark }) {
+			m.queue.closeWindow()
+		}
+	}
+	return done
+}
+
+func (m *Machine) ask(a *applier, purpose Purpose) {
+	request := Ask{Applier: a.id, Job: Job(m.next()), Purpose: purpose, Commit: m.git.head, Timeout: refreshTimeout, Completed: a.state.Completed}
+	if purpose != ToRefresh {
+		request.Timeout = applyTimeout
+	}
+	for _, t := range a.targets {
+		if t.covered() {
+			request.Targets = append(request.Targets, t.id)
+			request.Deleted = append(request.Deleted, t.window.resurrected()...)
+		}
+	}
+	a.asking.request, a.asking.seq, a.asking.at = request, m.next(), a.changedAt
+	a.asking.fruitless++
+	m.emit(request)
+}
+
+func (w *applyWindow) resurrected() []object.ID {
+	return slices.DeleteFunc(sortedIDs(w.overwritten), func(id object.ID) bool { return !w.overwritten[id].deleted() })
+}
+
+// noteProgress ends the backoff once the applier has got to where it was asked to.
+func (a *applier) noteProgress() {
+	s := &a.asking
+	a.redo = a.redo && a.state.Drifted
+	reached := a.applied.at >= s.at && !a.state.Drifted
+	if s.request.Purpose == ToRefresh {
+		reached = a.fetched.at >= s.at
+	}
+	// Flux has often applied the commit before it is asked for a repair, which then has to succeed itself.
+	if s.request.Job == 0 && reached && (s.request.Purpose != ToRepair || !slices.ContainsFunc(a.targets, (*target).overwritten)) {
+		s.fruitless, s.retryAt, s.err, s.failed = 0, time.Time{}, nil, false
+	}
+}
+
+func (t *target) overwritten() bool { return len(t.window.overwritten) > 0 }
+
+func (in Answered) apply(m *Machine) {
+	a := m.applier(in.Applier)
+	if a == nil || in.Job != a.asking.request.Job {
+		return
+	}
+	s := &a.asking
+	s.request.Job, s.retryAt = 0, m.now.Add(askBackoff(s.fruitless))
+	if in.Outcome != AskBusy {
+		s.err = in.Err
+	}
+	switch answered := in.Outcome == AskDone || in.Outcome == AskFailed; {
+	case !answered:
+	case s.request.Purpose == ToRefresh:
+		if s.refreshedAt != s.at {
+			s.refreshedAt, s.refreshes = s.at, 0
+		}
+		s.refreshes++
+	case in.Outcome == AskFailed:
+		s.failed, s.failedAt = true, s.at
+	default:
+		m.applied(a)
+	}
+}
+
+// applied is for an apply of ours that succeeded.
+func (m *Machine) applied(a *applier) {
+	s := &a.asking
+	a.redo = false
+	if a.applied.at >= s.at {
+		s.fruitless, s.retryAt = 0, time.Time{}
+	}
+	for _, t := range a.targets {
+		for _, c := range t.window.overwritten {
+			inGit := !slices.ContainsFunc(c.intents, func(i *intent) bool { return i.undone() && (!i.landed || i.at > s.at) })
+			if inGit && c.overwrittenAt < s.seq {
+				c.repaired, c.patientUntil = true, m.now.Add(repairPatience)
+				c.repairs++
+			}
+		}
+	}
+}
+
+func askBackoff(fruitless int) time.Duration {
+	const first, longest = 500 * time.Millisecond, 2 * time.Minute
+	return min(first<<min(2*max(fruitless-1, 0), 10), longest)
+}

@@ -1,0 +1,95 @@
+package mirror
+
+import "slices"
+
+type folderState int
+
+const (
+	folderUnknown folderState = iota
+	folderPresent
+	folderMissing
+)
+
+// foldersSeen has a snapshot make each folder that has gone missing. Edits wait
+// for that: alone they would make a folder that has the applier prune the rest.
+func (m *Machine) foldersSeen(exists map[TargetID]bool) {
+	for _, t := range m.targets {
+		found, told := exists[t.id]
+		switch {
+		case !told || t.applier == nil:
+		case found:
+			t.folder = folderPresent
+		case t.folder != folderMissing:
+			t.folder = folderMissing
+			var unpushed []*entry
+			m.queue.entries, unpushed = extract(m.queue.entries, func(e *entry) bool { return e.target() == t })
+			t.hold = append(unpushed, t.hold...)
+			m.snapshotTheRest(t)
+		}
+	}
+}
+
+// completeSnapshots keeps a missing folder from being made of some collections alone.
+func (m *Machine) completeSnapshots(t *target) {
+	if t.folder == folderMissing && t.has((*collection).pending) {
+		m.snapshotTheRest(t)
+	}
+}
+
+func (m *Machine) snapshotTheRest(t *target) {
+	for _, c := range t.collections {
+		if !c.awaiting && c.snapshot == nil {
+			m.requestSnapshot(c)
+		}
+	}
+}
+
+// unsettled says why an apply could undo what is live in a target, or is empty.
+// A failed, diverged or suspended target has nothing to wait for but its folder.
+func (t *target) unsettled() HoldReason {
+	waiting := !t.introduced || t.folder == folderUnknown || t.has((*collection).pending)
+	switch {
+	case t.barred != nil:
+		return ""
+	case t.folder == folderMissing:
+		return HoldFolder
+	case waiting && t.repointed:
+		return HoldReplaced
+	case waiting:
+		return HoldSnapshots
+	}
+	return ""
+}
+
+// reach returns the targets that a request to the applier may have applied.
+// Until an applier has been read, it may share the source of any other.
+func (m *Machine) reach(a *applier) []*target {
+	return slices.DeleteFunc(slices.Clone(m.targets), func(t *target) bool {
+		other := t.applier
+		shares := other != nil && a.state.Source != "" && (!other.observed || other.state.Source == a.state.Source)
+		return other != a && !shares
+	})
+}
+
+// raiseBarrier reports whether the applier is held.
+func (m *Machine) raiseBarrier(a *applier) bool {
+	for _, t := range m.reach(a) {
+		if t.held != "" {
+			return m.hold(a, t.held, t.id)
+		}
+	}
+	for _, id := range m.expected {
+		if t := m.target(id); t == nil || t.applier == nil {
+			return m.hold(a, HoldSnapshots, id)
+		}
+	}
+	return m.hold(a, "", "")
+}
+
+func (m *Machine) hold(a *applier, reason HoldReason, t TargetID) bool {
+	if reason != a.held {
+		m.emit(Held{Applier: a.id, Was: a.held, Reason: reason, Target: t})
+		a.held = reason
+	}
+	return reason != ""
+}

@@ -1,0 +1,91 @@
+package mirror
+
+import (
+	"slices"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// judge decides on arrival whose change an entry is, and reports whether it may be a person's.
+func (m *Machine) judge(e *entry) bool {
+	t, id := e.target(), e.edit.ID
+	if t.applier == nil {
+		return true
+	}
+	known := t.window.claims[id]
+	switch writer := e.edit.Trace.Writer; {
+	case e.deletion():
+		return m.judgeDeletion(e, known)
+	case writer == object.ByApplier:
+		m.withholdWrite(e, known, false)
+		return false
+	case writer == object.ByEither && known.mayBeLateApply(t.applier.id, e.edit):
+		m.withholdWrite(e, known, true)
+		return false
+	}
+
+	deleted := known.deleted() || known != nil && known.suspects > 0
+	if known.deleted() {
+		e.edit.Before = nil // who edits what the applier brought back wants it after all
+	}
+	e.intent = t.window.claim(e.collection, id).enter(e)
+	if a := t.applier; e.intent.creates {
+		stamped := a.id.Stamps(e.edit.After)
+		e.intent.exposed = a.state.Inventory[id] && (deleted || stamped) || stamped && a.state.PrunesStrays
+	}
+	return true
+}
+
+// mayBeLateApply is for a removal that names no writer. It is a person's unless
+// it undoes an edit in the window and the applier has written since that edit:
+// only then can a further write of the applier have left its time as it was.
+func (c *claim) mayBeLateApply(a object.Applier, edit object.Edit) bool {
+	if c == nil {
+		return false
+	}
+	written, held, holds := a.LastWrite(edit.After), edit.Before.Holds(), edit.After.Holds()
+	return slices.ContainsFunc(c.intents, func(i *intent) bool {
+		// An applier that has adopted the object, or put the value back, is past the edit.
+		return (!i.creates || i.exposed) && !written.Before(i.time) && slices.ContainsFunc(i.values, func(w wanted) bool {
+			return !w.restored && held(w.Value) && !holds(w.Value)
+		})
+	})
+}
+
+func (m *Machine) withholdWrite(e *entry, known *claim, ambiguous bool) {
+	c, t := e.collection, e.target()
+	c.sweep.forget(e.edit.ID)
+	reason := SuspectApplied
+	if known != nil && known.confront(e.edit) {
+		reason, known.overwrittenAt, known.repaired = SuspectOverwrite, e.seq, false
+	}
+	if ambiguous {
+		reason = SuspectAmbiguous
+	}
+	// The window does not have what a snapshot wrote, so this may have undone it.
+	if a := t.applier; a.snapshotAt > a.applied.at {
+		a.aheadAt = max(a.aheadAt, a.snapshotAt)
+	}
+	if c.diverged() && c.diverges(e.edit.ID) {
+		m.remeasure(t)
+	}
+	m.withhold(t, e.edit.ID, reason)
+}
+
+func (m *Machine) withhold(t *target, id object.ID, reason Suspect) {
+	if reason == SuspectAmbiguous || reason == SuspectCascade {
+		t.doubts++
+	}
+	m.emit(Withheld{Target: t.id, Object: id, Reason: reason})
+}
+
+// enterPushed puts a replayed edit in the window although the branch has it: it
+// may not be applied yet, and what the branch has now may be somebody else's.
+func (m *Machine) enterPushed(e *entry) {
+	if e.suspected() {
+		m.acquit(e)
+	}
+	if e.intent != nil {
+		e.intent.contested = true
+	}
+}

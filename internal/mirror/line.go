@@ -1,0 +1,181 @@
+package mirror
+
+import (
+	"slices"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// maxHeads bounds the line. A commit that has left it costs a fetch to locate.
+const maxHeads = 256
+
+// point orders the heads of the branch. Zero is before all that are known.
+type point uint64
+
+type head struct {
+	revision Revision
+	at       point
+}
+
+// line is the heads that the branch was seen to have, each an ancestor of the next.
+type line []head
+
+func (l line) tip() point {
+	if len(l) == 0 {
+		return 0
+	}
+	return l[len(l)-1].at
+}
+
+func (l line) find(revision Revision) (point, bool) {
+	i := slices.IndexFunc(l, func(h head) bool { return h.revision == revision })
+	if i < 0 {
+		return 0, false
+	}
+	return l[i].at, true
+}
+
+func (m *Machine) extendLine(revision Revision) {
+	if _, known := m.line.find(revision); !known && revision != "" {
+		m.line = append(m.line[max(0, len(m.line)+1-maxHeads):], head{revision, point(m.next())})
+	}
+}
+
+// forgetLine is for a branch that no longer contains its former heads.
+func (m *Machine) forgetLine() {
+	m.line = nil
+	for _, a := range m.appliers {
+		a.standing = standing{question: a.question}
+		m.tryAgain(a)
+		for _, t := range a.targets {
+			t.window.forgetLanded()
+		}
+	}
+}
+
+// place is where one of an applier's commits is.
+type place struct {
+	revision Revision
+	at       point
+	onBranch bool
+}
+
+// standing is how far an applier has followed the branch.
+type standing struct {
+	fetched, applied place
+	// sure is false until a fetch has told what lies between applied and the tip.
+	sure bool
+	// question is what the fetch under way was asked, if that still stands.
+	question *Revisions
+
+	// These are the newest heads that changed what it builds: any, a foreign
+	// one, a snapshot's, and one with something that is not live or not adopted.
+	changedAt, foreignAt, snapshotAt, aheadAt point
+	// redo is set if the commit that it has applied is not what is live.
+	redo bool
+}
+
+func (s *standing) unsure() { s.sure, s.question = false, nil }
+
+func (a *applier) revisions() Revisions {
+	return Revisions{Fetched: a.state.Fetched, Applied: a.state.Applied}
+}
+
+// placed reports whether its standing is that of its present state.
+func (a *applier) placed() bool {
+	return a.sure && a.revisions() == Revisions{Fetched: a.fetched.revision, Applied: a.applied.revision}
+}
+
+// place follows an applier to heads of the line. Anything else takes a fetch.
+func (m *Machine) place(a *applier) {
+	if at, known := m.line.find(a.state.Fetched); known {
+		a.fetched = place{a.state.Fetched, at, true}
+	}
+	if at, known := m.line.find(a.state.Applied); known && at >= a.applied.at {
+		a.applied = place{a.state.Applied, at, true}
+	}
+}
+
+// mustLocate reports whether only a fetch can tell where an applier stands, or whether a folder exists.
+func (m *Machine) mustLocate() bool {
+	return !m.stopping && slices.ContainsFunc(m.appliers, func(a *applier) bool {
+		unseen := slices.ContainsFunc(a.targets, func(t *target) bool { return t.introduced && t.folder == folderUnknown })
+		return unseen || a.followsBranch() && !a.placed()
+	})
+}
+
+func (m *Machine) askLocations(fetch *Fetch) {
+	for _, a := range m.appliers {
+		if a.question = nil; !a.followsBranch() {
+			continue
+		}
+		if fetch.Locate == nil {
+			fetch.Locate = map[object.Applier]Revisions{}
+			for _, h := range m.line {
+				fetch.Heads = append(fetch.Heads, h.revision)
+			}
+		}
+		a.question = new(a.revisions())
+		fetch.Locate[a.id] = *a.question
+	}
+}
+
+func (m *Machine) locate(in Fetched) {
+	if in.Rewritten {
+		m.forgetLine()
+	}
+	before := m.line.tip()
+	m.extendLine(in.Head)
+	for _, a := range m.appliers {
+		if found, answered := in.Standings[a.id]; answered && a.question != nil {
+			m.takeStanding(a, found, m.line.tip() != before)
+		}
+		m.place(a)
+	}
+}
+
+func (m *Machine) takeStanding(a *applier, found Standing, moved bool) {
+	resolve := func(revision Revision, l Location) place {
+		at, known := m.line.find(revision)
+		if !known {
+			at, _ = m.line.find(l.After)
+		}
+		return place{revision, at, l.OnBranch}
+	}
+	tip, earlier := m.line.tip(), a.applied
+	a.fetched, a.applied = resolve(a.question.Fetched, found.Fetched), resolve(a.question.Applied, found.Applied)
+	if a.applied.at < earlier.at && a.applied.revision != earlier.revision && found.Changed {
+		a.aheadAt = tip // it went back, and undid whatever came since
+	}
+	// update leaves alone a point that already says what was found.
+	update := func(p *point, pending bool) {
+		switch {
+		case !pending:
+			*p = min(*p, a.applied.at)
+		case moved || *p <= a.applied.at:
+			*p = tip
+		}
+	}
+	update(&a.changedAt, found.Changed)
+	update(&a.foreignAt, found.Foreign)
+	a.aheadAt = min(a.aheadAt, a.changedAt)
+	a.sure, a.question = true, nil
+}
+
+// noteChange is for a commit of ours that changed the target's folder.
+func (t *target) noteChange(at point, bySnapshot bool) {
+	if a := t.applier; a != nil {
+		a.changedAt = at
+		if bySnapshot {
+			a.snapshotAt = at
+		}
+	}
+}
+
+// noteAhead is for a folder that renders something the applier has yet to apply or adopt.
+func (t *target) noteAhead() {
+	if a := t.applier; a != nil {
+		a.aheadAt = a.changedAt
+		a.redo = a.redo || a.applied.at >= a.aheadAt && a.state.Drifted
+	}
+}

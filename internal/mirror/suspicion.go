@@ -1,0 +1,175 @@
+package mirror
+
+import (
+	"slices"
+	"time"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// suspicion is what is known of a deletion that may be the applier's. A
+// deletion names no actor, so it waits in the hold for a reading of the applier
+// that was made after it, and for the end of any run that this finds.
+type suspicion struct {
+	claim      *claim
+	applierUID string
+	// fresh is set if the object was too new for any commit to prune it, and
+	// exposed if an older commit would.
+	fresh, exposed bool
+	// forced is set if the applier recreates the object when it cannot patch it.
+	forced bool
+	// run was under way at the first reading.
+	run string
+}
+
+// inspection runs one [Inspect] at a time.
+type inspection struct {
+	job      Job
+	suspects []*entry
+	failures int
+	retryAt  time.Time
+}
+
+func (m *Machine) judgeDeletion(e *entry, known *claim) bool {
+	t, last := e.target(), e.edit.Before
+	a := t.applier
+	switch {
+	case a.id.Disposes(last):
+		m.withhold(t, last.ID, SuspectApplied)
+		return false
+	case known.deleted(): // what the applier brought back is gone again
+		known.present = false
+		known.touch()
+		return false
+	}
+	c, creation := t.window.claim(e.collection, last.ID), known.creation()
+	if !a.id.Stamps(last) && !a.id.Wrote(last) {
+		e.intent = c.enter(e)
+		return true
+	}
+	e.suspicion = &suspicion{
+		claim: c, applierUID: e.collection.applierUID, forced: a.id.Recreates(last) || a.state.Forces,
+		fresh: creation != nil && !creation.exposed, exposed: creation != nil && creation.exposed,
+	}
+	c.suspects, c.present = c.suspects+1, false
+	c.touch()
+	return true
+}
+
+func (e *entry) clearSuspicion() {
+	if s := e.suspicion; s != nil {
+		s.claim.suspects--
+		s.claim.touch()
+		e.suspicion = nil
+	}
+}
+
+// inspect asks about the deletions that are not waiting for a run to end.
+func (m *Machine) inspect(a *applier) {
+	in := &a.inspection
+	if in.job != 0 || in.retryAt.After(m.now) {
+		return
+	}
+	request := Inspect{Applier: a.id}
+	for _, t := range a.targets {
+		for _, e := range t.hold {
+			s := e.suspicion
+			if s == nil || s.run != "" && s.run == a.state.Run {
+				continue
+			}
+			in.suspects = append(in.suspects, e)
+			if source := e.collection.source(); e.collection.watching && (s.forced || s.exposed || a.state.Forces) {
+				if request.Objects == nil {
+					request.Objects = map[Source][]object.ID{}
+				}
+				request.Objects[source] = append(request.Objects[source], e.edit.ID)
+			}
+		}
+	}
+	if len(in.suspects) > 0 {
+		in.job = Job(m.next())
+		request.Job = in.job
+		m.emit(request)
+	}
+}
+
+func (in Inspected) apply(m *Machine) {
+	a := m.applier(in.Applier)
+	if a == nil || in.Job != a.inspection.job {
+		return
+	}
+	suspects := a.inspection.suspects
+	if in.Err != nil {
+		failures := a.inspection.failures + 1
+		a.inspection = inspection{failures: failures, retryAt: m.now.Add(backoff(failures))}
+		return
+	}
+	a.inspection = inspection{}
+	for _, e := range suspects {
+		if e.suspected() {
+			m.decide(e, slices.Contains(in.Present, e.edit.ID))
+		}
+	}
+}
+
+// decide takes whether the object was back after the applier was read.
+func (m *Machine) decide(e *entry, back bool) {
+	s, t := e.suspicion, e.target()
+	a := t.applier
+	s.forced = s.forced || a.state.Forces
+	switch {
+	case s.applierUID == "" || s.applierUID != t.applierUID():
+		s.claim.intents = nil
+		m.convict(e, SuspectCascade)
+	case s.run == "" && a.state.Run != "":
+		s.run = a.state.Run
+	case s.exposed && (back || !a.lists(e.edit.ID)):
+		m.convict(e, SuspectAmbiguous)
+	case !s.fresh && !a.lists(e.edit.ID), s.forced && back:
+		m.convict(e, SuspectApplied)
+	default:
+		m.acquit(e)
+	}
+}
+
+// convict takes the applier's deletion out of the hold.
+func (m *Machine) convict(e *entry, reason Suspect) {
+	t, c := e.target(), e.suspicion.claim
+	t.hold = releaseIf(t.hold, func(other *entry) bool { return other == e })
+	if c.undone() {
+		c.overwrittenAt, c.repaired = m.next(), false
+	}
+	m.withhold(t, e.edit.ID, reason)
+}
+
+// withholdSuspects is for a target that leaves its applier, and so cannot ask it.
+func (m *Machine) withholdSuspects(t *target) {
+	for _, e := range slices.Clone(t.hold) {
+		if e.suspected() {
+			m.convict(e, SuspectCascade)
+		}
+	}
+}
+
+// acquit makes a deletion a person's. The object may have come back while it waited.
+func (m *Machine) acquit(e *entry) {
+	c := e.suspicion.claim
+	e.clearSuspicion()
+	later := slices.DeleteFunc(slices.Clone(c.intents), func(i *intent) bool { return i.seq < e.seq })
+	if len(later) == 0 {
+		back := c.present
+		e.intent = c.enter(e)
+		c.present, c.overwrittenAt, c.repaired = back, m.next(), false
+		return
+	}
+	c.intents = later
+	for _, next := range e.target().hold {
+		if next.seq > e.seq && next.edit.ID == e.edit.ID {
+			if !next.deletion() && next.edit.Before != nil {
+				next.edit.Before = nil // its document is about to go
+				later[0].creates, later[0].exposed = true, true
+			}
+			return
+		}
+	}
+}

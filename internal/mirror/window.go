@@ -1,0 +1,271 @@
+package mirror
+
+import (
+	"slices"
+	"time"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// applyWindow has the edits that the applier's commit does not contain: held,
+// unpushed and pushed ones. An apply may undo any of them.
+type applyWindow struct {
+	claims map[object.ID]*claim
+	// overwritten are the claims that the cluster does not meet.
+	overwritten map[object.ID]*claim
+	// changed claims wait for a review. All get one when the applier has moved on from reviewedAt.
+	changed    []*claim
+	reviewedAt point
+	stale      bool
+}
+
+func newApplyWindow() applyWindow {
+	return applyWindow{claims: map[object.ID]*claim{}, overwritten: map[object.ID]*claim{}}
+}
+
+// claim is what people want of one object.
+type claim struct {
+	id         object.ID
+	collection *collection
+	intents    []*intent // oldest first
+	present    bool
+	// suspects counts its deletions that may yet prove to be the applier's.
+	suspects int
+
+	// overwrittenAt is when it was last overwritten. repaired is set once a
+	// repair asked after that has succeeded; its writes have until patientUntil to show.
+	overwrittenAt uint64
+	repaired      bool
+	patientUntil  time.Time
+	repairs       int
+}
+
+// intent is one edit in the window. Its methods take a nil one.
+type intent struct {
+	claim *claim
+	seq   uint64
+	// time is the API server's.
+	time             time.Time
+	values           []wanted
+	creates, deletes bool
+	// exposed is set for a new object that an older commit would prune.
+	exposed bool
+
+	// landed is set once Git has the edit, and placed once at says since when.
+	landed, placed bool
+	at             point
+	// contested is set if a foreign commit may have replaced it in Git.
+	contested bool
+}
+
+type wanted struct {
+	object.Value
+	// lost is set while the applier has it undone, and restored once that has put it back.
+	lost, restored bool
+}
+
+func (w *applyWindow) claim(c *collection, id object.ID) *claim {
+	if w.claims[id] == nil {
+		w.claims[id] = &claim{id: id, present: true}
+	}
+	w.claims[id].collection = c
+	return w.claims[id]
+}
+
+func (c *claim) touch() {
+	if t := c.collection.target; t.window.claims[c.id] == c {
+		t.window.changed = append(t.window.changed, c)
+	}
+}
+
+func (c *claim) deleted() bool {
+	return c != nil && len(c.intents) > 0 && c.intents[len(c.intents)-1].deletes
+}
+
+// creation returns the intent that created the object, or nil.
+func (c *claim) creation() *intent {
+	if c != nil && len(c.intents) > 0 && c.intents[0].creates {
+		return c.intents[0]
+	}
+	return nil
+}
+
+func (i *intent) undone() bool {
+	switch c := i.claim; {
+	case c.suspects > 0:
+		return false
+	case i.deletes:
+		return c.present
+	default:
+		return !c.present || slices.ContainsFunc(i.values, func(w wanted) bool { return w.lost })
+	}
+}
+
+func (c *claim) undone() bool { return slices.ContainsFunc(c.intents, (*intent).undone) }
+
+// disputes reports whether the object's live state may not be what people made of it.
+func (w *applyWindow) disputes(id object.ID) bool {
+	c := w.claims[id]
+	return c != nil && (c.suspects > 0 || c.undone())
+}
+
+// enter records a person's edit, which replaces what earlier ones wanted of the same fields.
+func (c *claim) enter(e *entry) *intent {
+	edit := e.edit
+	i := &intent{claim: c, seq: e.seq, time: edit.Trace.Time, creates: edit.Before == nil, deletes: e.deletion()}
+	fields := map[string]bool{}
+	for _, v := range edit.Trace.Values {
+		i.values, fields[v.Path.String()] = append(i.values, wanted{Value: v}), true
+	}
+	if i.creates || i.deletes {
+		c.intents = nil
+	} else if len(c.intents) > 0 {
+		holds := edit.After.Holds()
+		c.intents = slices.DeleteFunc(c.intents, func(old *intent) bool {
+			old.values = slices.DeleteFunc(old.values, func(w wanted) bool { return fields[w.Path.String()] || !w.lost && !holds(w.Value) })
+			return len(old.values) == 0 && !old.creates
+		})
+	}
+	c.intents, c.present, c.repairs = append(c.intents, i), !i.deletes, 0
+	c.touch()
+	return i
+}
+
+// confront compares a write of the applier with what people want, and reports whether it undid any of that.
+func (c *claim) confront(edit object.Edit) (undid bool) {
+	held, holds := edit.Before.Holds(), edit.After.Holds()
+	for _, i := range c.intents {
+		for n := range i.values {
+			switch w := &i.values[n]; {
+			case holds(w.Value):
+				w.lost, w.restored = false, w.restored || w.lost
+			case edit.Before == nil || held(w.Value):
+				w.lost, undid = true, true
+			}
+		}
+	}
+	c.present = true
+	c.touch()
+	return undid || c.deleted()
+}
+
+// land is for an edit that is no longer retained.
+func (i *intent) land() {
+	if i != nil {
+		i.landed, i.claim.repaired = true, false
+		i.claim.touch()
+	}
+}
+
+// forfeit is for an edit that will never reach Git, so that no apply can put it back.
+func (i *intent) forfeit() {
+	if i != nil {
+		i.claim.intents = slices.DeleteFunc(i.claim.intents, func(other *intent) bool { return other == i })
+	}
+}
+
+// contest is for a foreign commit in the folder, which has the last word on what was pushed before it.
+func (w *applyWindow) contest(removed []object.ID) {
+	for _, c := range w.claims {
+		for _, i := range c.intents {
+			i.contested = i.contested || i.landed
+		}
+	}
+	for _, id := range removed {
+		if c := w.claims[id]; c != nil {
+			c.intents = slices.DeleteFunc(c.intents, func(i *intent) bool { return i.landed && !i.deletes })
+		}
+	}
+	w.stale = true
+}
+
+// forgetLanded is for a branch that may have lost them. The snapshots that follow take their place.
+func (w *applyWindow) forgetLanded() {
+	for _, c := range w.claims {
+		c.intents = slices.DeleteFunc(c.intents, func(i *intent) bool { return i.landed })
+	}
+	w.stale = true
+}
+
+// reviewWindow lets go of the edits that are applied and live.
+func (m *Machine) reviewWindow(t *target) {
+	w := &t.window
+	if t.applier == nil {
+		return
+	}
+	review := w.changed
+	if w.stale || w.reviewedAt != t.applier.applied.at {
+		review = nil
+		for _, c := range w.claims {
+			review = append(review, c)
+		}
+	}
+	w.changed, w.reviewedAt, w.stale = nil, t.applier.applied.at, false
+	for _, c := range review {
+		c.review(t.applier)
+		if delete(w.overwritten, c.id); c.undone() {
+			w.overwritten[c.id] = c
+		} else if len(c.intents) == 0 && c.suspects == 0 {
+			delete(w.claims, c.id)
+		}
+	}
+}
+
+func (c *claim) review(a *applier) {
+	// A stream that is catching up has yet to tell what older applies did.
+	behind := c.collection.awaiting && c.collection.err == nil
+	c.intents = slices.DeleteFunc(c.intents, func(i *intent) bool {
+		if i.landed && !i.placed {
+			i.placed, i.at = true, a.changedAt
+		}
+		applied := i.landed && a.applied.onBranch && i.at <= a.applied.at
+		return applied && !behind && c.suspects == 0 && (i.contested || !i.undone())
+	})
+}
+
+// measureWindow compares a snapshot with what people want, for the writes that a gap in the stream hid.
+func (m *Machine) measureWindow(c *collection, contents Contents) {
+	t := c.target
+	if len(t.window.claims) == 0 {
+		return
+	}
+	t.window.stale = true
+	listed := contents.index()
+	for id, claim := range t.window.claims {
+		state, exists := listed[id]
+		switch {
+		case claim.collection.id != c.id || claim.suspects > 0:
+		case state == nil && exists, !exists && !claim.deleted() && claim.present, exists && claim.deleted() && !t.applier.id.Wrote(state):
+			claim.intents = nil // it has left the scope, or a person had the last word
+		case exists:
+			was := claim.undone()
+			if claim.measure(t.applier.id, state); !was && claim.undone() {
+				claim.overwrittenAt, claim.repaired = m.counter, false
+			}
+		default:
+			claim.present = false
+		}
+	}
+}
+
+func (c *claim) measure(a object.Applier, state *object.Object) {
+	holds, has := state.Holds(), func(path object.Path) bool { return !state.Holds()(object.Value{Path: path}) }
+	c.present = true
+	for _, i := range c.intents {
+		var kept []wanted
+		for _, w := range i.values {
+			undone := !holds(w.Value)
+			switch {
+			case !undone:
+			case has(w.Path):
+				w.lost = a.Owns(state, w.Path)
+			default:
+				w.lost = w.lost || a.Wrote(state) && !a.LastWrite(state).Before(i.time)
+			}
+			if w.lost = w.lost && undone; w.lost || !undone {
+				kept = append(kept, w)
+			}
+		}
+		i.values = kept
+	}
+}
