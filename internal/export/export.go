@@ -157,7 +157,7 @@ func (e exporter) plan(ctx context.Context, files folder.Files, scopes []watch.S
 		return Result{}, err
 	}
 	e.Progress(fmt.Sprintf("Comparing %d objects with the folder", result.Live))
-	verdicts := f.Snapshots(snapshots, false)
+	verdicts := f.Snapshots(snapshots, false, nil)
 	for _, v := range verdicts {
 		result.note(v)
 	}

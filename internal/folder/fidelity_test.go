@@ -28,10 +28,10 @@ func TestASubstitutedTokenDiverges(t *testing.T) {
 		snapshots := []folder.Snapshot{snapshotOf("ConfigMap", configMap(t, "b", "two")), snapshotOf("ConfigMap", configMap(t, "a", "hunter2"))}
 		const divergence = "configmap shop/a: app/a.yaml:6: data.value holds the token ${HOST}, but the live value does not; " +
 			"write the value out in Git, or add the field to spec.ignore.fields"
-		equal(t, "problems", problems(r.Snapshots(snapshots, false)[1]), []string{"diverged " + divergence})
+		equal(t, "problems", problems(r.Snapshots(snapshots, false, nil)[1]), []string{"diverged " + divergence})
 		r.expect(before)
 
-		says(t, r.Snapshots(snapshots, true)[1], "diverged "+divergence)
+		says(t, r.Snapshots(snapshots, true, nil)[1], "diverged "+divergence)
 		says(t, r.set("a", "hunter2", "other"), "refused "+divergence)
 		r.expect(before.with(files{"app/b.yaml": written("b", "two")}))
 	})
@@ -73,7 +73,7 @@ func TestASnapshotCountsItsScopeAndRemovesNothing(t *testing.T) {
 		snapshot := snapshotOf("ConfigMap", live(t, doc, "ConfigMap", "there", "web", ""))
 		snapshot.Scope.Selectors = []labels.Selector{labels.SelectorFromSet(labels.Set{"tier": "web"})}
 		snapshot.Contents.Unmirrored = []object.ID{idOf("ConfigMap", "left")}
-		equal(t, "verdicts", r.Snapshots([]folder.Snapshot{snapshot}, false), []mirror.Verdict{{Documents: 2, Absent: []object.ID{idOf("ConfigMap", "gone")}}})
+		equal(t, "verdicts", r.Snapshots([]folder.Snapshot{snapshot}, false, nil), []mirror.Verdict{{Documents: 2, Absent: []object.ID{idOf("ConfigMap", "gone")}}})
 		r.expect(before)
 	})
 }
@@ -81,7 +81,7 @@ func TestASnapshotCountsItsScopeAndRemovesNothing(t *testing.T) {
 func TestAnObjectInTwoSnapshotsIsWrittenOnce(t *testing.T) {
 	r := open(t, "app", nil)
 	snapshot := snapshotOf("ConfigMap", configMap(t, "a", "one"))
-	r.Snapshots([]folder.Snapshot{snapshot, snapshot}, false)
+	r.Snapshots([]folder.Snapshot{snapshot, snapshot}, false, nil)
 	r.expect(files{"app/shop/configmaps/a.yaml": created("a", "one")})
 }
 

@@ -38,6 +38,13 @@ type Config struct {
 	Namespace string
 	Placement Placement
 	Rules     *object.Rules
+	// Applier is zero if nothing applies the folder.
+	Applier object.Applier
+	// Context is nil while it is not known.
+	Context *render.Context
+	// HeldElsewhere, if set, reports whether another target of the same applier
+	// has a document for an object.
+	HeldElsewhere func(object.ID) bool
 }
 
 // Folder is the index of a folder, with the changes planned on top of it. It
@@ -53,6 +60,7 @@ type Folder struct {
 	lineages   map[object.ID]*lineage
 	// broken is set while the folder as a whole cannot be written.
 	broken  *mirror.Problem
+	exists  bool
 	journal journal
 }
 
@@ -133,16 +141,24 @@ func (f *Folder) stores() []store {
 
 // Reconfigure reports false, and does nothing, if the folder must be opened anew.
 func (f *Folder) Reconfigure(config Config) bool {
-	if config.Path != f.config.Path || config.Namespace != f.config.Namespace {
+	if config.Path != f.config.Path || config.Namespace != f.config.Namespace || config.Context != f.config.Context {
 		return false
 	}
 	f.config = config
 	return true
 }
 
+// Holds reports whether the folder renders an object, with all that is planned.
+func (f *Folder) Holds(id object.ID) bool {
+	return len(f.plain.documents(id)) > 0 || slices.ContainsFunc(f.overlays, func(o *overlay) bool { return len(o.lookup(id)) > 0 })
+}
+
+// Exists reports whether the folder has a file, leaving aside what is planned.
+func (f *Folder) Exists() bool { return f.exists }
+
 // assess finds out whether the folder as a whole can be written.
 func (f *Folder) assess() error {
-	f.broken = nil
+	f.broken, f.exists = nil, len(f.plain.index.files) > 0
 	for _, o := range f.overlays {
 		f.broken = cmp.Or(f.broken, o.broken)
 	}

@@ -54,7 +54,7 @@ func snapshotOf(kind string, objects ...*object.Object) folder.Snapshot {
 }
 
 func (r *repository) snapshot(objects ...*object.Object) mirror.Verdict {
-	return r.Snapshots([]folder.Snapshot{snapshotOf("ConfigMap", objects...)}, false)[0]
+	return r.Snapshots([]folder.Snapshot{snapshotOf("ConfigMap", objects...)}, false, nil)[0]
 }
 
 func TestDocumentsAreFoundByIdentity(t *testing.T) {
@@ -96,7 +96,7 @@ func TestAnObjectDefinedTwiceIsRefused(t *testing.T) {
 func TestTheNamespaceOfAClusterScopedDocumentIsDisregarded(t *testing.T) {
 	const role = "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: read, namespace: shop, labels: {tier: %s}}\n"
 	r := open(t, "app", files{"app/role.yaml": fmt.Sprintf(role, "one")})
-	equal(t, "verdicts", r.Snapshots([]folder.Snapshot{snapshotOf("ClusterRole", live(t, role, "two"))}, false), []mirror.Verdict{{Changed: true, Documents: 1}})
+	equal(t, "verdicts", r.Snapshots([]folder.Snapshot{snapshotOf("ClusterRole", live(t, role, "two"))}, false, nil), []mirror.Verdict{{Changed: true, Documents: 1}})
 	r.expect(files{"app/role.yaml": fmt.Sprintf(role, "two")})
 }
 

@@ -26,8 +26,8 @@ type Snapshot struct {
 
 // Snapshots plans to write the live values of several collections, and returns
 // a verdict on each. It removes nothing. One divergence keeps them all from
-// being written, unless isolate confines it to its object.
-func (f *Folder) Snapshots(snapshots []Snapshot, isolate bool) []mirror.Verdict {
+// being written, unless isolate confines it to its object. Past is nil without an applier.
+func (f *Folder) Snapshots(snapshots []Snapshot, isolate bool, past *Past) []mirror.Verdict {
 	verdicts := make([]mirror.Verdict, len(snapshots))
 	changes := make([][]*change, len(snapshots))
 	for i, snapshot := range snapshots {

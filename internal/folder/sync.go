@@ -24,6 +24,7 @@ type Update struct {
 // be planned and not taken. After an error, open the folder anew.
 func (f *Folder) Sync(files Files, changed []string) (Update, error) {
 	f.work.reset(files)
+	f.exists = len(f.plain.index.files) > 0
 	near, err := f.neighbours.sync(changed, f.config.Path)
 	if err != nil {
 		return Update{}, err
@@ -45,6 +46,13 @@ func (f *Folder) Sync(files Files, changed []string) (Update, error) {
 		return Update{}, err
 	}
 	return Update{Touched: true, Removed: f.gone(lost)}, nil
+}
+
+// Reads reports whether changes to some paths of the repository may affect what the folder renders.
+func (f *Folder) Reads(changed []string) bool {
+	return slices.ContainsFunc(changed, func(name string) bool {
+		return Overlap(f.config.Path, name) || slices.ContainsFunc(f.overlays, func(o *overlay) bool { return o.view.Inputs.AffectedBy(name) })
+	})
 }
 
 // reshapes reports whether a changed file makes or unmakes an overlay.

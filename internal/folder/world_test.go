@@ -105,7 +105,7 @@ func (w *world) restart() (all mirror.Verdict) {
 			snapshots = append(snapshots, s)
 		}
 	}
-	for _, v := range w.Snapshots(snapshots, false) {
+	for _, v := range w.Snapshots(snapshots, false, nil) {
 		all = join(all, v)
 	}
 	w.commit()

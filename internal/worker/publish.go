@@ -123,7 +123,7 @@ func (w *writer) write(j job, commit mirror.Commit) []mirror.Verdict {
 		}
 	}
 	if len(snapshots) > 0 {
-		return w.folders[commit.Writes[0].Target].Snapshots(snapshots, commit.Isolate)
+		return w.folders[commit.Writes[0].Target].Snapshots(snapshots, commit.Isolate, nil)
 	}
 	return verdicts
 }
