@@ -1,0 +1,98 @@
+package flux
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"strings"
+
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+
+	"backflow.dev/backflow/internal/applier"
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/mirror"
+)
+
+// defaultBranch is what a GitRepository with no ref follows.
+const defaultBranch = "master"
+
+func obstacle(kind mirror.ObstacleKind, format string, args ...any) *mirror.Obstacle {
+	return &mirror.Obstacle{Kind: kind, Message: fmt.Sprintf(format, args...)}
+}
+
+func (v view) name() string {
+	return "Kustomization " + v.kustomization.Namespace + "/" + v.kustomization.Name
+}
+
+func (v view) sourceName() string { return sourceOf(v.kustomization).String() }
+
+// mismatch is nil if the Kustomization applies the branch to this cluster.
+func (v view) mismatch(branch applier.Branch) *mirror.Obstacle {
+	spec := v.kustomization.Spec
+	if spec.KubeConfig != nil {
+		return obstacle(mirror.ApplierMismatch, "%s applies to the cluster of its spec.kubeConfig; name a Kustomization that has none", v.name())
+	}
+	if v.source == nil {
+		return obstacle(mirror.ApplierMismatch, "the source of %s is of kind %s; point its spec.sourceRef at a GitRepository for %s",
+			v.name(), spec.SourceRef.Kind, branch.URL.Repository())
+	}
+	if got, want := repository(v.source.Spec.URL), branch.URL.Repository(); got != want {
+		if got == "" || strings.Contains(got, "@") { // a password with a slash in it reads as a port and a path
+			got = "another URL"
+		}
+		return obstacle(mirror.ApplierMismatch, "%s fetches %s, not %s; correct its spec.url, or that of the GitBranch",
+			v.sourceName(), got, want)
+	}
+	followed, pin := follows(v.source.Spec.Reference)
+	if pin != "" {
+		return obstacle(mirror.ApplierMismatch, "%s is pinned by spec.ref.%s; remove that, and set spec.ref.branch to %s", v.sourceName(), pin, branch.Name)
+	}
+	if followed != branch.Name {
+		return obstacle(mirror.ApplierMismatch, "%s follows branch %s, not %s; correct its spec.ref, or the GitBranch", v.sourceName(), followed, branch.Name)
+	}
+	return nil
+}
+
+// repository returns the key of a URL that may have a password, or nothing for a bad URL.
+func repository(text string) string {
+	if parsed, err := url.Parse(text); err == nil && parsed.User != nil {
+		parsed.User = nil
+		text = parsed.String()
+	}
+	remote, err := gitrepo.ParseURL(text)
+	if err != nil {
+		return ""
+	}
+	return remote.Repository()
+}
+
+// follows returns the branch, or else the field that pins the source. The order is Flux's.
+func follows(ref *sourcev1.GitRepositoryRef) (branch, pin string) {
+	switch {
+	case ref == nil:
+		return defaultBranch, ""
+	case ref.Commit != "":
+		return "", "commit"
+	case ref.Name != "":
+		if branch, ok := strings.CutPrefix(ref.Name, "refs/heads/"); ok {
+			return branch, ""
+		}
+		return "", "name"
+	case ref.Tag != "":
+		return "", "tag"
+	case ref.SemVer != "":
+		return "", "semver"
+	}
+	return cmp.Or(ref.Branch, defaultBranch), ""
+}
+
+func (v view) suspension() *mirror.Obstacle {
+	const format = "%s is suspended; set its spec.suspend to false"
+	switch {
+	case v.kustomization.Spec.Suspend:
+		return obstacle(mirror.ApplierSuspended, format, v.name())
+	case v.source != nil && v.source.Spec.Suspend:
+		return obstacle(mirror.ApplierSuspended, format, v.sourceName())
+	}
+	return nil
+}

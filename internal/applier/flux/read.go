@@ -1,0 +1,119 @@
+package flux
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"path"
+
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	"github.com/fluxcd/pkg/apis/kustomize"
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/resid"
+
+	"backflow.dev/backflow/internal/applier"
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+)
+
+// Read implements [applier.Applier]. If the Kustomization itself is missing,
+// terminating or forbidden, the state has nothing but the obstacle.
+func (k *Kustomization) Read(ctx context.Context) (applier.State, error) {
+	v, err := k.look(ctx)
+	if err != nil {
+		return applier.State{}, err
+	}
+	if v.kustomization == nil {
+		return applier.State{ApplierState: mirror.ApplierState{Obstacle: v.obstacle}}, nil
+	}
+	spec, status := &v.kustomization.Spec, &v.kustomization.Status
+	vars, err := k.variables(ctx, spec.PostBuild)
+	if err != nil {
+		return applier.State{}, err
+	}
+	state := mirror.ApplierState{
+		UID:       string(v.kustomization.UID),
+		Obstacle:  v.obstacle,
+		Automated: true,
+		Prunes:    spec.Prune,
+		Forces:    spec.Force,
+		Fetched:   commitOf(v.artifact()),
+		Applied:   commitOf(status.LastAppliedRevision),
+		Run:       runName(status),
+		Inventory: inventory(status.Inventory),
+	}
+	if state.Spec, err = v.digest(vars); err != nil {
+		return applier.State{}, fmt.Errorf("digesting %s: %w", k.self, err)
+	}
+	if source := sourceOf(v.kustomization); source != (reference{}) {
+		state.Source = source.namespace + "/" + source.name
+	}
+	if v.obstacle == nil || v.obstacle.Kind == mirror.ApplierSuspended {
+		state.Failure = cmp.Or(v.fetchFailure(), v.runFailure())
+	}
+	return applier.State{ApplierState: state, Roots: []*render.Context{root(spec, vars)}, Allowed: applier.Allowed(v.kustomization)}, nil
+}
+
+// digest covers both specs, less what decides only when Flux acts, and the
+// variables. Nothing in it derives from a Secret's value or a URL's password.
+func (v view) digest(vars *variables) (string, error) {
+	var parts struct {
+		Kustomization kustomizev1.KustomizationSpec
+		Source        sourcev1.GitRepositorySpec
+		Variables     map[string]string
+		Partial       bool
+	}
+	parts.Kustomization = v.kustomization.Spec
+	parts.Kustomization.Suspend, parts.Kustomization.Interval, parts.Kustomization.RetryInterval = false, metav1.Duration{}, nil
+	if v.source != nil {
+		parts.Source = v.source.Spec
+		parts.Source.Suspend, parts.Source.Interval, parts.Source.URL = false, metav1.Duration{}, repository(v.source.Spec.URL)
+	}
+	if vars != nil {
+		parts.Variables, parts.Partial = vars.public, vars.Partial
+	}
+	text, err := json.Marshal(parts)
+	return fmt.Sprintf("%x", sha256.Sum256(text)), err
+}
+
+func root(spec *kustomizev1.KustomizationSpec, vars *variables) *render.Context {
+	c := &render.Context{
+		Tool: object.Flux,
+		// Flux keeps a path inside the artifact, as if that were the file system's root.
+		Path:                    cmp.Or(path.Clean("/" + spec.Path)[1:], "."),
+		Namespace:               spec.TargetNamespace,
+		NamePrefix:              spec.NamePrefix,
+		NameSuffix:              spec.NameSuffix,
+		Components:              spec.Components,
+		IgnoreMissingComponents: spec.IgnoreMissingComponents,
+	}
+	for _, image := range spec.Images {
+		c.Images = append(c.Images, types.Image{Name: image.Name, NewName: image.NewName, NewTag: image.NewTag, Digest: image.Digest})
+	}
+	for _, patch := range spec.Patches {
+		c.Patches = append(c.Patches, types.Patch{Patch: patch.Patch, Target: selector(patch.Target)})
+	}
+	if common := spec.CommonMetadata; common != nil {
+		c.Labels, c.Annotations = common.Labels, common.Annotations
+	}
+	if vars != nil {
+		c.Substitution = &vars.Substitution
+	}
+	return c
+}
+
+func selector(s *kustomize.Selector) *types.Selector {
+	if s == nil {
+		return nil
+	}
+	return &types.Selector{
+		ResId:              resid.ResId{Gvk: resid.Gvk{Group: s.Group, Version: s.Version, Kind: s.Kind}, Namespace: s.Namespace, Name: s.Name},
+		LabelSelector:      s.LabelSelector,
+		AnnotationSelector: s.AnnotationSelector,
+	}
+}

@@ -1,0 +1,75 @@
+package flux
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+
+	"backflow.dev/backflow/internal/applier"
+)
+
+// lookupRetry is the pause after the source's name could not be read.
+const lookupRetry = 2 * time.Second
+
+// Watch implements [applier.Applier], for the Kustomization and the source that
+// it names at present. Calls of changed may overlap. The sources of variables
+// are not watched: each run changes the status, and the read that follows sees them.
+func (k *Kustomization) Watch(ctx context.Context, changed func()) {
+	var watches sync.WaitGroup
+	defer watches.Wait()
+
+	moved := make(chan struct{}, 1)
+	watches.Go(func() {
+		k.watch(ctx, k.self, func() {
+			changed()
+			select {
+			case moved <- struct{}{}:
+			default:
+			}
+		})
+	})
+
+	var (
+		watched reference
+		stop    = func() {}
+		retry   <-chan time.Time
+	)
+	for {
+		select {
+		case <-ctx.Done():
+			stop()
+			return
+		case <-moved:
+		case <-retry:
+		}
+		source, err := k.source(ctx)
+		if err != nil {
+			retry = time.After(lookupRetry)
+			continue
+		}
+		if source == watched {
+			continue
+		}
+		stop()
+		if watched = source; source != (reference{}) {
+			sourceCtx, cancel := context.WithCancel(ctx)
+			stop = cancel
+			watches.Go(func() { k.watch(sourceCtx, source, changed) })
+		}
+	}
+}
+
+func (k *Kustomization) watch(ctx context.Context, r reference, changed func()) {
+	applier.WatchObject(ctx, r.in(k.client), r.name, changed)
+}
+
+// source returns the zero reference if there is no GitRepository to watch.
+func (k *Kustomization) source(ctx context.Context) (reference, error) {
+	found, _, err := find[kustomizev1.Kustomization](ctx, k.client, k.self, "")
+	if found == nil {
+		return reference{}, err
+	}
+	return sourceOf(found), nil
+}
