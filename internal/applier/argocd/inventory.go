@@ -1,0 +1,67 @@
+package argocd
+
+import (
+	"maps"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// observeInventory works out what has been applied, of which Argo CD keeps no
+// list. Its resources are those of the compared commit, applied or not, and the
+// live ones that this commit lacks. A map that was handed out is never changed.
+func (m *memory) observeInventory(r reading) {
+	results, compared := r.results(), r.compared().commit(r.roots)
+	outdated := r.comparedSinceSync() <= 0
+	inventory := map[object.ID]bool{}
+	if r.Status.Sync.conclusive() && compared != "" {
+		allApplied := compared == m.applied.commit(r.roots) || m.inventory == nil && r.mayHaveAppliedMore()
+		for _, resource := range r.Status.Resources {
+			id, result := resource.id(), results[resource.id()]
+			delete(results, id)
+			switch {
+			case resource.Status == "", resource.RequiresPruning:
+			case result == pruned && (outdated || resource.Status != synced):
+			case allApplied, resource.Status == synced, result == synced, m.inventory[id]:
+				inventory[id] = true
+			}
+		}
+	} else {
+		if m.inventory == nil {
+			return
+		}
+		maps.Copy(inventory, m.inventory)
+	}
+	// A sync may be of a commit that has not been compared yet.
+	for id, result := range results {
+		switch {
+		case !outdated:
+		case result == synced:
+			inventory[id] = true
+		case result == pruned:
+			delete(inventory, id)
+		}
+	}
+	m.inventory = inventory
+}
+
+// results returns what the present or last sync did to each object but its hooks.
+func (r reading) results() map[object.ID]string {
+	state := r.Status.OperationState
+	if state == nil || state.Operation.Sync.DryRun {
+		return nil
+	}
+	results := map[object.ID]string{}
+	for _, result := range state.SyncResult.Resources {
+		if result.HookType == "" {
+			results[result.id()] = result.Status
+		}
+	}
+	return results
+}
+
+// mayHaveAppliedMore reports whether earlier syncs may have applied objects that the last one does not name.
+func (r reading) mayHaveAppliedMore() bool {
+	state := r.Status.OperationState
+	namesAll := state.appliedAll() && !state.hasOption("ApplyOutOfSyncOnly=true")
+	return !namesAll && (len(r.Status.History) > 0 || state != nil)
+}

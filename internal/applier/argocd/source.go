@@ -1,0 +1,147 @@
+package argocd
+
+import (
+	"fmt"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"backflow.dev/backflow/internal/applier"
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/mirror"
+)
+
+// repository is the same for all spellings of the source's URL, and has no credentials.
+// It is empty if the URL is not one that Backflow could push to.
+func (s source) repository() string {
+	text := s.RepoURL
+	if u, err := url.Parse(text); err == nil && u.User != nil {
+		u.User = nil
+		text = u.String()
+	}
+	u, err := gitrepo.ParseURL(text)
+	if err != nil {
+		return ""
+	}
+	return u.Repository()
+}
+
+func (s source) folder() string { return path.Join(".", strings.TrimLeft(s.Path, "/")) }
+
+// same reports whether two sources build the same thing, at whatever revision.
+func (s source) same(other source) bool {
+	return s.folder() == other.folder() && s.Chart == other.Chart && s.Ref == other.Ref &&
+		(s.RepoURL == other.RepoURL || s.repository() != "" && s.repository() == other.repository())
+}
+
+// follows takes HEAD on trust, since only the Git host knows which branch that is.
+func (s source) follows(branch string) bool {
+	return slices.Contains([]string{"", "HEAD", branch, "refs/heads/" + branch}, s.TargetRevision)
+}
+
+// deployment is some sources, each at a revision.
+type deployment struct {
+	sourceList
+	revisionList
+}
+
+func (d deployment) revisionOf(s source) string {
+	revisions := d.Revisions
+	if len(d.Sources) == 0 {
+		revisions = []string{d.Revision}
+	}
+	if at := slices.IndexFunc(d.all(), s.same); at >= 0 && len(revisions) == len(d.all()) {
+		return revisions[at]
+	}
+	return ""
+}
+
+// commit returns the one commit at which it has all the roots, if there is one.
+func (d deployment) commit(roots []source) mirror.Revision {
+	if len(roots) == 0 {
+		return ""
+	}
+	first := d.revisionOf(roots[0])
+	if !isCommit(first) || slices.ContainsFunc(roots, func(s source) bool { return d.revisionOf(s) != first }) {
+		return ""
+	}
+	return mirror.Revision(first)
+}
+
+// isCommit is false for the name of a branch, which Argo CD reports when it cannot resolve it.
+func isCommit(revision string) bool {
+	return (len(revision) == 40 || len(revision) == 64) && strings.Trim(revision, "0123456789abcdef") == ""
+}
+
+func (app *manifest) compared() deployment {
+	return deployment{app.Status.Sync.ComparedTo, app.Status.Sync.revisionList}
+}
+
+// reading is an Application as one branch sees it.
+type reading struct {
+	*manifest
+	// roots are the sources that build a folder of the branch, and positions their places among all.
+	roots     []source
+	positions []int
+	obstacle  *mirror.Obstacle
+}
+
+func newReading(app *manifest, branch applier.Branch) reading {
+	r := reading{manifest: app}
+	mismatch := fmt.Sprintf("has no source in the repository %s; set its repoURL to the GitBranch's URL, or name another Application", branch.URL.Repository())
+	for i, s := range app.Spec.all() {
+		switch {
+		case s.repository() != branch.URL.Repository():
+		case !s.follows(branch.Name):
+			mismatch = fmt.Sprintf("follows the revision %q, and not the branch; set its targetRevision to %q", s.TargetRevision, branch.Name)
+		case s.Path == "" && s.Ref != "":
+			mismatch = "takes only Helm values from the branch; give it a source with the path of the target's folder"
+		case app.builtByProgram(s):
+			mismatch = fmt.Sprintf("builds %q with Helm or a plugin; use plain manifests or kustomize", s.folder())
+		default:
+			r.roots, r.positions = append(r.roots, s), append(r.positions, i)
+		}
+	}
+	skipped, _ := strconv.ParseBool(app.Annotations[skipAnnotation]) // Argo CD ignores any other value too
+	switch {
+	case app.Spec.SourceHydrator != nil:
+		r.obstruct(mirror.ApplierMismatch, "syncs what its sourceHydrator writes; use spec.source, or name another Application")
+	case len(r.roots) == 0:
+		r.obstruct(mirror.ApplierMismatch, mismatch)
+	case !app.Spec.Destination.local():
+		r.obstruct(mirror.ApplierMismatch, "deploys to another cluster; if that is its own, set spec.destination.server to https://kubernetes.default.svc")
+	case skipped:
+		r.obstruct(mirror.ApplierSuspended, "is not being reconciled; remove its annotation "+skipAnnotation)
+	}
+	return r
+}
+
+func (r *reading) obstruct(kind mirror.ObstacleKind, why string) {
+	r.obstacle = &mirror.Obstacle{Kind: kind, Message: fmt.Sprintf("Application %s/%s %s", r.Namespace, r.Name, why)}
+	if kind == mirror.ApplierMismatch {
+		r.roots, r.positions = nil, nil
+	}
+}
+
+// builtByProgram also knows of the charts and plugins that Argo CD has detected by itself.
+func (app *manifest) builtByProgram(s source) bool {
+	compared, detected := app.Status.Sync.ComparedTo, app.Status.SourceTypes
+	if len(compared.Sources) == 0 {
+		detected = []string{app.Status.SourceType}
+	}
+	at := slices.IndexFunc(compared.all(), s.same)
+	return s.Helm != nil || s.Plugin != nil || s.Chart != "" ||
+		at >= 0 && at < len(detected) && (detected[at] == "Helm" || detected[at] == "Plugin")
+}
+
+// local reports whether it is the cluster that holds the Application. Only
+// Argo CD's Secrets could tell that another name or address means the same.
+func (d destination) local() bool {
+	if d.Server == "" {
+		return d.Name == "in-cluster"
+	}
+	u, err := url.Parse(d.Server)
+	return err == nil && (u.Hostname() == "kubernetes.default.svc" || strings.HasPrefix(u.Hostname(), "kubernetes.default.svc."))
+}
