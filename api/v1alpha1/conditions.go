@@ -14,6 +14,9 @@ const (
 	// ConditionRenderMatchesLive is Unknown while a GitTarget's edits are held,
 	// and False when its folder cannot account for a live value.
 	ConditionRenderMatchesLive = "RenderMatchesLive"
+	// ConditionApplied is true when a GitTarget's applier has applied the
+	// folder's last commit. A target with no applier does not have it.
+	ConditionApplied = "Applied"
 )
 
 // Condition reasons.
@@ -37,4 +40,15 @@ const (
 	ReasonStreamFailed      = "StreamFailed"
 	ReasonDiverged          = "Diverged"
 	ReasonInvalidFolder     = "InvalidFolder"
+
+	ReasonApplierNotFound   = "ApplierNotFound"
+	ReasonApplierForbidden  = "ApplierForbidden"
+	ReasonApplierNotAllowed = "ApplierNotAllowed"
+	ReasonApplierMismatch   = "ApplierMismatch"
+	ReasonApplierSuspended  = "ApplierSuspended"
+	ReasonApplierHeld       = "ApplierHeld"
+	ReasonApplierFailing    = "ApplierFailing"
+	ReasonAwaitingSync      = "AwaitingSync"
+	ReasonNotPruned         = "NotPruned"
+	ReasonRepairFailed      = "RepairFailed"
 )

@@ -13,6 +13,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Objects",type=integer,JSONPath=`.status.objects`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Applied",type=string,JSONPath=`.status.conditions[?(@.type=="Applied")].status`,priority=1
 // +kubebuilder:printcolumn:name="Held",type=integer,JSONPath=`.status.heldEdits`,priority=1
 // +kubebuilder:printcolumn:name="Retained",type=integer,JSONPath=`.status.retainedDocuments`,priority=1
 // +kubebuilder:printcolumn:name="Commit",type=string,JSONPath=`.status.lastCommit`,priority=1
@@ -58,6 +59,11 @@ type GitTargetSpec struct {
 	// +kubebuilder:default={}
 	// +optional
 	Fidelity Fidelity `json:"fidelity,omitzero"`
+
+	// Applier is the Flux Kustomization or Argo CD Application that applies the
+	// folder. Its writes are not mirrored, and it is asked to apply each commit.
+	// +optional
+	Applier *Applier `json:"applier,omitempty"`
 
 	// Placement says where new documents go. Existing ones are edited where they are.
 	// +kubebuilder:default={}
@@ -158,6 +164,50 @@ type Fidelity struct {
 	OnDivergence DivergencePolicy `json:"onDivergence,omitempty"`
 }
 
+// ApplierKind is the kind of an applier.
+// +kubebuilder:validation:Enum=Kustomization;Application
+type ApplierKind string
+
+// The kinds of applier.
+const (
+	ApplierKustomization ApplierKind = "Kustomization"
+	ApplierApplication   ApplierKind = "Application"
+)
+
+// CatchUpPolicy says when an applier is asked to apply other people's commits.
+// +kubebuilder:validation:Enum=IfAutomated;Always
+type CatchUpPolicy string
+
+// The catch-up policies.
+const (
+	CatchUpIfAutomated CatchUpPolicy = "IfAutomated"
+	CatchUpAlways      CatchUpPolicy = "Always"
+)
+
+// Applier names what applies a target's folder.
+type Applier struct {
+	// Kind is Kustomization for Flux, and Application for Argo CD.
+	Kind ApplierKind `json:"kind"`
+
+	// Name is that of the Kustomization or Application.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
+	Name string `json:"name"`
+
+	// Namespace is the target's own by default. An applier in another one must
+	// list the target's in its backflow.dev/allowed-namespaces annotation.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$`
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+
+	// CatchUp IfAutomated never syncs a manual Application across a commit that
+	// Backflow did not make. Always does.
+	// +kubebuilder:default=IfAutomated
+	// +optional
+	CatchUp CatchUpPolicy `json:"catchUp,omitempty"`
+}
+
 // Placement has the paths of new documents, relative to the target's folder.
 // They may use {namespace}, {resource}, {kind}, {group} and {name}.
 type Placement struct {
@@ -181,6 +231,10 @@ type GitTargetStatus struct {
 	// commit at which the folder was first found to need no change.
 	// +optional
 	LastCommit string `json:"lastCommit,omitempty"`
+
+	// LastAppliedCommit is the last commit of the branch that the applier has applied.
+	// +optional
+	LastAppliedCommit string `json:"lastAppliedCommit,omitempty"`
 
 	// Objects counts the live objects that are mirrored.
 	// +optional

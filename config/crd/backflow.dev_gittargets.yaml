@@ -32,6 +32,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Status
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Applied")].status
+      name: Applied
+      priority: 1
+      type: string
     - jsonPath: .status.heldEdits
       name: Held
       priority: 1
@@ -74,6 +78,43 @@ spec:
           spec:
             description: GitTargetSpec says what to mirror, and into which folder.
             properties:
+              applier:
+                description: |-
+                  Applier is the Flux Kustomization or Argo CD Application that applies the
+                  folder. Its writes are not mirrored, and it is asked to apply each commit.
+                properties:
+                  catchUp:
+                    default: IfAutomated
+                    description: |-
+                      CatchUp IfAutomated never syncs a manual Application across a commit that
+                      Backflow did not make. Always does.
+                    enum:
+                    - IfAutomated
+                    - Always
+                    type: string
+                  kind:
+                    description: Kind is Kustomization for Flux, and Application for
+                      Argo CD.
+                    enum:
+                    - Kustomization
+                    - Application
+                    type: string
+                  name:
+                    description: Name is that of the Kustomization or Application.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                  namespace:
+                    description: |-
+                      Namespace is the target's own by default. An applier in another one must
+                      list the target's in its backflow.dev/allowed-namespaces annotation.
+                    maxLength: 63
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
               collections:
                 description: Collections are the objects to mirror.
                 items:
@@ -368,6 +409,10 @@ spec:
                 description: HeldEdits counts the edits that wait for a snapshot.
                 format: int32
                 type: integer
+              lastAppliedCommit:
+                description: LastAppliedCommit is the last commit of the branch that
+                  the applier has applied.
+                type: string
               lastCommit:
                 description: |-
                   LastCommit is the last pushed commit that changed the folder, or the

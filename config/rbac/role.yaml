@@ -26,6 +26,14 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - argoproj.io
+  resources:
+  - applications
+  verbs:
+  - list
+  - patch
+  - watch
+- apiGroups:
   - autoscaling
   resources:
   - horizontalpodautoscalers
@@ -58,3 +66,19 @@ rules:
   - get
   - list
   - update
+- apiGroups:
+  - kustomize.toolkit.fluxcd.io
+  resources:
+  - kustomizations
+  verbs:
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - source.toolkit.fluxcd.io
+  resources:
+  - gitrepositories
+  verbs:
+  - list
+  - patch
+  - watch

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/dynamic"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
@@ -68,6 +69,10 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
+	appliers, err := dynamic.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return fmt.Errorf("connecting to the cluster: %w", err)
+	}
 	events, err := newRecorder(options.Mandate, mgr)
 	if err != nil {
 		return err
@@ -77,7 +82,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	s := shared{
 		live: live, cached: mgr.GetCache(), metrics: options.Metrics, events: events,
 		pool: worker.NewPool(worker.Options{
-			Mandate: options.Mandate, Cluster: cluster, Cursors: cursors, Observer: observer,
+			Mandate: options.Mandate, Cluster: cluster, Applier: applierFactory(appliers), Cursors: cursors, Observer: observer,
 			Metrics: options.Metrics, Log: mgr.GetLogger().WithName("worker"),
 		}),
 	}

@@ -62,6 +62,7 @@ func (r *targetReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.GitTarget{}, builder.WithPredicates(notStatus())).
 		Watches(&v1alpha1.GitTarget{}, handler.EnqueueRequestsFromMapFunc(r.neighbourRequests), specChanged).
+		Watches(&v1alpha1.GitTarget{}, handler.EnqueueRequestsFromMapFunc(r.barrierRequests), builder.WithPredicates(expectationChanged())).
 		Watches(&v1alpha1.GitBranch{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
 			return observer.workers.expand(ctx, client.ObjectKeyFromObject(obj))
 		}), builder.WithPredicates(readinessChanged())).
@@ -155,7 +156,11 @@ func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, 
 	r.autoscalers.Wait(ctx) // or the first snapshot could commit their replica counts
 	unresolved := r.resolve(ctx, target, config)
 
-	status, err := r.pool.SetTarget(ctx, branchOf(target), config)
+	expected, err := r.expectedTargets(ctx, branchOf(target))
+	if err != nil {
+		return outcome{}, err
+	}
+	status, err := r.pool.SetTarget(ctx, branchOf(target), config, expected)
 	if errors.Is(err, worker.ErrNoWorker) {
 		return notMirroring(target, r.branchObstacle(ctx, target)), nil
 	}

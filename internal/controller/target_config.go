@@ -33,7 +33,7 @@ func (r *targetReconciler) targetConfig(target *v1alpha1.GitTarget) (*worker.Tar
 	if err != nil {
 		return nil, invalidSpec("spec.ignore", err)
 	}
-	rules = rules.WithAutoscalers(r.autoscalers.Targets)
+	rules = rules.WithAutoscalers(r.autoscalers.Targets).WithApplier(applierOf(target))
 	for i, c := range spec.Collections {
 		if _, err := selectorOf(c); err != nil {
 			return nil, invalidSpec(fmt.Sprintf("spec.collections[%d].labelSelector", i), err)
@@ -51,12 +51,15 @@ func (r *targetReconciler) targetConfig(target *v1alpha1.GitTarget) (*worker.Tar
 	ignored, _ := json.Marshal(spec.Ignore)
 	return &worker.Target{
 		Name: client.ObjectKeyFromObject(target), UID: target.UID, Ignore: ignore, Selection: string(collections) + string(ignored),
-		Folder: folder.Config{Path: path, Namespace: target.Namespace, Rules: rules, Placement: folder.Placement{Default: spec.Placement.Default}},
+		Folder: folder.Config{
+			Path: path, Namespace: target.Namespace, Rules: rules, Applier: applierOf(target),
+			Placement: folder.Placement{Default: spec.Placement.Default},
+		},
 		Policy: mirror.Policy{
 			Prune: pruneMode(spec.Prune.Mode), MaxPrunePercent: int(*spec.Prune.MaxPercent),
 			PruneDigest: target.Annotations[v1alpha1.ConfirmPruneAnnotation],
 			HoldTimeout: spec.Fidelity.HoldTimeout.Duration, Isolate: spec.Fidelity.OnDivergence == v1alpha1.DivergenceIsolate,
-			Suspended: spec.Suspend,
+			Suspended: spec.Suspend, AlwaysCatchUp: spec.Applier != nil && spec.Applier.CatchUp == v1alpha1.CatchUpAlways,
 		},
 	}, nil
 }

@@ -26,6 +26,7 @@ func notMirroring(target *v1alpha1.GitTarget, why outcome) outcome {
 	unknown.phase = progressing
 	setCondition(&status.ReconcileStatus, target.Generation, why.condition(v1alpha1.ConditionStreamsRunning))
 	setCondition(&status.ReconcileStatus, target.Generation, unknown.condition(v1alpha1.ConditionRenderMatchesLive))
+	setApplied(target, unknown)
 	return why
 }
 
@@ -62,14 +63,19 @@ func (r targetReport) write() outcome {
 	streams, render := r.streams(), r.render()
 	setCondition(&to.ReconcileStatus, r.target.Generation, streams.condition(v1alpha1.ConditionStreamsRunning))
 	setCondition(&to.ReconcileStatus, r.target.Generation, render.condition(v1alpha1.ConditionRenderMatchesLive))
-	overall := r.overall(streams, render)
+	applied := appliedOutcome(applierOf(r.target), from.Apply)
+	setApplied(r.target, applied)
+	if a := from.Apply; a != nil && (a.Commit != "" || a.Phase == mirror.ApplyObstructed) {
+		to.LastAppliedCommit = string(a.Commit)
+	}
+	overall := r.overall(streams, render, applied)
 	if overall.phase == ready {
 		to.LastCommit = cmp.Or(to.LastCommit, string(from.FirstHead))
 	}
 	return overall
 }
 
-func (r targetReport) overall(streams, render outcome) outcome {
+func (r targetReport) overall(streams, render, applied outcome) outcome {
 	s := r.status
 	switch {
 	case r.target.Spec.Suspend:
@@ -91,6 +97,9 @@ func (r targetReport) overall(streams, render outcome) outcome {
 	}
 	if len(s.Refusals) > 0 {
 		message += fmt.Sprintf("; objects refused: %d (see status.refused)", len(s.Refusals))
+	}
+	if applied.failing() {
+		message += "; it is not being applied (see Applied)"
 	}
 	if s.CursorErr != nil {
 		message += "; a restart may miss deletions: " + s.CursorErr.Error()

@@ -30,6 +30,7 @@ type checkpoint struct {
 	Lineage string `json:"lineage"`
 	// Deletions are group, kind, namespace, name and version.
 	Deletions [][5]string `json:"deletions,omitempty"`
+	Applier   string      `json:"applier,omitempty"`
 }
 
 func encode(cursor mirror.Cursor, fingerprint string) string {
@@ -37,7 +38,7 @@ func encode(cursor mirror.Cursor, fingerprint string) string {
 	budget := deletionBytes
 	for _, id := range slices.Sorted(maps.Keys(cursor.Collections)) {
 		from := cursor.Collections[id]
-		to := checkpoint{Version: from.Version, Lineage: from.Lineage}
+		to := checkpoint{Version: from.Version, Lineage: from.Lineage, Applier: from.Applier}
 		for _, d := range from.Deletions {
 			fields := [5]string{d.Object.Group, d.Object.Kind, d.Object.Namespace, d.Object.Name, d.Version}
 			encoded, _ := json.Marshal(fields) // strings always encode
@@ -59,7 +60,7 @@ func decode(text, fingerprint string) mirror.Cursor {
 	}
 	cursor := mirror.Cursor{Since: mirror.Revision(r.Since), Collections: map[mirror.CollectionID]mirror.Checkpoint{}}
 	for id, from := range r.Collections {
-		to := mirror.Checkpoint{Position: mirror.Position{Version: from.Version, Lineage: from.Lineage}}
+		to := mirror.Checkpoint{Position: mirror.Position{Version: from.Version, Lineage: from.Lineage}, Applier: from.Applier}
 		for _, d := range from.Deletions {
 			to.Deletions = append(to.Deletions, mirror.Deletion{
 				Object: object.ID{Group: d[0], Kind: d[1], Namespace: d[2], Name: d[3]}, Version: d[4],

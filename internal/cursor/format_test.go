@@ -18,6 +18,7 @@ const stored = `{"format":1,"fingerprint":"f","since":"c0ffee","collections":{"d
 func TestTheStoredFormat(t *testing.T) {
 	want := mirror.Cursor{Since: "c0ffee", Collections: map[mirror.CollectionID]mirror.Checkpoint{"deployments.apps/shop": {
 		Position:  mirror.Position{Version: "42", Lineage: "uid"},
+		Applier:   "applier-uid",
 		Deletions: []mirror.Deletion{{Object: object.ID{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}, Version: "41"}},
 	}}}
 	if diff := cmp.Diff(want, decode(stored, "f")); diff != "" {

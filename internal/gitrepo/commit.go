@@ -36,8 +36,10 @@ type commit struct {
 	*object
 	tree    Hash
 	parents []Hash
-	time    int64 // the committer's
 	message []byte
+	// committer is an email address, and time is theirs.
+	committer string
+	time      int64
 
 	sequence int // the order of arrival in the store
 	// introduced is what a server that has the parent needs for this commit.
@@ -132,6 +134,9 @@ func parseCommit(o *object, data []byte) (*commit, error) {
 				c.tree = id
 			}
 		case "committer":
+			_, address, _ := strings.Cut(value, "<")
+			address, _, _ = strings.Cut(address, ">")
+			c.committer = strings.Clone(address)
 			// Old histories have broken dates, and those count as zero.
 			if date := strings.Fields(value[strings.LastIndexByte(value, '>')+1:]); len(date) > 0 {
 				c.time, _ = strconv.ParseInt(date[0], 10, 64)

@@ -23,10 +23,19 @@ func (r *Repo) Contains(ctx context.Context, tip, commit Hash) (bool, error) {
 	return found && err == nil, err
 }
 
-// Messages returns the messages of at most limit commits that are reachable
-// from tip and not from since, newest first and none before its children.
-// since may be zero, unknown or no ancestor. History is fetched as for Contains.
-func (r *Repo) Messages(ctx context.Context, tip, since Hash, limit int) ([]string, error) {
+// LogEntry is one commit of a history.
+type LogEntry struct {
+	// Parent is the first one, or zero. It may not be at hand.
+	Commit, Parent Hash
+	// Committer is an email address.
+	Committer string
+	Message   string
+}
+
+// Log returns at most limit commits that are reachable from tip and not from
+// since, newest first and none before its children. since may be zero, unknown
+// or no ancestor. History is fetched as for Contains.
+func (r *Repo) Log(ctx context.Context, tip, since Hash, limit int) ([]LogEntry, error) {
 	if tip.IsZero() || tip == since || limit <= 0 {
 		return nil, nil
 	}
@@ -38,11 +47,15 @@ func (r *Repo) Messages(ctx context.Context, tip, since Hash, limit int) ([]stri
 	if err != nil {
 		return nil, err
 	}
-	var messages []string
+	var entries []LogEntry
 	for _, c := range commits {
-		messages = append(messages, string(c.message))
+		entry := LogEntry{Commit: c.id, Committer: c.committer, Message: string(c.message)}
+		if len(c.parents) > 0 {
+			entry.Parent = c.parents[0]
+		}
+		entries = append(entries, entry)
 	}
-	return messages, nil
+	return entries, nil
 }
 
 // search deepens the history until ask is sure, or there is no more to be had.
@@ -125,7 +138,7 @@ func (g commitGraph) contains(tip, commit Hash) (found, sure bool) {
 	return false, g.holdsAll(reached)
 }
 
-// log lists commits for Messages, and says whether more history could change the list.
+// log lists commits for Log, and says whether more history could change the list.
 func (g commitGraph) log(tip, since Hash, limit int) (commits []*commit, sure bool) {
 	excluded := g.ancestors(since, nil)
 	wanted := g.ancestors(tip, excluded)

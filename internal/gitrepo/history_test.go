@@ -47,7 +47,17 @@ func TestContainsFailsWhenItCannotLook(t *testing.T) {
 	wantError(t, err, f.remote.URL.authority())
 }
 
-func TestMessagesAgreeWithGitLog(t *testing.T) {
+const logFormat = "--format=%H %ce %s"
+
+func formatLog(entries []LogEntry) string {
+	var b strings.Builder
+	for _, e := range entries {
+		fmt.Fprintf(&b, "%s %s %s", e.Commit, e.Committer, e.Message)
+	}
+	return strings.TrimSpace(b.String())
+}
+
+func TestLogAgreesWithGit(t *testing.T) {
 	f := newFixture(t, gitserver.Options{})
 	f.history(60)
 	f.git("branch", "side", "main~40")
@@ -63,26 +73,27 @@ func TestMessagesAgreeWithGitLog(t *testing.T) {
 	}{{"", 1}, {"", 30}, {"", 1000}, {"main", 5}, {"main~1", 5}, {"main~2", 100}, {"main~30", 100}, {"main~30", 7}, {"side", 100}} {
 		r := open(t, f.remote)
 		tip := must(r.Fetch(t.Context()))(t).Commit
-		args, since := []string{"log", "--date-order", "--format=%s", fmt.Sprint("-n", c.limit), "main"}, Hash{}
+		args, since := []string{"log", "--date-order", logFormat, fmt.Sprint("-n", c.limit), "main"}, Hash{}
 		if c.since != "" {
 			args, since = append(args, "^"+c.since), f.hash(c.since)
 		}
-		got := must(r.Messages(t.Context(), tip, since, c.limit))(t)
-		equal(t, f.git(args...), strings.TrimSpace(strings.Join(got, "")))
+		equal(t, f.git(args...), formatLog(must(r.Log(t.Context(), tip, since, c.limit))(t)))
 	}
 
 	// What a commit that the branch never held excludes cannot be known.
-	got := must(f.Messages(t.Context(), f.fetched().Commit, f.hash("abandoned"), 1000))(t)
-	equal(t, f.git("log", "--date-order", "--format=%s", "main"), strings.TrimSpace(strings.Join(got, "")))
+	got := must(f.Log(t.Context(), f.fetched().Commit, f.hash("abandoned"), 1000))(t)
+	equal(t, f.git("log", "--date-order", logFormat, "main"), formatLog(got))
 }
 
-func TestRecentMessagesNeedNoRequest(t *testing.T) {
+func TestRecentCommitsNeedNoRequest(t *testing.T) {
 	f := newFixture(t, gitserver.Options{})
 	f.history(5)
 	base := f.fetched()
 	tip := f.publish(base, files{"a": "1"})
 	m := f.meter()
-	equal(t, []string{"Edit\n"}, must(f.Messages(t.Context(), tip.Commit, base.Commit, 100))(t))
-	equal(t, []string{"Edit\n", "4\n"}, must(f.Messages(t.Context(), tip.Commit, Hash{}, 2))(t))
+	since := must(f.Log(t.Context(), tip.Commit, base.Commit, 100))(t)
+	equal(t, 1, len(since))
+	equal(t, base.Commit, since[0].Parent)
+	equal(t, f.git("log", logFormat, "-n2", "main"), formatLog(must(f.Log(t.Context(), tip.Commit, Hash{}, 2))(t)))
 	equal(t, 0, m.requests.Load())
 }

@@ -19,7 +19,7 @@ type limits struct {
 	fetchBytes  int64         // of memory for the objects of one fetch
 	objectBytes int64         // of one file or directory
 	fetchDepth  int           // of new commits that one Fetch brings
-	searchDepth int           // of history that Contains and Messages look at
+	searchDepth int           // of history that Contains and Log look at
 	paths       int           // that List and Changed visit
 }
 

@@ -33,11 +33,21 @@ func trailers(c Commit) string {
 	return b.String()
 }
 
+func lastParagraph(message string) string {
+	message = strings.TrimSpace(message)
+	return message[strings.LastIndex(message, "\n\n")+1:]
+}
+
+// HasTrailers reports whether a message ends as those of Backflow do.
+func HasTrailers(message string) bool {
+	paragraph := strings.TrimSpace(lastParagraph(message))
+	return strings.HasPrefix(paragraph, authorTrailer) || strings.HasPrefix(paragraph, causeTrailer)
+}
+
 // Covers returns what the trailers of a message say that its commit holds.
 func Covers(message string) []mirror.Coverage {
-	message = strings.TrimSpace(message)
 	var covers []mirror.Coverage
-	for line := range strings.Lines(message[strings.LastIndex(message, "\n\n")+1:]) {
+	for line := range strings.Lines(lastParagraph(message)) {
 		value, isCovers := strings.CutPrefix(line, coversTrailer)
 		fields := strings.Fields(value)
 		if !isCovers || len(fields) != 3 {

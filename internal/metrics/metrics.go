@@ -16,6 +16,7 @@ type Metrics struct {
 	Workers prometheus.Gauge
 
 	dropped, commits             *prometheus.CounterVec
+	applies, repairs, withheld   *prometheus.CounterVec
 	latency                      *prometheus.HistogramVec
 	heldEdits, retainedDocuments *prometheus.GaugeVec
 
@@ -38,6 +39,10 @@ func New(registerer prometheus.Registerer) *Metrics {
 
 		dropped: counter("git_writes_dropped_total", "Edits of a GitTarget that did not reach Git as they were made.", "reason"),
 		commits: counter("backflow_commits_total", "Pushed commits that changed a GitTarget's folder."),
+		applies: counter("backflow_applies_total", "Requests to a GitTarget's applier that have ended.", "purpose", "outcome"),
+		repairs: counter("backflow_repairs_total", "Applies that were asked for because the applier overwrote an edit of a GitTarget."),
+		withheld: counter("backflow_withheld_writes_total",
+			"Changes to a GitTarget's objects that were taken for its applier's, and not mirrored.", "reason"),
 		latency: factory.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "backflow_edit_to_push_seconds", Help: "Time from seeing an edit of a GitTarget to having pushed it.",
 			Buckets: []float64{.01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 900},
@@ -62,6 +67,17 @@ type Target struct {
 	Latency                      prometheus.Observer
 	HeldEdits, RetainedDocuments prometheus.Gauge
 	Dropped                      map[mirror.DropReason]prometheus.Counter
+	Withheld                     map[mirror.Suspect]prometheus.Counter
+	applies                      *prometheus.CounterVec
+	repairs                      prometheus.Counter
+}
+
+// CountAnswer counts a request to the target's applier.
+func (t Target) CountAnswer(purpose mirror.Purpose, outcome mirror.AskOutcome) {
+	t.applies.WithLabelValues(string(purpose), string(outcome)).Inc()
+	if purpose == mirror.ToRepair {
+		t.repairs.Inc()
+	}
 }
 
 // Target returns a GitTarget's series, starting them at zero if they are new.
@@ -70,7 +86,16 @@ func (m *Metrics) Target(name types.NamespacedName) Target {
 	t := Target{
 		Commits: m.commits.With(labels), Latency: m.latency.With(labels),
 		HeldEdits: m.heldEdits.With(labels), RetainedDocuments: m.retainedDocuments.With(labels),
-		Dropped: map[mirror.DropReason]prometheus.Counter{},
+		repairs: m.repairs.With(labels), applies: m.applies.MustCurryWith(labels),
+		Dropped: map[mirror.DropReason]prometheus.Counter{}, Withheld: map[mirror.Suspect]prometheus.Counter{},
+	}
+	for _, reason := range []mirror.Suspect{mirror.SuspectApplied, mirror.SuspectOverwrite, mirror.SuspectAmbiguous, mirror.SuspectCascade} {
+		t.Withheld[reason] = m.withheld.WithLabelValues(name.Namespace, name.Name, string(reason))
+	}
+	for _, purpose := range []mirror.Purpose{mirror.ToRefresh, mirror.ToRepair, mirror.ToCatchUp} {
+		for _, outcome := range []mirror.AskOutcome{mirror.AskDone, mirror.AskFailed, mirror.AskUnanswered} {
+			t.applies.WithLabelValues(string(purpose), string(outcome))
+		}
 	}
 	for _, reason := range []mirror.DropReason{mirror.DropPending, mirror.DropDiverged, mirror.DropBytes, mirror.DropRefused} {
 		t.Dropped[reason] = m.dropped.WithLabelValues(name.Namespace, name.Name, string(reason))
@@ -80,24 +105,27 @@ func (m *Metrics) Target(name types.NamespacedName) Target {
 
 // ForgetTarget removes the series of a GitTarget that is gone.
 func (m *Metrics) ForgetTarget(name types.NamespacedName) {
-	forget(name, m.dropped.MetricVec, m.commits.MetricVec, m.latency.MetricVec, m.heldEdits.MetricVec, m.retainedDocuments.MetricVec)
+	forget(name, m.dropped.MetricVec, m.commits.MetricVec, m.latency.MetricVec, m.heldEdits.MetricVec, m.retainedDocuments.MetricVec,
+		m.applies.MetricVec, m.repairs.MetricVec, m.withheld.MetricVec)
 }
 
 // Branch is the series of one GitBranch.
 type Branch struct {
 	PushFailures, FetchFailures prometheus.Counter
 	RetainedBytes               prometheus.Gauge
+	AppliersHeld                map[mirror.HoldReason]prometheus.Gauge
 }
 
 // Branch returns a GitBranch's series, starting them at zero if they are new.
 func (m *Metrics) Branch(name types.NamespacedName) Branch {
-	for _, reason := range []string{"initial_snapshots", "folder_missing", "worker_replaced"} {
-		m.appliersHeld.WithLabelValues(name.Namespace, name.Name, reason)
+	held := map[mirror.HoldReason]prometheus.Gauge{}
+	for _, reason := range []mirror.HoldReason{mirror.HoldSnapshots, mirror.HoldFolder, mirror.HoldReplaced} {
+		held[reason] = m.appliersHeld.WithLabelValues(name.Namespace, name.Name, string(reason))
 	}
 	labels := labelsOf(name)
 	return Branch{
 		PushFailures: m.pushFailures.With(labels), FetchFailures: m.fetchFailures.With(labels),
-		RetainedBytes: m.retainedBytes.With(labels),
+		RetainedBytes: m.retainedBytes.With(labels), AppliersHeld: held,
 	}
 }
 

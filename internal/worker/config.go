@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/message"
@@ -24,8 +25,10 @@ import (
 type Options struct {
 	// Mandate ends when this process may no longer write anything, not even to
 	// finish a shutdown.
-	Mandate  context.Context
-	Cluster  *watch.Cluster
+	Mandate context.Context
+	Cluster *watch.Cluster
+	// Applier returns the client of an applier that should follow a branch.
+	Applier  func(object.Applier, applier.Branch) applier.Applier
 	Cursors  CursorStore
 	Observer Observer
 	Metrics  *metrics.Metrics
@@ -77,8 +80,9 @@ func (b Branch) key() string {
 
 // Target is the configuration of one target. A worker never changes it.
 type Target struct {
-	Name   types.NamespacedName
-	UID    types.UID
+	Name types.NamespacedName
+	UID  types.UID
+	// Folder leaves its Context and HeldElsewhere to the worker.
 	Folder folder.Config
 	// Ignore is what Folder.Rules were made from.
 	Ignore      object.Ignore

@@ -45,6 +45,9 @@ func (w *worker) setBranch(b Branch, predecessor <-chan struct{}) {
 	w.branch = b
 	if b.key() != old.key() {
 		w.replaceWriter(predecessor)
+		for id := range w.followers {
+			w.follow(id)
+		}
 		for _, t := range w.targets {
 			t.firstHead, t.repointed = "", true
 			w.saveCursor(t)
@@ -62,6 +65,14 @@ func (w *worker) setBranch(b Branch, predecessor <-chan struct{}) {
 		w.step(mirror.Refresh{})
 	}
 	w.step(mirror.Configure{Settings: b.Settings})
+}
+
+func (w *worker) expect(names []types.NamespacedName) {
+	var in mirror.Expect
+	for _, name := range names {
+		in.Targets = append(in.Targets, targetID(name))
+	}
+	w.step(in)
 }
 
 func (w *worker) setTarget(request targetRequest) {
@@ -82,7 +93,7 @@ func (w *worker) setTarget(request targetRequest) {
 	}
 	t.Target, t.metrics = request.Target, w.options.Metrics.Target(request.Name)
 
-	set := mirror.SetTarget{Target: id, Policy: t.Policy, Cursor: request.cursor}
+	set := mirror.SetTarget{Target: id, Policy: t.Policy, Applier: t.Folder.Applier, Cursor: request.cursor}
 	if running {
 		w.changeTarget(t, old, set)
 	} else {
@@ -92,6 +103,9 @@ func (w *worker) setTarget(request targetRequest) {
 		set.Collections = append(set.Collections, c.Scope.ID())
 	}
 	w.step(set)
+	if f := w.followers[t.Folder.Applier]; f != nil && (!running || old.Folder.Applier != f.id || old.Folder.Path != t.Folder.Path) {
+		f.reread()
+	}
 	if running && fingerprint("", old) != fingerprint("", t.Target) {
 		w.saveCursor(t)
 	}
@@ -101,7 +115,8 @@ func (w *worker) setTarget(request targetRequest) {
 // affects, and stops those that are gone or must be read in another version.
 func (w *worker) changeTarget(t *target, old *Target, set mirror.SetTarget) {
 	status, _ := w.machine.Target(set.Target)
-	all := t.Request != old.Request || t.Folder.Path != old.Folder.Path || !reflect.DeepEqual(t.Ignore, old.Ignore) ||
+	all := t.Request != old.Request || t.Folder.Path != old.Folder.Path ||
+		t.Folder.Applier != old.Folder.Applier || !reflect.DeepEqual(t.Ignore, old.Ignore) ||
 		len(status.Refusals) > 0 && !reflect.DeepEqual(t.Folder.Placement, old.Folder.Placement)
 
 	again := mirror.Resnapshot{Target: set.Target}

@@ -130,8 +130,8 @@ func (p *Pool) Owns(branch types.NamespacedName, key string) bool {
 
 // SetTarget adds a target to a branch's worker or reconfigures it, and removes
 // any other target whose folder overlaps. It returns ErrNoWorker if the branch
-// has none.
-func (p *Pool) SetTarget(ctx context.Context, branch types.NamespacedName, t *Target) (TargetStatus, error) {
+// has none. No applier of the branch is asked until the expected targets are set.
+func (p *Pool) SetTarget(ctx context.Context, branch types.NamespacedName, t *Target, expected []types.NamespacedName) (TargetStatus, error) {
 	p.mu.Lock()
 	w, key := p.workers[branch], p.keys[branch]
 	if home, found := p.homes[t.Name]; found && home != branch {
@@ -163,6 +163,7 @@ func (p *Pool) SetTarget(ctx context.Context, branch types.NamespacedName, t *Ta
 			delete(p.homes, name)
 			p.options.Observer.TargetChanged(name)
 		}
+		w.expect(expected)
 		w.setTarget(request)
 		status, _ = w.readTarget(targetID(t.Name))
 	})

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -19,7 +17,7 @@ import (
 func (w *writer) publish(ctx context.Context, j job) mirror.Published {
 	result := mirror.Published{Job: j.publish.Job}
 	for _, commit := range j.publish.Commits {
-		made, err := w.commit(j, commit)
+		made, err := w.commit(ctx, j, commit)
 		if err != nil {
 			clear(w.folders) // they may hold half a plan
 			w.at = w.tip.Commit
@@ -43,30 +41,24 @@ func (w *writer) publish(ctx context.Context, j job) mirror.Published {
 	default:
 		result.Outcome = mirror.PushFailed
 	}
-	w.moveFolders(w.tip.Commit)
+	if w.moveFolders(w.tip.Commit); result.Err == nil {
+		result.Folders = w.openAppliedFolders(j)
+	}
 	return result
 }
 
-func (w *writer) commit(j job, commit mirror.Commit) (_ mirror.CommitResult, err error) {
-	// Planning reads whatever is in the repository. A fault that one folder
-	// brings out must fail its branch, and not every tenant's operator.
-	defer func() {
-		if fault := recover(); fault != nil {
-			err = fmt.Errorf("planning a commit hit a bug in Backflow; please report it with the log: %v", fault)
-			w.log.Error(err, "Recovered from a panic", "stack", string(debug.Stack()))
-		}
-	}()
+func (w *writer) commit(ctx context.Context, j job, commit mirror.Commit) (_ mirror.CommitResult, err error) {
+	defer w.containPanic(&err)
 	described := describe(commit)
 	for _, id := range described.Targets {
-		if w.folders[id] == nil {
-			f, err := folder.Open(w.files(), j.targets[id].Folder)
-			if err != nil {
-				return mirror.CommitResult{}, err
-			}
-			w.folders[id] = f
+		if err := w.openFolder(j, id); err != nil {
+			return mirror.CommitResult{}, err
 		}
 	}
-	result := mirror.CommitResult{Verdicts: w.write(j, commit)}
+	var result mirror.CommitResult
+	if result.Verdicts, err = w.write(ctx, j, commit); err != nil {
+		return result, err
+	}
 
 	var changes []gitrepo.Change
 	changedBy := map[mirror.TargetID][]string{}
@@ -106,7 +98,7 @@ func (w *writer) syncOwn(changedBy map[mirror.TargetID][]string) error {
 	return nil
 }
 
-func (w *writer) write(j job, commit mirror.Commit) []mirror.Verdict {
+func (w *writer) write(ctx context.Context, j job, commit mirror.Commit) ([]mirror.Verdict, error) {
 	var (
 		verdicts  []mirror.Verdict
 		snapshots []folder.Snapshot
@@ -122,10 +114,15 @@ func (w *writer) write(j job, commit mirror.Commit) []mirror.Verdict {
 			verdicts = append(verdicts, f.Remove(write.Sweep))
 		}
 	}
-	if len(snapshots) > 0 {
-		return w.folders[commit.Writes[0].Target].Snapshots(snapshots, commit.Isolate, nil)
+	if len(snapshots) == 0 {
+		return verdicts, nil
 	}
-	return verdicts
+	id := commit.Writes[0].Target
+	past, err := w.past(ctx, j, id, commit.Applied)
+	if err != nil {
+		return nil, err
+	}
+	return w.folders[id].Snapshots(snapshots, commit.Isolate, past), nil
 }
 
 func describe(commit mirror.Commit) message.Commit {

@@ -111,6 +111,44 @@ func (w *worker) logFailure(message string, err, previous error) {
 	}
 }
 
+func (w *worker) reportHold(h mirror.Held) {
+	w.countHold(w.followers[h.Applier], h.Reason)
+	if h.Reason == "" {
+		w.log.Info("The applier is no longer held", "applier", h.Applier.String())
+	} else {
+		w.log.Info("Holding the applier", "applier", h.Applier.String(), "reason", string(h.Reason), "target", string(h.Target))
+	}
+}
+
+func (w *worker) countHold(f *follower, reason mirror.HoldReason) {
+	if f.held != "" {
+		w.metrics.AppliersHeld[f.held].Dec()
+	}
+	if f.held = reason; reason != "" {
+		w.metrics.AppliersHeld[reason].Inc()
+	}
+}
+
+func (w *worker) reportWithheld(e mirror.Withheld) {
+	t := w.targets[e.Target]
+	t.metrics.Withheld[e.Reason].Inc()
+	log := t.log.WithValues("object", e.Object.String(), "reason", string(e.Reason))
+	switch e.Reason {
+	case mirror.SuspectApplied:
+		log.V(1).Info("Withheld a write of the applier")
+	case mirror.SuspectOverwrite:
+		log.Info("The applier overwrote an edit, which will be put back")
+	case mirror.SuspectAmbiguous:
+		log.Info("Withheld a change that a person may have made")
+		w.options.Observer.Warn(t.Name, t.UID, "ChangeWithheld", fmt.Sprintf(
+			"A change to %s cannot be told from one by %s, so Git keeps the earlier edit; if you made it, make it again", e.Object, t.Folder.Applier))
+	case mirror.SuspectCascade:
+		log.Info("Withheld a deletion that a person may have made")
+		w.options.Observer.Warn(t.Name, t.UID, "DeletionWithheld", fmt.Sprintf(
+			"%s was deleted while its applier was missing or elsewhere, so its document stays; if you meant it, remove the document in Git", e.Object))
+	}
+}
+
 func (w *worker) reportCommit(c mirror.Committed) {
 	t := w.targets[c.Target]
 	t.metrics.Commits.Inc()

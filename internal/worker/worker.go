@@ -9,6 +9,7 @@ import (
 
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/watch"
 )
 
@@ -48,12 +49,13 @@ type worker struct {
 	// ctx ends the effects that run off the loop.
 	ctx context.Context
 
-	branch  Branch
-	machine *mirror.Machine
-	targets map[mirror.TargetID]*target
-	writer  *writer
-	cursors *cursorSaver
-	status  statusFeed
+	branch    Branch
+	machine   *mirror.Machine
+	targets   map[mirror.TargetID]*target
+	followers map[object.Applier]*follower
+	writer    *writer
+	cursors   *cursorSaver
+	status    statusFeed
 }
 
 func newWorker(options Options, name types.NamespacedName) *worker {
@@ -63,7 +65,8 @@ func newWorker(options Options, name types.NamespacedName) *worker {
 		calls: make(chan func()), results: make(chan mirror.Input), queue: watch.NewQueue(queueLimit),
 		stopping: make(chan struct{}), done: make(chan struct{}),
 		branch: Branch{Name: name}, machine: mirror.New(mirror.Settings{Paused: true}),
-		targets: map[mirror.TargetID]*target{}, cursors: newCursorSaver(options, log),
+		targets: map[mirror.TargetID]*target{}, followers: map[object.Applier]*follower{},
+		cursors: newCursorSaver(options, log),
 	}
 }
 
@@ -114,6 +117,9 @@ func (w *worker) run() {
 		for _, sub := range t.subscriptions {
 			sub.Close()
 		}
+	}
+	for _, f := range w.followers {
+		w.countHold(f, "")
 	}
 	w.cursors.flush(ctx)
 }
@@ -207,6 +213,19 @@ func (w *worker) perform(effect mirror.Effect) {
 	case mirror.Retired:
 		w.tellDrops(w.targets[e.Target])
 		delete(w.targets, e.Target)
+	case mirror.Follow:
+		w.follow(e.Applier)
+	case mirror.Unfollow:
+		w.followers[e.Applier].stop()
+		delete(w.followers, e.Applier)
+	case mirror.Ask:
+		w.ask(e)
+	case mirror.Inspect:
+		w.inspect(e)
+	case mirror.Held:
+		w.reportHold(e)
+	case mirror.Withheld:
+		w.reportWithheld(e)
 	}
 }
 

@@ -2,12 +2,11 @@ package worker
 
 import (
 	"context"
-	"errors"
-	"maps"
 	"slices"
 
 	"github.com/go-logr/logr"
 
+	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/message"
@@ -24,10 +23,18 @@ type job struct {
 	publish *mirror.Publish
 	branch  Branch
 	targets map[mirror.TargetID]*Target
+	// appliers are as they were last read.
+	appliers map[object.Applier]applier.State
 }
 
 func (w *worker) job(fetch *mirror.Fetch, publish *mirror.Publish) job {
-	j := job{fetch: fetch, publish: publish, branch: w.branch, targets: map[mirror.TargetID]*Target{}}
+	j := job{
+		fetch: fetch, publish: publish, branch: w.branch,
+		targets: map[mirror.TargetID]*Target{}, appliers: map[object.Applier]applier.State{},
+	}
+	for id, f := range w.followers {
+		j.appliers[id] = f.state
+	}
 	for id, t := range w.targets {
 		j.targets[id] = t.Target
 	}
@@ -49,6 +56,8 @@ type writer struct {
 	// folders are indexed at the commit at, which is the tip between jobs.
 	folders map[mirror.TargetID]*folder.Folder
 	at      gitrepo.Hash
+	// surveys are those of the last fetch.
+	surveys map[object.Applier]survey
 }
 
 func (w *worker) replaceWriter(predecessor <-chan struct{}) {
@@ -81,10 +90,10 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 
 func (w *writer) do(ctx context.Context, j job) mirror.Input {
 	w.repo.SetRemote(j.branch.Remote)
-	maps.DeleteFunc(w.folders, func(id mirror.TargetID, f *folder.Folder) bool {
-		return j.targets[id] == nil || !f.Reconfigure(j.targets[id].Folder)
-	})
-	defer func() { w.repo.Keep(w.tip.Commit) }()
+	if w.configureFolders(j); w.tip.Exists {
+		w.openAppliedFolders(j)
+	}
+	defer func() { w.repo.Keep(w.anchors()...) }()
 	if j.publish != nil {
 		return w.publish(ctx, j)
 	}
@@ -107,7 +116,7 @@ func (w *writer) fetch(ctx context.Context, j job) (mirror.Fetched, error) {
 	if tip.Exists {
 		result.Head = revision(tip.Commit)
 	}
-	if result.Covered, err = w.coverage(ctx, tip, j.fetch.Recover); err != nil {
+	if result.Covered, err = w.covered(ctx, tip, j.fetch.Recover); err != nil {
 		return result, err
 	}
 
@@ -128,8 +137,14 @@ func (w *writer) fetch(ctx context.Context, j job) (mirror.Fetched, error) {
 			result.Rewritten = !contained
 		}
 	}
+	surveys, err := w.survey(ctx, j, tip, result.Rewritten)
+	if err != nil {
+		return result, err
+	}
 	w.moveFolders(ours.Commit)
-	result.Touched, w.tip = w.moveFolders(tip.Commit), tip
+	result.Touched, w.tip, w.surveys = w.moveFolders(tip.Commit), tip, surveys
+	result.Folders = w.openAppliedFolders(j)
+	result.Standings = w.standings(j)
 	return result, nil
 }
 
@@ -146,57 +161,23 @@ func (w *writer) firstContained(ctx context.Context, tip gitrepo.Hash, doubtful 
 	return gitrepo.Hash{}, nil
 }
 
-func (w *writer) coverage(ctx context.Context, tip gitrepo.Tip, since map[mirror.TargetID]mirror.Revision) ([]mirror.Coverage, error) {
+func (w *writer) covered(ctx context.Context, tip gitrepo.Tip, since map[mirror.TargetID]mirror.Revision) ([]mirror.Coverage, error) {
 	var covered []mirror.Coverage
 	for id, rev := range since {
-		base, _ := gitrepo.ParseHash(string(rev)) // none means the whole history
+		base := hashOf(rev) // none means the whole history
 		if !tip.Exists || base == tip.Commit {
 			continue
 		}
-		messages, err := w.repo.Messages(ctx, tip.Commit, base, maxRecoveredCommits)
+		log, err := w.repo.Log(ctx, tip.Commit, base, maxRecoveredCommits)
 		if err != nil {
 			return nil, err
 		}
-		for _, text := range messages {
-			covered = append(covered, slices.DeleteFunc(message.Covers(text), func(c mirror.Coverage) bool { return c.Target != id })...)
+		for _, entry := range log {
+			covered = append(covered, slices.DeleteFunc(message.Covers(entry.Message), func(c mirror.Coverage) bool { return c.Target != id })...)
 		}
 	}
 	return covered, nil
 }
-
-// moveFolders indexes the folders at another commit, and returns those that it
-// touches, with the documents that they lose. One that cannot be moved is
-// opened anew when it is next needed.
-func (w *writer) moveFolders(to gitrepo.Hash) map[mirror.TargetID][]object.ID {
-	from := w.at
-	w.at = to
-	if from == to || len(w.folders) == 0 {
-		return nil
-	}
-	changed, diffErr := w.repo.Changed(from, to, ".")
-	touched := map[mirror.TargetID][]object.ID{}
-	for id, f := range w.folders {
-		update, err := f.Sync(w.files(), changed)
-		if err = errors.Join(diffErr, err); err != nil {
-			delete(w.folders, id)
-		}
-		if update.Touched || err != nil {
-			touched[id] = update.Removed
-		}
-	}
-	return touched
-}
-
-func (w *writer) files() folder.Files { return commitFiles{repo: w.repo, commit: w.at} }
-
-type commitFiles struct {
-	repo   *gitrepo.Repo
-	commit gitrepo.Hash
-}
-
-func (c commitFiles) Stat(name string) (gitrepo.Entry, error)  { return c.repo.Stat(c.commit, name) }
-func (c commitFiles) List(dir string) ([]gitrepo.Entry, error) { return c.repo.List(c.commit, dir) }
-func (c commitFiles) Read(name string) ([]byte, error)         { return c.repo.Read(c.commit, name) }
 
 func revision(commit gitrepo.Hash) mirror.Revision {
 	if commit.IsZero() {

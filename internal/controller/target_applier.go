@@ -1,0 +1,143 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/applier"
+	"backflow.dev/backflow/internal/applier/argocd"
+	"backflow.dev/backflow/internal/applier/flux"
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+func applierFactory(c dynamic.Interface) func(object.Applier, applier.Branch) applier.Applier {
+	return func(id object.Applier, branch applier.Branch) applier.Applier {
+		if id.Tool == object.ArgoCD {
+			return argocd.New(c, id, branch)
+		}
+		return flux.New(c, id, branch)
+	}
+}
+
+func applierOf(target *v1alpha1.GitTarget) object.Applier {
+	spec := target.Spec.Applier
+	if spec == nil {
+		return object.Applier{}
+	}
+	id := object.Applier{Tool: object.Flux, Namespace: cmp.Or(spec.Namespace, target.Namespace), Name: spec.Name}
+	if spec.Kind == v1alpha1.ApplierApplication {
+		id.Tool = object.ArgoCD
+	}
+	return id
+}
+
+// isExpected reports whether the appliers of a target's branch must wait for it
+// to be in the worker: it has one, and nothing is known to keep it out.
+func isExpected(target *v1alpha1.GitTarget) bool {
+	c := meta.FindStatusCondition(target.Status.Conditions, v1alpha1.ConditionStalled)
+	excused := c != nil && c.ObservedGeneration == target.Generation &&
+		slices.Contains([]string{v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonPathConflict}, c.Reason)
+	return target.Spec.Applier != nil && !excused
+}
+
+func (r *targetReconciler) expectedTargets(ctx context.Context, branch types.NamespacedName) ([]types.NamespacedName, error) {
+	targets, err := r.targetsOf(ctx, branch)
+	var names []types.NamespacedName
+	for _, target := range targets {
+		if isExpected(&target) {
+			names = append(names, client.ObjectKeyFromObject(&target))
+		}
+	}
+	slices.SortFunc(names, func(a, b types.NamespacedName) int { return cmp.Compare(a.String(), b.String()) })
+	return names, err
+}
+
+// expectationChanged passes a target for which a branch may no longer have to wait.
+func expectationChanged() predicate.Predicate {
+	return predicate.Funcs{
+		CreateFunc: func(event.CreateEvent) bool { return false },
+		DeleteFunc: func(e event.DeleteEvent) bool { return isExpected(e.Object.(*v1alpha1.GitTarget)) },
+		UpdateFunc: func(e event.UpdateEvent) bool {
+			old, target := e.ObjectOld.(*v1alpha1.GitTarget), e.ObjectNew.(*v1alpha1.GitTarget)
+			return isExpected(old) && (!isExpected(target) || branchOf(old) != branchOf(target))
+		},
+	}
+}
+
+// barrierRequests returns the targets whose appliers may have been waiting for one.
+func (r *targetReconciler) barrierRequests(ctx context.Context, obj client.Object) []reconcile.Request {
+	targets, _ := r.targetsOf(ctx, branchOf(obj.(*v1alpha1.GitTarget))) // they come back by themselves too
+	return requestsFor(slices.DeleteFunc(targets, func(t v1alpha1.GitTarget) bool { return t.Spec.Applier == nil }))
+}
+
+func setApplied(target *v1alpha1.GitTarget, o outcome) {
+	if target.Spec.Applier == nil {
+		target.Status.LastAppliedCommit = ""
+		meta.RemoveStatusCondition(&target.Status.Conditions, v1alpha1.ConditionApplied)
+		return
+	}
+	setCondition(&target.Status.ReconcileStatus, target.Generation, o.condition(v1alpha1.ConditionApplied))
+}
+
+func appliedOutcome(id object.Applier, s *mirror.ApplyStatus) outcome {
+	if s == nil {
+		return outcome{}
+	}
+	o := phaseOutcome(id, s)
+	if s.Doubts > 0 {
+		o.message += fmt.Sprintf(". Changes withheld that a person may have made: %d (see the Events)", s.Doubts)
+	}
+	return o
+}
+
+func phaseOutcome(id object.Applier, s *mirror.ApplyStatus) outcome {
+	objects := summarize(s.Objects, object.ID.String)
+	switch s.Phase {
+	case mirror.ApplyUnread:
+		if s.Failure != "" {
+			return because(retrying, v1alpha1.ReasonReadFailed, "Cannot read %s: %s", id, s.Failure)
+		}
+		return because(progressing, v1alpha1.ReasonProgressing, "Reading %s", id)
+	case mirror.ApplyObstructed:
+		return because(stalled, string(s.Obstacle.Kind), "%s", s.Obstacle.Message)
+	case mirror.ApplyHeld:
+		return because(progressing, v1alpha1.ReasonApplierHeld, "%s is not asked to apply until %s", id, holdEnd(s.Held))
+	case mirror.ApplyFailing:
+		return because(retrying, v1alpha1.ReasonApplierFailing, "%s is failing, and edits may not stay live until that is corrected: %s", id, s.Failure)
+	case mirror.ApplyUnfollowed:
+		return because(stalled, v1alpha1.ReasonApplierMismatch, "%s does not get the branch's commits; point it at the branch by name", id)
+	case mirror.ApplyForeign:
+		return because(stalled, v1alpha1.ReasonAwaitingSync,
+			"%s is manual, and the branch has changes from elsewhere; sync it, or set spec.applier.catchUp to Always", id)
+	case mirror.ApplyUnpruned:
+		return because(stalled, v1alpha1.ReasonNotPruned, "%s brought back what was deleted, and does not prune it; delete again: %s", id, objects)
+	case mirror.ApplyUnrepaired:
+		return because(stalled, v1alpha1.ReasonRepairFailed,
+			"Edits are in Git, and an apply by %s did not put them back; check what else writes or ignores: %s", id, objects)
+	case mirror.ApplyManual:
+		return because(progressing, v1alpha1.ReasonAwaitingSync, "Edits are live and in Git; %s is manual, and has not been synced since", id)
+	case mirror.ApplyCurrent:
+		return because(ready, v1alpha1.ReasonSucceeded, "%s has applied the folder", id)
+	default:
+		return because(progressing, v1alpha1.ReasonProgressing, "Waiting for %s to apply the folder", id)
+	}
+}
+
+func holdEnd(reason mirror.HoldReason) string {
+	if reason == mirror.HoldFolder {
+		return "the folder of each of its targets is on the branch"
+	}
+	return "the snapshots of each of its targets are in Git"
+}

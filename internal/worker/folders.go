@@ -1,0 +1,105 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"runtime/debug"
+
+	"backflow.dev/backflow/internal/folder"
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+func (w *writer) folderConfig(j job, id mirror.TargetID) folder.Config {
+	t := j.targets[id]
+	config := t.Folder
+	if config.Applier.IsZero() {
+		return config
+	}
+	config.Context, _ = coverage(j.appliers[config.Applier], t)
+	config.HeldElsewhere = func(o object.ID) bool {
+		for other, f := range w.folders {
+			if other != id && j.targets[other].Folder.Applier == config.Applier && f.Holds(o) {
+				return true
+			}
+		}
+		return false
+	}
+	return config
+}
+
+// configureFolders closes those that a job's configuration does not fit.
+func (w *writer) configureFolders(j job) {
+	maps.DeleteFunc(w.folders, func(id mirror.TargetID, f *folder.Folder) bool {
+		return j.targets[id] == nil || !f.Reconfigure(w.folderConfig(j, id))
+	})
+}
+
+func (w *writer) openFolder(j job, id mirror.TargetID) (err error) {
+	defer w.containPanic(&err)
+	if w.folders[id] != nil {
+		return nil
+	}
+	f, err := folder.Open(w.files(), w.folderConfig(j, id))
+	if err == nil {
+		w.folders[id] = f
+	}
+	return err
+}
+
+// containPanic is deferred around code that reads whatever is in the repository.
+// A fault that one folder brings out must fail its branch, and not every tenant's operator.
+func (w *writer) containPanic(err *error) {
+	if fault := recover(); fault != nil {
+		*err = fmt.Errorf("reading the folder hit a bug in Backflow; please report it with the log: %v", fault)
+		w.log.Error(*err, "Recovered from a panic", "stack", string(debug.Stack()))
+	}
+}
+
+// openAppliedFolders opens those that have an applier, and reports which exist.
+// One that cannot be opened counts as existing; its next commit reports the error.
+func (w *writer) openAppliedFolders(j job) map[mirror.TargetID]bool {
+	exists := map[mirror.TargetID]bool{}
+	for id, t := range j.targets {
+		if !t.Folder.Applier.IsZero() {
+			exists[id] = w.openFolder(j, id) != nil || w.folders[id].Exists()
+		}
+	}
+	return exists
+}
+
+// moveFolders indexes the folders at another commit, and returns those that it
+// touches, with the documents that they lose. One that cannot be moved is
+// opened anew when it is next needed.
+func (w *writer) moveFolders(to gitrepo.Hash) map[mirror.TargetID][]object.ID {
+	from := w.at
+	w.at = to
+	if from == to || len(w.folders) == 0 {
+		return nil
+	}
+	changed, diffErr := w.repo.Changed(from, to, ".")
+	touched := map[mirror.TargetID][]object.ID{}
+	for id, f := range w.folders {
+		update, err := f.Sync(w.files(), changed)
+		if err = errors.Join(diffErr, err); err != nil {
+			delete(w.folders, id)
+		}
+		if update.Touched || err != nil {
+			touched[id] = update.Removed
+		}
+	}
+	return touched
+}
+
+func (w *writer) files() folder.Files { return commitFiles{repo: w.repo, commit: w.at} }
+
+type commitFiles struct {
+	repo   *gitrepo.Repo
+	commit gitrepo.Hash
+}
+
+func (c commitFiles) Stat(name string) (gitrepo.Entry, error)  { return c.repo.Stat(c.commit, name) }
+func (c commitFiles) List(dir string) ([]gitrepo.Entry, error) { return c.repo.List(c.commit, dir) }
+func (c commitFiles) Read(name string) ([]byte, error)         { return c.repo.Read(c.commit, name) }

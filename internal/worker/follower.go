@@ -1,0 +1,194 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/applier"
+	"backflow.dev/backflow/internal/metrics"
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/watch"
+)
+
+const (
+	readTimeout = 30 * time.Second
+	readRetry   = 2 * time.Second
+)
+
+// follower brings the readings of one applier to the loop.
+type follower struct {
+	id     object.Applier
+	client applier.Applier
+	ctx    context.Context
+	stop   context.CancelFunc
+	stale  chan struct{}
+	// reading is held from a read until the loop has taken it, which keeps readings in order.
+	reading sync.Mutex
+
+	// The rest belongs to the loop.
+	state applier.State
+	held  mirror.HoldReason
+}
+
+func (f *follower) reread() { signal(f.stale) }
+
+// follow replaces the applier's follower, if it has one.
+func (w *worker) follow(id object.Applier) {
+	f := &follower{
+		id: id, stale: make(chan struct{}, 1),
+		client: w.options.Applier(id, applier.Branch{URL: w.branch.Remote.URL, Name: w.branch.Remote.Branch}),
+	}
+	f.ctx, f.stop = context.WithCancel(w.ctx)
+	if old := w.followers[id]; old != nil {
+		old.stop()
+		f.held = old.held
+	}
+	w.followers[id] = f
+	go f.client.Watch(f.ctx, f.reread)
+	go func() {
+		for {
+			var retry <-chan time.Time
+			if w.read(f) != nil {
+				retry = time.After(readRetry)
+			}
+			select {
+			case <-f.stale:
+			case <-retry:
+			case <-f.ctx.Done():
+				return
+			}
+		}
+	}()
+}
+
+// read runs off the loop, and returns once the machine has the reading.
+func (w *worker) read(f *follower) error {
+	f.reading.Lock()
+	defer f.reading.Unlock()
+	ctx, cancel := context.WithTimeout(f.ctx, readTimeout)
+	defer cancel()
+	state, err := f.client.Read(ctx)
+	_ = w.do(func() { w.observe(f, state, err) }) // a worker that has stopped has ended f.ctx
+	return cmp.Or(err, f.ctx.Err())
+}
+
+func (w *worker) observe(f *follower, state applier.State, err error) {
+	if f.ctx.Err() != nil {
+		return
+	}
+	in := mirror.Observed{Applier: f.id, Err: err, State: state.ApplierState, Targets: map[mirror.TargetID]*mirror.Obstacle{}}
+	if err == nil {
+		if reflect.DeepEqual(state.Roots, f.state.Roots) {
+			state.Roots = f.state.Roots // a folder stays open for as long as its context is the same one
+		}
+		f.state = state
+	}
+	for id, t := range w.targets {
+		if t.Folder.Applier == f.id {
+			_, in.Targets[id] = coverage(state, t.Target)
+		}
+	}
+	w.step(in)
+}
+
+// coverage returns the context in which an applier builds a target's folder,
+// or why it is not that target's. Both are nil if the applier's own obstacle says why.
+func coverage(state applier.State, t *Target) (*render.Context, *mirror.Obstacle) {
+	id := t.Folder.Applier
+	if state.UID == "" {
+		return nil, nil
+	}
+	if !slices.Contains(state.Allowed, t.Name.Namespace) {
+		return nil, &mirror.Obstacle{Kind: mirror.ApplierNotAllowed, Message: fmt.Sprintf(
+			"%s does not allow targets of namespace %s; add that to its %s annotation", id, t.Name.Namespace, v1alpha1.AllowedNamespacesAnnotation)}
+	}
+	if state.Obstacle != nil && state.Obstacle.Kind != mirror.ApplierSuspended {
+		return nil, nil
+	}
+	var (
+		nearest *render.Context
+		paths   []string
+	)
+	for _, root := range state.Roots {
+		paths = append(paths, root.Path)
+		if root.Covers(t.Folder.Path) && (nearest == nil || nearest.Covers(root.Path)) {
+			nearest = root
+		}
+	}
+	if nearest == nil {
+		return nil, &mirror.Obstacle{Kind: mirror.ApplierMismatch, Message: fmt.Sprintf(
+			"%s applies %q, and the target's folder is %q; correct its path, or spec.path", id, paths, t.Folder.Path)}
+	}
+	return nearest, nil
+}
+
+func (w *worker) ask(e mirror.Ask) {
+	f, log := w.followers[e.Applier], w.log.WithValues("applier", e.Applier.String(), "purpose", string(e.Purpose), "commit", string(e.Commit))
+	request := applier.Request{Commit: e.Commit, Completed: e.Completed, Deleted: e.Deleted}
+	var series []metrics.Target
+	for _, id := range e.Targets {
+		t := w.targets[id]
+		request.Namespaces, series = append(request.Namespaces, t.Name.Namespace), append(series, t.metrics)
+	}
+	send, verbosity := f.client.Apply, 0
+	if e.Purpose == mirror.ToRefresh {
+		send, verbosity = f.client.Refresh, 1
+	}
+	log.V(verbosity).Info("Asking the applier")
+	go func() {
+		ctx, cancel := context.WithTimeout(f.ctx, e.Timeout)
+		defer cancel()
+		answer := answerTo(e, send(ctx, request))
+		_ = w.read(f) // the machine has been told of a failure
+		if answer.Outcome != mirror.AskBusy && f.ctx.Err() == nil {
+			for _, s := range series {
+				s.CountAnswer(e.Purpose, answer.Outcome)
+			}
+			if answer.Err != nil {
+				log.Error(answer.Err, "A request to the applier did not succeed")
+			}
+		}
+		w.deliver(w.ctx, answer)
+	}()
+}
+
+func answerTo(e mirror.Ask, err error) mirror.Answered {
+	answer := mirror.Answered{Applier: e.Applier, Job: e.Job, Outcome: mirror.AskUnanswered, Err: err}
+	switch {
+	case err == nil:
+		answer.Outcome = mirror.AskDone
+	case errors.Is(err, applier.ErrBusy):
+		answer.Outcome = mirror.AskBusy
+	case errors.Is(err, applier.ErrFailed):
+		answer.Outcome = mirror.AskFailed
+	case errors.Is(err, context.DeadlineExceeded):
+		answer.Err = fmt.Errorf("a request got no answer in %s; check that its controller is running", e.Timeout)
+	}
+	return answer
+}
+
+func (w *worker) inspect(e mirror.Inspect) {
+	f, subscriptions := w.followers[e.Applier], map[mirror.Source]*watch.Subscription{}
+	for source := range e.Objects {
+		subscriptions[source] = w.subscription(source)
+	}
+	go func() {
+		answer := mirror.Inspected{Applier: e.Applier, Job: e.Job, Err: w.read(f)}
+		ctx, cancel := context.WithTimeout(f.ctx, readTimeout)
+		defer cancel()
+		for source, ids := range e.Objects {
+			read := subscriptions[source].Confirm(ctx, mirror.Confirm{Source: source, Objects: ids})
+			answer.Present, answer.Err = append(answer.Present, read.Present...), cmp.Or(answer.Err, read.Err)
+		}
+		w.deliver(w.ctx, answer)
+	}()
+}
