@@ -65,20 +65,56 @@ func (d *demo) tour(ctx context.Context) error {
 	if err := d.adopt(ctx); err != nil {
 		return err
 	}
-	for _, e := range edits() {
-		d.screen.heading(e.title)
-		d.screen.say("$ kubectl -n %s %s", namespace, e.command)
-		if err := e.do(ctx, d.client); err != nil {
-			return fmt.Errorf("%s: %w", e.command, err)
-		}
-		limited, cancel := context.WithTimeout(ctx, patience)
-		err := d.showNextCommits(limited)
-		cancel()
-		if err != nil {
-			return fmt.Errorf("waiting for a commit: %w; the operator logged:\n%s", err, d.operator.Logs())
+	for i, e := range edits() {
+		if err := d.visit(ctx, e, d.applier != nil && i == 0); err != nil {
+			return fmt.Errorf("%s: %w; the operator logged:\n%s", e.command, err, d.operator.Logs())
 		}
 	}
 	return nil
+}
+
+// visit makes an edit and shows its commit. In a race, the applier first undoes it.
+func (d *demo) visit(ctx context.Context, e edit, race bool) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	d.screen.heading(e.title)
+	d.screen.say("$ kubectl -n %s %s", namespace, e.command)
+	if race {
+		err = d.loseRace(ctx, e)
+	} else {
+		err = e.do(ctx, d.client)
+	}
+	if err != nil {
+		return err
+	}
+	if err := d.showNextCommits(ctx); err != nil {
+		return fmt.Errorf("waiting for a commit: %w", err)
+	}
+	if d.applier == nil {
+		return nil
+	}
+	if err := d.showApplied(ctx); err != nil || !race {
+		return err
+	}
+	return d.showRepair(ctx)
+}
+
+func (d *demo) await(ctx context.Context, what string, done wait.ConditionWithContextFunc) error {
+	if err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, patience, true, done); err != nil {
+		return fmt.Errorf("waiting for %s: %w", what, err)
+	}
+	return nil
+}
+
+func (d *demo) awaitTarget(ctx context.Context, done func(v1alpha1.GitTargetStatus) bool) (v1alpha1.GitTargetStatus, error) {
+	var target v1alpha1.GitTarget
+	if err := d.await(ctx, "the GitTarget", func(ctx context.Context) (bool, error) {
+		err := d.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "shop"}, &target)
+		return done(target.Status), err
+	}); err != nil {
+		return target.Status, fmt.Errorf("%w; its conditions are %v", err, target.Status.Conditions)
+	}
+	return target.Status, nil
 }
 
 func (d *demo) openShop(ctx context.Context) error {
@@ -91,11 +127,14 @@ func (d *demo) openShop(ctx context.Context) error {
 		return err
 	}
 	d.screen.say("%s", strings.Join(slices.Sorted(maps.Keys(files)), "\n"))
-	objects, err := render(files)
-	if err != nil {
+	if err := d.client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}); err != nil {
 		return err
 	}
-	if err := d.client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}); err != nil {
+	if d.applier != nil {
+		return d.handOver(ctx)
+	}
+	objects, err := render(files)
+	if err != nil {
 		return err
 	}
 	return apply(ctx, d.client, objects)
@@ -104,16 +143,19 @@ func (d *demo) openShop(ctx context.Context) error {
 func (d *demo) adopt(ctx context.Context) error {
 	d.screen.heading("Point Backflow at it")
 	manifests := fmt.Sprintf(mirrorManifests, d.repo.URL)
+	if d.applier != nil {
+		manifests += "  applier: " + d.applier.spec + "\n"
+	}
 	d.screen.say("%s", manifests)
 	if err := apply(ctx, d.client, manifests); err != nil {
 		return err
 	}
-	var target v1alpha1.GitTarget
-	if err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
-		err := d.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "shop"}, &target)
-		return meta.IsStatusConditionTrue(target.Status.Conditions, v1alpha1.ConditionReady), err
-	}); err != nil {
-		return fmt.Errorf("waiting for the GitTarget: %w; its conditions are %v", err, target.Status.Conditions)
+	status, err := d.awaitTarget(ctx, func(s v1alpha1.GitTargetStatus) bool {
+		return meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionReady) &&
+			(d.applier == nil || meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionApplied))
+	})
+	if err != nil {
+		return err
 	}
 	// A target first turns Ready when its snapshots are pushed.
 	head, err := d.repo.Head(branch)
@@ -124,6 +166,6 @@ func (d *demo) adopt(ctx context.Context) error {
 		_ = d.show(head)
 		return fmt.Errorf("adopting the shop made the commit %s, and should have made none", head)
 	}
-	d.screen.say("The GitTarget is Ready and mirrors %d objects. Git already says what is live, so there is no commit.", target.Status.Objects)
+	d.screen.say("The GitTarget is Ready and mirrors %d objects. Git already says what is live, so there is no commit.", status.Objects)
 	return nil
 }

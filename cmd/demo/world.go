@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -28,6 +29,13 @@ type world struct {
 	operator *cluster.Operator
 	// pushed receives after one or more pushes have ended.
 	pushed chan struct{}
+	// slowPushes holds up every push while it is locked.
+	slowPushes sync.RWMutex
+
+	// applier is nil if the demo applies the shop itself.
+	applier     *applier
+	controllers stopper
+	collector   *cluster.Process
 }
 
 // start leaves it to stop to end what it began, even after an error.
@@ -38,6 +46,11 @@ func (w *world) start(ctx context.Context, s screen) error {
 	}
 	if err := s.during("Starting kube-apiserver and etcd", func() error { return w.startCluster(ctx, s) }); err != nil {
 		return err
+	}
+	if w.applier != nil {
+		if err := s.during("Starting "+w.applier.name, func() error { return w.startApplier(ctx, s) }); err != nil {
+			return err
+		}
 	}
 	options := cluster.OperatorOptions{Kubeconfig: w.cluster.Kubeconfig}
 	if err := s.during("Building the operator (the first build can take minutes)", func() (err error) {
@@ -64,8 +77,12 @@ func (w *world) startGit() (err error) {
 	}
 	w.pushed = make(chan struct{}, 1)
 	w.repo.Intercept(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-		next.ServeHTTP(rw, r)
-		if strings.HasSuffix(r.URL.Path, "/git-receive-pack") {
+		isPush := strings.HasSuffix(r.URL.Path, "/git-receive-pack")
+		if isPush {
+			w.slowPushes.RLock()
+			defer w.slowPushes.RUnlock()
+		}
+		if next.ServeHTTP(rw, r); isPush {
 			select {
 			case w.pushed <- struct{}{}:
 			default:
@@ -89,8 +106,25 @@ func (w *world) startCluster(ctx context.Context, s screen) (err error) {
 	return err
 }
 
+func (w *world) startApplier(ctx context.Context, s screen) (err error) {
+	if w.collector, err = startGarbageCollector(ctx, w.cluster, s.out); err != nil {
+		return err
+	}
+	controllers, err := w.applier.start(ctx, w.cluster, s.out)
+	if err == nil {
+		w.controllers = controllers
+	}
+	return err
+}
+
 func (w *world) stop() error {
 	var errs []error
+	if w.controllers != nil {
+		errs = append(errs, w.controllers.Stop())
+	}
+	if w.collector != nil {
+		w.collector.Kill()
+	}
 	if w.operator != nil {
 		errs = append(errs, w.operator.Stop())
 	}

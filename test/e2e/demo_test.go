@@ -1,0 +1,30 @@
+//go:build e2e
+
+package e2e_test
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+func TestDemoShowsAnEditSurviving(t *testing.T) {
+	for _, applier := range []string{"flux", "argocd"} {
+		t.Run(applier, func(t *testing.T) {
+			out, err := exec.CommandContext(t.Context(), "go", "run", "../../cmd/demo", "--applier", applier).CombinedOutput()
+			if err != nil {
+				t.Fatalf("%v\n%s", err, out)
+			}
+			rest := string(out)
+			for _, want := range []string{"there is no commit", "has scaled back to 2", "from 2 to 5", "the edit has won", "deleted file", "has applied"} {
+				var found bool
+				if _, rest, found = strings.Cut(rest, want); !found {
+					t.Fatalf("%q is not in its place in:\n%s", want, out)
+				}
+			}
+			if commits := strings.Count(string(out), "\ncommit "); commits != 3 {
+				t.Errorf("three edits made %d commits:\n%s", commits, out)
+			}
+		})
+	}
+}
