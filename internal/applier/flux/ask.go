@@ -66,7 +66,7 @@ func (k *Kustomization) ask(ctx context.Context, r applier.Request, asked refere
 		}
 		return false, nil
 	})
-	if !errors.Is(err, context.DeadlineExceeded) || last.kustomization == nil {
+	if err == nil || !errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(err, applier.ErrFailed) || last.kustomization == nil {
 		return err
 	}
 	if c := ready(last.kustomization.Status.Conditions); asked == k.self && postponed(c) {
