@@ -100,5 +100,10 @@ func parseImage(text string) types.Image {
 	if image.Name = reference; renamed {
 		image.Name, image.NewName = name, reference
 	}
+	for _, part := range []*string{&image.NewName, &image.NewTag, &image.Digest} {
+		if *part == "*" { // leave it as it is
+			*part = ""
+		}
+	}
 	return image
 }

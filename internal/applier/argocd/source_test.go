@@ -1,0 +1,75 @@
+package argocd
+
+import (
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/kustomize/api/types"
+
+	"backflow.dev/backflow/internal/mirror"
+)
+
+func TestObstacles(t *testing.T) {
+	const mismatch, suspended = mirror.ApplierMismatch, mirror.ApplierSuspended
+	for name, c := range map[string]struct {
+		change func(*script)
+		kind   mirror.ObstacleKind
+		remedy string
+	}{
+		"SSH":              {func(s *script) { s.Spec.Source.RepoURL = "git@GIT.example.com:acme/shop" }, "", ""},
+		"credentials":      {func(s *script) { s.Spec.Source.RepoURL = "https://me:hunter2@git.example.com/acme/shop" }, "", ""},
+		"HEAD":             {func(s *script) { s.Spec.Source.TargetRevision = "HEAD" }, "", ""},
+		"no revision":      {func(s *script) { s.Spec.Source.TargetRevision = "" }, "", ""},
+		"full ref":         {func(s *script) { s.Spec.Source.TargetRevision = "refs/heads/main" }, "", ""},
+		"in-cluster":       {func(s *script) { s.Spec.Destination = destination{Name: "in-cluster"} }, "", ""},
+		"not skipped":      {func(s *script) { s.Annotations = map[string]string{skipAnnotation: "false"} }, "", ""},
+		"other repository": {func(s *script) { s.Spec.Source.RepoURL = "https://me:hunter2@git.example.com/acme/blog" }, mismatch, "repoURL"},
+		"malformed URL":    {func(s *script) { s.Spec.Source.RepoURL = "https://me:hunter2@%" }, mismatch, "repoURL"},
+		"no source":        {func(s *script) { s.Spec.Source = nil }, mismatch, "repoURL"},
+		"other branch":     {func(s *script) { s.Spec.Source.TargetRevision = "dev" }, mismatch, `targetRevision to "main"`},
+		"pinned":           {func(s *script) { s.Spec.Source.TargetRevision = string(commitA) }, mismatch, "targetRevision"},
+		"Helm":             {func(s *script) { s.Spec.Source.Helm = &struct{}{} }, mismatch, "Helm"},
+		"plugin":           {func(s *script) { s.Spec.Source.Plugin = &struct{}{} }, mismatch, "plugin"},
+		"detected chart":   {func(s *script) { s.compare(commitA, synced); s.Status.SourceType = "Helm" }, mismatch, "Helm"},
+		"values only":      {func(s *script) { s.Spec.Sources = []source{{RepoURL: repoURL, Ref: "values"}} }, mismatch, "path"},
+		"other server":     {func(s *script) { s.Spec.Destination.Server = "https://me:hunter2@prod.example.com" }, mismatch, "destination.server"},
+		"other cluster":    {func(s *script) { s.Spec.Destination = destination{Name: "prod"} }, mismatch, "destination.server"},
+		"skipped":          {func(s *script) { s.Annotations = map[string]string{skipAnnotation: "True"} }, suspended, skipAnnotation},
+	} {
+		s := newScript(t)
+		c.change(s)
+		state := s.read()
+		var got mirror.Obstacle
+		if state.Obstacle != nil {
+			got = *state.Obstacle
+		}
+		if got.Kind != c.kind || !strings.Contains(got.Message, c.remedy) || strings.Contains(got.Message, "hunter2") {
+			t.Errorf("%s: got %+v, want %q with %q", name, got, c.kind, c.remedy)
+		}
+		if state.UID == "" || (len(state.Roots) == 0) != (c.kind == mismatch) {
+			t.Errorf("%s: the UID is %q, with %d roots", name, state.UID, len(state.Roots))
+		}
+	}
+}
+
+func TestFolderIsClean(t *testing.T) {
+	for path, want := range map[string]string{"": ".", ".": ".", "/": ".", "./apps/": "apps", "/apps//shop": "apps/shop"} {
+		if got := (source{Path: path}).folder(); got != want {
+			t.Errorf("%q is %q, want %q", path, got, want)
+		}
+	}
+}
+
+func TestParseImage(t *testing.T) {
+	for text, want := range map[string]types.Image{
+		"web:2":                       {Name: "web", NewTag: "2"},
+		"host:5000/web@sha256:00":     {Name: "host:5000/web", Digest: "sha256:00"},
+		"web=host:5000/web":           {Name: "web", NewName: "host:5000/web"},
+		"web=host:5000/w:2@sha256:00": {Name: "web", NewName: "host:5000/w", NewTag: "2", Digest: "sha256:00"},
+		"web=*:2":                     {Name: "web", NewTag: "2"},
+	} {
+		if got := parseImage(text); got != want {
+			t.Errorf("%s is %+v, want %+v", text, got, want)
+		}
+	}
+}
