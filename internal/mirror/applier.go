@@ -31,6 +31,8 @@ type coverage struct {
 	introduced bool
 	barred     *Obstacle
 	folder     folderState
+	// folderAsked is set once a fetch has begun that should tell.
+	folderAsked bool
 	// held is why it keeps appliers waiting. repointed is set from a change of branch until it does not.
 	held      HoldReason
 	repointed bool
@@ -81,6 +83,9 @@ func (a *applier) appliedRevision() Revision {
 func (a *applier) lists(id object.ID) bool {
 	return a == nil || a.state.Inventory == nil || a.state.Inventory[id]
 }
+
+// hasApplied is false unless the applier is known to have the object.
+func (a *applier) hasApplied(id object.ID) bool { return a == nil || a.state.Inventory[id] }
 
 func (m *Machine) applier(id object.Applier) *applier {
 	i := slices.IndexFunc(m.appliers, func(a *applier) bool { return a.id == id })
@@ -149,7 +154,10 @@ func (in Observed) apply(m *Machine) {
 	}
 	m.place(a)
 	if was.Completed != in.State.Completed {
-		m.completed(a)
+		a.redo = false
+	}
+	if was.Completed != in.State.Completed || was.Applied != in.State.Applied {
+		m.awaitWrites(a)
 	}
 	for _, t := range a.targets {
 		if barred, named := in.Targets[t.id]; named {

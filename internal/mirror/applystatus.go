@@ -11,7 +11,7 @@ const (
 	ApplyObstructed                    // see [ApplyStatus.Obstacle]
 	ApplyHeld                          // behind the barrier
 	ApplyFailing                       // it reports a failure, or a request to it failed
-	ApplyUnfollowed                    // it fetches, and does not get the branch's commits
+	ApplyUnfollowed                    // it answers, and does not get to the branch's commits
 	ApplyForeign                       // a person has to release somebody else's commit
 	ApplyUnpruned                      // it brought back a deleted object, and may not prune it
 	ApplyUnrepaired                    // an edit is in Git, and applying did not make it live
@@ -59,7 +59,7 @@ func (m *Machine) applyStatus(t *target) *ApplyStatus {
 		s.Phase, s.Failure = ApplyFailing, a.state.Failure
 	case pending && a.asking.err != nil:
 		s.Phase, s.Failure = ApplyFailing, a.asking.err.Error()
-	case a.fetched.at < a.changedAt && a.refreshesSpent():
+	case a.fetched.at < a.changedAt && a.refreshesSpent(), a.catchUpsSpent() && len(unpruned)+len(unrepaired) == 0:
 		s.Phase = ApplyUnfollowed
 	case a.barredByForeign():
 		s.Phase = ApplyForeign

@@ -15,7 +15,7 @@ const (
 	// maxRefreshes is how often an applier is asked in vain to fetch one head.
 	// A failed apply is not repeated for that head, since it may run hooks.
 	maxRefreshes = 3
-	// maxRepairs is how often one edit is put back.
+	// maxRepairs is how often one edit is put back, and one head caught up with.
 	maxRepairs = 3
 )
 
@@ -35,6 +35,9 @@ type asking struct {
 	refreshes             int
 	refreshedAt, failedAt point
 	failed                bool
+	// catchUps counts the applies that succeeded for the head caughtUpAt.
+	catchUps   int
+	caughtUpAt point
 }
 
 // tryAgain forgets what was given up, since something has changed that may help.
@@ -47,16 +50,20 @@ func (m *Machine) tryAgain(a *applier) {
 	}
 }
 
-// completed is for anyone's successful apply. If it put edits back, they are about to show.
-func (m *Machine) completed(a *applier) {
-	a.redo = false
+// awaitWrites is for anyone's successful apply. If it put edits back, they are about to show.
+func (m *Machine) awaitWrites(a *applier) {
 	for _, t := range a.targets {
 		for _, c := range t.window.overwritten {
-			if at, known := m.line.find(a.state.Applied); !known || at >= c.needs() {
+			if at, known := m.line.find(a.state.Applied); c.inGit() && (!known || at >= c.needs()) {
 				c.patientUntil = m.now.Add(repairPatience)
 			}
 		}
 	}
+}
+
+// inGit reports whether Git has something of the claim that was undone.
+func (c *claim) inGit() bool {
+	return slices.ContainsFunc(c.intents, func(i *intent) bool { return i.landed && i.undone() })
 }
 
 // needs returns the head that puts back all that was undone and is in Git.
@@ -79,8 +86,7 @@ func (m *Machine) repairs(a *applier) (due []*claim) {
 	for _, t := range a.targets {
 		for _, id := range sortedIDs(t.window.overwritten) {
 			c := t.window.overwritten[id]
-			inGit := slices.ContainsFunc(c.intents, func(i *intent) bool { return i.landed && i.undone() })
-			if t.covered() && inGit && c.needs() <= a.fetched.at && !c.unrepairable(a) && !c.patientUntil.After(m.now) {
+			if t.covered() && c.inGit() && c.needs() <= a.fetched.at && !c.unrepairable(a) && !c.patientUntil.After(m.now) {
 				due = append(due, c)
 			}
 		}
@@ -104,6 +110,11 @@ func (a *applier) refreshesSpent() bool {
 	return a.asking.refreshedAt == a.changedAt && a.asking.refreshes >= maxRefreshes
 }
 
+// catchUpsSpent reports whether its applies succeed, and leave it behind all the same.
+func (a *applier) catchUpsSpent() bool {
+	return a.behind() && a.asking.caughtUpAt == a.changedAt && a.asking.catchUps >= maxRepairs
+}
+
 func (a *applier) applySpent() bool { return a.asking.failed && a.asking.failedAt == a.changedAt }
 
 // purpose returns what there is to ask of an applier, or nothing.
@@ -115,7 +126,8 @@ func (m *Machine) purpose(a *applier) Purpose {
 	switch {
 	case mayApply && len(m.repairs(a)) > 0:
 		return ToRepair
-	case mayApply && !fetchApplies && a.behind() && a.fetched.at >= max(a.aheadAt, a.foreignAt) && (!a.state.Automated || a.state.Failure == ""):
+	case mayApply && !fetchApplies && a.behind() && !a.catchUpsSpent() &&
+		a.fetched.at >= max(a.aheadAt, a.foreignAt) && (!a.state.Automated || a.state.Failure == ""):
 		return ToCatchUp
 	case stale && !a.refreshesSpent():
 		return ToRefresh
@@ -254,11 +266,16 @@ func (m *Machine) applied(a *applier) {
 	if a.applied.at >= s.at {
 		s.fruitless, s.retryAt = 0, time.Time{}
 	}
+	if s.caughtUpAt != s.at {
+		s.caughtUpAt, s.catchUps = s.at, 0
+	}
+	s.catchUps++
 	for _, t := range a.targets {
 		for _, c := range t.window.overwritten {
 			inGit := !slices.ContainsFunc(c.intents, func(i *intent) bool { return i.undone() && (!i.landed || i.at > s.at) })
-			if inGit && c.overwrittenAt < s.seq {
-				c.repaired, c.patientUntil = true, m.now.Add(repairPatience)
+			if inGit {
+				// One that was overwritten during the apply gets another, but not for ever.
+				c.repaired, c.patientUntil = c.overwrittenAt < s.seq, m.now.Add(repairPatience)
 				c.repairs++
 			}
 		}

@@ -29,9 +29,14 @@ func (m *Machine) foldersSeen(exists map[TargetID]bool) {
 	}
 }
 
-// completeSnapshots keeps a missing folder from being made of some collections alone.
+// completeSnapshots keeps a missing folder from being made of some collections
+// alone. If the last snapshots had nothing to write, a later edit brings new ones.
 func (m *Machine) completeSnapshots(t *target) {
-	if t.folder == folderMissing && t.has((*collection).pending) {
+	if t.folder != folderMissing {
+		return
+	}
+	unlisted := func(e *entry) bool { return e.collection.watching && e.seq > uint64(e.collection.generation) }
+	if t.has((*collection).pending) || !t.stalled() && slices.ContainsFunc(t.hold, unlisted) {
 		m.snapshotTheRest(t)
 	}
 }
@@ -62,11 +67,11 @@ func (t *target) unsettled() HoldReason {
 }
 
 // reach returns the targets that a request to the applier may have applied.
-// Until an applier has been read, it may share the source of any other.
+// Until an applier has been read, it may share the source of any other of its kind.
 func (m *Machine) reach(a *applier) []*target {
 	return slices.DeleteFunc(slices.Clone(m.targets), func(t *target) bool {
 		other := t.applier
-		shares := other != nil && a.state.Source != "" && (!other.observed || other.state.Source == a.state.Source)
+		shares := other != nil && other.id.Tool == a.id.Tool && a.state.Source != "" && (!other.observed || other.state.Source == a.state.Source)
 		return other != a && !shares
 	})
 }

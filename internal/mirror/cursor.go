@@ -104,7 +104,8 @@ func (m *Machine) alreadyOnBranch(e *entry) bool {
 		return false
 	}
 	if e.deletion() && !c.target.cursor.holds(c, version) {
-		c.remember(e.remains(), e.seq)
+		e.rememberDeletion()
+		e.intent.forfeit()
 	} else {
 		m.enterPushed(e)
 	}

@@ -66,12 +66,12 @@ func (m *Machine) drop(t *target, entries []*entry, reason DropReason) {
 	report := Dropped{Target: t.id, Reason: reason}
 	remeasure := false
 	for _, e := range entries {
+		if e.deletion() {
+			e.rememberDeletion()
+		}
 		e.intent.forfeit()
 		e.release()
 		c := e.collection
-		if e.deletion() {
-			c.remember(e.remains(), e.seq)
-		}
 		// A diverging object's state lands with the snapshot that clears it,
 		// unless that one has been taken already.
 		diverging := c.diverged() && c.diverges(e.edit.ID)

@@ -63,6 +63,10 @@ func (s *session) position() mirror.Position {
 func (s *session) stream(c *command) bool {
 	switch c.verb {
 	case "create", "edit", "delete":
+		if len(c.words) > 0 && !s.applierOf(c.words[0]).IsZero() {
+			s.write(c, object.Applier{})
+			break
+		}
 		author := object.Author{Name: c.option("by", "")}
 		for _, word := range c.rest() {
 			name, version := s.versioned(c, word)
@@ -77,6 +81,8 @@ func (s *session) stream(c *command) bool {
 		}
 	case "listed":
 		s.listed(c)
+	case "replayed":
+		s.replay(c)
 	case "relisting":
 		s.step(mirror.Relisting{Source: s.source(c.word())})
 	case "failing":
@@ -122,6 +128,7 @@ func (s *session) listed(c *command) {
 	}
 	in.Generation, in.Position = generations[len(generations)-1], s.position()
 	in.Contents.Unmirrored = idsOf(c.list("unmirrored"))
+	in.Contents.Objects = s.liveStates(kindOf(in.Collection))
 	for _, name := range c.rest() {
 		in.Contents.Objects = append(in.Contents.Objects, stateOf(name, s.version))
 	}
@@ -147,7 +154,14 @@ func (s *session) answer(c *command) bool {
 	case c.verb == "pushed" && publishing:
 		in := s.published(c, publish)
 		if in.Outcome == mirror.PushAccepted && job == &s.job {
-			s.head = in.Head
+			for _, made := range in.Commits {
+				for _, id := range s.commits[made.Revision].touched {
+					delete(s.missing, id)
+				}
+			}
+			if s.head = in.Head; !c.flag("bare") {
+				in.Folders = s.folders()
+			}
 		}
 		s.step(in)
 	default:
@@ -156,9 +170,10 @@ func (s *session) answer(c *command) bool {
 	return true
 }
 
-func (s *session) newRevision() mirror.Revision {
-	s.commits++
-	return mirror.Revision("c" + strconv.Itoa(s.commits))
+func (s *session) newRevision(c commit) mirror.Revision {
+	revision := mirror.Revision("c" + strconv.Itoa(len(s.commits)+1))
+	s.commits[revision] = c
+	return revision
 }
 
 func (s *session) fetched(c *command, request mirror.Fetch) mirror.Fetched {
@@ -169,12 +184,22 @@ func (s *session) fetched(c *command, request mirror.Fetch) mirror.Fetched {
 	if in.Landed != "" {
 		s.head = in.Landed
 	}
-	touched := c.option("touched", "")
-	if touched != "" {
-		in.Touched = map[mirror.TargetID][]object.ID{mirror.TargetID(touched): idsOf(c.list("removed"))}
+	if in.Rewritten {
+		s.head = ""
 	}
-	if c.flag("moved") || touched != "" || in.Rewritten {
-		s.head = s.newRevision()
+	if touched := mirror.TargetID(c.option("touched", "")); touched != "" {
+		in.Touched = map[mirror.TargetID][]object.ID{touched: idsOf(c.list("removed"))}
+		s.head = s.newRevision(commit{parent: s.head, touched: []mirror.TargetID{touched}, foreign: true})
+		delete(s.missing, touched)
+	}
+	if c.flag("moved") || in.Rewritten && s.head == "" {
+		s.head = s.newRevision(commit{parent: s.head, foreign: true})
+	}
+	for _, id := range c.list("missing") {
+		s.missing[mirror.TargetID(id)] = true
+	}
+	if !c.flag("bare") {
+		in.Folders, in.Standings = s.folders(), s.standings(request)
 	}
 	for _, covered := range c.list("covered") {
 		kind, versions, _ := strings.Cut(covered, "@")
@@ -200,14 +225,19 @@ func (s *session) published(c *command, request mirror.Publish) mirror.Published
 	f := findings{
 		refused: idsOf(c.list("refused")), diverged: idsOf(c.list("diverged")), absent: idsOf(c.list("absent")),
 		replaced: c.list("replaced"), unchanged: c.flag("unchanged"), broken: c.flag("broken"),
+		kept: idsOf(c.list("kept")), ahead: c.flag("ahead"),
 	}
-	for _, commit := range request.Commits {
+	for _, asked := range request.Commits {
 		var result mirror.CommitResult
-		for _, w := range commit.Writes {
-			result.Verdicts = append(result.Verdicts, f.verdict(w, commit.Isolate))
+		made := commit{parent: in.Head}
+		for _, w := range asked.Writes {
+			v := f.verdict(w, asked.Isolate)
+			if result.Verdicts = append(result.Verdicts, v); v.Changed {
+				made.touched = append(made.touched, w.Target)
+			}
 		}
-		if slices.ContainsFunc(result.Verdicts, func(v mirror.Verdict) bool { return v.Changed }) {
-			result.Revision = s.newRevision()
+		if len(made.touched) > 0 {
+			result.Revision = s.newRevision(made)
 			in.Head = result.Revision
 		}
 		in.Commits = append(in.Commits, result)
@@ -217,9 +247,9 @@ func (s *session) published(c *command, request mirror.Publish) mirror.Published
 
 // findings are what a script says that a push found in the folder.
 type findings struct {
-	refused, diverged, absent []object.ID
-	replaced                  []string
-	unchanged, broken         bool
+	refused, diverged, absent, kept []object.ID
+	replaced                        []string
+	unchanged, broken, ahead        bool
 }
 
 func (f findings) verdict(w mirror.Write, isolate bool) mirror.Verdict {
@@ -236,7 +266,7 @@ func (f findings) verdict(w mirror.Write, isolate bool) mirror.Verdict {
 			ids = append(ids, o.ID)
 		}
 		v.Absent = slices.DeleteFunc(slices.Clone(f.absent), func(id object.ID) bool { return id.Kind != kindOf(w.Collection) })
-		v.Documents = len(ids) + len(v.Absent)
+		v.Documents, v.Kept, v.Ahead = len(ids)+len(v.Absent), f.kept, f.ahead
 	}
 	for _, id := range ids {
 		switch {

@@ -65,11 +65,12 @@ type standing struct {
 	fetched, applied place
 	// sure is false until a fetch has told what lies between applied and the tip.
 	sure bool
-	// question is what the fetch under way was asked, if that still stands.
+	// question is what the last fetch was asked, until that is answered or void.
 	question *Revisions
 
 	// These are the newest heads that changed what it builds: any, a foreign
-	// one, a snapshot's, and one with something that is not live or not adopted.
+	// one, one that the window does not have (a snapshot's), and one with
+	// something that is not live or not adopted.
 	changedAt, foreignAt, snapshotAt, aheadAt point
 	// redo is set if the commit that it has applied is not what is live.
 	redo bool
@@ -97,15 +98,20 @@ func (m *Machine) place(a *applier) {
 }
 
 // mustLocate reports whether only a fetch can tell where an applier stands, or whether a folder exists.
+// What a fetch has left unanswered waits for the next regular one.
 func (m *Machine) mustLocate() bool {
 	return !m.stopping && slices.ContainsFunc(m.appliers, func(a *applier) bool {
-		unseen := slices.ContainsFunc(a.targets, func(t *target) bool { return t.introduced && t.folder == folderUnknown })
-		return unseen || a.followsBranch() && !a.placed()
+		unseen := slices.ContainsFunc(a.targets, func(t *target) bool { return t.introduced && t.folder == folderUnknown && !t.folderAsked })
+		asked := a.question != nil && *a.question == a.revisions()
+		return unseen || a.followsBranch() && !a.placed() && !asked
 	})
 }
 
 func (m *Machine) askLocations(fetch *Fetch) {
 	for _, a := range m.appliers {
+		for _, t := range a.targets {
+			t.folderAsked = t.introduced
+		}
 		if a.question = nil; !a.followsBranch() {
 			continue
 		}
@@ -129,21 +135,26 @@ func (m *Machine) locate(in Fetched) {
 	for _, a := range m.appliers {
 		if found, answered := in.Standings[a.id]; answered && a.question != nil {
 			m.takeStanding(a, found, m.line.tip() != before)
+		} else {
+			a.sure = false // it may have missed a foreign commit
 		}
 		m.place(a)
 	}
 }
 
 func (m *Machine) takeStanding(a *applier, found Standing, moved bool) {
-	resolve := func(revision Revision, l Location) place {
+	resolve := func(revision Revision, l Location, was place) place {
 		at, known := m.line.find(revision)
 		if !known {
 			at, _ = m.line.find(l.After)
 		}
+		if revision == was.revision && l.OnBranch {
+			at = max(at, was.at) // its head may have left the line
+		}
 		return place{revision, at, l.OnBranch}
 	}
 	tip, earlier := m.line.tip(), a.applied
-	a.fetched, a.applied = resolve(a.question.Fetched, found.Fetched), resolve(a.question.Applied, found.Applied)
+	a.fetched, a.applied = resolve(a.question.Fetched, found.Fetched, a.fetched), resolve(a.question.Applied, found.Applied, earlier)
 	if a.applied.at < earlier.at && a.applied.revision != earlier.revision && found.Changed {
 		a.aheadAt = tip // it went back, and undid whatever came since
 	}
@@ -158,8 +169,12 @@ func (m *Machine) takeStanding(a *applier, found Standing, moved bool) {
 	}
 	update(&a.changedAt, found.Changed)
 	update(&a.foreignAt, found.Foreign)
-	a.aheadAt = min(a.aheadAt, a.changedAt)
+	// Nothing can need more than the last change.
+	a.aheadAt, a.snapshotAt, a.asking.at = min(a.aheadAt, a.changedAt), min(a.snapshotAt, a.changedAt), min(a.asking.at, a.changedAt)
 	a.sure, a.question = true, nil
+	for _, t := range a.targets {
+		t.window.stale = true
+	}
 }
 
 // noteChange is for a commit of ours that changed the target's folder.

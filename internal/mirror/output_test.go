@@ -79,6 +79,30 @@ func (s *session) printEffect(effect mirror.Effect) {
 	case mirror.Retired:
 		s.printf("retired %s", e.Target)
 	default:
+		s.printApplierEffect(effect)
+	}
+}
+
+func (s *session) printApplierEffect(effect mirror.Effect) {
+	switch e := effect.(type) {
+	case mirror.Follow:
+		s.printf("follow %s", e.Applier.Name)
+	case mirror.Unfollow:
+		s.printf("unfollow %s", e.Applier.Name)
+	case mirror.Ask:
+		s.printf("ask %s to %s at %s%s", e.Applier.Name, strings.ReplaceAll(string(e.Purpose), "_", " "), e.Commit,
+			clause(", pruning %s", joined(e.Deleted, name)))
+	case mirror.Inspect:
+		s.printf("inspect %s%s", e.Applier.Name, clause(", then read %s", joined(inspectedObjects(e), name)))
+	case mirror.Withheld:
+		s.printf("withheld %s: %s", name(e.Object), e.Reason)
+	case mirror.Held:
+		if e.Reason == "" {
+			s.printf("release %s", e.Applier.Name)
+		} else {
+			s.printf("hold %s for %s: %s", e.Applier.Name, e.Target, e.Reason)
+		}
+	default:
 		s.t.Fatalf("unknown effect %T", e)
 	}
 }
@@ -91,8 +115,8 @@ func (s *session) printCommit(commit mirror.Commit) {
 	covers := joined(commit.Covers, func(c mirror.Coverage) string {
 		return fmt.Sprintf("%s@%s..%s", c.Collection, c.First, c.Last)
 	})
-	s.printf("  commit%s: %s%s", clause(" by %s", commit.Author.Name),
-		cmp.Or(strings.Join(writes, ", "), "nothing"), clause(" (covers %s)", covers))
+	s.printf("  commit%s: %s%s%s", clause(" by %s", commit.Author.Name),
+		cmp.Or(strings.Join(writes, ", "), "nothing"), clause(" (covers %s)", covers), clause(" (applied %s)", commit.Applied))
 }
 
 func spellWrite(w mirror.Write) string {
@@ -152,5 +176,19 @@ func (s *session) printStatus(subject string) {
 		clause(" retainedDocuments=%d", t.RetainedDocuments),
 		clause(" awaitingApproval=[%s]", joined(t.PendingPrune.Objects, name)),
 		clause(" readFailing=%t", t.SweepErr != nil),
+		spellApply(t.Apply),
 	}, ""))
+}
+
+func spellApply(a *mirror.ApplyStatus) string {
+	if a == nil {
+		return ""
+	}
+	phase := map[mirror.ApplyPhase]string{
+		mirror.ApplyUnread: "unread", mirror.ApplyObstructed: string(a.Obstacle.Kind), mirror.ApplyHeld: "held",
+		mirror.ApplyFailing: "failing", mirror.ApplyUnfollowed: "unfollowed", mirror.ApplyForeign: "foreign",
+		mirror.ApplyUnpruned: "unpruned", mirror.ApplyUnrepaired: "unrepaired", mirror.ApplyProgressing: "progressing",
+		mirror.ApplyManual: "manual", mirror.ApplyCurrent: "current",
+	}[a.Phase]
+	return " applier=" + phase + clause("[%s]", joined(a.Objects, name)) + clause(" applied=%s", a.Commit) + clause(" doubts=%d", a.Doubts)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
 )
 
 var errScripted = errors.New("scripted failure")
@@ -32,7 +33,14 @@ type session struct {
 	job     mirror.Effect
 	void    mirror.Effect
 	head    mirror.Revision
-	commits int
+	commits map[mirror.Revision]commit
+	missing map[mirror.TargetID]bool
+
+	// objects and edits are those of the targets that have an applier.
+	appliers    map[string]*scriptedApplier
+	objects     map[object.ID]*liveObject
+	edits       []mirror.Edited
+	watchedFrom map[mirror.Source]mirror.Position
 
 	// quiet hides effects during a set-up, and showCursors shows saved cursors.
 	quiet, showCursors bool
@@ -45,13 +53,18 @@ func newSession(t *testing.T) *session {
 		targets:     map[mirror.TargetID]mirror.SetTarget{},
 		cursors:     map[mirror.TargetID]mirror.Cursor{},
 		generations: map[mirror.Source][]mirror.Generation{},
+		commits:     map[mirror.Revision]commit{},
+		missing:     map[mirror.TargetID]bool{},
+		appliers:    map[string]*scriptedApplier{},
+		objects:     map[object.ID]*liveObject{},
+		watchedFrom: map[mirror.Source]mirror.Position{},
 	}
 	s.machine = mirror.New(s.settings)
 	return s
 }
 
 func (s *session) run(c *command) {
-	if !s.operate(c) && !s.stream(c) && !s.answer(c) {
+	if !s.operate(c) && !s.stream(c) && !s.answer(c) && !s.actAsApplier(c) {
 		s.t.Fatalf("unknown command %q", c.verb)
 	}
 	if len(c.words)+len(c.options) > 0 {
@@ -66,6 +79,11 @@ func (s *session) step(in mirror.Input) {
 		switch e := effect.(type) {
 		case mirror.Watch:
 			s.generations[e.Source] = append(s.generations[e.Source], e.Generation)
+			s.watchedFrom[e.Source] = e.From
+		case mirror.Ask:
+			s.applier(e.Applier.Name).ask = e
+		case mirror.Inspect:
+			s.applier(e.Applier.Name).inspect = e
 		case mirror.TakeSnapshot:
 			s.generations[e.Source] = append(s.generations[e.Source], e.Generation)
 		case mirror.Confirm:
@@ -98,6 +116,12 @@ func (s *session) operate(c *command) bool {
 		status, _ := s.machine.Target(in.Target)
 		in.Policy.PruneDigest = status.PendingPrune.Digest
 		s.targets[in.Target] = in
+		s.step(in)
+	case "expect":
+		var in mirror.Expect
+		for _, id := range c.rest() {
+			in.Targets = append(in.Targets, mirror.TargetID(id))
+		}
 		s.step(in)
 	case "refresh":
 		s.step(mirror.Refresh{})
@@ -146,6 +170,7 @@ func (s *session) setTarget(c *command) {
 	}
 	in.Policy.Suspended, in.Cursor = c.flag("suspended"), s.cursors[id]
 	in.Policy.Isolate = c.flag("isolate") || in.Policy.Isolate
+	in.Policy.AlwaysCatchUp = c.flag("alwaysCatchUp") || in.Policy.AlwaysCatchUp
 	in.Policy.HoldTimeout = c.duration(c.option("holdTimeout", in.Policy.HoldTimeout.String()))
 	if mode := c.option("prune", ""); mode != "" {
 		in.Policy.Prune = mirror.PruneMode(slices.Index([]string{"OnEvent", "Never", "Always"}, mode))
@@ -156,6 +181,9 @@ func (s *session) setTarget(c *command) {
 			in.Collections = append(in.Collections, mirror.CollectionID(name))
 		}
 	}
+	if name := c.option("applier", ""); name != "" {
+		s.cover(&in, name)
+	}
 	s.targets[id] = in
 	s.step(in)
 }
@@ -165,6 +193,9 @@ func (s *session) given(c *command) {
 	s.quiet = true
 	id := mirror.TargetID(c.words[0])
 	s.setTarget(c)
+	if a := s.targets[id].Applier; !a.IsZero() {
+		s.do(a.Name + " reports")
+	}
 	for _, collection := range s.targets[id].Collections {
 		s.do("listed " + string(collection))
 	}

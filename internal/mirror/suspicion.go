@@ -37,7 +37,7 @@ func (m *Machine) judgeDeletion(e *entry, known *claim) bool {
 	case a.id.Disposes(last):
 		m.withhold(t, last.ID, SuspectApplied)
 		return false
-	case known.deleted(): // what the applier brought back is gone again
+	case known.deleted() && !known.intents[len(known.intents)-1].contested: // what the applier brought back is gone again
 		known.present = false
 		known.touch()
 		return false
@@ -54,6 +54,14 @@ func (m *Machine) judgeDeletion(e *entry, known *claim) bool {
 	c.suspects, c.present = c.suspects+1, false
 	c.touch()
 	return true
+}
+
+// rememberDeletion is for one that will not be committed. If it looks like a
+// prune, it must not cost a document that a later commit brings back.
+func (e *entry) rememberDeletion() {
+	if s := e.suspicion; s == nil || s.fresh || e.target().applier.lists(e.edit.ID) {
+		e.collection.remember(e.remains(), e.seq)
+	}
 }
 
 func (e *entry) clearSuspicion() {
@@ -136,6 +144,9 @@ func (m *Machine) decide(e *entry, back bool) {
 func (m *Machine) convict(e *entry, reason Suspect) {
 	t, c := e.target(), e.suspicion.claim
 	t.hold = releaseIf(t.hold, func(other *entry) bool { return other == e })
+	if d := e.collection.sweep.deleted[e.edit.ID]; d != nil && d.version == e.edit.ResourceVersion {
+		delete(e.collection.sweep.deleted, e.edit.ID) // a cursor named it
+	}
 	if c.undone() {
 		c.overwrittenAt, c.repaired = m.next(), false
 	}

@@ -147,7 +147,7 @@ func (c *collection) prunable(id object.ID) bool {
 	if d := s.deleted[id]; d != nil {
 		return d.lacked && mode != PruneNever
 	}
-	return s.absent[id] && s.approved && mode == PruneAlways && c.target.applier.lists(id)
+	return s.absent[id] && s.approved && mode == PruneAlways && c.target.applier.hasApplied(id)
 }
 
 func (c *collection) removable(id object.ID) bool {

@@ -7,6 +7,12 @@ import (
 	"backflow.dev/backflow/internal/object"
 )
 
+// These bound the window of an applier that does not move: its objects, and the edits of each.
+const (
+	maxClaims  = 4096
+	maxIntents = 64
+)
+
 // applyWindow has the edits that the applier's commit does not contain: held,
 // unpushed and pushed ones. An apply may undo any of them.
 type applyWindow struct {
@@ -203,6 +209,9 @@ func (m *Machine) reviewWindow(t *target) {
 	w.changed, w.reviewedAt, w.stale = nil, t.applier.applied.at, false
 	for _, c := range review {
 		c.review(t.applier)
+		if len(w.claims) > maxClaims || len(c.intents) > maxIntents {
+			c.shed(t.applier)
+		}
 		if delete(w.overwritten, c.id); c.undone() {
 			w.overwritten[c.id] = c
 		} else if len(c.intents) == 0 && c.suspects == 0 {
@@ -215,11 +224,24 @@ func (c *claim) review(a *applier) {
 	// A stream that is catching up has yet to tell what older applies did.
 	behind := c.collection.awaiting && c.collection.err == nil
 	c.intents = slices.DeleteFunc(c.intents, func(i *intent) bool {
-		if i.landed && !i.placed {
+		if i.landed && !i.placed && a.sure {
 			i.placed, i.at = true, a.changedAt
 		}
-		applied := i.landed && a.applied.onBranch && i.at <= a.applied.at
+		i.at = min(i.at, a.changedAt)
+		applied := i.placed && a.applied.onBranch && i.at <= a.applied.at
 		return applied && !behind && c.suspects == 0 && (i.contested || !i.undone())
+	})
+}
+
+// shed lets go of the edits that are in Git and live. As after a snapshot, any
+// write of the applier may have undone them, and is followed by a catch-up.
+func (c *claim) shed(a *applier) {
+	c.intents = slices.DeleteFunc(c.intents, func(i *intent) bool {
+		spare := i.placed && c.suspects == 0 && !i.undone()
+		if spare {
+			a.snapshotAt = max(a.snapshotAt, i.at)
+		}
+		return spare
 	})
 }
 

@@ -1,0 +1,229 @@
+package mirror_test
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+// firstCommit is where a branch with an applier starts.
+const firstCommit mirror.Revision = "c0"
+
+// scriptedApplier is what an applier would say if it were read now.
+type scriptedApplier struct {
+	id    object.Applier
+	state mirror.ApplierState
+	// barred are the targets that it does not consent to.
+	barred []string
+	// ask and inspect are the last requests.
+	ask     mirror.Ask
+	inspect mirror.Inspect
+	// changes makes each UID, spec and run differ from the last.
+	changes int
+}
+
+func isApplier(name string) bool {
+	return strings.HasPrefix(name, "flux") || strings.HasPrefix(name, "argo")
+}
+
+func (s *session) applier(name string) *scriptedApplier {
+	if s.appliers[name] == nil {
+		a := &scriptedApplier{id: object.Applier{Tool: object.ArgoCD, Namespace: "system", Name: name}}
+		a.state = mirror.ApplierState{
+			UID: name, Automated: true, Prunes: true,
+			Fetched: firstCommit, Applied: firstCommit, Inventory: map[object.ID]bool{},
+		}
+		if strings.HasPrefix(name, "flux") {
+			a.id.Tool, a.state.Source = object.Flux, "repository"
+		}
+		s.appliers[name] = a
+	}
+	return s.appliers[name]
+}
+
+// cover has an applier apply the objects a and b of each of a target's collections.
+func (s *session) cover(in *mirror.SetTarget, name string) {
+	a := s.applier(name)
+	in.Applier, a.state.Inventory = a.id, maps.Clone(a.state.Inventory)
+	if s.head == "" {
+		s.head = firstCommit
+	}
+	for _, collection := range in.Collections {
+		for _, name := range []string{"a", "b"} {
+			id := idOf(string(collection) + "/" + name)
+			a.state.Inventory[id], s.objects[id] = true, appliedLongAgo(id, a.id)
+		}
+	}
+}
+
+// actAsApplier carries out a line that starts with an applier's name.
+func (s *session) actAsApplier(c *command) bool {
+	if !isApplier(c.verb) {
+		return false
+	}
+	a := s.applier(c.verb)
+	switch verb := c.word(); verb {
+	case "writes":
+		s.write(c, a.id)
+	case "reports":
+		s.report(c, a)
+	case "answers":
+		in := mirror.Answered{Applier: a.id, Job: a.ask.Job, Outcome: mirror.AskOutcome(c.word())}
+		if in.Job == 0 {
+			s.t.Fatalf("%s was not asked, after:\n%s", c.verb, s.out.String())
+		}
+		if in.Outcome == mirror.AskFailed || in.Outcome == mirror.AskUnanswered {
+			in.Err = errScripted
+		}
+		a.ask = mirror.Ask{}
+		s.report(c, a)
+		s.step(in)
+	case "inspected":
+		s.inspected(c, a)
+	default:
+		s.t.Fatalf("an applier cannot do %q", verb)
+	}
+	return true
+}
+
+func (s *session) inspected(c *command, a *scriptedApplier) {
+	request := a.inspect
+	if request.Job == 0 {
+		s.t.Fatalf("%s is not being inspected, after:\n%s", c.verb, s.out.String())
+	}
+	a.inspect = mirror.Inspect{}
+	in := mirror.Inspected{Applier: a.id, Job: request.Job}
+	for _, id := range inspectedObjects(request) {
+		if s.objects[id] != nil {
+			in.Present = append(in.Present, id)
+		}
+	}
+	if slices.Contains(c.words, "unreadable") {
+		in.Err = errScripted
+	}
+	s.report(c, a)
+	s.step(in)
+}
+
+func inspectedObjects(request mirror.Inspect) []object.ID {
+	ids := slices.Concat(slices.Collect(maps.Values(request.Objects))...)
+	slices.SortFunc(ids, object.ID.Compare)
+	return ids
+}
+
+func (s *session) report(c *command, a *scriptedApplier) {
+	if c.flag("unreadable") {
+		s.step(mirror.Observed{Applier: a.id, Err: errScripted})
+		return
+	}
+	a.change(c)
+	in := mirror.Observed{Applier: a.id, State: a.state, Targets: map[mirror.TargetID]*mirror.Obstacle{}}
+	for id, target := range s.targets {
+		if target.Applier != a.id {
+			continue
+		}
+		if in.Targets[id] = nil; slices.Contains(a.barred, string(id)) {
+			in.Targets[id] = &mirror.Obstacle{Kind: mirror.ApplierNotAllowed}
+		}
+	}
+	s.step(in)
+}
+
+func (a *scriptedApplier) change(c *command) {
+	a.changes++
+	state, fresh := &a.state, strconv.Itoa(a.changes)
+	obstruct := func(kind mirror.ObstacleKind) { state.Obstacle = &mirror.Obstacle{Kind: kind} }
+	changes := map[string]func(){
+		"running":      func() { state.Run = fresh },
+		"idle":         func() { state.Run = "" },
+		"synced":       func() { state.Run, state.Completed, state.Drifted = "", fresh, false },
+		"drifted":      func() { state.Drifted = true },
+		"failing":      func() { state.Failure = "scripted failure" },
+		"healthy":      func() { state.Failure, state.Obstacle = "", nil },
+		"suspended":    func() { obstruct(mirror.ApplierSuspended) },
+		"forbidden":    func() { obstruct(mirror.ApplierForbidden) },
+		"deleted":      func() { obstruct(mirror.ApplierNotFound); state.UID = "" },
+		"recreated":    func() { state.UID, state.Obstacle, state.Applied, state.Inventory = fresh, nil, "", nil },
+		"reconfigured": func() { state.Spec = fresh },
+		"manual":       func() { state.Automated = false },
+		"noPrune":      func() { state.Prunes = false },
+		"forces":       func() { state.Forces = true },
+	}
+	for _, word := range c.rest() {
+		if changes[word] == nil {
+			c.t.Fatalf("an applier cannot be %q", word)
+		}
+		changes[word]()
+	}
+	if applied := mirror.Revision(c.option("applied", "")); applied != "" {
+		state.Fetched, state.Applied = applied, applied
+	}
+	state.Fetched = mirror.Revision(c.option("fetched", string(state.Fetched)))
+	state.Source = c.option("source", state.Source)
+	if _, given := c.options["barring"]; given {
+		a.barred = c.list("barring")
+	}
+	if _, given := c.options["inventory"]; given {
+		state.Inventory = map[object.ID]bool{}
+		for _, id := range idsOf(c.list("inventory")) {
+			state.Inventory[id] = true
+		}
+	}
+}
+
+// commit is what the remote knows of one.
+type commit struct {
+	parent  mirror.Revision
+	touched []mirror.TargetID
+	foreign bool
+}
+
+// history returns a commit and its ancestors, newest first.
+func (s *session) history(revision mirror.Revision) (revisions []mirror.Revision) {
+	for ; revision != ""; revision = s.commits[revision].parent {
+		revisions = append(revisions, revision)
+	}
+	return revisions
+}
+
+func (s *session) standings(request mirror.Fetch) map[object.Applier]mirror.Standing {
+	locate := func(revision mirror.Revision) mirror.Location {
+		l := mirror.Location{OnBranch: slices.Contains(s.history(s.head), revision)}
+		for _, head := range request.Heads {
+			if l.OnBranch && slices.Contains(s.history(revision), head) {
+				l.After = head
+			}
+		}
+		return l
+	}
+	standings := map[object.Applier]mirror.Standing{}
+	for id, reported := range request.Locate {
+		found := mirror.Standing{Fetched: locate(reported.Fetched), Applied: locate(reported.Applied)}
+		found.Changed = !found.Applied.OnBranch
+		for _, revision := range s.history(s.head) {
+			if revision == reported.Applied {
+				break
+			}
+			c := s.commits[revision]
+			if slices.ContainsFunc(c.touched, func(t mirror.TargetID) bool { return s.targets[t].Applier == id }) {
+				found.Changed, found.Foreign = true, found.Foreign || c.foreign
+			}
+		}
+		standings[id] = found
+	}
+	return standings
+}
+
+func (s *session) folders() map[mirror.TargetID]bool {
+	exists := map[mirror.TargetID]bool{}
+	for id, target := range s.targets {
+		if !target.Applier.IsZero() {
+			exists[id] = !s.missing[id]
+		}
+	}
+	return exists
+}

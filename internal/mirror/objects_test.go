@@ -1,0 +1,160 @@
+package mirror_test
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+// liveObject is an object of a target with an applier. It has managedFields as
+// the API server keeps them, so that its edits get their real traces.
+type liveObject struct {
+	id      object.ID
+	version int
+	data    map[string]string
+	// applied are the fields that the applier owns. A person owns the others.
+	applied map[string]bool
+	// applier is zero until one has written the object.
+	applier             object.Applier
+	appliedAt, editedAt time.Time
+}
+
+func appliedLongAgo(id object.ID, a object.Applier) *liveObject {
+	return &liveObject{
+		id: id, version: 1, data: map[string]string{"x": "1"}, applied: map[string]bool{"x": true},
+		applier: a, appliedAt: time.Unix(-3600, 0),
+	}
+}
+
+func (s *session) state(o *liveObject) *object.Object {
+	if o == nil {
+		return nil
+	}
+	var entries []object.Fields
+	own := func(manager, operation string, at time.Time, applied bool) {
+		owned := object.Fields{}
+		for key := range o.data {
+			if o.applied[key] == applied {
+				owned["f:"+key] = object.Fields{}
+			}
+		}
+		if len(owned) > 0 || applied {
+			entries = append(entries, object.Fields{
+				"manager": manager, "operation": operation, "apiVersion": "v1", "time": at.UTC().Format(time.RFC3339),
+				"fieldsV1": object.Fields{"f:data": owned},
+			})
+		}
+	}
+	metadata := object.Fields{"name": o.id.Name, "resourceVersion": strconv.Itoa(o.version)}
+	switch a := o.applier; a.Tool {
+	case object.Flux:
+		own("kustomize-controller", "Apply", o.appliedAt, true)
+		metadata["labels"] = object.Fields{"kustomize.toolkit.fluxcd.io/name": a.Name, "kustomize.toolkit.fluxcd.io/namespace": a.Namespace}
+	case object.ArgoCD:
+		own("argocd-controller", "Apply", o.appliedAt, true)
+		metadata["annotations"] = object.Fields{"argocd.argoproj.io/tracking-id": a.Name + ":/" + o.id.Kind + ":/" + o.id.Name}
+	}
+	own("kubectl-edit", "Update", o.editedAt, false)
+	metadata["managedFields"] = entries
+	raw, err := json.Marshal(object.Fields{"metadata": metadata, "data": o.data})
+	s.check(err)
+	state, err := object.Decode(&object.Type{Version: "v1", Kind: o.id.Kind}, raw)
+	s.check(err)
+	return state
+}
+
+func (s *session) check(err error) {
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// applierOf returns that of the target which has the object "cm/a" or the collection "cm".
+func (s *session) applierOf(name string) object.Applier {
+	return s.targets[s.source(idOf(name).Kind).Target].Applier
+}
+
+// write changes objects as an applier does or, with a zero one, as a person.
+func (s *session) write(c *command, by object.Applier) {
+	unseen, author := c.flag("unseen"), object.Author{Name: c.option("by", "")}
+	fields := c.options
+	c.options = nil
+	for _, name := range c.rest() {
+		id := idOf(name)
+		s.version = max(s.version, 1) + 1
+		old := s.objects[id]
+		if exists := old != nil; by.IsZero() && exists == (c.verb == "create") {
+			s.t.Fatalf("%s %s: exists=%t", c.verb, name, exists)
+		}
+		if old != nil && c.verb == "delete" {
+			old.version = s.version
+			delete(s.objects, id)
+		} else {
+			old = s.set(id, fields, by)
+		}
+		rules, err := object.NewRules(object.Ignore{})
+		s.check(err)
+		edit, changed := rules.WithApplier(s.applierOf(name)).Edit(s.state(old), s.state(s.objects[id]))
+		if !changed {
+			continue
+		}
+		edit.Author = author
+		s.edits = append(s.edits, mirror.Edited{Source: s.source(id.Kind), Edit: edit})
+		if !unseen {
+			s.step(s.edits[len(s.edits)-1])
+		}
+	}
+}
+
+// set returns the state before the write. An empty value removes a field.
+func (s *session) set(id object.ID, fields map[string]string, by object.Applier) *liveObject {
+	old, next := s.objects[id], liveObject{id: id, data: map[string]string{}, applied: map[string]bool{}}
+	if old != nil {
+		next = *old
+		next.data, next.applied = maps.Clone(old.data), maps.Clone(old.applied)
+	}
+	next.version = s.version
+	for key, value := range fields {
+		if !by.IsZero() && old != nil {
+			old.applied[key] = true // Flux first takes a field over, which is no edit
+		}
+		if next.data[key], next.applied[key] = value, !by.IsZero(); value == "" {
+			delete(next.data, key)
+		} else if by.IsZero() {
+			next.editedAt = s.now // an update that only removes leaves no time
+		}
+	}
+	if !by.IsZero() {
+		if old == nil || old.applier != by || !maps.Equal(old.data, next.data) {
+			next.appliedAt = s.now
+		}
+		next.applier = by
+	}
+	s.objects[id] = &next
+	return old
+}
+
+func (s *session) liveStates(kind string) (states []*object.Object) {
+	for _, id := range slices.SortedFunc(maps.Keys(s.objects), object.ID.Compare) {
+		if id.Kind == kind {
+			states = append(states, s.state(s.objects[id]))
+		}
+	}
+	return states
+}
+
+// replay gives a stream that was opened again the edits after its cursor.
+func (s *session) replay(c *command) {
+	source := s.source(c.word())
+	from := c.number(s.watchedFrom[source].Version)
+	for _, in := range s.edits {
+		if in.Source == source && c.number(in.Edit.ResourceVersion) > from {
+			s.step(in)
+		}
+	}
+}
