@@ -61,6 +61,21 @@ func (s *Stage) Scenario(t testing.TB) *Scenario {
 	return sc
 }
 
+// In returns the scenario with another namespace, which must exist.
+func (s *Scenario) In(namespace string) *Scenario {
+	other := *s
+	other.Namespace = namespace
+	return &other
+}
+
+// As returns the scenario with a client that writes under another field manager.
+// It does not see operators that start later.
+func (s *Scenario) As(manager string) *Scenario {
+	other, stage := *s, *s.Stage
+	other.Stage, stage.Client = &stage, client.WithFieldOwner(s.Client, manager)
+	return &other
+}
+
 // Must fails the test if there is an error.
 func (s *Scenario) Must(err error) {
 	s.T.Helper()
@@ -160,6 +175,14 @@ func apiVersionOf(kind string) string {
 	default:
 		return "v1"
 	}
+}
+
+// Get reads an object.
+func (s *Scenario) Get(name string) *unstructured.Unstructured {
+	s.T.Helper()
+	obj := s.Ref(name)
+	s.Must(s.Client.Get(s.T.Context(), client.ObjectKeyFromObject(obj), obj))
+	return obj
 }
 
 // Patch sends a merge patch, written in YAML.

@@ -1,0 +1,173 @@
+//go:build e2e
+
+package e2e_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/test/cluster"
+	"backflow.dev/backflow/test/cluster/gitops"
+	"backflow.dev/backflow/test/scenario"
+)
+
+type argoCD struct{ version gitops.ArgoVersion }
+
+func (p argoCD) start(ctx context.Context, c *cluster.Cluster, opts gitops.Options) (controllers, error) {
+	return gitops.StartArgoCD(ctx, c, p.version, opts)
+}
+
+func (argoCD) kind() kind { return kind{"argoproj.io/v1alpha1", "Application"} }
+
+func (argoCD) home(string) string { return gitops.ArgoNamespace }
+
+func (argoCD) objects(s *shop, a pairing) []*unstructured.Unstructured {
+	return []*unstructured.Unstructured{gitops.Application{
+		Name: a.name, Remote: gitops.Remote{URL: s.Repo.URL, Branch: "main"}, Path: a.folder(), Recurse: true,
+		DestinationNamespace: s.Namespace, Prune: true, SelfHeal: true,
+	}.Object()}
+}
+
+// rerun starts a sync in the way of Argo CD's own server.
+func (argoCD) rerun(s *shop, a pairing) {
+	s.T.Helper()
+	home, name := s.In(a.namespace), s.applierRef(a)
+	idle := func() (*unstructured.Unstructured, string, error) {
+		app := home.Get(name)
+		revision, _, _ := unstructured.NestedString(app.Object, "status", "sync", "revision")
+		if app.Object["operation"] != nil || revision == "" {
+			return nil, "", errors.New("the Application is busy")
+		}
+		return app, revision, nil
+	}
+	s.Eventually(func() error {
+		app, revision, err := idle()
+		if err != nil {
+			return err
+		}
+		return s.Client.Patch(s.T.Context(), app, client.RawPatch(types.MergePatchType, fmt.Appendf(nil,
+			`{"metadata": {"resourceVersion": %q}, "status": {"operationState": null},
+			  "operation": {"initiatedBy": {"username": "admin"}, "sync": {"revision": %q, "prune": true}}}`,
+			app.GetResourceVersion(), revision)))
+	})
+	s.Eventually(func() error {
+		_, _, err := idle()
+		return err
+	})
+}
+
+func (argoCD) stories() map[string]func(*shop) {
+	source := func(s *shop, field, value string) { s.patchApplier("spec: {source: {%s: %q}}", field, value) }
+	const skip = "argocd.argoproj.io/skip-reconcile"
+	return map[string]func(*shop){
+		"TokensAreText":                      tokensAreText,
+		"AManualApplicationSyncsOnlyAtNeed":  aManualApplicationSyncsOnlyAtNeed,
+		"AManualApplicationWaitsForAnOrder":  aManualApplicationWaitsForAnOrder,
+		"ANewObjectIsAdoptedWithNoRecursion": aNewObjectIsAdoptedWithNoRecursion,
+		"ASuspendedApplierIsNamed": fault{
+			cause: func(s *shop) { s.patchApplier(`metadata: {annotations: {%s: "true"}}`, skip) },
+			mend:  func(s *shop) { s.patchApplier("metadata: {annotations: {%s: null}}", skip) },
+			words: []string{v1alpha1.ReasonApplierSuspended, "remove its annotation " + skip},
+		}.story,
+		"AnotherRepositoryIsNamed": fault{
+			cause: func(s *shop) { source(s, "repoURL", s.fork()) },
+			mend:  func(s *shop) { source(s, "repoURL", s.Repo.URL) },
+			words: []string{v1alpha1.ReasonApplierMismatch, "set its repoURL"},
+		}.story,
+		"AnotherBranchIsNamed": fault{
+			cause: func(s *shop) { source(s, "targetRevision", s.branchOff()) },
+			mend:  func(s *shop) { source(s, "targetRevision", "main") },
+			words: []string{v1alpha1.ReasonApplierMismatch, `set its targetRevision to "main"`},
+		}.story,
+		"APinnedRevisionIsNamed": fault{
+			cause: func(s *shop) { source(s, "targetRevision", s.Head()) },
+			mend:  func(s *shop) { source(s, "targetRevision", "main") },
+			words: []string{v1alpha1.ReasonApplierMismatch, `set its targetRevision to "main"`},
+		}.story,
+		"AnotherPathIsNamed": anotherPathIsNamed("spec: {source: {path: %s}}"),
+	}
+}
+
+func tokensAreText(s *shop) {
+	s.open(values{"web": "${DOMAIN}"})
+	s.set("web", "${DOMAIN} ${HOME}")
+	s.converge(values{"web": "${DOMAIN} ${HOME}"})
+}
+
+func aNewObjectIsAdoptedWithNoRecursion(s *shop) {
+	s.seed(values{"a": "one"})
+	s.install(s.applier, s.with("Application", "spec.source.directory", "null"))
+	s.mirror(values{"a": "one"}, "")
+	s.create("new", "one")
+	s.converge(values{"a": "one", "new": "one"})
+	s.waitAdopted("new")
+}
+
+// openManual syncs a manual Application once. It has a hook with no data, which each sync creates anew.
+func (s *shop) openManual(v values) (hook types.UID) {
+	s.T.Helper()
+	s.Commit(map[string]string{"apps/shop/hook.yaml": `apiVersion: v1
+kind: ConfigMap
+metadata: {name: hook, annotations: {argocd.argoproj.io/hook: PreSync}}
+`})
+	s.seed(v)
+	s.install(s.applier, s.with("Application", "spec.syncPolicy", "{}"))
+	s.rig.product.rerun(s, s.applier)
+	s.mirror(v, "")
+	return s.Get("ConfigMap/hook").GetUID()
+}
+
+// expectSyncs wants the full syncs so far to have had these initiators.
+func (s *shop) expectSyncs(want ...string) {
+	s.T.Helper()
+	waitControlled(s.In(s.applier.namespace), s.applierRef(s.applier), "{.status.history[*].initiatedBy.username}", strings.Join(want, " "))
+}
+
+func aManualApplicationSyncsOnlyAtNeed(s *shop) {
+	hook := s.openManual(values{"a": "one"})
+	seeded := s.Head()
+	s.set("a", "two")
+	s.converge(values{"a": "two"})
+	s.expectQuiet()
+	s.expectSyncs("admin")
+	if s.Get("ConfigMap/hook").GetUID() != hook {
+		s.T.Error("an edit that was live already has run the hook")
+	}
+
+	// Nothing but a repair can put this edit back.
+	s.overwrite("a", "three")
+	s.converge(values{"a": "three"})
+	s.expectMetric("backflow_repairs_total", 1)
+	s.expectQuiet()
+	s.expectSyncs("admin", "admin", "backflow")
+	s.expectCommits(seeded, "two", "three")
+}
+
+func aManualApplicationWaitsForAnOrder(s *shop) {
+	hook := s.openManual(values{"a": "one", "b": "one"})
+	foreign := s.seed(values{"a": "foreign"})
+	s.set("b", "two")
+	s.waitCommitted(values{"a": "foreign", "b": "two"})
+	s.Reconcile(scenario.Target)
+	s.waitApplied(metav1.ConditionFalse, v1alpha1.ReasonAwaitingSync, "spec.applier.catchUp")
+	waitControlled(s.In(s.applier.namespace), s.applierRef(s.applier), "{.status.sync.revision}", s.Head())
+	s.WaitReady(scenario.Target)
+	s.expectQuiet()
+	s.Must(differ("the cluster", s.live(), values{"a": "one", "b": "two"}))
+	if s.Get("ConfigMap/hook").GetUID() != hook {
+		s.T.Error("the hook has run")
+	}
+
+	s.Patch(scenario.Target, "spec: {applier: {catchUp: Always}}")
+	s.converge(values{"a": "foreign", "b": "two"})
+	s.expectSyncs("admin", "backflow")
+	s.expectCommits(foreign, "two")
+}

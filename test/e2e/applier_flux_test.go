@@ -1,0 +1,119 @@
+//go:build e2e
+
+package e2e_test
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/test/cluster"
+	"backflow.dev/backflow/test/cluster/gitops"
+	"backflow.dev/backflow/test/scenario"
+)
+
+// product is what differs between Flux and Argo CD.
+type product interface {
+	start(context.Context, *cluster.Cluster, gitops.Options) (controllers, error)
+	kind() kind
+	// home is where an applier usually is, for a target in the namespace.
+	home(namespace string) string
+	// objects make up an applier that prunes and corrects drift.
+	objects(*shop, pairing) []*unstructured.Unstructured
+	// rerun has the applier apply its present commit again, as a person would, and waits for that.
+	rerun(*shop, pairing)
+	// stories are the tests of this product alone.
+	stories() map[string]func(*shop)
+}
+
+type kind struct{ apiVersion, name string }
+
+func (k kind) ref(name string) string { return k.apiVersion + " " + k.name + "/" + name }
+
+type fluxCD struct{}
+
+func (fluxCD) start(ctx context.Context, c *cluster.Cluster, opts gitops.Options) (controllers, error) {
+	return gitops.StartFlux(ctx, c, opts)
+}
+
+func (fluxCD) kind() kind { return kind{"kustomize.toolkit.fluxcd.io/v1", "Kustomization"} }
+
+func (fluxCD) home(namespace string) string { return namespace }
+
+// objects have one source for all appliers of a shop. It fetches only when asked.
+func (fluxCD) objects(s *shop, a pairing) []*unstructured.Unstructured {
+	remote := gitops.Remote{URL: s.Repo.URL, Branch: "main"}
+	return []*unstructured.Unstructured{
+		gitops.GitRepository{Namespace: a.namespace, Name: s.Namespace, Remote: remote, Interval: time.Hour}.Object(),
+		gitops.Kustomization{
+			Namespace: a.namespace, Name: a.name, Source: s.Namespace, Path: a.folder(), TargetNamespace: s.Namespace, Prune: true,
+		}.Object(),
+	}
+}
+
+func (fluxCD) rerun(s *shop, a pairing) {
+	s.T.Helper()
+	home, token := s.In(a.namespace), rand.String(8)
+	home.Patch(s.applierRef(a), "metadata: {annotations: {reconcile.fluxcd.io/requestedAt: %q}}", token)
+	waitControlled(home, s.applierRef(a), "{.status.lastHandledReconcileAt}", token)
+}
+
+func (fluxCD) stories() map[string]func(*shop) {
+	source := func(s *shop, format string, args ...any) {
+		s.Patch("source.toolkit.fluxcd.io/v1 GitRepository/"+s.Namespace, format, args...)
+	}
+	return map[string]func(*shop){
+		"VariablesStayTokens": variablesStayTokens,
+		"ASuspendedApplierIsNamed": fault{
+			cause: func(s *shop) { s.patchApplier("spec: {suspend: true}") },
+			mend:  func(s *shop) { s.patchApplier("spec: {suspend: false}") },
+			words: []string{v1alpha1.ReasonApplierSuspended, "spec.suspend"},
+		}.story,
+		"AnotherRepositoryIsNamed": fault{
+			cause: func(s *shop) { source(s, "spec: {url: %q}", s.fork()) },
+			mend:  func(s *shop) { source(s, "spec: {url: %q}", s.Repo.URL) },
+			words: []string{v1alpha1.ReasonApplierMismatch, "correct its spec.url"},
+		}.story,
+		"AnotherBranchIsNamed": fault{
+			cause: func(s *shop) { source(s, "spec: {ref: {branch: %s}}", s.branchOff()) },
+			mend:  func(s *shop) { source(s, "spec: {ref: {branch: main}}") },
+			words: []string{v1alpha1.ReasonApplierMismatch, "correct its spec.ref"},
+		}.story,
+		"APinnedRevisionIsNamed": fault{
+			cause: func(s *shop) { source(s, "spec: {ref: {commit: %q}}", s.Head()) },
+			mend:  func(s *shop) { source(s, "spec: {ref: {commit: null}}") },
+			words: []string{v1alpha1.ReasonApplierMismatch, "spec.ref.commit; remove that"},
+		}.story,
+		"AnotherPathIsNamed": anotherPathIsNamed("spec: {path: %s}"),
+	}
+}
+
+func variablesStayTokens(s *shop) {
+	optedOut := strings.Replace(document("literal", "${DOMAIN}"), "metadata:\n",
+		"metadata:\n  annotations: {kustomize.toolkit.fluxcd.io/substitute: disabled}\n", 1)
+	s.Commit(map[string]string{
+		"apps/shop/web.yaml":     document("web", "one") + "  host: ${DOMAIN}\n",
+		"apps/shop/script.yaml":  document("script", "echo"),
+		"apps/shop/literal.yaml": optedOut,
+	})
+	s.install(s.applier, s.with("Kustomization", "spec.postBuild.substitute", "{DOMAIN: example.org}"))
+	s.mirror(values{"web": "one", "web.host": "example.org", "script": "echo", "literal": "${DOMAIN}"}, "")
+
+	s.set("web", "two")
+	s.set("script", "echo ${HOME}")
+	s.set("literal", "${DOMAIN} ${HOME}")
+	s.waitCommitted(values{"web": "two", "web.host": "${DOMAIN}", "script": "echo $${HOME}", "literal": "${DOMAIN} ${HOME}"})
+	head := s.Head()
+	s.WaitFile("apps/shop/literal.yaml", "substitute: disabled")
+	s.settle(values{"web": "two", "web.host": "example.org", "script": "echo ${HOME}", "literal": "${DOMAIN} ${HOME}"})
+
+	s.patchApplier("spec: {postBuild: {substitute: {DOMAIN: example.net}}}")
+	s.settle(values{"web": "two", "web.host": "example.net", "script": "echo ${HOME}", "literal": "${DOMAIN} ${HOME}"})
+	s.Reconcile(scenario.Target)
+	s.WaitReady(scenario.Target)
+	s.expectCommits(head)
+}
