@@ -58,7 +58,7 @@ func (o *overlay) screen(c *change) {
 			c.problem = c.found.blame(nil, "other objects still refer to what this generator makes; remove those references first")
 		}
 	case c.found != nil:
-		c.idle = object.Equal(o.lookup(c.id)[0].fields, o.view.mask(c.merged.Fields))
+		c.idle = object.Equal(o.lookup(c.id)[0].fields, o.view.mask(c.built.Fields))
 	case !hashed || c.id.Kind != "ConfigMap" || o.deletion(c.id) != nil:
 	case o.lineages[lineageOf(c.id)] != nil && o.lineages[lineageOf(c.id)].live[c.id.Name]:
 		c.idle = true // it has outlived its generator
@@ -82,7 +82,7 @@ func (o *overlay) pinsLike(changes []*change) (pins []*render.Patch) {
 				continue
 			}
 			if fields, strategic := p.Value.(object.Fields); strategic && slices.ContainsFunc(changes, func(c *change) bool {
-				return slices.ContainsFunc(c.merged.Changes, func(field object.Change) bool { return holdsLike(fields, field) })
+				return slices.ContainsFunc(c.built.Changes, func(field object.Change) bool { return holdsLike(fields, field) })
 			}) {
 				pins = append(pins, p)
 			}
@@ -178,7 +178,7 @@ func (o *overlay) apply(d *draft) error {
 	}
 	result, err := o.builder.Build(o.work, o.dir)
 	if err == nil {
-		o.view = newView(result)
+		o.view = newView(result, o.config.Context)
 	}
 	return err
 }
@@ -215,7 +215,7 @@ func (b *batch) membership() *draft {
 			d.dropPatch(p)
 			b.revived[c] = true
 		} else {
-			d.create(c.live, b.o.view.mask(b.o.config.Rules.Document(c.live)))
+			d.create(c.live, b.o.view.mask(c.document))
 		}
 	}
 	return d
@@ -234,7 +234,7 @@ func (b *batch) goals() map[object.ID]*goal {
 		case c.live != nil || len(found) > 0:
 			b.faults[c] = unexplained
 		default:
-			key, _ := object.Identify(b.before.mask(c.found.fields))
+			key, _ := object.Identify(b.before.mask(c.found.built))
 			leaving[key] = true
 		}
 	}
@@ -260,10 +260,12 @@ func (b *batch) goal(c *change, r *rendered) *goal {
 		// What the overlay has made of the new document is merged like any other
 		// manifest, so that a default or another spelling is no difference.
 		found := o.manifest(c.id, r, c.live)
-		c.merge(o.config.Rules, found, nil)
-		c.idle = b.revived[c] && r.Hashed && r.ID.Name != c.id.Name // an older generation
+		if c.merge(o.config.Rules, found, nil); c.problem == nil {
+			c.unfinish(found)
+		}
+		c.idle = b.revived[c] && r.Hashed && r.id.Name != c.id.Name // an older generation
 	}
-	return &goal{key: r.key, t: c.live.Type, want: o.view.mask(c.merged.Fields), liveNames: o.liveNames(c.live), change: c}
+	return &goal{key: r.key, t: c.live.Type, want: o.view.mask(c.built.Fields), liveNames: o.liveNames(c.live), change: c}
 }
 
 // checkDependents allows a kustomization that includes the overlay to change

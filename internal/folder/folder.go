@@ -79,7 +79,7 @@ func (f *Folder) load() error {
 	if err != nil {
 		return fmt.Errorf("listing %s: %w", f.config.Path, err)
 	}
-	f.plain = &plain{work: f.work, config: &f.config, index: newIndex(), use: f.use}
+	f.plain = &plain{work: f.work, config: &f.config, index: newIndex(f.config.Context), use: f.use}
 	f.overlays = nil
 	var dirs []string
 	for _, entry := range entries {
@@ -90,11 +90,9 @@ func (f *Folder) load() error {
 	slices.SortFunc(dirs, func(a, b string) int { return cmp.Or(cmp.Compare(depth(a), depth(b)), cmp.Compare(a, b)) })
 	for _, dir := range dirs {
 		if !f.inOverlay(dir) {
-			o := &overlay{dir: dir, work: f.work, config: &f.config, neighbours: f.neighbours, paths: f.plain.index, lineages: f.lineages}
-			if err := o.load(); err != nil {
+			if err := f.addOverlay(dir); err != nil {
 				return err
 			}
-			f.overlays = append(f.overlays, o)
 		}
 	}
 	for _, entry := range entries {
@@ -102,6 +100,15 @@ func (f *Folder) load() error {
 			return err
 		}
 	}
+	return nil
+}
+
+func (f *Folder) addOverlay(dir string) error {
+	o := &overlay{dir: dir, work: f.work, config: &f.config, neighbours: f.neighbours, paths: f.plain.index, lineages: f.lineages}
+	if err := o.load(); err != nil {
+		return err
+	}
+	f.overlays = append(f.overlays, o)
 	return nil
 }
 

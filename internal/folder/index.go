@@ -18,11 +18,12 @@ const MaxFileSize = render.MaxFileSize
 
 // index knows where each object is written. It keeps no file's content.
 type index struct {
+	context *render.Context
 	// files has every path in the folder, manifest or not.
 	files map[string]*file
 	// mixedCase counts the paths with capitals by their lower-case form.
 	mixedCase map[string]int
-	// documents are by the identity that they declare, without its namespace.
+	// documents are by the identity that they render as, without its namespace.
 	documents map[object.ID][]*document
 	templates map[*document]render.Template
 	// damaged files have text that could not be read as manifests.
@@ -36,16 +37,18 @@ type file struct {
 
 // document is where a manifest stands.
 type document struct {
-	id   object.ID
-	file *file
+	// id is what the applier makes of the declared identity.
+	id, declared object.ID
+	file         *file
 	// position counts the file's YAML documents. item counts within a List,
 	// and is negative outside one.
 	position, item int
 }
 
-func newIndex() *index {
+func newIndex(context *render.Context) *index {
 	return &index{
-		files: map[string]*file{}, mixedCase: map[string]int{}, documents: map[object.ID][]*document{},
+		context: context,
+		files:   map[string]*file{}, mixedCase: map[string]int{}, documents: map[object.ID][]*document{},
 		templates: map[*document]render.Template{}, damaged: map[string][]damage{},
 	}
 }
@@ -95,12 +98,12 @@ func (x *index) addManifests(f *file, parsed *yamledit.File, position int) {
 	if items, isList := listItems(fields); isList {
 		for item, value := range items {
 			fields, _ := value.(object.Fields)
-			if id, ok := object.Identify(fields); ok {
-				x.addDocument(&document{id: id, file: f, position: position, item: item})
+			if _, ok := object.Identify(fields); ok {
+				x.addDocument(&document{file: f, position: position, item: item}, fields)
 			}
 		}
-	} else if id, ok := object.Identify(fields); ok {
-		x.addDocument(&document{id: id, file: f, position: position, item: -1})
+	} else if _, ok := object.Identify(fields); ok {
+		x.addDocument(&document{file: f, position: position, item: -1}, fields)
 	} else if isHalfManifest(fields) {
 		x.addDamage(f, parsed.Text(position), parsed.Line(position),
 			"the document needs apiVersion, kind and metadata.name; complete it")
@@ -145,7 +148,9 @@ func (x *index) clashes(name string) bool {
 	return x.files[name] == nil && (x.mixedCase[lower] > 0 || x.files[lower] != nil)
 }
 
-func (x *index) addDocument(d *document) {
+func (x *index) addDocument(d *document, fields object.Fields) {
+	d.declared, _ = object.Identify(fields)
+	d.id = x.context.FinishID(d.declared, fields)
 	d.file.documents = append(d.file.documents, d)
 	if template, ok := render.TemplateOf(d.id); ok {
 		x.templates[d] = template

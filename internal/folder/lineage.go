@@ -36,7 +36,7 @@ func (f *Folder) generator(id object.ID) *rendered {
 // renderedID gives a generated object the name that it has in Git.
 func (f *Folder) renderedID(id object.ID) object.ID {
 	if r := f.generator(id); r != nil {
-		id.Name = r.ID.Name
+		id.Name = r.id.Name
 	}
 	return id
 }
@@ -56,7 +56,7 @@ func (f *Folder) followEdit(e object.Edit) bool {
 		return true
 	}
 	l, name := f.lineage(e.After.ID), e.After.ID.Name
-	current := name == r.ID.Name || name == l.current || l.current == "" && e.Before != nil && f.renders(e.Before)
+	current := name == r.id.Name || name == l.current || l.current == "" && e.Before != nil && f.renders(e.Before)
 	// A new one is in use from now on, but what it starts with is an applier's doing.
 	if l.live[name] = true; current || e.Before == nil {
 		l.current = name
@@ -72,10 +72,10 @@ func (f *Folder) followRemoval(id object.ID) bool {
 	}
 	l := f.lineage(id)
 	delete(l.live, id.Name)
-	if l.current == id.Name && l.live[r.ID.Name] {
-		l.current = r.ID.Name
+	if l.current == id.Name && l.live[r.id.Name] {
+		l.current = r.id.Name
 	}
-	return id.Name == cmp.Or(l.current, r.ID.Name)
+	return id.Name == cmp.Or(l.current, r.id.Name)
 }
 
 // followSnapshot returns the objects of a snapshot without the older generations.

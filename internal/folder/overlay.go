@@ -33,7 +33,7 @@ func (o *overlay) load() error {
 	if err == nil && result.Root().Spec.Kind == "Component" && o.dir != o.config.Path {
 		result = &render.Result{Inputs: result.Inputs}
 	}
-	o.view, o.broken = newView(result), nil
+	o.view, o.broken = newView(result, o.config.Context), nil
 	if fault := (*render.Error)(nil); errors.As(err, &fault) {
 		o.broken = &mirror.Problem{File: fault.File, Line: fault.Line, Reason: fault.Reason}
 		return nil
@@ -46,7 +46,7 @@ func (o *overlay) lookup(id object.ID) (found []*rendered) {
 		id.Name = o.view.maskName(id.Name)
 	}
 	for _, r := range o.view.byName[anywhere(id)] {
-		if o.config.appliesTo(r.ID.Namespace, id.Namespace) {
+		if o.config.appliesTo(r.id.Namespace, id.Namespace) {
 			found = append(found, r)
 		}
 	}
@@ -67,17 +67,17 @@ func (o *overlay) find(id object.ID, live ...*object.Object) (*manifest, *mirror
 // manifest spells generated names as the cluster does, which lags behind Git
 // until somebody applies.
 func (o *overlay) manifest(id object.ID, r *rendered, live ...*object.Object) *manifest {
-	m := &manifest{store: o, file: o.origin(r).File, fields: r.Fields, sealed: seal(id, r.Fields)}
+	m := &manifest{store: o, file: o.origin(r).File, built: r.Fields, sealed: seal(id, r.Fields)}
 	m.blame = func(field object.Path, reason string) *mirror.Problem { return o.problem(id, r, field, reason) }
 	if slices.ContainsFunc(r.Source.Copies, func(c render.Copy) bool { return c.FromSecret }) {
 		m.sealed = cmp.Or(m.sealed, "a replacement copies a Secret's value into it; refer to the Secret instead, or edit it in Git")
 	}
 	if names := o.liveNames(live...); len(names) > 0 {
-		m.fields = respell(r.Fields, "", "", func(text, _, _ string) string {
+		m.built = respell(r.Fields, "", "", func(text, _, _ string) string {
 			return cmp.Or(names[o.view.maskName(text)], text)
 		}).(object.Fields)
 	}
-	return m
+	return o.config.finish(m)
 }
 
 // liveNames has the generated names that some states use, by their masked form.
@@ -125,7 +125,7 @@ func (o *overlay) templated(id object.ID) *mirror.Problem {
 
 func (o *overlay) objects(t *object.Type, namespace string) (ids []object.ID) {
 	for _, r := range o.view.list {
-		if id, found := o.config.inScope(r.ID, t, namespace); found {
+		if id, found := o.config.inScope(r.id, t, namespace); found {
 			ids = append(ids, id)
 		}
 	}
@@ -135,7 +135,7 @@ func (o *overlay) objects(t *object.Type, namespace string) (ids []object.ID) {
 // yielded returns every object, by the name that it has in the cluster where that is known.
 func (o *overlay) yielded() (ids []object.ID) {
 	for _, r := range o.view.list {
-		id := r.ID
+		id := r.id
 		id.Namespace = cmp.Or(id.Namespace, o.config.Namespace)
 		if l := o.lineages[lineageOf(id)]; r.Hashed && l != nil && l.current != "" {
 			id.Name = l.current

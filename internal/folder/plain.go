@@ -53,7 +53,7 @@ func (p *plain) manifest(id object.ID, d *document) (*manifest, *mirror.Problem)
 		steps, _ := field.Resolve(fields)
 		return p.problem(id, d, steps, reason)
 	}
-	return &manifest{store: p, file: d.file.path, fields: fields, sealed: cmp.Or(seal(id, fields), p.shared(d)), blame: blame}, nil
+	return p.config.finish(&manifest{store: p, file: d.file.path, built: fields, sealed: cmp.Or(seal(id, fields), p.shared(d)), blame: blame}), nil
 }
 
 func (p *plain) shared(d *document) string {
@@ -95,7 +95,7 @@ func (p *plain) objects(t *object.Type, namespace string) (ids []object.ID) {
 func (p *plain) write(changes []*change) {
 	for _, c := range changes {
 		if c.found == nil {
-			c.problem = p.create(c.live, p.config.Rules.Document(c.live))
+			c.problem = p.create(c.live, c.document)
 			continue
 		}
 		d := p.documents(c.id)[0]
@@ -107,7 +107,7 @@ func (p *plain) write(changes []*change) {
 		if err == nil && c.live == nil {
 			err = p.remove(o)
 		} else if err == nil {
-			err = p.update(o, c.merged.Fields)
+			err = p.update(o, c.built.Fields)
 		}
 		if err != nil {
 			c.problem = p.refusal(c.id, d, err)
@@ -154,8 +154,8 @@ func (p *plain) open(d *document) (opened, error) {
 	if items, _ := listItems(o.whole); d.item >= 0 && d.item < len(items) {
 		o.fields, _ = items[d.item].(object.Fields)
 	}
-	if id, _ := object.Identify(o.fields); id != d.id {
-		return opened{}, fmt.Errorf("%s is not where the index has it", d.id)
+	if id, _ := object.Identify(o.fields); id != d.declared {
+		return opened{}, fmt.Errorf("%s is not where the index has it", d.declared)
 	}
 	return o, nil
 }

@@ -32,8 +32,7 @@ func (p *plain) create(o *object.Object, fields object.Fields) *mirror.Problem {
 	if f == nil {
 		f = p.index.addFile(name)
 	}
-	id, _ := object.Identify(fields)
-	p.index.addDocument(&document{id: id, file: f, position: parsed.Len() - 1, item: -1})
+	p.index.addDocument(&document{file: f, position: parsed.Len() - 1, item: -1}, fields)
 	p.work.save(name, parsed)
 	return nil
 }
@@ -86,7 +85,7 @@ func newFile(name string) *yamledit.File {
 // keepFolder adds a placeholder to a folder that would otherwise vanish from
 // Git, or from the archive that Flux builds from.
 func (p *plain) keepFolder() {
-	if p.config.Path == "." {
+	if p.config.Path == "." && (p.config.Applier.IsZero() || len(p.index.files) > 0) {
 		return
 	}
 	for name := range p.index.files {

@@ -25,8 +25,11 @@ type store interface {
 // manifest is an object as a store yields it.
 type manifest struct {
 	store  store
+	config *Config
 	file   string
-	fields object.Fields
+	// built is what the files give, and fields what the applier makes of that.
+	// Only built may be written or quoted: fields may hold a Secret's variables.
+	built, fields object.Fields
 	// sealed is why it may not be edited, if so.
 	sealed string
 	// blame points at where a field is written. The field may be nil.
@@ -37,10 +40,13 @@ type manifest struct {
 type change struct {
 	id object.ID
 	// live is nil for a removal, and found for an object that is new to the folder.
-	live    *object.Object
-	found   *manifest
-	merged  object.Merged
-	problem *mirror.Problem
+	live  *object.Object
+	found *manifest
+	// merged is in terms of a manifest's fields, and built in terms of its built ones.
+	merged, built object.Merged
+	// document is what the files must build for a new object.
+	document object.Fields
+	problem  *mirror.Problem
 	// token says that the problem is a substituted token.
 	token bool
 	// idle is set once it is clear that there is nothing to write.
@@ -58,6 +64,18 @@ func (c *change) merge(rules *object.Rules, found *manifest, before *object.Obje
 	}
 	if len(c.merged.Changes) > 0 && found.sealed != "" {
 		c.problem = found.blame(nil, found.sealed)
+		return
+	}
+	context := found.config.Context
+	if field, lacks := context.Lacks(c.merged.Fields); lacks && before != nil && found.sealed == "" {
+		c.problem = found.blame(nil, found.config.imposedReason(field))
+		return
+	}
+	if context != nil && context.Substitution != nil {
+		// Other conflicts can wait until it is settled which of the changes land.
+		if c.unfinish(found); !c.token {
+			c.problem = nil
+		}
 		return
 	}
 	for _, field := range c.merged.Changes {

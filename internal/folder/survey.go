@@ -73,7 +73,7 @@ func (s *Survey) add(config *Config, id object.ID, m *manifest, where func(field
 		s.Objects, s.Limits = append(s.Objects, o), append(s.Limits, *origin)
 		return
 	}
-	eachField(m.fields, nil, m.fields, func(field object.Path, value any) {
+	eachField(m.built, nil, m.built, func(field object.Path, value any) {
 		if token, found := render.FirstToken(value); found {
 			reason := fmt.Sprintf("%s holds the token %s; an edit of it is refused if the token is substituted", field, token)
 			s.Limits = append(s.Limits, *m.blame(field, reason))

@@ -32,7 +32,9 @@ type view struct {
 // rendered is an object of a view. Its key and fields have hashes masked.
 type rendered struct {
 	*render.Object
-	key    object.ID
+	key object.ID
+	// id is what the applier makes of the built identity.
+	id     object.ID
 	fields object.Fields
 }
 
@@ -41,26 +43,29 @@ type template struct {
 	of *rendered
 }
 
-func newView(result *render.Result) *view {
+func newView(result *render.Result, context *render.Context) *view {
 	v := &view{
 		Result: result, byKey: map[object.ID]*rendered{}, byName: map[object.ID][]*rendered{},
 		stems: map[string]bool{}, lookalikes: map[string]bool{}, declared: map[string]string{},
 	}
 	for _, o := range result.Objects {
 		if stem, found := render.CutHash(o.ID.Name); o.Hashed {
-			v.stems[stem] = true
+			finished, _ := render.CutHash(context.FinishID(o.ID, o.Fields).Name)
+			v.stems[stem], v.stems[finished] = true, true
 		} else if found {
 			v.lookalikes[o.ID.Name] = true
 		}
 	}
 	for _, o := range result.Objects {
-		r := &rendered{Object: o, key: o.ID, fields: v.mask(o.Fields)}
+		r := &rendered{Object: o, key: o.ID, id: context.FinishID(o.ID, o.Fields), fields: v.mask(o.Fields)}
 		r.key.Name = v.maskName(o.ID.Name)
 		v.list, v.byKey[r.key] = append(v.list, r), r
-		if t, found := render.TemplateOf(r.key); found {
+		named := r.id
+		named.Name = v.maskName(named.Name)
+		if t, found := render.TemplateOf(named); found {
 			v.templates = append(v.templates, template{t, r})
 		} else {
-			v.byName[anywhere(r.key)] = append(v.byName[anywhere(r.key)], r)
+			v.byName[anywhere(named)] = append(v.byName[anywhere(named)], r)
 		}
 		if r.key.Name != o.Source.ID.Name {
 			v.declared[r.key.Name] = o.Source.ID.Name
