@@ -10,12 +10,15 @@ import (
 	"testing"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	typedrbacv1 "k8s.io/client-go/kubernetes/typed/rbac/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
@@ -166,7 +169,7 @@ func TestOnAPIServer(t *testing.T) {
 	t.Run("forbidden", func(t *testing.T) {
 		nobody, err := c.User("nobody")
 		must(t, err)
-		connect(t, c.Config, nobody).wantObstacle(mirror.ApplierForbidden, "may not list applications.argoproj.io")
+		testPermissions(connect(t, c.Config, nobody), kubernetes.NewForConfigOrDie(c.Config).RbacV1())
 	})
 	run("refresh", testRefresh)
 	run("wiped token", testWipedToken)
@@ -192,6 +195,28 @@ func TestOnAPIServer(t *testing.T) {
 		s.patch("operation: null")
 		s.wantError(result(), errUnproven, 2)
 	})
+}
+
+func testPermissions(s *served, rbac typedrbacv1.RbacV1Interface) {
+	request := s.create()
+	s.wantObstacle(mirror.ApplierForbidden, "may not list applications.argoproj.io")
+
+	meta := metav1.ObjectMeta{Name: "reader"}
+	_, err := rbac.Roles(s.name.Namespace).Create(s.t.Context(), &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{
+		APIGroups: []string{"argoproj.io"}, Resources: []string{"applications"}, ResourceNames: []string{s.name.Name}, Verbs: []string{"list", "watch"},
+	}}}, metav1.CreateOptions{})
+	must(s.t, err)
+	_, err = rbac.RoleBindings(s.name.Namespace).Create(s.t.Context(), &rbacv1.RoleBinding{
+		ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: meta.Name}, Subjects: []rbacv1.Subject{{Kind: "User", Name: "nobody"}},
+	}, metav1.CreateOptions{})
+	must(s.t, err)
+	eventually(s.t, func(ctx context.Context) (bool, error) {
+		state, err := s.Read(ctx)
+		return state.Obstacle == nil, err
+	})
+	if err := s.call(s.Apply, request)(); err == nil || errors.Is(err, applier.ErrFailed) || !strings.Contains(err.Error(), "may not patch") {
+		s.t.Errorf("with no permission to patch: got %v", err)
+	}
 }
 
 func testRefresh(s *served) {
