@@ -12,8 +12,8 @@ type Writer int
 const (
 	ByPerson  Writer = iota // anyone but the applier
 	ByApplier               // it owns a changed value, or its entry's time moved
-	// ByEither only took away what the applier owned. That leaves no trace if a
-	// person does it, nor if the applier has written before in the same second.
+	// ByEither only took away or reordered what the applier owned. That leaves no
+	// trace if a person does it, nor if the applier has written before in the same second.
 	ByEither
 )
 
@@ -25,6 +25,8 @@ type Trace struct {
 	Time time.Time
 	// Values are what it left in the fields that it changed.
 	Values []Value
+	// Entered is set for an object that existed before, and is only new in scope.
+	Entered bool
 }
 
 // WithApplier returns rules whose edits have a [Trace].
@@ -48,7 +50,9 @@ func (r *Rules) trace(before, after *Object) Trace {
 		return t
 	}
 	was := r.read(before)
-	return r.traceMoves(movesBetween(was.top, is.top, nil, is.at.schema), was, is)
+	t := r.traceMoves(movesBetween(was.top, is.top, nil, is.at.schema), was, is)
+	t.Entered = true
+	return t
 }
 
 func (r *Rules) traceMoves(moves []move, was, is *reading) Trace {
@@ -97,7 +101,13 @@ func (a Applier) writerOf(moves []move, was, is *reading) (Writer, *writer) {
 		return ByApplier, nil
 	}
 	applied := func(c claim) bool { return isApplier(c) && c.applies }
-	if slices.ContainsFunc(moves, func(m move) bool { return m.before == nil || !m.before.claims.all(applied) }) {
+	beyondIt := func(m move) bool {
+		if m.reorders { // even a client-side apply leaves no trace of that
+			return !slices.ContainsFunc(m.before.claims, isApplier)
+		}
+		return m.before == nil || !m.before.claims.all(applied)
+	}
+	if slices.ContainsFunc(moves, beyondIt) {
 		return ByPerson, nil
 	}
 	return ByEither, nil

@@ -1,0 +1,65 @@
+package object
+
+import (
+	"slices"
+	"strings"
+)
+
+// Writers returns a test of who left the value at a path of o, going by that one
+// state. What is absent, or was left to the server, has no owner to tell: it is
+// ByEither, unless the applier has never written the object.
+func (r *Rules) Writers(a Applier, o *Object) func(Path) Writer {
+	if !a.Wrote(o) {
+		return func(Path) Writer { return ByPerson }
+	}
+	top := r.read(o).top
+	return func(path Path) Writer {
+		switch f := top.at(path); {
+		case f == nil:
+			return ByEither
+		case slices.ContainsFunc(f.claims, func(c claim) bool { return a.isManager(c.manager) }):
+			return ByApplier
+		case f.is(chosen) && !f.leftover, len(f.claims) > 0 && !f.claims.ignored():
+			return ByPerson
+		}
+		return ByEither
+	}
+}
+
+// at returns the field at a path below f, or nil.
+func (f *field) at(path Path) *field {
+	for _, step := range path {
+		values, items := f.list()
+		if step.Item == nil {
+			f = f.children()[step.Key]
+		} else if i := slices.IndexFunc(values, step.selects); i >= 0 {
+			f = items[i]
+		} else {
+			return nil
+		}
+	}
+	return f
+}
+
+// Rivals reports whether Helm or another applier keeps the object. With no
+// applier, each one is another.
+func (a Applier) Rivals(o *Object) bool {
+	keeper := o.ManagedBy()
+	return keeper != "" && (keeper != string(a.Tool) || !a.Stamps(o))
+}
+
+// Skips reports whether a manifest is a hook, or tells the applier to leave it
+// out. An apply then leaves no lasting object for it.
+func (a Applier) Skips(doc Fields) bool {
+	says := func(key, value string) bool {
+		return strings.EqualFold(text(doc, "metadata", "labels", key), value) ||
+			strings.EqualFold(text(doc, "metadata", "annotations", key), value)
+	}
+	switch a.Tool {
+	case Flux:
+		return says(fluxPrefix+"reconcile", "disabled") || says(fluxPrefix+"ssa", "Ignore")
+	case ArgoCD:
+		return text(doc, "metadata", "annotations", argoPrefix+"hook") != "" || text(doc, "metadata", "annotations", "helm.sh/hook") != ""
+	}
+	return false
+}
