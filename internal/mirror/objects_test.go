@@ -97,9 +97,7 @@ func (s *session) write(c *command, by object.Applier) {
 		} else {
 			old = s.set(id, fields, by)
 		}
-		rules, err := object.NewRules(object.Ignore{})
-		s.check(err)
-		edit, changed := rules.WithApplier(s.applierOf(name)).Edit(s.state(old), s.state(s.objects[id]))
+		edit, changed := s.rules.WithApplier(s.applierOf(name)).Edit(s.state(old), s.state(s.objects[id]))
 		if !changed {
 			continue
 		}

@@ -37,6 +37,7 @@ type session struct {
 	missing map[mirror.TargetID]bool
 
 	// objects and edits are those of the targets that have an applier.
+	rules       *object.Rules
 	appliers    map[string]*scriptedApplier
 	objects     map[object.ID]*liveObject
 	edits       []mirror.Edited
@@ -59,7 +60,9 @@ func newSession(t *testing.T) *session {
 		objects:     map[object.ID]*liveObject{},
 		watchedFrom: map[mirror.Source]mirror.Position{},
 	}
-	s.machine = mirror.New(s.settings)
+	rules, err := object.NewRules(object.Ignore{})
+	s.check(err)
+	s.machine, s.rules = mirror.New(s.settings), rules
 	return s
 }
 
