@@ -2,6 +2,7 @@ package object_test
 
 import (
 	"fmt"
+	"reflect"
 	"testing"
 
 	"backflow.dev/backflow/internal/object"
@@ -39,7 +40,7 @@ func (h *history) quiet(next *object.Object) {
 func (h *history) edit(next *object.Object, manager string, want ...string) {
 	h.t.Helper()
 	edit, ok := h.rules.Edit(h.last, next)
-	if !ok || edit != (object.Edit{ID: next.ID, Before: h.last, After: next, ResourceVersion: next.ResourceVersion, Manager: manager}) {
+	if !ok || !reflect.DeepEqual(edit, object.Edit{ID: next.ID, Before: h.last, After: next, ResourceVersion: next.ResourceVersion, Manager: manager}) {
 		h.t.Errorf("Edit = %+v, %t; want one by %q", edit, ok, manager)
 	}
 	h.doc = wantMerge(h.t, h.rules, h.doc, h.last, next, want...)
