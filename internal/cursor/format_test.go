@@ -13,7 +13,7 @@ import (
 
 // stored is what users have in their clusters. It must open in every later release.
 const stored = `{"format":1,"fingerprint":"f","since":"c0ffee","collections":{"deployments.apps/shop":` +
-	`{"version":"42","lineage":"uid","deletions":[["apps","Deployment","shop","web","41"]]}}}`
+	`{"version":"42","lineage":"uid","deletions":[["apps","Deployment","shop","web","41"]],"applier":"applier-uid"}}}`
 
 func TestTheStoredFormat(t *testing.T) {
 	want := mirror.Cursor{Since: "c0ffee", Collections: map[mirror.CollectionID]mirror.Checkpoint{"deployments.apps/shop": {

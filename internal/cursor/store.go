@@ -31,7 +31,7 @@ type Store struct {
 	Namespace string
 }
 
-// +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get;list;create;update;delete
+// +kubebuilder:rbac:groups=coordination.k8s.io,namespace=backflow,resources=leases,verbs=get;list;create;update;delete
 
 func (s Store) lease(target types.NamespacedName) *coordinationv1.Lease {
 	sum := sha256.Sum256([]byte(target.String()))
