@@ -1,12 +1,20 @@
 package folder
 
-import "backflow.dev/backflow/internal/object"
+import (
+	"slices"
+
+	"backflow.dev/backflow/internal/object"
+)
 
 // Past is what an applier may have put into the cluster.
 type Past struct {
 	// Commits are the last applied one, and then each later one before the tip
 	// that touches the folder. There are none if it is unknown, or nothing was applied.
 	Commits []Files
+	// Mirrored says for each of Commits whether the next change to the folder was
+	// this target's own. The cluster had then moved on from that commit, so a
+	// person who sets one of its values is undoing an edit. It may be nil.
+	Mirrored []bool
 	// Complete is false if commits were left out.
 	Complete bool
 	// Current says that nothing which the folder reads has changed since the
@@ -16,4 +24,132 @@ type Past struct {
 	// says that it deletes those which it no longer renders.
 	Inventory map[object.ID]bool
 	Prunes    bool
+}
+
+// hindsight tells what an applier left in the cluster from what people did
+// while nobody watched. It serves one set of snapshots, and opens a commit of
+// the past only when it is asked about it.
+type hindsight struct {
+	Past
+	config Config
+	// opened has nil for a commit that cannot be read or built.
+	opened map[int]*Folder
+}
+
+// hindsight returns nil without an applier.
+func (f *Folder) hindsight(past *Past) *hindsight {
+	if f.config.Applier.IsZero() {
+		return nil
+	}
+	h := &hindsight{config: f.config, opened: map[int]*Folder{}}
+	if past != nil {
+		h.Past = *past
+	}
+	if h.Current {
+		h.Commits, h.Complete = nil, true
+	} else if len(h.Commits) == 0 {
+		h.Complete = false // an apply that failed may have written all the same
+	}
+	return h
+}
+
+// find returns an object as a commit renders it, and reports false if that cannot be told.
+func (h *hindsight) find(commit int, id object.ID, live ...*object.Object) (*manifest, bool) {
+	f, tried := h.opened[commit]
+	if !tried {
+		if opened, err := Open(h.Commits[commit], h.config); err == nil && opened.broken == nil {
+			f = opened
+		}
+		h.opened[commit] = f
+	}
+	if f == nil {
+		return nil, false
+	}
+	found, doubt := f.find(id, live...)
+	return found, doubt == nil
+}
+
+func (h *hindsight) mirrored(commit int) bool { return commit < len(h.Mirrored) && h.Mirrored[commit] }
+
+// sift takes the applier's values out of a snapshot's change to a document, and
+// reports whether there were any.
+func (h *hindsight) sift(c *change) bool {
+	if h.Current {
+		return false
+	}
+	var (
+		writer  = h.config.Rules.Writers(h.config.Applier, c.live)
+		settled = map[string]bool{} // whether a field's change lands, by its path
+		certain = h.Complete
+		open    = slices.Clone(c.merged.Changes)
+	)
+	for commit := len(h.Commits) - 1; commit >= 0 && len(open) > 0; commit-- {
+		found, known := h.find(commit, c.id, c.live)
+		if certain = certain && known; found == nil {
+			continue
+		}
+		then := change{id: c.id, live: c.live}
+		then.merge(h.config.Rules, found, nil)
+		// A token that nothing explains may have stood for the live value.
+		if certain = certain && !then.token && then.merged.Fields != nil; then.merged.Fields == nil {
+			continue
+		}
+		open = slices.DeleteFunc(open, func(field object.Change) bool {
+			if then.merged.Touches(c.live.Type, field) {
+				return false
+			}
+			settled[field.Path.String()] = h.mirrored(commit) && writer(field.Path) == object.ByPerson
+			return true
+		})
+	}
+	for _, field := range open {
+		settled[field.Path.String()] = certain || writer(field.Path) == object.ByPerson
+	}
+	kept := false
+	c.merged = c.merged.Only(c.live.Type, c.found.fields, func(field object.Change) bool {
+		lands := settled[field.Path.String()]
+		kept = kept || !lands
+		return lands
+	})
+	c.idle = len(c.merged.Changes) == 0
+	return kept
+}
+
+// lastHolder returns the latest commit that renders an object, or -1.
+func (h *hindsight) lastHolder(id object.ID) int {
+	for commit := range slices.Backward(h.Commits) {
+		if found, _ := h.find(commit, id); found != nil {
+			return commit
+		}
+	}
+	return -1
+}
+
+// withholds reports whether a live object that the tip lacks is to stay without
+// a document: the applier made it, or somebody's commit has removed it.
+func (h *hindsight) withholds(live *object.Object) bool {
+	if h.config.Applier.Wrote(live) {
+		return true
+	}
+	commit := h.lastHolder(live.ID)
+	return commit >= 0 && !h.mirrored(commit)
+}
+
+// awaitsPrune reports whether an apply would delete an object that the folder no longer renders.
+func (h *hindsight) awaitsPrune(id object.ID) bool {
+	return h.Prunes && h.Inventory[id] && h.lastHolder(id) >= 0
+}
+
+// applied reports whether the object of a document at the tip has been in the
+// cluster, and no apply can have taken it away.
+func (h *hindsight) applied(id object.ID) bool {
+	certain := h.Complete
+	for commit := range h.Commits {
+		found, known := h.find(commit, id)
+		if known && (found == nil || h.config.Applier.Skips(found.fields)) {
+			return false
+		}
+		certain = certain && known
+	}
+	return h.Inventory[id] || certain && len(h.Inventory) == 0
 }

@@ -30,15 +30,24 @@ type Snapshot struct {
 func (f *Folder) Snapshots(snapshots []Snapshot, isolate bool, past *Past) []mirror.Verdict {
 	verdicts := make([]mirror.Verdict, len(snapshots))
 	changes := make([][]*change, len(snapshots))
+	h := f.hindsight(past)
 	for i, snapshot := range snapshots {
 		if f.broken != nil {
 			verdicts[i] = f.brokenVerdict()
 		} else {
-			changes[i], verdicts[i] = f.measure(snapshot, snapshots)
+			changes[i], verdicts[i] = f.measure(snapshot, snapshots, h)
 		}
 	}
 	if !isolate && slices.ContainsFunc(verdicts, func(v mirror.Verdict) bool { return len(v.Diverged) > 0 }) {
 		return verdicts
+	}
+	if h != nil && !f.exists && f.broken == nil {
+		if problem := f.establish(h, snapshots, slices.Concat(changes...)); problem != nil {
+			for i := range verdicts {
+				verdicts[i] = mirror.Verdict{Diverged: []mirror.Problem{*problem}}
+			}
+			return verdicts
+		}
 	}
 	// An object that two collections hold is written once.
 	seen := map[object.ID]bool{}
@@ -46,13 +55,17 @@ func (f *Folder) Snapshots(snapshots []Snapshot, isolate bool, past *Past) []mir
 		c.idle, seen[c.id] = c.idle || seen[c.id], true
 	}
 	f.carryOut(slices.Concat(changes...))
+	if h != nil && !f.exists && f.broken == nil {
+		f.plain.keepFolder()
+	}
 	for i := range snapshots {
 		f.record(changes[i], &verdicts[i])
+		verdicts[i].Ahead = verdicts[i].Ahead || h != nil && slices.ContainsFunc(changes[i], f.awaitsAdoption)
 	}
 	return verdicts
 }
 
-func (f *Folder) measure(snapshot Snapshot, all []Snapshot) ([]*change, mirror.Verdict) {
+func (f *Folder) measure(snapshot Snapshot, all []Snapshot, h *hindsight) ([]*change, mirror.Verdict) {
 	var (
 		changes []*change
 		v       mirror.Verdict
@@ -67,7 +80,10 @@ func (f *Folder) measure(snapshot Snapshot, all []Snapshot) ([]*change, mirror.V
 		if c.found != nil {
 			v.Documents++
 		}
-		if c.token {
+		if h != nil && !c.token {
+			f.spare(c, h, &v)
+		}
+		if c.refuseSecret(); c.token {
 			v.Diverged = append(v.Diverged, *c.problem)
 		} else if c.problem != nil || !c.idle {
 			changes = append(changes, c)
@@ -81,11 +97,56 @@ func (f *Folder) measure(snapshot Snapshot, all []Snapshot) ([]*change, mirror.V
 	for _, id := range written {
 		if !exists[id] && f.inScope(snapshot.Scope, id) {
 			v.Documents++
-			v.Absent = append(v.Absent, id)
+			f.noteAbsence(id, h, &v)
 			delete(f.lineages, lineageOf(id))
 		}
 	}
 	return changes, v
+}
+
+// spare leaves out of a change what is the applier's doing.
+func (f *Folder) spare(c *change, h *hindsight, v *mirror.Verdict) {
+	switch {
+	case c.creates():
+		if c.idle = h.withholds(c.live); c.idle {
+			v.Kept, v.Ahead = append(v.Kept, c.id), v.Ahead || h.awaitsPrune(c.id)
+		}
+	case c.found == nil:
+	case len(c.merged.Changes) > 0 && seal(c.id, c.found.fields) == "" && h.sift(c):
+		v.Kept, v.Ahead = append(v.Kept, c.id), v.Ahead || !f.config.Applier.Skips(c.found.fields)
+		if c.idle {
+			c.problem = nil // a document that may not be edited need not be
+		}
+	default:
+		v.Ahead = v.Ahead || f.awaitsAdoption(c)
+	}
+}
+
+// awaitsAdoption reports whether the folder renders a live object that the applier has yet to write.
+func (f *Folder) awaitsAdoption(c *change) bool {
+	a := f.config.Applier
+	switch {
+	case a.Wrote(c.live):
+		return false
+	case c.found != nil:
+		return !a.Skips(c.found.fields)
+	default:
+		return c.pending() && !a.Skips(f.config.Rules.Document(c.live))
+	}
+}
+
+// noteAbsence is for a document without an object. Unless that was applied, nobody has deleted it.
+func (f *Folder) noteAbsence(id object.ID, h *hindsight, v *mirror.Verdict) {
+	if h != nil {
+		if found, _ := f.find(id); f.config.Applier.Skips(found.fields) {
+			return
+		}
+		if !h.applied(id) {
+			v.Ahead = v.Ahead || !h.Current
+			return
+		}
+	}
+	v.Absent = append(v.Absent, id)
 }
 
 // inScope is false for a document that cannot be read, or told from another.

@@ -8,7 +8,11 @@ import (
 	"backflow.dev/backflow/internal/object"
 )
 
-// Edit plans one edit. An object with no document gets one.
+const undocumentedReason = "the folder has no document for it, because a commit removed that or it is applied from elsewhere; " +
+	"restore the document or make the change in Git, or add the object to spec.ignore.objects"
+
+// Edit plans one edit. An object with no document gets one, but with an applier
+// only if it is new: what the folder renders is then for commits to decide too.
 func (f *Folder) Edit(e object.Edit) mirror.Verdict {
 	if e.After == nil {
 		return f.Remove([]object.ID{e.ID})
@@ -18,11 +22,20 @@ func (f *Folder) Edit(e object.Edit) mirror.Verdict {
 	}
 	var v mirror.Verdict
 	if f.followEdit(e) {
-		changes := []*change{f.prepare(e.Before, e.After)}
+		c := f.prepare(e.Before, e.After)
+		if c.refuseSecret(); c.creates() && !f.mayCreate(e) {
+			c.problem = &mirror.Problem{Object: c.id, Reason: undocumentedReason}
+		}
+		changes := []*change{c}
 		f.carryOut(changes)
 		f.record(changes, &v)
 	}
 	return v
+}
+
+func (f *Folder) mayCreate(e object.Edit) bool {
+	a := f.config.Applier
+	return a.IsZero() || e.Before == nil && (!e.Trace.Entered || !a.Wrote(e.After))
 }
 
 // Remove plans to take out the documents of objects. Those that have none need nothing.
@@ -88,16 +101,32 @@ func (f *Folder) prepare(before, after *object.Object) *change {
 			return c
 		}
 	}
-	if c.idle = after.ManagedBy() != ""; !c.idle && isSecret(c.id) { // what is managed has its manifest elsewhere
+	c.idle = f.belongsElsewhere(after)
+	return c
+}
+
+// belongsElsewhere reports whether an object that the folder lacks has its manifest in another place.
+func (f *Folder) belongsElsewhere(o *object.Object) bool {
+	a, held := f.config.Applier, f.config.HeldElsewhere
+	return a.Rivals(o) || a.Disposes(o) || held != nil && held(o.ID)
+}
+
+// creates reports whether the change is about to add a document.
+func (c *change) creates() bool { return c.live != nil && c.found == nil && c.pending() }
+
+func (c *change) refuseSecret() {
+	if c.creates() && isSecret(c.id) {
 		c.problem = &mirror.Problem{Object: c.id, Reason: secretReason}
 	}
-	return c
 }
 
 // carryOut hands each store its changes together, so that it can verify them at once.
 func (f *Folder) carryOut(changes []*change) {
 	batches := map[store][]*change{}
 	for _, c := range changes {
+		if c.pending() {
+			f.config.fit(c)
+		}
 		if c.pending() {
 			s := f.storeFor(c)
 			batches[s] = append(batches[s], c)
@@ -134,11 +163,11 @@ func (f *Folder) record(changes []*change, v *mirror.Verdict) {
 		case c.idle:
 			continue
 		case c.live == nil:
-			f.journal.removed(c.id, c.found.fields)
+			f.journal.removed(c.id, c.found.built)
 		case c.found == nil:
 			f.journal.created(c.live, f.config.Rules)
 		default:
-			for _, field := range f.journal.updated(c.live, c.found.fields, c.merged) {
+			for _, field := range f.journal.updated(c.live, c.found.built, c.built) {
 				v.Replaced = append(v.Replaced, fmt.Sprintf("%s %s, which was %s in Git", c.id, field.Path, object.Brief(field.Old)))
 			}
 		}

@@ -1,0 +1,97 @@
+package folder_test
+
+import (
+	"testing"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+const undocumented = ": the folder has no document for it, because a commit removed that or it is applied from elsewhere"
+
+func (a *applied) edit(before, after *object.Object) mirror.Verdict {
+	edit, changed := a.config.Rules.Edit(before, after)
+	equal(a.t, "an edit", changed, true)
+	return a.Edit(edit)
+}
+
+func TestWhatHasItsManifestElsewhereGetsNoDocument(t *testing.T) {
+	withEachApplier(t, holding("a", "p: one"), func(t *testing.T, a *applied) {
+		before := a.files()
+		a.config.HeldElsewhere = func(id object.ID) bool { return id.Name == "held" }
+		a.Reconfigure(a.config)
+		const marked = "{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, annotations: {%s}}, data: {p: one}}"
+		others := []*object.Object{a.state(t, "held", "!p: one"), live(t, marked, "chart", "meta.helm.sh/release-name: shop")}
+		for _, by := range tools() {
+			others = append(others, by.stateOf(t, "other", "rival-"+by.manager, "p: one"))
+			if by.Tool != a.Tool {
+				others = append(others, by.state(t, "namesake", "p: one"))
+			}
+		}
+		if a.Tool == object.ArgoCD {
+			others = append(others, live(t, marked, "hook", "argocd.argoproj.io/hook: PreSync"))
+		}
+		for _, o := range others {
+			equal(t, "creation of "+o.ID.Name, a.add(o), mirror.Verdict{})
+			equal(t, "edit of "+o.ID.Name, a.Edit(object.Edit{ID: o.ID, Before: configMap(t, o.ID.Name, "old"), After: o}), mirror.Verdict{})
+		}
+		v := a.snapshot(append(others, a.state(t, "a", "p: one"), a.state(t, "beside", "p: one"))...)
+		equal(t, "snapshot", v, mirror.Verdict{Documents: 1, Kept: configMaps("beside")})
+		a.expect(before)
+	})
+}
+
+func TestAPersonsObjectGetsADocumentEvenIfStamped(t *testing.T) {
+	withEachApplier(t, holding("a", "p: one"), func(t *testing.T, a *applied) {
+		copyOf := func(name string) *object.Object {
+			return live(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, %s}, data: {value: one}}", name, a.stamp("shop", name))
+		}
+		objects := []*object.Object{a.state(t, "a", "p: one"), copyOf("listed")}
+		equal(t, "snapshot", a.snapshot(objects...), mirror.Verdict{Changed: true, Documents: 1, Ahead: true})
+		a.commit()
+		equal(t, "until it is adopted", a.snapshot(objects...), mirror.Verdict{Documents: 2, Ahead: true})
+		equal(t, "creation", a.edit(nil, copyOf("seen")), mirror.Verdict{Changed: true})
+		equal(t, "what the applier brought back, and a person wants", a.add(a.state(t, "wanted", "value: one")), mirror.Verdict{Changed: true})
+		a.commit()
+		for _, name := range []string{"listed", "seen", "wanted"} {
+			equal(t, name, a.files()["app/shop/configmaps/"+name+".yaml"], created(name, "one"))
+		}
+	})
+}
+
+func TestARemovedDocumentStaysRemoved(t *testing.T) {
+	manifests := holding("a", "p: one").with(holding("adopted", "p: one")).with(holding("fresh", "p: one"))
+	withEachApplier(t, manifests, func(t *testing.T, a *applied) {
+		tip := a.advance(false, nil, "app/adopted.yaml", "app/fresh.yaml")
+		adopted, fresh := a.state(t, "adopted", "p: one", "!q: two"), a.state(t, "fresh", "!p: two")
+		says(t, a.edit(a.state(t, "adopted", "p: one"), adopted), "refused configmap shop/adopted"+undocumented)
+		says(t, a.edit(a.state(t, "fresh", "!p: one"), fresh), "refused configmap shop/fresh"+undocumented)
+		says(t, a.Edit(a.config.Rules.Entry(a.state(t, "adopted", "p: one"), adopted)), "refused configmap shop/adopted"+undocumented)
+
+		objects, want := []*object.Object{a.state(t, "a", "p: one"), adopted, fresh}, mirror.Verdict{Documents: 1, Kept: configMaps("adopted", "fresh")}
+		equal(t, "snapshot", a.snapshot(objects...), want)
+		a.past.Prunes, a.past.Inventory, want.Ahead = true, map[object.ID]bool{adopted.ID: true}, true
+		equal(t, "snapshot with a prune to come", a.snapshot(objects...), want)
+		a.past.Current = true
+		equal(t, "snapshot once applied", a.snapshot(objects[:2]...), mirror.Verdict{Documents: 1, Kept: configMaps("adopted")})
+		a.expect(tip)
+	})
+}
+
+func TestADeletedObjectGetsItsDocumentBackOnlyFromAPerson(t *testing.T) {
+	manifests := holding("a", "p: one").with(holding("theirs", "value: one")).with(holding("mine", "value: one"))
+	withEachApplier(t, manifests, func(t *testing.T, a *applied) {
+		a.advance(true, nil, "app/theirs.yaml", "app/mine.yaml")
+		v := a.snapshot(a.state(t, "a", "p: one"), a.state(t, "theirs", "value: one"), a.state(t, "mine", "!value: one"))
+		equal(t, "verdict", v, mirror.Verdict{Changed: true, Documents: 1, Kept: configMaps("theirs"), Ahead: true})
+		equal(t, "held", []bool{a.Holds(idOf("ConfigMap", "theirs")), a.Holds(idOf("ConfigMap", "mine"))}, []bool{false, true})
+	})
+}
+
+func TestASecretFromElsewhereIsNoRefusal(t *testing.T) {
+	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: %s, managedFields: [{manager: %s}]}, data: {key: b2xk}}"
+	withEachApplier(t, holding("a", "p: one"), func(t *testing.T, a *applied) {
+		v := a.snapshot(live(t, secret, "theirs", a.manager), live(t, secret, "mine", "kubectl-create"))
+		says(t, v, "refused secret shop/mine: a Secret's values are never written in the clear")
+	})
+}

@@ -1,0 +1,102 @@
+package folder
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+const emptyKustomization = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources: []\n"
+
+// establish readies a missing folder for the changes of some snapshots, or
+// returns why it must stay missing: an applier prunes nothing while it is.
+func (f *Folder) establish(h *hindsight, snapshots []Snapshot, changes []*change) *mirror.Problem {
+	if doomed := f.wouldPrune(h, snapshots, changes); len(doomed) > 0 {
+		return &mirror.Problem{File: f.config.Path, Reason: fmt.Sprintf(
+			"the folder is missing, and creating it would have %s prune %s; "+
+				"restore the folder with those documents, correct spec.path, or turn pruning off", f.config.Applier, listed(doomed))}
+	}
+	needed, err := f.needsKustomization()
+	if err == nil && needed {
+		err = f.startKustomization()
+	}
+	if err != nil {
+		return &mirror.Problem{File: f.config.Path, Reason: err.Error()}
+	}
+	return nil
+}
+
+// wouldPrune returns the objects of the inventory that a folder made of the changes leaves out.
+func (f *Folder) wouldPrune(h *hindsight, snapshots []Snapshot, changes []*change) []object.ID {
+	if !h.Prunes {
+		return nil
+	}
+	doomed := maps.Clone(h.Inventory)
+	for _, c := range changes {
+		if c.creates() {
+			delete(doomed, c.id)
+		}
+	}
+	for _, s := range snapshots {
+		exists := map[object.ID]bool{}
+		for _, id := range s.Contents.Unmirrored {
+			exists[id] = true
+		}
+		for _, live := range s.Contents.Objects {
+			exists[live.ID] = true
+		}
+		maps.DeleteFunc(doomed, func(id object.ID, _ bool) bool {
+			return id.Group == s.Scope.Type.Group && id.Kind == s.Scope.Type.Kind && id.Namespace == s.Scope.Namespace && !exists[id]
+		})
+	}
+	// An applier that builds more than this folder has objects from elsewhere too.
+	partial := f.config.Context != nil && f.config.Context.Path != f.config.Path
+	maps.DeleteFunc(doomed, func(id object.ID, member bool) bool {
+		return !member || f.config.HeldElsewhere != nil && f.config.HeldElsewhere(id) || partial && h.lastHolder(id) < 0
+	})
+	return slices.SortedFunc(maps.Keys(doomed), object.ID.Compare)
+}
+
+// listed names the first few of some objects.
+func listed(ids []object.ID) string {
+	const most = 5
+	var names []string
+	for _, id := range ids[:min(len(ids), most)] {
+		names = append(names, id.String())
+	}
+	if len(ids) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(ids)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+// needsKustomization reports whether loose manifests would not build: a
+// kustomization lists the folder, or Argo CD is told to run kustomize on it.
+func (f *Folder) needsKustomization() (bool, error) {
+	if c := f.config.Context; c != nil && c.Tool == object.ArgoCD && c.Path == f.config.Path && c.Directory == nil &&
+		(c.Namespace+c.NamePrefix+c.NameSuffix != "" ||
+			len(c.Images)+len(c.Replicas)+len(c.Patches)+len(c.Components)+len(c.Labels)+len(c.Annotations) > 0) {
+		return true, nil
+	}
+	if err := f.neighbours.load(); err != nil {
+		return false, err
+	}
+	for _, outline := range f.neighbours.outlines {
+		if slices.Contains(outline.Paths, f.config.Path) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func (f *Folder) startKustomization() error {
+	name := path.Join(f.config.Path, "kustomization.yaml")
+	f.work.write(name, []byte(emptyKustomization))
+	f.plain.index.addFile(name)
+	return f.addOverlay(f.config.Path)
+}

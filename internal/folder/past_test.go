@@ -1,0 +1,287 @@
+package folder_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"backflow.dev/backflow/internal/folder"
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+// tool is an applier, with the marks that it leaves on a ConfigMap of some name.
+type tool struct {
+	object.Applier
+	manager string
+	stamp   func(app, name string) string
+}
+
+func tools() []tool {
+	return []tool{
+		{object.Applier{Tool: object.Flux, Namespace: "ops", Name: "shop"}, "kustomize-controller", func(app, _ string) string {
+			return "labels: {kustomize.toolkit.fluxcd.io/name: " + app + ", kustomize.toolkit.fluxcd.io/namespace: ops}"
+		}},
+		{object.Applier{Tool: object.ArgoCD, Namespace: "ops", Name: "shop"}, "argocd-controller", func(app, name string) string {
+			return "annotations: {argocd.argoproj.io/tracking-id: '" + app + ":/ConfigMap:shop/" + name + "'}"
+		}},
+	}
+}
+
+// applied is a repository whose folder has an applier.
+type applied struct {
+	*repository
+	tool
+	past folder.Past
+	// earlier are the repositories of past.Commits.
+	earlier []*repository
+}
+
+func openApplied(t tester, by tool, dir string, content files) *applied {
+	r := open(t, dir, content)
+	r.config.Applier, r.config.Rules = by.Applier, r.config.Rules.WithApplier(by.Applier)
+	r.reopen()
+	return &applied{repository: r, tool: by, past: folder.Past{Current: true, Complete: true}}
+}
+
+// withEachApplier runs a test for each tool, in both layouts. The manifests are applied.
+func withEachApplier(t *testing.T, manifests files, test func(t *testing.T, a *applied)) {
+	for _, by := range tools() {
+		t.Run(string(by.Tool), func(t *testing.T) {
+			inBothLayouts(t, manifests, func(t *testing.T, _ *repository, before files) { test(t, openApplied(t, by, "app", before)) })
+		})
+	}
+}
+
+// advance adds a commit that is not applied, and returns its files.
+func (a *applied) advance(mirrored bool, changed files, removed ...string) files {
+	then := open(a.t, "app", a.files())
+	clear(then.reads)
+	a.earlier, a.past.Current = append(a.earlier, then), false
+	a.past.Commits, a.past.Mirrored = append(a.past.Commits, countedFiles{then.dir, then.reads}), append(a.past.Mirrored, mirrored)
+	const kustomization = "app/kustomization.yaml"
+	if after := a.files().with(changed, removed...); after[kustomization] != "" {
+		list := "resources:\n"
+		for _, name := range slices.Sorted(maps.Keys(after.with(nil, kustomization))) {
+			list += "- " + strings.TrimPrefix(name, "app/") + "\n"
+		}
+		changed = changed.with(files{kustomization: list})
+	}
+	a.push(changed, removed...)
+	return a.files()
+}
+
+func (a *applied) snapshot(objects ...*object.Object) mirror.Verdict {
+	return a.Snapshots([]folder.Snapshot{snapshotOf("ConfigMap", objects...)}, false, &a.past)[0]
+}
+
+// state is a ConfigMap with pairs such as "x: one". A person set those that
+// start with !, and the applier the others. It is stamped if the applier set any.
+func (by tool) state(t tester, name string, pairs ...string) *object.Object {
+	return by.stateOf(t, by.Name, name, pairs...)
+}
+
+func (by tool) stateOf(t tester, app, name string, pairs ...string) *object.Object {
+	var data, entries []string
+	metadata := "name: " + name
+	owned := map[string][]string{}
+	for _, pair := range pairs {
+		pair, personal := strings.CutPrefix(pair, "!")
+		key, _, _ := strings.Cut(pair, ":")
+		manager := by.manager
+		if personal {
+			manager = "kubectl-edit"
+		}
+		data, owned[manager] = append(data, pair), append(owned[manager], "'f:"+key+"': {}")
+	}
+	for manager, keys := range owned {
+		entries = append(entries, fmt.Sprintf("{manager: %s, operation: Update, apiVersion: v1, fieldsV1: {'f:data': {%s}}}", manager, strings.Join(keys, ", ")))
+	}
+	if owned[by.manager] != nil {
+		metadata += ", " + by.stamp(app, name)
+	}
+	return live(t, "{apiVersion: v1, kind: ConfigMap, metadata: {%s, managedFields: [%s]}, data: {%s}}",
+		metadata, strings.Join(entries, ", "), strings.Join(data, ", "))
+}
+
+// holding is the file of a ConfigMap with some pairs.
+func holding(name string, pairs ...string) files {
+	return files{"app/" + name + ".yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: " + name + "\ndata:\n  " + strings.Join(pairs, "\n  ") + "\n"}
+}
+
+func configMaps(names ...string) (ids []object.ID) {
+	for _, name := range names {
+		ids = append(ids, idOf("ConfigMap", name))
+	}
+	return ids
+}
+
+func TestASnapshotKeepsAForeignCommitAndLandsAnUnwatchedEdit(t *testing.T) {
+	withEachApplier(t, holding("a", "set: one", "gone: one", "edited: one", "both: one", "dropped: one"), func(t *testing.T, a *applied) {
+		tip := a.advance(false, holding("a", "set: two", "edited: one", "both: two", "dropped: one", "added: two"))
+		v := a.snapshot(a.state(t, "a", "set: one", "gone: one", "edited: one", "both: one", "dropped: one"))
+		equal(t, "as applied", v, mirror.Verdict{Documents: 1, Kept: configMaps("a"), Ahead: true})
+		a.expect(tip)
+
+		v = a.snapshot(a.state(t, "a", "set: one", "gone: one", "!edited: mine", "!both: mine", "!new: mine"))
+		equal(t, "edited", v, mirror.Verdict{Changed: true, Documents: 1, Kept: configMaps("a"), Ahead: true})
+		a.expect(tip.with(holding("a", "set: two", "edited: mine", "both: mine", "added: two", "new: mine")))
+	})
+}
+
+func TestAValueOfAnyUnappliedCommitIsTheAppliers(t *testing.T) {
+	withEachApplier(t, holding("a", "p: one", "q: one"), func(t *testing.T, a *applied) {
+		a.advance(false, holding("a", "p: two", "q: two"))
+		tip := a.advance(false, holding("a", "p: three", "q: three"))
+		equal(t, "verdict", a.snapshot(a.state(t, "a", "p: one", "q: two")), mirror.Verdict{Documents: 1, Kept: configMaps("a"), Ahead: true})
+		a.expect(tip)
+	})
+}
+
+func TestAnUndoIsToldFromAnOverwriteByItsOwner(t *testing.T) {
+	withEachApplier(t, holding("a", "undone: one", "overwritten: one", "early: mine"), func(t *testing.T, a *applied) {
+		a.advance(true, holding("a", "undone: two", "overwritten: two", "early: mine"))
+		// A person still owns what they set before the applied commit, if the applier found nothing to change.
+		tip := a.advance(false, holding("a", "undone: two", "overwritten: two", "early: theirs"))
+		v := a.snapshot(a.state(t, "a", "!undone: one", "overwritten: one", "!early: mine"))
+		equal(t, "verdict", v, mirror.Verdict{Changed: true, Documents: 1, Kept: configMaps("a"), Ahead: true})
+		a.expect(tip.with(holding("a", "undone: one", "overwritten: two", "early: theirs")))
+	})
+}
+
+func TestOwnersDecideWhereThePastDoesNot(t *testing.T) {
+	for name, obscure := range map[string]func(*applied){
+		"unknown":    func(a *applied) { a.past = folder.Past{} },
+		"incomplete": func(a *applied) { a.past.Complete = false },
+		"unreadable": func(a *applied) { a.earlier[0].write(files{"app/a.yaml": "{kind: ConfigMap, name: a"}) },
+		"tokens":     func(a *applied) { a.earlier[0].write(holding("a", "theirs: ${VALUE}")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withEachApplier(t, holding("a", "theirs: one", "mine: one", "absent: one"), func(t *testing.T, a *applied) {
+				tip := a.advance(false, holding("a", "theirs: three", "mine: three", "absent: three"))
+				obscure(a)
+				v := a.snapshot(a.state(t, "a", "theirs: two", "!mine: two"))
+				equal(t, "verdict", v, mirror.Verdict{Changed: true, Documents: 1, Kept: configMaps("a"), Ahead: true})
+				a.expect(tip.with(holding("a", "theirs: three", "mine: two", "absent: three")))
+			})
+		})
+	}
+}
+
+func TestWithNothingUnappliedTheClusterWins(t *testing.T) {
+	withEachApplier(t, holding("a", "same: one", "set: one", "gone: one"), func(t *testing.T, a *applied) {
+		before := a.files()
+		equal(t, "verdict", a.snapshot(a.state(t, "a", "same: one", "!set: two")), mirror.Verdict{Changed: true, Documents: 1})
+		a.expect(before.with(holding("a", "same: one", "set: two")))
+	})
+}
+
+func TestThePastIsReadOnlyForADifference(t *testing.T) {
+	withEachApplier(t, holding("a", "p: one"), func(t *testing.T, a *applied) {
+		a.advance(false, holding("a", "p: two"))
+		a.advance(false, holding("a", "p: three"))
+		read := func() []bool { return []bool{len(a.earlier[0].reads) > 0, len(a.earlier[1].reads) > 0} }
+		equal(t, "verdict", a.snapshot(a.state(t, "a", "p: three")), mirror.Verdict{Documents: 1})
+		equal(t, "read without a difference", read(), []bool{false, false})
+		a.snapshot(a.state(t, "a", "p: two"))
+		equal(t, "read for a value of the later commit", read(), []bool{false, true})
+	})
+}
+
+func TestADivergenceComesBeforeThePast(t *testing.T) {
+	withEachApplier(t, holding("a", "p: one"), func(t *testing.T, a *applied) {
+		tip := a.advance(false, holding("a", "p: ${HOST}"))
+		says(t, a.snapshot(a.state(t, "a", "p: one")), "diverged configmap shop/a: app/a.yaml:6: data.p holds the token ${HOST}")
+		a.expect(tip)
+	})
+}
+
+func TestAnUnappliedGenerationIsKept(t *testing.T) {
+	generating := func(value string) files {
+		return files{"app/kustomization.yaml": "configMapGenerator:\n- name: a\n  literals:\n  - p=" + value + "\n"}
+	}
+	a := openApplied(t, tools()[0], "app", generating("one"))
+	name := slices.Collect(maps.Keys((&world{repository: a.repository}).build("app")))[0].Name
+	a.past = folder.Past{Complete: true, Commits: []folder.Files{open(t, "app", a.files()).dir}}
+	a.push(generating("two"))
+	equal(t, "verdict", a.snapshot(a.state(t, name, "p: one")), mirror.Verdict{Documents: 1, Kept: configMaps(name), Ahead: true})
+	a.expect(generating("two"))
+}
+
+func TestOnlyAnAppliedDocumentIsAbsent(t *testing.T) {
+	withEachApplier(t, holding("a", "p: one").with(holding("back", "p: one")), func(t *testing.T, a *applied) {
+		equal(t, "all applied", a.snapshot(), mirror.Verdict{Documents: 2, Absent: configMaps("a", "back")})
+		a.past.Inventory = map[object.ID]bool{idOf("ConfigMap", "a"): true}
+		equal(t, "one left out by the applier", a.snapshot(), mirror.Verdict{Documents: 2, Absent: configMaps("a")})
+
+		a.advance(false, nil, "app/back.yaml")
+		a.advance(false, holding("back", "p: one").with(holding("new", "p: one")))
+		want := mirror.Verdict{Documents: 3, Absent: configMaps("a"), Ahead: true}
+		for _, id := range configMaps("back", "new") {
+			a.past.Inventory[id] = true // Argo CD lists what it has only compared
+		}
+		equal(t, "by the commits", a.snapshot(), want)
+		a.past = folder.Past{Inventory: map[object.ID]bool{idOf("ConfigMap", "a"): true}}
+		equal(t, "by the inventory", a.snapshot(), want)
+		a.past = folder.Past{}
+		equal(t, "with nothing known", a.snapshot(), mirror.Verdict{Documents: 3, Ahead: true})
+	})
+}
+
+func TestWhatTheApplierSkipsIsNeitherAbsentNorAhead(t *testing.T) {
+	marks := map[object.Tool][]string{
+		object.Flux:   {"annotations: {kustomize.toolkit.fluxcd.io/reconcile: disabled}", "labels: {kustomize.toolkit.fluxcd.io/ssa: ignore}"},
+		object.ArgoCD: {"annotations: {argocd.argoproj.io/hook: PreSync}", "annotations: {argocd.argoproj.io/hook: Skip}", "annotations: {helm.sh/hook: pre-install}"},
+	}
+	for _, by := range tools() {
+		for _, mark := range marks[by.Tool] {
+			doc := "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, " + mark + "}}\n"
+			a := openApplied(t, by, "app", files{"app/a.yaml": doc})
+			equal(t, mark+", absent", a.snapshot(), mirror.Verdict{Documents: 1})
+			equal(t, mark+", live", a.snapshot(live(t, "%s", doc)), mirror.Verdict{Documents: 1})
+		}
+	}
+}
+
+func TestARestartIsCommittedAndOutlastsAnOlderApply(t *testing.T) {
+	const (
+		web = "apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: web\nspec:\n  replicas: %d\n  template:\n" +
+			"    metadata:\n      labels:\n        app: web\n%s"
+		restart = "      annotations:\n        kubectl.kubernetes.io/restartedAt: noon\n"
+		applies = "{manager: kustomize-controller, operation: Apply, apiVersion: apps/v1, fieldsV1: " +
+			"{'f:spec': {'f:replicas': {}, 'f:template': {'f:metadata': {'f:labels': {'f:app': {}}}}}}}"
+		rolls = ", {manager: kubectl-rollout, operation: Update, apiVersion: apps/v1, fieldsV1: " +
+			"{'f:spec': {'f:template': {'f:metadata': {'f:annotations': {'f:kubectl.kubernetes.io/restartedAt': {}}}}}}}"
+	)
+	flux := tools()[0]
+	state := func(annotations, managers string) *object.Object {
+		metadata := "  name: web\n  " + flux.stamp("shop", "web") + "\n  managedFields: [" + managers + "]\n"
+		return live(t, strings.Replace(web, "  name: web\n", metadata, 1), 1, annotations)
+	}
+	file := func(replicas int, annotations string) files {
+		return files{"app/web.yaml": fmt.Sprintf(web, replicas, annotations)}
+	}
+	plain, restarted := state("", applies), state(restart, applies+rolls)
+	snapshot := func(a *applied, o *object.Object) mirror.Verdict {
+		return a.Snapshots([]folder.Snapshot{snapshotOf("Deployment", o)}, false, &a.past)[0]
+	}
+	kept := mirror.Verdict{Documents: 1, Kept: []object.ID{plain.ID}, Ahead: true}
+
+	inBothLayouts(t, file(1, ""), func(t *testing.T, _ *repository, before files) {
+		watched := openApplied(t, flux, "app", before)
+		edit, _ := watched.config.Rules.Edit(plain, restarted)
+		equal(t, "writer", edit.Trace.Writer, object.ByPerson)
+		watched.advance(true, nil)
+		says(t, watched.Edit(edit))
+		watched.expect(before.with(file(1, restart)))
+		equal(t, "once the older commit was applied again", snapshot(watched, plain), kept)
+		watched.expect(before.with(file(1, restart)))
+
+		unwatched := openApplied(t, flux, "app", before)
+		unwatched.advance(false, file(2, ""))
+		says(t, snapshot(unwatched, restarted))
+		unwatched.expect(before.with(file(2, restart)))
+	})
+}
