@@ -189,6 +189,7 @@ func (m *Machine) introduce(t *target, barred *Obstacle, respecified bool) {
 
 // applierMoved lets go of the remembered deletions that may be the applier's.
 func (t *target) applierMoved(was ApplierState) {
+	t.noteUnlisted(was.Inventory)
 	for _, c := range t.collections {
 		if c.watching && !c.awaiting {
 			c.followApplier()

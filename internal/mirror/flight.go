@@ -31,6 +31,18 @@ type plannedWrite struct {
 	snapshot   *snapshot
 }
 
+// outdated reports whether the applier may have undone a write that is in no apply window.
+func (w plannedWrite) outdated() bool {
+	switch c := w.collection; {
+	case w.entry != nil:
+		return w.entry.retry || w.entry.settled
+	case w.snapshot != nil:
+		return c.appliedAt > w.snapshot.seq
+	default:
+		return c.appliedAt > c.sweep.confirmedAt
+	}
+}
+
 func (p *plannedCommit) add(w Write, state plannedWrite) {
 	w.Source = state.collection.source()
 	p.Writes, p.writes = append(p.Writes, w), append(p.writes, state)
@@ -83,7 +95,7 @@ func (m *Machine) publish() bool {
 }
 
 func planEdits(window []*entry) plannedCommit {
-	p := plannedCommit{Commit: Commit{Author: window[0].edit.Author}, edits: window}
+	p := plannedCommit{Commit: Commit{Author: window[0].edit.Author, Message: window[0].save.message()}, edits: window}
 	type run struct{ index, gaps int }
 	runs := map[*collection]run{}
 	for _, e := range window {
@@ -162,6 +174,9 @@ func (m *Machine) land(f *flight) {
 	m.extendLine(f.result.Head)
 	for i, commit := range f.commits {
 		m.report(commit, f.result.Commits[i])
+		if len(commit.edits) > 0 {
+			commit.edits[0].save.noteCommit(len(commit.edits), f.result.Commits[i].Revision)
+		}
 		m.editsLanded(commit, f.result.Commits[i].Verdicts)
 	}
 	// Snapshots and sweeps come last in a push, and look at the edits that are left.
@@ -211,6 +226,7 @@ func (m *Machine) editsLanded(commit plannedCommit, verdicts []Verdict) {
 		c.sweep.editLanded(e, written)
 		if len(v.Refused) > 0 {
 			m.refuseEdit(e, v.Refused[0])
+			e.save.noteDrop(DropRefused)
 		} else {
 			c.editWritten(e)
 		}
@@ -238,7 +254,10 @@ func (m *Machine) report(commit plannedCommit, result CommitResult) {
 		}
 		reports[at].Replaced = append(reports[at].Replaced, v.Replaced...)
 		t.lastCommit = result.Revision
-		t.noteChange(m.line.tip(), w.snapshot != nil)
+		t.noteChange(m.line.tip(), w.entry == nil)
+		if w.outdated() {
+			t.noteAhead()
+		}
 		t.cursor.hurry()
 	}
 	for _, r := range reports {

@@ -148,6 +148,7 @@ func (in Fetched) apply(m *Machine) {
 func (m *Machine) folderChanged(t *target, removed []object.ID) {
 	m.remeasure(t)
 	t.window.contest(removed)
+	t.noteRemoved(removed)
 	// A retained edit or snapshot may bring a removed document back.
 	edited := lastEdits(m.retained(t))
 	for _, c := range t.collections {

@@ -40,8 +40,8 @@ func (m *Machine) judge(e *entry) bool {
 // it undoes an edit in the window and the applier has written since that edit:
 // only then can a further write of the applier have left its time as it was.
 func (c *claim) mayBeLateApply(a object.Applier, edit object.Edit) bool {
-	if c == nil {
-		return false
+	if c == nil || c.deleted() {
+		return c != nil // as a person's, it would bring back the document too
 	}
 	written, held, holds := a.LastWrite(edit.After), edit.Before.Holds(), edit.After.Holds()
 	return slices.ContainsFunc(c.intents, func(i *intent) bool {
@@ -63,6 +63,7 @@ func (m *Machine) withholdWrite(e *entry, known *claim, ambiguous bool) {
 		reason = SuspectAmbiguous
 	}
 	// The window does not have what a snapshot wrote, so this may have undone it.
+	c.appliedAt = e.seq
 	if a := t.applier; a.snapshotAt > a.applied.at {
 		a.aheadAt = max(a.aheadAt, a.snapshotAt)
 	}

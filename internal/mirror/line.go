@@ -69,7 +69,7 @@ type standing struct {
 	question *Revisions
 
 	// These are the newest heads that changed what it builds: any, a foreign
-	// one, one that the window does not have (a snapshot's), and one with
+	// one, one that the window does not have (a snapshot's or a sweep's), and one with
 	// something that is not live or not adopted.
 	changedAt, foreignAt, snapshotAt, aheadAt point
 	// redo is set if the commit that it has applied is not what is live.

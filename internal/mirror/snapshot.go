@@ -144,6 +144,9 @@ func (m *Machine) snapshotsLanded(commit Commit, writes []plannedWrite, verdicts
 		var listed map[object.ID]*object.Object
 		if !withheld {
 			listed = w.snapshot.contents.index()
+			if v.Changed {
+				c.contestOverwritten()
+			}
 			m.supersede(c.target, w.snapshot.seq, listed, v)
 			c.sweep.forgetReturned(listed)
 			if v.Ahead {
@@ -190,7 +193,7 @@ func (m *Machine) supersede(t *target, seq uint64, listed map[object.ID]*object.
 	}
 	superseded := func(e *entry) bool {
 		state, exists := listed[e.edit.ID]
-		if e.target() != t || e.seq > seq || !exists || t.window.disputes(e.edit.ID) {
+		if e.target() != t || e.seq > seq || !exists || t.disputes(e.edit.ID, state) {
 			return false
 		}
 		// The deletion of an object that is back must never be carried out.

@@ -18,6 +18,8 @@ type suspicion struct {
 	fresh, exposed bool
 	// forced is set if the applier recreates the object when it cannot patch it.
 	forced bool
+	// checked is set if the last inspection included a direct read.
+	checked bool
 	// run was under way at the first reading.
 	run string
 }
@@ -51,6 +53,10 @@ func (m *Machine) judgeDeletion(e *entry, known *claim) bool {
 		claim: c, applierUID: e.collection.applierUID, forced: a.id.Recreates(last) || a.state.Forces,
 		fresh: creation != nil && !creation.exposed, exposed: creation != nil && creation.exposed,
 	}
+	if s := e.suspicion; creation == nil && !a.id.Wrote(last) { // a person's copy, stamp and all
+		s.exposed = a.state.PrunesStrays || a.state.Inventory[last.ID]
+		s.fresh = !s.exposed
+	}
 	c.suspects, c.present = c.suspects+1, false
 	c.touch()
 	return true
@@ -66,7 +72,9 @@ func (e *entry) rememberDeletion() {
 
 func (e *entry) clearSuspicion() {
 	if s := e.suspicion; s != nil {
-		s.claim.suspects--
+		if s.claim.suspects--; s.claim.suspects == 0 {
+			delete(e.target().window.unlisted, e.edit.ID)
+		}
 		s.claim.touch()
 		e.suspicion = nil
 	}
@@ -86,7 +94,8 @@ func (m *Machine) inspect(a *applier) {
 				continue
 			}
 			in.suspects = append(in.suspects, e)
-			if source := e.collection.source(); e.collection.watching && (s.forced || s.exposed || a.state.Forces) {
+			s.checked = s.forced || s.exposed || a.state.Forces || t.window.unlisted[e.edit.ID] && a.lists(e.edit.ID)
+			if source := e.collection.source(); e.collection.watching && s.checked {
 				if request.Objects == nil {
 					request.Objects = map[Source][]object.ID{}
 				}
@@ -125,18 +134,48 @@ func (m *Machine) decide(e *entry, back bool) {
 	s, t := e.suspicion, e.target()
 	a := t.applier
 	s.forced = s.forced || a.state.Forces
+	listed, unlisted := a.lists(e.edit.ID), t.window.unlisted[e.edit.ID]
 	switch {
 	case s.applierUID == "" || s.applierUID != t.applierUID():
 		s.claim.intents = nil
 		m.convict(e, SuspectCascade)
 	case s.run == "" && a.state.Run != "":
 		s.run = a.state.Run
-	case s.exposed && (back || !a.lists(e.edit.ID)):
+	case unlisted && listed && !s.checked: // one apply may have pruned it, and the next made it again
+	case s.exposed && (back || !listed), unlisted && back:
 		m.convict(e, SuspectAmbiguous)
-	case !s.fresh && !a.lists(e.edit.ID), s.forced && back:
+	case !s.fresh && !listed && !unlisted && t.mayGainDocument(e): // perhaps it was only not listed yet
+		m.convict(e, SuspectAmbiguous)
+	case !s.fresh && !listed, s.forced && back:
 		m.convict(e, SuspectApplied)
 	default:
 		m.acquit(e)
+	}
+}
+
+// mayGainDocument reports whether the folder may render more than the applier has listed.
+func (t *target) mayGainDocument(e *entry) bool {
+	return t.applier.applied.at < t.applier.changedAt || len(e.suspicion.claim.intents) > 0
+}
+
+// noteRemoved is for the documents that a foreign commit took out.
+func (t *target) noteRemoved(ids []object.ID) {
+	for _, id := range ids {
+		if t.applier != nil && t.applier.state.Inventory[id] {
+			t.window.unlisted[id] = true
+		}
+	}
+}
+
+// noteUnlisted compares the inventory with an earlier one.
+func (t *target) noteUnlisted(earlier map[object.ID]bool) {
+	if len(t.window.unlisted) > maxClaims { // those that it does not mirror are never seen to go
+		clear(t.window.unlisted)
+	}
+	for id := range earlier {
+		if !t.applier.lists(id) && !t.window.claims[id].deleted() {
+			t.window.unlisted[id] = true
+		}
 	}
 }
 

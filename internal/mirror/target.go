@@ -53,6 +53,8 @@ type collection struct {
 	applierUID string
 	// appliedBefore is what that had applied when the snapshot was asked for.
 	appliedBefore Revision
+	// appliedAt is when the last write of the applier arrived.
+	appliedAt uint64
 }
 
 func (c *collection) source() Source {

@@ -23,10 +23,12 @@ type applyWindow struct {
 	changed    []*claim
 	reviewedAt point
 	stale      bool
+	// unlisted objects were seen to leave the folder or the inventory, and not yet the cluster.
+	unlisted map[object.ID]bool
 }
 
 func newApplyWindow() applyWindow {
-	return applyWindow{claims: map[object.ID]*claim{}, overwritten: map[object.ID]*claim{}}
+	return applyWindow{claims: map[object.ID]*claim{}, overwritten: map[object.ID]*claim{}, unlisted: map[object.ID]bool{}}
 }
 
 // claim is what people want of one object.
@@ -110,9 +112,11 @@ func (i *intent) undone() bool {
 func (c *claim) undone() bool { return slices.ContainsFunc(c.intents, (*intent).undone) }
 
 // disputes reports whether the object's live state may not be what people made of it.
-func (w *applyWindow) disputes(id object.ID) bool {
-	c := w.claims[id]
-	return c != nil && (c.suspects > 0 || c.undone())
+// A creation does not say which fields it left out, so any apply may have added one.
+func (t *target) disputes(id object.ID, live *object.Object) bool {
+	c := t.window.claims[id]
+	made := c.creation()
+	return c != nil && (c.suspects > 0 || c.undone()) || made != nil && !made.landed && live != nil && t.applier.id.Wrote(live)
 }
 
 // enter records a person's edit, which replaces what earlier ones wanted of the same fields.
@@ -183,6 +187,17 @@ func (w *applyWindow) contest(removed []object.ID) {
 		}
 	}
 	w.stale = true
+}
+
+// contestOverwritten is for a snapshot that changed the folder. It may have taken
+// for a person's what the window holds against the applier.
+func (c *collection) contestOverwritten() {
+	for _, claim := range c.target.window.overwritten {
+		for _, i := range claim.intents {
+			i.contested = i.contested || i.landed && claim.collection == c
+		}
+		claim.touch()
+	}
 }
 
 // forgetLanded is for a branch that may have lost them. The snapshots that follow take their place.
