@@ -70,6 +70,7 @@ func (m *Machine) drop(t *target, entries []*entry, reason DropReason) {
 			e.rememberDeletion()
 		}
 		e.intent.forfeit()
+		e.save.noteDrop(reason)
 		e.release()
 		c := e.collection
 		// A diverging object's state lands with the snapshot that clears it,

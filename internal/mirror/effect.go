@@ -59,8 +59,10 @@ type Publish struct {
 type Commit struct {
 	// Author is zero if unknown, and for snapshots and sweeps.
 	Author object.Author
-	Writes []Write
-	Covers []Coverage
+	// Message is that of a [Save], and otherwise empty.
+	Message string
+	Writes  []Write
+	Covers  []Coverage
 	// Isolate lets snapshots be written around diverging objects. Without it,
 	// one divergence means that none of the commit's snapshots is written.
 	Isolate bool

@@ -88,6 +88,7 @@ func (in Edited) apply(m *Machine) {
 		e.release()
 	} else {
 		c.target.hold = append(c.target.hold, e)
+		m.offerToSaves(e)
 	}
 }
 

@@ -79,6 +79,9 @@ func (s *session) stream(c *command) bool {
 			}
 			s.step(mirror.Edited{Source: s.source(edit.ID.Kind), Edit: edit})
 		}
+	case "save":
+		author, target, message := object.Author{Name: c.option("by", "")}, mirror.TargetID(c.word()), c.word()
+		s.step(mirror.Save{ID: mirror.SaveID(message), Target: target, Author: author, Message: message})
 	case "listed":
 		s.listed(c)
 	case "replayed":

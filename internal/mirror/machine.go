@@ -20,6 +20,7 @@ type Machine struct {
 	targets  []*target // sorted by ID, so that effects come in a fixed order
 	queue    queue
 	git      gitState
+	saves    []*save
 	stopping bool
 
 	appliers []*applier // in the order in which targets named them
@@ -69,6 +70,7 @@ func (m *Machine) advance() {
 		m.reviewWindow(t)
 	}
 	m.driveAppliers()
+	m.settleSaves()
 	if m.stopping || !m.queue.closesAt(m.settings).After(m.now) {
 		m.queue.closeWindow()
 	}
@@ -92,6 +94,10 @@ func (m *Machine) Deadline() time.Time {
 	consider(m.queue.closesAt(m.settings))
 	consider(m.git.retryAt)
 	consider(m.git.pollAt)
+	for _, s := range m.saves {
+		consider(s.takesUntil)
+		consider(s.expires)
+	}
 	for _, a := range m.appliers {
 		consider(a.asking.retryAt)
 		consider(a.inspection.retryAt)

@@ -76,6 +76,8 @@ func (s *session) printEffect(effect mirror.Effect) {
 	case mirror.Committed:
 		s.printf("committed %s: %s%s%s", e.Target, e.Revision,
 			clause(" after %s", joined(e.Waits, plain)), clause(", replacing %s", joined(e.Replaced, plain)))
+	case mirror.Saved:
+		s.printf("saved %s: %s%s%s", e.ID, e.Outcome, clause(" %s", e.Reason), clause(" in %s", e.Commit))
 	case mirror.Retired:
 		s.printf("retired %s", e.Target)
 	default:
@@ -115,7 +117,7 @@ func (s *session) printCommit(commit mirror.Commit) {
 	covers := joined(commit.Covers, func(c mirror.Coverage) string {
 		return fmt.Sprintf("%s@%s..%s", c.Collection, c.First, c.Last)
 	})
-	s.printf("  commit%s: %s%s%s", clause(" by %s", commit.Author.Name),
+	s.printf("  commit%s%s: %s%s%s", clause(" by %s", commit.Author.Name), clause(" saying %q", commit.Message),
 		cmp.Or(strings.Join(writes, ", "), "nothing"), clause(" (covers %s)", covers), clause(" (applied %s)", commit.Applied))
 }
 

@@ -29,6 +29,8 @@ type entry struct {
 	window uint64
 	// settled entries have landed or were dropped.
 	settled bool
+	// save, if set, gives it a message. No commit has entries that differ in this.
+	save *save
 
 	// intent is its place in the apply window, if the target has an applier.
 	intent *intent
@@ -110,11 +112,11 @@ func (q *queue) closeWindowOf(t *target) {
 func (q *queue) takeWindows(limit int) [][]*entry {
 	var windows [][]*entry
 	for len(windows) < limit && len(q.entries) > 0 {
-		window := q.entries[0].window
+		window, save := q.entries[0].window, q.entries[0].save
 		if q.open && window == q.window {
 			break
 		}
-		n := slices.IndexFunc(q.entries, func(e *entry) bool { return e.window != window })
+		n := slices.IndexFunc(q.entries, func(e *entry) bool { return e.window != window || e.save != save })
 		if n < 0 {
 			n = len(q.entries)
 		}
