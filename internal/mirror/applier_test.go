@@ -79,7 +79,11 @@ func (s *session) actAsApplier(c *command) bool {
 		if in.Outcome == mirror.AskFailed || in.Outcome == mirror.AskUnanswered {
 			in.Err = errScripted
 		}
-		a.ask = mirror.Ask{}
+		if c.flag("stale") {
+			in.Job--
+		} else {
+			a.ask = mirror.Ask{}
+		}
 		s.report(c, a)
 		s.step(in)
 	case "inspected":
@@ -95,8 +99,12 @@ func (s *session) inspected(c *command, a *scriptedApplier) {
 	if request.Job == 0 {
 		s.t.Fatalf("%s is not being inspected, after:\n%s", c.verb, s.out.String())
 	}
-	a.inspect = mirror.Inspect{}
 	in := mirror.Inspected{Applier: a.id, Job: request.Job}
+	if c.flag("stale") {
+		in.Job--
+	} else {
+		a.inspect = mirror.Inspect{}
+	}
 	for _, id := range inspectedObjects(request) {
 		if s.objects[id] != nil {
 			in.Present = append(in.Present, id)
@@ -151,6 +159,7 @@ func (a *scriptedApplier) change(c *command) {
 		"reconfigured": func() { state.Spec = fresh },
 		"manual":       func() { state.Automated = false },
 		"noPrune":      func() { state.Prunes = false },
+		"prunesStrays": func() { state.PrunesStrays = true },
 		"forces":       func() { state.Forces = true },
 	}
 	for _, word := range c.rest() {

@@ -19,7 +19,7 @@ type liveObject struct {
 	data    map[string]string
 	// applied are the fields that the applier owns. A person owns the others.
 	applied map[string]bool
-	// applier is zero until one has written the object.
+	// applier is zero until one has written the object, or a person has copied its stamp.
 	applier             object.Applier
 	appliedAt, editedAt time.Time
 }
@@ -43,7 +43,7 @@ func (s *session) state(o *liveObject) *object.Object {
 				owned["f:"+key] = object.Fields{}
 			}
 		}
-		if len(owned) > 0 || applied {
+		if len(owned) > 0 || applied && !at.IsZero() {
 			entries = append(entries, object.Fields{
 				"manager": manager, "operation": operation, "apiVersion": "v1", "time": at.UTC().Format(time.RFC3339),
 				"fieldsV1": object.Fields{"f:data": owned},
@@ -57,7 +57,10 @@ func (s *session) state(o *liveObject) *object.Object {
 		metadata["labels"] = object.Fields{"kustomize.toolkit.fluxcd.io/name": a.Name, "kustomize.toolkit.fluxcd.io/namespace": a.Namespace}
 	case object.ArgoCD:
 		own("argocd-controller", "Apply", o.appliedAt, true)
-		metadata["annotations"] = object.Fields{"argocd.argoproj.io/tracking-id": a.Name + ":/" + o.id.Kind + ":/" + o.id.Name}
+		annotations := object.Fields{"argocd.argoproj.io/tracking-id": a.Name + ":/" + o.id.Kind + ":/" + o.id.Name}
+		if metadata["annotations"] = annotations; o.id.Name == "hook" {
+			annotations["argocd.argoproj.io/hook"] = "PreSync"
+		}
 	}
 	own("kubectl-edit", "Update", o.editedAt, false)
 	metadata["managedFields"] = entries
@@ -81,7 +84,7 @@ func (s *session) applierOf(name string) object.Applier {
 
 // write changes objects as an applier does or, with a zero one, as a person.
 func (s *session) write(c *command, by object.Applier) {
-	unseen, author := c.flag("unseen"), object.Author{Name: c.option("by", "")}
+	unseen, stamped, author := c.flag("unseen"), c.flag("stamped"), object.Author{Name: c.option("by", "")}
 	fields := c.options
 	c.options = nil
 	for _, name := range c.rest() {
@@ -96,6 +99,9 @@ func (s *session) write(c *command, by object.Applier) {
 			delete(s.objects, id)
 		} else {
 			old = s.set(id, fields, by)
+		}
+		if stamped {
+			s.objects[id].applier = s.applierOf(name)
 		}
 		edit, changed := s.rules.WithApplier(s.applierOf(name)).Edit(s.state(old), s.state(s.objects[id]))
 		if !changed {

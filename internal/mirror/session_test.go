@@ -184,7 +184,9 @@ func (s *session) setTarget(c *command) {
 			in.Collections = append(in.Collections, mirror.CollectionID(name))
 		}
 	}
-	if name := c.option("applier", ""); name != "" {
+	if name := c.option("applier", ""); name == "none" {
+		in.Applier = object.Applier{}
+	} else if name != "" {
 		s.cover(&in, name)
 	}
 	s.targets[id] = in
