@@ -8,6 +8,7 @@ vars:
   DEEPCOPY: bin/controller-gen object paths=./api/...
   CRDS: bin/controller-gen crd paths=./api/...
   RBAC: bin/controller-gen rbac:roleName=backflow paths=./internal/...
+  MANIFESTS: PATH="{{.ROOT_DIR}}/bin:$PATH" bash config/generate.sh
 
 tasks:
   default:
@@ -17,16 +18,17 @@ tasks:
   tools:
     desc: Put the development tools into bin/
     cmds:
-      - "{{.INSTALL}} controller-gen etcd-3.7 golangci-lint kube-controller-manager kubectl kustomize"
+      - "{{.INSTALL}} controller-gen etcd-3.7 golangci-lint helm kube-controller-manager kubectl kustomize prometheus"
       - "{{.INSTALL}} source-controller kustomize-controller argocd argocd-v2 redis-server"
 
   generate:
-    desc: Generate the deep-copy methods, the CRDs and the RBAC role
+    desc: Generate the deep-copy methods, the CRDs, the RBAC roles, and their copies in the chart and config/
     cmds:
-      - "{{.INSTALL}} controller-gen"
+      - "{{.INSTALL}} controller-gen helm"
       - "{{.DEEPCOPY}}"
       - "{{.CRDS}} output:dir=config/crd"
       - "{{.RBAC}} output:dir=config/rbac"
+      - "{{.MANIFESTS}}"
 
   verify:
     desc: Check that generated files, go.mod and formatting are current; changes nothing
@@ -38,7 +40,7 @@ tasks:
   verify:generated:
     silent: true
     cmd: |
-      {{.INSTALL}} controller-gen
+      {{.INSTALL}} controller-gen helm
       want=$(mktemp -d)
       trap 'rm -rf "$want"' EXIT
       {{.DEEPCOPY}} output:stdout >"$want/deepcopy"
@@ -48,6 +50,10 @@ tasks:
       cat api/*/zz_generated.deepcopy.go | diff -u - "$want/deepcopy" || stale=1
       diff -ru -x kustomization.yaml config/crd "$want/crd" || stale=1
       diff -u config/rbac/role.yaml "$want/rbac/role.yaml" || stale=1
+      cp -R charts config "$want"
+      (cd "$want" && {{.MANIFESTS}})
+      diff -ru charts "$want/charts" || stale=1
+      diff -ru config "$want/config" || stale=1
       if [ -n "$stale" ]; then
         echo "Generated files are out of date: run task generate." >&2
         exit 1

@@ -67,7 +67,9 @@ func (r *branchReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	if err != nil {
 		found = because(retrying, v1alpha1.ReasonReadFailed, "Nothing was changed, and this is retried: %v", err)
 	}
-	return r.finish(ctx, read, branch, &branch.Status.ReconcileStatus, note, found)
+	result, err := r.finish(ctx, read, branch, &branch.Status.ReconcileStatus, note, found)
+	r.metrics.SetBranchState(request.NamespacedName, branch.Status.Conditions)
+	return result, err
 }
 
 // run brings the branch's worker in line with the spec, and fills in the

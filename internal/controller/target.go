@@ -131,6 +131,7 @@ func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		found = because(retrying, v1alpha1.ReasonReadFailed, "Nothing was changed, and this is retried: %v", err)
 	}
 	result, err := r.finish(ctx, read, target, &target.Status.ReconcileStatus, note, found)
+	r.metrics.SetTargetState(request.NamespacedName, target.Status.Conditions)
 	if pending := target.Status.PendingPrune; err == nil && pending != nil &&
 		(read.Status.PendingPrune == nil || read.Status.PendingPrune.Digest != pending.Digest) {
 		r.events.Event(target, corev1.EventTypeWarning, "PruneNeedsConfirmation", pruneAdvice(pending))

@@ -15,7 +15,7 @@ import (
 
 const leaseName = "backflow-leader"
 
-// +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get;create;update
+// +kubebuilder:rbac:groups=coordination.k8s.io,namespace=backflow,resources=leases,verbs=get;create;update
 
 // Elect sets a manager's options to elect a leader on a Lease in the namespace.
 // It returns the mandate: a context that ends, for good, once a lead that was

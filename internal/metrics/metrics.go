@@ -22,6 +22,8 @@ type Metrics struct {
 
 	pushFailures, fetchFailures *prometheus.CounterVec
 	appliersHeld, retainedBytes *prometheus.GaugeVec
+
+	targetState, branchState *prometheus.GaugeVec
 }
 
 // New registers the series.
@@ -54,6 +56,9 @@ func New(registerer prometheus.Registerer) *Metrics {
 		fetchFailures: counter("backflow_fetch_failures_total", "Fetches of a GitBranch that failed."),
 		appliersHeld:  gauge("appliers_held", "Appliers of a GitBranch that are not being asked to apply.", "reason"),
 		retainedBytes: gauge("backflow_retained_bytes", "Memory taken by a GitBranch's held and unpushed edits."),
+
+		targetState: gauge("backflow_target_state", "1 for the state that a GitTarget is in, and 0 for the others.", "state"),
+		branchState: gauge("backflow_branch_state", "1 for the state that a GitBranch is in, and 0 for the others.", "state"),
 	}
 }
 
@@ -106,7 +111,7 @@ func (m *Metrics) Target(name types.NamespacedName) Target {
 // ForgetTarget removes the series of a GitTarget that is gone.
 func (m *Metrics) ForgetTarget(name types.NamespacedName) {
 	forget(name, m.dropped.MetricVec, m.commits.MetricVec, m.latency.MetricVec, m.heldEdits.MetricVec, m.retainedDocuments.MetricVec,
-		m.applies.MetricVec, m.repairs.MetricVec, m.withheld.MetricVec)
+		m.applies.MetricVec, m.repairs.MetricVec, m.withheld.MetricVec, m.targetState.MetricVec)
 }
 
 // Branch is the series of one GitBranch.
@@ -131,7 +136,7 @@ func (m *Metrics) Branch(name types.NamespacedName) Branch {
 
 // ForgetBranch removes the series of a GitBranch that is gone.
 func (m *Metrics) ForgetBranch(name types.NamespacedName) {
-	forget(name, m.pushFailures.MetricVec, m.fetchFailures.MetricVec, m.appliersHeld.MetricVec, m.retainedBytes.MetricVec)
+	forget(name, m.pushFailures.MetricVec, m.fetchFailures.MetricVec, m.appliersHeld.MetricVec, m.retainedBytes.MetricVec, m.branchState.MetricVec)
 }
 
 func forget(name types.NamespacedName, vectors ...*prometheus.MetricVec) {

@@ -18,11 +18,15 @@ func TestTheGeneratedRoleIsEnoughAndAMissingPermissionIsNamed(t *testing.T) {
 	s.Must(err)
 	s.Create("%s", role)
 	s.Create(binding, "backflow")
+	s.Create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: backflow},
+  roleRef: {kind: Role, name: backflow}, subjects: [{kind: User, name: operator}]}`)
 	user, err := s.Cluster.User("operator")
 	s.Must(err)
 	kubeconfig, err := s.Cluster.WriteKubeconfig(user)
 	s.Must(err)
-	operator, err := cluster.StartOperator(t.Context(), cluster.OperatorOptions{Kubeconfig: kubeconfig, Args: []string{"--leader-elect"}})
+	operator, err := cluster.StartOperator(t.Context(), cluster.OperatorOptions{
+		Kubeconfig: kubeconfig, Namespace: s.Namespace, Args: []string{"--leader-elect"},
+	})
 	s.Must(err)
 	t.Cleanup(operator.Kill)
 

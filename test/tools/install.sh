@@ -119,9 +119,11 @@ for tool; do
     controller-gen) from_go "$tool" controller-gen tool ;;
     etcd-3.7) from_go "$tool" etcd tool ;;
     golangci-lint) from_conda "$tool" golangci-lint 2.12.2 ;;
+    helm) from_conda "$tool" kubernetes-helm 4.2.0 ;;
     kube-controller-manager) from_conda "$tool" kubernetes-server 1.34.3 ;;
     kubectl) from_conda "$tool" kubernetes-client 1.34.3 ;;
     kustomize) from_conda "$tool" kustomize 5.8.1 ;;
+    prometheus) from_conda "$tool" prometheus 2.34.0 ;;
     redis-server) from_conda "$tool" redis-server 8.8.0 whole ;;
     task) from_conda "$tool" go-task 3.51.1 ;;
     *) die "$0 knows no tool named $tool" ;;

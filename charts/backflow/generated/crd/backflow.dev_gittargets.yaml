@@ -1,0 +1,495 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: gittargets.backflow.dev
+spec:
+  group: backflow.dev
+  names:
+    categories:
+    - backflow
+    kind: GitTarget
+    listKind: GitTargetList
+    plural: gittargets
+    singular: gittarget
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.gitBranchRef.name
+      name: Branch
+      type: string
+    - jsonPath: .spec.path
+      name: Path
+      type: string
+    - jsonPath: .status.objects
+      name: Objects
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Applied")].status
+      name: Applied
+      priority: 1
+      type: string
+    - jsonPath: .status.heldEdits
+      name: Held
+      priority: 1
+      type: integer
+    - jsonPath: .status.retainedDocuments
+      name: Retained
+      priority: 1
+      type: integer
+    - jsonPath: .status.lastCommit
+      name: Commit
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          GitTarget mirrors some objects of its namespace into one folder of a GitBranch.
+          Deleting it leaves the folder in Git.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: GitTargetSpec says what to mirror, and into which folder.
+            properties:
+              applier:
+                description: |-
+                  Applier is the Flux Kustomization or Argo CD Application that applies the
+                  folder. Its writes are not mirrored, and it is asked to apply each commit.
+                properties:
+                  catchUp:
+                    default: IfAutomated
+                    description: |-
+                      CatchUp IfAutomated never syncs a manual Application across a commit that
+                      Backflow did not make. Always does.
+                    enum:
+                    - IfAutomated
+                    - Always
+                    type: string
+                  kind:
+                    description: Kind is Kustomization for Flux, and Application for
+                      Argo CD.
+                    enum:
+                    - Kustomization
+                    - Application
+                    type: string
+                  name:
+                    description: Name is that of the Kustomization or Application.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                  namespace:
+                    description: |-
+                      Namespace is the target's own by default. An applier in another one must
+                      list the target's in its backflow.dev/allowed-namespaces annotation.
+                    maxLength: 63
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              collections:
+                description: Collections are the objects to mirror.
+                items:
+                  description: Collection selects objects.
+                  properties:
+                    labelSelector:
+                      description: LabelSelector narrows the collection. An object
+                        that leaves it keeps its document.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    resources:
+                      description: |-
+                        Resources are types in any spelling that kubectl takes, such as
+                        configmaps, deploy or widgets.v1.example.com.
+                      items:
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - resources
+                  type: object
+                maxItems: 64
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
+              fidelity:
+                default: {}
+                description: Fidelity says what happens to edits while the folder
+                  is not known to match the cluster.
+                properties:
+                  holdTimeout:
+                    default: 10m
+                    description: |-
+                      HoldTimeout is how long edits wait for a snapshot before they are dropped,
+                      counted, and made up for by another snapshot.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration, such as 10m
+                      rule: duration(self) > duration('0s')
+                  onDivergence:
+                    default: Stall
+                    description: OnDivergence Stall stops the whole target. Isolate
+                      stops only the diverging objects.
+                    enum:
+                    - Stall
+                    - Isolate
+                    type: string
+                type: object
+              gitBranchRef:
+                description: GitBranchRef names the GitBranch, in this namespace,
+                  to write to.
+                properties:
+                  name:
+                    description: Name is the object's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              ignore:
+                description: Ignore adds to what is left out by default.
+                properties:
+                  fields:
+                    description: Fields are paths such as spec.replicas, with an optional
+                      "deployments:" in front.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  managers:
+                    description: Managers are field managers whose writes are not
+                      edits. Globs are allowed.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  objects:
+                    description: Objects are names such as configmap/cache-*. Globs
+                      are allowed.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              path:
+                description: Path is the folder in the repository. "." is the root.
+                maxLength: 1024
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: 'must be a folder inside the repository, such as apps/shop:
+                    no leading / and no ..'
+                  rule: '!self.startsWith(''/'') && !self.matches(''(^|/)[.][.](/|$)'')'
+              placement:
+                default: {}
+                description: Placement says where new documents go. Existing ones
+                  are edited where they are.
+                properties:
+                  byResource:
+                    additionalProperties:
+                      type: string
+                    description: ByResource has paths by resource, in any spelling
+                      that kubectl takes.
+                    maxProperties: 256
+                    type: object
+                  default:
+                    default: '{namespace}/{resource}/{name}.yaml'
+                    description: Default is the path for any resource without one
+                      of its own.
+                    maxLength: 512
+                    type: string
+                type: object
+              prune:
+                default: {}
+                description: Prune says when documents are removed.
+                properties:
+                  maxPercent:
+                    default: 50
+                    description: |-
+                      MaxPercent is the share of a collection's documents that a sweep may
+                      remove without the backflow.dev/confirm-prune annotation.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  mode:
+                    default: OnEvent
+                    description: |-
+                      Mode Never removes nothing. OnEvent removes a document when its object is
+                      seen to be deleted. Always also sweeps those that a snapshot lacks.
+                    enum:
+                    - Never
+                    - OnEvent
+                    - Always
+                    type: string
+                type: object
+              suspend:
+                description: Suspend stops watching. On resuming, the target catches
+                  up as after a restart.
+                type: boolean
+            required:
+            - collections
+            - gitBranchRef
+            - path
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: GitTargetStatus is what is known of a target.
+            properties:
+              conditions:
+                description: Conditions follow kstatus.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              dropped:
+                description: |-
+                  Dropped counts, by reason, the edits that did not reach Git as they were
+                  made. The counts start again with the first drop after a restart.
+                items:
+                  description: Drops counts the edits that were dropped for one reason.
+                  properties:
+                    deletions:
+                      description: Deletions counts the deletions among them.
+                      format: int64
+                      type: integer
+                    edits:
+                      description: Edits counts them, deletions included.
+                      format: int64
+                      type: integer
+                    lastTime:
+                      description: LastTime is when the last one was dropped.
+                      format: date-time
+                      type: string
+                    reason:
+                      description: Reason is that of the metric git_writes_dropped_total.
+                      type: string
+                  required:
+                  - deletions
+                  - edits
+                  - lastTime
+                  - reason
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - reason
+                x-kubernetes-list-type: map
+              heldEdits:
+                description: HeldEdits counts the edits that wait for a snapshot.
+                format: int32
+                type: integer
+              lastAppliedCommit:
+                description: LastAppliedCommit is the last commit of the branch that
+                  the applier has applied.
+                type: string
+              lastCommit:
+                description: |-
+                  LastCommit is the last pushed commit that changed the folder, or the
+                  commit at which the folder was first found to need no change.
+                type: string
+              lastHandledReconcileAt:
+                description: LastHandledReconcileAt is the value of the last reconcile
+                  request that was answered.
+                type: string
+              objects:
+                description: Objects counts the live objects that are mirrored.
+                format: int32
+                type: integer
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              pendingPrune:
+                description: PendingPrune is a sweep that waits for approval.
+                properties:
+                  digest:
+                    description: |-
+                      Digest is the value for the backflow.dev/confirm-prune annotation that
+                      approves exactly this sweep.
+                    type: string
+                  documents:
+                    description: Documents counts the documents that it would remove.
+                    format: int32
+                    type: integer
+                  objects:
+                    description: Objects names up to 20 of them.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - digest
+                - documents
+                - objects
+                type: object
+              refused:
+                description: Refused lists up to 20 objects whose documents could
+                  not be written.
+                items:
+                  description: Refusal says why an object's document could not be
+                    written.
+                  properties:
+                    file:
+                      description: File is the path in the repository.
+                      type: string
+                    line:
+                      description: Line is the line in that file.
+                      format: int32
+                      type: integer
+                    object:
+                      description: Object is the kind, namespace and name.
+                      type: string
+                    reason:
+                      description: Reason gives the cause and the remedy.
+                      type: string
+                  required:
+                  - object
+                  - reason
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              retainedDocuments:
+                description: RetainedDocuments counts the documents that are kept
+                  although their objects are gone.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,135 @@
+image:
+  # Build the image from the Dockerfile, and name your registry here.
+  repository: backflow
+  # Defaults to the chart's appVersion.
+  tag: ""
+  # Wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# For each shard. One replica works, and the others stand by.
+replicas: 2
+
+# Each shard is a Deployment with its own election, and serves the GitBranch
+# objects that its selector matches. Every GitBranch must match exactly one.
+# Without shards, one Deployment serves them all.
+shards: []
+# - {name: large, selector: "size=large"}
+# - {name: rest, selector: "size!=large"}
+
+# debug, info or error
+logLevel: info
+extraArgs: []
+# For example HTTPS_PROXY.
+extraEnv: []
+
+crds:
+  # They are upgraded with the chart, and an uninstall leaves them.
+  install: true
+
+serviceAccount:
+  create: true
+  # Defaults to the name of the chart's other objects.
+  name: ""
+  annotations: {}
+
+rbac:
+  create: true
+  # The kinds that can be mirrored: the operator may get, list and watch them
+  # in every namespace. A list of your own replaces this one.
+  readable:
+    - apiGroups: [""]
+      resources: [configmaps, persistentvolumeclaims, serviceaccounts, services]
+    - apiGroups: [apps]
+      resources: [daemonsets, deployments, statefulsets]
+    - apiGroups: [autoscaling]
+      resources: [horizontalpodautoscalers]
+    - apiGroups: [batch]
+      resources: [cronjobs]
+    - apiGroups: [networking.k8s.io]
+      resources: [ingresses, networkpolicies]
+    - apiGroups: [policy]
+      resources: [poddisruptionbudgets]
+  # The permissions to watch and patch each applier's objects.
+  appliers:
+    flux: true
+    argocd: true
+  # Adds Backflow's namespaced kinds to the built-in roles view, edit and admin.
+  aggregate: true
+
+# The KubeProvider "local", which says who may mirror what of this cluster.
+localProvider:
+  create: true
+  # Targets in these namespaces may mirror their own namespace.
+  allowedGitTargets:
+    - from: All
+  # Targets in these may mirror any namespace, and cluster-scoped kinds.
+  clusterWideGitTargets: []
+  allowSecrets: false
+  # If not empty, only branches in these namespaces receive data.
+  allowedGitBranches: []
+
+# A first GitBranch and GitTarget, which are created if url is set.
+quickStart:
+  url: ""
+  branch: main
+  # A Secret with the credentials, in the namespace below.
+  secretName: ""
+  # The namespace to mirror, which must exist. Both objects are created in it.
+  namespace: default
+  name: quickstart
+  # Defaults to apps/ and the namespace.
+  path: ""
+  resources: [configmaps, deployments.apps, services]
+  # Further fields of each spec, which win over those above.
+  gitBranch: {}
+  gitTarget: {}
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    # Defaults to the release's.
+    namespace: ""
+    labels:
+      grafana_dashboard: "1"
+    annotations: {}
+
+podDisruptionBudget:
+  enabled: true
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+  limits:
+    memory: 1Gi
+
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  capabilities:
+    drop: [ALL]
+  readOnlyRootFilesystem: true
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+# By default, the replicas of a shard prefer different nodes.
+topologySpreadConstraints: []

@@ -1,0 +1,56 @@
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"backflow.dev/backflow/api/v1alpha1"
+)
+
+// state sums up an object's conditions.
+type state string
+
+const (
+	ready       state = "ready"
+	progressing state = "progressing"
+	retrying    state = "retrying"
+	stalled     state = "stalled"
+	suspended   state = "suspended"
+)
+
+// SetTargetState shows the state that a GitTarget's conditions describe.
+func (m *Metrics) SetTargetState(name types.NamespacedName, conditions []metav1.Condition) {
+	setState(m.targetState, name, stateOf(conditions))
+}
+
+// SetBranchState shows the state that a GitBranch's conditions describe.
+func (m *Metrics) SetBranchState(name types.NamespacedName, conditions []metav1.Condition) {
+	setState(m.branchState, name, stateOf(conditions))
+}
+
+func stateOf(conditions []metav1.Condition) state {
+	switch {
+	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady):
+		return ready
+	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionStalled):
+		return stalled
+	case !meta.IsStatusConditionFalse(conditions, v1alpha1.ConditionReady):
+		return progressing
+	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReconciling):
+		return retrying
+	default:
+		return suspended
+	}
+}
+
+func setState(gauges *prometheus.GaugeVec, name types.NamespacedName, current state) {
+	for _, s := range []state{ready, progressing, retrying, stalled, suspended} {
+		value := 0.0
+		if s == current {
+			value = 1
+		}
+		gauges.WithLabelValues(name.Namespace, name.Name, string(s)).Set(value)
+	}
+}
