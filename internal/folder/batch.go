@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -28,6 +29,12 @@ type batch struct {
 }
 
 func (o *overlay) write(changes []*change) {
+	if o.applied && len(o.view.own) < len(o.view.list) {
+		// Another overlay of the folder may have changed them.
+		if result, err := o.build(); err == nil {
+			o.view = o.viewOf(result)
+		}
+	}
 	var err error
 	if o.readers, err = o.neighbours.readersOf(o.dir, o.view.Inputs); err == nil && len(o.view.Layers) == 0 {
 		err = errors.New("a new document would be in a component; change spec.placement")
@@ -40,8 +47,22 @@ func (o *overlay) write(changes []*change) {
 		}
 	}
 	changes = pendingOf(changes)
+	if o.applied {
+		defer o.notePaths()
+	}
 	if pins := o.pinsLike(changes); len(pins) == 0 || !(&batch{o: o, changes: changes, unpin: pins}).attempt() {
 		o.settle(changes)
+	}
+}
+
+// notePaths tells the index of the files that came and went.
+func (o *overlay) notePaths() {
+	for name, planned := range o.work.planned {
+		if planned.removed {
+			o.paths.drop(name)
+		} else if o.paths.files[name] == nil {
+			o.paths.addFile(name)
+		}
 	}
 }
 
@@ -52,13 +73,19 @@ func pendingOf(changes []*change) []*change {
 // screen deals with the changes that need no build.
 func (o *overlay) screen(c *change) {
 	_, hashed := render.CutHash(c.id.Name)
+	if c.live != nil && c.found == nil {
+		c.problem = o.unseen(c.live)
+	}
 	switch {
+	case c.problem != nil:
 	case c.live == nil:
 		if r := o.lookup(c.id)[0]; r.Hashed && o.view.isReferenced(r) {
 			c.problem = c.found.blame(nil, "other objects still refer to what this generator makes; remove those references first")
 		}
 	case c.found != nil:
-		c.idle = object.Equal(o.lookup(c.id)[0].fields, o.view.mask(c.built.Fields))
+		r := o.lookup(c.id)[0]
+		o.yieldToApplier(c, c.found, r)
+		c.idle = object.Equal(r.fields, o.view.mask(c.built.Fields))
 	case !hashed || c.id.Kind != "ConfigMap" || o.deletion(c.id) != nil:
 	case o.lineages[lineageOf(c.id)] != nil && o.lineages[lineageOf(c.id)].live[c.id.Name]:
 		c.idle = true // it has outlived its generator
@@ -176,9 +203,9 @@ func (o *overlay) apply(d *draft) error {
 	if err := d.flush(); err != nil {
 		return err
 	}
-	result, err := o.builder.Build(o.work, o.dir)
+	result, err := o.build()
 	if err == nil {
-		o.view = newView(result, o.config.Context)
+		o.view = o.viewOf(result)
 	}
 	return err
 }
@@ -226,7 +253,7 @@ func (b *batch) membership() *draft {
 func (b *batch) goals() map[object.ID]*goal {
 	o := b.o
 	goals, leaving := map[object.ID]*goal{}, map[object.ID]bool{}
-	unexplained := mirror.Problem{File: o.view.Root().File, Reason: "the kustomization would not yield this object, and it alone; make the change in Git"}
+	unexplained := mirror.Problem{File: cmp.Or(o.view.Root().File, o.dir), Reason: "the kustomization would not yield this object, and it alone; make the change in Git"}
 	for _, c := range b.changes {
 		switch found := o.lookup(c.id); {
 		case c.live != nil && len(found) == 1:
@@ -262,6 +289,7 @@ func (b *batch) goal(c *change, r *rendered) *goal {
 		found := o.manifest(c.id, r, c.live)
 		if c.merge(o.config.Rules, found, nil); c.problem == nil {
 			c.unfinish(found)
+			o.yieldToApplier(c, found, r)
 		}
 		c.idle = b.revived[c] && r.Hashed && r.id.Name != c.id.Name // an older generation
 	}

@@ -45,6 +45,11 @@ func (c *change) unfinish(found *manifest) {
 // fit works out what the files must build for a change, if the applier lets them.
 func (c *Config) fit(ch *change) {
 	if ch.found == nil {
+		if !c.Context.Yields(ch.id) {
+			ch.problem = &mirror.Problem{Object: ch.id, Reason: fmt.Sprintf("%s would give it another name or namespace; "+
+				"create it under those, or add it to spec.ignore.objects", c.applierName())}
+			return
+		}
 		var conflict *render.Conflict
 		if ch.document, conflict = c.Context.Unfinish(ch.live.Type, nil, c.Rules.Document(ch.live)); conflict != nil {
 			ch.problem = &mirror.Problem{Object: ch.id, Reason: c.conflictReason(conflict)}

@@ -34,7 +34,7 @@ type Files interface {
 type Config struct {
 	// Path is clean, and "." for the root.
 	Path string
-	// Namespace is that of the documents that name none.
+	// Namespace is that of the documents that name none, unless the context has one.
 	Namespace string
 	Placement Placement
 	Rules     *object.Rules
@@ -52,9 +52,11 @@ type Config struct {
 type Folder struct {
 	config Config
 	work   *workspace
+	layout layout
 	plain  *plain
 	// overlays are the folder itself if it has a kustomization file, and
-	// otherwise its topmost subfolders that have one, as Flux takes them.
+	// otherwise its topmost subfolders that have one, as Flux takes them. The last
+	// may be one for the other files, if those need a build.
 	overlays   []*overlay
 	neighbours *neighbours
 	lineages   map[object.ID]*lineage
@@ -79,11 +81,14 @@ func (f *Folder) load() error {
 	if err != nil {
 		return fmt.Errorf("listing %s: %w", f.config.Path, err)
 	}
+	if f.layout, err = f.findLayout(); err != nil {
+		return err
+	}
 	f.plain = &plain{work: f.work, config: &f.config, index: newIndex(f.config.Context), use: f.use}
 	f.overlays = nil
 	var dirs []string
 	for _, entry := range entries {
-		if render.IsKustomization(entry.Path) {
+		if render.IsKustomization(entry.Path) && !f.layout.directory {
 			dirs = append(dirs, path.Dir(entry.Path))
 		}
 	}
@@ -100,11 +105,16 @@ func (f *Folder) load() error {
 			return err
 		}
 	}
-	return nil
+	return f.buildLoose()
+}
+
+func (f *Folder) newOverlay(dir string) *overlay {
+	return &overlay{dir: dir, work: f.work, config: &f.config, neighbours: f.neighbours, paths: f.plain.index, lineages: f.lineages}
 }
 
 func (f *Folder) addOverlay(dir string) error {
-	o := &overlay{dir: dir, work: f.work, config: &f.config, neighbours: f.neighbours, paths: f.plain.index, lineages: f.lineages}
+	o := f.newOverlay(dir)
+	o.applied = !f.standsAlone(dir)
 	if err := o.load(); err != nil {
 		return err
 	}

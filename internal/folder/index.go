@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -70,6 +71,9 @@ func (x *index) add(w *workspace, entry gitrepo.Entry) error {
 	content, err := w.Read(entry.Path)
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", entry.Path, err)
+	}
+	if !x.context.Reads(entry.Path, content) {
+		return nil
 	}
 	if len(content) > MaxFileSize {
 		x.addDamage(f, string(content), 0, fmt.Sprintf("the file is larger than %d MiB; split it", MaxFileSize>>20))
@@ -150,7 +154,10 @@ func (x *index) clashes(name string) bool {
 
 func (x *index) addDocument(d *document, fields object.Fields) {
 	d.declared, _ = object.Identify(fields)
-	d.id = x.context.FinishID(d.declared, fields)
+	if d.id = d.declared; x.context != nil {
+		d.id.Namespace = cmp.Or(x.context.Namespace, d.id.Namespace)
+		d.id = x.context.FinishID(d.id, fields)
+	}
 	d.file.documents = append(d.file.documents, d)
 	if template, ok := render.TemplateOf(d.id); ok {
 		x.templates[d] = template

@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strconv"
@@ -23,6 +24,9 @@ func (d *draft) create(live *object.Object, fields object.Fields) {
 		}
 		withoutPairs(doc, "labels", l.CommonLabels, true, true)
 		withoutPairs(doc, "annotations", l.Spec.CommonAnnotations, true, false)
+	}
+	if d.o.config.suppliesNamespace(id.Namespace) && renamed(anywhere(id), outer).Namespace == "" {
+		id.Namespace = ""
 	}
 	id.Name = d.freeIdentity(id, live.ID.Name, outer)
 	metadata := asMap(doc["metadata"])
@@ -47,7 +51,7 @@ func (d *draft) create(live *object.Object, fields object.Fields) {
 	if final.Name != live.ID.Name {
 		restore("name", live.ID.Name)
 	}
-	if final.Namespace != live.ID.Namespace && live.ID.Namespace != "" {
+	if cmp.Or(final.Namespace, live.ID.Namespace) != live.ID.Namespace && live.ID.Namespace != "" {
 		source.Entering, source.Namesake = id, true
 		restore("namespace", live.ID.Namespace)
 	}

@@ -127,7 +127,7 @@ func (o *overlay) dependentViews() map[string]*view {
 	views := map[string]*view{}
 	for _, dir := range o.readers.dependents {
 		if result, err := new(render.Builder).Build(o.work, dir); err == nil {
-			views[dir] = newView(result, nil)
+			views[dir] = newView(result, nil, func(*render.Source) bool { return true })
 		}
 	}
 	return views

@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -72,6 +73,10 @@ func (d *draft) newPatch(source *render.Source, apiVersion any, form patchForm) 
 	if d.patches[key] != nil {
 		return d.patches[key]
 	}
+	if d.o.isRootless() {
+		d.check(d.o.dir, errors.New("the change needs a patch, and the folder has no kustomization that is applied; make the change in Git"))
+		return &render.Patch{Text: render.Place{File: d.o.patchFile(source, form)}}
+	}
 	root, id := d.o.view.Root(), source.ID
 	if source.Namesake {
 		id = source.Entering
@@ -108,6 +113,13 @@ func (d *draft) newPatch(source *render.Source, apiVersion any, form patchForm) 
 // addResource puts a document in a new file of the root, or after those of a
 // file that the root lists already.
 func (d *draft) addResource(name string, doc object.Fields) {
+	if d.o.isRootless() {
+		if d.o.view.Inputs[name] != render.Resource && d.sheets[sheetKey{file: name}] == nil {
+			name = d.freeName(name)
+		}
+		d.sheet(render.Place{File: name}).add(doc)
+		return
+	}
 	root := d.o.view.Root()
 	listed := func(entry any) bool { ref, _ := entry.(string); return path.Join(root.Dir, ref) == name }
 	if _, exists, _ := d.o.work.stat(name); exists || d.sheets[sheetKey{file: name}] != nil {

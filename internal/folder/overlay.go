@@ -3,7 +3,10 @@ package folder
 import (
 	"cmp"
 	"errors"
+	"path"
 	"slices"
+
+	"sigs.k8s.io/kustomize/api/konfig"
 
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/object"
@@ -18,6 +21,10 @@ type overlay struct {
 	neighbours *neighbours
 	paths      *index
 	lineages   map[object.ID]*lineage
+	// applied is set if it is built as a part of all that the applier builds.
+	applied bool
+	// apart are the subfolders that other overlays have.
+	apart []string
 
 	builder render.Builder
 	// view is the build with all that is planned. It is empty while broken is set.
@@ -29,16 +36,37 @@ type overlay struct {
 
 // load fails only if the repository does.
 func (o *overlay) load() error {
-	result, err := o.builder.Build(o.work, o.dir)
-	if err == nil && result.Root().Spec.Kind == "Component" && o.dir != o.config.Path {
+	result, err := o.build()
+	if err == nil && !o.applied && result.Root().Spec.Kind == "Component" && o.dir != o.config.Path {
 		result = &render.Result{Inputs: result.Inputs}
 	}
-	o.view, o.broken = newView(result, o.config.Context), nil
+	o.view, o.broken = o.viewOf(result), nil
 	if fault := (*render.Error)(nil); errors.As(err, &fault) {
 		o.broken = &mirror.Problem{File: fault.File, Line: fault.Line, Reason: fault.Reason}
 		return nil
 	}
 	return err
+}
+
+func (o *overlay) build() (*render.Result, error) {
+	if o.applied {
+		return o.builder.BuildApplied(o.work, o.config.Context, o.dir)
+	}
+	return o.builder.Build(o.work, o.dir)
+}
+
+func (o *overlay) viewOf(result *render.Result) *view {
+	return newView(result, o.config.Context, o.claims)
+}
+
+// affectedBy reports whether a change to a file may change the build.
+func (o *overlay) affectedBy(name string) bool {
+	c := o.config.Context
+	mayBeListed := o.applied && c.Covers(name) && (c.Reads(name, nil) || render.IsKustomization(name)) &&
+		!slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(base string) bool {
+			return o.view.Inputs[path.Join(c.Path, base)] == render.Support
+		})
+	return mayBeListed || o.view.Inputs.AffectedBy(name)
 }
 
 func (o *overlay) lookup(id object.ID) (found []*rendered) {
@@ -56,6 +84,11 @@ func (o *overlay) lookup(id object.ID) (found []*rendered) {
 func (o *overlay) find(id object.ID, live ...*object.Object) (*manifest, *mirror.Problem) {
 	switch found := o.lookup(id); len(found) {
 	case 0:
+		for _, r := range o.view.byName[anywhere(id)] {
+			if o.config.isHomeless(r.id, id) {
+				return nil, o.problem(id, r, nil, homelessReason)
+			}
+		}
 		return nil, nil
 	case 1:
 		return o.manifest(id, found[0], live...), nil
@@ -104,7 +137,7 @@ func (o *overlay) problem(id object.ID, r *rendered, field object.Path, reason s
 	steps, _ := field.Resolve(r.Source.Fields)
 	at = at.At(steps...)
 	for _, p := range r.Source.Patches {
-		if steps, found := field.Resolve(asMap(p.Value)); found && len(field) > 0 {
+		if steps, found := field.Resolve(asMap(p.Value)); found && len(field) > 0 && p.Text.File != "" {
 			if at = p.Text; at.Path == nil {
 				at = render.Place{File: at.File, Document: p.Position, Path: steps}
 			}
@@ -124,7 +157,7 @@ func (o *overlay) templated(id object.ID) *mirror.Problem {
 }
 
 func (o *overlay) objects(t *object.Type, namespace string) (ids []object.ID) {
-	for _, r := range o.view.list {
+	for _, r := range o.view.own {
 		if id, found := o.config.inScope(r.id, t, namespace); found {
 			ids = append(ids, id)
 		}
@@ -134,9 +167,9 @@ func (o *overlay) objects(t *object.Type, namespace string) (ids []object.ID) {
 
 // yielded returns every object, by the name that it has in the cluster where that is known.
 func (o *overlay) yielded() (ids []object.ID) {
-	for _, r := range o.view.list {
+	for _, r := range o.view.own {
 		id := r.id
-		id.Namespace = cmp.Or(id.Namespace, o.config.Namespace)
+		id.Namespace = cmp.Or(id.Namespace, o.config.homeNamespace())
 		if l := o.lineages[lineageOf(id)]; r.Hashed && l != nil && l.current != "" {
 			id.Name = l.current
 		}

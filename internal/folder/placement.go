@@ -55,8 +55,10 @@ func CheckTemplate(template string) error {
 	return nil
 }
 
-func (p Placement) path(o *object.Object) string {
-	return expand(cmp.Or(p.ByResource[o.Type.GroupResource()], p.Default, DefaultPlacement), o)
+func (p Placement) path(o *object.Object) string { return expand(p.template(o), o) }
+
+func (p Placement) template(o *object.Object) string {
+	return cmp.Or(p.ByResource[o.Type.GroupResource()], p.Default, DefaultPlacement)
 }
 
 func expand(template string, o *object.Object) string {

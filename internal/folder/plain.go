@@ -36,6 +36,11 @@ func (p *plain) find(id object.ID, _ ...*object.Object) (*manifest, *mirror.Prob
 	found := p.documents(id)
 	switch len(found) {
 	case 0:
+		for _, d := range p.index.documents[anywhere(id)] {
+			if p.config.isHomeless(d.id, id) && p.use(d.file.path) != render.Support {
+				return nil, p.problem(id, d, nil, homelessReason)
+			}
+		}
 		return nil, nil
 	case 1:
 		return p.manifest(id, found[0])

@@ -16,9 +16,15 @@ import (
 // create adds a document where the placement says: in a new file, or after the
 // manifests that are there.
 func (p *plain) create(o *object.Object, fields object.Fields) *mirror.Problem {
-	name := path.Join(p.config.Path, p.config.Placement.path(o))
+	name := p.config.place(o)
 	if p.index.clashes(name) {
 		name = distinguish(name)
+	}
+	if !p.config.Context.Reads(name, nil) {
+		return &mirror.Problem{Object: o.ID, File: name, Reason: p.config.unreadReason()}
+	}
+	if p.config.suppliesNamespace(o.ID.Namespace) {
+		delete(asMap(fields["metadata"]), "namespace")
 	}
 	parsed, problem := p.fileFor(o.ID, name)
 	if problem != nil {

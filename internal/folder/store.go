@@ -49,6 +49,8 @@ type change struct {
 	problem  *mirror.Problem
 	// token says that the problem is a substituted token.
 	token bool
+	// edited is set if the change was seen to happen, and not only its outcome.
+	edited bool
 	// idle is set once it is clear that there is nothing to write.
 	idle bool
 }
@@ -58,8 +60,13 @@ func (c *change) pending() bool { return c.problem == nil && !c.idle }
 // merge lays a live change over what was found. A nil before asks for the whole live state.
 func (c *change) merge(rules *object.Rules, found *manifest, before *object.Object) {
 	var err error
+	c.edited = before != nil
 	if c.merged, err = rules.Merge(found.fields, before, c.live); err != nil {
 		c.problem = found.blame(nil, err.Error())
+		// The error names a field, whose path may have a substituted key.
+		if _, secret := found.config.Context.SecretIn(err.Error(), ""); secret {
+			c.problem.Reason = "the change does not carry over to the document's version; update the document to " + c.live.Type.APIVersion()
+		}
 		return
 	}
 	if len(c.merged.Changes) > 0 && found.sealed != "" {
@@ -67,7 +74,7 @@ func (c *change) merge(rules *object.Rules, found *manifest, before *object.Obje
 		return
 	}
 	context := found.config.Context
-	if field, lacks := context.Lacks(c.merged.Fields); lacks && before != nil && found.sealed == "" {
+	if field, lacks := context.Lacks(c.merged.Fields); lacks && c.edited && found.sealed == "" {
 		c.problem = found.blame(nil, found.config.imposedReason(field))
 		return
 	}
@@ -126,7 +133,7 @@ func anywhere(id object.ID) object.ID {
 // in another. One that declares none goes to the folder's own, and the server
 // disregards the namespace of a cluster-scoped kind.
 func (c *Config) appliesTo(declared, namespace string) bool {
-	return namespace == "" || declared == namespace || declared == "" && namespace == c.Namespace
+	return namespace == "" || declared == namespace || declared == "" && namespace == c.homeNamespace()
 }
 
 // inScope returns the object that a declared identity stands for, if it is of the type and namespace.

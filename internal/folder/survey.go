@@ -68,7 +68,7 @@ func (s *Survey) add(config *Config, id object.ID, m *manifest, where func(field
 		origin.Reason = fmt.Sprintf("%s holds the token %s, so no live object can be matched to it; write the value out", t.Field, t.Token)
 	}
 	o := SurveyedObject{ID: id, File: origin.File, Line: origin.Line}
-	o.ID.Namespace = cmp.Or(id.Namespace, config.Namespace)
+	o.ID.Namespace = cmp.Or(id.Namespace, config.homeNamespace())
 	if origin.Reason != "" {
 		s.Objects, s.Limits = append(s.Objects, o), append(s.Limits, *origin)
 		return
@@ -141,7 +141,7 @@ func (o *overlay) survey(s *Survey) {
 		return
 	}
 	dependents := o.dependentViews()
-	for _, r := range o.view.list {
+	for _, r := range o.view.own {
 		m := o.manifest(r.ID, r)
 		for _, dir := range sortedKeys(dependents) {
 			if slices.ContainsFunc(dependents[dir].list, func(other *rendered) bool { return other.Source.ID == r.Source.ID && !alike(other, r) }) {
@@ -169,5 +169,8 @@ func (o *overlay) firstWay(r *rendered, field object.Path, value any) way {
 	copied := slices.ContainsFunc(o.view.list, func(target *rendered) bool {
 		return slices.ContainsFunc(target.Source.Copies, func(c render.Copy) bool { return c.Reads(r.Source) && e.mayBeAt(c.From) })
 	})
-	return ways[slices.IndexFunc(ways, func(w way) bool { return !w.broad && (w.last || !copied) })]
+	if i := slices.IndexFunc(ways, func(w way) bool { return !w.broad && (w.last || !copied) }); i >= 0 {
+		return ways[i]
+	}
+	return way{file: o.dir, what: "nowhere"}
 }

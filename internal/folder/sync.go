@@ -30,17 +30,17 @@ func (f *Folder) Sync(files Files, changed []string) (Update, error) {
 		return Update{}, err
 	}
 	affected := slices.DeleteFunc(slices.Clone(f.overlays), func(o *overlay) bool {
-		return !slices.ContainsFunc(changed, o.view.Inputs.AffectedBy)
+		return !slices.ContainsFunc(changed, o.affectedBy)
 	})
-	if !near && len(affected) == 0 && !slices.ContainsFunc(changed, func(name string) bool { return Overlap(f.config.Path, name) }) {
+	if !near && len(affected) == 0 && !slices.ContainsFunc(changed, func(name string) bool { return Overlap(f.config.Path, name) || f.relays(name) }) {
 		return Update{}, nil
 	}
 	var lost []object.ID
 	if slices.ContainsFunc(changed, f.reshapes) {
 		lost = f.declared()
 		err = f.load()
-	} else {
-		lost, err = f.refresh(changed, affected)
+	} else if lost, err = f.refresh(changed, affected); err == nil {
+		err = f.buildLoose()
 	}
 	if err = errors.Join(err, f.assess()); err != nil {
 		return Update{}, err
@@ -51,12 +51,15 @@ func (f *Folder) Sync(files Files, changed []string) (Update, error) {
 // Reads reports whether changes to some paths of the repository may affect what the folder renders.
 func (f *Folder) Reads(changed []string) bool {
 	return slices.ContainsFunc(changed, func(name string) bool {
-		return Overlap(f.config.Path, name) || slices.ContainsFunc(f.overlays, func(o *overlay) bool { return o.view.Inputs.AffectedBy(name) })
+		return Overlap(f.config.Path, name) || f.relays(name) || slices.ContainsFunc(f.overlays, func(o *overlay) bool { return o.affectedBy(name) })
 	})
 }
 
 // reshapes reports whether a changed file makes or unmakes an overlay.
 func (f *Folder) reshapes(name string) bool {
+	if f.relays(name) {
+		return true
+	}
 	if !render.IsKustomization(name) || !within(f.config.Path, name) {
 		return false
 	}
@@ -111,7 +114,7 @@ func (f *Folder) gone(ids []object.ID) (gone []object.ID) {
 	for _, id := range ids {
 		_, isTemplate := render.TemplateOf(id)
 		if id.Namespace == "" {
-			id.Namespace = f.config.Namespace
+			id.Namespace = f.config.homeNamespace()
 		}
 		if !isTemplate && len(f.plain.documents(id)) == 0 && f.plain.suspect(id) == nil &&
 			!slices.ContainsFunc(f.overlays, func(o *overlay) bool { return len(o.lookup(id)) > 0 }) {

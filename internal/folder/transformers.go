@@ -171,7 +171,7 @@ func (e *fieldEdit) pairs(l *render.Layer, with company) []holder {
 		}
 		has(l.CommonLabels, l.At("commonLabels"))
 	}
-	if at.File == "" {
+	if at.Path == nil {
 		return nil
 	}
 	h := holder{file: l.File, overrides: l, change: only(), yields: func(int) bool { return e.New == old }}

@@ -15,9 +15,10 @@ const anyHash = "-0000000000"
 // references to it thus stay the same from one generation to the next.
 type view struct {
 	*render.Result
-	list  []*rendered
-	byKey map[object.ID]*rendered
-	// byName is keyed without the namespace.
+	// list has every object, and own those that the overlay mirrors.
+	list, own []*rendered
+	byKey     map[object.ID]*rendered
+	// byName has the own ones by their finished identity, without the namespace.
 	byName map[object.ID][]*rendered
 	// stems are the generated names without their hashes. lookalikes are the
 	// names that seem to have a hash, and were written so.
@@ -43,7 +44,7 @@ type template struct {
 	of *rendered
 }
 
-func newView(result *render.Result, context *render.Context) *view {
+func newView(result *render.Result, context *render.Context, claims func(*render.Source) bool) *view {
 	v := &view{
 		Result: result, byKey: map[object.ID]*rendered{}, byName: map[object.ID][]*rendered{},
 		stems: map[string]bool{}, lookalikes: map[string]bool{}, declared: map[string]string{},
@@ -60,15 +61,19 @@ func newView(result *render.Result, context *render.Context) *view {
 		r := &rendered{Object: o, key: o.ID, id: context.FinishID(o.ID, o.Fields), fields: v.mask(o.Fields)}
 		r.key.Name = v.maskName(o.ID.Name)
 		v.list, v.byKey[r.key] = append(v.list, r), r
+		if r.key.Name != o.Source.ID.Name {
+			v.declared[r.key.Name] = o.Source.ID.Name
+		}
+		if !claims(o.Source) {
+			continue
+		}
+		v.own = append(v.own, r)
 		named := r.id
 		named.Name = v.maskName(named.Name)
 		if t, found := render.TemplateOf(named); found {
 			v.templates = append(v.templates, template{t, r})
 		} else {
 			v.byName[anywhere(named)] = append(v.byName[anywhere(named)], r)
-		}
-		if r.key.Name != o.Source.ID.Name {
-			v.declared[r.key.Name] = o.Source.ID.Name
 		}
 	}
 	return v

@@ -75,6 +75,9 @@ func (e *fieldEdit) ways(with company) (ways []way) {
 			break
 		}
 	}
+	if e.o.isRootless() {
+		return ways
+	}
 	if !overridden {
 		ways = append(ways, e.newGeneratorWays()...)
 	}
@@ -101,7 +104,8 @@ func (e *fieldEdit) holders(with company) (holders []holder) {
 	source := e.in.Source
 	patches := func(l *render.Layer, stage render.Stage) (found []holder) {
 		for _, p := range slices.Backward(source.Patches) {
-			if p.Layer == l && p.Stage == stage {
+			// A field that the applier's patches do set is refused before it gets here.
+			if p.Layer == l && p.Stage == stage && (!l.Imposed || e.o.owns(p.Text.File)) {
 				found = append(found, e.patchHolder(p)...)
 			}
 		}

@@ -107,6 +107,21 @@ func (w *workspace) Stat(name string) (gitrepo.Entry, error) {
 	}
 }
 
+// List returns the files below dir as planned, in no particular order.
+func (w *workspace) List(dir string) ([]gitrepo.Entry, error) {
+	entries, err := w.base.List(dir)
+	entries = slices.DeleteFunc(slices.Clone(entries), func(entry gitrepo.Entry) bool {
+		_, planned := w.planned[entry.Path]
+		return planned
+	})
+	for name, planned := range w.planned {
+		if !planned.removed && within(dir, name) {
+			entries = append(entries, gitrepo.Entry{Path: name, Kind: gitrepo.File, Size: int64(len(planned.content))})
+		}
+	}
+	return entries, err
+}
+
 // stat reports false for a missing path.
 func (w *workspace) stat(name string) (gitrepo.Entry, bool, error) {
 	entry, err := w.Stat(name)

@@ -25,13 +25,15 @@ type Result struct {
 	Objects []*Object
 	// Sources include those whose object a patch deletes.
 	Sources []*Source
-	// Layers are in the order in which they transform, so the root is last.
+	// Layers are in the order in which they transform.
 	Layers []*Layer
 	Inputs Inputs
+
+	root *Layer
 }
 
-// Root returns the kustomization that was built.
-func (r *Result) Root() *Layer { return r.Layers[len(r.Layers)-1] }
+// Root returns the kustomization that was asked for, or the outermost one if the build does not reach that.
+func (r *Result) Root() *Layer { return r.root }
 
 // Object is one rendered object.
 type Object struct {
@@ -53,8 +55,25 @@ type Builder struct {
 // Build renders the kustomization in dir. What is wrong with the files is an
 // [*Error], and the result then still has the inputs that led to it.
 func (b *Builder) Build(files Files, dir string) (*Result, error) {
-	s := newScan(files, b.parsed)
-	err := withSchema(false, func() error { return s.root(dir) })
+	s := newScan(files, b.parsed, dir)
+	return b.build(s, dir, func() *Layer { return s.enter(nil, "", dir) })
+}
+
+// BuildApplied is Build for all that an applier builds, short of [Context.Finish].
+// The kustomization in dir, if that includes it, is the result's root.
+func (b *Builder) BuildApplied(tree Tree, c *Context, dir string) (*Result, error) {
+	s := newScan(tree, b.parsed, dir)
+	s.context = c
+	return b.build(s, c.Path, func() *Layer {
+		if c.Tool == object.Flux && len(s.seekKustomization(c.Path)) == 0 {
+			return s.generate(tree)
+		}
+		return s.enter(nil, "", c.Path)
+	})
+}
+
+func (b *Builder) build(s *scan, dir string, outermost func() *Layer) (*Result, error) {
+	err := withSchema(false, func() error { return s.walk(outermost()) })
 	b.parsed = s.parsed
 	if err == nil {
 		err = withSchema(s.ownSchema, func() error { return s.run(dir) })

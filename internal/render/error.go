@@ -41,7 +41,7 @@ func (s *scan) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	text, layer := err.Error(), s.result.Root()
+	text, layer := err.Error(), s.result.Layers[len(s.result.Layers)-1]
 	if found := failedLayer.FindAllStringSubmatch(text, -1); found != nil {
 		dir := path.Clean(found[len(found)-1][1])
 		for _, l := range s.result.Layers {
@@ -58,6 +58,9 @@ func (s *scan) explain(err error) error {
 	}
 	if cause != "" {
 		cause = ": " + cause
+	}
+	if layer.File == "" {
+		return &Error{File: layer.Dir, Reason: fmt.Sprintf("kustomize cannot build it with what %s adds%s; correct the files or the applier's spec", s.context.Tool, cause)}
 	}
 	return &Error{File: layer.File, Reason: fmt.Sprintf("kustomize cannot build it%s; correct it until `kustomize build %s` works", cause, layer.Dir)}
 }

@@ -31,7 +31,8 @@ func (p Place) At(steps ...any) Place {
 	return p
 }
 
-// Layer is one use of a kustomization or a component in a build.
+// Layer is one use of a kustomization or a component in a build. Those that an
+// applier makes up have no file.
 type Layer struct {
 	Place
 	Dir string
@@ -41,11 +42,14 @@ type Layer struct {
 	CommonLabels map[string]string
 	// Outer layers transform whatever the root lists as a resource.
 	Outer bool
+	// Imposed layers are what the applier adds: its own settings, and its components.
+	Imposed bool
 
 	mergePatches []types.PatchStrategicMerge
 	jsonPatches  []types.Patch
 	listOnly     bool
 	parent       *Layer
+	added        *Layer
 	content      []byte
 }
 

@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -28,6 +29,10 @@ type scan struct {
 	served          map[string][]byte
 	result          *Result
 	entered         int
+	// focus is the folder of the result's root.
+	focus string
+	// context is nil unless the build is an applier's.
+	context *Context
 	// secrets is set if kustomize's messages might quote a Secret.
 	secrets   bool
 	ownSchema bool
@@ -35,10 +40,10 @@ type scan struct {
 	err error
 }
 
-func newScan(files Files, earlier map[string]parsedFile) *scan {
+func newScan(files Files, earlier map[string]parsedFile, focus string) *scan {
 	return &scan{
 		files: files, earlier: earlier, parsed: map[string]parsedFile{}, served: map[string][]byte{},
-		result: &Result{Inputs: Inputs{}},
+		result: &Result{Inputs: Inputs{}}, focus: focus,
 	}
 }
 
@@ -50,17 +55,28 @@ func (s *scan) fail(err error) {
 
 // refuse blames the first line of a layer that has the text.
 func (s *scan) refuse(l *Layer, text, format string, args ...any) {
-	e := &Error{File: l.File, Reason: fmt.Sprintf(format, args...)}
+	e := &Error{File: cmp.Or(l.File, l.Dir), Reason: fmt.Sprintf(format, args...)}
 	if at := bytes.Index(l.content, []byte(text)); at >= 0 && text != "" {
 		e.Line = 1 + bytes.Count(l.content[:at], []byte("\n"))
 	}
 	s.fail(e)
 }
 
-func (s *scan) root(dir string) error {
-	if l := s.enter(nil, "", dir); l != nil {
+func (s *scan) walk(top *Layer) error {
+	if top == nil {
+		return s.err
+	}
+	if s.context != nil {
+		s.impose(top)
+	}
+	r := s.result
+	r.Sources = s.layer(top, nil)
+	r.root = cmp.Or(r.root, top)
+	for l := r.root; l != nil; l = l.parent {
 		l.Outer = true
-		s.result.Sources = s.layer(l, nil)
+	}
+	for _, l := range slices.Backward(r.Layers) {
+		l.Outer = l.Outer || l.Spec.Kind == types.ComponentKind && l.parent.Outer
 	}
 	return s.err
 }
@@ -146,6 +162,9 @@ func (s *scan) takeDeprecated(l *Layer) {
 // layer adds a layer's sources to those that it is given, and transforms them all.
 func (s *scan) layer(l *Layer, sources []*Source) []*Source {
 	k := &l.Spec
+	if l.Dir == s.focus && s.result.root == nil {
+		s.result.root = l
+	}
 	for _, ref := range k.Resources {
 		entry, found := s.resolve(l, ref, true)
 		if found && entry.Kind == gitrepo.File {
@@ -155,10 +174,9 @@ func (s *scan) layer(l *Layer, sources []*Source) []*Source {
 		}
 	}
 	sources = s.generators(l, sources)
-	for _, ref := range k.Components {
-		if entry, found := s.resolve(l, ref, true); found {
-			sources = s.child(l, ref, entry.Path, types.ComponentKind, sources)
-		}
+	sources = s.components(l, sources)
+	if l.added != nil {
+		sources = s.components(l.added, sources)
 	}
 	for _, ref := range k.Configurations {
 		s.support(l, ref)
@@ -172,7 +190,18 @@ func (s *scan) layer(l *Layer, sources []*Source) []*Source {
 	s.ownSchema = s.ownSchema || len(k.OpenAPI) > 0
 	s.transform(l, sources)
 	s.serve(l)
-	s.result.Layers = append(s.result.Layers, l)
+	if s.result.Layers = append(s.result.Layers, l); l.added != nil {
+		s.result.Layers = append(s.result.Layers, l.added)
+	}
+	return sources
+}
+
+func (s *scan) components(l *Layer, sources []*Source) []*Source {
+	for _, ref := range l.Spec.Components {
+		if entry, found := s.resolve(l, ref, true); found {
+			sources = s.child(l, ref, entry.Path, types.ComponentKind, sources)
+		}
+	}
 	return sources
 }
 
@@ -184,7 +213,7 @@ func (s *scan) child(parent *Layer, ref, dir, kind string, sources []*Source) []
 	if l.Spec.Kind != kind {
 		s.refuse(parent, ref, "%s is a %s where a %s is needed; move the entry between resources and components", dir, l.Spec.Kind, kind)
 	}
-	l.Outer = parent.Outer && kind == types.ComponentKind
+	l.Imposed = parent.Imposed
 	return s.layer(l, sources)
 }
 

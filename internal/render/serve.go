@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"encoding/json"
 	"path"
 	"slices"
@@ -26,6 +27,9 @@ func (s *scan) serve(l *Layer) {
 	k := l.Spec
 	if len(l.CommonLabels) > 0 {
 		k.Labels = append(slices.Clip(k.Labels), types.Label{Pairs: l.CommonLabels, IncludeSelectors: true})
+	}
+	if l.added != nil {
+		k = s.context.merged(k, l.added.Spec)
 	}
 	absolute := func(ref string) string {
 		if ref == "" {
@@ -63,7 +67,7 @@ func (s *scan) serve(l *Layer) {
 		include("json", first)
 		k.Namespace, k.NamePrefix, k.NameSuffix, k.Labels, k.CommonAnnotations, k.Patches = "", "", "", nil, nil, nil
 	}
-	s.serveSpec(l.File, k)
+	s.serveSpec(cmp.Or(l.File, path.Join(l.Dir, konfig.DefaultKustomizationFileName())), k)
 }
 
 func (s *scan) builtin(kind string, n int, config object.Fields) string {

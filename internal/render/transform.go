@@ -1,10 +1,12 @@
 package render
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
@@ -36,6 +38,21 @@ type Patch struct {
 	Value any
 	// Broad patches may apply to more than one object.
 	Broad bool
+
+	target *types.Selector
+}
+
+// Admits reports whether the patch's label and annotation selectors, if any, match an object.
+func (p *Patch) Admits(manifest object.Fields) bool {
+	matches := func(text, kind string) bool {
+		set := labels.Set{}
+		for key, value := range pairsOf(manifest, kind) {
+			set[key], _ = value.(string)
+		}
+		selector, err := labels.Parse(text)
+		return err == nil && selector.Matches(set)
+	}
+	return p.target == nil || matches(p.target.LabelSelector, "labels") && matches(p.target.AnnotationSelector, "annotations")
 }
 
 // Deletes reports whether the patch removes its object.
@@ -63,7 +80,12 @@ func (c Copy) Reads(s *Source) bool {
 func (s *scan) transform(l *Layer, sources []*Source) {
 	k := &l.Spec
 	for _, source := range sources {
-		source.Layers, source.Entering = append(source.Layers, l), source.Final
+		if !slices.Contains(source.Layers, s.result.root) {
+			source.Entering = source.Final
+		}
+		if source.Layers = append(source.Layers, l); l.added != nil {
+			source.Layers = append(source.Layers, l.added)
+		}
 	}
 	for i, entry := range l.mergePatches {
 		patch := types.Patch{Path: string(entry)}
@@ -74,6 +96,11 @@ func (s *scan) transform(l *Layer, sources []*Source) {
 	}
 	for i, patch := range k.Patches {
 		s.patch(l, First, l.At("patches", i, "patch"), patch, sources)
+	}
+	if l.added != nil {
+		for _, patch := range l.added.Spec.Patches {
+			s.patch(l.added, First, Place{}, patch, sources)
+		}
 	}
 	for _, source := range sources {
 		source.rename(l.Rename(source.Final))
@@ -90,7 +117,7 @@ func (s *scan) transform(l *Layer, sources []*Source) {
 func (s *scan) patch(l *Layer, stage Stage, text Place, entry types.Patch, sources []*Source) {
 	values, err := parse([]byte(entry.Patch))
 	if err != nil {
-		s.fail(&Error{File: text.File, Reason: "in an inline patch, " + err.Reason + "; correct it"})
+		s.fail(&Error{File: cmp.Or(text.File, l.Dir), Reason: "in an inline patch, " + err.Reason + "; correct it"})
 	}
 	if entry.Path != "" {
 		text = Place{}
@@ -103,9 +130,9 @@ func (s *scan) patch(l *Layer, stage Stage, text Place, entry types.Patch, sourc
 		fields, _ := value.(object.Fields)
 		s.vet(text.File, fields)
 		s.vetOperations(text.File, value)
-		p := &Patch{Layer: l, Stage: stage, Text: text, Position: position, Value: value}
+		p := &Patch{Layer: l, Stage: stage, Text: text, Position: position, Value: value, target: entry.Target}
 		chosen := selected(sources, entry.Target, fields)
-		p.Broad = len(chosen) > 1 || entry.Target != nil && entry.Target.Name == ""
+		p.Broad = len(chosen) > 1 || entry.Target != nil && entry.Target.Name == "" || text.File == ""
 		s.secrets = s.secrets || entry.Target != nil && strings.Contains(entry.Target.Kind, "Secret")
 		for _, source := range chosen {
 			source.Patches = append(source.Patches, p)
