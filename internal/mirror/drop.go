@@ -127,7 +127,7 @@ func (in Overflowed) apply(m *Machine) {
 	for _, d := range in.Deletions {
 		c.remember(d, m.next())
 	}
-	c.owed = true
+	c.owed, c.gapAt = true, m.counter
 	c.target.cursor.hurry()
 	m.emit(Dropped{Target: in.Target, Reason: DropBytes, Edits: in.Edits, Deletions: len(in.Deletions)})
 }

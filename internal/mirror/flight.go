@@ -221,6 +221,9 @@ func (m *Machine) editsLanded(commit plannedCommit, verdicts []Verdict) {
 		} else if v.Changed && e.edit.Before == nil {
 			c.target.noteAhead()
 		}
+		if e.overtaken && v.Changed {
+			c.owe()
+		}
 		e.release()
 		c.target.cursor.hurry()
 		c.sweep.editLanded(e, written)

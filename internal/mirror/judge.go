@@ -13,10 +13,13 @@ func (m *Machine) judge(e *entry) bool {
 		return true
 	}
 	known := t.window.claims[id]
+	if known != nil {
+		known.version = e.edit.ResourceVersion
+	}
 	switch writer := e.edit.Trace.Writer; {
 	case e.deletion():
 		return m.judgeDeletion(e, known)
-	case writer == object.ByApplier:
+	case writer == object.ByApplier, writer == object.ByEither && t.applier.adopts(e.edit):
 		m.withholdWrite(e, known, false)
 		return false
 	case writer == object.ByEither && known.mayBeLateApply(t.applier.id, e.edit):
@@ -31,9 +34,14 @@ func (m *Machine) judge(e *entry) bool {
 	e.intent = t.window.claim(e.collection, id).enter(e)
 	if a := t.applier; e.intent.creates {
 		stamped := a.id.Stamps(e.edit.After)
-		e.intent.exposed = a.state.Inventory[id] && (deleted || stamped) || stamped && a.state.PrunesStrays
+		e.intent.exposed = deleted || t.window.unlisted[id] || stamped && (a.state.Inventory[id] || a.state.PrunesStrays)
 	}
 	return true
+}
+
+// adopts reports whether a change put the applier's stamp on an object.
+func (a *applier) adopts(edit object.Edit) bool {
+	return edit.Before != nil && !a.id.Stamps(edit.Before) && a.id.Stamps(edit.After)
 }
 
 // mayBeLateApply is for a removal that names no writer. It is a person's unless
@@ -47,7 +55,8 @@ func (c *claim) mayBeLateApply(a object.Applier, edit object.Edit) bool {
 	return slices.ContainsFunc(c.intents, func(i *intent) bool {
 		// An applier that has adopted the object, or put the value back, is past the edit.
 		return (!i.creates || i.exposed) && !written.Before(i.time) && slices.ContainsFunc(i.values, func(w wanted) bool {
-			return !w.restored && held(w.Value) && !holds(w.Value)
+			removed := slices.ContainsFunc(edit.Trace.Values, func(v object.Value) bool { return v.Path.String() == w.Path.String() })
+			return (w.lost && removed || !w.restored && held(w.Value)) && !holds(w.Value)
 		})
 	})
 }

@@ -34,6 +34,8 @@ type entry struct {
 
 	// intent is its place in the apply window, if the target has an applier.
 	intent *intent
+	// overtaken entries go to Git after a snapshot that may have later edits of their object.
+	overtaken bool
 	// suspicion is set for a deletion until it is known not to be the applier's.
 	suspicion *suspicion
 }

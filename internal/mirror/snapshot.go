@@ -193,10 +193,16 @@ func (m *Machine) supersede(t *target, seq uint64, listed map[object.ID]*object.
 	}
 	superseded := func(e *entry) bool {
 		state, exists := listed[e.edit.ID]
-		if e.target() != t || e.seq > seq || !exists || t.disputes(e.edit.ID, state) {
+		if e.target() != t || e.seq > seq || !exists {
+			return false
+		}
+		if e.overtaken = t.applier != nil && e.seq <= e.collection.gapAt; t.disputes(e.edit.ID, state) {
 			return false
 		}
 		// The deletion of an object that is back must never be carried out.
+		if e.deletion() {
+			e.intent.forfeit()
+		}
 		return e.deletion() || state != nil && !unwritten[e.edit.ID]
 	}
 	t.hold = releaseIf(t.hold, superseded)

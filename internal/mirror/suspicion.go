@@ -53,9 +53,12 @@ func (m *Machine) judgeDeletion(e *entry, known *claim) bool {
 		claim: c, applierUID: e.collection.applierUID, forced: a.id.Recreates(last) || a.state.Forces,
 		fresh: creation != nil && !creation.exposed, exposed: creation != nil && creation.exposed,
 	}
-	if s := e.suspicion; creation == nil && !a.id.Wrote(last) { // a person's copy, stamp and all
+	switch s, adopted := e.suspicion, a.id.Wrote(last); {
+	case creation == nil && !adopted: // a person's copy, stamp and all
 		s.exposed = a.state.PrunesStrays || a.state.Inventory[last.ID]
 		s.fresh = !s.exposed
+	case creation != nil && adopted && !creation.landed: // by a commit from before it was made
+		s.fresh, s.exposed = false, true
 	}
 	c.suspects, c.present = c.suspects+1, false
 	c.touch()
@@ -72,9 +75,7 @@ func (e *entry) rememberDeletion() {
 
 func (e *entry) clearSuspicion() {
 	if s := e.suspicion; s != nil {
-		if s.claim.suspects--; s.claim.suspects == 0 {
-			delete(e.target().window.unlisted, e.edit.ID)
-		}
+		s.claim.suspects--
 		s.claim.touch()
 		e.suspicion = nil
 	}
@@ -147,8 +148,10 @@ func (m *Machine) decide(e *entry, back bool) {
 	case !s.fresh && !listed && !unlisted && t.mayGainDocument(e): // perhaps it was only not listed yet
 		m.convict(e, SuspectAmbiguous)
 	case !s.fresh && !listed, s.forced && back:
+		delete(t.window.unlisted, e.edit.ID)
 		m.convict(e, SuspectApplied)
 	default:
+		delete(t.window.unlisted, e.edit.ID)
 		m.acquit(e)
 	}
 }
@@ -169,7 +172,7 @@ func (t *target) noteRemoved(ids []object.ID) {
 
 // noteUnlisted compares the inventory with an earlier one.
 func (t *target) noteUnlisted(earlier map[object.ID]bool) {
-	if len(t.window.unlisted) > maxClaims { // those that it does not mirror are never seen to go
+	if len(t.window.unlisted) > maxClaims { // not all of them are ever seen to go
 		clear(t.window.unlisted)
 	}
 	for id := range earlier {

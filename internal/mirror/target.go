@@ -55,6 +55,8 @@ type collection struct {
 	appliedBefore Revision
 	// appliedAt is when the last write of the applier arrived.
 	appliedAt uint64
+	// gapAt is when the stream was last found to have missed changes.
+	gapAt uint64
 }
 
 func (c *collection) source() Source {

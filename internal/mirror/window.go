@@ -37,6 +37,8 @@ type claim struct {
 	collection *collection
 	intents    []*intent // oldest first
 	present    bool
+	// version is that of its last change, whoever made it.
+	version string
 	// suspects counts its deletions that may yet prove to be the applier's.
 	suspects int
 
@@ -115,8 +117,11 @@ func (c *claim) undone() bool { return slices.ContainsFunc(c.intents, (*intent).
 // A creation does not say which fields it left out, so any apply may have added one.
 func (t *target) disputes(id object.ID, live *object.Object) bool {
 	c := t.window.claims[id]
+	if c == nil || live != nil && !t.applier.id.Wrote(live) {
+		return false
+	}
 	made := c.creation()
-	return c != nil && (c.suspects > 0 || c.undone()) || made != nil && !made.landed && live != nil && t.applier.id.Wrote(live)
+	return c.suspects > 0 || c.undone() || made != nil && !made.landed && live != nil
 }
 
 // enter records a person's edit, which replaces what earlier ones wanted of the same fields.
@@ -136,6 +141,7 @@ func (c *claim) enter(e *entry) *intent {
 			return len(old.values) == 0 && !old.creates
 		})
 	}
+	c.version = edit.ResourceVersion
 	c.intents, c.present, c.repairs = append(c.intents, i), !i.deletes, 0
 	c.touch()
 	return i
@@ -270,8 +276,15 @@ func (m *Machine) measureWindow(c *collection, contents Contents) {
 	listed := contents.index()
 	for id, claim := range t.window.claims {
 		state, exists := listed[id]
+		if state != nil && state.ResourceVersion != claim.version {
+			c.gapAt = m.counter
+		}
 		switch {
-		case claim.collection.id != c.id || claim.suspects > 0:
+		case claim.collection.id != c.id:
+		case claim.suspects > 0:
+			if state != nil && !t.applier.id.Wrote(state) {
+				claim.intents, claim.present = nil, true // a person has made it anew
+			}
 		case state == nil && exists, !exists && !claim.deleted() && claim.present, exists && claim.deleted() && !t.applier.id.Wrote(state):
 			claim.intents = nil // it has left the scope, or a person had the last word
 		case exists:
