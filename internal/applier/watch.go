@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -26,6 +27,7 @@ const (
 // way. It logs nothing, since the read that follows meets the same error.
 // It needs the verbs list and watch.
 func WatchObject(ctx context.Context, resource dynamic.ResourceInterface, name string, changed func()) {
+	ctx = logr.NewContext(ctx, logr.Discard()) // client-go logs an error for a list that is cancelled
 	w := objectWatch{resource: resource, selector: fields.OneTermEqualSelector("metadata.name", name).String(), changed: changed}
 	for pause := shortestPause; ; pause = min(2*pause, longestPause) {
 		began := time.Now()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	"github.com/go-logr/logr"
 
 	"backflow.dev/backflow/internal/applier"
 )
@@ -17,6 +18,7 @@ const lookupRetry = 2 * time.Second
 // it names at present. Calls of changed may overlap. The sources of variables
 // are not watched: each run changes the status, and the read that follows sees them.
 func (k *Kustomization) Watch(ctx context.Context, changed func()) {
+	ctx = logr.NewContext(ctx, logr.Discard()) // client-go logs an error for a list that is cancelled
 	var watches sync.WaitGroup
 	defer watches.Wait()
 
