@@ -282,8 +282,8 @@ func (m *Machine) measureWindow(c *collection, contents Contents) {
 		switch {
 		case claim.collection.id != c.id:
 		case claim.suspects > 0:
-			if state != nil && !t.applier.id.Wrote(state) {
-				claim.intents, claim.present = nil, true // a person has made it anew
+			if claim.present = exists; state != nil && !t.applier.id.Wrote(state) {
+				claim.intents = nil // a person has made it anew
 			}
 		case state == nil && exists, !exists && !claim.deleted() && claim.present, exists && claim.deleted() && !t.applier.id.Wrote(state):
 			claim.intents = nil // it has left the scope, or a person had the last word

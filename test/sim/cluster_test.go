@@ -15,6 +15,9 @@ type state struct {
 	exists, selected bool
 	fields           fields
 	version          int
+	// by has the version that last changed each field.
+	by [len(fields{})]int
+	ownership
 }
 
 func (s state) mirrored() bool { return s.exists && s.selected }
@@ -24,29 +27,61 @@ type event struct {
 	before, after state
 	author        object.Author
 	object        *object.Object // the state after it
+	// run is the applier's that made it, or nil.
+	run *applyRun
+	// overtaken is set if it reached the machine after a reading of a later commit as applied.
+	overtaken bool
 }
 
 // cluster is an API server. An event's index is its resourceVersion.
 type cluster struct {
 	live   [numObjects]state
-	events []event
+	events []*event
 	// compacted is the oldest version that a watch can start from.
 	compacted int
 }
 
 func (c *cluster) version() int { return len(c.events) - 1 }
 
-func (c *cluster) write(o thing, after state, author object.Author) {
-	after.version = len(c.events)
-	c.events = append(c.events, event{
-		thing: o, before: c.live[o], after: after, author: author,
+// record makes one write.
+func (w *world) record(o thing, after state, author object.Author, run *applyRun) {
+	c := &w.cluster
+	if after.version = len(c.events); after.version > maxVersion {
+		violate("the cluster does not come to rest")
+	}
+	for f, value := range after.fields {
+		if !c.live[o].exists || c.live[o].fields[f] != value {
+			after.by[f] = after.version
+		}
+	}
+	e := &event{
+		thing: o, before: c.live[o], after: after, author: author, run: run,
 		object: &object.Object{ID: o.id(), ResourceVersion: strconv.Itoa(after.version)},
-	})
-	c.live[o] = after
+	}
+	c.events, c.live[o] = append(c.events, e), after
+	if w.trace != nil {
+		w.note("cluster: %v is %v, by an applier: %t", o, after, run != nil)
+	}
+	if a := w.applierOf(o.tenant()); a != nil {
+		e.object, a.due = a.decode(o, after), a.due || !a.flux()
+		w.referee.written(e)
+	}
+	if w.chance(85) {
+		w.follow(o.slot())
+	}
 }
 
-func (c *cluster) fieldsOf(o *object.Object) fields {
-	return c.events[number(o.ResourceVersion)].after.fields
+func (c *cluster) stateOf(o *object.Object) state   { return c.events[number(o.ResourceVersion)].after }
+func (c *cluster) fieldsOf(o *object.Object) fields { return c.stateOf(o).fields }
+
+// lastDeletion returns zero if the object was never deleted.
+func (c *cluster) lastDeletion(o thing) int {
+	for v := c.version(); v > 1; v-- {
+		if e := c.events[v]; e.thing == o && !e.after.exists {
+			return v
+		}
+	}
+	return 0
 }
 
 // at returns the objects as they were at a version.
@@ -58,15 +93,22 @@ func (c *cluster) at(version int) [numObjects]state {
 	return states
 }
 
-// edit reports false for an event that a stream does not pass on.
-func (c *cluster) edit(version int) (object.Edit, bool) {
-	e := &c.events[version]
+// edit reports false for an event that a stream does not pass on. A blind
+// stream does not know the state that it began from.
+func (w *world) edit(version int, blind bool) (object.Edit, bool) {
+	c := &w.cluster
+	e := c.events[version]
 	edit := object.Edit{ID: e.thing.id(), ResourceVersion: e.object.ResourceVersion, Author: e.author}
-	if e.before.mirrored() {
+	if e.before.mirrored() && (!blind || !e.after.exists) {
 		edit.Before = c.events[e.before.version].object
 	}
 	if e.after.exists {
 		edit.After = e.object
+	}
+	if a := w.applierOf(e.thing.tenant()); a != nil {
+		traced, changed := a.rules.Edit(edit.Before, edit.After)
+		edit.Trace = traced.Trace
+		return edit, changed
 	}
 	return edit, e.after.mirrored() || !e.after.exists && e.before.mirrored()
 }
@@ -99,27 +141,24 @@ func (c *cluster) vanished(s slot, version int) []object.ID {
 // change makes one write to a random object. Values are few, so that edits
 // often undo each other.
 func (w *world) change(mutate func(*state)) {
-	if w.cluster.version() == maxVersion {
+	if w.cluster.version() >= lastEdit {
 		return
 	}
 	o := w.someThing()
 	after := w.cluster.live[o]
-	if after.exists {
+	switch {
+	case len(w.appliers) > 0:
+		after = w.changeApplied(o, mutate)
+	case after.exists:
 		mutate(&after)
-	} else {
+	default:
 		after = state{exists: true, selected: true, fields: w.someFields()}
 	}
 	var author object.Author
 	if n := w.rand.IntN(w.authors); n > 0 {
 		author.Name = [...]string{"alice", "bob"}[n-1]
 	}
-	w.cluster.write(o, after, author)
-	if w.trace != nil {
-		w.note("cluster: %v is %+v", o, w.cluster.live[o])
-	}
-	if w.chance(85) {
-		w.follow(o.slot())
-	}
+	w.record(o, after, author, nil)
 }
 
 func (w *world) editObject() {

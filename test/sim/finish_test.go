@@ -71,13 +71,13 @@ func (w *world) fixFoldersIfNeeded() {
 // settle runs until nothing but fetches has happened for longer than any timer.
 func (w *world) settle() {
 	quietSince := w.now
-	for range 2000 {
+	for range 5000 {
 		if w.busy {
 			w.busy, quietSince = false, w.now
 		}
 		switch {
 		case w.advanceAny():
-		case w.now.Sub(quietSince) <= time.Minute:
+		case w.now.Sub(quietSince) <= time.Duration(1+len(w.appliers)*2)*time.Minute:
 			next := w.machine.Deadline()
 			if next.IsZero() {
 				violate("the machine has stopped looking for foreign commits")

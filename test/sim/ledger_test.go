@@ -98,7 +98,7 @@ func (o *oracle) checkOrder(e *seenEdit, previous int) {
 		violate("the edit at version %d is pushed again", e.version)
 	case e.serial <= previous || !slices.Contains(o.ledgers[t].open, e):
 		violate("the edit at version %d is out of order, or was given up", e.version)
-	case e.life == shown.life && e.version <= shown.version:
+	case e.life == shown.life && e.version <= shown.version && len(o.w.appliers) == 0: // an overwritten edit follows its snapshot
 		violate("the edit at version %d takes %v back from version %d", e.version, e.thing, shown.version)
 	case e.gated && o.listing(t):
 		violate("the edit at version %d passed a pending gate", e.version)
@@ -122,6 +122,9 @@ func (o *oracle) landed(a *attempt) {
 			} else if w.Edit == nil {
 				// What a snapshot or a sweep cannot write is counted too.
 				o.ledgers[tenantOf(w.Target)].add(0, len(v.Refused))
+			}
+			if w.Snapshot != nil && o.w.referee != nil {
+				o.w.referee.unlanded[slotOf(w.Collection)] = false
 			}
 			if w.Snapshot != nil && !withheld {
 				o.snapshotLanded(a, slotOf(w.Collection), w.Snapshot, v)
@@ -158,7 +161,8 @@ func (o *oracle) snapshotLanded(a *attempt, s slot, contents *mirror.Contents, v
 			continue
 		}
 		live, about := listed(contents, thing), func(p mirror.Problem) bool { return p.Object == thing.id() }
-		written := live != nil && !slices.ContainsFunc(v.Refused, about) && !slices.ContainsFunc(v.Diverged, about)
+		written := live != nil && !slices.ContainsFunc(v.Refused, about) && !slices.ContainsFunc(v.Diverged, about) &&
+			!slices.Contains(v.Kept, thing.id())
 		o.ledgers[s.tenant()].mayLose(func(e *seenEdit) bool {
 			return e.thing == thing && e.serial < a.seen && (e.deletion || written && e.version <= number(live.ResourceVersion))
 		})

@@ -15,8 +15,8 @@ const (
 	perSlot    = 3
 	numSlots   = numTargets * perTarget
 	numObjects = numSlots * perSlot
-	// maxVersion is the last resourceVersion that a cluster gives out.
-	maxVersion = 255
+	// People stop writing at lastEdit. Only an applier in a loop gets to maxVersion.
+	lastEdit, maxVersion = 255, 1023
 )
 
 type (

@@ -65,6 +65,9 @@ type attempt struct {
 
 func (o *oracle) restarted() {
 	o.job, o.attempts, o.flying = 0, nil, 0
+	for s := range o.slots {
+		o.slots[s].listing = false
+	}
 	for t := range tenant(numTargets) {
 		o.ledgers[t] = ledger{life: o.ledgers[t].life}
 		o.reborn(t)
@@ -137,6 +140,10 @@ func (o *oracle) edited(in mirror.Edited) {
 		l.add(0, 1) // a replay may skip it
 	} else {
 		l.add(1, 1)
+	}
+	if e.deletion && len(o.w.appliers) > 0 {
+		l.add(-1, 0) // it may repeat one that an applier undid
+		o.excuse(thing)
 	}
 	if e.deletion {
 		o.deleted(thing, e.version, true)
@@ -212,6 +219,9 @@ func (o *oracle) effect(effect mirror.Effect) {
 			violate("a drop has %d edits and %d deletions", e.Edits, e.Deletions)
 		}
 		o.ledgerOf(e.Target).add(-e.Edits, -e.Edits)
+	case mirror.Withheld:
+		o.ledgerOf(e.Target).add(-1, -1)
+		o.excuse(thingOf(e.Object))
 	case mirror.Committed:
 		o.ledgerOf(e.Target)
 		if !o.w.remote.commits[number(e.Revision)].pushed {

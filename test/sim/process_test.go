@@ -2,6 +2,7 @@ package sim
 
 import (
 	"maps"
+	"time"
 
 	"backflow.dev/backflow/internal/mirror"
 )
@@ -12,6 +13,9 @@ type process struct {
 	streams [numSlots]stream
 	reads   []read
 	job     job
+	// links and observed are kept under each applier's first target.
+	links    [numTargets]link
+	observed [numTargets]mirror.ApplierState
 	// void is an answer from the branch that was left.
 	void mirror.Input
 	// known is the last tip fetched or pushed.
@@ -56,6 +60,12 @@ func (w *world) loadCursor(t tenant) mirror.Cursor {
 // step gives the machine one input, and sets its effects going.
 func (w *world) step(in mirror.Input) {
 	in = w.oracle.before(in)
+	if w.referee != nil {
+		w.referee.input(in)
+	}
+	if observed, ok := in.(mirror.Observed); ok && observed.Err == nil {
+		w.observed[w.applierNamed(observed.Applier).tenants[0]] = observed.State
+	}
 	if w.trace != nil {
 		w.note("> %s", describe(in))
 	}
@@ -65,6 +75,9 @@ func (w *world) step(in mirror.Input) {
 		}
 		w.perform(e)
 		w.oracle.effect(e)
+		if w.referee != nil {
+			w.referee.effect(e)
+		}
 	}
 	w.oracle.after()
 	if w.chance(10) {
@@ -93,6 +106,8 @@ func (w *world) perform(e mirror.Effect) {
 	case mirror.SaveCursor:
 		t := tenantOf(e.Target)
 		w.cursors[t].asked = &savedCursor{Cursor: e.Cursor, revisions: w.specs[t].revisions}
+	default:
+		w.performForApplier(e)
 	}
 	w.busy = true
 }
@@ -111,6 +126,7 @@ func (w *world) start() {
 	w.process = process{machine: mirror.New(w.settings)}
 	w.oracle.restarted()
 	w.step(mirror.Tick{})
+	w.expect()
 	for t := range tenant(numTargets) {
 		w.setTarget(t)
 	}
@@ -132,6 +148,13 @@ func (w *world) crash() {
 	}
 	for range w.rand.IntN(w.editsWhileDown + 1) {
 		oneOf(w, w.editObject, w.deleteObject)()
+		for _, a := range w.appliers {
+			for w.chance(80) && a.advance() {
+			}
+		}
+	}
+	if len(w.appliers) > 0 {
+		w.now = w.now.Add(time.Second)
 	}
 	w.start()
 }

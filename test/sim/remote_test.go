@@ -13,8 +13,8 @@ type commit struct {
 	// edits has a bit for each resourceVersion that changed a file, here or earlier.
 	edits [maxVersion/64 + 1]uint64
 	// inner commits were never the tip.
-	inner  bool
-	pushed bool
+	inner           bool
+	pushed, foreign bool
 }
 
 // remote is a Git host. A commit's index is its revision, and zero is none.
@@ -75,7 +75,7 @@ func (w *world) plan(request mirror.Publish) *push {
 	p := &push{request: request, base: w.known, head: w.known}
 	for _, planned := range request.Commits {
 		c := r.childOf(p.head)
-		result := mirror.CommitResult{Verdicts: c.tree.commit(&w.cluster, planned)}
+		result := mirror.CommitResult{Verdicts: c.tree.commit(&w.cluster, planned, w.pastOf(planned, p.head))}
 		for i, v := range result.Verdicts {
 			if edit := planned.Writes[i].Edit; v.Changed && edit != nil && edit.ResourceVersion != "" {
 				version := number(edit.ResourceVersion)
@@ -126,7 +126,7 @@ func (w *world) fetch(request *mirror.Fetch) mirror.Fetched {
 	if w.gitFails() {
 		return mirror.Fetched{Job: request.Job, Err: errInjected}
 	}
-	in := mirror.Fetched{Job: request.Job, Head: revision(r.tip)}
+	in := mirror.Fetched{Job: request.Job, Head: revision(r.tip), Folders: w.folders(r.tip), Standings: w.standings(request)}
 	for _, doubtful := range request.Doubtful {
 		if r.contains(number(doubtful)) {
 			in.Landed, w.known = doubtful, number(doubtful)
@@ -150,7 +150,7 @@ func (w *world) fetch(request *mirror.Fetch) mirror.Fetched {
 }
 
 func (w *world) push(p *push) mirror.Published {
-	in := mirror.Published{Job: p.request.Job, Head: revision(p.head), Commits: p.results}
+	in := mirror.Published{Job: p.request.Job, Head: revision(p.head), Commits: p.results, Folders: w.folders(p.head)}
 	switch fails := w.gitFails(); {
 	case fails && w.chance(35):
 		in.Outcome, in.Err, in.Commits = mirror.PushFailed, errInjected, nil
@@ -179,6 +179,9 @@ func (w *world) accept(p *push) bool {
 	if w.trace != nil {
 		w.note("remote: at %d: %v", p.head, w.remote.tree())
 	}
+	if w.referee != nil {
+		w.referee.accepted(p)
+	}
 	return true
 }
 
@@ -194,6 +197,9 @@ func (w *world) toggleOutage() { w.outage = !w.outage }
 func (w *world) foreignCommit(parent int, change func(*tree)) {
 	c := w.remote.childOf(parent)
 	change(&c.tree)
+	if c.foreign = true; w.referee != nil {
+		w.referee.foreignCommit(w.remote.tree(), &c.tree)
+	}
 	w.remote.move(w.remote.add(c))
 	if w.trace != nil {
 		w.note("remote: foreign commit %d on %d: %v", w.remote.tip, parent, &c.tree)
@@ -205,6 +211,7 @@ func (w *world) foreignEdit() {
 	w.foreignCommit(w.remote.tip, func(t *tree) {
 		o := w.someThing()
 		switch d := &t.documents[o]; {
+		case t.missing[o.tenant()]:
 		case !d.exists:
 			*d = document{exists: true, fields: w.someFields(), foreignFields: [2]bool{true, true}}
 			w.oracle.excuse(o)

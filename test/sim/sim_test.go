@@ -1,53 +1,90 @@
 package sim
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
+	"maps"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
+
+	"backflow.dev/backflow/internal/object"
 )
 
 var (
-	seeds = flag.Uint64("seeds", 5000, "how many schedules to run")
+	seeds = flag.Uint64("seeds", 0, "how many schedules to run, if not a few seconds' worth")
+	first = flag.Uint64("first", 1, "the seed to begin with")
 	seed  = flag.Uint64("seed", 0, "run only this schedule, and print its trace")
 )
 
-func TestSimulation(t *testing.T) {
+// simulation plays the schedule of a seed.
+type simulation func(seed uint64, trace *strings.Builder)
+
+func withoutAppliers(seed uint64, trace *strings.Builder) {
+	w := newWorld(seed, trace)
+	w.play()
+	w.finish()
+}
+
+func withAppliers(t *testing.T, reached tally) simulation {
+	rules, err := object.NewRules(object.Ignore{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return func(seed uint64, trace *strings.Builder) {
+		w := newGitOpsWorld(seed, trace, rules, reached)
+		w.play()
+		w.finishApplied()
+	}
+}
+
+func TestSimulation(t *testing.T) { simulation(withoutAppliers).check(t, 5000) }
+
+func TestSimulationWithAppliers(t *testing.T) {
+	reached := tally{}
+	withAppliers(t, reached).check(t, 400)
+	for _, name := range slices.Sorted(maps.Keys(reached)) {
+		t.Logf("%7d %s", reached[name], name)
+	}
+}
+
+func TestSchedulesReplay(t *testing.T) {
+	for _, sim := range []simulation{withoutAppliers, withAppliers(t, tally{})} {
+		for s := uint64(1); s <= 50; s++ {
+			first, _ := sim.traced(s)
+			if second, _ := sim.traced(s); first != second {
+				t.Fatalf("seed %d gave two different traces", s)
+			}
+		}
+	}
+}
+
+func (sim simulation) check(t *testing.T, usually uint64) {
 	if *seed != 0 {
-		trace, broken := traced(*seed)
+		trace, broken := sim.traced(*seed)
 		t.Logf("trace:\n%s", trace)
 		if broken != "" {
 			t.Fatal(broken)
 		}
 		return
 	}
-	for s := uint64(1); s <= *seeds; s++ {
-		if broken := run(s, nil); broken != "" {
-			trace, _ := traced(s)
-			t.Fatalf("trace:\n%s\nseed %d: %s\nreplay with: go test ./test/sim -run TestSimulation -v -seed %d",
-				trace, s, broken, s)
+	for s := *first; s < *first+cmp.Or(*seeds, usually); s++ {
+		if broken := sim.run(s, nil); broken != "" {
+			t.Errorf("seed %d: %s\nreplay with: go test ./test/sim -run '%s$' -v -seed %d", s, broken, t.Name(), s)
 		}
 	}
 }
 
-func TestSchedulesReplay(t *testing.T) {
-	for s := uint64(1); s <= 100; s++ {
-		first, _ := traced(s)
-		if second, _ := traced(s); first != second {
-			t.Fatalf("seed %d gave two different traces", s)
-		}
-	}
-}
-
-func traced(seed uint64) (string, violation) {
+func (sim simulation) traced(seed uint64) (string, violation) {
 	var trace strings.Builder
-	broken := run(seed, &trace)
+	broken := sim.run(seed, &trace)
 	return trace.String(), broken
 }
 
-// run plays one schedule, and returns the first promise that it broke, if any.
-func run(seed uint64, trace *strings.Builder) (broken violation) {
+// run returns the first promise that a schedule broke, if any.
+func (sim simulation) run(seed uint64, trace *strings.Builder) (broken violation) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
@@ -57,9 +94,7 @@ func run(seed uint64, trace *strings.Builder) (broken violation) {
 			broken = violation(fmt.Sprintf("panic: %v\n%s", r, debug.Stack()))
 		}
 	}()
-	w := newWorld(seed, trace)
-	w.play()
-	w.finish()
+	sim(seed, trace)
 	return ""
 }
 

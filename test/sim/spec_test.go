@@ -16,11 +16,12 @@ type spec struct {
 }
 
 func (w *world) someSettings() mirror.Settings {
+	size := int64(1 + 2*min(len(w.appliers), 1))
 	return mirror.Settings{
 		Window: oneOf(w, 0, time.Second, 2*time.Second), MaxWait: oneOf(w, time.Second, 5*time.Second),
 		Interval: pollInterval,
-		// An edit is about 400 bytes.
-		ByteLimit: oneOf[int64](w, 300, 900, 2000, 1<<20, 1<<20),
+		// An edit is about 400 bytes, and three times that with managedFields.
+		ByteLimit: size * oneOf[int64](w, 300, 900, 2000, 1<<20, 1<<20),
 	}
 }
 
@@ -41,6 +42,10 @@ func (w *world) setTarget(t tenant) {
 		return
 	}
 	in := mirror.SetTarget{Target: t.id(), Policy: spec.policy, Cursor: w.loadCursor(t)}
+	if a := w.applierOf(t); a != nil {
+		in.Applier = a.id
+		a.changed()
+	}
 	for i, s := range t.slots() {
 		if !spec.omitted[i] {
 			in.Collections = append(in.Collections, s.collection(spec.renamed[i]))
@@ -113,10 +118,12 @@ func (w *world) changeCollections() {
 func (w *world) toggleTarget() {
 	t := w.someTenant()
 	if w.specs[t].present = !w.specs[t].present; w.specs[t].present {
+		w.expect()
 		w.oracle.reborn(t)
 		w.setTarget(t)
 	} else {
 		w.step(mirror.RemoveTarget{Target: t.id()})
+		w.expect()
 	}
 }
 

@@ -73,14 +73,11 @@ func (w *world) follow(s slot) {
 func (w *world) sendEdits(s slot, blind bool) {
 	st := &w.streams[s]
 	for v := st.version + 1; v <= w.cluster.version(); v++ {
-		e := &w.cluster.events[v]
+		e := w.cluster.events[v]
 		if e.thing.slot() != s {
 			continue
 		}
-		if edit, ok := w.cluster.edit(v); ok {
-			if blind && e.before.version <= st.version && edit.After != nil {
-				edit.Before = nil
-			}
+		if edit, ok := w.edit(v, blind && e.before.version <= st.version); ok {
 			st.send(mirror.Edited{Source: st.source, Edit: edit})
 		}
 	}
@@ -91,11 +88,15 @@ func (w *world) sendEdits(s slot, blind bool) {
 func (w *world) list(s slot) {
 	st := &w.streams[s]
 	replays := !st.started && st.version > 0 && st.version >= w.cluster.compacted
+	blind := replays && w.chance(25)
 	if !st.started {
 		w.oracle.resumed(s, st.version, replays)
 	}
+	if !st.started && w.referee != nil {
+		w.referee.resumed(s, replays && !blind)
+	}
 	if replays {
-		w.sendEdits(s, w.chance(25))
+		w.sendEdits(s, blind)
 	}
 	// A server may still list an old version that it can no longer watch from.
 	from, compares := st.version, st.started || st.version > 0 && w.chance(25)

@@ -20,18 +20,22 @@ func describe(value any) string {
 	var text string
 	switch v := value.(type) {
 	case mirror.Edited:
-		text = describeEdit(&v.Edit)
+		text = fmt.Sprint(describeEdit(&v.Edit), ", writer ", v.Edit.Trace.Writer)
 	case mirror.Listed:
 		text = fmt.Sprintf("%v generation %d at %s: %s, vanished %v",
 			v.Source, v.Generation, v.Position.Version, describeContents(&v.Contents), v.Vanished)
 	case mirror.Publish:
 		text = fmt.Sprint("job ", v.Job)
 		for _, c := range v.Commits {
-			text += fmt.Sprintf("\n               commit by %q, covers %v:", c.Author.Name, c.Covers)
+			text += fmt.Sprintf("\n               commit by %q, covers %v, applied %q:", c.Author.Name, c.Covers, c.Applied)
 			for _, w := range c.Writes {
 				text += " (" + describeWrite(w) + ")"
 			}
 		}
+	case mirror.Observed:
+		s := v.State
+		text = fmt.Sprintf("%s: fetched %s, applied %s, run %q, completed %q, drifted %t, suspended %t, failure %q, inventory %v, error %v",
+			v.Applier.Name, s.Fetched, s.Applied, s.Run, s.Completed, s.Drifted, s.Obstacle != nil, s.Failure, s.Inventory, v.Err)
 	case mirror.Dropped:
 		text = fmt.Sprintf("%s %s: %d edits, %d deletions", v.Target, v.Reason, v.Edits, v.Deletions)
 	default:

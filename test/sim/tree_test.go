@@ -15,13 +15,29 @@ type document struct {
 	// foreignFields and foreignRemoval mark what someone else wrote last.
 	foreignFields  [2]bool
 	foreignRemoval bool
+	// by has the versions of the writes to the cluster that its fields, or its
+	// removal, were taken from. madeAt is that of the state that it was made from.
+	by     [2]int
+	madeAt int
+}
+
+// take writes one field of a live state.
+func (d *document) take(s state, f int) {
+	if !d.exists {
+		d.madeAt, d.by = s.version, s.by
+	}
+	if d.fields[f] != s.fields[f] {
+		d.by[f] = s.by[f]
+	}
+	d.fields[f], d.foreignFields[f] = s.fields[f], false
+	d.exists, d.foreignRemoval = true, false
 }
 
 // tree is the content of one commit.
 type tree struct {
 	documents [numObjects]document
 	// broken folders do not render.
-	broken [numTargets]bool
+	broken, missing [numTargets]bool
 }
 
 func problem(o thing, reason string) []mirror.Problem {
@@ -29,7 +45,7 @@ func problem(o thing, reason string) []mirror.Problem {
 }
 
 // commit carries out the writes of one commit, as the folder side does.
-func (t *tree) commit(c *cluster, commit mirror.Commit) []mirror.Verdict {
+func (t *tree) commit(c *cluster, commit mirror.Commit, p *past) []mirror.Verdict {
 	verdicts := make([]mirror.Verdict, len(commit.Writes))
 	before, withheld := *t, false
 	for i, w := range commit.Writes {
@@ -37,8 +53,13 @@ func (t *tree) commit(c *cluster, commit mirror.Commit) []mirror.Verdict {
 		switch {
 		case t.broken[tenantOf(w.Target)]:
 			v.Diverged = []mirror.Problem{{Reason: "broken"}}
+		case p != nil && w.Edit != nil && w.Edit.Before != nil && w.Edit.After != nil && !was[thingOf(w.Edit.ID)].exists:
+			v.Refused = problem(thingOf(w.Edit.ID), "removed")
 		case w.Edit != nil:
 			v.Refused = t.edit(c, w.Edit)
+		case w.Snapshot != nil && p != nil:
+			t.snapshotApplied(c, p, slotOf(w.Collection), w.Snapshot, v)
+			v.Changed, t.missing[tenantOf(w.Target)] = t.missing[tenantOf(w.Target)], false
 		case w.Snapshot != nil:
 			t.snapshot(c, slotOf(w.Collection), w.Snapshot, v)
 			withheld = withheld || len(v.Diverged) > 0 && !commit.Isolate
@@ -49,6 +70,11 @@ func (t *tree) commit(c *cluster, commit mirror.Commit) []mirror.Verdict {
 		}
 		for o, d := range t.documents {
 			v.Changed = v.Changed || d.exists != was[o].exists || d.fields != was[o].fields
+		}
+	}
+	for i, w := range commit.Writes {
+		if owner := tenantOf(w.Target); before.missing[owner] && !t.missing[owner] && p.prunesFrom(t, owner) {
+			verdicts[i].Diverged, withheld = []mirror.Problem{{Reason: "would prune"}}, true
 		}
 	}
 	if withheld {
@@ -67,19 +93,21 @@ func (t *tree) edit(c *cluster, e *object.Edit) (refused []mirror.Problem) {
 		return problem(o, "locked")
 	}
 	if e.After == nil {
-		*d = document{}
+		*d = document{by: [2]int{number(e.ResourceVersion)}}
 		return nil
 	}
 	after, written := c.fieldsOf(e.After), *d
 	for f, value := range after {
 		if e.Before == nil || !d.exists || c.fieldsOf(e.Before)[f] != value {
-			written.fields[f], written.foreignFields[f] = value, false
+			written.take(c.stateOf(e.After), f)
 		}
+	}
+	if e.Before == nil && written.fields != d.fields {
+		written.madeAt = number(e.After.ResourceVersion)
 	}
 	if d.token && written.fields[0] != 0 {
 		return problem(o, "token")
 	}
-	written.exists, written.foreignRemoval = true, false
 	*d = written
 	return nil
 }

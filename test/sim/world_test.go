@@ -30,11 +30,12 @@ type world struct {
 	specs    [numTargets]spec
 	cursors  [numTargets]cursorStore
 
+	gitOps
 	process
 	oracle oracle
 }
 
-func newWorld(seed uint64, trace *strings.Builder) *world {
+func emptyWorld(seed uint64, trace *strings.Builder) *world {
 	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), trace: trace, now: time.Unix(0, 0)}
 	w.oracle.w = w
 	w.tenants, w.slots = 1+w.rand.IntN(numTargets), 1+w.rand.IntN(perTarget)
@@ -43,8 +44,13 @@ func newWorld(seed uint64, trace *strings.Builder) *world {
 	w.editsWhileDown, w.settings = oneOf(w, 0, 3), w.someSettings()
 
 	// A cluster's first version belongs to no object that is mirrored.
-	w.cluster.events = make([]event, 2, 64)
+	w.cluster.events = make([]*event, 2, 64)
 	w.remote.commits = []*commit{{pushed: true}}
+	return w
+}
+
+func newWorld(seed uint64, trace *strings.Builder) *world {
+	w := emptyWorld(seed, trace)
 	for range w.rand.IntN(8) {
 		w.editObject()
 	}
@@ -72,13 +78,20 @@ func (w *world) actions() []action {
 		{oneOf(w, 3, 12), w.deleteObject},
 		{oneOf(w, 5, 15), w.passTime},
 	}
-	for _, fault := range []action{
-		{3, w.relabelObject}, {2, w.compact}, {3, w.bookmark}, {2, w.expireWatch}, {3, w.toggleFailure}, {4, w.overflow},
-		{2, w.toggleOutage}, {5, w.completeLatePush}, {3, w.foreignEdit}, {3, w.toggleToken}, {3, w.toggleLock},
-		{1, w.breakFolder}, {2, w.fixFolders}, {1, w.forcePush},
-		{2, w.crash}, {1, w.restart}, {1, w.repoint}, {2, w.reconcile}, {1, w.refresh}, {1, w.configure}, {2, w.togglePause},
-		{2, w.toggleSuspension}, {1, w.changePolicy}, {2, w.changeCollections}, {2, w.toggleTarget}, {2, w.approvePrune},
-	} {
+	faults := []action{
+		{2, w.compact}, {3, w.bookmark}, {2, w.expireWatch}, {3, w.toggleFailure}, {4, w.overflow},
+		{2, w.toggleOutage}, {5, w.completeLatePush}, {3, w.foreignEdit}, {3, w.toggleLock},
+		{1, w.breakFolder}, {2, w.fixFolders},
+		{2, w.crash}, {1, w.restart}, {2, w.reconcile}, {1, w.refresh}, {1, w.configure}, {2, w.togglePause},
+		{2, w.toggleSuspension}, {1, w.changePolicy}, {2, w.toggleTarget}, {2, w.approvePrune},
+	}
+	if len(w.appliers) > 0 {
+		usual, more := w.applierActions()
+		actions, faults = append(actions, usual...), append(faults, more...)
+	} else {
+		faults = append(faults, []action{{3, w.relabelObject}, {3, w.toggleToken}, {1, w.forcePush}, {1, w.repoint}, {2, w.changeCollections}}...)
+	}
+	for _, fault := range faults {
 		if fault.weight *= oneOf(w, 0, 0, 1, 2); fault.weight > 0 {
 			actions = append(actions, fault)
 		}
@@ -91,7 +104,7 @@ func (w *world) play() {
 	for _, a := range actions {
 		total += a.weight
 	}
-	for range 20 + w.rand.IntN(280) {
+	for range 20 + w.rand.IntN(280+200*len(w.appliers)) {
 		n := w.rand.IntN(total)
 		for _, a := range actions {
 			if n -= a.weight; n < 0 {
@@ -105,7 +118,8 @@ func (w *world) play() {
 // advanceAny moves one of the things that are under way, and reports false if
 // there is none.
 func (w *world) advanceAny() bool {
-	const kinds = numSlots + 5
+	const own = numSlots + 5
+	kinds := own + 4*len(w.appliers)
 	first := w.rand.IntN(kinds)
 	for i := range kinds {
 		var moved bool
@@ -117,7 +131,13 @@ func (w *world) advanceAny() bool {
 		case numSlots + 2, numSlots + 3, numSlots + 4:
 			moved = w.advanceJob()
 		default:
-			moved = w.advanceStream(slot(kind))
+			if kind < numSlots {
+				moved = w.advanceStream(slot(kind))
+			} else if a := w.appliers[(kind-own)/4]; kind%2 == 0 {
+				moved = a.advance()
+			} else {
+				moved = a.advanceLink()
+			}
 		}
 		if moved {
 			return true

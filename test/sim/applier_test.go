@@ -1,0 +1,314 @@
+package sim
+
+import (
+	"slices"
+	"strconv"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+// style is how the appliers of a schedule are set up.
+type style struct {
+	automated, selfHeals, prunes, clientSide bool
+}
+
+// applier is a Kustomization or an Application, with its controller.
+type applier struct {
+	style
+	w       *world
+	id      object.Applier
+	rules   *object.Rules
+	tenants []tenant
+
+	suspended, broken bool
+
+	// These are its status. Argo CD's applied is its last entry in history.
+	fetched, applied      int
+	inventory             [numObjects]bool
+	synced, uncompared    bool
+	failure, fetchFailure string
+	history               int
+	// released is the newest commit that it was told to apply, or found no need to.
+	released int
+
+	// cached is the artifact that Flux's cache has, and attempted the commit of Argo CD's last sync.
+	cached, attempted int
+	// due is set if Flux has a run queued, or Argo CD a comparison.
+	due, fetchDue bool
+	fetches       int
+	run           *applyRun
+	runs          []*applyRun
+}
+
+// applyRun writes the objects of one commit, one by one.
+type applyRun struct {
+	name   string
+	commit int
+	// partial is a self-heal.
+	partial, planned bool
+	writes, prunes   []thing
+	// tookOver is one more than the last object that Flux took over.
+	tookOver         thing
+	ended, succeeded bool
+}
+
+func (a *applier) flux() bool { return a.id.Tool == object.Flux }
+
+func (a *applier) things() (things []thing) {
+	for _, t := range a.tenants {
+		for _, s := range t.slots() {
+			all := s.things()
+			things = append(things, all[:]...)
+		}
+	}
+	return things
+}
+
+// builds is false for a missing folder, unless the applier builds the one above it.
+func (a *applier) builds(commit int) bool {
+	tree := &a.w.remote.commits[commit].tree
+	return !slices.ContainsFunc(a.tenants, func(t tenant) bool { return tree.broken[t] || tree.missing[t] && len(a.tenants) == 1 })
+}
+
+// advance takes the controller's next step, and reports false if it rests.
+func (a *applier) advance() bool {
+	switch {
+	case a.fetchDue && (a.run == nil || a.flux() && a.w.chance(50)):
+		a.fetch()
+	case a.run != nil:
+		a.advanceRun()
+	case !a.due || a.suspended:
+		return false
+	case a.flux():
+		// A run may still find the previous artifact, and another then follows.
+		if a.due = a.cached != a.fetched && a.cached != 0 && a.w.chance(15); !a.due {
+			a.cached = a.fetched
+		}
+		a.begin(a.cached)
+	default:
+		a.compare()
+		a.automate()
+	}
+	return true
+}
+
+// fetch has Flux apply a new artifact, with every Kustomization.
+func (a *applier) fetch() {
+	w := a.w
+	a.fetchDue, a.fetches = false, a.fetches+1
+	fails := w.outage && w.chance(50)
+	for _, other := range w.appliers {
+		if other != a && !a.flux() {
+			continue
+		}
+		other.changed()
+		if other.fetchFailure = ""; fails {
+			other.fetchFailure = "cannot fetch"
+			continue
+		}
+		other.due = other.due || other.fetched != w.remote.tip
+		other.fetched = w.remote.tip
+	}
+	w.note("%s: has fetched %d", a.id.Name, a.fetched)
+	if !a.flux() {
+		a.compare()
+		a.automate()
+	}
+}
+
+// applyTo returns what an apply makes of an object.
+func (a *applier) applyTo(s state, content fields) state {
+	now := a.w.serverTime()
+	if !s.exists {
+		s = created(tool, content, now)
+	}
+	if a.clientSide {
+		s.applyClientSide(content, now)
+	} else {
+		s.applyServerSide(content, now)
+	}
+	return s
+}
+
+func (a *applier) drifted(o thing, commit int) bool {
+	live, d := a.w.cluster.live[o], a.w.remote.commits[commit].tree.documents[o]
+	if !d.exists {
+		return live.exists && live.stamped
+	}
+	return !live.exists || !live.stamped || a.applyTo(live, d.fields).fields != live.fields
+}
+
+// compare is against the commit that Argo CD already has.
+func (a *applier) compare() {
+	a.due, a.uncompared, a.synced = false, false, a.fetched != 0 && a.builds(a.fetched)
+	for _, o := range a.things() {
+		wanted := a.w.remote.commits[a.fetched].tree.documents[o].exists
+		a.inventory[o] = wanted && (a.inventory[o] || !a.drifted(o, a.fetched))
+		a.synced = a.synced && !a.drifted(o, a.fetched)
+	}
+	if a.synced {
+		a.failure, a.released = "", max(a.released, a.fetched)
+	}
+	a.changed()
+}
+
+func (a *applier) automate() {
+	tree := &a.w.remote.commits[a.fetched].tree
+	curable := func(o thing) bool { return a.drifted(o, a.fetched) && (a.prunes || tree.documents[o].exists) }
+	switch {
+	case !a.automated || a.fetched == 0 || !a.builds(a.fetched) || !slices.ContainsFunc(a.things(), curable):
+	case a.attempted != a.fetched:
+		a.begin(a.fetched)
+	case a.selfHeals && a.runs[len(a.runs)-1].succeeded:
+		a.begin(a.fetched)
+		a.run.partial = true
+	}
+}
+
+// begin names the run by the applier's own clock.
+func (a *applier) begin(commit int) {
+	a.run = &applyRun{name: strconv.FormatInt(a.w.now.Add(a.w.applierSkew).Unix(), 10), commit: commit}
+	a.runs, a.attempted, a.failure = append(a.runs, a.run), commit, ""
+	a.released = max(a.released, commit)
+	a.w.note("%s: begins to apply %d", a.id.Name, commit)
+	a.changed()
+}
+
+func (a *applier) advanceRun() {
+	r := a.run
+	switch {
+	case r.commit == 0 || !a.builds(r.commit) || a.broken && a.w.chance(50):
+		a.end(false)
+	case !r.planned:
+		a.plan(r)
+	case len(r.writes) > 0:
+		if o := r.writes[0]; a.write(o, r) {
+			r.writes, a.inventory[o] = r.writes[1:], a.inventory[o] || !a.flux()
+		}
+	case len(r.prunes) > 0:
+		if o := r.prunes[0]; a.w.cluster.live[o].exists && a.w.cluster.live[o].stamped {
+			a.w.record(o, state{}, object.Author{}, r)
+			a.inventory[o] = a.inventory[o] && a.flux()
+		}
+		r.prunes = r.prunes[1:]
+	default:
+		a.end(true)
+	}
+}
+
+// plan has Flux prune by its inventory, and Argo CD by its stamp.
+func (a *applier) plan(r *applyRun) {
+	r.planned = true
+	for _, o := range a.things() {
+		switch {
+		case r.partial && !a.drifted(o, r.commit):
+		case a.w.remote.commits[r.commit].tree.documents[o].exists:
+			r.writes = append(r.writes, o)
+		case a.prunes && (a.flux() && a.inventory[o] || !a.flux() && a.drifted(o, r.commit)):
+			r.prunes = append(r.prunes, o)
+		}
+	}
+}
+
+// write reports false if it has only taken the object over so far.
+func (a *applier) write(o thing, r *applyRun) bool {
+	live := a.w.cluster.live[o]
+	if a.flux() && live.exists && !live.entries[kubectl].empty() && r.tookOver != o+1 {
+		live.takeOver()
+		r.tookOver = o + 1
+		a.w.record(o, live, object.Author{}, r)
+		return false
+	}
+	after := a.applyTo(live, a.w.remote.commits[r.commit].tree.documents[o].fields)
+	// Flux sends nothing if a dry run shows no difference.
+	if after != live && (!a.flux() || r.tookOver == o+1 || a.drifted(o, r.commit)) {
+		a.w.record(o, after, object.Author{}, r)
+	}
+	return true
+}
+
+func (a *applier) end(succeeded bool) {
+	r := a.run
+	a.run, r.ended, r.succeeded = nil, true, succeeded
+	a.w.note("%s: has applied %d: %t", a.id.Name, r.commit, succeeded)
+	a.changed()
+	if succeeded && !r.partial {
+		a.applied, a.history = r.commit, a.history+1
+		for _, o := range a.things() {
+			a.inventory[o] = a.w.remote.commits[r.commit].tree.documents[o].exists || a.inventory[o] && !a.flux()
+		}
+	}
+	if !a.flux() {
+		a.due, a.uncompared, a.fetchDue = true, true, a.fetchDue || !r.partial
+	}
+	if !succeeded {
+		a.failure = "cannot apply"
+	}
+}
+
+// state is what a reading of the applier says.
+func (a *applier) state() mirror.ApplierState {
+	s := mirror.ApplierState{
+		UID: a.id.Name, Automated: a.automated, Prunes: a.prunes,
+		Fetched: revision(a.fetched), Applied: revision(a.applied), Failure: a.failure + a.fetchFailure,
+		Inventory: map[object.ID]bool{},
+	}
+	if a.run != nil {
+		s.Run = a.run.name
+	}
+	if a.suspended {
+		s.Obstacle = &mirror.Obstacle{Kind: mirror.ApplierSuspended}
+	}
+	for _, o := range a.things() {
+		if a.inventory[o] {
+			s.Inventory[o.id()] = true
+		}
+	}
+	if a.flux() {
+		s.Source = "source"
+		return s
+	}
+	s.PrunesStrays, s.Drifted, s.Completed = true, !a.synced && !a.uncompared, strconv.Itoa(a.history)
+	s.Applied = revision(a.remembered())
+	return s
+}
+
+// remembered is the applied commit as a reader of an Application makes it out.
+// Nothing records a commit that needed no sync, so a new reader does not know of one.
+func (a *applier) remembered() int {
+	l := a.link()
+	overtaken := a.synced && !a.uncompared && a.fetched != a.applied || a.attempted != a.applied && a.runs[len(a.runs)-1].partial
+	if l.history != a.history && (l.history != 0 || !overtaken) {
+		l.applied = a.applied
+	}
+	if l.history = a.history; a.synced && !a.uncompared && a.run == nil {
+		l.applied = a.fetched
+	}
+	return l.applied
+}
+
+// applyUnasked is Flux's interval, or a person's sync.
+func (a *applier) applyUnasked() {
+	if a.flux() {
+		a.due = true
+	} else if a.run == nil {
+		a.begin(a.w.remote.tip)
+	}
+}
+
+// restart has the run under way begin again.
+func (a *applier) restart() {
+	a.w.note("%s: restarts", a.id.Name)
+	if a.due = true; a.run != nil {
+		*a.run = applyRun{name: a.run.name, commit: a.run.commit, partial: a.run.partial}
+	}
+}
+
+func (a *applier) setSuspended(suspended bool) {
+	if a.flux() && a.suspended != suspended {
+		a.w.note("%s: suspended: %t", a.id.Name, suspended)
+		a.suspended, a.due = suspended, true
+		a.changed()
+	}
+}

@@ -1,0 +1,142 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+// gitOps is the part of a world that has appliers.
+type gitOps struct {
+	appliers                []*applier
+	serverSkew, applierSkew time.Duration
+	applierFaults           int
+	// copies is the share of new objects, in percent, that a person copied with their stamps.
+	copies  int
+	referee *referee
+}
+
+func newGitOpsWorld(seed uint64, trace *strings.Builder, rules *object.Rules, reached tally) *world {
+	w := emptyWorld(seed, trace)
+	w.referee = &referee{w: w, reached: reached, words: map[int]*word{}}
+	w.serverSkew, w.applierSkew = w.someSkew(), w.someSkew()
+	w.applierFaults, w.copies = oneOf(w, 0, 0, 10), oneOf(w, 0, 0, 50)
+	w.addAppliers(rules)
+	w.settings = w.someSettings()
+	for t := range tenant(w.tenants) {
+		w.specs[t] = w.someSpec()
+		w.specs[t].policy.AlwaysCatchUp = w.chance(30)
+	}
+
+	// The folders are either applied already, or yet to be made from the cluster.
+	fresh := w.chance(20)
+	w.foreignCommit(0, func(t *tree) {
+		for range w.rand.IntN(8) {
+			o := w.someThing()
+			t.documents[o] = document{exists: !fresh}
+			if t.missing[o.tenant()] = fresh; !fresh {
+				t.documents[o].fields = w.someFields()
+			}
+		}
+	})
+	for _, a := range w.appliers {
+		a.fetch()
+		a.applyUnasked()
+		for a.advance() {
+		}
+	}
+	w.now = w.now.Add(time.Second)
+	for range w.rand.IntN(4) {
+		w.editObject()
+	}
+	w.start()
+	return w
+}
+
+func (w *world) someSkew() time.Duration {
+	if w.chance(20) {
+		return oneOf(w, -time.Hour, time.Hour)
+	}
+	return time.Duration(w.rand.IntN(4001)-2000) * time.Millisecond
+}
+
+func (w *world) serverTime() int64 { return w.now.Add(w.serverSkew).Unix() }
+
+func (w *world) addAppliers(rules *object.Rules) {
+	tool, s := oneOf(w, object.Flux, object.ArgoCD), style{automated: true, prunes: w.chance(85)}
+	if tool == object.ArgoCD {
+		s.automated, s.selfHeals, s.clientSide = w.chance(60), w.chance(75), w.chance(50)
+	}
+	shared := w.chance(40)
+	for t := range tenant(w.tenants) {
+		if t == 0 || !shared {
+			id := object.Applier{Tool: tool, Namespace: "gitops", Name: "apps-" + string(t.id())}
+			w.appliers = append(w.appliers, &applier{style: s, w: w, id: id, rules: rules.WithApplier(id)})
+		}
+		last := w.appliers[len(w.appliers)-1]
+		last.tenants = append(last.tenants, t)
+	}
+	w.note("%s: %+v, shared: %t", tool, s, shared)
+}
+
+// applierOf returns nil in a world without appliers.
+func (w *world) applierOf(t tenant) *applier {
+	if i := slices.IndexFunc(w.appliers, func(a *applier) bool { return slices.Contains(a.tenants, t) }); i >= 0 {
+		return w.appliers[i]
+	}
+	return nil
+}
+
+func (w *world) someApplier() *applier { return oneOf(w, w.appliers...) }
+
+// applierActions returns what appliers do in every schedule, and what goes wrong with them in some.
+func (w *world) applierActions() (usual, faults []action) {
+	usual = []action{
+		{oneOf(w, 10, 60), func() { w.someApplier().advance() }},
+		{oneOf(w, 10, 60), func() { w.someApplier().advanceLink() }},
+		{oneOf(w, 1, 4, 10), func() { w.someApplier().applyUnasked() }},
+	}
+	faults = []action{
+		{3, func() { w.someApplier().fetchDue = true }},
+		{2, func() { w.someApplier().restart() }},
+		{2, func() { a := w.someApplier(); a.broken = !a.broken }},
+		{1, func() { a := w.someApplier(); a.setSuspended(!a.suspended) }},
+	}
+	return usual, faults
+}
+
+// changeApplied is a person's write to an object that an applier may manage.
+func (w *world) changeApplied(o thing, mutate func(*state)) state {
+	before, m, now := w.cluster.live[o], oneOf(w, kubectl, kubectl, console), w.serverTime()
+	if !before.exists {
+		after := created(m, w.someFields(), now)
+		after.stamped = w.chance(w.copies)
+		after.entries[m].marks = after.stamped
+		return after
+	}
+	wanted := before
+	if mutate(&wanted); !wanted.exists {
+		return state{}
+	}
+	for f, value := range wanted.fields {
+		before.update(m, f, value, now)
+	}
+	return before
+}
+
+// expect tells the machine which targets are on their way.
+func (w *world) expect() {
+	if len(w.appliers) == 0 {
+		return
+	}
+	var in mirror.Expect
+	for t := range tenant(w.tenants) {
+		if w.specs[t].present {
+			in.Targets = append(in.Targets, t.id())
+		}
+	}
+	w.step(in)
+}

@@ -1,0 +1,181 @@
+package sim
+
+import (
+	"slices"
+	"strconv"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+// link is a worker's side of one applier. Its readings and answers arrive late, and in order.
+type link struct {
+	followed, changed bool
+	inputs            []mirror.Input
+	request           *request
+	inspection        *inspection
+	// history and applied are what it remembers of an Application.
+	history, applied int
+}
+
+type request struct {
+	mirror.Ask
+	sent bool
+	// fetches and runs are how many the applier had begun when it was sent.
+	fetches, runs int
+}
+
+type inspection struct {
+	mirror.Inspect
+	read bool
+}
+
+func (a *applier) link() *link { return &a.w.links[a.tenants[0]] }
+func (a *applier) changed()    { a.link().changed = true }
+
+func (w *world) applierNamed(id object.Applier) *applier {
+	return w.appliers[slices.IndexFunc(w.appliers, func(a *applier) bool { return a.id == id })]
+}
+
+func (w *world) performForApplier(e mirror.Effect) {
+	switch e := e.(type) {
+	case mirror.Follow:
+		*w.applierNamed(e.Applier).link() = link{followed: true, changed: true}
+	case mirror.Unfollow:
+		*w.applierNamed(e.Applier).link() = link{}
+	case mirror.Ask:
+		w.applierNamed(e.Applier).link().request = &request{Ask: e}
+	case mirror.Inspect:
+		w.applierNamed(e.Applier).link().inspection = &inspection{Inspect: e}
+	}
+}
+
+// advanceLink reports false if there is nothing to read, send or deliver.
+func (a *applier) advanceLink() bool {
+	l := a.link()
+	steps := [...]func() bool{a.deliver, a.advanceRequest, a.advanceInspection, a.deliver, func() bool {
+		return l.followed && l.changed && a.read()
+	}}
+	first := a.w.rand.IntN(len(steps))
+	for i := range steps {
+		if steps[(first+i)%len(steps)]() {
+			return true
+		}
+	}
+	return false
+}
+
+func (a *applier) deliver() bool {
+	l := a.link()
+	if len(l.inputs) == 0 {
+		return false
+	}
+	in := l.inputs[0]
+	l.inputs = l.inputs[1:]
+	a.w.step(in)
+	return true
+}
+
+// read reports false if it failed.
+func (a *applier) read() bool {
+	l := a.link()
+	if l.changed = a.w.chance(a.w.applierFaults); l.changed {
+		l.inputs = append(l.inputs, mirror.Observed{Applier: a.id, Err: errInjected})
+		return false
+	}
+	in := mirror.Observed{Applier: a.id, State: a.state(), Targets: map[mirror.TargetID]*mirror.Obstacle{}}
+	for _, t := range a.tenants {
+		if a.w.specs[t].present {
+			in.Targets[t.id()] = nil
+		}
+	}
+	l.inputs = append(l.inputs, in)
+	return true
+}
+
+func (a *applier) advanceRequest() bool {
+	r := a.link().request
+	switch {
+	case r == nil:
+		return false
+	case a.w.chance(a.w.applierFaults) || a.suspended:
+		a.answer(mirror.AskUnanswered)
+	case !r.sent:
+		a.send(r)
+	case r.Purpose != mirror.ToRefresh:
+		return a.awaitRun(r)
+	case a.fetches == r.fetches:
+		return false
+	case a.fetchFailure != "":
+		a.answer(mirror.AskFailed)
+	default:
+		a.answer(mirror.AskDone)
+	}
+	return true
+}
+
+func (a *applier) send(r *request) {
+	r.sent, r.fetches, r.runs = true, a.fetches, len(a.runs)
+	switch {
+	case r.Purpose == mirror.ToRefresh:
+		a.fetchDue = true
+	case a.flux():
+		a.due = true
+	case a.run != nil || strconv.Itoa(a.history) != r.Completed:
+		a.answer(mirror.AskBusy)
+	default:
+		a.begin(number(r.Commit))
+	}
+}
+
+// awaitRun takes a run that began after the request, but none of Flux's previous artifact.
+func (a *applier) awaitRun(r *request) bool {
+	for _, run := range a.runs[r.runs:] {
+		switch {
+		case !run.ended || a.flux() && run.commit != a.fetched && run.commit < number(r.Commit):
+			continue
+		case run.succeeded:
+			a.answer(mirror.AskDone)
+		default:
+			a.answer(mirror.AskFailed)
+		}
+		return true
+	}
+	return false
+}
+
+func (a *applier) answer(outcome mirror.AskOutcome) {
+	l := a.link()
+	in := mirror.Answered{Applier: a.id, Job: l.request.Job, Outcome: outcome}
+	if !a.read() {
+		in.Outcome = mirror.AskUnanswered
+	}
+	if in.Outcome != mirror.AskDone {
+		in.Err = errInjected
+	}
+	l.request, l.inputs = nil, append(l.inputs, in)
+}
+
+func (a *applier) advanceInspection() bool {
+	l := a.link()
+	i := l.inspection
+	if i == nil {
+		return false
+	}
+	in := mirror.Inspected{Applier: a.id, Job: i.Job}
+	if !i.read {
+		if i.read = a.read(); i.read {
+			return true
+		}
+		in.Err = errInjected
+	}
+	for _, o := range a.things() {
+		for _, ids := range i.Objects {
+			if in.Err == nil && a.w.cluster.live[o].exists && slices.Contains(ids, o.id()) {
+				in.Present = append(in.Present, o.id())
+			}
+		}
+	}
+	l.inspection, l.inputs = nil, append(l.inputs, in)
+	return true
+}
