@@ -44,13 +44,15 @@ func (fluxCD) kind() kind { return kind{"kustomize.toolkit.fluxcd.io/v1", "Kusto
 
 func (fluxCD) home(namespace string) string { return namespace }
 
-// objects have one source for all appliers of a shop. It fetches only when asked.
+// objects have one source for all appliers of a shop. Flux builds one folder at a
+// time, and slowly, so only the tests that set an interval have it run unasked.
 func (fluxCD) objects(s *shop, a pairing) []*unstructured.Unstructured {
 	remote := gitops.Remote{URL: s.Repo.URL, Branch: "main"}
 	return []*unstructured.Unstructured{
 		gitops.GitRepository{Namespace: a.namespace, Name: s.Namespace, Remote: remote, Interval: time.Hour}.Object(),
 		gitops.Kustomization{
-			Namespace: a.namespace, Name: a.name, Source: s.Namespace, Path: a.folder(), TargetNamespace: s.Namespace, Prune: true,
+			Namespace: a.namespace, Name: a.name, Source: s.Namespace, Path: a.folder(), TargetNamespace: s.Namespace,
+			Interval: time.Hour, Prune: true,
 		}.Object(),
 	}
 }

@@ -62,7 +62,7 @@ func newStorm(s *shop, folders ...string) *storm {
 	}
 	st.seeded, s.applier = s.Commit(files), st.appliers[0]
 	for _, a := range st.appliers {
-		s.install(a, s.with("GitRepository", "spec.interval", "5s"))
+		s.install(a, s.with("GitRepository", "spec.interval", "5s"), s.with("Kustomization", "spec.interval", "5s"))
 	}
 	s.waitLive(st.want)
 	s.CreateBranch("main", "")

@@ -48,7 +48,8 @@ func (d *daemons) path(tool Tool) string { return filepath.Join(d.bin, string(to
 // PATH, so that no setting can point it at another cluster or through a proxy.
 func (d *daemons) start(ctx context.Context, daemon cluster.Daemon) error {
 	path := strings.Join([]string{d.dir, d.bin, os.Getenv("PATH")}, string(os.PathListSeparator))
-	daemon.Env = append([]string{"PATH=" + path, "HOME=" + d.dir, "TMPDIR=" + d.dir}, daemon.Env...)
+	// Both products parse Kubernetes' whole schema again and again, which is mostly garbage to collect.
+	daemon.Env = append([]string{"PATH=" + path, "HOME=" + d.dir, "TMPDIR=" + d.dir, "GOGC=400"}, daemon.Env...)
 	daemon.Dir = d.dir
 	return d.launch(ctx, daemon)
 }
