@@ -97,8 +97,7 @@ func (w *writer) extend(ctx context.Context, s survey, tip gitrepo.Hash, committ
 	s.ours, s.foreign, s.unread = maps.Clone(s.ours), maps.Clone(s.foreign), len(log) == maxUnapplied
 	for _, entry := range log {
 		paths := s.foreign
-		// A cherry-pick keeps the trailers, and has another committer.
-		if entry.Committer == committer.Email && message.HasTrailers(entry.Message) {
+		if isOurs(entry, committer) {
 			paths = s.ours
 		}
 		changed, err := w.repo.Changed(entry.Parent, entry.Commit, ".")
@@ -108,6 +107,11 @@ func (w *writer) extend(ctx context.Context, s survey, tip gitrepo.Hash, committ
 		}
 	}
 	return s, err
+}
+
+// isOurs is false for a cherry-pick, which keeps the trailers and has another committer.
+func isOurs(entry gitrepo.LogEntry, committer object.Author) bool {
+	return entry.Committer == committer.Email && message.HasTrailers(entry.Message)
 }
 
 // anchors are the commits from which the next fetch reads on.
@@ -172,6 +176,7 @@ func (w *writer) past(ctx context.Context, j job, id mirror.TargetID, applied mi
 	past.Current = past.Complete && len(touching) == 0
 	past.Commits = []folder.Files{commitFiles{repo: w.repo, commit: commit}}
 	for _, entry := range slices.Backward(touching[:min(len(touching), maxPast)]) {
+		past.Mirrored = append(past.Mirrored, isOurs(entry, j.branch.Committer))
 		if entry.Commit != w.at {
 			past.Commits = append(past.Commits, commitFiles{repo: w.repo, commit: entry.Commit})
 		}
