@@ -147,7 +147,7 @@ func (in Observed) apply(m *Machine) {
 	}
 	respecified := known && (was.Spec != in.State.Spec || was.UID != in.State.UID)
 	if respecified {
-		a.standing.unsure()
+		a.unsure()
 	}
 	if respecified || was.Obstacle != nil && in.State.Obstacle == nil {
 		m.tryAgain(a)
@@ -172,7 +172,7 @@ func (m *Machine) introduce(t *target, barred *Obstacle, respecified bool) {
 	first, changed := !t.introduced, (barred == nil) != (t.barred == nil)
 	t.introduced, t.barred = true, barred
 	if first || changed {
-		t.applier.standing.unsure() // what it builds now includes another folder
+		t.applier.unsure() // what it builds now includes another folder
 	}
 	switch {
 	case first && !t.policy.Suspended:
