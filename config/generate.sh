@@ -21,7 +21,7 @@ render() { # folder, templates...
         --api-versions backflow.dev/v1alpha1/KubeProvider \
         --set monitoring.serviceMonitor.enabled=true,monitoring.prometheusRule.enabled=true,monitoring.dashboard.enabled=true |
         sed -e '/^# Source:/d' -e '/^$/d' -e '/managed-by: Helm$/d' -e '/- --namespace=/d' \
-          -e '/^  annotations:$/{N;/helm.sh/d;}'
+          -e '/^  annotations:$/{N;/helm.sh/d;}' -e '/chart-checksum:/d'
     } >"config/$1/$name.yaml"
   done
 }

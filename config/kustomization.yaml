@@ -5,6 +5,7 @@ resources:
   - namespace.yaml
   - crd/backflow.dev_gitbranches.yaml
   - crd/backflow.dev_gittargets.yaml
+  - crd/backflow.dev_kubeproviders.yaml
   - operator/deployment.yaml
   - operator/poddisruptionbudget.yaml
   - operator/rbac.yaml

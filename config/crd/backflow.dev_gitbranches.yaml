@@ -67,6 +67,100 @@ spec:
             description: GitBranchSpec says where a branch is and how to commit to
               it.
             properties:
+              allowedGitTargets:
+                default:
+                - from: Same
+                description: |-
+                  AllowedGitTargets are the namespaces whose targets may write to the branch.
+                  A written list admits this namespace only if one of its entries does.
+                items:
+                  description: Grant admits namespaces of the operator's cluster.
+                  properties:
+                    from:
+                      description: |-
+                        From Same admits the namespace of the granting object, which for a
+                        KubeProvider is the operator's. All admits every namespace.
+                      enum:
+                      - Same
+                      - Names
+                      - Selector
+                      - All
+                      type: string
+                    names:
+                      description: 'Names are the namespaces that from: Names admits.'
+                      items:
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                      maxItems: 256
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    selector:
+                      description: 'Selector matches the labels of the namespaces
+                        that from: Selector admits.'
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      x-kubernetes-validations:
+                      - message: 'must not be empty; use from: All to admit every
+                          namespace'
+                        rule: has(self.matchLabels) && size(self.matchLabels) > 0
+                          || has(self.matchExpressions) && size(self.matchExpressions)
+                          > 0
+                  required:
+                  - from
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'names must be given with from: Names, and only then'
+                    rule: (self.from == 'Names') == (has(self.names) && size(self.names)
+                      > 0)
+                  - message: 'selector must be given with from: Selector, and only
+                      then'
+                    rule: (self.from == 'Selector') == has(self.selector)
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               branch:
                 default: main
                 description: Branch is the branch to write to.

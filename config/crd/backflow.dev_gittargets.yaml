@@ -32,6 +32,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Status
       type: string
+    - jsonPath: .spec.kubeProviderRef.name
+      name: Provider
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Applied")].status
       name: Applied
       priority: 1
@@ -55,7 +59,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          GitTarget mirrors some objects of its namespace into one folder of a GitBranch.
+          GitTarget mirrors some objects of a cluster into one folder of a GitBranch.
           Deleting it leaves the folder in Git.
         properties:
           apiVersion:
@@ -167,10 +171,71 @@ spec:
                           type: object
                       type: object
                       x-kubernetes-map-type: atomic
+                    namespaceSelector:
+                      description: |-
+                        NamespaceSelector narrows the namespaces by their labels in the mirrored
+                        cluster. An empty one is the same as none. A namespace that leaves it keeps its documents.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    namespaces:
+                      description: |-
+                        Namespaces are those to mirror; "*" is all. The default is the target's own,
+                        or all if there is a namespaceSelector. Any but its own need the
+                        KubeProvider's clusterWideGitTargets.
+                      items:
+                        maxLength: 63
+                        pattern: ^([*]|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$
+                        type: string
+                      maxItems: 256
+                      type: array
+                      x-kubernetes-list-type: atomic
                     resources:
                       description: |-
                         Resources are types in any spelling that kubectl takes, such as
-                        configmaps, deploy or widgets.v1.example.com.
+                        configmaps, deploy or widgets.v1.example.com. "*" is every type that holds
+                        intent and that the operator may list, but never Secrets.
                       items:
                         maxLength: 512
                         minLength: 1
@@ -211,13 +276,19 @@ spec:
                     type: string
                 type: object
               gitBranchRef:
-                description: GitBranchRef names the GitBranch, in this namespace,
-                  to write to.
+                description: GitBranchRef names the GitBranch to write to.
                 properties:
                   name:
-                    description: Name is the object's name.
+                    description: Name is the GitBranch's name.
                     maxLength: 253
                     minLength: 1
+                    type: string
+                  namespace:
+                    description: |-
+                      Namespace is the target's own by default. The GitBranch must admit the
+                      target's namespace in its allowedGitTargets.
+                    maxLength: 63
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                     type: string
                 required:
                 - name
@@ -246,6 +317,19 @@ spec:
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
+                type: object
+              kubeProviderRef:
+                default:
+                  name: local
+                description: KubeProviderRef names the KubeProvider of the cluster
+                  to read.
+                properties:
+                  name:
+                    default: local
+                    description: Name is the KubeProvider's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
                 type: object
               path:
                 description: Path is the folder in the repository. "." is the root.

@@ -13,7 +13,6 @@ rules:
     - ""
     resources:
     - configmaps
-    - namespaces
     - secrets
     verbs:
     - get
@@ -24,6 +23,14 @@ rules:
     verbs:
     - create
     - patch
+  - apiGroups:
+    - ""
+    resources:
+    - namespaces
+    verbs:
+    - get
+    - list
+    - watch
   - apiGroups:
     - apiextensions.k8s.io
     resources:
@@ -50,6 +57,7 @@ rules:
     resources:
     - gitbranches
     - gittargets
+    - kubeproviders
     verbs:
     - get
     - list
@@ -59,6 +67,7 @@ rules:
     resources:
     - gitbranches/status
     - gittargets/status
+    - kubeproviders/status
     verbs:
     - update
   - apiGroups:

@@ -8,7 +8,6 @@ rules:
   - ""
   resources:
   - configmaps
-  - namespaces
   - secrets
   verbs:
   - get
@@ -19,6 +18,14 @@ rules:
   verbs:
   - create
   - patch
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - apiextensions.k8s.io
   resources:
@@ -45,6 +52,7 @@ rules:
   resources:
   - gitbranches
   - gittargets
+  - kubeproviders
   verbs:
   - get
   - list
@@ -54,6 +62,7 @@ rules:
   resources:
   - gitbranches/status
   - gittargets/status
+  - kubeproviders/status
   verbs:
   - update
 - apiGroups:

@@ -27,22 +27,26 @@ const (
 func TestChartInstallsUpgradesAndUninstalls(t *testing.T) {
 	t.Parallel()
 	// Helm 3 applies on the client's side only.
-	for _, serverSide := range []string{"--server-side=true", "--server-side=false"} {
-		t.Run(serverSide[2:], func(t *testing.T) {
+	for name, serverSide := range map[string]bool{"ServerSide": true, "ClientSide": false} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			chartLifecycle(newHelmRelease(t, "platform"), serverSide)
 		})
 	}
 }
 
-func chartLifecycle(r *helmRelease, serverSide string) {
+func chartLifecycle(r *helmRelease, serverSide bool) {
 	const target = "GitTarget/quickstart"
 	values := fmt.Sprintf("quickStart: {url: %q, namespace: %s, path: apps/shop, gitBranch: {commit: {window: 0s}}}", r.Repo.URL, r.Namespace)
 	apply := func(command, chart string, more ...string) string {
-		return r.helm(values, append([]string{command, "backflow", chart, serverSide, "--values=-"}, more...)...)
+		return r.helm(values, append([]string{command, "backflow", chart, fmt.Sprint("--server-side=", serverSide), "--values=-"}, more...)...)
 	}
 	uids := func() (all string) {
-		for _, name := range []string{chartCRD, chartProvider, "GitBranch/quickstart", target} {
+		lasting := []string{chartCRD, "GitBranch/quickstart"}
+		if serverSide { // or else those whose values change are replaced
+			lasting = append(lasting, chartProvider, target)
+		}
+		for _, name := range lasting {
 			all += string(r.Get(name).GetUID())
 		}
 		return all
@@ -63,7 +67,7 @@ func chartLifecycle(r *helmRelease, serverSide string) {
 		"get leases.coordination.k8s.io kube-system", "update gittargets.backflow.dev default")
 	installed := uids()
 
-	// An upgrade changes the CRDs and the chart's objects in place.
+	// An upgrade changes the CRDs and the chart's objects.
 	apply("upgrade", chartWithCategory(r, "upgraded"), "--set=quickStart.path=apps/moved",
 		"--set=rbac.appliers.flux=false,rbac.readable[0].apiGroups={*},rbac.readable[0].resources={configmaps,deployments,services,pods}")
 	waitControlled(r.Scenario, chartCRD, `{.spec.names.categories[0]}`, "upgraded")

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -21,6 +22,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"backflow.dev/backflow/test/cluster"
 	"backflow.dev/backflow/test/cluster/gitops"
@@ -39,6 +41,7 @@ type helmRelease struct {
 
 func newHelmRelease(t *testing.T, home string) *helmRelease {
 	t.Helper()
+	log.SetLogger(logr.Discard())
 	stage := &scenario.Stage{}
 	t.Cleanup(func() {
 		if err := stage.Stop(); err != nil {

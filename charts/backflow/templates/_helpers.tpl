@@ -48,8 +48,21 @@ deletes its object first, which would interrupt mirroring at every upgrade. So
 it is a hook only while its kind is unknown, and carries the marks by which the
 next upgrade adopts it. Helm never removes a hook's object; "keep" makes an
 adopted one behave alike.
+
+A Helm that applies on the client's side adopts an object without changing it.
+There, a changed spec needs the hook too.
 */}}
 {{- define "backflow.object" -}}
+{{- $checksum := toJson .spec | sha256sum | trunc 16 }}
+{{- $hook := not (.root.Capabilities.APIVersions.Has (printf "backflow.dev/v1alpha1/%s" .kind)) }}
+{{- if not $hook }}
+{{- $live := lookup "backflow.dev/v1alpha1" .kind (.namespace | default "") .name }}
+{{- $ours := eq .root.Release.Name (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $live) }}
+{{- $hook = and $ours (ne $checksum (dig "metadata" "annotations" "backflow.dev/chart-checksum" "" $live)) }}
+{{- range dig "metadata" "managedFields" list $live }}
+{{- if and (eq .operation "Apply") (hasPrefix "helm" .manager) }}{{ $hook = false }}{{ end }}
+{{- end }}
+{{- end -}}
 apiVersion: backflow.dev/v1alpha1
 kind: {{ .kind }}
 metadata:
@@ -61,7 +74,8 @@ metadata:
     {{- include "backflow.labels" .root | nindent 4 }}
   annotations:
     helm.sh/resource-policy: keep
-    {{- if not (.root.Capabilities.APIVersions.Has (printf "backflow.dev/v1alpha1/%s" .kind)) }}
+    backflow.dev/chart-checksum: {{ quote $checksum }}
+    {{- if $hook }}
     helm.sh/hook: post-install,post-upgrade,post-rollback
     meta.helm.sh/release-name: {{ .root.Release.Name | quote }}
     meta.helm.sh/release-namespace: {{ .root.Release.Namespace | quote }}
