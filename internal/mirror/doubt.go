@@ -26,7 +26,9 @@ func (m *Machine) resolveDoubts(in Fetched) {
 	if i := slices.IndexFunc(g.doubts, func(d *doubt) bool { return d.result.Head == in.Landed }); i >= 0 {
 		m.land(g.doubts[i].flight)
 		for c, deletions := range g.doubts[i].overtaken {
-			c.owe()
+			if c.owe(); c.target.applier != nil {
+				c.target.doubts++ // the snapshot may take what it undid for the applier's
+			}
 			for id, version := range deletions {
 				c.remember(Deletion{Object: id, Version: version}, m.next())
 			}

@@ -15,6 +15,12 @@ type refusal struct {
 	mixed bool
 }
 
+// skipsTo reports whether an applier may have written between the refusal and
+// a later edit. A retry of the two together would mirror that write.
+func (r *refusal) skipsTo(e *entry) bool {
+	return e.target().applier != nil && (r.after == nil || r.after.ResourceVersion != e.edit.Before.ResourceVersion)
+}
+
 func (m *Machine) countRefusal(c *collection, p Problem, deletion bool) {
 	report := Dropped{Target: c.target.id, Reason: DropRefused, Edits: 1, Problem: &p}
 	if deletion {
@@ -44,7 +50,7 @@ func (m *Machine) refuseEdit(e *entry, p Problem) {
 		r.problem = p
 	default:
 		// This edit may undo a change that Git has, which no difference would show.
-		if r.mixed || e.edit.Before == nil {
+		if r.mixed || e.edit.Before == nil || r.skipsTo(e) {
 			r.before = nil
 		}
 		r.problem, r.after, r.seq = p, e.edit.After, e.seq
@@ -60,6 +66,9 @@ func (c *collection) editWritten(e *entry) {
 	case e.retry || e.deletion() || e.edit.Before == nil:
 		delete(c.refusals, e.edit.ID)
 	default:
+		if r.skipsTo(e) {
+			r.before = nil
+		}
 		r.after, r.seq, r.mixed, r.due = e.edit.After, e.seq, true, true
 	}
 }
