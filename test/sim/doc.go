@@ -3,7 +3,11 @@
 // that sees only inputs, effects and status checks each step, and that Git
 // converges once the faults stop.
 //
-//	go test ./test/sim                            # a few seconds
-//	go test ./test/sim -seeds 1000000 -timeout 0  # a long run
-//	go test ./test/sim -seed 42 -v                # one schedule, with its trace
+// With appliers, models of Flux and Argo CD write to the cluster too, and a
+// referee who knows the writer of each change checks that only people's reach
+// Git, and that those end up live. excuse_test.go names the exceptions.
+//
+//	go test ./test/sim                                # a few seconds
+//	go test ./test/sim -seeds 100000 -timeout 0       # a long run
+//	go test ./test/sim -run WithAppliers -seed 42 -v  # one schedule, with its trace
 package sim

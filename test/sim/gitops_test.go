@@ -15,7 +15,9 @@ type gitOps struct {
 	serverSkew, applierSkew time.Duration
 	applierFaults           int
 	// copies is the share of new objects, in percent, that a person copied with their stamps.
-	copies  int
+	copies int
+	// roomy schedules keep their bounds wide, so that few edits are excused as dropped.
+	roomy   bool
 	referee *referee
 }
 
@@ -24,11 +26,15 @@ func newGitOpsWorld(seed uint64, trace *strings.Builder, rules *object.Rules, re
 	w.referee = &referee{w: w, reached: reached, words: map[int]*word{}}
 	w.serverSkew, w.applierSkew = w.someSkew(), w.someSkew()
 	w.applierFaults, w.copies = oneOf(w, 0, 0, 10), oneOf(w, 0, 0, 50)
+	w.roomy = w.chance(60)
 	w.addAppliers(rules)
 	w.settings = w.someSettings()
 	for t := range tenant(w.tenants) {
 		w.specs[t] = w.someSpec()
 		w.specs[t].policy.AlwaysCatchUp = w.chance(30)
+		if w.roomy {
+			w.specs[t].policy.HoldTimeout = 10 * time.Minute
+		}
 	}
 
 	// The folders are either applied already, or yet to be made from the cluster.
@@ -100,12 +106,29 @@ func (w *world) applierActions() (usual, faults []action) {
 		{oneOf(w, 1, 4, 10), func() { w.someApplier().applyUnasked() }},
 	}
 	faults = []action{
+		{1, w.removeFolder},
 		{3, func() { w.someApplier().fetchDue = true }},
 		{2, func() { w.someApplier().restart() }},
 		{2, func() { a := w.someApplier(); a.broken = !a.broken }},
 		{1, func() { a := w.someApplier(); a.setSuspended(!a.suspended) }},
 	}
 	return usual, faults
+}
+
+// removeFolder fails an applier that builds just that folder, and has one that builds the folder above prune.
+func (w *world) removeFolder() {
+	if w.chance(70) {
+		return
+	}
+	w.foreignCommit(w.remote.tip, func(t *tree) {
+		owner := w.someTenant()
+		for o := range thing(numObjects) {
+			if o.tenant() == owner {
+				t.documents[o] = document{foreignRemoval: true}
+			}
+		}
+		t.missing[owner], t.broken[owner] = true, false
+	})
 }
 
 // changeApplied is a person's write to an object that an applier may manage.

@@ -37,7 +37,9 @@ type word struct {
 	novel bool
 	// moribund is set if a commit from the applied one on lacked an object that the applier had written.
 	moribund bool
-	excuse   excuse
+	// undoes is set if it takes a field back to what it was before the last edit.
+	undoes bool
+	excuse excuse
 }
 
 type lastWords struct {
@@ -47,36 +49,6 @@ type lastWords struct {
 
 func (l *lastWords) all() []*word {
 	return slices.DeleteFunc([]*word{l.existence, l.fields[0], l.fields[1]}, func(w *word) bool { return w == nil })
-}
-
-// excuse is why a promise need not hold for one write.
-type excuse string
-
-const (
-	counted    excuse = "it was dropped or refused, and counted"
-	doubted    excuse = "it was reported as a doubt"
-	inGap      excuse = "it was made in a gap that could not be replayed"
-	moribund   excuse = "it is the deletion of an object that an apply was about to prune"
-	neverPrune excuse = "it is a deletion under Never"
-
-	// These are for an applier's write that is taken for a person's.
-	traceless excuse = "it is a removal in the same second as the write before, and undid no edit that was seen"
-	overtaken excuse = "it names no writer, and arrived after the news of a later apply"
-	unlisted  excuse = "it is a prune that no reading gave away"
-	leftover  excuse = "it is in a snapshot of an object that was left unpruned"
-	outdated  excuse = "it is in a snapshot that is older than the apply reported before it"
-
-	// These are for a snapshot that reverts a foreign commit.
-	unapplied   excuse = "no commit is known to have been applied, so the cluster wins"
-	ineffective excuse = "the foreign commit was applied, and could not remove what a person owns"
-)
-
-func (r *referee) excuse(o thing, why excuse, test func(*word) bool) {
-	for _, w := range r.last[o].all() {
-		if (why == doubted || w.excuse == "" && !w.landed) && test(w) {
-			w.excuse, w.landed = why, false
-		}
-	}
 }
 
 // written is for each write to the cluster.
@@ -97,6 +69,9 @@ func (r *referee) written(e *event) {
 		*last = lastWords{existence: w}
 	}
 	for f, value := range e.after.fields {
+		if earlier := last.fields[f]; earlier != nil && e.after.exists && e.before.fields[f] != value && earlier.before.fields[f] == value {
+			w.undoes = true
+		}
 		if e.after.exists && (!e.before.exists || e.before.fields[f] != value) {
 			last.fields[f] = w
 		}
@@ -194,67 +169,14 @@ func (r *referee) effect(effect mirror.Effect) {
 	case mirror.Follow:
 		r.asked[r.w.applierNamed(e.Applier).tenants[0]] = 0
 	case mirror.Held:
-		r.reached["held for "+string(e.Reason)]++
+		if e.Reason != "" {
+			r.reached["held for "+string(e.Reason)]++
+		}
 	case mirror.Ask:
 		r.checkAsk(e)
 	case mirror.Publish:
 		for o := range thing(numObjects) {
 			r.excuseUnderNever(o)
-		}
-	}
-}
-
-func (r *referee) excuseUnderNever(o thing) {
-	r.excuse(o, neverPrune, func(w *word) bool {
-		return !w.after.exists && r.w.specs[o.tenant()].policy.Prune == mirror.PruneNever
-	})
-}
-
-func (r *referee) checkAsk(ask mirror.Ask) {
-	w, a := r.w, r.w.applierNamed(ask.Applier)
-	r.reached["asked to "+string(ask.Purpose)]++
-	if r.asked[a.tenants[0]] != 0 {
-		violate("two requests to %s are under way", a.id)
-	}
-	r.asked[a.tenants[0]] = ask.Job
-	if w.observed[a.tenants[0]].Obstacle != nil {
-		violate("%s is asked although it is suspended", a.id)
-	}
-	if ask.Commit == "" || !w.remote.commits[number(ask.Commit)].pushed {
-		violate("%s is asked for the unpushed commit %s", a.id, ask.Commit)
-	}
-	for t := range tenant(w.tenants) {
-		if w.specs[t].present && (a.flux() || w.applierOf(t) == a) {
-			r.checkBarrier(a, t, number(ask.Commit))
-		}
-	}
-	if ask.Purpose != mirror.ToRefresh && !a.automated {
-		r.checkRelease(a, number(ask.Commit))
-	}
-}
-
-func (r *referee) checkBarrier(a *applier, t tenant, commit int) {
-	w := r.w
-	status, set := w.machine.Target(t.id())
-	if !set || w.oracle.listing(t) || w.remote.commits[commit].tree.missing[t] {
-		violate("%s is asked while %s is not set, is being listed or has no folder", a.id, t.id())
-	}
-	for _, s := range t.slots() {
-		if r.unlanded[s] && w.streams[s].open && !w.oracle.slots[s].failing && !status.Stalled {
-			violate("%s is asked before a snapshot of %s is on the branch", a.id, t.id())
-		}
-	}
-}
-
-// checkRelease is for a sync of a manual Application.
-func (r *referee) checkRelease(a *applier, commit int) {
-	w := r.w
-	if !slices.ContainsFunc(a.tenants, func(t tenant) bool { return w.specs[t].present && !w.specs[t].policy.AlwaysCatchUp }) {
-		return
-	}
-	for i, c := range w.remote.since(a.released, commit) {
-		if i > 0 && w.remote.commits[c].foreign && a.differ(w.remote.commits[c].parent, c) {
-			violate("%s is synced across the foreign commit %d", a.id, c)
 		}
 	}
 }
@@ -307,62 +229,7 @@ func (r *referee) checkChange(o thing, was, is document, commit mirror.Commit) {
 	}
 }
 
-// mistakable says why nothing could have told that a write is the applier's, or is empty.
-func (r *referee) mistakable(e *event, commit mirror.Commit) excuse {
-	if commit.Writes[0].Snapshot != nil {
-		if applied := number(commit.Applied); applied > e.run.commit && !r.w.remote.commits[applied].tree.documents[e.thing].exists {
-			return leftover
-		}
-		return r.outdated(e, commit)
-	}
-	undoesEdit := false
-	for f, value := range e.after.fields {
-		w := r.words[e.before.by[f]]
-		undoesEdit = undoesEdit || value != e.before.fields[f] && w != nil && w.life == r.life(e.thing) && w.excuse == "" && r.last[e.thing].fields[f] == w
-	}
-	switch {
-	case e.after.exists && (!e.before.exists || e.before.entries[tool].time != e.after.entries[tool].time):
-	case e.overtaken:
-		return overtaken
-	case e.after.exists && !undoesEdit:
-		return traceless
-	case !e.after.exists && r.unlistedAt[e.thing] < e.after.version:
-		return unlisted
-	}
-	return ""
-}
-
-// revertible says why a snapshot may put a person's earlier edit over a foreign commit, or is empty.
-func (r *referee) revertible(e *event, was document, commit mirror.Commit) excuse {
-	applied := r.w.remote.commits[number(commit.Applied)].tree.documents[e.thing]
-	switch {
-	case commit.Applied == "":
-		return unapplied
-	case r.outdated(e, commit) != "":
-		return outdated
-	case !applied.exists || applied.fields[0] == 0 && was.fields[0] == 0 || applied.fields[1] == 0 && was.fields[1] == 0:
-		return ineffective
-	}
-	return ""
-}
-
-func (r *referee) outdated(e *event, commit mirror.Commit) excuse {
-	for _, w := range commit.Writes {
-		live := listed(w.Snapshot, e.thing)
-		if live != nil && slices.ContainsFunc(r.w.cluster.events[number(live.ResourceVersion)+1:], func(later *event) bool {
-			return later.thing == e.thing && later.run != nil && later.run.ended && later.run.commit <= number(commit.Applied)
-		}) {
-			return outdated
-		}
-	}
-	return ""
-}
-
 func (r *referee) life(o thing) int { return r.w.oracle.ledgers[o.tenant()].life }
-
-func (r *referee) remembered(w *word) bool {
-	return w.excuse != "" || w.life != r.life(w.thing)
-}
 
 // land notes the words that Git has after a write.
 func (r *referee) land(w mirror.Write, v mirror.Verdict, p *push) {
@@ -371,7 +238,9 @@ func (r *referee) land(w mirror.Write, v mirror.Verdict, p *push) {
 	}
 	if w.Edit != nil {
 		if word := r.words[number(w.Edit.ResourceVersion)]; word != nil && len(v.Refused) == 0 {
-			word.landed = true
+			if word.landed = true; word.undoes && v.Changed {
+				r.reached["an undo is mirrored"]++
+			}
 		}
 		r.overtake(thingOf(w.Edit.ID), w.Edit)
 		return
@@ -385,19 +254,6 @@ func (r *referee) land(w mirror.Write, v mirror.Verdict, p *push) {
 		for _, word := range r.last[o].all() {
 			shown := live != nil && word.after.version <= number(live.ResourceVersion) || slices.Contains(w.Sweep, o.id())
 			word.landed = word.landed || shown && word.excuse != doubted && r.last[o].met(word, tree.documents[o].exists, tree.documents[o].fields)
-		}
-	}
-}
-
-// overtake is for an edit that follows a snapshot with later ones, made in a gap.
-// The next snapshot finds those again, but not a removal, nor what is overwritten.
-func (r *referee) overtake(o thing, edit *object.Edit) {
-	last, live := &r.last[o], r.w.cluster.live[o]
-	for _, w := range last.all() {
-		removal := last.fields[0] == w && w.after.fields[0] == 0 || last.fields[1] == w && w.after.fields[1] == 0
-		hidden := removal || edit.After == nil || !last.met(w, live.exists, live.fields) || r.w.applierOf(o.tenant()).run != nil
-		if hidden && w.life != r.life(o) && w.after.version > number(edit.ResourceVersion) {
-			w.landed, w.excuse = false, inGap
 		}
 	}
 }

@@ -188,7 +188,9 @@ func (w *world) accept(p *push) bool {
 func (w *world) completeLatePush() {
 	if late := w.remote.late; len(late) > 0 {
 		w.note("remote: a push completes late")
-		w.accept(late[w.rand.IntN(len(late))])
+		if w.accept(late[w.rand.IntN(len(late))]) && w.referee != nil {
+			w.referee.landedLate()
+		}
 	}
 }
 

@@ -14,6 +14,7 @@ func (w *world) finishApplied() {
 		a.due = a.due || a.failure != ""
 	}
 	w.settle()
+	w.restoreFolders()
 	if len(w.remote.late) > 0 {
 		w.completeLatePush()
 		w.settle()
@@ -41,6 +42,17 @@ func (w *world) finishApplied() {
 	w.checkWords()
 	w.checkApplied()
 	w.checkQuiet()
+}
+
+// restoreFolders is a person's answer to a folder that cannot be made without a prune.
+func (w *world) restoreFolders() {
+	for t := range tenant(w.tenants) {
+		if status, _ := w.machine.Target(t.id()); status.Stalled && w.remote.tree().missing[t] {
+			w.referee.reached["a missing folder stalls"]++
+			w.foreignCommit(w.remote.tip, func(tree *tree) { tree.missing[t] = false })
+			w.settle()
+		}
+	}
 }
 
 func (w *world) applyStatus(t tenant) *mirror.ApplyStatus {
@@ -88,6 +100,8 @@ func (w *world) checkApplied() {
 				violate("%s is said to be current at %s", a.id, status.Apply.Commit)
 			}
 		case phase == mirror.ApplyManual && !a.automated, phase == mirror.ApplyUnpruned && !a.prunes:
+		case phase == mirror.ApplyProgressing && len(a.tenants) > 1 && w.applyStatus(1-t).Phase == mirror.ApplyUnpruned:
+			// The Application stays out of sync, and the other target says why.
 		default:
 			violate("the applier of %s is left at %+v", t.id(), *status.Apply)
 		}

@@ -48,6 +48,20 @@ func TestSimulationWithAppliers(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(reached)) {
 		t.Logf("%7d %s", reached[name], name)
 	}
+	if *seed != 0 || *seeds != 0 {
+		return
+	}
+	for _, name := range []string{
+		"an edit is overwritten", "an edit is put back", "an undo is mirrored",
+		"a new object is adopted", "a new object is pruned", "a deleted object is brought back", "brought back for good",
+		"asked to refresh", "asked to repair", "asked to catch_up", "left to a person",
+		"withheld as applied", "withheld as overwrite", "withheld as ambiguous",
+		"held for initial_snapshots", "held for folder_missing", "a missing folder stalls",
+	} {
+		if reached[name] == 0 {
+			t.Errorf("no schedule reached the case %q", name)
+		}
+	}
 }
 
 func TestSchedulesReplay(t *testing.T) {
@@ -70,8 +84,10 @@ func (sim simulation) check(t *testing.T, usually uint64) {
 		}
 		return
 	}
-	for s := *first; s < *first+cmp.Or(*seeds, usually); s++ {
+	const maxFailures = 5
+	for s, failures := *first, 0; s < *first+cmp.Or(*seeds, usually) && failures < maxFailures; s++ {
 		if broken := sim.run(s, nil); broken != "" {
+			failures++
 			t.Errorf("seed %d: %s\nreplay with: go test ./test/sim -run '%s$' -v -seed %d", s, broken, t.Name(), s)
 		}
 	}

@@ -17,6 +17,9 @@ type spec struct {
 
 func (w *world) someSettings() mirror.Settings {
 	size := int64(1 + 2*min(len(w.appliers), 1))
+	if w.roomy {
+		size = 1 << 10
+	}
 	return mirror.Settings{
 		Window: oneOf(w, 0, time.Second, 2*time.Second), MaxWait: oneOf(w, time.Second, 5*time.Second),
 		Interval: pollInterval,

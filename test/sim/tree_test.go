@@ -36,7 +36,7 @@ func (d *document) take(s state, f int) {
 // tree is the content of one commit.
 type tree struct {
 	documents [numObjects]document
-	// broken folders do not render.
+	// broken folders do not render, and missing ones do not exist.
 	broken, missing [numTargets]bool
 }
 
@@ -155,7 +155,7 @@ func (t *tree) touched(earlier *tree) map[mirror.TargetID][]object.ID {
 		was, is, id := earlier.documents[o], t.documents[o], o.tenant().id()
 		if was.exists && !is.exists {
 			touched[id] = append(touched[id], o.id())
-		} else if was != is || earlier.broken[o.tenant()] != t.broken[o.tenant()] {
+		} else if was != is || earlier.broken[o.tenant()] != t.broken[o.tenant()] || earlier.missing[o.tenant()] != t.missing[o.tenant()] {
 			touched[id] = slices.Clip(touched[id])
 		}
 	}
