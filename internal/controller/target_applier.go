@@ -117,7 +117,8 @@ func phaseOutcome(id object.Applier, s *mirror.ApplyStatus) outcome {
 	case mirror.ApplyFailing:
 		return because(retrying, v1alpha1.ReasonApplierFailing, "%s is failing, and edits may not stay live until that is corrected: %s", id, s.Failure)
 	case mirror.ApplyUnfollowed:
-		return because(stalled, v1alpha1.ReasonApplierMismatch, "%s does not get the branch's commits; point it at the branch by name", id)
+		return because(stalled, v1alpha1.ReasonApplierMismatch,
+			"%s does not report the branch's commits, and is not asked again; check that it follows the branch by name", id)
 	case mirror.ApplyForeign:
 		return because(stalled, v1alpha1.ReasonAwaitingSync,
 			"%s is manual, and the branch has changes from elsewhere; sync it, or set spec.applier.catchUp to Always", id)
