@@ -41,6 +41,13 @@ const (
 	ReasonDiverged          = "Diverged"
 	ReasonInvalidFolder     = "InvalidFolder"
 
+	ReasonGitBranchNotAllowed  = "GitBranchNotAllowed"
+	ReasonKubeProviderNotFound = "KubeProviderNotFound"
+	ReasonKubeProviderNotReady = "KubeProviderNotReady"
+	ReasonNotGranted           = "NotGranted"
+	ReasonInvalidKubeConfig    = "InvalidKubeConfig"
+	ReasonClusterUnreachable   = "ClusterUnreachable"
+
 	ReasonApplierNotFound   = "ApplierNotFound"
 	ReasonApplierForbidden  = "ApplierForbidden"
 	ReasonApplierNotAllowed = "ApplierNotAllowed"

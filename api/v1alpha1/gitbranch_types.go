@@ -78,6 +78,12 @@ type GitBranchSpec struct {
 	// +optional
 	Commit CommitSpec `json:"commit,omitzero"`
 
+	// AllowedGitTargets are the namespaces whose targets may write to the branch.
+	// A written list admits this namespace only if one of its entries does.
+	// +kubebuilder:default={{"from":"Same"}}
+	// +optional
+	AllowedGitTargets Grants `json:"allowedGitTargets,omitzero"`
+
 	// Suspend stops fetching and pushing. Edits are retained, within retainedBytesLimit.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`

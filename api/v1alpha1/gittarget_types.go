@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// GitTarget mirrors some objects of its namespace into one folder of a GitBranch.
+// GitTarget mirrors some objects of a cluster into one folder of a GitBranch.
 // Deleting it leaves the folder in Git.
 //
 // +kubebuilder:object:root=true
@@ -13,6 +13,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Objects",type=integer,JSONPath=`.status.objects`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Provider",type=string,JSONPath=`.spec.kubeProviderRef.name`,priority=1
 // +kubebuilder:printcolumn:name="Applied",type=string,JSONPath=`.status.conditions[?(@.type=="Applied")].status`,priority=1
 // +kubebuilder:printcolumn:name="Held",type=integer,JSONPath=`.status.heldEdits`,priority=1
 // +kubebuilder:printcolumn:name="Retained",type=integer,JSONPath=`.status.retainedDocuments`,priority=1
@@ -31,8 +32,13 @@ type GitTarget struct {
 
 // GitTargetSpec says what to mirror, and into which folder.
 type GitTargetSpec struct {
-	// GitBranchRef names the GitBranch, in this namespace, to write to.
-	GitBranchRef LocalReference `json:"gitBranchRef"`
+	// GitBranchRef names the GitBranch to write to.
+	GitBranchRef GitBranchReference `json:"gitBranchRef"`
+
+	// KubeProviderRef names the KubeProvider of the cluster to read.
+	// +kubebuilder:default={"name":"local"}
+	// +optional
+	KubeProviderRef KubeProviderReference `json:"kubeProviderRef,omitzero"`
 
 	// Path is the folder in the repository. "." is the root.
 	// +kubebuilder:validation:MinLength=1
@@ -75,16 +81,60 @@ type GitTargetSpec struct {
 	Suspend bool `json:"suspend,omitempty"`
 }
 
+// GitBranchReference names a GitBranch.
+type GitBranchReference struct {
+	// Name is the GitBranch's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+
+	// Namespace is the target's own by default. The GitBranch must admit the
+	// target's namespace in its allowedGitTargets.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$`
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// KubeProviderReference names a KubeProvider.
+type KubeProviderReference struct {
+	// Name is the KubeProvider's name.
+	// +kubebuilder:default=local
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
+	// +optional
+	Name string `json:"name,omitempty"`
+}
+
+// Wildcard stands for all resources, or all namespaces, in a Collection.
+const Wildcard = "*"
+
 // Collection selects objects.
 type Collection struct {
 	// Resources are types in any spelling that kubectl takes, such as
-	// configmaps, deploy or widgets.v1.example.com.
+	// configmaps, deploy or widgets.v1.example.com. "*" is every type that holds
+	// intent and that the operator may list, but never Secrets.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=512
 	// +listType=atomic
 	Resources []string `json:"resources"`
+
+	// Namespaces are those to mirror; "*" is all. The default is the target's own,
+	// or all if there is a namespaceSelector. Any but its own need the
+	// KubeProvider's clusterWideGitTargets.
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:items:Pattern=`^([*]|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$`
+	// +listType=atomic
+	// +optional
+	Namespaces []string `json:"namespaces,omitempty"`
+
+	// NamespaceSelector narrows the namespaces by their labels in the mirrored
+	// cluster. An empty one is the same as none. A namespace that leaves it keeps its documents.
+	// +optional
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 
 	// LabelSelector narrows the collection. An object that leaves it keeps its document.
 	// +optional

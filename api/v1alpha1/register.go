@@ -18,6 +18,7 @@ var GroupVersion = schema.GroupVersion{Group: "backflow.dev", Version: "v1alpha1
 // AddToScheme registers the kinds in this package.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion, &GitBranch{}, &GitBranchList{}, &GitTarget{}, &GitTargetList{})
+	scheme.AddKnownTypes(GroupVersion, &KubeProvider{}, &KubeProviderList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -32,8 +33,8 @@ import (
 type operatorFlags struct {
 	kubeconfig, namespace         string
 	metricsAddress, healthAddress string
-	logLevel                      string
-	leaderElect                   bool
+	logLevel, shard               string
+	leaderElect, implicitProvider bool
 }
 
 func newOperatorCommand() *cobra.Command {
@@ -46,8 +47,10 @@ func newOperatorCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "path of a kubeconfig (default: as for kubectl, else the pod's own credentials)")
-	flags.StringVarP(&f.namespace, "namespace", "n", "", "the operator's own namespace, for its Leases (default: the kubeconfig's or the pod's)")
+	flags.StringVarP(&f.namespace, "namespace", "n", "", "the operator's own namespace, for its Leases and kubeconfig Secrets (default: the kubeconfig's or the pod's)")
 	flags.BoolVar(&f.leaderElect, "leader-elect", false, "elect a leader, so that several replicas can run")
+	flags.StringVar(&f.shard, "watch-label-selector", "", "serve only the GitBranch objects with these labels, and their targets")
+	flags.BoolVar(&f.implicitProvider, "implicit-local-provider", true, "while no KubeProvider named local exists, let every target mirror its own namespace")
 	flags.StringVar(&f.metricsAddress, "metrics-bind-address", ":8080", "where to serve /metrics; 0 turns it off")
 	flags.StringVar(&f.healthAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz; 0 turns them off")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info or error")
@@ -58,6 +61,10 @@ func (f operatorFlags) run(ctx context.Context) error {
 	log, err := newLogger(f.logLevel)
 	if err != nil {
 		return err
+	}
+	shard, err := labels.Parse(f.shard)
+	if err != nil {
+		return fmt.Errorf("--watch-label-selector is %q: %w", f.shard, err)
 	}
 	config, namespace, err := f.cluster()
 	if err != nil {
@@ -70,7 +77,7 @@ func (f operatorFlags) run(ctx context.Context) error {
 	// The mandate outlasts ctx, whose end only begins a shutdown.
 	mandate := context.Background()
 	if f.leaderElect {
-		if mandate, err = leader.Elect(config, namespace, &options); err != nil {
+		if mandate, err = leader.Elect(config, namespace, shard, &options); err != nil {
 			return err
 		}
 	}
@@ -79,7 +86,10 @@ func (f operatorFlags) run(ctx context.Context) error {
 		return fmt.Errorf("setting up: %w", err)
 	}
 	if err := errors.Join(
-		controller.Setup(ctx, mgr, controller.Options{Namespace: namespace, Mandate: mandate, Metrics: metrics.New(ctrlmetrics.Registry)}),
+		controller.Setup(ctx, mgr, controller.Options{
+			Namespace: namespace, Shard: shard, ImplicitProvider: f.implicitProvider,
+			Mandate: mandate, Metrics: metrics.New(ctrlmetrics.Registry),
+		}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("caches", cachesSynced(mgr.GetCache())),
 	); err != nil {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/dynamic"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
@@ -40,8 +41,12 @@ const (
 
 // Options configure the controllers.
 type Options struct {
-	// Namespace is the operator's own, where cursors are kept.
+	// Namespace is the operator's own, where cursors and kubeconfigs are kept.
 	Namespace string
+	// Shard selects the GitBranch objects that this process serves.
+	Shard labels.Selector
+	// ImplicitProvider stands in for a missing KubeProvider named local.
+	ImplicitProvider bool
 	// Mandate ends when this replica may no longer write.
 	Mandate context.Context
 	Metrics *metrics.Metrics

@@ -40,7 +40,9 @@ type targetReconciler struct {
 
 // +kubebuilder:rbac:groups=backflow.dev,resources=gittargets,verbs=get;list;watch
 // +kubebuilder:rbac:groups=backflow.dev,resources=gittargets/status,verbs=update
-// +kubebuilder:rbac:groups="",resources=namespaces,verbs=get
+// +kubebuilder:rbac:groups=backflow.dev,resources=kubeproviders,verbs=get;list;watch
+// +kubebuilder:rbac:groups=backflow.dev,resources=kubeproviders/status,verbs=update
+// +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;list;watch
 // +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=get
 
 func branchOf(target *v1alpha1.GitTarget) types.NamespacedName {

@@ -2,10 +2,13 @@ package leader
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"os"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
@@ -13,14 +16,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
-const leaseName = "backflow-leader"
+// leaseName is the same for all replicas of a shard, and for no other shard.
+func leaseName(shard labels.Selector) string {
+	if shard.Empty() {
+		return "backflow-leader"
+	}
+	sum := sha256.Sum256([]byte(shard.String())) // sorted, so spelling does not matter
+	return "backflow-leader-" + hex.EncodeToString(sum[:5])
+}
 
 // +kubebuilder:rbac:groups=coordination.k8s.io,namespace=backflow,resources=leases,verbs=get;create;update
 
-// Elect sets a manager's options to elect a leader on a Lease in the namespace.
+// Elect sets a manager's options to elect a shard's leader on a Lease in the namespace.
 // It returns the mandate: a context that ends, for good, once a lead that was
 // won is in doubt.
-func Elect(config *rest.Config, namespace string, options *manager.Options) (context.Context, error) {
+func Elect(config *rest.Config, namespace string, shard labels.Selector, options *manager.Options) (context.Context, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout = renewDeadline / 2 // so that one hung request does not cost the lead
 	client, err := coordinationv1.NewForConfig(config)
@@ -29,11 +39,11 @@ func Elect(config *rest.Config, namespace string, options *manager.Options) (con
 	}
 	host, _ := os.Hostname() // the UUID alone is unique
 	l := newLock(&resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: leaseName},
+		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: leaseName(shard)},
 		Client:     client,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
 	})
-	options.LeaderElection, options.LeaderElectionID, options.LeaderElectionResourceLockInterface = true, leaseName, l
+	options.LeaderElection, options.LeaderElectionID, options.LeaderElectionResourceLockInterface = true, leaseName(shard), l
 	options.LeaderElectionReleaseOnCancel = true
 	options.LeaseDuration, options.RenewDeadline, options.RetryPeriod = new(leaseDuration), new(renewDeadline), new(retryPeriod)
 	return mandate{Context: l.mandate, lock: l}, nil
