@@ -97,7 +97,12 @@ func (r *targetReconciler) resolve(ctx context.Context, target *v1alpha1.GitTarg
 				unresolved = append(unresolved, fmt.Errorf("spec.collections: %w", err))
 			}
 			for _, resource := range resources {
-				config.AddCollection(watch.Scope{Resource: resource, Namespace: target.Namespace}, selector)
+				if resource.Namespaced {
+					config.AddCollection(watch.Scope{Resource: resource, Namespace: target.Namespace}, object.Selector{Labels: selector})
+				} else if len(resources) == 1 {
+					unresolved = append(unresolved, fmt.Errorf(
+						"spec.collections: %s is cluster-scoped, and only objects in a namespace are mirrored; leave it out", resource))
+				}
 			}
 		}
 	}

@@ -66,7 +66,7 @@ func Plan(ctx context.Context, config *rest.Config, files folder.Files, request 
 	if e.Folder.Rules, err = e.rules(ctx, config); err != nil {
 		return Result{}, err
 	}
-	e.filter = watch.Filter{Selectors: []labels.Selector{e.Selector}, Rules: e.Folder.Rules}
+	e.filter = watch.Filter{Selectors: []object.Selector{{Labels: e.Selector}}, Rules: e.Folder.Rules}
 	if e.Folder.Placement, err = e.placement(ctx); err != nil {
 		return Result{}, err
 	}

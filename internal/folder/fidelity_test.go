@@ -71,7 +71,7 @@ func TestASnapshotCountsItsScopeAndRemovesNothing(t *testing.T) {
 		"ConfigMap", "ignored", "web", `, annotations: {backflow.dev/ignore: "true"}`),
 	}, func(t *testing.T, r *repository, before files) {
 		snapshot := snapshotOf("ConfigMap", live(t, doc, "ConfigMap", "there", "web", ""))
-		snapshot.Scope.Selectors = []labels.Selector{labels.SelectorFromSet(labels.Set{"tier": "web"})}
+		snapshot.Scope.Selectors = []object.Selector{{Labels: labels.SelectorFromSet(labels.Set{"tier": "web"})}}
 		snapshot.Contents.Unmirrored = []object.ID{idOf("ConfigMap", "left")}
 		equal(t, "verdicts", r.Snapshots([]folder.Snapshot{snapshot}, false, nil), []mirror.Verdict{{Documents: 2, Absent: []object.ID{idOf("ConfigMap", "gone")}}})
 		r.expect(before)

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/mirror"
@@ -49,7 +48,7 @@ func (r *repository) remove(name string) mirror.Verdict {
 }
 
 func snapshotOf(kind string, objects ...*object.Object) folder.Snapshot {
-	scope := folder.Scope{Type: types[kind], Namespace: idOf(kind, "").Namespace, Selectors: []labels.Selector{labels.Everything()}}
+	scope := folder.Scope{Type: types[kind], Namespace: idOf(kind, "").Namespace, Selectors: []object.Selector{{}}}
 	return folder.Snapshot{Scope: scope, Contents: mirror.Contents{Objects: objects}}
 }
 

@@ -14,8 +14,8 @@ type Scope struct {
 	// Type needs no schema.
 	Type      *object.Type
 	Namespace string
-	// Selectors admit a document if any of them matches its labels.
-	Selectors []labels.Selector
+	// Selectors admit a document if any of them matches its namespace and labels.
+	Selectors []object.Selector
 }
 
 // Snapshot is the complete contents of a scope.
@@ -161,6 +161,5 @@ func (f *Folder) inScope(scope Scope, id object.ID) bool {
 	for key, value := range written {
 		set[key], _ = value.(string)
 	}
-	return slices.ContainsFunc(scope.Selectors, func(s labels.Selector) bool { return s.Matches(set) }) &&
-		f.config.Rules.Covers(scope.Type, id, found.fields)
+	return object.Selects(scope.Selectors, id.Namespace, set) && f.config.Rules.Covers(scope.Type, id, found.fields)
 }

@@ -18,6 +18,8 @@ const (
 	// A name that does not resolve refreshes the catalog, but no more often than this.
 	catalogMinAge = 500 * time.Millisecond
 	catalogMaxAge = 10 * time.Minute
+	// "*" takes in a new type within this time.
+	wildcardMaxAge = 20 * time.Second
 )
 
 // ErrUndiscovered marks a name that may be right, but cannot be looked up just now.
@@ -41,6 +43,7 @@ type catalogEntry struct {
 	shortNames []string
 	categories []string
 	watchable  bool
+	writable   bool
 }
 
 // Resolve returns the types that a name stands for, in any spelling that
@@ -70,30 +73,6 @@ func (c *Cluster) Resolve(ctx context.Context, name string, recheck bool) ([]Res
 	default:
 		return nil, cat.notFound(name)
 	}
-}
-
-// ResolveMirrored is Resolve for the types that may be mirrored: those in a
-// namespace, and never Secrets. A category stands for its members that may.
-func (c *Cluster) ResolveMirrored(ctx context.Context, name string, recheck bool) ([]Resource, error) {
-	if name == "*" {
-		return nil, errors.New(`"*" is not a resource type; name each type`)
-	}
-	resources, err := c.Resolve(ctx, name, recheck)
-	resources = slices.DeleteFunc(resources, func(r Resource) bool {
-		switch {
-		case r.GroupResource() == schema.GroupResource{Resource: "secrets"}:
-			err = errors.New("secrets are never mirrored, as their values would be in Git in the clear; leave them out")
-		case !r.Namespaced:
-			err = fmt.Errorf("%s is cluster-scoped, and only objects in a namespace are mirrored; leave it out", r)
-		default:
-			return false
-		}
-		return true
-	})
-	if len(resources) > 0 {
-		return resources, nil
-	}
-	return nil, err
 }
 
 func (c *catalog) notFound(name string) error {
@@ -218,6 +197,7 @@ func catalogEntries(gv schema.GroupVersion, list *metav1.APIResourceList) []cata
 			shortNames: r.ShortNames,
 			categories: r.Categories,
 			watchable:  slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "watch"),
+			writable:   slices.Contains(r.Verbs, "create"),
 		})
 	}
 	return entries

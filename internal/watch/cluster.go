@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	autoscalingv2 "k8s.io/client-go/kubernetes/typed/autoscaling/v2"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
 	"backflow.dev/backflow/internal/mirror"
@@ -50,6 +51,7 @@ type Cluster struct {
 	log     logr.Logger
 	// autoscaling is a client of that API group.
 	autoscaling rest.Interface
+	metadata    metadata.Interface
 
 	mu      sync.Mutex
 	streams map[Scope]*stream
@@ -73,7 +75,12 @@ func NewCluster(config *rest.Config, log logr.Logger) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the cluster: %w", err)
 	}
+	meta, err := metadata.NewForConfigAndClient(config, httpClient)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the cluster: %w", err)
+	}
 	return &Cluster{
+		metadata:    meta,
 		autoscaling: autoscaling.RESTClient(),
 		api:         api{client: client.RESTClient()},
 		catalog:     catalog{discovery: client},

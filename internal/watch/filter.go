@@ -3,8 +3,6 @@ package watch
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/object"
 )
@@ -12,24 +10,21 @@ import (
 // Filter says which objects of a scope, and which of their changes, are mirrored.
 type Filter struct {
 	// Selectors admit an object if any of them matches.
-	Selectors []labels.Selector
+	Selectors []object.Selector
 	Rules     *object.Rules
 }
 
-func (f Filter) selects(objectLabels map[string]string) bool {
-	return slices.ContainsFunc(f.Selectors, func(s labels.Selector) bool { return s.Matches(labels.Set(objectLabels)) })
-}
-
 func (f Filter) admits(o *object.Object) bool {
-	return o != nil && f.selects(o.Labels) && f.Rules.Mirrors(o)
+	return o != nil && object.Selects(f.Selectors, o.ID.Namespace, o.Labels) && f.Rules.Mirrors(o)
 }
 
-// contents leaves out objects that are being deleted, and sorts the rest.
+// contents leaves out objects that are being deleted, or whose namespace no
+// selector reaches, and sorts the rest.
 func (f Filter) contents(objects map[object.ID]*object.Object) mirror.Contents {
 	var c mirror.Contents
 	for id, o := range objects {
 		switch {
-		case o.Deleting:
+		case o.Deleting, !object.Reaches(f.Selectors, id.Namespace):
 		case f.admits(o):
 			c.Objects = append(c.Objects, o)
 		default:

@@ -95,7 +95,7 @@ func (f *fixture) listen(selector string, from mirror.Position, queueLimit int) 
 }
 
 func (f *fixture) subscribe(target mirror.TargetID, selector string, from mirror.Position, queue *watch.Queue) *watch.Subscription {
-	filter := watch.Filter{Selectors: []labels.Selector{must(labels.Parse(selector))}, Rules: must(object.NewRules(object.Ignore{}))}
+	filter := watch.Filter{Selectors: []object.Selector{{Labels: must(labels.Parse(selector))}}, Rules: must(object.NewRules(object.Ignore{}))}
 	sub := f.cluster.Subscribe(mirror.Watch{Source: mirror.Source{Target: target}, Generation: 1, From: from}, f.scope, filter, queue)
 	f.t.Cleanup(sub.Close)
 	return sub
@@ -176,7 +176,7 @@ func TestResolveTakesKubectlsSpellings(t *testing.T) {
 	if all, err := f.cluster.ResolveMirrored(t.Context(), "all", false); len(all) < 5 {
 		t.Errorf("the category gave %v, %v", all, err)
 	}
-	for _, name := range []string{"", "nope", "cm.apps", "deployments.v9.apps", "Secret", "nodes", "*", "pods/log"} {
+	for _, name := range []string{"", "nope", "cm.apps", "deployments.v9.apps", "Secret", "pods/log"} {
 		if got, err := f.cluster.ResolveMirrored(t.Context(), name, false); err == nil || errors.Is(err, watch.ErrUndiscovered) {
 			t.Errorf("%q: got %v, %v", name, got, err)
 		}

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"backflow.dev/backflow/internal/applier"
@@ -97,21 +96,21 @@ type Target struct {
 // Collection is one scope, with every selector that the target has for it.
 type Collection struct {
 	Scope     watch.Scope
-	Selectors []labels.Selector
+	Selectors []object.Selector
 }
 
 func targetID(name types.NamespacedName) mirror.TargetID { return mirror.TargetID(name.String()) }
 
 // AddCollection merges scopes that differ only in version or selector, so that
 // no object is in two collections. The first version named is the one read.
-func (t *Target) AddCollection(scope watch.Scope, selector labels.Selector) {
+func (t *Target) AddCollection(scope watch.Scope, selector object.Selector) {
 	for i, c := range t.Collections {
 		if c.Scope.ID() == scope.ID() {
 			t.Collections[i].Selectors = append(t.Collections[i].Selectors, selector)
 			return
 		}
 	}
-	t.Collections = append(t.Collections, Collection{Scope: scope, Selectors: []labels.Selector{selector}})
+	t.Collections = append(t.Collections, Collection{Scope: scope, Selectors: []object.Selector{selector}})
 }
 
 func (t *Target) collection(id mirror.CollectionID) (Collection, bool) {

@@ -8,12 +8,12 @@ import (
 	"slices"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/watch"
 )
 
@@ -127,7 +127,7 @@ func (w *worker) changeTarget(t *target, old *Target, set mirror.SetTarget) {
 			continue
 		}
 		set.Collections = append(set.Collections, id)
-		if all || !slices.EqualFunc(c.Selectors, before.Selectors, sameSelector) {
+		if all || !slices.EqualFunc(c.Selectors, before.Selectors, object.Selector.Equal) {
 			again.Collections = append(again.Collections, id)
 			if sub := t.subscriptions[id]; sub != nil {
 				sub.SetFilter(t.filter(c))
@@ -144,8 +144,6 @@ func (w *worker) changeTarget(t *target, old *Target, set mirror.SetTarget) {
 		w.step(again)
 	}
 }
-
-func sameSelector(a, b labels.Selector) bool { return a.String() == b.String() }
 
 // suspendTarget keeps a target's place and memory while its spec cannot be used.
 func (w *worker) suspendTarget(name types.NamespacedName) {
