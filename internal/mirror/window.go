@@ -283,7 +283,8 @@ func (m *Machine) measureWindow(c *collection, contents Contents) {
 		case claim.collection.id != c.id:
 		case claim.suspects > 0:
 			if claim.present = exists; state != nil && !t.applier.id.Wrote(state) {
-				claim.intents = nil // a person has made it anew
+				// A person has made it anew, which the snapshot will put in Git.
+				claim.intents = []*intent{{claim: claim, seq: m.counter + 1, creates: true, exposed: true, landed: true}}
 			}
 		case state == nil && exists, !exists && !claim.deleted() && claim.present, exists && claim.deleted() && !t.applier.id.Wrote(state):
 			claim.intents = nil // it has left the scope, or a person had the last word

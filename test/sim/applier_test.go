@@ -157,7 +157,7 @@ func (a *applier) automate() {
 	tree := &a.w.remote.commits[a.fetched].tree
 	curable := func(o thing) bool { return a.drifted(o, a.fetched) && (a.prunes || tree.documents[o].exists) }
 	switch {
-	case !a.automated || a.fetched == 0 || !a.builds(a.fetched) || !slices.ContainsFunc(a.things(), curable):
+	case !a.automated || a.fetched == 0 || a.fetchFailure != "" || !a.builds(a.fetched) || !slices.ContainsFunc(a.things(), curable):
 	case a.attempted != a.fetched:
 		a.begin(a.fetched)
 	case a.selfHeals && a.runs[len(a.runs)-1].succeeded:

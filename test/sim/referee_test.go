@@ -94,8 +94,8 @@ func (r *referee) applierWrote(e *event, last *lastWords) {
 		if w != nil && e.before.exists && e.after.exists && e.before.fields[f] != e.after.fields[f] {
 			if e.after.fields[f] == w.after.fields[f] {
 				r.reached["an edit is put back"]++
-			} else {
-				r.reached["an edit is overwritten"]++
+			} else if r.reached["an edit is overwritten"]++; e.before.entries[tool].time == e.after.entries[tool].time && e.after.fields[f] == 0 {
+				r.reached["an edit is removed without a trace"]++
 			}
 		}
 	}
@@ -132,7 +132,10 @@ func (r *referee) input(input mirror.Input) {
 		r.arriving = number(in.Edit.ResourceVersion)
 		e := r.w.cluster.events[r.arriving]
 		if w := r.words[r.arriving]; w != nil {
-			w.life = r.life(w.thing)
+			// A blind replay cannot tell what changed, so the edit stays unseen.
+			if in.Edit.Before != nil || !e.before.exists || e.after.entries[tool].empty() {
+				w.life = r.life(w.thing)
+			}
 		} else {
 			e.overtaken = number(r.w.observed[r.w.applierOf(e.thing.tenant()).tenants[0]].Applied) > e.run.commit
 		}

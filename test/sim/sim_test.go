@@ -44,7 +44,7 @@ func TestSimulation(t *testing.T) { simulation(withoutAppliers).check(t, 5000) }
 
 func TestSimulationWithAppliers(t *testing.T) {
 	reached := tally{}
-	withAppliers(t, reached).check(t, 400)
+	withAppliers(t, reached).check(t, 600)
 	for _, name := range slices.Sorted(maps.Keys(reached)) {
 		t.Logf("%7d %s", reached[name], name)
 	}
@@ -52,7 +52,7 @@ func TestSimulationWithAppliers(t *testing.T) {
 		return
 	}
 	for _, name := range []string{
-		"an edit is overwritten", "an edit is put back", "an undo is mirrored",
+		"an edit is overwritten", "an edit is put back", "an undo is mirrored", "an edit is removed without a trace",
 		"a new object is adopted", "a new object is pruned", "a deleted object is brought back", "brought back for good",
 		"asked to refresh", "asked to repair", "asked to catch_up", "left to a person",
 		"withheld as applied", "withheld as overwrite", "withheld as ambiguous",
