@@ -84,7 +84,7 @@ func aMissingApplierIsNamed(s *shop) {
 	s.CreateBranch("main", "")
 	s.createTarget(s.applier, "prune: {mode: Always},")
 	s.WaitReady(scenario.Target)
-	s.expectObstacle(values{"a": "one"}, v1alpha1.ReasonApplierNotFound, "create it, or correct spec.applier")
+	s.expectObstacle(values{"a": "one"}, v1alpha1.ReasonApplierNotFound, "create it, or correct", "spec.applier")
 	s.install(s.applier)
 	s.converge(values{"a": "one", "new": "one"})
 	s.expectCommits(seeded, "Create")

@@ -26,8 +26,7 @@ type Application struct {
 	Automated, Prune, SelfHeal bool
 }
 
-// Object returns the Application. If the remote has a user, it needs
-// [Application.Secret].
+// Object returns the Application.
 func (a Application) Object() *unstructured.Unstructured {
 	source := fields{"repoURL": a.Remote.URL, "targetRevision": a.Remote.Branch, "path": cmp.Or(a.Path, ".")}
 	if a.Recurse {
@@ -42,14 +41,4 @@ func (a Application) Object() *unstructured.Unstructured {
 		spec["syncPolicy"] = fields{"automated": fields{"prune": a.Prune, "selfHeal": a.SelfHeal}}
 	}
 	return newObject(argoAPIVersion, "Application", ArgoNamespace, a.Name, fields{"spec": spec})
-}
-
-// Secret returns the remote's credentials, which Argo CD finds by their URL.
-// Create it before the Application.
-func (a Application) Secret() *unstructured.Unstructured {
-	secret := newSecret(ArgoNamespace, a.Name+"-git", fields{
-		"type": "git", "url": a.Remote.URL, "username": a.Remote.Username, "password": a.Remote.Password,
-	})
-	secret.SetLabels(map[string]string{"argocd.argoproj.io/secret-type": "repository"})
-	return secret
 }

@@ -17,23 +17,14 @@ type GitRepository struct {
 	Interval time.Duration
 }
 
-// Object returns the GitRepository. If the remote has a user, it needs
-// [GitRepository.Secret].
+// Object returns the GitRepository.
 func (r GitRepository) Object() *unstructured.Unstructured {
 	spec := fields{
 		"url":      r.Remote.URL,
 		"ref":      fields{"branch": r.Remote.Branch},
 		"interval": cmp.Or(r.Interval, defaultInterval).String(),
 	}
-	if r.Remote.Username != "" {
-		spec["secretRef"] = fields{"name": r.Secret().GetName()}
-	}
 	return newObject("source.toolkit.fluxcd.io/v1", "GitRepository", r.Namespace, r.Name, fields{"spec": spec})
-}
-
-// Secret returns the remote's credentials.
-func (r GitRepository) Secret() *unstructured.Unstructured {
-	return newSecret(r.Namespace, r.Name+"-git", fields{"username": r.Remote.Username, "password": r.Remote.Password})
 }
 
 // Kustomization describes a folder that Flux applies.

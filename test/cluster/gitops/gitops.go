@@ -25,12 +25,8 @@ type Options struct {
 	Log io.Writer
 }
 
-// Remote is a branch of a repository that is served over HTTP.
-type Remote struct {
-	URL, Branch string
-	// Username and Password are empty if anyone may read.
-	Username, Password string
-}
+// Remote is a branch of a repository that anyone may read over HTTP.
+type Remote struct{ URL, Branch string }
 
 // installCRDs creates those in the files that match, and waits until they are served.
 func installCRDs(c *cluster.Cluster, pattern string) error {
