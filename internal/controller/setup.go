@@ -24,9 +24,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"backflow.dev/backflow/internal/author"
 	"backflow.dev/backflow/internal/cursor"
+	"backflow.dev/backflow/internal/grant"
 	"backflow.dev/backflow/internal/metrics"
-	"backflow.dev/backflow/internal/watch"
+	"backflow.dev/backflow/internal/provider"
 	"backflow.dev/backflow/internal/worker"
 )
 
@@ -50,9 +52,11 @@ type Options struct {
 	// Mandate ends when this replica may no longer write.
 	Mandate context.Context
 	Metrics *metrics.Metrics
+	// Authors knows who writes to the operator's own cluster. It is nil while the webhook is off.
+	Authors *author.Ledger
 }
 
-// shared is what both reconcilers use.
+// shared is what the reconcilers all use.
 type shared struct {
 	// live reads from the API server. cached is for finding related objects.
 	live    client.Client
@@ -60,6 +64,10 @@ type shared struct {
 	pool    *worker.Pool
 	metrics *metrics.Metrics
 	events  record.EventRecorder
+
+	shard            shard
+	judge            grant.Judge
+	implicitProvider bool
 }
 
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
@@ -70,10 +78,6 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)
 	}
-	cluster, err := watch.NewCluster(mgr.GetConfig(), mgr.GetLogger().WithName("watch"))
-	if err != nil {
-		return err
-	}
 	appliers, err := dynamic.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)
@@ -83,19 +87,22 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		return err
 	}
 	cursors := cursor.Store{Client: live, Namespace: options.Namespace}
-	observer, autoscalers := &observer{events: events}, cluster.Autoscalers()
+	observer := &observer{events: events}
+	clusters := provider.NewRegistry(ctx, mgr.GetConfig(), observer.TargetChanged, mgr.GetLogger().WithName("watch"))
 	s := shared{
 		live: live, cached: mgr.GetCache(), metrics: options.Metrics, events: events,
+		shard: shard{options.Shard}, implicitProvider: options.ImplicitProvider,
+		judge: grant.Judge{Namespace: options.Namespace, Labels: namespaceLabels(mgr.GetCache(), live)},
 		pool: worker.NewPool(worker.Options{
-			Mandate: options.Mandate, Cluster: cluster, Applier: applierFactory(appliers), Cursors: cursors, Observer: observer,
+			Mandate: options.Mandate, Applier: applierFactory(appliers), Cursors: cursors, Observer: observer,
 			Metrics: options.Metrics, Log: mgr.GetLogger().WithName("worker"),
 		}),
 	}
 	return errors.Join(
 		mgr.Add(s.pool),
-		mgr.Add(autoscalers),
+		(&providerReconciler{shared: s}).setup(mgr),
 		(&branchReconciler{shared: s}).setup(ctx, mgr, observer),
-		(&targetReconciler{shared: s, cluster: cluster, cursors: cursors, autoscalers: autoscalers}).setup(ctx, mgr, observer),
+		(&targetReconciler{shared: s, clusters: clusters, cursors: cursors}).setup(ctx, mgr, observer),
 	)
 }
 

@@ -3,10 +3,18 @@ package object
 import (
 	"bytes"
 	"slices"
+	"strings"
 )
 
 // Author is who made an edit. The zero value means unknown.
-type Author struct{ Name, Email string }
+type Author struct {
+	Name, Email string
+	// User is the name under which the API server knows them.
+	User string
+}
+
+// IsSystem reports whether the user is a service account, or a part of Kubernetes.
+func (a Author) IsSystem() bool { return strings.HasPrefix(a.User, "system:") }
 
 // Edit is one change to one object.
 type Edit struct {

@@ -15,7 +15,8 @@ import (
 // subscribers' fields, and is never held during I/O. The stream's goroutine is
 // the only writer of state, lineage and synced, so it reads them without the lock.
 type audience struct {
-	log logr.Logger
+	log      logr.Logger
+	verifier *verifier
 
 	mu          sync.Mutex
 	subscribers []*Subscription
@@ -86,11 +87,11 @@ func (a *audience) remove(sub *Subscription) int {
 	return len(a.subscribers)
 }
 
-// changed takes the check of a change that is a deletion.
-func (a *audience) changed(c change, bookmark bool, deletion *check) {
+func (a *audience) changed(c change, author func() object.Author, bookmark bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.state.apply(c)
+	var deletion *check
 	for _, sub := range a.subscribers {
 		switch {
 		case !sub.started:
@@ -99,8 +100,12 @@ func (a *audience) changed(c change, bookmark bool, deletion *check) {
 		default:
 			edit, isEdit, growth := sub.filter.edit(c)
 			sub.objects += growth
+			if isEdit && c.deletion() && deletion == nil {
+				deletion = a.verifier.request(a.lineage, c.before, c.version)
+			}
 			if isEdit {
-				sub.sendChecked(mirror.Edited{Source: sub.source, Edit: edit, Lineage: a.lineage}, deletion)
+				edit.Author = author()
+				sub.send(mirror.Edited{Source: sub.source, Edit: edit, Lineage: a.lineage}, deletion)
 			}
 		}
 	}
@@ -109,7 +114,7 @@ func (a *audience) changed(c change, bookmark bool, deletion *check) {
 func (a *audience) listed(listed *state, t *object.Type, lineage string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	earlier := a.state.objects
+	earlier := a.state
 	if lineage != a.lineage {
 		earlier = nil
 	}
@@ -119,7 +124,7 @@ func (a *audience) listed(listed *state, t *object.Type, lineage string) {
 	a.state, a.t, a.lineage, a.synced, a.err = listed, t, lineage, true, nil
 	for _, sub := range a.subscribers {
 		if sub.started {
-			sub.offerSnapshot(sub.filter.vanished(earlier, listed.objects))
+			sub.offerSnapshot(earlier)
 		} else {
 			sub.offerSnapshot(nil)
 		}

@@ -43,12 +43,15 @@ func (s Scope) ID() mirror.CollectionID {
 	return mirror.CollectionID(s.Resource.String() + "/" + s.Namespace)
 }
 
+func (s Scope) spansNamespaces() bool { return s.Resource.Namespaced && s.Namespace == "" }
+
 // Cluster reads one API server. It is safe for concurrent use.
 type Cluster struct {
 	api     api
 	catalog catalog
 	types   typeCache
 	log     logr.Logger
+	authors Authors
 	// autoscaling is a client of that API group.
 	autoscaling rest.Interface
 	metadata    metadata.Interface
@@ -86,6 +89,7 @@ func NewCluster(config *rest.Config, log logr.Logger) (*Cluster, error) {
 		catalog:     catalog{discovery: client},
 		types:       typeCache{known: map[Resource]*knownType{}},
 		log:         log,
+		authors:     nobody{},
 		streams:     map[Scope]*stream{},
 	}, nil
 }

@@ -40,6 +40,8 @@ type replay struct {
 	t      *object.Type
 	filter Filter
 	emit   func(object.Edit)
+	// authors may remember reviews from while another replica was the leader.
+	authors Authors
 
 	state, end *state
 	// based is set if the state began as a full list.
@@ -58,12 +60,16 @@ func (s *Subscription) startReplay(listed mirror.Listed) {
 		}
 	}
 	r := &replay{
-		api: s.cluster.api, scope: s.scope, t: stream.t, filter: s.filter,
+		api: s.cluster.api, scope: s.scope, t: stream.t, filter: s.filter, authors: s.cluster.authors,
 		state: &state{objects: map[object.ID]*object.Object{}, version: s.from.Version},
 		end:   &state{objects: maps.Clone(stream.state.objects), version: stream.state.version},
 		emit: func(edit object.Edit) {
 			whileOpen(func() {
-				s.queue.put(s.source, mirror.Edited{Source: s.source, Edit: edit, Lineage: s.from.Lineage}, nil)
+				var deletion *check
+				if edit.After == nil && s.scope.spansNamespaces() {
+					deletion = stream.verifier.request(s.from.Lineage, edit.Before, edit.ResourceVersion)
+				}
+				s.queue.put(s.source, mirror.Edited{Source: s.source, Edit: edit, Lineage: s.from.Lineage}, deletion)
 			})
 		},
 	}
@@ -78,7 +84,7 @@ func (s *Subscription) startReplay(listed mirror.Listed) {
 		maps.DeleteFunc(r.state.objects, func(_ object.ID, o *object.Object) bool { return o.Deleting })
 		listed.Vanished = r.filter.vanished(r.state.objects, r.end.objects)
 		whileOpen(func() {
-			s.queue.put(s.source, listed, nil)
+			s.queue.put(s.source, listed, stream.verifier.requestEach(s.from.Lineage, r.state, listed.Vanished)...)
 			s.queue.append(s.backlog)
 			s.backlog = nil
 		})
@@ -142,11 +148,15 @@ func (r *replay) follow(ctx context.Context) (done bool, err error) {
 			break
 		}
 		c := r.state.changeOf(e)
+		consecutive := r.based || c.before != nil
 		if !r.based && c.before == nil && c.after == nil {
 			c.before = e.object
 		}
 		r.state.apply(c)
 		if edit, isEdit, _ := r.filter.edit(c); isEdit {
+			if consecutive {
+				edit.Author = r.authors.Author(c.before, c.after)
+			}
 			r.emit(edit)
 		}
 	}

@@ -35,17 +35,20 @@ func pause(ctx context.Context, d time.Duration) {
 // stream keeps one scope's objects current, and tells its audience of each change.
 type stream struct {
 	*audience
-	cluster  *Cluster
-	scope    Scope
-	verifier *verifier
-	stop     context.CancelFunc
+	cluster *Cluster
+	scope   Scope
+	stop    context.CancelFunc
 }
 
 func startStream(c *Cluster, scope Scope) *stream {
 	ctx, cancel := context.WithCancel(context.Background())
 	log := c.log.WithValues("resource", scope.Resource.String(), "namespace", scope.Namespace)
 	s := &stream{audience: newAudience(log), cluster: c, scope: scope, stop: cancel}
-	s.verifier = &verifier{api: c.api, scope: scope, trouble: s.interrupt, wake: make(chan struct{}, 1)}
+	s.verifier = &verifier{
+		api: c.api, scope: scope, log: log, trouble: s.interrupt,
+		wake: make(chan struct{}, 1), evicted: map[object.ID]bool{},
+	}
+	context.AfterFunc(ctx, c.authors.Cover(scope.Resource.GroupVersionResource, scope.Namespace))
 	go s.verifier.run(ctx)
 	go s.run(ctx)
 	return s
@@ -109,11 +112,7 @@ func (s *stream) session(ctx context.Context) (worked bool, err error) {
 			s.resumed()
 		}
 		c := s.state.changeOf(e)
-		var deletion *check
-		if c.deletion() {
-			deletion = s.verifier.request(s.lineage)
-		}
-		s.changed(c, e.object == nil, deletion)
+		s.changed(c, s.cluster.authorOf(c), e.object == nil)
 	}
 }
 
@@ -125,6 +124,12 @@ func (s *stream) open(ctx context.Context) (*events, error) {
 	}
 	if s.synced && l.id != s.lineage {
 		return nil, errCascade
+	}
+	if s.scope.spansNamespaces() {
+		// Deletions wait while namespaces cannot be read, so that must show as a failure.
+		if _, err := a.home(ctx, metav1.NamespaceDefault); err != nil {
+			return nil, err
+		}
 	}
 	t, err := s.cluster.types.get(ctx, a, s.scope.Resource, l.definition)
 	if err != nil {

@@ -1,0 +1,146 @@
+// Package author tells who made an edit, by joining admission reviews to watch events.
+//
+// A review comes before its write is stored, so it is in the ledger when the
+// event arrives, and no edit waits. But a review is only an attempt. An edit has
+// an author if exactly one user attempted exactly that write, and no review by
+// another can have been lost.
+package author
+
+import (
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+const (
+	// capacity is the number of writes remembered. The oldest go first.
+	capacity = 1 << 15
+	// lifetime is how long an attempt counts. It outlasts any request, and a change of leader.
+	lifetime = 5 * time.Minute
+)
+
+// Outcome is how the search for an edit's author ended.
+type Outcome string
+
+// The outcomes of an attribution.
+const (
+	Named     Outcome = "named"
+	Unseen    Outcome = "unseen"    // no review matches
+	Ambiguous Outcome = "ambiguous" // those of several users do
+	Doubted   Outcome = "doubted"   // one does, but another may have been lost
+)
+
+// Ledger remembers recent reviews. It is safe for concurrent use. Where a nil
+// one is passed, attribution is off.
+type Ledger struct {
+	Coverage
+
+	count func(Outcome)
+
+	mu       sync.Mutex
+	attempts map[Key]attempt
+	// order is a ring of the keys, with the oldest at next once it is full.
+	order []Key
+	next  int
+	peers attendance
+}
+
+type attempt struct {
+	author    object.Author
+	contested bool
+	at        time.Time
+}
+
+// NewLedger returns an empty one, which passes the outcome of each attribution to count.
+func NewLedger(count func(Outcome)) *Ledger {
+	return &Ledger{Coverage: newCoverage(), count: count, attempts: map[Key]attempt{}}
+}
+
+// Add remembers a record. A request may be reviewed several times.
+func (l *Ledger) Add(r Record) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	earlier, known := l.attempts[r.Key]
+	switch {
+	case known:
+	case len(l.order) < capacity:
+		l.order = append(l.order, r.Key)
+	default:
+		delete(l.attempts, l.order[l.next])
+		l.order[l.next], l.next = r.Key, (l.next+1)%capacity
+	}
+	rival := known && !earlier.expired() && (earlier.contested || earlier.author.User != r.Author.User)
+	l.attempts[r.Key] = attempt{author: r.Author, contested: rival, at: time.Now()}
+}
+
+func (a attempt) expired() bool { return time.Since(a.at) > lifetime }
+
+// Creator returns who created an object, if that is known. A nil ledger knows nobody.
+func (l *Ledger) Creator(uid types.UID) (object.Author, bool) {
+	if l == nil {
+		return object.Author{}, false
+	}
+	author, outcome := l.creator(string(uid))
+	return author, outcome == Named
+}
+
+// creator has no lost rival to fear, since each attempt gets a UID of its own.
+func (l *Ledger) creator(uid string) (object.Author, Outcome) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch a, known := l.attempts[creation(uid)]; {
+	case !known:
+		return object.Author{}, Unseen
+	case a.contested:
+		return object.Author{}, Ambiguous
+	default:
+		return a.author, Named
+	}
+}
+
+// Author returns who turned one state of an object into the very next, or the
+// zero value. A nil before is a creation, and a nil after a deletion.
+func (l *Ledger) Author(before, after *object.Object) object.Author {
+	author, outcome := l.attribute(before, after)
+	l.count(outcome)
+	return author
+}
+
+func (l *Ledger) attribute(before, after *object.Object) (object.Author, Outcome) {
+	switch {
+	case before == nil:
+		return l.creator(after.UID)
+	case after == nil:
+		return l.soleAuthor(deletion(before))
+	}
+	if replicas, ok := before.SoleCount(after); ok {
+		return l.soleAuthor(update(before, after), scaling(before.UID, before.ResourceVersion, replicas))
+	}
+	return l.soleAuthor(update(before, after))
+}
+
+// soleAuthor takes the keys of all the writes that would give one event.
+func (l *Ledger) soleAuthor(keys ...Key) (object.Author, Outcome) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var sole *attempt
+	for _, key := range keys {
+		switch a, known := l.attempts[key]; {
+		case !known || a.expired():
+		case a.contested || sole != nil && sole.author.User != a.author.User:
+			return object.Author{}, Ambiguous
+		default:
+			sole = &a
+		}
+	}
+	switch {
+	case sole == nil:
+		return object.Author{}, Unseen
+	case !l.peers.completeSince(sole.at):
+		return object.Author{}, Doubted
+	}
+	return sole.author, Named
+}
