@@ -225,6 +225,9 @@ func (m *Machine) sweepLanded(c *collection, ids []object.ID, v Verdict) {
 		c.divergences, c.owed = v.Diverged, true
 		return
 	}
+	if v.Changed {
+		c.contestOverwritten()
+	}
 	s := &c.sweep
 	for _, p := range v.Refused {
 		if !s.gone[p.Object] || c.replaced() {

@@ -121,7 +121,7 @@ func (t *target) disputes(id object.ID, live *object.Object) bool {
 		return false
 	}
 	made := c.creation()
-	return c.suspects > 0 || c.undone() || made != nil && !made.landed && live != nil
+	return c.suspects > 0 || c.undone() || live != nil && (c.deleted() || made != nil && !made.landed)
 }
 
 // enter records a person's edit, which replaces what earlier ones wanted of the same fields.
@@ -195,12 +195,15 @@ func (w *applyWindow) contest(removed []object.ID) {
 	w.stale = true
 }
 
-// contestOverwritten is for a snapshot that changed the folder. It may have taken
-// for a person's what the window holds against the applier.
+// contestOverwritten is for a snapshot or a sweep that changed the folder. It may
+// have taken for a person's what the window holds against the applier.
 func (c *collection) contestOverwritten() {
-	for _, claim := range c.target.window.overwritten {
+	for _, claim := range c.target.window.claims {
+		if claim.collection != c || claim.suspects == 0 && !claim.undone() {
+			continue
+		}
 		for _, i := range claim.intents {
-			i.contested = i.contested || i.landed && claim.collection == c
+			i.contested = i.contested || i.landed
 		}
 		claim.touch()
 	}

@@ -93,6 +93,13 @@ func (a *applier) advance() bool {
 	return true
 }
 
+// advanceWhile takes each further step with a chance, in percent.
+func (a *applier) advanceWhile(percent int) {
+	for busy := true; busy; {
+		busy = a.w.chance(percent) && a.advance()
+	}
+}
+
 // fetch has Flux apply a new artifact, with every Kustomization.
 func (a *applier) fetch() {
 	w := a.w

@@ -51,8 +51,7 @@ func newGitOpsWorld(seed uint64, trace *strings.Builder, rules *object.Rules, re
 	for _, a := range w.appliers {
 		a.fetch()
 		a.applyUnasked()
-		for a.advance() {
-		}
+		a.advanceWhile(100)
 	}
 	w.now = w.now.Add(time.Second)
 	for range w.rand.IntN(4) {

@@ -149,8 +149,7 @@ func (w *world) crash() {
 	for range w.rand.IntN(w.editsWhileDown + 1) {
 		oneOf(w, w.editObject, w.deleteObject)()
 		for _, a := range w.appliers {
-			for w.chance(80) && a.advance() {
-			}
+			a.advanceWhile(80)
 		}
 	}
 	if len(w.appliers) > 0 {

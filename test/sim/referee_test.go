@@ -193,6 +193,12 @@ func (r *referee) accepted(p *push) {
 			}
 		}
 		for j, w := range commit.Writes {
+			// A later write of the same commit may hide a prune that was taken for a deletion.
+			if w.Edit != nil && w.Edit.After == nil {
+				if e := r.w.cluster.events[number(w.Edit.ResourceVersion)]; e.run != nil && r.mistakable(e, commit) != "" {
+					r.last[e.thing] = lastWords{}
+				}
+			}
 			r.land(w, p.results[i].Verdicts[j], p)
 		}
 	}
