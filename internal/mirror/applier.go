@@ -16,6 +16,7 @@ type applier struct {
 	state    ApplierState
 	observed bool
 	readErr  error
+	accounts accounts
 
 	standing
 	held       HoldReason

@@ -16,9 +16,9 @@ func (m *Machine) judge(e *entry) bool {
 	if known != nil {
 		known.version = e.edit.ResourceVersion
 	}
-	switch writer := e.edit.Trace.Writer; {
+	switch writer := t.applier.writerOf(e.edit); {
 	case e.deletion():
-		return m.judgeDeletion(e, known)
+		return m.judgeDeletion(e, known, writer)
 	case writer == object.ByApplier, writer == object.ByEither && t.applier.adopts(e.edit):
 		m.withholdWrite(e, known, false)
 		return false

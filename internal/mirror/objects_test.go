@@ -85,6 +85,7 @@ func (s *session) applierOf(name string) object.Applier {
 // write changes objects as an applier does or, with a zero one, as a person.
 func (s *session) write(c *command, by object.Applier) {
 	unseen, stamped, author := c.flag("unseen"), c.flag("stamped"), object.Author{Name: c.option("by", "")}
+	author.User = c.option("user", "")
 	fields := c.options
 	c.options = nil
 	for _, name := range c.rest() {

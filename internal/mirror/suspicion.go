@@ -7,12 +7,14 @@ import (
 	"backflow.dev/backflow/internal/object"
 )
 
-// suspicion is what is known of a deletion that may be the applier's. A
-// deletion names no actor, so it waits in the hold for a reading of the applier
-// that was made after it, and for the end of any run that this finds.
+// suspicion is what is known of a deletion that may be the applier's. It waits
+// in the hold for a reading of the applier that was made after it and, unless it
+// is known to be a person's, for the end of any run that this finds.
 type suspicion struct {
 	claim      *claim
 	applierUID string
+	// actor is ByEither unless the user name tells.
+	actor object.Writer
 	// fresh is set if the object was too new for any commit to prune it, and
 	// exposed if an older commit would.
 	fresh, exposed bool
@@ -32,7 +34,7 @@ type inspection struct {
 	retryAt  time.Time
 }
 
-func (m *Machine) judgeDeletion(e *entry, known *claim) bool {
+func (m *Machine) judgeDeletion(e *entry, known *claim, actor object.Writer) bool {
 	t, last := e.target(), e.edit.Before
 	a := t.applier
 	switch {
@@ -45,12 +47,12 @@ func (m *Machine) judgeDeletion(e *entry, known *claim) bool {
 		return false
 	}
 	c, creation := t.window.claim(e.collection, last.ID), known.creation()
-	if !a.id.Stamps(last) && !a.id.Wrote(last) {
+	if actor != object.ByApplier && !a.id.Stamps(last) && !a.id.Wrote(last) {
 		e.intent = c.enter(e)
 		return true
 	}
 	e.suspicion = &suspicion{
-		claim: c, applierUID: e.collection.applierUID, forced: a.id.Recreates(last) || a.state.Forces,
+		claim: c, actor: actor, applierUID: e.collection.applierUID, forced: a.id.Recreates(last) || a.state.Forces,
 		fresh: creation != nil && !creation.exposed, exposed: creation != nil && creation.exposed,
 	}
 	switch s, adopted := e.suspicion, a.id.Wrote(last); {
@@ -68,7 +70,8 @@ func (m *Machine) judgeDeletion(e *entry, known *claim) bool {
 // rememberDeletion is for one that will not be committed. If it looks like a
 // prune, it must not cost a document that a later commit brings back.
 func (e *entry) rememberDeletion() {
-	if s := e.suspicion; s == nil || s.fresh || e.target().applier.lists(e.edit.ID) {
+	if s := e.suspicion; s == nil || s.actor == object.ByPerson ||
+		s.actor == object.ByEither && (s.fresh || e.target().applier.lists(e.edit.ID)) {
 		e.collection.remember(e.remains(), e.seq)
 	}
 }
@@ -140,8 +143,14 @@ func (m *Machine) decide(e *entry, back bool) {
 	case s.applierUID == "" || s.applierUID != t.applierUID():
 		s.claim.intents = nil
 		m.convict(e, SuspectCascade)
+	case s.actor == object.ByPerson:
+		delete(t.window.unlisted, e.edit.ID)
+		m.acquit(e)
 	case s.run == "" && a.state.Run != "":
 		s.run = a.state.Run
+	case s.actor == object.ByApplier:
+		delete(t.window.unlisted, e.edit.ID)
+		m.convict(e, SuspectApplied)
 	case unlisted && listed && !s.checked: // one apply may have pruned it, and the next made it again
 	case s.exposed && (back || !listed), unlisted && back:
 		m.convict(e, SuspectAmbiguous)
@@ -164,8 +173,11 @@ func (t *target) mayGainDocument(e *entry) bool {
 // noteRemoved is for the documents that a foreign commit took out.
 func (t *target) noteRemoved(ids []object.ID) {
 	for _, id := range ids {
-		if t.applier != nil && t.applier.state.Inventory[id] {
-			t.window.unlisted[id] = true
+		// A document does not say whether its kind has a namespace.
+		for _, id := range []object.ID{id, {Group: id.Group, Kind: id.Kind, Name: id.Name}} {
+			if t.applier != nil && t.applier.state.Inventory[id] {
+				t.window.unlisted[id] = true
+			}
 		}
 	}
 }
