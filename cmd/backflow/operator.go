@@ -35,6 +35,7 @@ type operatorFlags struct {
 	metricsAddress, healthAddress string
 	logLevel, shard               string
 	leaderElect, implicitProvider bool
+	webhook                       webhookFlags
 }
 
 func newOperatorCommand() *cobra.Command {
@@ -54,6 +55,7 @@ func newOperatorCommand() *cobra.Command {
 	flags.StringVar(&f.metricsAddress, "metrics-bind-address", ":8080", "where to serve /metrics; 0 turns it off")
 	flags.StringVar(&f.healthAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz; 0 turns them off")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info or error")
+	f.webhook.addTo(cmd)
 	return cmd
 }
 
@@ -85,10 +87,15 @@ func (f operatorFlags) run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}
+	authors, stopWebhook, err := f.webhook.start(mgr, namespace, shard, f.leaderElect)
+	if err != nil {
+		return err
+	}
+	defer stopWebhook()
 	if err := errors.Join(
 		controller.Setup(ctx, mgr, controller.Options{
 			Namespace: namespace, Shard: shard, ImplicitProvider: f.implicitProvider,
-			Mandate: mandate, Metrics: metrics.New(ctrlmetrics.Registry),
+			Mandate: mandate, Metrics: metrics.New(ctrlmetrics.Registry), Authors: authors,
 		}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("caches", cachesSynced(mgr.GetCache())),

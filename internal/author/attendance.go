@@ -1,6 +1,7 @@
 package author
 
 import (
+	"maps"
 	"slices"
 	"time"
 )
@@ -12,53 +13,54 @@ const Silence = 1500 * time.Millisecond
 
 // attendance knows since when the records of all other replicas have arrived.
 type attendance struct {
-	// heard is zero for a replica that was there first, until it has noticed this one.
+	expected []string
+	// heard lacks a replica that was there first, until it has noticed this one.
 	heard map[string]time.Time
 	// lapsed is when the last silence ended.
 	lapsed time.Time
 }
 
-func silent(heard time.Time) bool { return time.Since(heard) >= Silence }
+func (a *attendance) silent(replica string) bool { return time.Since(a.heard[replica]) >= Silence }
 
 func (a *attendance) completeSince(t time.Time) bool {
-	for _, heard := range a.heard {
-		if silent(heard) {
-			return false
-		}
-	}
-	return !t.Before(a.lapsed)
+	return !t.Before(a.lapsed) && !slices.ContainsFunc(a.expected, a.silent)
 }
 
 // Expect names the other replicas that take reviews.
 func (l *Ledger) Expect(replicas []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	a, joined := &l.peers, time.Now()
-	if a.heard == nil {
-		a.heard, joined = map[string]time.Time{}, time.Time{}
+	a := &l.peers
+	first := a.heard == nil
+	if first {
+		a.heard = map[string]time.Time{}
 	}
-	for replica, heard := range a.heard {
-		if !slices.Contains(replicas, replica) {
-			if delete(a.heard, replica); silent(heard) {
-				a.lapsed = time.Now()
-			}
+	for _, replica := range a.expected {
+		switch {
+		case slices.Contains(replicas, replica):
+		case a.silent(replica):
+			a.lapsed = time.Now() // and should it come back, it is still silent
+		default:
+			delete(a.heard, replica)
 		}
 	}
+	maps.DeleteFunc(a.heard, func(_ string, heard time.Time) bool { return time.Since(heard) > lifetime })
 	for _, replica := range replicas {
-		if _, known := a.heard[replica]; !known {
-			a.heard[replica] = joined
+		if _, known := a.heard[replica]; !known && !first && !slices.Contains(a.expected, replica) {
+			a.heard[replica] = time.Now() // a newcomer has taken no review yet
 		}
 	}
+	a.expected = slices.Clone(replicas)
 }
 
 // Hear notes a sign of life from another replica.
 func (l *Ledger) Hear(replica string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	a := &l.peers
-	if heard, expected := a.heard[replica]; expected {
-		if a.heard[replica] = time.Now(); silent(heard) {
+	if a := &l.peers; slices.Contains(a.expected, replica) {
+		if a.silent(replica) {
 			a.lapsed = time.Now()
 		}
+		a.heard[replica] = time.Now()
 	}
 }
