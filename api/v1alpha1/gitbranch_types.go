@@ -15,6 +15,7 @@ import (
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name="Head",type=string,JSONPath=`.status.head`,priority=1
+// +kubebuilder:printcolumn:name="Shard",type=string,JSONPath=`.status.shard`,priority=1
 // +kubebuilder:printcolumn:name="Last push",type=date,JSONPath=`.status.lastPushTime`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type GitBranch struct {
@@ -117,6 +118,17 @@ type CommitSpec struct {
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
 	MessageTemplate string `json:"messageTemplate,omitempty"`
+
+	// Signing signs every commit. While its key cannot be used, nothing is pushed.
+	// +optional
+	Signing *Signing `json:"signing,omitempty"`
+}
+
+// Signing says how commits are signed.
+type Signing struct {
+	// SecretRef names a Secret in this namespace with one SSH or OpenPGP private
+	// key, and its passphrase, if it has one, under the key passphrase.
+	SecretRef LocalReference `json:"secretRef"`
 }
 
 // Committer is a Git identity.
@@ -168,6 +180,11 @@ type GitBranchStatus struct {
 	// Head is the commit at which the remote branch was last seen.
 	// +optional
 	Head string `json:"head,omitempty"`
+
+	// Shard is the label selector of the operator that serves the branch, or "*"
+	// if that has none. It is empty while the branch changes hands.
+	// +optional
+	Shard string `json:"shard,omitempty"`
 
 	// LastPushTime is when a push last succeeded.
 	// +optional

@@ -76,6 +76,10 @@ type GitTargetSpec struct {
 	// +optional
 	Placement Placement `json:"placement,omitzero"`
 
+	// Encryption is for Secrets, which are only ever written as SOPS documents.
+	// +optional
+	Encryption *Encryption `json:"encryption,omitempty"`
+
 	// Suspend stops watching. On resuming, the target catches up as after a restart.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
@@ -285,6 +289,11 @@ type GitTargetStatus struct {
 	// LastAppliedCommit is the last commit of the branch that the applier has applied.
 	// +optional
 	LastAppliedCommit string `json:"lastAppliedCommit,omitempty"`
+
+	// ClusterID identifies the cluster that the folder mirrors. Only what that
+	// one lacks is swept.
+	// +optional
+	ClusterID string `json:"clusterID,omitempty"`
 
 	// Objects counts the live objects that are mirrored.
 	// +optional

@@ -33,6 +33,10 @@ spec:
       name: Head
       priority: 1
       type: string
+    - jsonPath: .status.shard
+      name: Shard
+      priority: 1
+      type: string
     - jsonPath: .status.lastPushTime
       name: Last push
       priority: 1
@@ -208,6 +212,26 @@ spec:
                       and body of a commit.
                     maxLength: 4096
                     type: string
+                  signing:
+                    description: Signing signs every commit. While its key cannot
+                      be used, nothing is pushed.
+                    properties:
+                      secretRef:
+                        description: |-
+                          SecretRef names a Secret in this namespace with one SSH or OpenPGP private
+                          key, and its passphrase, if it has one, under the key passphrase.
+                        properties:
+                          name:
+                            description: Name is the object's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    required:
+                    - secretRef
+                    type: object
                   window:
                     default: 2s
                     description: Window is the silence that closes a commit. 0s makes
@@ -358,6 +382,11 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              shard:
+                description: |-
+                  Shard is the label selector of the operator that serves the branch, or "*"
+                  if that has none. It is empty while the branch changes hands.
+                type: string
             type: object
         required:
         - spec

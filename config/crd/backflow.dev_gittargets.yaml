@@ -397,6 +397,11 @@ spec:
               observedGeneration: -1
             description: GitTargetStatus is what is known of a target.
             properties:
+              clusterID:
+                description: |-
+                  ClusterID identifies the cluster that the folder mirrors. Only what that
+                  one lacks is swept.
+                type: string
               conditions:
                 description: Conditions follow kstatus.
                 items:

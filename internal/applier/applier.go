@@ -31,6 +31,8 @@ type Applier interface {
 type Branch struct {
 	URL  gitrepo.URL
 	Name string
+	// Remote lets it apply to another cluster than its own.
+	Remote bool
 }
 
 // Request is one refresh or apply.

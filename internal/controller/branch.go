@@ -17,6 +17,7 @@ import (
 
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/grant"
 	"backflow.dev/backflow/internal/worker"
 )
 
@@ -24,6 +25,7 @@ type branchReconciler struct {
 	shared
 	reporter reporter
 	probes   probes
+	waits    waits
 }
 
 // +kubebuilder:rbac:groups=backflow.dev,resources=gitbranches,verbs=get;list;watch
@@ -37,9 +39,9 @@ func (r *branchReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer
 		return fmt.Errorf("looking up the GitBranch kind; are the CRDs installed? %w", err)
 	}
 	return ctrl.NewControllerManagedBy(mgr).
-		For(&v1alpha1.GitBranch{}, builder.WithPredicates(notStatus())).
+		For(&v1alpha1.GitBranch{}, builder.WithPredicates(predicate.Or(notStatus(), shardChanged()))).
 		Watches(&v1alpha1.GitBranch{}, handler.EnqueueRequestsFromMapFunc(r.rivalRequests),
-			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+			builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, readinessChanged()))).
 		WatchesRawSource(&observer.branches).
 		WithOptions(controllerOptions()).
 		Complete(quietOnShutdown(r))
@@ -49,12 +51,14 @@ func (r *branchReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	read := &v1alpha1.GitBranch{}
 	if err := r.live.Get(ctx, request.NamespacedName, read); apierrors.IsNotFound(err) {
 		r.pool.RemoveBranch(request.NamespacedName)
-		r.metrics.ForgetBranch(request.NamespacedName)
-		r.reporter.forget(request.NamespacedName)
-		r.probes.forget(request.NamespacedName)
+		r.forget(request.NamespacedName)
+		r.waits.forget(request.NamespacedName)
 		return reconcile.Result{}, nil
 	} else if err != nil {
 		return reconcile.Result{}, err
+	}
+	if !r.shard.selects(read) || read.Status.Shard != r.shard.String() {
+		return r.changeHands(ctx, read)
 	}
 	r.metrics.Branch(request.NamespacedName)
 
@@ -70,6 +74,12 @@ func (r *branchReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	result, err := r.finish(ctx, read, branch, &branch.Status.ReconcileStatus, note, found)
 	r.metrics.SetBranchState(request.NamespacedName, branch.Status.Conditions)
 	return result, err
+}
+
+func (r *branchReconciler) forget(name client.ObjectKey) {
+	r.metrics.ForgetBranch(name)
+	r.reporter.forget(name)
+	r.probes.forget(name)
 }
 
 // run brings the branch's worker in line with the spec, and fills in the
@@ -102,6 +112,10 @@ func (r *branchReconciler) run(ctx context.Context, branch *v1alpha1.GitBranch, 
 	}
 	if invalid != nil {
 		return *invalid, nil
+	}
+	// The other entries still admit, so the worker goes on.
+	if err := grant.Check("spec.allowedGitTargets", branch.Spec.AllowedGitTargets); err != nil {
+		return because(stalled, v1alpha1.ReasonInvalidSpec, "%v", err), nil
 	}
 	return branchOutcome(branch, status), nil
 }

@@ -89,7 +89,11 @@ func (r *branchReconciler) claims(ctx context.Context, branch *v1alpha1.GitBranc
 	}
 	key := remoteKey(branch)
 	claimOf := func(b *v1alpha1.GitBranch) claim {
-		return claim{obj: b, holds: r.pool.Owns(client.ObjectKeyFromObject(b), key), lost: lostFor(v1alpha1.ReasonBranchConflict, b.Status.Conditions)}
+		c := claim{obj: b, holds: r.pool.Owns(client.ObjectKeyFromObject(b), key), lost: lostFor(v1alpha1.ReasonBranchConflict, b.Status.Conditions)}
+		if !r.shard.serves(b) { // of another shard's worker, only the status tells
+			c.holds = !c.lost && b.Status.ObservedGeneration > 0
+		}
+		return c
 	}
 	claims := []claim{claimOf(branch)}
 	for _, rival := range rivals {

@@ -102,7 +102,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		mgr.Add(s.pool),
 		(&providerReconciler{shared: s}).setup(mgr),
 		(&branchReconciler{shared: s}).setup(ctx, mgr, observer),
-		(&targetReconciler{shared: s, clusters: clusters, cursors: cursors}).setup(ctx, mgr, observer),
+		(&requestReconciler{shared: s, authors: options.Authors}).setup(mgr),
+		(&targetReconciler{shared: s, clusters: clusters, cursors: cursors, hashKeys: hashKeys{live, options.Namespace}}).setup(ctx, mgr, observer),
 	)
 }
 

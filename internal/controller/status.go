@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/grant"
 )
 
 const maxMessageBytes = 4096
@@ -92,6 +93,8 @@ type note struct {
 	// requests are the values of the two annotations, and request the one that changed last.
 	requests [2]string
 	request  string
+	// access is what a target's streams were last started with.
+	access grant.Access
 }
 
 func (r *reporter) note(obj client.Object, status *v1alpha1.ReconcileStatus) *note {

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,37 +25,47 @@ import (
 
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/cursor"
-	"backflow.dev/backflow/internal/watch"
+	"backflow.dev/backflow/internal/provider"
 	"backflow.dev/backflow/internal/worker"
 )
 
-const branchIndex = "spec.gitBranchRef"
+// The indexes of targets. Grants look at the namespaces of a target and of its branch.
+const (
+	branchIndex    = "spec.gitBranchRef"
+	providerIndex  = "spec.kubeProviderRef"
+	namespaceIndex = "namespaces"
+)
 
 type targetReconciler struct {
 	shared
-	reporter    reporter
-	cluster     *watch.Cluster
-	cursors     cursor.Store
-	autoscalers *watch.Autoscalers
+	reporter reporter
+	clusters *provider.Registry
+	cursors  cursor.Store
+	hashKeys hashKeys
 }
 
 // +kubebuilder:rbac:groups=backflow.dev,resources=gittargets,verbs=get;list;watch
 // +kubebuilder:rbac:groups=backflow.dev,resources=gittargets/status,verbs=update
-// +kubebuilder:rbac:groups=backflow.dev,resources=kubeproviders,verbs=get;list;watch
-// +kubebuilder:rbac:groups=backflow.dev,resources=kubeproviders/status,verbs=update
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;list;watch
 // +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=get
 
 func branchOf(target *v1alpha1.GitTarget) types.NamespacedName {
-	return types.NamespacedName{Namespace: target.Namespace, Name: target.Spec.GitBranchRef.Name}
+	ref := target.Spec.GitBranchRef
+	return types.NamespacedName{Namespace: cmp.Or(ref.Namespace, target.Namespace), Name: ref.Name}
 }
 
 func (r *targetReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer *observer) error {
-	err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.GitTarget{}, branchIndex, func(obj client.Object) []string {
-		return []string{branchOf(obj.(*v1alpha1.GitTarget)).String()}
-	})
-	if err != nil {
-		return fmt.Errorf("looking up the GitTarget kind; are the CRDs installed? %w", err)
+	for index, keys := range map[string]func(*v1alpha1.GitTarget) []string{
+		branchIndex:    func(t *v1alpha1.GitTarget) []string { return []string{branchOf(t).String()} },
+		providerIndex:  func(t *v1alpha1.GitTarget) []string { return []string{t.Spec.KubeProviderRef.Name} },
+		namespaceIndex: func(t *v1alpha1.GitTarget) []string { return []string{t.Namespace, branchOf(t).Namespace} },
+	} {
+		err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.GitTarget{}, index, func(obj client.Object) []string {
+			return keys(obj.(*v1alpha1.GitTarget))
+		})
+		if err != nil {
+			return fmt.Errorf("looking up the GitTarget kind; are the CRDs installed? %w", err)
+		}
 	}
 	observer.workers.expand = func(ctx context.Context, branch types.NamespacedName) []reconcile.Request {
 		targets, _ := r.targetsOf(ctx, branch) // they come back by themselves too
@@ -67,7 +78,9 @@ func (r *targetReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer
 		Watches(&v1alpha1.GitTarget{}, handler.EnqueueRequestsFromMapFunc(r.barrierRequests), builder.WithPredicates(expectationChanged())).
 		Watches(&v1alpha1.GitBranch{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
 			return observer.workers.expand(ctx, client.ObjectKeyFromObject(obj))
-		}), builder.WithPredicates(readinessChanged())).
+		}), builder.WithPredicates(predicate.Or(notStatus(), readinessChanged(), shardChanged()))).
+		Watches(&v1alpha1.KubeProvider{}, r.enqueueBy(providerIndex), builder.WithPredicates(predicate.Or(notStatus(), readinessChanged()))).
+		Watches(namespaceMetadata(), r.enqueueBy(namespaceIndex), builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		WatchesRawSource(&observer.targets).
 		WatchesRawSource(&observer.workers).
 		WatchesRawSource(source.Func(r.enqueueCursors)).
@@ -75,10 +88,26 @@ func (r *targetReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer
 		Complete(quietOnShutdown(r))
 }
 
-// readinessChanged passes a GitBranch whose Ready condition says something new.
+// enqueueBy reconciles the targets that an index has under an object's name.
+func (r *targetReconciler) enqueueBy(index string) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
+		var list v1alpha1.GitTargetList
+		_ = r.cached.List(ctx, &list, client.MatchingFields{index: obj.GetName()}) // they come back by themselves too
+		return requestsFor(list.Items)
+	})
+}
+
+// readinessChanged passes a GitBranch or KubeProvider whose Ready condition says something new.
 func readinessChanged() predicate.Predicate {
 	says := func(obj client.Object) (reason, message string) {
-		if c := meta.FindStatusCondition(obj.(*v1alpha1.GitBranch).Status.Conditions, v1alpha1.ConditionReady); c != nil {
+		var conditions []metav1.Condition
+		switch obj := obj.(type) {
+		case *v1alpha1.GitBranch:
+			conditions = obj.Status.Conditions
+		case *v1alpha1.KubeProvider:
+			conditions = obj.Status.Conditions
+		}
+		if c := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady); c != nil {
 			return c.Reason, c.Message
 		}
 		return "", ""
@@ -115,17 +144,22 @@ func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	read := &v1alpha1.GitTarget{}
 	if err := r.live.Get(ctx, request.NamespacedName, read); apierrors.IsNotFound(err) {
 		r.pool.RemoveTarget(request.NamespacedName)
-		r.metrics.ForgetTarget(request.NamespacedName)
-		r.reporter.forget(request.NamespacedName)
+		r.forget(request.NamespacedName)
 		return reconcile.Result{}, r.cursors.Delete(ctx, request.NamespacedName)
 	} else if err != nil {
 		return reconcile.Result{}, err
+	}
+	admission := r.admissionTo(ctx, branchOf(read))
+	if !r.answersFor(read, admission) {
+		r.leaveOtherBranch(read)
+		r.forget(request.NamespacedName)
+		return reconcile.Result{}, admission.branchErr
 	}
 	r.metrics.Target(request.NamespacedName)
 
 	target := read.DeepCopy()
 	note := r.reporter.note(target, &target.Status.ReconcileStatus)
-	found, err := r.run(ctx, target, note.request)
+	found, err := r.admitAndRun(ctx, target, admission, note)
 	if errors.Is(err, context.Canceled) {
 		return reconcile.Result{}, err
 	}
@@ -141,48 +175,113 @@ func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	return result, err
 }
 
+func (r *targetReconciler) forget(name types.NamespacedName) {
+	r.clusters.Release(name)
+	r.metrics.ForgetTarget(name)
+	r.reporter.forget(name)
+}
+
+// answersFor reports whether a target is this shard's. One whose branch does
+// not exist is that of every shard, as they all say the same of it.
+func (r *targetReconciler) answersFor(target *v1alpha1.GitTarget, a *admission) bool {
+	if a.branchErr != nil {
+		return r.shard.selector.Empty() || r.pool.Home(client.ObjectKeyFromObject(target)) != types.NamespacedName{}
+	}
+	return a.branch == nil || r.shard.serves(a.branch)
+}
+
+// leaveOtherBranch removes a target from any worker but that of its branch,
+// which on its way out still pushes the target's edits and saves its cursor.
+func (r *targetReconciler) leaveOtherBranch(target *v1alpha1.GitTarget) {
+	if name := client.ObjectKeyFromObject(target); r.pool.Home(name) != branchOf(target) {
+		r.pool.RemoveTarget(name)
+	}
+}
+
+// admitAndRun sees to it that a revoked grant takes effect, whatever else fails.
+func (r *targetReconciler) admitAndRun(ctx context.Context, target *v1alpha1.GitTarget, a *admission, n *note) (outcome, error) {
+	name := client.ObjectKeyFromObject(target)
+	permit, refusal, err := a.admit(ctx, target)
+	if refusal != nil {
+		if a.branch == nil && a.branchErr == nil {
+			r.leaveOtherBranch(target)
+		} else {
+			r.pool.RemoveTarget(name)
+		}
+		r.clusters.Release(name)
+		return notMirroring(target, *refusal), nil
+	}
+	var found outcome
+	if err == nil {
+		found, err = r.run(ctx, target, a, permit, n.request)
+	}
+	if err == nil {
+		n.access = permit.Access
+	} else if permit.provider != nil && !permit.Covers(n.access) {
+		r.pool.SuspendTarget(name)
+	}
+	return found, err
+}
+
 // run brings the target's part of a worker in line with the spec, and fills in
 // the status. After an error, the worker is as it was.
-func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, request string) (outcome, error) {
-	config, obstacle := r.targetConfig(target)
+func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, a *admission, permit permit, request string) (outcome, error) {
+	halt := func(why *outcome) (outcome, error) {
+		r.leaveOtherBranch(target)
+		r.pool.SuspendTarget(client.ObjectKeyFromObject(target))
+		return notMirroring(target, *why), nil
+	}
+	config, obstacle := targetConfig(target)
 	if obstacle == nil {
 		var err error
-		if obstacle, err = r.contest(ctx, target); err != nil {
+		if obstacle, err = r.contest(ctx, a, target); err != nil {
 			return outcome{}, err
 		}
 	}
 	if obstacle != nil {
-		r.pool.SuspendTarget(client.ObjectKeyFromObject(target))
-		return notMirroring(target, *obstacle), nil
+		return halt(obstacle)
+	}
+	from, err := r.connect(ctx, target, permit.provider)
+	if err != nil {
+		return outcome{}, err
+	}
+	if from.id == "" {
+		return halt(from.outage)
+	}
+	resolved := &resolution{target: target, from: from, permit: permit, requested: request != "" && request != target.Status.LastHandledReconcileAt}
+	if resolved.resolve(ctx, config); ctx.Err() != nil {
+		return outcome{}, ctx.Err()
+	}
+	if resolved.pending {
+		return halt(cmp.Or(from.outage, awaiting(permit.provider.Name)))
+	}
+	if err := r.addKeys(ctx, target, config); err != nil {
+		return outcome{}, err
 	}
 	config.Request = request
-	r.autoscalers.Wait(ctx) // or the first snapshot could commit their replica counts
-	unresolved := r.resolve(ctx, target, config)
+	advice := from.configure(target, config)
 
-	expected, err := r.expectedTargets(ctx, branchOf(target))
+	expected, err := r.expectedTargets(ctx, a, branchOf(target))
 	if err != nil {
 		return outcome{}, err
 	}
 	status, err := r.pool.SetTarget(ctx, branchOf(target), config, expected)
 	if errors.Is(err, worker.ErrNoWorker) {
-		return notMirroring(target, r.branchObstacle(ctx, target)), nil
+		return notMirroring(target, branchObstacle(a.branch)), nil
 	}
 	if err != nil {
 		return outcome{}, err
 	}
-	report := targetReport{target: target, status: status, unresolved: unresolved}
+	report := targetReport{target: target, status: status, unresolved: resolved.unresolved, denied: resolved.denied, outage: from.outage, advice: advice}
 	if status.Paused {
-		report.pause = r.branchObstacle(ctx, target)
+		report.pause = branchObstacle(a.branch)
 	}
 	return report.write(), nil
 }
 
-// branchObstacle says why a target's branch takes no commits.
-func (r *targetReconciler) branchObstacle(ctx context.Context, target *v1alpha1.GitTarget) outcome {
-	name, branch := branchOf(target), &v1alpha1.GitBranch{}
-	if err := r.cached.Get(ctx, name, branch); apierrors.IsNotFound(err) {
-		return because(stalled, v1alpha1.ReasonGitBranchNotFound, "GitBranch %s does not exist; create it, or correct spec.gitBranchRef", name)
-	}
+// branchObstacle says why a branch takes no commits.
+func branchObstacle(branch *v1alpha1.GitBranch) outcome {
+	name := client.ObjectKeyFromObject(branch)
 	c := meta.FindStatusCondition(branch.Status.Conditions, v1alpha1.ConditionReady)
 	if c == nil || c.Status != metav1.ConditionFalse {
 		return because(progressing, v1alpha1.ReasonProgressing, "Waiting for GitBranch %s", name)

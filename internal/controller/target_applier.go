@@ -46,21 +46,28 @@ func applierOf(target *v1alpha1.GitTarget) object.Applier {
 // isExpected reports whether the appliers of a target's branch must wait for it
 // to be in the worker: it has one, and nothing is known to keep it out.
 func isExpected(target *v1alpha1.GitTarget) bool {
-	c := meta.FindStatusCondition(target.Status.Conditions, v1alpha1.ConditionStalled)
-	excused := c != nil && c.ObservedGeneration == target.Generation &&
-		slices.Contains([]string{v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonPathConflict}, c.Reason)
+	c := meta.FindStatusCondition(target.Status.Conditions, v1alpha1.ConditionReady)
+	excused := c != nil && c.ObservedGeneration == target.Generation && slices.Contains([]string{
+		v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonPathConflict, v1alpha1.ReasonGitBranchNotAllowed,
+		v1alpha1.ReasonKubeProviderNotFound, v1alpha1.ReasonKubeProviderNotAllowed, v1alpha1.ReasonKubeProviderNotReady,
+	}, c.Reason)
 	return target.Spec.Applier != nil && !excused
 }
 
-func (r *targetReconciler) expectedTargets(ctx context.Context, branch types.NamespacedName) ([]types.NamespacedName, error) {
+func (r *targetReconciler) expectedTargets(ctx context.Context, a *admission, branch types.NamespacedName) ([]types.NamespacedName, error) {
 	targets, err := r.targetsOf(ctx, branch)
 	var names []types.NamespacedName
 	for _, target := range targets {
-		if isExpected(&target) {
+		if !isExpected(&target) {
+			continue
+		}
+		if admitted, err := a.admits(ctx, &target); err != nil {
+			return nil, err
+		} else if admitted {
 			names = append(names, client.ObjectKeyFromObject(&target))
 		}
 	}
-	slices.SortFunc(names, func(a, b types.NamespacedName) int { return cmp.Compare(a.String(), b.String()) })
+	slices.SortFunc(names, func(x, y types.NamespacedName) int { return cmp.Compare(x.String(), y.String()) })
 	return names, err
 }
 

@@ -1,13 +1,11 @@
 package controller
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,13 +14,12 @@ import (
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/watch"
 	"backflow.dev/backflow/internal/worker"
 )
 
 // targetConfig reads a spec whose defaults the server has filled in, or says
-// why it cannot work. What depends on the cluster's types is left to resolve.
-func (r *targetReconciler) targetConfig(target *v1alpha1.GitTarget) (*worker.Target, *outcome) {
+// why it cannot work. What depends on the cluster is left out.
+func targetConfig(target *v1alpha1.GitTarget) (*worker.Target, *outcome) {
 	spec := target.Spec
 	path, err := folder.CleanPath(spec.Path)
 	if err != nil {
@@ -33,10 +30,13 @@ func (r *targetReconciler) targetConfig(target *v1alpha1.GitTarget) (*worker.Tar
 	if err != nil {
 		return nil, invalidSpec("spec.ignore", err)
 	}
-	rules = rules.WithAutoscalers(r.autoscalers.Targets).WithApplier(applierOf(target))
+	rules = rules.WithApplier(applierOf(target))
 	for i, c := range spec.Collections {
-		if _, err := selectorOf(c); err != nil {
+		if _, err := selectorOf(c.LabelSelector); err != nil {
 			return nil, invalidSpec(fmt.Sprintf("spec.collections[%d].labelSelector", i), err)
+		}
+		if _, err := selectorOf(c.NamespaceSelector); err != nil {
+			return nil, invalidSpec(fmt.Sprintf("spec.collections[%d].namespaceSelector", i), err)
 		}
 	}
 	if err := folder.CheckTemplate(spec.Placement.Default); spec.Placement.Default != "" && err != nil {
@@ -47,12 +47,15 @@ func (r *targetReconciler) targetConfig(target *v1alpha1.GitTarget) (*worker.Tar
 			return nil, invalidSpec("spec.placement.byResource."+name, err)
 		}
 	}
+	if _, err := recipientsOf(target); err != nil {
+		return nil, invalidSpec("spec.encryption.age.recipients", err)
+	}
 	collections, _ := json.Marshal(spec.Collections) // API types always encode
 	ignored, _ := json.Marshal(spec.Ignore)
 	return &worker.Target{
 		Name: client.ObjectKeyFromObject(target), UID: target.UID, Ignore: ignore, Selection: string(collections) + string(ignored),
 		Folder: folder.Config{
-			Path: path, Namespace: target.Namespace, Rules: rules, Applier: applierOf(target),
+			Path: path, Rules: rules, Applier: applierOf(target),
 			Placement: folder.Placement{Default: spec.Placement.Default},
 		},
 		Policy: mirror.Policy{
@@ -75,47 +78,9 @@ func pruneMode(mode v1alpha1.PruneMode) mirror.PruneMode {
 	}
 }
 
-func selectorOf(c v1alpha1.Collection) (labels.Selector, error) {
-	if c.LabelSelector == nil {
+func selectorOf(s *metav1.LabelSelector) (labels.Selector, error) {
+	if s == nil {
 		return labels.Everything(), nil
 	}
-	return metav1.LabelSelectorAsSelector(c.LabelSelector)
-}
-
-// resolve adds the collections and the placement by resource to a
-// configuration. It returns the names that it had to leave out, which stop
-// none of the others.
-func (r *targetReconciler) resolve(ctx context.Context, target *v1alpha1.GitTarget, config *worker.Target) []error {
-	// A failing stream may mean that its type has moved to another version.
-	recheck := meta.IsStatusConditionFalse(target.Status.Conditions, v1alpha1.ConditionStreamsRunning)
-	var unresolved []error
-	for _, c := range target.Spec.Collections {
-		selector, _ := selectorOf(c) // targetConfig has checked it
-		for _, name := range c.Resources {
-			resources, err := r.cluster.ResolveMirrored(ctx, name, recheck)
-			if err != nil {
-				unresolved = append(unresolved, fmt.Errorf("spec.collections: %w", err))
-			}
-			for _, resource := range resources {
-				if resource.Namespaced {
-					config.AddCollection(watch.Scope{Resource: resource, Namespace: target.Namespace}, object.Selector{Labels: selector})
-				} else if len(resources) == 1 {
-					unresolved = append(unresolved, fmt.Errorf(
-						"spec.collections: %s is cluster-scoped, and only objects in a namespace are mirrored; leave it out", resource))
-				}
-			}
-		}
-	}
-	templates := target.Spec.Placement.ByResource
-	config.Folder.Placement.ByResource = map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(templates)) {
-		resources, err := r.cluster.Resolve(ctx, name, false)
-		if err != nil {
-			unresolved = append(unresolved, fmt.Errorf("spec.placement.byResource: %w", err))
-		}
-		for _, resource := range resources {
-			config.Folder.Placement.ByResource[resource.String()] = templates[name]
-		}
-	}
-	return unresolved
+	return metav1.LabelSelectorAsSelector(s)
 }

@@ -2,16 +2,16 @@ package controller
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/watch"
+	"backflow.dev/backflow/internal/provider"
 	"backflow.dev/backflow/internal/worker"
 )
 
@@ -34,7 +34,13 @@ func notMirroring(target *v1alpha1.GitTarget, why outcome) outcome {
 type targetReport struct {
 	target     *v1alpha1.GitTarget
 	status     worker.TargetStatus
-	unresolved []error
+	unresolved []outcome
+	// denied is what "*" passes over.
+	denied []provider.Denial
+	// outage says why the cluster cannot be read, if it cannot.
+	outage *outcome
+	// advice is added to the message of a target that is ready.
+	advice string
 	// pause says why the branch is paused, if it is.
 	pause outcome
 }
@@ -91,6 +97,9 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 	case s.CatchingUp:
 		return because(progressing, v1alpha1.ReasonProgressing, "Pushing a snapshot")
 	}
+	if why, found := unencrypted(s.Refusals); found {
+		return why
+	}
 	message := "Mirroring into " + r.target.Spec.Path
 	if s.Gate == mirror.GateDiverged {
 		message += fmt.Sprintf("; diverging objects left out: %d (see RenderMatchesLive)", len(s.Divergences))
@@ -107,6 +116,12 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 	if s.SweepErr != nil {
 		message += "; a document is kept until its object is known to be gone: " + s.SweepErr.Error()
 	}
+	if len(r.denied) > 0 {
+		message += fmt.Sprintf("; types that may not be read: %d (see StreamsRunning)", len(r.denied))
+	}
+	if r.advice != "" {
+		message += ". " + r.advice
+	}
 	if pending := r.target.Status.PendingPrune; pending != nil {
 		message += ". " + pruneAdvice(pending)
 	}
@@ -116,19 +131,27 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 func (r targetReport) streams() outcome {
 	problems := slices.Clone(r.unresolved)
 	for _, f := range r.status.Failing {
-		problems = append(problems, fmt.Errorf("%s: %w", f.Collection, f.Err))
+		problems = append(problems, because(retrying, v1alpha1.ReasonStreamFailed, "%s: %v", f.Collection, f.Err))
 	}
-	wrongName := slices.ContainsFunc(r.unresolved, func(err error) bool { return !errors.Is(err, watch.ErrUndiscovered) })
 	switch {
 	case r.target.Spec.Suspend:
 		return because(suspended, v1alpha1.ReasonSuspended, "Nothing is watched while spec.suspend is set")
-	case wrongName:
-		return because(stalled, v1alpha1.ReasonInvalidResource, "%s", summarize(problems, error.Error))
+	case r.outage != nil:
+		return *r.outage
 	case len(problems) > 0:
-		return because(retrying, v1alpha1.ReasonStreamFailed, "%s", summarize(problems, error.Error))
+		worst := slices.MaxFunc(problems, func(a, b outcome) int { return cmp.Compare(a.phase, b.phase) })
+		worst.message = summarize(problems, func(o outcome) string { return o.message })
+		return worst
 	case len(r.status.Listing) > 0:
 		return because(progressing, v1alpha1.ReasonProgressing, "Listing %s",
 			summarize(r.status.Listing, func(id mirror.CollectionID) string { return string(id) }))
+	case len(r.denied) > 0:
+		var missing []string
+		for _, denial := range r.denied {
+			missing = append(missing, denial.String())
+		}
+		return because(ready, v1alpha1.ReasonSucceeded,
+			`Every collection is being watched. To have "*" stand for more types, let the operator %s`, strings.Join(missing, ", "))
 	default:
 		return because(ready, v1alpha1.ReasonSucceeded, "Every collection is being watched")
 	}

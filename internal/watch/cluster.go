@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -55,6 +56,8 @@ type Cluster struct {
 	// autoscaling is a client of that API group.
 	autoscaling rest.Interface
 	metadata    metadata.Interface
+	// uid is nil until UID has found one.
+	uid atomic.Pointer[string]
 
 	mu      sync.Mutex
 	streams map[Scope]*stream

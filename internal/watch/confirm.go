@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -16,7 +17,8 @@ import (
 
 // Confirm reads each object directly. Only the server's word that this very
 // object does not exist, or is being deleted, counts as gone. One failure does
-// not stop the other reads.
+// not stop the other reads. An object that went with its namespace is neither
+// gone nor present.
 func (s *Subscription) Confirm(ctx context.Context, request mirror.Confirm) mirror.Confirmed {
 	a, scope := s.cluster.api, s.scope
 	lineage := s.stream.currentLineage()
@@ -31,15 +33,28 @@ func (s *Subscription) Confirm(ctx context.Context, request mirror.Confirm) mirr
 			answer.Present = append(answer.Present, id)
 		}
 	}
+	if scope.spansNamespaces() {
+		homes := newHomes(a)
+		answer.Gone = slices.DeleteFunc(answer.Gone, func(id object.ID) bool {
+			home, err := homes.get(ctx, id.Namespace)
+			if err != nil {
+				answer.Err = cmp.Or(answer.Err, fmt.Errorf("reading %s: %w", id, explain(err, scope)))
+			}
+			return home == nil || s.stream.verifier.wasEvicted(id)
+		})
+	}
 	if err := a.checkLineage(ctx, scope, lineage); err != nil {
 		answer.Gone, answer.Err = nil, explain(err, scope)
+	}
+	if err := s.cluster.checkUID(ctx); err != nil {
+		answer.Gone, answer.Err = nil, err
 	}
 	return answer
 }
 
 func (a api) gone(ctx context.Context, r Resource, id object.ID) (bool, error) {
 	// The name comes from a file, and must not be able to steer the request.
-	if len(content.IsPathSegmentName(id.Name)) > 0 {
+	if len(content.IsPathSegmentName(id.Name)) > 0 || len(content.IsPathSegmentName(id.Namespace)) > 0 {
 		return false, errors.New("no object can have that name; correct its document")
 	}
 	meta, err := a.metadata(ctx, path.Join(Scope{Resource: r, Namespace: id.Namespace}.path(), id.Name))

@@ -25,7 +25,6 @@ type Options struct {
 	// Mandate ends when this process may no longer write anything, not even to
 	// finish a shutdown.
 	Mandate context.Context
-	Cluster *watch.Cluster
 	// Applier returns the client of an applier that should follow a branch.
 	Applier  func(object.Applier, applier.Branch) applier.Applier
 	Cursors  CursorStore
@@ -61,6 +60,8 @@ type Branch struct {
 	Settings  mirror.Settings
 	Committer object.Author
 	Template  *message.Template
+	// Signer is nil if commits are not signed.
+	Signer gitrepo.Signer
 	// Request asks for a fetch whenever it changes.
 	Request string
 }
@@ -79,8 +80,9 @@ func (b Branch) key() string {
 
 // Target is the configuration of one target. A worker never changes it.
 type Target struct {
-	Name types.NamespacedName
-	UID  types.UID
+	Name    types.NamespacedName
+	UID     types.UID
+	Cluster Cluster
 	// Folder leaves its Context and HeldElsewhere to the worker.
 	Folder folder.Config
 	// Ignore is what Folder.Rules were made from.
@@ -91,6 +93,15 @@ type Target struct {
 	Selection string
 	// Request asks for new snapshots whenever it changes.
 	Request string
+}
+
+// Cluster is where a target's objects are.
+type Cluster struct {
+	*watch.Cluster
+	// ID stays the same when the cluster is reached in another way.
+	ID string
+	// Remote is set if it need not be the cluster of the appliers.
+	Remote bool
 }
 
 // Collection is one scope, with every selector that the target has for it.

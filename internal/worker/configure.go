@@ -78,7 +78,8 @@ func (w *worker) expect(names []types.NamespacedName) {
 func (w *worker) setTarget(request targetRequest) {
 	id := targetID(request.Name)
 	t := w.targets[id]
-	if t != nil && t.UID != request.UID {
+	// Nothing that is known of one cluster says anything of another.
+	if t != nil && (t.UID != request.UID || t.Cluster.ID != request.Cluster.ID) {
 		w.removeTarget(request.Name)
 		t = w.targets[id]
 	}
@@ -103,6 +104,7 @@ func (w *worker) setTarget(request targetRequest) {
 		set.Collections = append(set.Collections, c.Scope.ID())
 	}
 	w.step(set)
+	w.refollow()
 	if f := w.followers[t.Folder.Applier]; f != nil && (!running || old.Folder.Applier != f.id || old.Folder.Path != t.Folder.Path) {
 		f.reread()
 	}
@@ -112,10 +114,11 @@ func (w *worker) setTarget(request targetRequest) {
 }
 
 // changeTarget takes new snapshots of just the collections that a change
-// affects, and stops those that are gone or must be read in another version.
+// affects, and stops those that are gone or must be read in another version
+// or with other credentials.
 func (w *worker) changeTarget(t *target, old *Target, set mirror.SetTarget) {
 	status, _ := w.machine.Target(set.Target)
-	all := t.Request != old.Request || t.Folder.Path != old.Folder.Path ||
+	all := t.Request != old.Request || t.Folder.Path != old.Folder.Path || t.Folder.Namespace != old.Folder.Namespace ||
 		t.Folder.Applier != old.Folder.Applier || !reflect.DeepEqual(t.Ignore, old.Ignore) ||
 		len(status.Refusals) > 0 && !reflect.DeepEqual(t.Folder.Placement, old.Folder.Placement)
 
@@ -123,11 +126,12 @@ func (w *worker) changeTarget(t *target, old *Target, set mirror.SetTarget) {
 	for _, before := range old.Collections {
 		id := before.Scope.ID()
 		c, kept := t.collection(id)
-		if !kept || c.Scope != before.Scope {
+		if !kept || c.Scope != before.Scope || t.Cluster != old.Cluster {
 			continue
 		}
 		set.Collections = append(set.Collections, id)
-		if all || !slices.EqualFunc(c.Selectors, before.Selectors, object.Selector.Equal) {
+		rekeyed := c.Scope.Resource.Kind == "Secret" && !reflect.DeepEqual(t.Folder.Secrets, old.Folder.Secrets)
+		if all || rekeyed || !slices.EqualFunc(c.Selectors, before.Selectors, object.Selector.Equal) {
 			again.Collections = append(again.Collections, id)
 			if sub := t.subscriptions[id]; sub != nil {
 				sub.SetFilter(t.filter(c))
@@ -158,6 +162,7 @@ func (w *worker) removeTarget(name types.NamespacedName) {
 	}
 	w.cursors.forget(name)
 	w.step(mirror.RemoveTarget{Target: targetID(name)})
+	w.refollow()
 }
 
 // overlapping returns the other targets whose folders overlap that of t.
@@ -180,8 +185,8 @@ func (w *worker) saveCursor(t *target) {
 	}
 }
 
-// fingerprint stands for all that a cursor depends on. The UID covers the cluster too.
+// fingerprint stands for all that a cursor depends on.
 func fingerprint(remoteKey string, t *Target) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", t.UID, remoteKey, t.Folder.Path, t.Selection))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", t.UID, t.Cluster.ID, remoteKey, t.Folder.Path, t.Selection))
 	return hex.EncodeToString(sum[:16])
 }

@@ -28,6 +28,7 @@ const (
 type follower struct {
 	id     object.Applier
 	client applier.Applier
+	remote bool
 	ctx    context.Context
 	stop   context.CancelFunc
 	stale  chan struct{}
@@ -43,9 +44,10 @@ func (f *follower) reread() { signal(f.stale) }
 
 // follow replaces the applier's follower, if it has one.
 func (w *worker) follow(id object.Applier) {
+	remote := w.allRemote(id)
 	f := &follower{
-		id: id, stale: make(chan struct{}, 1),
-		client: w.options.Applier(id, applier.Branch{URL: w.branch.Remote.URL, Name: w.branch.Remote.Branch}),
+		id: id, remote: remote, stale: make(chan struct{}, 1),
+		client: w.options.Applier(id, applier.Branch{URL: w.branch.Remote.URL, Name: w.branch.Remote.Branch, Remote: remote}),
 	}
 	f.ctx, f.stop = context.WithCancel(w.ctx)
 	if old := w.followers[id]; old != nil {
@@ -68,6 +70,27 @@ func (w *worker) follow(id object.Applier) {
 			}
 		}
 	}()
+}
+
+// allRemote reports whether every target of an applier reads a remote cluster.
+func (w *worker) allRemote(id object.Applier) bool {
+	for name, t := range w.targets {
+		if t.Folder.Applier == id && !t.Cluster.Remote {
+			if _, running := w.machine.Target(name); running {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// refollow replaces the followers whose targets have changed clusters.
+func (w *worker) refollow() {
+	for id, f := range w.followers {
+		if f.remote != w.allRemote(id) {
+			w.follow(id)
+		}
+	}
 }
 
 // read runs off the loop, and returns once the machine has the reading.

@@ -3,9 +3,12 @@ package worker
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"backflow.dev/backflow/internal/mirror"
 )
 
 // ErrNoWorker means that a branch has no worker, or one that has never had a remote.
@@ -24,7 +27,9 @@ type Pool struct {
 	homes map[types.NamespacedName]types.NamespacedName
 	// leaving has the workers that still push to a remote on their way out.
 	leaving map[string]*worker
-	closed  bool
+	// handovers are closed when the workers of branches that go to another process have stopped.
+	handovers map[types.NamespacedName]<-chan struct{}
+	closed    bool
 }
 
 // NewPool returns a pool with no workers.
@@ -32,6 +37,7 @@ func NewPool(options Options) *Pool {
 	return &Pool{
 		options: options, workers: map[types.NamespacedName]*worker{}, keys: map[types.NamespacedName]string{},
 		homes: map[types.NamespacedName]types.NamespacedName{}, leaving: map[string]*worker{},
+		handovers: map[types.NamespacedName]<-chan struct{}{},
 	}
 }
 
@@ -90,6 +96,7 @@ func (p *Pool) run(w *worker) {
 	w.run()
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	maps.DeleteFunc(p.handovers, func(_ types.NamespacedName, done <-chan struct{}) bool { return done == w.done })
 	for key, leaving := range p.leaving {
 		if leaving == w {
 			delete(p.leaving, key)
@@ -102,6 +109,24 @@ func (p *Pool) RemoveBranch(name types.NamespacedName) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.removeBranch(name)
+}
+
+// HandOver has a branch's worker push what it can, and leave the rest to the
+// replay of the process that takes over. It reports whether that may start.
+func (p *Pool) HandOver(name types.NamespacedName) (stopped bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if w := p.workers[name]; w != nil {
+		w.stop(exitProcess)
+		p.handovers[name] = w.done
+		p.removeBranch(name)
+	}
+	select {
+	case <-p.handovers[name]:
+		delete(p.handovers, name)
+	default:
+	}
+	return p.handovers[name] == nil
 }
 
 func (p *Pool) removeBranch(name types.NamespacedName) {
@@ -171,6 +196,23 @@ func (p *Pool) SetTarget(ctx context.Context, branch types.NamespacedName, t *Ta
 	return status, err
 }
 
+// Save passes a request to a target's worker, and reports whether there is one.
+// If so, ended is called once and must not block. It gets nil if the worker stops first.
+func (p *Pool) Save(target types.NamespacedName, request mirror.Save, ended func(*mirror.Saved)) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	home, found := p.homes[target]
+	if !found {
+		return false
+	}
+	w := p.workers[home]
+	request.Target = targetID(target)
+	return w.do(func() {
+		w.saves[request.ID] = ended
+		w.step(request)
+	}) == nil
+}
+
 // SuspendTarget stops a target's streams until the next SetTarget, which then
 // catches up. It does nothing to a target that is in no worker.
 func (p *Pool) SuspendTarget(name types.NamespacedName) {
@@ -195,6 +237,13 @@ func (p *Pool) removeTarget(name types.NamespacedName) {
 		_ = w.do(func() { w.removeTarget(name) }) // a worker that has stopped has no targets
 		delete(p.homes, name)
 	}
+}
+
+// Home returns the branch whose worker has a target, or the zero name.
+func (p *Pool) Home(target types.NamespacedName) types.NamespacedName {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.homes[target]
 }
 
 // Holds reports whether a target has a folder of a branch.

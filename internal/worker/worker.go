@@ -53,6 +53,7 @@ type worker struct {
 	machine   *mirror.Machine
 	targets   map[mirror.TargetID]*target
 	followers map[object.Applier]*follower
+	saves     map[mirror.SaveID]func(*mirror.Saved)
 	writer    *writer
 	cursors   *cursorSaver
 	status    statusFeed
@@ -66,7 +67,7 @@ func newWorker(options Options, name types.NamespacedName) *worker {
 		stopping: make(chan struct{}), done: make(chan struct{}),
 		branch: Branch{Name: name}, machine: mirror.New(mirror.Settings{Paused: true}),
 		targets: map[mirror.TargetID]*target{}, followers: map[object.Applier]*follower{},
-		cursors: newCursorSaver(options, log),
+		saves: map[mirror.SaveID]func(*mirror.Saved){}, cursors: newCursorSaver(options, log),
 	}
 }
 
@@ -117,6 +118,9 @@ func (w *worker) run() {
 		for _, sub := range t.subscriptions {
 			sub.Close()
 		}
+	}
+	for _, ended := range w.saves {
+		ended(nil)
 	}
 	for _, f := range w.followers {
 		w.countHold(f, "")
@@ -190,7 +194,7 @@ func (w *worker) perform(effect mirror.Effect) {
 	case mirror.Watch:
 		t := w.targets[e.Target]
 		c, _ := t.collection(e.Collection)
-		t.subscriptions[e.Collection] = w.options.Cluster.Subscribe(e, c.Scope, t.filter(c), w.queue)
+		t.subscriptions[e.Collection] = t.Cluster.Subscribe(e, c.Scope, t.filter(c), w.queue)
 	case mirror.Unwatch:
 		w.subscription(e.Source).Close()
 		delete(w.targets[e.Target].subscriptions, e.Collection)
@@ -213,6 +217,9 @@ func (w *worker) perform(effect mirror.Effect) {
 	case mirror.Retired:
 		w.tellDrops(w.targets[e.Target])
 		delete(w.targets, e.Target)
+	case mirror.Saved:
+		w.saves[e.ID](&e)
+		delete(w.saves, e.ID)
 	case mirror.Follow:
 		w.follow(e.Applier)
 	case mirror.Unfollow:

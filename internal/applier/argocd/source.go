@@ -110,7 +110,7 @@ func newReading(app *manifest, branch applier.Branch) reading {
 		r.obstruct(mirror.ApplierMismatch, "syncs what its sourceHydrator writes; use spec.source, or name another Application")
 	case len(r.roots) == 0:
 		r.obstruct(mirror.ApplierMismatch, mismatch)
-	case !app.Spec.Destination.local():
+	case !app.Spec.Destination.local() && !branch.Remote:
 		r.obstruct(mirror.ApplierMismatch, "deploys to another cluster; if that is its own, set spec.destination.server to https://kubernetes.default.svc")
 	case skipped:
 		r.obstruct(mirror.ApplierSuspended, "is not being reconciled; remove its annotation "+skipAnnotation)

@@ -26,10 +26,10 @@ func (v view) name() string {
 
 func (v view) sourceName() string { return sourceOf(v.kustomization).String() }
 
-// mismatch is nil if the Kustomization applies the branch to this cluster.
+// mismatch is nil if the Kustomization applies the branch to the targets' cluster.
 func (v view) mismatch(branch applier.Branch) *mirror.Obstacle {
 	spec := v.kustomization.Spec
-	if spec.KubeConfig != nil {
+	if spec.KubeConfig != nil && !branch.Remote {
 		return obstacle(mirror.ApplierMismatch, "%s applies to the cluster of its spec.kubeConfig; name a Kustomization that has none", v.name())
 	}
 	if v.source == nil {

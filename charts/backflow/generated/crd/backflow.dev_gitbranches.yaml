@@ -33,6 +33,10 @@ spec:
       name: Head
       priority: 1
       type: string
+    - jsonPath: .status.shard
+      name: Shard
+      priority: 1
+      type: string
     - jsonPath: .status.lastPushTime
       name: Last push
       priority: 1
@@ -358,6 +362,11 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              shard:
+                description: |-
+                  Shard is the label selector of the operator that serves the branch, or "*"
+                  if that has none. It is empty while the branch changes hands.
+                type: string
             type: object
         required:
         - spec

@@ -1,0 +1,145 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/grant"
+)
+
+// admission decides, for one reconcile, which targets have a part in a branch.
+// One that is refused reads nothing, claims nothing, and is told nothing of it.
+type admission struct {
+	shared
+	// branch is nil if it does not exist, or if branchErr says why it could not be read.
+	branch    *v1alpha1.GitBranch
+	branchErr error
+	// providers are those read so far, and nil for one that does not exist.
+	providers map[string]*v1alpha1.KubeProvider
+}
+
+// permit is what an admitted target may read.
+type permit struct {
+	provider *v1alpha1.KubeProvider
+	grant.Access
+}
+
+func (s shared) admissionTo(ctx context.Context, name client.ObjectKey) *admission {
+	a := &admission{shared: s, providers: map[string]*v1alpha1.KubeProvider{}}
+	branch := &v1alpha1.GitBranch{}
+	if err := s.live.Get(ctx, name, branch); err == nil {
+		a.branch = branch
+	} else if !apierrors.IsNotFound(err) {
+		a.branchErr = fmt.Errorf("reading GitBranch %s: %w", name, err)
+	}
+	return a
+}
+
+// admit returns a target's permit, or why it has none. A refusal by the branch
+// or the provider stands even while the other cannot be read.
+func (a *admission) admit(ctx context.Context, target *v1alpha1.GitTarget) (permit, *outcome, error) {
+	byBranch, branchErr := a.askBranch(ctx, target)
+	if byBranch != nil {
+		return permit{}, byBranch, nil
+	}
+	p, byProvider, providerErr := a.askProvider(ctx, target)
+	if byProvider != nil {
+		return permit{}, byProvider, nil
+	}
+	return p, nil, cmp.Or(branchErr, providerErr)
+}
+
+func (a *admission) admits(ctx context.Context, target *v1alpha1.GitTarget) (bool, error) {
+	_, refusal, err := a.admit(ctx, target)
+	return refusal == nil && err == nil, err
+}
+
+func (a *admission) askBranch(ctx context.Context, target *v1alpha1.GitTarget) (*outcome, error) {
+	name := branchOf(target)
+	switch {
+	case a.branchErr != nil:
+		return nil, a.branchErr
+	case a.branch != nil:
+		if allowed, err := a.judge.MayWrite(ctx, a.branch, target.Namespace); allowed || err != nil {
+			return nil, err
+		}
+	case name.Namespace == target.Namespace:
+		return new(because(stalled, v1alpha1.ReasonGitBranchNotFound, "GitBranch %s does not exist; create it, or correct spec.gitBranchRef", name)), nil
+	}
+	return new(because(stalled, v1alpha1.ReasonGitBranchNotAllowed,
+		"No GitBranch %s admits targets of namespace %s; add that to its spec.allowedGitTargets, or correct spec.gitBranchRef", name, target.Namespace)), nil
+}
+
+func (a *admission) askProvider(ctx context.Context, target *v1alpha1.GitTarget) (permit, *outcome, error) {
+	name, destination := target.Spec.KubeProviderRef.Name, branchOf(target).Namespace
+	refuse := func(reason, format string, args ...any) (permit, *outcome, error) {
+		return permit{}, new(because(stalled, reason, format, args...)), nil
+	}
+	p, err := a.provider(ctx, name)
+	if err != nil {
+		return permit{}, nil, err
+	}
+	if p == nil {
+		return refuse(v1alpha1.ReasonKubeProviderNotFound, "KubeProvider %s does not exist; create it, or correct spec.kubeProviderRef", name)
+	}
+	access, err := a.judge.Access(ctx, p, target.Namespace)
+	if err != nil {
+		return permit{}, nil, err
+	}
+	if !access.Own {
+		return refuse(v1alpha1.ReasonKubeProviderNotAllowed,
+			"KubeProvider %s does not admit targets of namespace %s; add that to its spec.allowedGitTargets", name, target.Namespace)
+	}
+	receives, err := a.judge.MayReceive(ctx, p, destination)
+	if err == nil && !receives {
+		return refuse(v1alpha1.ReasonKubeProviderNotAllowed,
+			"KubeProvider %s gives no data to branches of namespace %s; add that to its spec.allowedGitBranches, or use another GitBranch", name, destination)
+	}
+	return permit{provider: p, Access: access}, nil, err
+}
+
+func (a *admission) provider(ctx context.Context, name string) (*v1alpha1.KubeProvider, error) {
+	if p, known := a.providers[name]; known {
+		return p, nil
+	}
+	p := &v1alpha1.KubeProvider{}
+	switch err := a.live.Get(ctx, client.ObjectKey{Name: name}, p); {
+	case client.IgnoreNotFound(err) != nil:
+		return nil, fmt.Errorf("reading KubeProvider %s: %w", name, err)
+	case err != nil && name == v1alpha1.LocalProvider && a.implicitProvider:
+		p.Name, p.Spec.AllowedGitTargets = name, v1alpha1.Grants{{From: v1alpha1.FromAll}}
+	case err != nil:
+		p = nil
+	}
+	a.providers[name] = p
+	return p, nil
+}
+
+func namespaceMetadata() *metav1.PartialObjectMetadata {
+	namespace := &metav1.PartialObjectMetadata{}
+	namespace.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Namespace"))
+	return namespace
+}
+
+// namespaceLabels asks the server for a namespace that the cache has yet to hear of.
+func namespaceLabels(cached, live client.Reader) func(context.Context, string) (labels.Set, error) {
+	return func(ctx context.Context, name string) (labels.Set, error) {
+		namespace := namespaceMetadata()
+		err := cached.Get(ctx, client.ObjectKey{Name: name}, namespace)
+		if apierrors.IsNotFound(err) {
+			err = live.Get(ctx, client.ObjectKey{Name: name}, namespace)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading the labels of namespace %s: %w", name, err)
+		}
+		return namespace.Labels, nil
+	}
+}
