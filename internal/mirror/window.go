@@ -285,7 +285,7 @@ func (m *Machine) measureWindow(c *collection, contents Contents) {
 		switch {
 		case claim.collection.id != c.id:
 		case claim.suspects > 0:
-			if claim.present = exists; state != nil && !t.applier.id.Wrote(state) {
+			if claim.present = exists; state != nil && state.ResourceVersion != claim.version && !t.applier.id.Wrote(state) {
 				// A person has made it anew, which the snapshot will put in Git.
 				claim.intents = []*intent{{claim: claim, seq: m.counter + 1, creates: true, exposed: true, landed: true}}
 			}

@@ -31,6 +31,7 @@ type event struct {
 	run *applyRun
 	// overtaken is set if it reached the machine after a reading of a later commit as applied.
 	overtaken bool
+	delivered bool
 }
 
 // cluster is an API server. An event's index is its resourceVersion.

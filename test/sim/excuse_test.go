@@ -59,6 +59,8 @@ func (r *referee) mistakable(e *event, commit mirror.Commit) excuse {
 	}
 	switch {
 	case e.after.exists && (!e.before.exists || e.before.entries[tool].time != e.after.entries[tool].time):
+	case !e.after.exists && !e.delivered:
+		return inGap
 	case e.overtaken:
 		return overtaken
 	case e.after.exists && !undoesEdit:

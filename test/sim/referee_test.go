@@ -108,7 +108,8 @@ func (r *referee) foreignCommit(was, is *tree) {
 		if r.known[o] = r.known[o] || d.exists; old.exists != d.exists && last.existence != nil {
 			last.existence.novel = false
 		}
-		if old.exists != d.exists && last.existence != nil && last.existence.landed {
+		// A deletion has nothing left to do once the document is gone.
+		if w := last.existence; old.exists != d.exists && w != nil && (w.landed || w.delivered && !w.after.exists && !old.exists) {
 			last.existence = nil
 		}
 		for f, w := range last.fields {
@@ -131,6 +132,7 @@ func (r *referee) input(input mirror.Input) {
 	case mirror.Edited:
 		r.arriving = number(in.Edit.ResourceVersion)
 		e := r.w.cluster.events[r.arriving]
+		e.delivered = true
 		if w := r.words[r.arriving]; w != nil {
 			// A blind replay cannot tell what changed, so the edit stays unseen.
 			if in.Edit.Before != nil || !e.before.exists || e.after.entries[tool].empty() {

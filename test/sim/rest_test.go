@@ -100,8 +100,8 @@ func (w *world) checkApplied() {
 				violate("%s is said to be current at %s", a.id, status.Apply.Commit)
 			}
 		case phase == mirror.ApplyManual && !a.automated, phase == mirror.ApplyUnpruned && !a.prunes:
-		case phase == mirror.ApplyProgressing && len(a.tenants) > 1 && w.applyStatus(1-t).Phase == mirror.ApplyUnpruned:
-			// The Application stays out of sync, and the other target says why.
+		case phase == mirror.ApplyProgressing && !a.flux() && !a.prunes && !a.synced:
+			// With an object that it may not prune, an Application neither syncs nor reports that it need not.
 		default:
 			violate("the applier of %s is left at %+v", t.id(), *status.Apply)
 		}
