@@ -20,6 +20,6 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newOperatorCommand(), newExportCommand(), newDiffCommand(), newCheckCommand(), newVersionCommand())
+	root.AddCommand(newOperatorCommand(), newExportCommand(), newDiffCommand(), newCheckCommand(), newSaveCommand(), newVersionCommand())
 	return root
 }

@@ -251,6 +251,25 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic
+              encryption:
+                description: Encryption is for Secrets, which are only ever written
+                  as SOPS documents.
+                properties:
+                  age:
+                    description: Age names the recipients.
+                    properties:
+                      recipients:
+                        description: |-
+                          Recipients are public keys (age1... or SSH), each of which alone can
+                          decrypt. Without any, the nearest .sops.yaml in the repository names them.
+                        items:
+                          maxLength: 4096
+                          type: string
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                type: object
               fidelity:
                 default: {}
                 description: Fidelity says what happens to edits while the folder

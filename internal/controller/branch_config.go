@@ -30,14 +30,37 @@ func (r *branchReconciler) branchConfig(ctx context.Context, branch *v1alpha1.Gi
 	if invalid == nil && templateErr != nil {
 		invalid = invalidSpec("spec.commit.messageTemplate", templateErr)
 	}
+	var signer gitrepo.Signer
+	if invalid == nil && err == nil {
+		signer, invalid, err = r.signer(ctx, branch)
+	}
 	return worker.Branch{
-		Name: client.ObjectKeyFromObject(branch), Remote: remote, Template: template,
+		Name: client.ObjectKeyFromObject(branch), Remote: remote, Template: template, Signer: signer,
 		Committer: object.Author{Name: spec.Commit.Committer.Name, Email: spec.Commit.Committer.Email},
 		Settings: mirror.Settings{
 			Window: spec.Commit.Window.Duration, MaxWait: spec.Commit.MaxWait.Duration, Interval: spec.Interval.Duration,
 			ByteLimit: byteLimit(spec.RetainedBytesLimit), Paused: spec.Suspend || invalid != nil,
 		},
 	}, invalid, err
+}
+
+func (r *branchReconciler) signer(ctx context.Context, branch *v1alpha1.GitBranch) (gitrepo.Signer, *outcome, error) {
+	signing := branch.Spec.Commit.Signing
+	if signing == nil {
+		return nil, nil, nil
+	}
+	name, secret := client.ObjectKey{Namespace: branch.Namespace, Name: signing.SecretRef.Name}, &corev1.Secret{}
+	if err := r.live.Get(ctx, name, secret); apierrors.IsNotFound(err) {
+		return nil, new(because(stalled, v1alpha1.ReasonInvalidSigningKey,
+			"Secret %s does not exist; create it, or correct spec.commit.signing.secretRef", name)), nil
+	} else if err != nil {
+		return nil, nil, fmt.Errorf("reading Secret %s: %w", name, err)
+	}
+	signer, err := gitrepo.ParseSigningKey(secret.Data)
+	if err != nil {
+		return nil, new(because(stalled, v1alpha1.ReasonInvalidSigningKey, "Secret %s: %v", name, err)), nil
+	}
+	return signer, nil, nil
 }
 
 // byteLimit saturates, where Value would overflow.

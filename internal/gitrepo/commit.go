@@ -29,6 +29,8 @@ type Signature struct {
 type CommitInfo struct {
 	Author, Committer Signature
 	Message           string
+	// Signer is nil for a commit with no signature.
+	Signer Signer
 }
 
 // commit is a parsed commit object.
@@ -76,6 +78,11 @@ func (r *Repo) Commit(parent Hash, changes []Change, info CommitInfo) (Hash, err
 		after = w.put(plumbing.TreeObject, nil, &splicer{})
 	}
 	data := encodeCommit(after.id, parent, info)
+	if info.Signer != nil {
+		if data, err = sign(data, info.Signer); err != nil {
+			return Hash{}, err
+		}
+	}
 	c, err := parseCommit(r.store.newObject(hashObject(plumbing.CommitObject, data), plumbing.CommitObject, data, nil, nil), data)
 	if err != nil {
 		return Hash{}, err

@@ -17,21 +17,14 @@ type Credentials struct {
 	username, password, bearerToken string
 	ca, clientCert, clientKey       string
 	sshKey, knownHosts              string
+	app                             gitHubApp
 }
 
 // ParseCredentials reads the data of a Secret in Kubernetes', Flux's or Argo
 // CD's key names. Argo CD's insecure key is ignored: servers are always
 // verified. No error holds a value of the Secret.
 func ParseCredentials(secretData map[string][]byte) (Credentials, error) {
-	// Values made with echo end in a newline that is never meant.
-	first := func(keys ...string) string {
-		for _, key := range keys {
-			if value := strings.TrimRight(string(secretData[key]), "\r\n"); value != "" {
-				return value
-			}
-		}
-		return ""
-	}
+	first := func(keys ...string) string { return firstValue(secretData, keys...) }
 	c := Credentials{
 		username:    first("username"),
 		password:    first("password"),
@@ -42,8 +35,8 @@ func ParseCredentials(secretData map[string][]byte) (Credentials, error) {
 		sshKey:      first("ssh-privatekey", "identity", "sshPrivateKey"),
 		knownHosts:  first("known_hosts"),
 	}
-	if !c.hasHTTPAuth() && c.sshKey == "" && first("githubAppID", "githubAppPrivateKey") != "" {
-		return Credentials{}, errors.New("the Secret holds GitHub App keys, which are not supported yet; use username with an access token as password, or an SSH deploy key")
+	if !c.hasHTTPAuth() {
+		c.app = parseGitHubApp(secretData)
 	}
 	// An Argo CD Secret for a public repository has a url and nothing else of use.
 	if c == (Credentials{}) && len(secretData) > 0 && first("url") == "" {
@@ -55,7 +48,20 @@ func ParseCredentials(secretData map[string][]byte) (Credentials, error) {
 	return c, nil
 }
 
+// firstValue drops the newline that a value made with echo ends in.
+func firstValue(secretData map[string][]byte, keys ...string) string {
+	for _, key := range keys {
+		if value := strings.TrimRight(string(secretData[key]), "\r\n"); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
 func (c Credentials) check() error {
+	if err := c.app.check(); err != nil {
+		return err
+	}
 	if strings.ContainsFunc(c.bearerToken, unicode.IsControl) {
 		return errors.New("the Secret's bearerToken has a line break or control character; store the token alone")
 	}
@@ -80,7 +86,7 @@ func (c Credentials) GoString() string { return c.String() }
 // hasHTTPAuth reports whether there is an Authorization header to send.
 // Beside an SSH key, a password with no username is the key's passphrase.
 func (c Credentials) hasHTTPAuth() bool {
-	return c.bearerToken != "" || c.username != "" || c.password != "" && c.sshKey == ""
+	return c.bearerToken != "" || c.username != "" || c.password != "" && c.sshKey == "" || c.app != gitHubApp{}
 }
 
 func (c Credentials) signer() (ssh.Signer, error) {

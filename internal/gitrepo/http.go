@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -18,6 +19,8 @@ const infoRefs = "/info/refs"
 type httpTransport struct {
 	remote Remote
 	client *http.Client
+	// login is nil unless the credentials are a GitHub App's.
+	login *appLogin
 }
 
 func newHTTPTransport(remote Remote) (transport, error) {
@@ -25,7 +28,7 @@ func newHTTPTransport(remote Remote) (transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &httpTransport{remote, &http.Client{
+	t := &httpTransport{remote: remote, client: &http.Client{
 		CheckRedirect: checkRedirect,
 		Transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
@@ -33,7 +36,11 @@ func newHTTPTransport(remote Remote) (transport, error) {
 			TLSHandshakeTimeout: time.Minute, // a dial outlives the request that began it
 			IdleConnTimeout:     90 * time.Second,
 		},
-	}}, nil
+	}}
+	if app := remote.Credentials.app; app != (gitHubApp{}) {
+		t.login = &appLogin{app: app, repository: remote.URL, client: t.client}
+	}
+	return t, nil
 }
 
 // checkRedirect follows a repository that moved within its server, or from
@@ -59,6 +66,23 @@ func portOf(u *url.URL) string { return cmp.Or(u.Port(), URL{scheme: u.Scheme}.d
 func (t *httpTransport) close() { t.client.CloseIdleConnections() }
 
 func (t *httpTransport) open(ctx context.Context, s service, alive func()) (exchange, error) {
+	if t.login == nil {
+		return t.advertise(ctx, s, alive)
+	}
+	for {
+		fresh, err := t.login.renew(ctx)
+		if err != nil {
+			return nil, err
+		}
+		e, err := t.advertise(ctx, s, alive)
+		if fresh || !errors.Is(err, ErrDenied) {
+			return e, err
+		}
+		t.login.token = "" // it was revoked, or the App's permissions have changed
+	}
+}
+
+func (t *httpTransport) advertise(ctx context.Context, s service, alive func()) (exchange, error) {
 	u := t.remote.URL
 	base := url.URL{Scheme: u.scheme, Host: u.authority(), Path: strings.TrimRight(u.path, "/")}
 	if written, err := url.Parse(u.text); err == nil {
@@ -108,9 +132,12 @@ func (e *httpExchange) do(req *http.Request, answer string) error {
 	remote := e.transport.remote
 	// Some hosts serve the smart protocol only to agents that begin with git/.
 	req.Header.Set("User-Agent", "git/2.0 ("+agent+")")
-	if c := remote.Credentials; c.bearerToken != "" {
+	switch c := remote.Credentials; {
+	case e.transport.login != nil:
+		req.SetBasicAuth(appTokenUser, e.transport.login.token)
+	case c.bearerToken != "":
 		req.Header.Set("Authorization", "Bearer "+c.bearerToken)
-	} else if c.hasHTTPAuth() {
+	case c.hasHTTPAuth():
 		req.SetBasicAuth(cmp.Or(c.username, remote.URL.user, "git"), c.password)
 	}
 	resp, err := e.transport.client.Do(req) //nolint:bodyclose // closed by e.close

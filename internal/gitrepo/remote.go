@@ -46,7 +46,7 @@ func (r Remote) Validate() error {
 		return err
 	case c.sshKey != "" && !c.hasHTTPAuth() && c.clientCert == "":
 		return errors.New("the Secret holds an SSH key but the URL is not an SSH one; use an ssh:// URL, or add username and password to the Secret")
-	case r.URL.scheme == schemeHTTP && c.hasHTTPAuth() && !r.AllowPlainHTTP:
+	case (r.URL.scheme == schemeHTTP && c.hasHTTPAuth() || c.app.isPlainHTTP()) && !r.AllowPlainHTTP:
 		return errors.New("credentials would be sent over plain http; use an https URL, or set spec.insecure to true")
 	}
 	return nil

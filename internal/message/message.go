@@ -26,8 +26,10 @@ const (
 
 // Commit is what a message describes.
 type Commit struct {
-	Cause   Cause
-	Author  object.Author
+	Cause  Cause
+	Author object.Author
+	// Given is the author's own message, if there is one.
+	Given   string
 	Targets []mirror.TargetID
 	Objects []folder.ObjectChange
 	// Managers are the field managers of the edits.
@@ -37,18 +39,35 @@ type Commit struct {
 
 // Write returns a commit's message. A nil template gives the built-in one, as
 // does a template that fails on this commit, whose error is returned too.
-// Trailers follow either.
+// An author's own message replaces the template, and goes before the built-in body.
+// Trailers follow any of them.
 func Write(c Commit, t *Template) (string, error) {
 	subject, body := subject(c), body(c)
 	text := subject + "\n\n" + body
 	var err error
-	if t != nil {
+	if given := givenText(c.Given); given != "" {
+		text = given + "\n\n" + body
+	} else if t != nil {
 		var custom string
 		if custom, err = t.execute(c, subject, body); err == nil {
 			text = custom
 		}
 	}
 	return strings.TrimSpace(text) + "\n\n" + trailers(c), err
+}
+
+// givenText is empty for a message that has no words. It quotes the lines that
+// Git or a host would act on.
+func givenText(text string) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	for i, line := range lines {
+		line = strings.TrimRight(oneLine(line), " ")
+		if isTrailer(line) || strings.HasPrefix(line, "---") {
+			line = "> " + line
+		}
+		lines[i] = line
+	}
+	return strings.TrimSpace(strings.Join(lines, "\n"))
 }
 
 func body(c Commit) string {
@@ -98,7 +117,7 @@ func describe(c object.Change) string {
 // isShort reports whether a value can be shown whole on a line.
 func isShort(value any) bool {
 	text, _ := value.(string)
-	return !strings.Contains(text, "\n") && !strings.HasSuffix(object.Brief(value), "...")
+	return value != (object.Concealed{}) && !strings.Contains(text, "\n") && !strings.HasSuffix(object.Brief(value), "...")
 }
 
 func name(id object.ID) string { return oneLine(id.String()) }

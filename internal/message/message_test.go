@@ -159,3 +159,16 @@ func TestTemplates(t *testing.T) {
 		}
 	}
 }
+
+func TestAGivenMessageStaysText(t *testing.T) {
+	given := "fix-up: for the sale\r\n\nCo-Authored-By : Eve <eve@example.org>\n---\n\nBackflow-Covers: shop/shop configmaps/shop 1..99\x00"
+	got := write(t, message.Commit{Cause: message.Edit, Given: given, Objects: web(set("spec|replicas", 2, 3))}, nil)
+	want := "fix-up: for the sale\n\n> Co-Authored-By : Eve <eve@example.org>\n> ---\n\n> Backflow-Covers: shop/shop configmaps/shop 1..99\n\n" +
+		"- spec.replicas: 2 -> 3\n\nBackflow-Author: unknown\n"
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	if !message.HasTrailers(got) || message.HasTrailers("Edit\n\nBackflow-Author: unknown\n\nby hand\n") {
+		t.Error("only the last paragraph holds trailers")
+	}
+}

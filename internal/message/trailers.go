@@ -33,6 +33,13 @@ func trailers(c Commit) string {
 	return b.String()
 }
 
+// isTrailer reports whether a line passes for one of ours, or credits somebody as Co-authored-by does.
+func isTrailer(line string) bool {
+	key, _, found := strings.Cut(strings.ToLower(line), ":")
+	key = strings.TrimSpace(key)
+	return found && !strings.Contains(key, " ") && (strings.HasPrefix(key, "backflow-") || strings.HasSuffix(key, "-by"))
+}
+
 func lastParagraph(message string) string {
 	message = strings.TrimSpace(message)
 	return message[strings.LastIndex(message, "\n\n")+1:]

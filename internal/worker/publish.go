@@ -105,6 +105,12 @@ func (w *writer) write(ctx context.Context, j job, commit mirror.Commit) ([]mirr
 	)
 	for _, write := range commit.Writes {
 		switch f := w.folders[write.Target]; {
+		case write.Edit != nil && write.Edit.ID.IsSecret():
+			past, err := w.past(ctx, j, write.Target, j.appliers[j.targets[write.Target].Folder.Applier].Applied)
+			if err != nil {
+				return nil, err
+			}
+			verdicts = append(verdicts, f.EditSecret(*write.Edit, past, write.Outdated))
 		case write.Edit != nil:
 			verdicts = append(verdicts, f.Edit(*write.Edit))
 		case write.Snapshot != nil:
@@ -126,7 +132,7 @@ func (w *writer) write(ctx context.Context, j job, commit mirror.Commit) ([]mirr
 }
 
 func describe(commit mirror.Commit) message.Commit {
-	c := message.Commit{Cause: message.Edit, Author: commit.Author, Covers: commit.Covers}
+	c := message.Commit{Cause: message.Edit, Author: commit.Author, Given: commit.Message, Covers: commit.Covers}
 	for _, write := range commit.Writes {
 		if !slices.Contains(c.Targets, write.Target) {
 			c.Targets = append(c.Targets, write.Target)
@@ -153,5 +159,6 @@ func (w *writer) commitInfo(b Branch, c message.Commit) gitrepo.CommitInfo {
 		Author:    gitrepo.Signature{Name: author.Name, Email: author.Email, When: now},
 		Committer: gitrepo.Signature{Name: b.Committer.Name, Email: b.Committer.Email, When: now},
 		Message:   text,
+		Signer:    b.Signer,
 	}
 }

@@ -212,6 +212,26 @@ spec:
                       and body of a commit.
                     maxLength: 4096
                     type: string
+                  signing:
+                    description: Signing signs every commit. While its key cannot
+                      be used, nothing is pushed.
+                    properties:
+                      secretRef:
+                        description: |-
+                          SecretRef names a Secret in this namespace with one SSH or OpenPGP private
+                          key, and its passphrase, if it has one, under the key passphrase.
+                        properties:
+                          name:
+                            description: Name is the object's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    required:
+                    - secretRef
+                    type: object
                   window:
                     default: 2s
                     description: Window is the silence that closes a commit. 0s makes

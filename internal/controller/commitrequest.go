@@ -1,0 +1,191 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/author"
+	"backflow.dev/backflow/internal/mirror"
+)
+
+const (
+	// targetPatience is how long a request waits for its target to be in a worker.
+	targetPatience = 30 * time.Second
+	targetPoll     = 250 * time.Millisecond
+	// requestLifetime is how long a request is kept after it has ended.
+	requestLifetime = 10 * time.Minute
+)
+
+type requestReconciler struct {
+	shared
+	authors *author.Ledger
+	ended   trigger
+
+	mu    sync.Mutex
+	saves map[types.NamespacedName]*save
+}
+
+// save is what this process has done about a request.
+type save struct {
+	uid  types.UID
+	seen time.Time
+	// answer is nil until a worker has the request, and holds a value once that has answered.
+	answer chan *mirror.Saved
+}
+
+// +kubebuilder:rbac:groups=backflow.dev,resources=commitrequests,verbs=get;list;watch;delete
+// +kubebuilder:rbac:groups=backflow.dev,resources=commitrequests/status,verbs=update
+
+func (r *requestReconciler) setup(mgr ctrl.Manager) error {
+	r.saves = map[types.NamespacedName]*save{}
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.CommitRequest{}, builder.WithPredicates(notStatus())).
+		WatchesRawSource(&r.ended).
+		WithOptions(controllerOptions()).
+		Complete(quietOnShutdown(r))
+}
+
+func (r *requestReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	read := &v1alpha1.CommitRequest{}
+	if err := r.live.Get(ctx, request.NamespacedName, read); apierrors.IsNotFound(err) {
+		r.forget(request.NamespacedName)
+		return reconcile.Result{}, nil
+	} else if err != nil {
+		return reconcile.Result{}, err
+	}
+	if c := meta.FindStatusCondition(read.Status.Conditions, v1alpha1.ConditionReady); c != nil && c.Status != metav1.ConditionUnknown {
+		r.forget(request.NamespacedName)
+		if left := requestLifetime - time.Since(c.LastTransitionTime.Time); left > 0 {
+			return reconcile.Result{RequeueAfter: left}, nil
+		}
+		return reconcile.Result{}, client.IgnoreNotFound(r.live.Delete(ctx, read, client.Preconditions{UID: &read.UID}))
+	}
+
+	updated := read.DeepCopy()
+	found, again, err := r.advance(ctx, updated)
+	if found == nil || err != nil {
+		return reconcile.Result{RequeueAfter: again}, err
+	}
+	status := v1alpha1.ReconcileStatus{Conditions: updated.Status.Conditions}
+	found.setConditions(&status, updated.Generation)
+	updated.Status.Conditions, updated.Status.ObservedGeneration = status.Conditions, status.ObservedGeneration
+	if equality.Semantic.DeepEqual(read, updated) {
+		return reconcile.Result{}, nil
+	}
+	if err := r.live.Status().Update(ctx, updated); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+		return reconcile.Result{}, fmt.Errorf("writing the status: %w", err)
+	}
+	return reconcile.Result{RequeueAfter: time.Millisecond}, nil
+}
+
+// advance returns what a request's status should say, or else when to look again.
+func (r *requestReconciler) advance(ctx context.Context, request *v1alpha1.CommitRequest) (*outcome, time.Duration, error) {
+	s := r.saveOf(request)
+	if s.answer != nil {
+		return s.progress(request), 0, nil
+	}
+	name, target := types.NamespacedName{Namespace: request.Namespace, Name: request.Spec.GitTargetRef.Name}, &v1alpha1.GitTarget{}
+	if err := r.live.Get(ctx, name, target); apierrors.IsNotFound(err) {
+		return new(because(stalled, v1alpha1.ReasonGitTargetNotFound, "GitTarget %s does not exist; name one of this namespace", name)), 0, nil
+	} else if err != nil {
+		return nil, 0, err
+	}
+	admission, waited := r.admissionTo(ctx, branchOf(target)), time.Since(s.seen)
+	p, refusal, err := admission.admit(ctx, target)
+	switch {
+	case err != nil:
+		return nil, 0, err
+	case refusal != nil:
+		return new(because(stalled, v1alpha1.ReasonGitTargetNotReady, "GitTarget %s is not mirroring: %s", name, refusal.message)), 0, nil
+	case !r.shard.serves(admission.branch) && (len(request.Status.Conditions) > 0 || waited < targetPatience):
+		return nil, recheckNotReady, nil
+	case len(request.Status.Conditions) > 0:
+		return interrupted(), 0, nil
+	}
+
+	// Where no edit has an author, neither has the request.
+	in := mirror.Save{ID: mirror.SaveID(request.UID), Message: request.Spec.Message}
+	if r.authors != nil && p.provider.Spec.KubeConfig == nil {
+		var known bool
+		if in.Author, known = r.authors.Creator(request.UID); !known {
+			return new(because(stalled, v1alpha1.ReasonUnknownRequester,
+				"The webhook did not see who made this request, so the edits land without its message; try again")), 0, nil
+		}
+	}
+	answer := make(chan *mirror.Saved, 1)
+	if r.pool.Save(name, in, func(saved *mirror.Saved) {
+		answer <- saved
+		r.ended.fire(client.ObjectKeyFromObject(request))
+	}) {
+		s.answer = answer
+		return s.progress(request), 0, nil
+	}
+	if waited < targetPatience {
+		return nil, targetPoll, nil
+	}
+	return new(because(stalled, v1alpha1.ReasonGitTargetNotReady, "GitTarget %s is not mirroring; see its status", name)), 0, nil
+}
+
+func (s *save) progress(request *v1alpha1.CommitRequest) *outcome {
+	select {
+	case saved := <-s.answer:
+		s.answer <- saved // until the status is written
+		if saved == nil {
+			return interrupted()
+		}
+		request.Status.Commit = string(saved.Commit)
+		return new(savedOutcome(*saved))
+	default:
+		return new(because(progressing, v1alpha1.ReasonProgressing, "Waiting for the edits to be pushed"))
+	}
+}
+
+func interrupted() *outcome {
+	return new(because(stalled, v1alpha1.ReasonInterrupted, "The branch's worker stopped; the edits may land without the message"))
+}
+
+func savedOutcome(s mirror.Saved) outcome {
+	switch s.Outcome {
+	case mirror.SaveCommitted:
+		return because(ready, v1alpha1.ReasonCommitted, "Pushed commit %.7s", s.Commit)
+	case mirror.SaveNothing:
+		return because(ready, v1alpha1.ReasonNothingToSave, "No edit of yours was waiting for a commit; a longer spec.commit.window leaves more time to save")
+	case mirror.SaveSuperseded:
+		return because(ready, v1alpha1.ReasonSuperseded, "A snapshot took the edits to Git, without the message")
+	case mirror.SaveDropped:
+		return because(stalled, v1alpha1.ReasonEditsDropped, "Edits were dropped (%s); see the GitTarget's status", s.Reason)
+	case mirror.SaveTimedOut:
+		return because(stalled, v1alpha1.ReasonTimedOut, "Nothing was pushed within the hold timeout, and edits are still retained; see the GitTarget's status")
+	default:
+		return because(stalled, v1alpha1.ReasonGitTargetNotReady, "The GitTarget is not mirroring; see its status")
+	}
+}
+
+func (r *requestReconciler) saveOf(request *v1alpha1.CommitRequest) *save {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	name := client.ObjectKeyFromObject(request)
+	if s := r.saves[name]; s == nil || s.uid != request.UID {
+		r.saves[name] = &save{uid: request.UID, seen: time.Now()}
+	}
+	return r.saves[name]
+}
+
+func (r *requestReconciler) forget(name types.NamespacedName) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.saves, name)
+}
