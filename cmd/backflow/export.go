@@ -10,13 +10,14 @@ import (
 func newExportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export --resources TYPE,... DIR",
-		Short: "Write a namespace's live objects into a local folder, once",
-		Long: `Write a namespace's live objects into a local folder, once.
+		Short: "Write live objects into a local folder, once",
+		Long: `Write live objects into a local folder, once.
 
 Documents that are already in DIR are edited in place, and only where they
 differ from the cluster. Nothing needs to be installed in the cluster.`,
-		Example: "  backflow export -n shop --resources deployments,services,configmaps apps/shop",
-		Args:    oneDirectory,
+		Example: `  backflow export -n shop --resources deployments,services,configmaps apps/shop
+  backflow export -A --resources '*' clusters/prod`,
+		Args: oneDirectory,
 	}
 	flags := addExportFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

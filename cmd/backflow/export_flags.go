@@ -8,10 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"backflow.dev/backflow/internal/export"
 	"backflow.dev/backflow/internal/folder"
@@ -20,7 +16,7 @@ import (
 
 // exportFlags are those of export and diff.
 type exportFlags struct {
-	kube            *genericclioptions.ConfigFlags
+	kube            *kubeFlags
 	resources       []string
 	selector        string
 	ignore          object.Ignore
@@ -30,10 +26,10 @@ type exportFlags struct {
 }
 
 func addExportFlags(cmd *cobra.Command) *exportFlags {
-	f := &exportFlags{kube: genericclioptions.NewConfigFlags(true)}
+	f := &exportFlags{}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringSliceVar(&f.resources, "resources", nil, "the types to export, in any spelling that kubectl takes (required)")
+	flags.StringSliceVar(&f.resources, "resources", nil, "the types to export, in any spelling that kubectl takes, or '*' (required)")
 	flags.StringVarP(&f.selector, "selector", "l", "", "only the objects whose labels match, such as app=web")
 	flags.StringArrayVar(&f.ignore.Managers, "ignore-manager", nil, "leave out what this field manager wrote; may be repeated")
 	flags.StringArrayVar(&f.ignore.Fields, "ignore-field", nil, "leave out a field, such as deployments:spec.replicas; may be repeated")
@@ -42,8 +38,7 @@ func addExportFlags(cmd *cobra.Command) *exportFlags {
 		"where new documents go, as `[RESOURCE=]TEMPLATE`; may be repeated (default "+folder.DefaultPlacement+")")
 	flags.BoolVar(&f.prune, "prune", false, "remove the documents whose objects do not exist")
 	flags.IntVar(&f.maxPrunePercent, "prune-max-percent", 50, "the largest share of a type's documents that --prune may remove")
-	f.kube.CacheDir = nil // nothing is cached
-	f.kube.AddFlags(flags)
+	f.kube = addKubeFlags(cmd)
 	return f
 }
 
@@ -81,24 +76,6 @@ func parsePlacement(entries []string) (folder.Placement, error) {
 		}
 	}
 	return p, nil
-}
-
-func (f *exportFlags) cluster() (config *rest.Config, namespace string, err error) {
-	if config, err = f.kube.ToRESTConfig(); err != nil {
-		return nil, "", fmt.Errorf("finding the cluster: %w", err)
-	}
-	loader := f.kube.ToRawKubeConfigLoader()
-	// With nothing configured, the library falls back on a port of this machine.
-	if raw, _ := loader.RawConfig(); len(raw.Clusters) == 0 && *f.kube.APIServer == "" && config.Host == clientcmd.ClusterDefaults.Server {
-		return nil, "", errors.New("no cluster is configured; set KUBECONFIG, or pass --kubeconfig")
-	}
-	if namespace, _, err = loader.Namespace(); err != nil {
-		return nil, "", fmt.Errorf("finding the namespace: %w", err)
-	}
-	if len(validation.IsDNS1123Label(namespace)) > 0 {
-		return nil, "", fmt.Errorf("%q is not the name of a namespace; name one with -n", namespace)
-	}
-	return config, namespace, nil
 }
 
 // inFlagTerms rewords the remedies that name a GitTarget's fields.

@@ -8,9 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/go-logr/logr"
-	"k8s.io/klog/v2"
-
 	"backflow.dev/backflow/internal/export"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/localdir"
@@ -49,12 +46,11 @@ func (f *exportFlags) withPlan(ctx context.Context, dir string, stderr io.Writer
 }
 
 func (f *exportFlags) plan(ctx context.Context, p localPlan, stderr io.Writer) (export.Result, error) {
-	klog.SetLogger(logr.Discard()) // the client logs the errors that it also returns
 	request, err := f.request()
 	if err != nil {
 		return export.Result{}, err
 	}
-	config, namespace, err := f.cluster()
+	config, namespace, err := f.kube.cluster()
 	if err != nil {
 		return export.Result{}, err
 	}

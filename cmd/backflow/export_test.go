@@ -179,7 +179,6 @@ func TestBadInput(t *testing.T) {
 		"a":                                         "--resources",
 		"--resources cm,widgets a":                  `no resource type "widgets"`,
 		"--resources cm,secrets a":                  "secrets are never mirrored",
-		"--resources nodes a":                       "cluster-scoped",
 		"--resources cm -l a=(b a":                  "--selector",
 		"--resources cm --placement ../x.yaml a":    "--placement",
 		"--resources cm --placement xy=x.yaml a":    `no resource type "xy"`,

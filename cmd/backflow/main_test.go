@@ -55,6 +55,11 @@ type user struct {
 func newUser(t *testing.T) *user {
 	t.Helper()
 	t.Parallel()
+	return newUserAlone(t)
+}
+
+func newUserAlone(t *testing.T) *user {
+	t.Helper()
 	if err := startStage(); err != nil {
 		t.Fatal(err)
 	}

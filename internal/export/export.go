@@ -1,4 +1,4 @@
-// Package export plans one snapshot of a namespace into a folder, as the
+// Package export plans one snapshot of a cluster into a folder, as the
 // operator does when a target starts, and shows the plan as a diff.
 package export
 
@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"backflow.dev/backflow/internal/folder"
@@ -23,7 +22,7 @@ import (
 // Request says what to export. Names of resources may have any spelling that
 // kubectl takes, also in the placement.
 type Request struct {
-	// Folder has the namespace to read, too.
+	// Folder has the namespace to read, too, or none for all.
 	Folder    folder.Config
 	Resources []string
 	Selector  labels.Selector
@@ -63,7 +62,7 @@ func Plan(ctx context.Context, config *rest.Config, files folder.Files, request 
 	if err != nil {
 		return Result{}, err
 	}
-	if e.Folder.Rules, err = e.rules(ctx, config); err != nil {
+	if e.Folder.Rules, err = e.rules(ctx); err != nil {
 		return Result{}, err
 	}
 	e.filter = watch.Filter{Selectors: []object.Selector{{Labels: e.Selector}}, Rules: e.Folder.Rules}
@@ -85,7 +84,8 @@ type exporter struct {
 	filter  watch.Filter
 }
 
-// scopes has each type once, in the first version named.
+// scopes has each type once, in the first version named. In one namespace, "*"
+// leaves out the cluster-scoped ones.
 func (e exporter) scopes(ctx context.Context) ([]watch.Scope, error) {
 	var scopes []watch.Scope
 	for _, name := range e.Resources {
@@ -94,7 +94,12 @@ func (e exporter) scopes(ctx context.Context) ([]watch.Scope, error) {
 			return nil, err
 		}
 		for _, resource := range resources {
-			scope := watch.Scope{Resource: resource, Namespace: e.Folder.Namespace}
+			scope := watch.Scope{Resource: resource}
+			if resource.Namespaced {
+				scope.Namespace = e.Folder.Namespace
+			} else if name == watch.AllResources && e.Folder.Namespace != "" {
+				continue
+			}
 			if !slices.ContainsFunc(scopes, func(s watch.Scope) bool { return s.ID() == scope.ID() }) {
 				scopes = append(scopes, scope)
 			}
@@ -104,16 +109,13 @@ func (e exporter) scopes(ctx context.Context) ([]watch.Scope, error) {
 }
 
 // rules checks the namespace, and adds what it says about its objects.
-func (e exporter) rules(ctx context.Context, config *rest.Config) (*object.Rules, error) {
-	client, err := kubernetes.NewForConfig(config)
-	if err != nil {
-		return nil, err
+func (e exporter) rules(ctx context.Context) (*object.Rules, error) {
+	// A list does not tell a typing error from an empty namespace.
+	if name := e.Folder.Namespace; name != "" && e.cluster.LacksNamespace(ctx, name) {
+		return nil, fmt.Errorf("the namespace %s does not exist; check -n and --context", name)
 	}
-	if err := checkNamespace(ctx, client, e.Folder.Namespace); err != nil {
-		return nil, err
-	}
-	targets, err := autoscaled(ctx, client, e.Folder.Namespace)
-	return e.Folder.Rules.WithAutoscalers(func(id object.ID) bool { return targets[id] }), err
+	targets, err := e.cluster.Autoscaled(ctx, e.Folder.Namespace)
+	return e.Folder.Rules.WithAutoscalers(targets.Has), err
 }
 
 // placement spells each resource as the folder expects.
@@ -172,7 +174,8 @@ func (e exporter) plan(ctx context.Context, files folder.Files, scopes []watch.S
 		gone, err := e.prunable(ctx, scopes[i], snapshots[i].Contents, v)
 		if err != nil {
 			result.Unpruned = append(result.Unpruned, fmt.Errorf("not pruning %s: %w", scopes[i].Resource, err))
-		} else {
+		}
+		if len(gone) > 0 {
 			result.note(f.Remove(gone))
 		}
 	}

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/object"
@@ -43,9 +46,20 @@ func (e exporter) confirm(ctx context.Context, scope watch.Scope, ids []object.I
 					return nil, input.Err
 				}
 			case mirror.Listed:
-				answer := subscription.Confirm(ctx, mirror.Confirm{Objects: ids})
-				return answer.Gone, answer.Err
+				return settle(ids, subscription.Confirm(ctx, mirror.Confirm{Objects: ids}))
 			}
 		}
 	}
+}
+
+// settle returns the objects that are gone even if others went with their namespace.
+func settle(asked []object.ID, answer mirror.Confirmed) ([]object.ID, error) {
+	if answer.Err != nil {
+		return nil, answer.Err
+	}
+	if evicted := sets.New(asked...).Delete(answer.Gone...).Delete(answer.Present...); len(evicted) > 0 {
+		return answer.Gone, fmt.Errorf("%d would go with a namespace that is missing or being deleted, such as %s; remove those by hand",
+			len(evicted), slices.MinFunc(evicted.UnsortedList(), object.ID.Compare))
+	}
+	return answer.Gone, nil
 }

@@ -51,7 +51,7 @@ func (f *Folder) wouldPrune(h *hindsight, snapshots []Snapshot, changes []*chang
 			exists[live.ID] = true
 		}
 		maps.DeleteFunc(doomed, func(id object.ID, _ bool) bool {
-			return id.Group == s.Scope.Type.Group && id.Kind == s.Scope.Type.Kind && id.Namespace == s.Scope.Namespace && !exists[id]
+			return s.Scope.reaches(id) && !exists[id]
 		})
 	}
 	// An applier that builds more than this folder has objects from elsewhere too.

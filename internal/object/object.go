@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Object is one state of a live object. It is immutable, so goroutines may
@@ -13,6 +14,8 @@ type Object struct {
 	Type                 *Type
 	UID, ResourceVersion string
 	Labels               map[string]string
+	// Created is by the API server's clock, in whole seconds.
+	Created time.Time
 	// Deleting is true once the object has a deletionTimestamp.
 	Deleting bool
 
@@ -64,7 +67,9 @@ func (o *Object) readMetadata(content []byte, metadata rawJSON) []byte {
 			o.Deleting = value.text() != ""
 		case `"managedFields"`:
 			o.managedFields = slices.Clone(value)
-		case `"generation"`, `"creationTimestamp"`, `"deletionGracePeriodSeconds"`, `"selfLink"`:
+		case `"creationTimestamp"`:
+			o.Created, _ = time.Parse(time.RFC3339, value.text()) // zero if there is none
+		case `"generation"`, `"deletionGracePeriodSeconds"`, `"selfLink"`:
 		case `"labels"`:
 			o.Labels = map[string]string{}
 			for name, label := range value.members() {

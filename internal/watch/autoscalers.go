@@ -2,12 +2,15 @@ package watch
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
 	"backflow.dev/backflow/internal/object"
@@ -31,10 +34,7 @@ func (c *Cluster) Autoscalers() *Autoscalers {
 	a := &Autoscalers{failed: make(chan struct{})}
 	a.informer = cache.NewSharedIndexInformer(source, &autoscalingv2.HorizontalPodAutoscaler{}, 0, cache.Indexers{
 		scaleTargetIndex: func(obj any) ([]string, error) {
-			hpa := obj.(*autoscalingv2.HorizontalPodAutoscaler)
-			ref := hpa.Spec.ScaleTargetRef
-			group := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group
-			return []string{scaleTargetKey(object.ID{Group: group, Kind: ref.Kind, Namespace: hpa.Namespace, Name: ref.Name})}, nil
+			return []string{scaleTargetKey(scaleTarget(obj.(*autoscalingv2.HorizontalPodAutoscaler)))}, nil
 		},
 	})
 	var once sync.Once
@@ -46,6 +46,27 @@ func (c *Cluster) Autoscalers() *Autoscalers {
 		})
 	})
 	return a
+}
+
+// Autoscaled lists, once, the objects that an autoscaler targets, in one
+// namespace or all. A user who may not know is told of none.
+func (c *Cluster) Autoscaled(ctx context.Context, namespace string) (sets.Set[object.ID], error) {
+	var list autoscalingv2.HorizontalPodAutoscalerList
+	err := c.autoscaling.Get().Namespace(namespace).Resource("horizontalpodautoscalers").Do(ctx).Into(&list)
+	if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("listing autoscalers: %w", err)
+	}
+	targets := sets.New[object.ID]()
+	for i := range list.Items {
+		targets.Insert(scaleTarget(&list.Items[i]))
+	}
+	return targets, nil
+}
+
+func scaleTarget(hpa *autoscalingv2.HorizontalPodAutoscaler) object.ID {
+	ref := hpa.Spec.ScaleTargetRef
+	group := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group
+	return object.ID{Group: group, Kind: ref.Kind, Namespace: hpa.Namespace, Name: ref.Name}
 }
 
 func scaleTargetKey(id object.ID) string {

@@ -86,6 +86,8 @@ type listener struct {
 	heard []string
 	// position is that of the last snapshot.
 	position mirror.Position
+	// stop closes the subscription before the test ends.
+	stop func()
 }
 
 func (f *fixture) listen(selector string, from mirror.Position, queueLimit int) *listener {

@@ -23,7 +23,7 @@ func (c *Cluster) ResolveMirrored(ctx context.Context, name string, recheck bool
 	}
 	resources, err := c.Resolve(ctx, name, recheck)
 	if resources = slices.DeleteFunc(resources, isSecrets); err == nil && len(resources) == 0 {
-		return nil, errors.New("secrets are never mirrored, as their values would be in Git in the clear; leave them out")
+		return nil, errors.New("secrets are never mirrored by this command, as their values would be in the clear; leave them out, and let a GitTarget encrypt them")
 	}
 	return resources, err
 }
@@ -67,7 +67,7 @@ func isRuntime(r Resource) bool {
 		return true
 	}
 	switch r.String() {
-	case "events", "endpoints", "nodes", "pods", "replicasets.apps", "controllerrevisions.apps", "ipaddresses.networking.k8s.io",
+	case "events", "endpoints", "nodes", "controllerrevisions.apps", "ipaddresses.networking.k8s.io",
 		"certificatesigningrequests.certificates.k8s.io", "podcertificaterequests.certificates.k8s.io",
 		"csinodes.storage.k8s.io", "csistoragecapacities.storage.k8s.io", "volumeattachments.storage.k8s.io",
 		"resourceslices.resource.k8s.io", "resourcepoolstatusrequests.resource.k8s.io",

@@ -93,6 +93,16 @@ func (it *item) undecided(q *Queue) *check {
 
 // withoutCascades is nil if nothing is left of the input.
 func (it *item) withoutCascades(q *Queue) mirror.Input {
+	if listed, isList := it.input.(mirror.Listed); isList && len(it.checks) > 0 {
+		vanished := listed.Vanished
+		listed.Vanished = nil
+		for i, c := range it.checks {
+			if _, cascade := c.verdict(q); !cascade {
+				listed.Vanished = append(listed.Vanished, vanished[i])
+			}
+		}
+		return listed
+	}
 	lost, isLoss := it.input.(mirror.Overflowed)
 	var deletions []mirror.Deletion
 	for i, c := range it.checks {
@@ -121,14 +131,15 @@ func (q *Queue) forget(it *item) {
 	}
 }
 
-// put takes a check with a deletion that may be part of a cascade, and else nil.
-func (q *Queue) put(source mirror.Source, in mirror.Input, c *check) {
+// put takes one check with an edit, which is nil unless that may be part of a
+// cascade. With a snapshot it takes none, or one for each object that vanished.
+func (q *Queue) put(source mirror.Source, in mirror.Input, checks ...*check) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	defer q.signal()
-	it := &item{source: source, input: in, checks: []*check{c}}
+	it := &item{source: source, input: in, checks: checks}
 	if edited, isEdit := in.(mirror.Edited); isEdit && q.bytes >= q.limit {
-		q.lose(edited, c)
+		q.lose(edited, checks[0])
 		return
 	} else if isEdit {
 		it.size = edited.Edit.Before.Size() + edited.Edit.After.Size()

@@ -34,11 +34,11 @@ func TestAQueueWaitsForTheCheckOfADeletion(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				q, c := NewQueue(test.limit), (&verifier{}).request("")
+				q, c := NewQueue(test.limit), (&verifier{}).request("", nil, "")
 				q.put(a, deletion, c)
-				q.put(a, same, nil)
-				q.put(b, other, nil)
-				q.put(a, failing, nil)
+				q.put(a, same)
+				q.put(b, other)
+				q.put(a, failing)
 				next := func() []mirror.Input {
 					<-q.Ready()
 					return q.Drain()

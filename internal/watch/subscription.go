@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"backflow.dev/backflow/internal/mirror"
-	"backflow.dev/backflow/internal/object"
 )
 
 // Subscription feeds one source's inputs to a queue, in order.
@@ -82,26 +81,28 @@ func (s *Subscription) Objects() int {
 	return s.objects
 }
 
-func (s *Subscription) send(in mirror.Input) { s.sendChecked(in, nil) }
-
-func (s *Subscription) sendChecked(in mirror.Input, c *check) {
-	cmp.Or(s.backlog, s.queue).put(s.source, in, c)
+func (s *Subscription) send(in mirror.Input, checks ...*check) {
+	cmp.Or(s.backlog, s.queue).put(s.source, in, checks...)
 }
 
-func (s *Subscription) offerSnapshot(vanished []object.ID) {
+// offerSnapshot takes the state that a new list has replaced, or nil.
+func (s *Subscription) offerSnapshot(earlier *state) {
 	stream := s.stream
 	if !s.wantsSnapshot || !stream.working() {
 		return
 	}
 	listed := mirror.Listed{
 		Source: s.source, Generation: s.generation, Position: stream.position(),
-		Contents: s.filter.contents(stream.state.objects), Vanished: vanished,
+		Contents: s.filter.contents(stream.state.objects),
+	}
+	if earlier != nil {
+		listed.Vanished = s.filter.vanished(earlier.objects, stream.state.objects)
 	}
 	first := !s.started
 	s.wantsSnapshot, s.started, s.objects = false, true, len(listed.Contents.Objects)
 	if first && precedes(s.from, listed.Position) {
 		s.startReplay(listed)
 	} else {
-		s.send(listed)
+		s.send(listed, stream.verifier.requestEach(stream.lineage, earlier, listed.Vanished)...)
 	}
 }

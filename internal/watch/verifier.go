@@ -1,20 +1,28 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/go-logr/logr"
+
+	"backflow.dev/backflow/internal/object"
 )
 
 // check decides whether deletions were somebody's choice, or part of a cascade.
 type check struct {
 	lineage string
-	asked   time.Time
+	// tenant is set in a scope of all namespaces, where a check is for one deletion.
+	tenant *tenant
+	asked  time.Time
 
 	mu            sync.Mutex
 	done, cascade bool
-	waiting       map[*Queue]bool
+	waiting       []*Queue
 }
 
 // verdict has the queue signalled later if there is none yet. A nil check has passed.
@@ -24,8 +32,8 @@ func (c *check) verdict(q *Queue) (done, cascade bool) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.done {
-		c.waiting[q] = true
+	if !c.done && !slices.Contains(c.waiting, q) {
+		c.waiting = append(c.waiting, q)
 	}
 	return c.done, c.cascade
 }
@@ -34,36 +42,63 @@ func (c *check) decide(cascade bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.done, c.cascade = true, cascade
-	for q := range c.waiting {
+	for _, q := range c.waiting {
 		q.signal()
 	}
 }
 
 // verifier runs a stream's checks beside it, so that a deletion takes its place
-// among the edits of other types at once. One read serves all the deletions
-// that were seen before it began.
+// among the edits of other types at once. One read of a namespace or a
+// definition serves all the deletions that were seen before it began.
 type verifier struct {
 	api   api
 	scope Scope
+	log   logr.Logger
 	// trouble has the stream look for itself, and report what it finds.
 	trouble func()
 	wake    chan struct{}
 
 	mu      sync.Mutex
 	pending []*check
+	// evicted are the objects whose last deletion came with their namespace's.
+	// No direct read can tell that once the namespace is back.
+	evicted map[object.ID]bool
 }
 
-func (v *verifier) request(lineage string) *check {
+// request is for an object that is gone, and was still there just before the given version.
+func (v *verifier) request(lineage string, o *object.Object, version string) *check {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if n := len(v.pending); n == 0 || v.pending[n-1].lineage != lineage {
-		v.pending = append(v.pending, &check{lineage: lineage, asked: time.Now(), waiting: map[*Queue]bool{}})
+	if n := len(v.pending); n == 0 || v.pending[n-1].lineage != lineage || v.scope.spansNamespaces() {
+		c := &check{lineage: lineage, asked: time.Now()}
+		if v.scope.spansNamespaces() {
+			c.tenant = &tenant{id: o.ID, created: o.Created, version: version}
+		}
+		v.pending = append(v.pending, c)
 	}
 	select {
 	case v.wake <- struct{}{}:
 	default:
 	}
 	return v.pending[len(v.pending)-1]
+}
+
+// requestEach is for the objects of a state that a later one lacks. It returns
+// nil for a scope whose lineage vouches for them.
+func (v *verifier) requestEach(lineage string, earlier *state, vanished []object.ID) (checks []*check) {
+	if !v.scope.spansNamespaces() {
+		return nil
+	}
+	for _, id := range vanished {
+		checks = append(checks, v.request(lineage, earlier.objects[id], earlier.version))
+	}
+	return checks
+}
+
+func (v *verifier) wasEvicted(id object.ID) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.evicted[id]
 }
 
 func (v *verifier) run(ctx context.Context) {
@@ -73,25 +108,60 @@ func (v *verifier) run(ctx context.Context) {
 			return
 		case <-v.wake:
 		}
-		v.mu.Lock()
-		checks := v.pending
-		v.pending = nil
-		v.mu.Unlock()
-		for _, c := range checks {
-			v.verify(ctx, c)
+		var checks []*check
+		for delay, attempt := newBackoff(), 0; ctx.Err() == nil; attempt++ {
+			v.mu.Lock()
+			checks, v.pending = append(checks, v.pending...), nil
+			v.mu.Unlock()
+			var err error
+			if checks, err = v.verify(ctx, checks); err == nil {
+				break
+			}
+			if attempt == 0 && ctx.Err() == nil {
+				v.log.Info("Deletions wait until a cascade can be ruled out", "cause", err.Error())
+			}
+			pause(ctx, delay())
 		}
 	}
 }
 
-func (v *verifier) verify(ctx context.Context, c *check) {
-	for delay := newBackoff(); ctx.Err() == nil; pause(ctx, delay()) {
-		err := v.api.checkLineage(ctx, v.scope, c.lineage)
-		if err != nil {
-			v.trouble()
+// verify returns the checks that it could not decide, and why.
+func (v *verifier) verify(ctx context.Context, checks []*check) (left []*check, cause error) {
+	lineages, homes := map[string]error{}, newHomes(v.api)
+	for _, c := range checks {
+		err, known := lineages[c.lineage]
+		if !known {
+			if err = v.api.checkLineage(ctx, v.scope, c.lineage); err != nil {
+				v.trouble()
+			}
+			lineages[c.lineage] = err
 		}
-		if err == nil || errors.Is(err, errCascade) {
-			c.decide(err != nil)
-			return
+		cascade := errors.Is(err, errCascade)
+		if err == nil && c.tenant != nil {
+			if cascade, err = v.judge(ctx, homes, c.tenant); err != nil && cause == nil {
+				v.trouble()
+			}
+		}
+		if err == nil || cascade {
+			c.decide(cascade)
+		} else {
+			left, cause = append(left, c), cmp.Or(cause, err)
 		}
 	}
+	return left, cause
+}
+
+func (v *verifier) judge(ctx context.Context, homes homes, t *tenant) (cascade bool, err error) {
+	home, err := homes.get(ctx, t.id.Namespace)
+	if err != nil {
+		return false, err
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if cascade = home == nil || !t.livedIn(home); cascade {
+		v.evicted[t.id] = true
+	} else {
+		delete(v.evicted, t.id)
+	}
+	return cascade, nil
 }
