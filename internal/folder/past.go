@@ -74,9 +74,6 @@ func (h *hindsight) mirrored(commit int) bool { return commit < len(h.Mirrored) 
 // sift takes the applier's values out of a snapshot's change to a document, and
 // reports whether there were any.
 func (h *hindsight) sift(c *change) bool {
-	if h.Current {
-		return false
-	}
 	var (
 		writer  = h.config.Rules.Writers(h.config.Applier, c.live)
 		settled = map[string]bool{} // whether a field's change lands, by its path
@@ -102,8 +99,10 @@ func (h *hindsight) sift(c *change) bool {
 			return true
 		})
 	}
+	// What the applier alone owns may be from before the applied commit: a stream can lag behind its report.
 	for _, field := range open {
-		settled[field.Path.String()] = certain || writer(field.Path) == object.ByPerson
+		by := writer(field.Path)
+		settled[field.Path.String()] = by == object.ByPerson || certain && by != object.ByApplier
 	}
 	kept := false
 	c.merged = c.merged.Only(c.live.Type, c.found.fields, func(field object.Change) bool {

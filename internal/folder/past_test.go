@@ -178,6 +178,15 @@ func TestWithNothingUnappliedTheClusterWins(t *testing.T) {
 	})
 }
 
+func TestAValueThatTheApplierAloneOwnsNeverLands(t *testing.T) {
+	withEachApplier(t, holding("a", "lagging: two", "set: one"), func(t *testing.T, a *applied) {
+		before := a.files()
+		v := a.snapshot(a.state(t, "a", "lagging: one", "!set: two"))
+		equal(t, "verdict", v, mirror.Verdict{Changed: true, Documents: 1, Kept: configMaps("a"), Ahead: true})
+		a.expect(before.with(holding("a", "lagging: two", "set: two")))
+	})
+}
+
 func TestThePastIsReadOnlyForADifference(t *testing.T) {
 	withEachApplier(t, holding("a", "p: one"), func(t *testing.T, a *applied) {
 		a.advance(false, holding("a", "p: two"))

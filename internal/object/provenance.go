@@ -6,19 +6,19 @@ import (
 )
 
 // Writers returns a test of who left the value at a path of o, going by that one
-// state. What is absent, or was left to the server, has no owner to tell: it is
-// ByEither, unless the applier has never written the object.
+// state. What is absent, was left to the server or is shared has no one owner to
+// tell: it is ByEither, unless the applier has never written the object.
 func (r *Rules) Writers(a Applier, o *Object) func(Path) Writer {
 	if !a.Wrote(o) {
 		return func(Path) Writer { return ByPerson }
 	}
-	top := r.read(o).top
+	top, isApplier := r.read(o).top, func(c claim) bool { return a.isManager(c.manager) }
 	return func(path Path) Writer {
 		switch f := top.at(path); {
-		case f == nil:
-			return ByEither
-		case slices.ContainsFunc(f.claims, func(c claim) bool { return a.isManager(c.manager) }):
+		case f != nil && f.claims.all(isApplier):
 			return ByApplier
+		case f == nil || slices.ContainsFunc(f.claims, isApplier):
+			return ByEither
 		case f.is(chosen) && !f.leftover, len(f.claims) > 0 && !f.claims.ignored():
 			return ByPerson
 		}
