@@ -56,7 +56,7 @@ func private(t *testing.T) *scenario.Scenario {
 	return scenario.NewStage(t).Scenario(t)
 }
 
-func equal[T any](t *testing.T, what string, got, want T) {
+func equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
