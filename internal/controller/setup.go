@@ -89,6 +89,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	cursors := cursor.Store{Client: live, Namespace: options.Namespace}
 	observer := &observer{events: events}
 	clusters := provider.NewRegistry(ctx, mgr.GetConfig(), observer.TargetChanged, mgr.GetLogger().WithName("watch"))
+	if options.Authors != nil {
+		clusters.Authors = options.Authors
+	}
 	s := shared{
 		live: live, cached: mgr.GetCache(), metrics: options.Metrics, events: events,
 		shard: shard{options.Shard}, implicitProvider: options.ImplicitProvider,

@@ -13,11 +13,16 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+
+	"backflow.dev/backflow/internal/watch"
 )
 
 // Registry shares connections between targets, and closes each with its last
 // one. It is safe for concurrent use.
 type Registry struct {
+	// Authors, if not nil, knows who writes to the operator's own cluster. Set it before any use.
+	Authors watch.Authors
+
 	ctx     context.Context
 	local   *rest.Config
 	changed func(target types.NamespacedName)
@@ -60,6 +65,9 @@ func (r *Registry) Acquire(target types.NamespacedName, provider string, kubecon
 		var err error
 		if c, err = connect(r.ctx, cmp.Or(kubeconfig.config, r.local), kubeconfig.config != nil, r.changed, log); err != nil {
 			return nil, err
+		}
+		if !c.Remote && r.Authors != nil {
+			c.Cluster.AttributeWith(r.Authors)
 		}
 		r.open[at] = c
 	}

@@ -56,7 +56,7 @@ func (s *Server) share(ctx context.Context) error {
 	data, err := s.editSecret(ctx, func(data map[string][]byte) error {
 		for _, key := range []string{reviewTokenKey, peerTokenKey} {
 			if len(data[key]) == 0 {
-				data[key] = []byte(rand.Text())
+				data[key] = []byte(strings.ToLower(rand.Text())) // as the path to a Service must be
 			}
 		}
 		editReplicas(data, s.peers.roster)
