@@ -35,7 +35,7 @@ kustomization() { # folder, patterns of its resources...
 }
 
 export LC_ALL=C
-render operator serviceaccount rbac userroles deployment poddisruptionbudget service
+render operator serviceaccount rbac userroles deployment poddisruptionbudget service webhook
 render provider kubeprovider
 render monitoring servicemonitor prometheusrule dashboard
 kustomization config namespace.yaml 'crd/*.yaml' 'operator/*.yaml'

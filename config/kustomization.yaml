@@ -3,6 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - namespace.yaml
+  - crd/backflow.dev_commitrequests.yaml
   - crd/backflow.dev_gitbranches.yaml
   - crd/backflow.dev_gittargets.yaml
   - crd/backflow.dev_kubeproviders.yaml
@@ -12,3 +13,4 @@ resources:
   - operator/service.yaml
   - operator/serviceaccount.yaml
   - operator/userroles.yaml
+  - operator/webhook.yaml

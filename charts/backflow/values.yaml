@@ -70,6 +70,30 @@ localProvider:
   # If not empty, only branches in these namespaces receive data.
   allowedGitBranches: []
 
+# The admission webhook that learns who made each edit. It never refuses a write.
+webhook:
+  enabled: true
+  port: 9443
+  # A Secret with tls.crt, tls.key and perhaps ca.crt, for the webhook's Service.
+  # Without one, the operator issues and rotates a certificate.
+  certificateSecret: ""
+  # A ConfigMap with the ca.crt of the API server's client certificate, and the
+  # names that this may have. Other callers are then not believed.
+  clientCAConfigMap: ""
+  clientNames: [kube-apiserver]
+  # If not empty, a NetworkPolicy admits only these, and the other replicas.
+  apiServerCIDRs: []
+
+# How a user becomes the author of a commit.
+authors:
+  # Keys of the user's extra attributes.
+  nameClaim: backflow.dev/name
+  emailClaim: backflow.dev/email
+  # Taken off user names, such as "oidc:".
+  trimPrefix: ""
+  # For users who have no address.
+  emailDomain: noreply.invalid
+
 # A first GitBranch and GitTarget, which are created if url is set.
 quickStart:
   url: ""

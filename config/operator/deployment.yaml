@@ -41,13 +41,28 @@ spec:
             - --metrics-bind-address=:8080
             - --health-probe-bind-address=:8081
             - --log-level=info
+            - --webhook-bind-address=:9443
+            - --webhook-name=backflow-webhook
+            - --webhook-replica-host=$(POD_IP)
+            - "--author-email-claim=backflow.dev/email"
+            - "--author-email-domain=noreply.invalid"
+            - "--author-name-claim=backflow.dev/name"
+            - "--author-trim-prefix="
           env:
             - name: GOMEMLIMIT
               valueFrom:
                 resourceFieldRef: {resource: limits.memory, divisor: "1"}
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
           ports:
             - {name: metrics, containerPort: 8080, protocol: TCP}
             - {name: health, containerPort: 8081, protocol: TCP}
+            - {name: webhook, containerPort: 9443, protocol: TCP}
+          # Reviews keep coming until the Service has dropped the pod.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 3}
           # A restart costs the edits in memory their own commits, so be slow to ask for one.
           livenessProbe:
             httpGet: {path: /healthz, port: health}

@@ -55,6 +55,24 @@ rules:
   - apiGroups:
     - backflow.dev
     resources:
+    - commitrequests
+    verbs:
+    - delete
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - backflow.dev
+    resources:
+    - commitrequests/status
+    - gitbranches/status
+    - gittargets/status
+    - kubeproviders/status
+    verbs:
+    - update
+  - apiGroups:
+    - backflow.dev
+    resources:
     - gitbranches
     - gittargets
     - kubeproviders
@@ -62,14 +80,6 @@ rules:
     - get
     - list
     - watch
-  - apiGroups:
-    - backflow.dev
-    resources:
-    - gitbranches/status
-    - gittargets/status
-    - kubeproviders/status
-    verbs:
-    - update
   - apiGroups:
     - kustomize.toolkit.fluxcd.io
     resources:
@@ -152,6 +162,25 @@ rules:
     - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: backflow-webhook
+  labels:
+    app.kubernetes.io/name: backflow
+    app.kubernetes.io/instance: "backflow"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resourceNames:
+    - backflow-webhook
+    resources:
+    - validatingwebhookconfigurations
+    verbs:
+    - get
+    - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: backflow
@@ -180,6 +209,23 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: backflow-readable
+subjects:
+  - kind: ServiceAccount
+    name: backflow
+    namespace: "backflow"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: backflow-webhook
+  labels:
+    app.kubernetes.io/name: backflow
+    app.kubernetes.io/instance: "backflow"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: backflow-webhook
 subjects:
   - kind: ServiceAccount
     name: backflow
@@ -196,6 +242,12 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups:
+    - ""
+    resources:
+    - secrets
+    verbs:
+    - create
+  - apiGroups:
     - coordination.k8s.io
     resources:
     - leases
@@ -204,6 +256,28 @@ rules:
     - delete
     - get
     - list
+    - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: backflow-webhook
+  namespace: "backflow"
+  labels:
+    app.kubernetes.io/name: backflow
+    app.kubernetes.io/instance: "backflow"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups:
+    - ""
+    resourceNames:
+    - backflow-webhook
+    resources:
+    - secrets
+    verbs:
+    - get
+    - list
+    - watch
     - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -219,6 +293,24 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: backflow
+subjects:
+  - kind: ServiceAccount
+    name: backflow
+    namespace: "backflow"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: backflow-webhook
+  namespace: "backflow"
+  labels:
+    app.kubernetes.io/name: backflow
+    app.kubernetes.io/instance: "backflow"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: backflow-webhook
 subjects:
   - kind: ServiceAccount
     name: backflow

@@ -11,7 +11,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [backflow.dev]
-    resources: [gitbranches, gittargets]
+    resources: [commitrequests, gitbranches, gittargets]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -25,5 +25,5 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [backflow.dev]
-    resources: [gitbranches, gittargets]
+    resources: [commitrequests, gitbranches, gittargets]
     verbs: [get, list, watch]

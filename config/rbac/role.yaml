@@ -50,6 +50,24 @@ rules:
 - apiGroups:
   - backflow.dev
   resources:
+  - commitrequests
+  verbs:
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - backflow.dev
+  resources:
+  - commitrequests/status
+  - gitbranches/status
+  - gittargets/status
+  - kubeproviders/status
+  verbs:
+  - update
+- apiGroups:
+  - backflow.dev
+  resources:
   - gitbranches
   - gittargets
   - kubeproviders
@@ -57,14 +75,6 @@ rules:
   - get
   - list
   - watch
-- apiGroups:
-  - backflow.dev
-  resources:
-  - gitbranches/status
-  - gittargets/status
-  - kubeproviders/status
-  verbs:
-  - update
 - apiGroups:
   - kustomize.toolkit.fluxcd.io
   resources:
@@ -88,6 +98,12 @@ metadata:
   name: backflow
   namespace: backflow
 rules:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
 - apiGroups:
   - coordination.k8s.io
   resources:

@@ -24,13 +24,15 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
 {{- end }}
 
-{{/* A YAML list with the name, pod labels and selector of each Deployment. */}}
+{{/* A YAML list with the name, webhook, pod labels and selector of each Deployment. */}}
 {{- define "backflow.shards" -}}
 {{- $names := dict }}
 {{- range .Values.shards | default (list (dict "name" "")) }}
 {{- if hasKey $names .name }}{{ fail (printf "shards: two are named %q; rename one" .name) }}{{ end }}
 {{- $_ := set $names .name true }}
-- name: {{ list (include "backflow.name" $) .name | compact | join "-" }}
+{{- $name := list (include "backflow.name" $) .name | compact | join "-" }}
+- name: {{ $name }}
+  webhook: {{ gt (len $name) 55 | ternary (printf "%s-%s" (trunc 46 $name) (sha256sum $name | trunc 8)) $name }}-webhook
   selector: {{ .selector | default "" | quote }}
   labels:
     {{- include "backflow.selectorLabels" $ | nindent 4 }}

@@ -1,3 +1,9 @@
+{{- $webhook := .Values.webhook }}
+{{- $mounts := dict }}
+{{- if $webhook.enabled }}
+{{- with $webhook.certificateSecret }}{{ $_ := set $mounts "webhook-certificate" (dict "secret" (dict "secretName" .)) }}{{ end }}
+{{- with $webhook.clientCAConfigMap }}{{ $_ := set $mounts "webhook-client-ca" (dict "configMap" (dict "name" .)) }}{{ end }}
+{{- end }}
 {{- range $shard := include "backflow.shards" . | fromYamlArray }}
 ---
 apiVersion: apps/v1
@@ -41,6 +47,21 @@ spec:
             {{- with $shard.selector }}
             - {{ printf "--watch-label-selector=%s" . | quote }}
             {{- end }}
+            {{- if $webhook.enabled }}
+            - --webhook-bind-address=:{{ $webhook.port }}
+            - --webhook-name={{ $shard.webhook }}
+            - --webhook-replica-host=$(POD_IP)
+            {{- if $webhook.certificateSecret }}
+            - --webhook-cert-dir=/etc/backflow/webhook-certificate
+            {{- end }}
+            {{- if $webhook.clientCAConfigMap }}
+            - --webhook-client-ca-file=/etc/backflow/webhook-client-ca/ca.crt
+            - {{ printf "--webhook-client-names=%s" (join "," $webhook.clientNames) | quote }}
+            {{- end }}
+            {{- range $key, $value := $.Values.authors }}
+            - {{ printf "--author-%s=%s" (kebabcase $key) $value | quote }}
+            {{- end }}
+            {{- end }}
             {{- range $.Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -48,12 +69,22 @@ spec:
             - name: GOMEMLIMIT
               valueFrom:
                 resourceFieldRef: {resource: limits.memory, divisor: "1"}
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
             {{- with $.Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
             - {name: metrics, containerPort: 8080, protocol: TCP}
             - {name: health, containerPort: 8081, protocol: TCP}
+            {{- if $webhook.enabled }}
+            - {name: webhook, containerPort: {{ $webhook.port }}, protocol: TCP}
+          # Reviews keep coming until the Service has dropped the pod.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 3}
+            {{- end }}
           # A restart costs the edits in memory their own commits, so be slow to ask for one.
           livenessProbe:
             httpGet: {path: /healthz, port: health}
@@ -67,6 +98,16 @@ spec:
             {{- toYaml $.Values.resources | nindent 12 }}
           securityContext:
             {{- toYaml $.Values.securityContext | nindent 12 }}
+      {{- with $mounts }}
+          volumeMounts:
+            {{- range $name, $_ := . }}
+            - {name: {{ $name }}, mountPath: /etc/backflow/{{ $name }}, readOnly: true}
+            {{- end }}
+      volumes:
+        {{- range $name, $source := . }}
+        - {{ merge (dict "name" $name) $source | toJson }}
+        {{- end }}
+      {{- end }}
       {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
       {{- with get $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}

@@ -26,6 +26,15 @@
 {{- end }}
 {{- $roles = append $roles (dict "kind" "ClusterRole" "name" (printf "%s-readable" $name) "rules" $readable) }}
 
+{{- if .Values.webhook.enabled }}
+{{- $own := list }}
+{{- range include "backflow.shards" . | fromYamlArray }}{{ $own = append $own .webhook }}{{ end }}
+{{- $configurations := dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "validatingwebhookconfigurations") "resourceNames" $own "verbs" (list "get" "update") }}
+{{- $secrets := dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" $own "verbs" (list "get" "list" "watch" "update") }}
+{{- $roles = append $roles (dict "kind" "ClusterRole" "name" (printf "%s-webhook" $name) "rules" (list $configurations)) }}
+{{- $roles = append $roles (dict "kind" "Role" "name" (printf "%s-webhook" $name) "rules" (list $secrets)) }}
+{{- end }}
+
 {{- range $roles }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
