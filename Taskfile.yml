@@ -18,7 +18,7 @@ tasks:
   tools:
     desc: Put the development tools into bin/
     cmds:
-      - "{{.INSTALL}} controller-gen etcd-3.7 golangci-lint helm kube-controller-manager kubectl kustomize prometheus"
+      - "{{.INSTALL}} controller-gen etcd-3.7 golangci-lint helm kube-controller-manager kubectl kustomize prometheus sops"
       - "{{.INSTALL}} source-controller kustomize-controller argocd argocd-v2 redis-server"
 
   generate:

@@ -63,7 +63,7 @@ func (c *Config) fit(ch *change) {
 			"make the change in Git, or move the variable to a ConfigMap", name))
 	} else if ch.live != nil {
 		ch.unfinish(ch.found)
-		ch.idle = ch.problem == nil && len(ch.built.Changes) == 0
+		ch.idle = ch.problem == nil && len(ch.built.Changes) == 0 && ch.secret == nil
 	}
 }
 

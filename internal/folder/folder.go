@@ -18,6 +18,7 @@ import (
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/sops"
 )
 
 // Files is a repository at one commit, or a directory on disk. Paths are
@@ -34,7 +35,8 @@ type Files interface {
 type Config struct {
 	// Path is clean, and "." for the root.
 	Path string
-	// Namespace is that of the documents that name none, unless the context has one.
+	// Namespace is that of the documents that name none, unless the context has
+	// one. It is empty for a target of several, which refuses such documents.
 	Namespace string
 	Placement Placement
 	Rules     *object.Rules
@@ -45,6 +47,8 @@ type Config struct {
 	// HeldElsewhere, if set, reports whether another target of the same applier
 	// has a document for an object.
 	HeldElsewhere func(object.ID) bool
+	// Secrets is nil if none may be written. Without recipients, a .sops.yaml names them.
+	Secrets *sops.Keys
 }
 
 // Folder is the index of a folder, with the changes planned on top of it. It

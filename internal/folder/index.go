@@ -11,6 +11,7 @@ import (
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/sops"
 	"backflow.dev/backflow/internal/yamledit"
 )
 
@@ -44,6 +45,7 @@ type document struct {
 	// position counts the file's YAML documents. item counts within a List,
 	// and is negative outside one.
 	position, item int
+	encrypted      bool
 }
 
 func newIndex(context *render.Context) *index {
@@ -154,6 +156,7 @@ func (x *index) clashes(name string) bool {
 
 func (x *index) addDocument(d *document, fields object.Fields) {
 	d.declared, _ = object.Identify(fields)
+	d.encrypted = sops.Document(fields).Encrypted()
 	if d.id = d.declared; x.context != nil {
 		d.id.Namespace = cmp.Or(x.context.Namespace, d.id.Namespace)
 		d.id = x.context.FinishID(d.id, fields)

@@ -1,6 +1,10 @@
 package folder
 
-import "backflow.dev/backflow/internal/object"
+import (
+	"slices"
+
+	"backflow.dev/backflow/internal/object"
+)
 
 // ObjectChange is what a plan does to one object's document, on balance.
 type ObjectChange struct {
@@ -26,6 +30,8 @@ type journalEntry struct {
 	first, last object.Fields
 	exists      bool
 	replaced    []object.Change
+	// concealed are the changes to a Secret's values.
+	concealed []object.Change
 }
 
 func (j *journal) entry(id object.ID, before object.Fields) *journalEntry {
@@ -65,6 +71,22 @@ func (j *journal) updated(live *object.Object, before object.Fields, merged obje
 	return e.replaced[known:]
 }
 
+// encrypted notes the changes to a Secret's values, and returns those that overrode somebody's commit.
+func (j *journal) encrypted(c *change) (replaced []object.Change) {
+	if c.secret == nil {
+		return nil
+	}
+	e := j.entry(c.id, c.found.built)
+	for _, field := range c.secret.changes {
+		e.concealed = append(slices.DeleteFunc(e.concealed, func(earlier object.Change) bool { return overlap(earlier.Path, field.Path) }), field)
+		if field.Foreign {
+			replaced = append(replaced, field)
+		}
+	}
+	e.replaced = append(e.replaced, replaced...)
+	return replaced
+}
+
 func (j *journal) removed(id object.ID, before object.Fields) {
 	j.entry(id, before).exists = false
 }
@@ -78,6 +100,9 @@ func (j *journal) summary() []ObjectChange {
 		case e.first == nil:
 		case !e.exists:
 			changes = append(changes, ObjectChange{ID: id, Op: object.Remove})
+		case id.IsSecret(): // it is encrypted anew, even if no field differs
+			fields := append(e.concealed, object.Diff(e.t, withData(e.first, nil), withData(e.last, nil))...)
+			changes = append(changes, ObjectChange{ID: id, Op: object.Set, Fields: fields, Replaced: e.replaced})
 		default:
 			if fields := object.Diff(e.t, e.first, e.last); len(fields) > 0 {
 				changes = append(changes, ObjectChange{ID: id, Op: object.Set, Fields: fields, Replaced: e.replaced})

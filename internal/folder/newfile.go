@@ -113,6 +113,10 @@ func (d *draft) newPatch(source *render.Source, apiVersion any, form patchForm) 
 // addResource puts a document in a new file of the root, or after those of a
 // file that the root lists already.
 func (d *draft) addResource(name string, doc object.Fields) {
+	// The MAC of a SOPS document covers its whole file.
+	if id, _ := object.Identify(doc); id.IsSecret() || d.o.view.hasEncrypted(name) {
+		name = d.freeName(name)
+	}
 	if d.o.isRootless() {
 		if d.o.view.Inputs[name] != render.Resource && d.sheets[sheetKey{file: name}] == nil {
 			name = d.freeName(name)

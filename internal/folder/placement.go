@@ -55,7 +55,22 @@ func CheckTemplate(template string) error {
 	return nil
 }
 
-func (p Placement) path(o *object.Object) string { return expand(p.template(o), o) }
+func (p Placement) path(o *object.Object) string {
+	template := p.template(o)
+	// A Secret has its file to itself, since the MAC of SOPS covers all of that.
+	if o.ID.IsSecret() {
+		ext := path.Ext(template)
+		template = strings.TrimSuffix(template, ext)
+		if p.ByResource["secrets"] == "" && !strings.Contains(template, "{resource}") && !strings.Contains(template, "{kind}") {
+			template += "-{kind}"
+		}
+		if !strings.Contains(template, "{name}") {
+			template += "-{name}"
+		}
+		template += ext
+	}
+	return expand(template, o)
+}
 
 func (p Placement) template(o *object.Object) string {
 	return cmp.Or(p.ByResource[o.Type.GroupResource()], p.Default, DefaultPlacement)

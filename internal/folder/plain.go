@@ -122,10 +122,7 @@ func (p *plain) write(changes []*change) {
 
 // problem points at a field of a document, given as keys and indexes.
 func (p *plain) problem(id object.ID, d *document, field []any, reason string) *mirror.Problem {
-	at := render.Place{File: d.file.path, Document: d.position}
-	if d.item >= 0 {
-		at = at.At("items", d.item)
-	}
+	at := d.place()
 	return &mirror.Problem{Object: id, File: at.File, Line: p.work.line(at.At(field...)), Reason: reason}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"backflow.dev/backflow/internal/gitrepo"
@@ -67,6 +68,9 @@ func (p *plain) fileFor(id object.ID, name string) (*yamledit.File, *mirror.Prob
 	parsed, err := p.work.open(name)
 	if err != nil || p.use(name) != render.Unused || len(p.index.files[name].documents) == 0 && !isEmpty(parsed) {
 		return refuse(name, "the new document belongs in a file that is not a manifest")
+	}
+	if slices.ContainsFunc(p.index.files[name].documents, func(d *document) bool { return d.encrypted }) {
+		return refuse(name, "the new document belongs in a file that sops could then no longer decrypt")
 	}
 	return parsed, nil
 }

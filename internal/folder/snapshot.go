@@ -12,10 +12,17 @@ import (
 // Scope is the documents that a snapshot speaks for.
 type Scope struct {
 	// Type needs no schema.
-	Type      *object.Type
+	Type *object.Type
+	// Namespace is empty for all, and for a cluster-scoped type.
 	Namespace string
 	// Selectors admit a document if any of them matches its namespace and labels.
 	Selectors []object.Selector
+}
+
+// reaches reports whether a snapshot would name an object that exists, as mirrored or not.
+func (s Scope) reaches(id object.ID) bool {
+	return id.Group == s.Type.Group && id.Kind == s.Type.Kind &&
+		(s.Namespace == "" || s.Namespace == id.Namespace) && object.Reaches(s.Selectors, id.Namespace)
 }
 
 // Snapshot is the complete contents of a scope.
@@ -83,7 +90,7 @@ func (f *Folder) measure(snapshot Snapshot, all []Snapshot, h *hindsight) ([]*ch
 		if h != nil && !c.token {
 			f.spare(c, h, &v)
 		}
-		if c.refuseSecret(); c.token {
+		if f.measureSecret(c, h, &v); c.token {
 			v.Diverged = append(v.Diverged, *c.problem)
 		} else if c.problem != nil || !c.idle {
 			changes = append(changes, c)
@@ -95,7 +102,7 @@ func (f *Folder) measure(snapshot Snapshot, all []Snapshot, h *hindsight) ([]*ch
 	}
 	slices.SortFunc(written, object.ID.Compare)
 	for _, id := range written {
-		if !exists[id] && f.inScope(snapshot.Scope, id) {
+		if !exists[id] && snapshot.Scope.reaches(id) && f.inScope(snapshot.Scope, id) {
 			v.Documents++
 			f.noteAbsence(id, h, &v)
 			delete(f.lineages, lineageOf(id))
@@ -112,7 +119,7 @@ func (f *Folder) spare(c *change, h *hindsight, v *mirror.Verdict) {
 			v.Kept, v.Ahead = append(v.Kept, c.id), v.Ahead || h.awaitsPrune(c.id)
 		}
 	case c.found == nil:
-	case len(c.merged.Changes) > 0 && seal(c.id, c.found.fields) == "" && h.sift(c):
+	case len(c.merged.Changes) > 0 && (c.found.stored != nil || seal(c.id, c.found.fields) == "") && h.sift(c):
 		v.Kept, v.Ahead = append(v.Kept, c.id), v.Ahead || !f.config.Applier.Skips(c.found.fields)
 		if c.idle {
 			c.problem = nil // a document that may not be edited need not be

@@ -1,11 +1,13 @@
 package folder
 
 import (
+	"cmp"
 	"fmt"
 
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/sops"
 )
 
 // store is a part of a folder that yields objects: its loose manifests, or a kustomization.
@@ -15,7 +17,7 @@ type store interface {
 	find(id object.ID, live ...*object.Object) (*manifest, *mirror.Problem)
 	// templated returns the problem with an object whose identity is written with a token.
 	templated(id object.ID) *mirror.Problem
-	// objects returns those of a type in a namespace.
+	// objects returns those of a type in a namespace, or in all.
 	objects(t *object.Type, namespace string) []object.ID
 	// write plans each change, or gives it a problem and leaves it out whole.
 	write(changes []*change)
@@ -30,6 +32,8 @@ type manifest struct {
 	// built is what the files give, and fields what the applier makes of that.
 	// Only built may be written or quoted: fields may hold a Secret's variables.
 	built, fields object.Fields
+	// stored is what the files give for a Secret that may be replaced. Built then lacks its values.
+	stored sops.Document
 	// sealed is why it may not be edited, if so.
 	sealed string
 	// blame points at where a field is written. The field may be nil.
@@ -46,7 +50,9 @@ type change struct {
 	merged, built object.Merged
 	// document is what the files must build for a new object.
 	document object.Fields
-	problem  *mirror.Problem
+	// secret is set once a Secret's values have been taken out of all the above.
+	secret  *secretChange
+	problem *mirror.Problem
 	// token says that the problem is a substituted token.
 	token bool
 	// edited is set if the change was seen to happen, and not only its outcome.
@@ -61,6 +67,9 @@ func (c *change) pending() bool { return c.problem == nil && !c.idle }
 func (c *change) merge(rules *object.Rules, found *manifest, before *object.Object) {
 	var err error
 	c.edited = before != nil
+	if c.id.IsSecret() {
+		found.reveal(rules, before, c.live)
+	}
 	if c.merged, err = rules.Merge(found.fields, before, c.live); err != nil {
 		c.problem = found.blame(nil, err.Error())
 		// The error names a field, whose path may have a substituted key.
@@ -101,14 +110,12 @@ func (c *change) merge(rules *object.Rules, found *manifest, before *object.Obje
 
 const secretReason = "a Secret's values are never written in the clear; edit it in Git, or add it to spec.ignore.objects"
 
-func isSecret(id object.ID) bool { return id.Group == "" && id.Kind == "Secret" }
-
 // seal says why no document like this one may be edited, wherever it is.
 func seal(id object.ID, doc object.Fields) string {
-	if sops, _ := doc["sops"].(object.Fields); sops["mac"] != nil {
+	if sops.Document(doc).Encrypted() {
 		return "the document is encrypted with SOPS; edit it in Git, or add it to spec.ignore.objects"
 	}
-	if isSecret(id) {
+	if id.IsSecret() {
 		return secretReason
 	}
 	return ""
@@ -136,9 +143,13 @@ func (c *Config) appliesTo(declared, namespace string) bool {
 	return namespace == "" || declared == namespace || declared == "" && namespace == c.homeNamespace()
 }
 
-// inScope returns the object that a declared identity stands for, if it is of the type and namespace.
+// inScope returns the object that a declared identity stands for, if it is of
+// the type and namespace. For a namespaced type, no namespace means all.
 func (c *Config) inScope(id object.ID, t *object.Type, namespace string) (object.ID, bool) {
 	declared := id.Namespace
+	if namespace == "" && t.Namespaced {
+		namespace = cmp.Or(declared, c.homeNamespace())
+	}
 	id.Namespace = namespace
 	return id, id.Group == t.Group && id.Kind == t.Kind && c.appliesTo(declared, namespace) && (namespace != "" || !t.Namespaced)
 }

@@ -32,6 +32,7 @@ func (f *Folder) Sync(files Files, changed []string) (Update, error) {
 	affected := slices.DeleteFunc(slices.Clone(f.overlays), func(o *overlay) bool {
 		return !slices.ContainsFunc(changed, o.affectedBy)
 	})
+	near = near || slices.ContainsFunc(changed, f.governs)
 	if !near && len(affected) == 0 && !slices.ContainsFunc(changed, func(name string) bool { return Overlap(f.config.Path, name) || f.relays(name) }) {
 		return Update{}, nil
 	}

@@ -14,6 +14,13 @@ const undocumentedReason = "the folder has no document for it, because a commit 
 // Edit plans one edit. An object with no document gets one, but with an applier
 // only if it is new: what the folder renders is then for commits to decide too.
 func (f *Folder) Edit(e object.Edit) mirror.Verdict {
+	if e.ID.IsSecret() {
+		return f.EditSecret(e, nil, false)
+	}
+	return f.edit(e, func(*change) {})
+}
+
+func (f *Folder) edit(e object.Edit, vet func(*change)) mirror.Verdict {
 	if e.After == nil {
 		return f.Remove([]object.ID{e.ID})
 	}
@@ -23,7 +30,7 @@ func (f *Folder) Edit(e object.Edit) mirror.Verdict {
 	var v mirror.Verdict
 	if f.followEdit(e) {
 		c := f.prepare(e.Before, e.After)
-		if c.refuseSecret(); c.creates() && !f.mayCreate(e) {
+		if vet(c); c.creates() && !f.mayCreate(e) {
 			c.problem = &mirror.Problem{Object: c.id, Reason: undocumentedReason}
 		}
 		changes := []*change{c}
@@ -53,6 +60,7 @@ func (f *Folder) Remove(ids []object.ID) mirror.Verdict {
 			c := &change{id: id}
 			c.found, c.problem = f.find(id)
 			c.idle = c.found == nil
+			f.protect(c)
 			changes = append(changes, c)
 		}
 		seen[id] = true
@@ -114,20 +122,22 @@ func (f *Folder) belongsElsewhere(o *object.Object) bool {
 // creates reports whether the change is about to add a document.
 func (c *change) creates() bool { return c.live != nil && c.found == nil && c.pending() }
 
-func (c *change) refuseSecret() {
-	if c.creates() && isSecret(c.id) {
-		c.problem = &mirror.Problem{Object: c.id, Reason: secretReason}
-	}
-}
-
 // carryOut hands each store its changes together, so that it can verify them at once.
 func (f *Folder) carryOut(changes []*change) {
-	batches := map[store][]*change{}
+	batches, secrets := map[store][]*change{}, map[store][]*change{}
 	for _, c := range changes {
+		if c.pending() && c.id.IsSecret() && c.live == nil {
+			f.guardRemoval(c)
+		} else if c.pending() && c.id.IsSecret() {
+			f.conceal(c)
+		}
 		if c.pending() {
 			f.config.fit(c)
 		}
-		if c.pending() {
+		if c.pending() && c.secret != nil {
+			s := f.storeFor(c)
+			secrets[s] = append(secrets[s], c)
+		} else if c.pending() {
 			s := f.storeFor(c)
 			batches[s] = append(batches[s], c)
 		}
@@ -136,6 +146,7 @@ func (f *Folder) carryOut(changes []*change) {
 		if len(batches[s]) > 0 {
 			s.write(batches[s])
 		}
+		f.writeSecrets(s, secrets[s])
 	}
 }
 
@@ -167,7 +178,7 @@ func (f *Folder) record(changes []*change, v *mirror.Verdict) {
 		case c.found == nil:
 			f.journal.created(c.live, f.config.Rules)
 		default:
-			for _, field := range f.journal.updated(c.live, c.found.built, c.built) {
+			for _, field := range append(f.journal.encrypted(c), f.journal.updated(c.live, c.found.built, c.built)...) {
 				v.Replaced = append(v.Replaced, fmt.Sprintf("%s %s, which was %s in Git", c.id, field.Path, object.Brief(field.Old)))
 			}
 		}

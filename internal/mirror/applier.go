@@ -191,6 +191,9 @@ func (m *Machine) introduce(t *target, barred *Obstacle, respecified bool) {
 // applierMoved lets go of the remembered deletions that may be the applier's.
 func (t *target) applierMoved(was ApplierState) {
 	t.noteUnlisted(was.Inventory)
+	if t.applier.state.Applied != was.Applied {
+		t.wakeUnapplied()
+	}
 	for _, c := range t.collections {
 		if c.watching && !c.awaiting {
 			c.followApplier()

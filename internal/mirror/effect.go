@@ -77,6 +77,8 @@ type Write struct {
 	Edit     *object.Edit
 	Snapshot *Contents
 	Sweep    []object.ID
+	// Outdated is set for an edit of a Secret that the applier has written since.
+	Outdated bool
 }
 
 // SaveCursor asks to store a target's cursor. A later one replaces it.

@@ -101,7 +101,7 @@ func planEdits(window []*entry) plannedCommit {
 	for _, e := range window {
 		c, version := e.collection, e.edit.ResourceVersion
 		if !e.deletion() || c.target.policy.Prune != PruneNever {
-			p.add(Write{Edit: &e.edit}, plannedWrite{collection: c, entry: e})
+			p.add(Write{Edit: &e.edit, Outdated: e.outdated}, plannedWrite{collection: c, entry: e})
 		}
 		switch r, begun := runs[c]; {
 		case e.retry:

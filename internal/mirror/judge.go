@@ -64,6 +64,7 @@ func (c *claim) mayBeLateApply(a object.Applier, edit object.Edit) bool {
 func (m *Machine) withholdWrite(e *entry, known *claim, ambiguous bool) {
 	c, t := e.collection, e.target()
 	c.sweep.forget(e.edit.ID)
+	m.outdateSecret(c, e.edit.ID)
 	reason := SuspectApplied
 	if known != nil && known.confront(e.edit) {
 		reason, known.overwrittenAt, known.repaired = SuspectOverwrite, e.seq, false

@@ -55,6 +55,9 @@ func (m *Machine) refuseEdit(e *entry, p Problem) {
 		}
 		r.problem, r.after, r.seq = p, e.edit.After, e.seq
 	}
+	if r := c.refusals[id]; r != nil && e.outdated {
+		r.before = nil
+	}
 }
 
 // editWritten updates an object's refusal after another edit of it has landed.

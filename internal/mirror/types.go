@@ -84,7 +84,20 @@ type Problem struct {
 	File   string
 	Line   int
 	Reason string
+	Lacks  Lack
 }
+
+// Lack is what keeps a Secret from being written, where that is not its document.
+type Lack int
+
+// The things that a Secret may lack.
+const (
+	LacksNothing Lack = iota
+	// LacksKeys means recipients, or an applier that decrypts.
+	LacksKeys
+	// LacksApply means that a commit has to be applied first.
+	LacksApply
+)
 
 func (p Problem) wholeFolder() bool { return p.Object == object.ID{} }
 

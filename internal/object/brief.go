@@ -14,6 +14,9 @@ func Brief(value any) string {
 	if value == nil {
 		return "unset"
 	}
+	if value == (Concealed{}) {
+		return "another value"
+	}
 	text, isString := value.(string)
 	if !isString || text == "" || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) || unicode.IsSpace(r) }) {
 		var encoded bytes.Buffer

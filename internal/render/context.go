@@ -29,6 +29,8 @@ type Context struct {
 	// LabelsInSelectors and LabelsInTemplates say how far Argo CD's labels reach.
 	LabelsInSelectors, LabelsInTemplates bool
 
+	// Decrypts is set if Flux decrypts SOPS documents, which it does before it substitutes.
+	Decrypts bool
 	// Substitution is nil unless Flux substitutes variables.
 	Substitution *Substitution
 	// Directory is nil unless the Application sets it, which turns kustomize off.

@@ -3,6 +3,7 @@ package render
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"backflow.dev/backflow/internal/object"
 )
@@ -63,6 +64,19 @@ func (c *Context) SecretIn(text, written string) (name string, found bool) {
 		return "", false
 	}
 	return c.Substitution.secretIn(text, written)
+}
+
+// VariableIn returns a variable that may have been substituted into a text of a built object.
+func (c *Context) VariableIn(built object.Fields, text string) (name string, found bool) {
+	if c == nil || !c.Substitution.covers(built) {
+		return "", false
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Substitution.Variables)) {
+		if value := c.Substitution.Variables[name]; value != "" && value == text || len(value) >= minSecretLength && strings.Contains(text, value) {
+			return name, true
+		}
+	}
+	return "", false
 }
 
 // Lacks returns a label or an annotation that Finish adds, and some fields do not have.

@@ -70,6 +70,7 @@ func (fluxCD) stories() map[string]func(*shop) {
 	}
 	return map[string]func(*shop){
 		"VariablesStayTokens": variablesStayTokens,
+		"SecretsAreDecrypted": secretsAreDecrypted,
 		"ASuspendedApplierIsNamed": fault{
 			cause: func(s *shop) { s.patchApplier("spec: {suspend: true}") },
 			mend:  func(s *shop) { s.patchApplier("spec: {suspend: false}") },

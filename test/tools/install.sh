@@ -125,6 +125,7 @@ for tool; do
     kustomize) from_conda "$tool" kustomize 5.8.1 ;;
     prometheus) from_conda "$tool" prometheus 2.34.0 ;;
     redis-server) from_conda "$tool" redis-server 8.8.0 whole ;;
+    sops) from_conda "$tool" go-sops 3.13.1 ;;
     task) from_conda "$tool" go-task 3.51.1 ;;
     *) die "$0 knows no tool named $tool" ;;
   esac

@@ -91,6 +91,7 @@ func root(spec *kustomizev1.KustomizationSpec, vars *variables) *render.Context 
 		NameSuffix:              spec.NameSuffix,
 		Components:              spec.Components,
 		IgnoreMissingComponents: spec.IgnoreMissingComponents,
+		Decrypts:                spec.Decryption != nil && spec.Decryption.Provider == "sops",
 	}
 	for _, image := range spec.Images {
 		c.Images = append(c.Images, types.Image{Name: image.Name, NewName: image.NewName, NewTag: image.NewTag, Digest: image.Digest})

@@ -1,0 +1,81 @@
+//go:build e2e
+
+package e2e_test
+
+import (
+	"encoding/base64"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/sops/sopstest"
+	"backflow.dev/backflow/test/scenario"
+)
+
+// secretsAreDecrypted has the real sops and Flux read what Backflow writes, and Backflow replace what sops writes.
+func secretsAreDecrypted(s *shop) {
+	// Flux would substitute in the first, were it not in base64.
+	const first, second, third = "marker-${ONE}-$$", "marker-two", "marker-three"
+	key, file := sopstest.NewKey(s.T), s.Path("secrets", "db")
+	// sops runs the program on a copy of the file, and returns what it prints and what it leaves.
+	sops := func(args ...string) (printed, left string) {
+		s.T.Helper()
+		name := filepath.Join(s.T.TempDir(), "db.yaml")
+		s.Must(os.WriteFile(name, []byte(s.WaitFile(file)), 0o600))
+		cmd := exec.CommandContext(s.T.Context(), "sops", append([]string{args[0], name}, args[1:]...)...)
+		cmd.Env, cmd.Stderr = []string{"SOPS_AGE_KEY=" + key.String(), "HOME=" + filepath.Dir(name)}, s.T.Output()
+		out, err := cmd.Output()
+		s.Must(err)
+		content, err := os.ReadFile(name)
+		s.Must(err)
+		return string(out), string(content)
+	}
+	encode := func(value string) string { return base64.StdEncoding.EncodeToString([]byte(value)) }
+	converge := func(want string) {
+		s.T.Helper()
+		s.Eventually(func() error {
+			var live corev1.Secret
+			if err := s.Client.Get(s.T.Context(), client.ObjectKey{Namespace: s.Namespace, Name: "db"}, &live); err != nil {
+				return err
+			}
+			if printed, _ := sops("decrypt"); !strings.Contains(printed, "password: "+encode(want)) || strings.Contains(printed, "backflow") {
+				return fmt.Errorf("sops prints\n%s", printed)
+			}
+			if string(live.Data["password"]) != want || live.Labels["kustomize.toolkit.fluxcd.io/name"] == "" {
+				return fmt.Errorf("the live Secret has %q and the labels %v", live.Data, live.Labels)
+			}
+			return s.checkApplied()
+		})
+	}
+
+	s.Commit(map[string]string{".sops.yaml": "creation_rules: [{age: " + key.Public() + "}]\n"})
+	s.seed(map[string]string{"a": "one"})
+	s.Create("{apiVersion: v1, kind: Secret, metadata: {name: age, annotations: {backflow.dev/ignore: 'true'}}, stringData: {shop.agekey: %s}}", key)
+	s.ProvideSecrets()
+	s.install(s.applier, s.with("Kustomization", "spec.postBuild.substitute", "{ONE: one}"))
+	s.mirror(values{"a": "one"}, "collections: [{resources: [configmaps, secrets]}], kubeProviderRef: {name: "+s.Namespace+"},")
+
+	s.As("kubectl-create").Create(`{apiVersion: v1, kind: Secret, metadata: {name: db, labels: {data: hot}}, stringData: {password: %q, empty: ""}}`, first)
+	s.WaitNotReady(scenario.Target, v1alpha1.ReasonEncryptionFailed, "spec.decryption.provider")
+	s.patchApplier("spec: {decryption: {provider: sops, secretRef: {name: age}}}")
+	converge(first)
+
+	_, edited := sops("set", `["data"]["password"]`, `"`+encode(second)+`"`)
+	head := s.Commit(map[string]string{file: edited})
+	s.Reconcile(scenario.Branch)
+	converge(second)
+	s.Reconcile(scenario.Target)
+	s.WaitReady(scenario.Target)
+	s.expectCommits(head)
+
+	s.As("kubectl-edit").Patch("Secret/db", "stringData: {password: %s}", third)
+	converge(third)
+	s.expectCommits(head, "Update password of secret")
+	s.ExpectUntold(first, second, third)
+}
