@@ -52,6 +52,14 @@ func TestObstacles(t *testing.T) {
 	}
 }
 
+func TestAnotherDestinationSuitsARemoteTarget(t *testing.T) {
+	s, branch := newScript(t), mainBranch(t)
+	s.Spec.Destination, branch.Remote = destination{Name: "prod"}, true
+	if r := newReading(s.manifest, branch); r.obstacle != nil {
+		t.Errorf("got %+v", r.obstacle)
+	}
+}
+
 func TestFolderIsClean(t *testing.T) {
 	for path, want := range map[string]string{"": ".", ".": ".", "/": ".", "./apps/": "apps", "/apps//shop": "apps/shop"} {
 		if got := (source{Path: path}).folder(); got != want {

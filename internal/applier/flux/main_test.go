@@ -45,6 +45,8 @@ func TestMain(m *testing.M) {
 type fixture struct {
 	*scenario.Scenario
 	adapter *flux.Kustomization
+	// elsewhere has connect follow a branch of remote targets.
+	elsewhere bool
 }
 
 // newFixture has a Kustomization and its source.
@@ -68,7 +70,7 @@ func (f *fixture) connect(config *rest.Config) {
 	f.Must(err)
 	url, err := gitrepo.ParseURL(remote)
 	f.Must(err)
-	f.adapter = flux.New(api, object.Applier{Tool: object.Flux, Namespace: f.Namespace, Name: "web"}, applier.Branch{URL: url, Name: "main"})
+	f.adapter = flux.New(api, object.Applier{Tool: object.Flux, Namespace: f.Namespace, Name: "web"}, applier.Branch{URL: url, Name: "main", Remote: f.elsewhere})
 }
 
 // define makes sure of both kinds. They accept any field.

@@ -106,6 +106,16 @@ func TestObstacles(t *testing.T) {
 	}
 }
 
+func TestAKubeConfigSuitsARemoteTarget(t *testing.T) {
+	f := newFixture(t)
+	f.elsewhere = true
+	f.connect(stage.Cluster.Config)
+	f.Patch(kustomization, `spec: {kubeConfig: {secretRef: {name: prod}}}`)
+	if got := f.read().Obstacle; got != nil {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestATerminatingKustomizationIsGone(t *testing.T) {
 	f := newFixture(t)
 	f.Patch(kustomization, `metadata: {finalizers: [finalizers.fluxcd.io]}`)
