@@ -30,7 +30,7 @@ type note struct {
 }
 
 // peers is the other replicas of the shard. All get every record, so one that
-// takes over as the leader knows the authors of the edits that it replays.
+// takes over as the leader knows who made the changes that it replays.
 type peers struct {
 	server *Server
 	// self is this replica's address, and empty if it is the only one.

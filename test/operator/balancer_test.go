@@ -1,0 +1,64 @@
+package operator_test
+
+import (
+	"io"
+	"net"
+	"sync"
+
+	"backflow.dev/backflow/test/scenario"
+)
+
+// balancer stands in for a Service: it passes each connection to the next
+// backend that takes it. With no backends, it accepts and says nothing.
+type balancer struct {
+	url string
+
+	mu       sync.Mutex
+	backends []string
+	turn     int
+	open     []net.Conn
+}
+
+func newBalancer(s *scenario.Scenario) *balancer {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	s.Must(err)
+	b := &balancer{url: "https://" + listener.Addr().String()}
+	s.T.Cleanup(func() {
+		listener.Close()
+		b.route()
+	})
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			b.pass(conn)
+		}
+	}()
+	return b
+}
+
+// route ends the connections that are open, and sends new ones to the backends.
+func (b *balancer) route(backends ...string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, conn := range b.open {
+		conn.Close()
+	}
+	b.backends, b.open = backends, nil
+}
+
+func (b *balancer) pass(caller net.Conn) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.open = append(b.open, caller)
+	pipe := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from)
+		to.Close()
+	}
+	for range b.backends {
+		b.turn++
+		if backend, err := net.Dial("tcp", b.backends[b.turn%len(b.backends)]); err == nil {
+			go pipe(backend, caller)
+			go pipe(caller, backend)
+			return
+		}
+	}
+}
