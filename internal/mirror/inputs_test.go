@@ -274,7 +274,11 @@ func (f findings) verdict(w mirror.Write, isolate bool) mirror.Verdict {
 	for _, id := range ids {
 		switch {
 		case slices.Contains(f.refused, id):
-			v.Refused = append(v.Refused, mirror.Problem{Object: id})
+			problem := mirror.Problem{Object: id}
+			if id.IsSecret() {
+				problem.Lacks = mirror.LacksApply
+			}
+			v.Refused = append(v.Refused, problem)
 		case slices.Contains(f.diverged, id):
 			v.Diverged = append(v.Diverged, mirror.Problem{Object: id})
 		default:

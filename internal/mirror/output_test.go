@@ -133,6 +133,8 @@ func spellWrite(w mirror.Write) string {
 		return "retry all of " + name(e.ID) + "@" + e.After.ResourceVersion
 	case e.ResourceVersion == "":
 		return fmt.Sprintf("retry %s from @%s to @%s", name(e.ID), e.Before.ResourceVersion, e.After.ResourceVersion)
+	case w.Outdated:
+		return "outdated edit " + name(e.ID) + "@" + e.ResourceVersion
 	case e.Before == nil:
 		return "create " + name(e.ID) + "@" + e.ResourceVersion
 	default:
