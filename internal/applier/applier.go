@@ -60,6 +60,8 @@ type State struct {
 	mirror.ApplierState
 	// Roots are the folders of the branch that it builds.
 	Roots []*render.Context
+	// Tracked are the objects that it would prune from an empty folder, if the Inventory is unknown.
+	Tracked map[object.ID]bool
 	// Allowed are the namespaces whose targets may drive it, its own included.
 	Allowed []string
 }

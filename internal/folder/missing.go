@@ -16,6 +16,11 @@ const emptyKustomization = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: K
 // establish readies a missing folder for the changes of some snapshots, or
 // returns why it must stay missing: an applier prunes nothing while it is.
 func (f *Folder) establish(h *hindsight, snapshots []Snapshot, changes []*change) *mirror.Problem {
+	if h.Concealed || h.Unread && slices.ContainsFunc(snapshots, f.hasApplied) {
+		return &mirror.Problem{File: f.config.Path, Reason: fmt.Sprintf(
+			"the folder is missing, and creating it might have %s prune its objects; "+
+				"restore the folder, or do what the Applied condition says", f.config.Applier)}
+	}
 	if doomed := f.wouldPrune(h, snapshots, changes); len(doomed) > 0 {
 		return &mirror.Problem{File: f.config.Path, Reason: fmt.Sprintf(
 			"the folder is missing, and creating it would have %s prune %s; "+
@@ -29,6 +34,12 @@ func (f *Folder) establish(h *hindsight, snapshots []Snapshot, changes []*change
 		return &mirror.Problem{File: f.config.Path, Reason: err.Error()}
 	}
 	return nil
+}
+
+// hasApplied reports whether the applier has made an object of a snapshot.
+func (f *Folder) hasApplied(s Snapshot) bool {
+	a := f.config.Applier
+	return slices.ContainsFunc(s.Contents.Objects, func(live *object.Object) bool { return a.Stamps(live) && a.Wrote(live) })
 }
 
 // wouldPrune returns the objects of the inventory that a folder made of the changes leaves out.

@@ -60,6 +60,22 @@ func TestAMissingFolderIsNotCreatedIfThatWouldPrune(t *testing.T) {
 	}
 }
 
+func TestAMissingFolderIsNotCreatedOnAGuess(t *testing.T) {
+	for _, by := range tools() {
+		a := openApplied(t, by, "app", nil)
+		stalled := fmt.Sprintf("diverged app: the folder is missing, and creating it might have %s prune its objects;", by.Applier)
+		mine := a.state(t, "mine", "!value: one")
+		a.past = folder.Past{Concealed: true}
+		says(t, a.snapshot(mine), stalled)
+		a.past = folder.Past{Unread: true}
+		says(t, a.snapshot(mine, a.state(t, "theirs", "value: one")), stalled)
+		a.expect(files{})
+
+		says(t, a.snapshot(mine))
+		a.expect(files{"app/shop/configmaps/mine.yaml": created("mine", "one")})
+	}
+}
+
 func TestAMissingSubfolderAnswersOnlyForWhatItHeld(t *testing.T) {
 	flux := tools()[0]
 	beside := files{"b.yaml": written("beside", "one")}

@@ -24,6 +24,9 @@ type Past struct {
 	// says that it deletes those which it no longer renders.
 	Inventory map[object.ID]bool
 	Prunes    bool
+	// Concealed says that it prunes, and has objects of which the target may not learn.
+	// Unread says that nothing is known of it but its marks on live objects.
+	Concealed, Unread bool
 }
 
 // hindsight tells what an applier left in the cluster from what people did

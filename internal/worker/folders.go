@@ -18,10 +18,15 @@ func (w *writer) folderConfig(j job, id mirror.TargetID) folder.Config {
 	if config.Applier.IsZero() {
 		return config
 	}
-	config.Context, _ = coverage(j.appliers[config.Applier], t)
+	state := j.appliers[config.Applier]
+	config.Context, _ = coverage(state, t)
+	// A folder that the applier has left for this one keeps nothing from being pruned.
+	sibling := func(other *Target) bool {
+		return other.Folder.Applier == config.Applier && (rootOf(state, other) != nil || rootOf(state, t) == nil)
+	}
 	config.HeldElsewhere = func(o object.ID) bool {
 		for other, f := range w.folders {
-			if other != id && j.targets[other].Folder.Applier == config.Applier && f.Holds(o) {
+			if other != id && sibling(j.targets[other]) && f.Holds(o) {
 				return true
 			}
 		}

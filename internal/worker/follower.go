@@ -52,7 +52,7 @@ func (w *worker) follow(id object.Applier) {
 	f.ctx, f.stop = context.WithCancel(w.ctx)
 	if old := w.followers[id]; old != nil {
 		old.stop()
-		f.held = old.held
+		f.held, f.state = old.held, old.state // the machine goes by that state until the next reading
 	}
 	w.followers[id] = f
 	go f.client.Watch(f.ctx, f.reread)
@@ -134,24 +134,29 @@ func coverage(state applier.State, t *Target) (*render.Context, *mirror.Obstacle
 		return nil, &mirror.Obstacle{Kind: mirror.ApplierNotAllowed, Message: fmt.Sprintf(
 			"%s does not allow targets of namespace %s; add that to its %s annotation", id, t.Name.Namespace, v1alpha1.AllowedNamespacesAnnotation)}
 	}
-	if state.Obstacle != nil && state.Obstacle.Kind != mirror.ApplierSuspended {
-		return nil, nil
+	if root := rootOf(state, t); root != nil || state.Obstacle != nil && state.Obstacle.Kind != mirror.ApplierSuspended {
+		return root, nil
 	}
-	var (
-		nearest *render.Context
-		paths   []string
-	)
+	var paths []string
 	for _, root := range state.Roots {
 		paths = append(paths, root.Path)
+	}
+	return nil, &mirror.Obstacle{Kind: mirror.ApplierMismatch, Message: fmt.Sprintf(
+		"%s applies %q, and the target's folder is %q; correct its path, or spec.path", id, paths, t.Folder.Path)}
+}
+
+// rootOf returns the innermost root that includes a target's folder, with or without
+// consent. An applier whose source is missing or unreadable keeps its roots.
+func rootOf(state applier.State, t *Target) (nearest *render.Context) {
+	if state.Obstacle != nil && state.Obstacle.Kind == mirror.ApplierMismatch {
+		return nil
+	}
+	for _, root := range state.Roots {
 		if root.Covers(t.Folder.Path) && (nearest == nil || nearest.Covers(root.Path)) {
 			nearest = root
 		}
 	}
-	if nearest == nil {
-		return nil, &mirror.Obstacle{Kind: mirror.ApplierMismatch, Message: fmt.Sprintf(
-			"%s applies %q, and the target's folder is %q; correct its path, or spec.path", id, paths, t.Folder.Path)}
-	}
-	return nearest, nil
+	return nearest
 }
 
 func (w *worker) ask(e mirror.Ask) {
@@ -172,7 +177,11 @@ func (w *worker) ask(e mirror.Ask) {
 		defer cancel()
 		answer := answerTo(e, send(ctx, request))
 		_ = w.read(f) // the machine has been told of a failure
-		if answer.Outcome != mirror.AskBusy && f.ctx.Err() == nil {
+		// A replaced follower's request says nothing of the applier.
+		if f.ctx.Err() != nil {
+			answer.Outcome, answer.Err = mirror.AskBusy, nil
+		}
+		if answer.Outcome != mirror.AskBusy {
 			for _, s := range series {
 				s.CountAnswer(e.Purpose, answer.Outcome)
 			}

@@ -153,10 +153,17 @@ func (w *writer) past(ctx context.Context, j job, id mirror.TargetID, applied mi
 		return nil, nil
 	}
 	past, state := &folder.Past{}, j.appliers[t.Folder.Applier]
-	if root, _ := coverage(state, t); root == nil {
+	inventory := state.Inventory
+	if inventory == nil && !w.folders[id].Exists() {
+		inventory = state.Tracked
+	}
+	if covering, _ := coverage(state, t); covering == nil {
+		root := rootOf(state, t)
+		past.Concealed = root != nil && root.Path == t.Folder.Path && state.Prunes && len(inventory) > 0
+		past.Unread = state.UID == "" && state.Obstacle != nil && state.Obstacle.Kind == mirror.ApplierForbidden
 		return past, nil
 	}
-	past.Inventory, past.Prunes = state.Inventory, state.Prunes
+	past.Inventory, past.Prunes = inventory, state.Prunes
 	commit := hashOf(applied)
 	if commit.IsZero() {
 		return past, nil

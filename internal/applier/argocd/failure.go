@@ -22,7 +22,7 @@ func (r reading) failure() string {
 		// After a failed sync, SyncError would repeat its message unfiltered.
 		return r.condition("ComparisonError", "InvalidSpecError", "SyncError")
 	case state.underWay() && r.Operation != nil && !state.FinishedAt.IsZero(), // a retry is pending
-		state.failed() && r.Status.Sync.Status != synced:
+		state.failed() && !r.matches():
 		return state.cause()
 	}
 	return r.condition("ComparisonError", "InvalidSpecError")

@@ -44,6 +44,17 @@ func (m *memory) observeInventory(r reading) {
 	m.inventory = inventory
 }
 
+// tracked returns the live objects that a failed comparison lists.
+func (r reading) tracked() map[object.ID]bool {
+	tracked := map[object.ID]bool{}
+	for _, resource := range r.Status.Resources {
+		if resource.RequiresPruning && resource.Status != "" {
+			tracked[resource.id()] = true
+		}
+	}
+	return tracked
+}
+
 // results returns what the present or last sync did to each object but its hooks.
 func (r reading) results() map[object.ID]string {
 	state := r.Status.OperationState

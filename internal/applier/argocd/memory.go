@@ -54,9 +54,12 @@ func (m *memory) observe(r reading) applier.State {
 			// Whatever the policy, a person may sync with pruning, which goes by the stamp alone.
 			PrunesStrays: true,
 			Fetched:      m.fetched.commit(r.roots), Applied: m.applied.commit(r.roots),
-			Drifted: r.Status.Sync.Status == outOfSync && (!r.Status.OperationState.appliedAll() || r.comparedSinceSync() >= 0),
+			Drifted: r.Status.Sync.Status == outOfSync && !r.matches() && (!r.Status.OperationState.appliedAll() || r.comparedSinceSync() >= 0),
 			Run:     m.run, Completed: m.completed, Failure: r.failure(), Inventory: m.inventory,
 		},
+	}
+	if m.inventory == nil && len(r.Status.Resources) > 0 {
+		state.Tracked = r.tracked()
 	}
 	for _, s := range r.roots {
 		state.Roots = append(state.Roots, r.context(s))
@@ -112,14 +115,26 @@ func (r reading) overtook(last deployment) bool {
 	if state := r.Status.OperationState; state != nil && len(state.Operation.Sync.Resources) > 0 && !state.Operation.Sync.DryRun && other(state.SyncResult.deployment) {
 		return true
 	}
-	return r.Status.Sync.Status == synced && other(r.compared()) && (r.Operation != nil || r.comparedSinceSync() >= 0)
+	return r.matches() && other(r.compared()) && (r.Operation != nil || r.comparedSinceSync() >= 0)
+}
+
+// matches reports whether the cluster has all of the compared commit. Leftovers
+// keep an Application OutOfSync for good if its automation does not prune, and
+// Argo CD starts no sync for them.
+func (r reading) matches() bool {
+	if policy := r.Spec.SyncPolicy; r.Status.Sync.Status != outOfSync || !policy.automated() || policy.prunes() {
+		return r.Status.Sync.Status == synced
+	}
+	leftover := func(o resourceStatus) bool { return o.RequiresPruning }
+	differs := func(o resourceStatus) bool { return o.Status != "" && o.Status != synced && !o.RequiresPruning }
+	return slices.ContainsFunc(r.Status.Resources, leftover) && !slices.ContainsFunc(r.Status.Resources, differs)
 }
 
 // rests reports whether the cluster matches the compared commit, with no sync
 // under way. For a moment after a sync, the comparison is still the one from before.
 func (m *memory) rests(r reading) bool {
 	commit := r.compared().commit(r.roots)
-	if r.Operation != nil || r.Status.Sync.Status != synced || commit == "" {
+	if r.Operation != nil || !r.matches() || commit == "" {
 		return false
 	}
 	if order := r.comparedSinceSync(); order != 0 {

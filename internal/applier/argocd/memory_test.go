@@ -28,6 +28,30 @@ func TestCommitThatNeededNoSyncStaysApplied(t *testing.T) {
 	s.wantApplied("")
 }
 
+func TestLeftoversKeepNoCommitWaitingUnlessASyncMayPruneThem(t *testing.T) {
+	onlyLeftovers := []resourceStatus{listed("a", synced), listed("hook", ""), extraneous("old")}
+	for name, c := range map[string]struct {
+		automated *automation
+		resources []resourceStatus
+		applied   bool
+	}{
+		"without pruning": {&automation{}, onlyLeftovers, true},
+		"with drift too":  {&automation{}, []resourceStatus{listed("a", outOfSync), extraneous("old")}, false},
+		"with pruning":    {&automation{Prune: true}, onlyLeftovers, false},
+		"manual":          {nil, onlyLeftovers, false},
+	} {
+		s := newScript(t)
+		s.Spec.SyncPolicy.Automated = c.automated
+		s.sync(syncBy("", commitA))
+		s.wantApplied(commitA)
+		s.tick()
+		s.compare(commitB, outOfSync, c.resources...)
+		if got := s.read(); (got.Applied == commitB) != c.applied || got.Drifted == c.applied {
+			t.Errorf("%s: applied is %q, and drifted is %t", name, got.Applied, got.Drifted)
+		}
+	}
+}
+
 func TestSyncedCountsOnlyWhileIdle(t *testing.T) {
 	s := newScript(t)
 	s.set(syncBy("admin", commitA))
@@ -176,6 +200,9 @@ func TestInventoryHasWhatWasApplied(t *testing.T) {
 	s.restartOperator()
 	if got := s.read().Inventory; got != nil {
 		t.Fatalf("the inventory is %v by a failed comparison", got)
+	}
+	if got := s.read().Tracked; len(got) != 2 || !got[key("a").id()] || !got[key("b").id()] {
+		t.Fatalf("a failed comparison tracks %v", got)
 	}
 }
 

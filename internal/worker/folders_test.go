@@ -1,0 +1,71 @@
+package worker
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"backflow.dev/backflow/internal/applier"
+	"backflow.dev/backflow/internal/folder"
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+)
+
+// The repository has apps/old, whose one object the applier has applied. It lacks apps/new.
+func TestAMissingFolderStaysMissingIfItsApplierWouldPrune(t *testing.T) {
+	flux := object.Applier{Tool: object.Flux, Namespace: "ops", Name: "shop"}
+	target := func(path string) *Target {
+		return &Target{Name: types.NamespacedName{Namespace: "shop"}, Folder: folder.Config{Path: path, Applier: flux}}
+	}
+	for name, c := range map[string]struct {
+		change func(*applier.State)
+		reason string
+	}{
+		"it has left another target's folder": {func(*applier.State) {}, "prune configmap shop/a"},
+		"it builds both folders":              {func(s *applier.State) { s.Roots = append(s.Roots, &render.Context{Path: "apps/old"}) }, ""},
+		"it only tracks the object":           {func(s *applier.State) { s.Inventory, s.Tracked = nil, s.Inventory }, "prune configmap shop/a"},
+		"its source is missing":               {func(s *applier.State) { s.Obstacle = &mirror.Obstacle{Kind: mirror.ApplierNotFound} }, "prune configmap shop/a"},
+		"it follows another branch":           {func(s *applier.State) { s.Obstacle = &mirror.Obstacle{Kind: mirror.ApplierMismatch} }, ""},
+		"it does not consent":                 {func(s *applier.State) { s.Allowed = nil }, "prune its objects"},
+		"it does not consent, and is new":     {func(s *applier.State) { s.Allowed, s.Inventory = nil, nil }, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			state := applier.State{
+				ApplierState: mirror.ApplierState{UID: "1", Prunes: true, Inventory: map[object.ID]bool{{Kind: "ConfigMap", Namespace: "shop", Name: "a"}: true}},
+				Roots:        []*render.Context{{Tool: object.Flux, Path: "apps/new"}}, Allowed: []string{"shop"},
+			}
+			c.change(&state)
+			j := job{
+				targets:  map[mirror.TargetID]*Target{"old": target("apps/old"), "new": target("apps/new")},
+				appliers: map[object.Applier]applier.State{flux: state},
+			}
+			w := writerWith(t, "apps/old/a.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, namespace: shop}\n")
+			w.openAppliedFolders(j)
+			past, err := w.past(t.Context(), j, "new", "")
+			if err != nil {
+				t.Fatal(err)
+			}
+			services := folder.Snapshot{Scope: folder.Scope{Type: &object.Type{Version: "v1", Kind: "Service", Namespaced: true}, Namespace: "shop"}}
+			got := w.folders["new"].Snapshots([]folder.Snapshot{services}, false, past)[0].Diverged
+			if (len(got) == 0) != (c.reason == "") || len(got) > 0 && !strings.Contains(got[0].Reason, c.reason) {
+				t.Errorf("got %v, want %q", got, c.reason)
+			}
+		})
+	}
+}
+
+func writerWith(t *testing.T, name, content string) *writer {
+	t.Helper()
+	w := &writer{repo: gitrepo.New(gitrepo.Remote{}), folders: map[mirror.TargetID]*folder.Folder{}}
+	who := gitrepo.Signature{Name: "Test", Email: "test@example.com", When: time.Now()}
+	var err error
+	w.at, err = w.repo.Commit(w.at, []gitrepo.Change{{Path: name, Content: []byte(content)}}, gitrepo.CommitInfo{Author: who, Committer: who, Message: "Seed"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return w
+}
