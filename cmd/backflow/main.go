@@ -10,7 +10,7 @@ import (
 )
 
 func main() {
-	os.Exit(report(os.Stderr, newRootCommand().ExecuteContext(signals.SetupSignalHandler())))
+	os.Exit(report(os.Stderr, calledAs(newRootCommand(), os.Args).ExecuteContext(signals.SetupSignalHandler())))
 }
 
 func newRootCommand() *cobra.Command {
@@ -21,5 +21,6 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(newOperatorCommand(), newExportCommand(), newDiffCommand(), newCheckCommand(), newSaveCommand(), newVersionCommand())
+	root.AddCommand(newStatusCommand(), newReconcileCommand())
 	return root
 }

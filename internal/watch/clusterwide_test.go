@@ -1,6 +1,7 @@
 package watch_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"backflow.dev/backflow/internal/mirror"
@@ -247,5 +250,26 @@ func TestAStarStandsForTheTypesThatHoldIntent(t *testing.T) {
 		if !slices.Equal(versions[name], want) {
 			t.Errorf("%s is there in %v, want %v", name, versions[name], want)
 		}
+	}
+}
+
+func TestAStarKeepsTheTypesOfAGroupThatIsDown(t *testing.T) {
+	f := newFixture(t)
+	want := must(f.cluster.ResolveAll(t.Context(), false))
+	f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.URL.Path == "/apis/batch/v1" {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		r.Header.Set("Accept", "application/json") // so that each group is asked
+		next.ServeHTTP(w, r)
+	})
+	var got []watch.Resource
+	err := wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, time.Minute, true, func(ctx context.Context) (_ bool, err error) {
+		got, err = f.cluster.ResolveAll(ctx, true)
+		return false, err
+	})
+	if diff := cmp.Diff(want, got); diff != "" || !errors.Is(err, watch.ErrUndiscovered) || !strings.Contains(err.Error(), "batch/v1") {
+		t.Errorf("the error is %v; types:\n%s", err, diff)
 	}
 }

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"backflow.dev/backflow/internal/status"
+)
+
+// exitNotReady is for an answer that is bad news. A failure to get one is exitTrouble.
+const exitNotReady = 1
+
+func newStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status [[KIND/]NAME...]",
+		Short: "Show what is wrong with targets and branches, and what to do",
+		Long: `Show how GitTargets, GitBranches and their KubeProviders stand, what is wrong
+with them, and what to do.
+
+The exit code is 0 if all are ready or suspended, 1 if one is not, and 2 after
+an error.`,
+		Example: "  backflow status -n shop\n  backflow status -A -o json",
+	}
+	flags := addReportFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		query, c, err := flags.query(args)
+		if err != nil {
+			return trouble(err)
+		}
+		report, err := query.Read(cmd.Context(), c)
+		if err == nil {
+			err = flags.print(cmd, query, report)
+		}
+		if err == nil && !report.Only(status.Ready, status.Suspended) {
+			return exitError{code: exitNotReady}
+		}
+		return trouble(err)
+	}
+	return cmd
+}
+
+// reportFlags are those of status and reconcile.
+type reportFlags struct {
+	kube   *kubeFlags
+	output string
+}
+
+func addReportFlags(cmd *cobra.Command) *reportFlags {
+	f := &reportFlags{}
+	cmd.Flags().SortFlags = false
+	cmd.Flags().StringVarP(&f.output, "output", "o", "table", "table or json")
+	// This fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp))
+	f.kube = addKubeFlags(cmd)
+	cmd.ValidArgsFunction = f.kube.completeNames
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return trouble(err) })
+	return f
+}
+
+func (f *reportFlags) query(args []string) (query status.Query, c client.Client, err error) {
+	if f.output != "table" && f.output != "json" {
+		return query, nil, fmt.Errorf("--output is %q; use table or json", f.output)
+	}
+	if query.Names, err = status.ParseNames(args); err != nil {
+		return query, nil, err
+	}
+	c, query.Namespace, err = f.kube.client()
+	return query, c, err
+}
+
+func (f *reportFlags) print(cmd *cobra.Command, query status.Query, report status.Report) error {
+	switch {
+	case f.output == "json":
+		return report.WriteJSON(cmd.OutOrStdout())
+	case len(report.Items) == 0:
+		cmd.PrintErrf("There is no GitTarget or GitBranch %s.\n", query.Where())
+		return nil
+	default:
+		return report.WriteTable(cmd.OutOrStdout(), query.Namespace == "")
+	}
+}

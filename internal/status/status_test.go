@@ -1,0 +1,86 @@
+package status
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
+
+	"backflow.dev/backflow/api/v1alpha1"
+)
+
+func target(t *testing.T, metadata, status string) Item {
+	t.Helper()
+	var o v1alpha1.GitTarget
+	text := "{metadata: {name: shop, namespace: sales, " + metadata + "}, spec: {gitBranchRef: {name: main}}, status: {" + status + "}}"
+	if err := yaml.UnmarshalStrict([]byte(text), &o); err != nil {
+		t.Fatal(err)
+	}
+	return assess(&o)
+}
+
+const isReady = `conditions: [{type: Ready, status: "True"}]`
+
+func TestTheStateSumsUpTheStatus(t *testing.T) {
+	for status, want := range map[string]State{
+		``:                                      Pending,
+		isReady:                                 Ready,
+		isReady + `, observedGeneration: -1`:    Pending,
+		isReady + `, dropped: [{edits: 1}]`:     Ready,
+		isReady + `, refused: [{object: a}]`:    Degraded,
+		isReady + `, pendingPrune: {digest: d}`: Degraded,
+
+		`conditions: [{type: Ready, status: Unknown}]`:                                    Progressing,
+		`conditions: [{type: Ready, status: "False"}]`:                                    Failing,
+		`conditions: [{type: Ready, status: "False", reason: Suspended}]`:                 Suspended,
+		`conditions: [{type: Ready, status: "False"}, {type: Stalled, status: "True"}]`:   Stalled,
+		`conditions: [{type: Ready, status: "True"}, {type: Applied, status: "False"}]`:   Degraded,
+		`conditions: [{type: Ready, status: "True"}, {type: Applied, status: "Unknown"}]`: Ready,
+	} {
+		if got := target(t, "", status).State; got != want {
+			t.Errorf("{%s} is %s, want %s", status, got, want)
+		}
+	}
+}
+
+func TestTheTableSaysEachThingOnceAndAsPlainText(t *testing.T) {
+	const failure = `status: "False", reason: PushFailed, message: "remote:\e[2J\nno"`
+	item := target(t, "", `objects: 3, lastCommit: "0123456789", refused: [{object: configmap sales/a, file: a.yaml, line: 4, reason: mend it}],
+  conditions: [{type: Ready, `+failure+`}, {type: StreamsRunning, `+failure+`}]`)
+	var got strings.Builder
+	if err := (Report{Items: []Item{item}}).WriteTable(&got, true); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(`NAMESPACE   NAME             STATE     REASON       OBJECTS   HELD   COMMIT
+sales       gittarget/shop   Failing   PushFailed   3         0      0123456
+
+gittarget/shop in sales
+  PushFailed: remote: [2J no
+    Mend the branch: backflow status -n sales gitbranch/main
+  Refused: configmap sales/a: a.yaml:4: mend it
+`, got.String()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestOnlyAnAnswerToThisRequestOrALaterOneCounts(t *testing.T) {
+	for _, test := range []struct {
+		annotation, alias, handled, conditions string
+		want                                   bool
+	}{
+		{"ours", "old", "ours", isReady, true},
+		{"later", "old", "later", isReady, true},
+		{"ours", "later", "later", isReady, true},
+		{"ours", "old", "old", isReady, false},
+		{"ours", "old", "earlier", isReady, false},
+		{"ours", "old", "ours", "conditions: [{type: Ready, status: Unknown}]", false},
+	} {
+		r := request{token: "ours", alias: "old"}
+		r.see(target(t, "annotations: {"+v1alpha1.ReconcileAnnotation+": "+test.annotation+", "+v1alpha1.ReconcileAliasAnnotation+": "+test.alias+"}",
+			"lastHandledReconcileAt: "+test.handled+", "+test.conditions))
+		if r.answered != test.want {
+			t.Errorf("%+v: got %t", test, r.answered)
+		}
+	}
+}
