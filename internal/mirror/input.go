@@ -34,6 +34,8 @@ type SetTarget struct {
 	Collections []CollectionID
 	// Applier is zero if there is none.
 	Applier object.Applier
+	// Moved says that its folder is now another.
+	Moved bool
 	// Cursor is read only for a target that is new to the machine.
 	Cursor Cursor
 }

@@ -171,6 +171,7 @@ func (s *session) setTarget(c *command) {
 	if !known {
 		in = mirror.SetTarget{Target: id, Policy: mirror.Policy{MaxPrunePercent: 50, HoldTimeout: 10 * time.Minute}}
 	}
+	moved := c.flag("moved")
 	in.Policy.Suspended, in.Cursor = c.flag("suspended"), s.cursors[id]
 	in.Policy.Isolate = c.flag("isolate") || in.Policy.Isolate
 	in.Policy.AlwaysCatchUp = c.flag("alwaysCatchUp") || in.Policy.AlwaysCatchUp
@@ -190,6 +191,7 @@ func (s *session) setTarget(c *command) {
 		s.cover(&in, name)
 	}
 	s.targets[id] = in
+	in.Moved = moved
 	s.step(in)
 }
 

@@ -83,7 +83,9 @@ func (in SetTarget) apply(m *Machine) {
 	}
 	startsSweeping := in.Policy.Prune == PruneAlways && t.policy.Prune != PruneAlways
 	t.policy = in.Policy
-	m.setApplier(t, in.Applier)
+	if m.setApplier(t, in.Applier); in.Moved && t.applier != nil {
+		t.folder, m.git.stale = folderUnknown, true // an edit must not be what creates it
+	}
 	m.setCollections(t, in.Collections)
 
 	for _, c := range t.collections {

@@ -14,6 +14,7 @@ import (
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/watch"
 )
 
@@ -23,6 +24,7 @@ type target struct {
 	log           logr.Logger
 	metrics       metrics.Target
 	subscriptions map[mirror.CollectionID]*watch.Subscription
+	context       *render.Context
 	cursor        mirror.Cursor
 	lastRead      TargetStatus
 	firstHead     mirror.Revision
@@ -89,12 +91,19 @@ func (w *worker) setTarget(request targetRequest) {
 		w.targets[id] = t
 	}
 	old := t.Target
-	if running && old.Folder.Path != request.Folder.Path {
+	moved := old != nil && old.Folder.Path != request.Folder.Path
+	if running && moved {
 		t.firstHead = ""
+	}
+	if moved || old != nil && old.Folder.Applier != request.Folder.Applier {
+		t.context = nil
 	}
 	t.Target, t.metrics = request.Target, w.options.Metrics.Target(request.Name)
 
-	set := mirror.SetTarget{Target: id, Policy: t.Policy, Applier: t.Folder.Applier, Cursor: request.cursor}
+	set := mirror.SetTarget{Target: id, Policy: t.Policy, Applier: t.Folder.Applier, Moved: moved, Cursor: request.cursor}
+	if f := w.followers[t.Folder.Applier]; f != nil && t.context == nil {
+		t.context, _ = coverage(f.state, t.Target)
+	}
 	if running {
 		w.changeTarget(t, old, set)
 	} else {
@@ -105,7 +114,7 @@ func (w *worker) setTarget(request targetRequest) {
 	}
 	w.step(set)
 	w.refollow()
-	if f := w.followers[t.Folder.Applier]; f != nil && (!running || old.Folder.Applier != f.id || old.Folder.Path != t.Folder.Path) {
+	if f := w.followers[t.Folder.Applier]; f != nil && (!running || moved || old.Folder.Applier != f.id) {
 		f.reread()
 	}
 	if running && fingerprint("", old) != fingerprint("", t.Target) {

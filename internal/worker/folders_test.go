@@ -43,6 +43,7 @@ func TestAMissingFolderStaysMissingIfItsApplierWouldPrune(t *testing.T) {
 				targets:  map[mirror.TargetID]*Target{"old": target("apps/old"), "new": target("apps/new")},
 				appliers: map[object.Applier]applier.State{flux: state},
 			}
+			j.contexts = map[mirror.TargetID]*render.Context{"new": state.Roots[0]}
 			w := writerWith(t, "apps/old/a.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, namespace: shop}\n")
 			w.openAppliedFolders(j)
 			past, err := w.past(t.Context(), j, "new", "")

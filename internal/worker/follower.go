@@ -117,7 +117,9 @@ func (w *worker) observe(f *follower, state applier.State, err error) {
 	}
 	for id, t := range w.targets {
 		if t.Folder.Applier == f.id {
-			_, in.Targets[id] = coverage(state, t.Target)
+			root, barred := coverage(state, t.Target)
+			// An applier that is gone or barred has still made the live objects what they are.
+			t.context, in.Targets[id] = cmp.Or(root, t.context), barred
 		}
 	}
 	w.step(in)

@@ -3,7 +3,9 @@ package worker
 import (
 	"context"
 	"maps"
+	"path"
 	"slices"
+	"strings"
 
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
@@ -27,10 +29,11 @@ type survey struct {
 	of               mirror.Revisions
 	tip              gitrepo.Hash
 	fetched, applied mirror.Location
-	// ours and foreign are the paths that the commits after the applied one
-	// change. They are not known if unread is set.
+	// ours and foreign are the paths that Backflow and others have changed since
+	// the applied commit. They are not known if unread is set.
 	ours, foreign map[string]bool
 	unread        bool
+	commits       int
 }
 
 // survey answers a fetch's questions about appliers, and changes nothing.
@@ -95,6 +98,7 @@ func (w *writer) extend(ctx context.Context, s survey, tip gitrepo.Hash, committ
 	}
 	log, err := w.repo.Log(ctx, tip, from, maxUnapplied)
 	s.ours, s.foreign, s.unread = maps.Clone(s.ours), maps.Clone(s.foreign), len(log) == maxUnapplied
+	s.commits += len(log)
 	for _, entry := range log {
 		paths := s.foreign
 		if isOurs(entry, committer) {
@@ -114,11 +118,13 @@ func isOurs(entry gitrepo.LogEntry, committer object.Author) bool {
 	return entry.Committer == committer.Email && message.HasTrailers(entry.Message)
 }
 
-// anchors are the commits from which the next fetch reads on.
+// anchors are the commits from which the next fetch or snapshot reads on.
 func (w *writer) anchors() []gitrepo.Hash {
 	anchors := []gitrepo.Hash{w.tip.Commit}
 	for _, s := range w.surveys {
-		anchors = append(anchors, s.tip)
+		if anchors = append(anchors, s.tip); !s.unread && s.commits < maxUnapplied {
+			anchors = append(anchors, hashOf(s.of.Applied))
+		}
 	}
 	return anchors
 }
@@ -126,25 +132,56 @@ func (w *writer) anchors() []gitrepo.Hash {
 func (w *writer) standings(j job) map[object.Applier]mirror.Standing {
 	standings := map[object.Applier]mirror.Standing{}
 	for id, s := range w.surveys {
-		foreign := s.unread || w.builds(j, id, s.foreign)
-		standings[id] = mirror.Standing{Fetched: s.fetched, Applied: s.applied, Foreign: foreign, Changed: foreign || w.builds(j, id, s.ours)}
+		// What Backflow wrote for another target, or from another cluster, is somebody else's too.
+		var own, neighbours []string
+		for name := range s.ours {
+			if j.mirrorsInto(id, name) {
+				own = append(own, name)
+			} else {
+				neighbours = append(neighbours, name)
+			}
+		}
+		foreign := slices.Collect(maps.Keys(s.foreign))
+		standing := mirror.Standing{Fetched: s.fetched, Applied: s.applied}
+		standing.Foreign = s.unread || w.reads(j, id, slices.Concat(foreign, neighbours)) ||
+			j.buildsMore(id) && slices.ContainsFunc(foreign, mayBeBuilt)
+		standing.Changed = standing.Foreign || len(own) > 0
+		standings[id] = standing
 	}
 	return standings
 }
 
-// builds reports whether changes to some paths may affect what an applier
-// builds. That is known only of the folders that are a target's.
-func (w *writer) builds(j job, id object.Applier, paths map[string]bool) bool {
-	changed := slices.Collect(maps.Keys(paths))
-	return len(changed) > 0 && slices.ContainsFunc(j.appliers[id].Roots, func(root *render.Context) bool {
-		for target, f := range w.folders {
-			if config := j.targets[target].Folder; config.Applier == id && config.Path == root.Path {
-				return f.Reads(changed)
-			}
+// mirrorsInto reports whether a path is in the folder of one of an applier's targets.
+func (j job) mirrorsInto(id object.Applier, name string) bool {
+	for _, t := range j.targets {
+		if t.Folder.Applier == id && folder.Overlap(t.Folder.Path, name) {
+			return true
 		}
-		return true
-	})
+	}
+	return false
 }
+
+// reads reports whether an applier is known to build with any of the paths.
+func (w *writer) reads(j job, id object.Applier, changed []string) bool {
+	for target, f := range w.folders {
+		if j.targets[target].Folder.Applier == id && f.Reads(changed) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(j.appliers[id].Roots, func(root *render.Context) bool { return slices.ContainsFunc(changed, root.Covers) })
+}
+
+// buildsMore reports whether an applier has a root that is no target's folder, and so may read any file.
+func (j job) buildsMore(id object.Applier) bool {
+	folders := map[string]bool{}
+	for _, t := range j.targets {
+		folders[t.Folder.Path] = folders[t.Folder.Path] || t.Folder.Applier == id
+	}
+	return slices.ContainsFunc(j.appliers[id].Roots, func(root *render.Context) bool { return !folders[root.Path] })
+}
+
+// mayBeBuilt is false for the files that no base is expected to read.
+func mayBeBuilt(name string) bool { return path.Ext(name) != ".md" && !strings.HasPrefix(name, ".git") }
 
 // past returns what a target's applier may have put into the cluster, or nil if it has none.
 func (w *writer) past(ctx context.Context, j job, id mirror.TargetID, applied mirror.Revision) (*folder.Past, error) {
@@ -165,7 +202,7 @@ func (w *writer) past(ctx context.Context, j job, id mirror.TargetID, applied mi
 	}
 	past.Inventory, past.Prunes = inventory, state.Prunes
 	commit := hashOf(applied)
-	if commit.IsZero() {
+	if s := w.surveys[t.Folder.Applier]; commit.IsZero() || s.of.Applied == applied && !s.applied.OnBranch {
 		return past, nil
 	}
 	if contained, err := w.repo.Contains(ctx, w.at, commit); !contained {

@@ -12,6 +12,7 @@ import (
 	"backflow.dev/backflow/internal/message"
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
 )
 
 // maxRecoveredCommits bounds the history read for trailers after a restart.
@@ -25,18 +26,21 @@ type job struct {
 	targets map[mirror.TargetID]*Target
 	// appliers are as they were last read.
 	appliers map[object.Applier]applier.State
+	// contexts are the last in which an applier was known to build each folder.
+	contexts map[mirror.TargetID]*render.Context
 }
 
 func (w *worker) job(fetch *mirror.Fetch, publish *mirror.Publish) job {
 	j := job{
 		fetch: fetch, publish: publish, branch: w.branch,
 		targets: map[mirror.TargetID]*Target{}, appliers: map[object.Applier]applier.State{},
+		contexts: map[mirror.TargetID]*render.Context{},
 	}
 	for id, f := range w.followers {
 		j.appliers[id] = f.state
 	}
 	for id, t := range w.targets {
-		j.targets[id] = t.Target
+		j.targets[id], j.contexts[id] = t.Target, t.context
 	}
 	return j
 }

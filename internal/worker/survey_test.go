@@ -1,0 +1,54 @@
+package worker
+
+import (
+	"testing"
+
+	"backflow.dev/backflow/internal/applier"
+	"backflow.dev/backflow/internal/folder"
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+)
+
+func TestWhoseCommitsAnApplierHasYetToApply(t *testing.T) {
+	const mirrored, byHand = "Edit\n\nBackflow-Author: unknown", "Edit"
+	argo, backflow := object.Applier{Tool: object.ArgoCD, Name: "shop"}, object.Author{Email: "backflow@example.org"}
+	for name, c := range map[string]struct {
+		root, file, message, committer string
+		changed, foreign               bool
+	}{
+		"our edit":                      {"apps/shop", "apps/shop/a.yaml", mirrored, backflow.Email, true, false},
+		"a person's":                    {"apps/shop", "apps/shop/a.yaml", byHand, backflow.Email, true, true},
+		"a cherry-pick of ours":         {"apps/shop", "apps/shop/a.yaml", mirrored, "ada@example.org", true, true},
+		"a person's, elsewhere":         {"apps/shop", "base/a.yaml", byHand, "ada@example.org", false, false},
+		"another target's, in the root": {"apps", "apps/blog/a.yaml", mirrored, backflow.Email, true, true},
+		"another target's, elsewhere":   {"apps", "infra/a.yaml", mirrored, backflow.Email, false, false},
+		"what may be the root's base":   {"apps", "base/a.yaml", byHand, "ada@example.org", true, true},
+		"a README":                      {"apps", "README.md", byHand, "ada@example.org", false, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := writerWith(t, "apps/shop/a.yaml", "# first\n")
+			applied, who := revision(w.at), gitrepo.Signature{Email: c.committer}
+			var err error
+			if w.at, err = w.repo.Commit(w.at, []gitrepo.Change{{Path: c.file, Content: []byte("# second\n")}},
+				gitrepo.CommitInfo{Author: who, Committer: who, Message: c.message}); err != nil {
+				t.Fatal(err)
+			}
+			j := job{
+				branch:   Branch{Committer: backflow},
+				fetch:    &mirror.Fetch{Locate: map[object.Applier]mirror.Revisions{argo: {Applied: applied}}, Heads: []mirror.Revision{applied, revision(w.at)}},
+				targets:  map[mirror.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps/shop", Applier: argo}}},
+				appliers: map[object.Applier]applier.State{argo: {Roots: []*render.Context{{Path: c.root}}}},
+			}
+			if w.surveys, err = w.survey(t.Context(), j, gitrepo.Tip{Commit: w.at, Exists: true}, false); err != nil {
+				t.Fatal(err)
+			}
+			w.openAppliedFolders(j)
+			want := mirror.Standing{Applied: mirror.Location{OnBranch: true, After: applied}, Changed: c.changed, Foreign: c.foreign}
+			if got := w.standings(j)[argo]; got != want {
+				t.Errorf("got %+v, want %+v", got, want)
+			}
+		})
+	}
+}
