@@ -8,10 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/save"
 )
 
@@ -28,22 +25,19 @@ func newSaveCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&request.Message, "message", "m", "", "why the edits were made (required)")
 	cmd.Flags().DurationVar(&timeout, "timeout", 2*time.Minute, "how long to wait for the push")
 	kube := addKubeFlags(cmd)
+	cmd.Flags().Lookup("all-namespaces").Hidden = true
+	cmd.ValidArgsFunction = kube.completeNames
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if strings.TrimSpace(request.Message) == "" {
 			return errors.New(`say why, such as -m "Scale up for the sale"`)
 		}
 		if len(args) > 0 {
-			request.Target = args[0]
+			request.Target = strings.TrimPrefix(args[0], "gittarget/")
 		}
-		config, namespace, err := kube.cluster()
-		if err != nil {
-			return err
+		if kube.allNamespaces {
+			return errors.New("a save is for one GitTarget; name its namespace with -n")
 		}
-		scheme := runtime.NewScheme()
-		if err := v1alpha1.AddToScheme(scheme); err != nil {
-			return err
-		}
-		c, err := client.New(config, client.Options{Scheme: scheme})
+		c, namespace, err := kube.client()
 		if err != nil {
 			return err
 		}
