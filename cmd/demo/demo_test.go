@@ -82,17 +82,18 @@ func TestDemo(t *testing.T) {
 		r.await("Delete an object")
 		var changed []string
 		for _, line := range r.seen {
-			if strings.HasPrefix(line, "+ ") || strings.HasPrefix(line, "- ") {
+			if strings.HasPrefix(line, "+ ") || strings.HasPrefix(line, "- ") || strings.HasPrefix(line, "Author: ") {
 				changed = append(changed, strings.Join(strings.Fields(line), " "))
 			}
 		}
 		want := []string{
-			"- count: 2 # enough for a weekday", "+ count: 5 # enough for a weekday",
-			"+ name: settings", "+ BANNER: Everything half price",
+			"Author: alice <alice@example.org>", "- count: 2 # enough for a weekday", "+ count: 5 # enough for a weekday",
+			"Author: bob <bob@example.org>", "+ name: settings", "+ BANNER: Everything half price",
 		}
 		if diff := cmp.Diff(want, changed); diff != "" {
 			t.Errorf("changed lines (-want +got):\n%s", diff)
 		}
+		r.await("Author: alice <alice@example.org>")
 		r.await("deleted file")
 		r.await("-- coupons.yaml")
 		r.expectCleanExit()

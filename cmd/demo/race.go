@@ -24,10 +24,10 @@ func (d *demo) handOver(ctx context.Context) error {
 }
 
 // loseRace keeps the scaling out of Git until the applier has undone it.
-func (d *demo) loseRace(ctx context.Context, scale edit) error {
+func (d *demo) loseRace(ctx context.Context, scale edit, user client.Client) error {
 	d.slowPushes.Lock()
 	defer d.slowPushes.Unlock()
-	if err := scale.do(ctx, d.client); err != nil {
+	if err := scale.do(ctx, user); err != nil {
 		return err
 	}
 	d.screen.say("The Git server is slow today, so %s gets there first ...", d.applier.name)

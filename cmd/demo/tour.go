@@ -32,26 +32,27 @@ type demo struct {
 
 // edit is one stop of the tour. Command is how a person would make it.
 type edit struct {
-	title, command string
-	do             func(context.Context, client.Client) error
+	title, user, command string
+	do                   func(context.Context, client.Client) error
 }
+
+func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: namespace, Name: name} }
 
 func edits() []edit {
 	const banner = `{"data":{"BANNER":"Everything half price"}}`
-	named := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: namespace, Name: name} }
 	return []edit{{
-		title: "Scale a Deployment", command: "scale deployment web --replicas 5",
+		title: "Scale a Deployment", user: "alice", command: "scale deployment web --replicas 5",
 		do: func(ctx context.Context, c client.Client) error {
 			scale := &autoscalingv1.Scale{Spec: autoscalingv1.ScaleSpec{Replicas: 5}}
 			return c.SubResource("scale").Update(ctx, &appsv1.Deployment{ObjectMeta: named("web")}, client.WithSubResourceBody(scale))
 		},
 	}, {
-		title: "Edit a ConfigMap", command: "patch configmap settings -p '" + banner + "'",
+		title: "Edit a ConfigMap", user: "bob", command: "patch configmap settings -p '" + banner + "'",
 		do: func(ctx context.Context, c client.Client) error {
 			return c.Patch(ctx, &corev1.ConfigMap{ObjectMeta: named("settings")}, client.RawPatch(types.MergePatchType, []byte(banner)))
 		},
 	}, {
-		title: "Delete an object", command: "delete configmap coupons",
+		title: "Delete an object", user: "alice", command: "delete configmap coupons",
 		do: func(ctx context.Context, c client.Client) error {
 			return c.Delete(ctx, &corev1.ConfigMap{ObjectMeta: named("coupons")})
 		},
@@ -65,6 +66,9 @@ func (d *demo) tour(ctx context.Context) error {
 	if err := d.adopt(ctx); err != nil {
 		return err
 	}
+	if err := d.awaitReviews(ctx, &appsv1.Deployment{ObjectMeta: named("web")}, &corev1.ConfigMap{ObjectMeta: named("settings")}); err != nil {
+		return err
+	}
 	for i, e := range edits() {
 		if err := d.visit(ctx, e, d.applier != nil && i == 0); err != nil {
 			return fmt.Errorf("%s: %w; the operator logged:\n%s", e.command, err, d.operator.Logs())
@@ -74,15 +78,19 @@ func (d *demo) tour(ctx context.Context) error {
 }
 
 // visit makes an edit and shows its commit. In a race, the applier first undoes it.
-func (d *demo) visit(ctx context.Context, e edit, race bool) (err error) {
+func (d *demo) visit(ctx context.Context, e edit, race bool) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	d.screen.heading(e.title)
-	d.screen.say("$ kubectl -n %s %s", namespace, e.command)
+	d.screen.say("%s$ kubectl -n %s %s", e.user, namespace, e.command)
+	user, err := d.clientOf(e.user)
+	if err != nil {
+		return err
+	}
 	if race {
-		err = d.loseRace(ctx, e)
+		err = d.loseRace(ctx, e, user)
 	} else {
-		err = e.do(ctx, d.client)
+		err = e.do(ctx, user)
 	}
 	if err != nil {
 		return err

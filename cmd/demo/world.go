@@ -59,7 +59,12 @@ func (w *world) start(ctx context.Context, s screen) error {
 	}); err != nil {
 		return err
 	}
-	return s.during("Starting the operator", func() (err error) {
+	return s.during("Starting the operator", func() error {
+		webhook, err := cluster.FreeAddresses(1)
+		if err != nil {
+			return err
+		}
+		options.Args = []string{"--webhook-bind-address", webhook[0]}
 		w.operator, err = cluster.StartOperator(ctx, options)
 		return err
 	})

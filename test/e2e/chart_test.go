@@ -61,8 +61,13 @@ func chartLifecycle(r *helmRelease, serverSide bool) {
 	leader := r.runPod("backflow")
 	r.WaitReady(target)
 	standby := r.runPod("backflow")
-	r.SetValue("a", "two")
+	r.WaitReviewed("ConfigMap/a", leader)
+	r.AsUser("alice").SetValue("a", "two")
 	r.WaitValue("a", "two")
+	if author := r.RunGit("log", "-1", "--format=%an", "main"); author != "alice" {
+		r.T.Errorf("the author of alice's edit is %s", author)
+	}
+	r.waitAccess(false, "update validatingwebhookconfigurations.admissionregistration.k8s.io default", "update secrets "+r.home)
 	r.waitAccess(false, "list secrets default", "patch configmaps default", "list pods default",
 		"get leases.coordination.k8s.io kube-system", "update gittargets.backflow.dev default")
 	installed := uids()
@@ -84,6 +89,9 @@ func chartLifecycle(r *helmRelease, serverSide bool) {
 	r.helm("", "uninstall", "backflow")
 	if err := r.Client.Get(r.T.Context(), client.ObjectKey{Namespace: r.home, Name: "backflow"}, r.Ref("Deployment/backflow")); !apierrors.IsNotFound(err) {
 		r.T.Errorf("reading the Deployment after the uninstall: %v", err)
+	}
+	if left := r.kubectl("get", "validatingwebhookconfigurations", "--output=name"); left != "" {
+		r.T.Errorf("the uninstall left %s", left)
 	}
 	r.waitAccess(false, "get secrets default", "list configmaps default")
 

@@ -143,6 +143,10 @@ func (r *helmRelease) runPod(deployment string) *cluster.Operator {
 	if args[0] != "operator" {
 		r.T.Fatalf("the container's arguments are %q", args)
 	}
+	// There is no Service here, so the API server calls the webhook at its address.
+	webhook, err := cluster.FreeAddresses(1)
+	r.Must(err)
+	args = append(args, "--webhook-bind-address="+webhook[0], "--webhook-replica-host=")
 	operator, err := cluster.StartOperator(r.T.Context(), cluster.OperatorOptions{
 		Kubeconfig: kubeconfig, Namespace: r.home,
 		Args: slices.DeleteFunc(args[1:], func(arg string) bool {
