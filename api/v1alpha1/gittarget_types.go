@@ -90,6 +90,7 @@ type GitBranchReference struct {
 	// Name is the GitBranch's name.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
 	Name string `json:"name"`
 
 	// Namespace is the target's own by default. The GitBranch must admit the

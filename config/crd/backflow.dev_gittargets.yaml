@@ -301,6 +301,7 @@ spec:
                     description: Name is the GitBranch's name.
                     maxLength: 253
                     minLength: 1
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
                   namespace:
                     description: |-

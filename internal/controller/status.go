@@ -93,8 +93,9 @@ type note struct {
 	// requests are the values of the two annotations, and request the one that changed last.
 	requests [2]string
 	request  string
-	// access is what a target's streams were last started with.
-	access grant.Access
+	// provider and access are what a target's streams were last started with.
+	provider string
+	access   grant.Access
 }
 
 func (r *reporter) note(obj client.Object, status *v1alpha1.ReconcileStatus) *note {

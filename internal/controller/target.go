@@ -216,8 +216,12 @@ func (r *targetReconciler) admitAndRun(ctx context.Context, target *v1alpha1.Git
 		found, err = r.run(ctx, target, a, permit, n.request)
 	}
 	if err == nil {
-		n.access = permit.Access
-	} else if permit.provider != nil && !permit.Covers(n.access) {
+		n.provider, n.access = permit.provider.Name, permit.Access
+		return found, nil
+	}
+	// Nobody looks at the grants of a branch or a provider that the spec no longer names.
+	r.leaveOtherBranch(target)
+	if n.provider != target.Spec.KubeProviderRef.Name || permit.provider != nil && !permit.Covers(n.access) {
 		r.pool.SuspendTarget(name)
 	}
 	return found, err

@@ -165,3 +165,17 @@ func TestAWrongGrantIsNamed(t *testing.T) {
 	provider := createProvider(s, "allowedGitTargets: [{from: Selector, selector: {matchExpressions: [{key: a, operator: Near}]}}]")
 	s.WaitNotReady(provider, "InvalidSpec", "spec.allowedGitTargets[0].selector")
 }
+
+// Reading such a name would fail for ever, and a failed read leaves a worker as it is.
+func TestAReferenceThatCanNameNothingIsRefused(t *testing.T) {
+	s := shared(t)
+	for kind, spec := range map[string]string{
+		"GitTarget": "gitBranchRef: {name: team/main}, path: a, collections: [{resources: [configmaps]}]",
+		"GitBranch": "url: 'https://git.invalid/a.git', secretRef: {name: team/git}",
+	} {
+		err := s.TryCreate("{apiVersion: backflow.dev/v1alpha1, kind: %s, metadata: {name: bad}, spec: {%s}}", kind, spec)
+		if err == nil || !strings.Contains(err.Error(), "Ref.name in body should match") {
+			t.Errorf("%s: got %v, want the name refused", kind, err)
+		}
+	}
+}

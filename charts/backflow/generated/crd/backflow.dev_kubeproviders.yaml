@@ -354,6 +354,7 @@ spec:
                         description: Name is the object's name.
                         maxLength: 253
                         minLength: 1
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                         type: string
                     required:
                     - name
