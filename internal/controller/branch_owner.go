@@ -73,9 +73,12 @@ func (r *branchReconciler) contest(ctx context.Context, branch *v1alpha1.GitBran
 	if owner.obj == branch {
 		return nil, nil
 	}
-	lost := because(stalled, v1alpha1.ReasonBranchConflict,
-		"GitBranch %s owns this branch of this repository; use that one, or choose another branch", client.ObjectKeyFromObject(owner.obj))
 	refusal, err := r.canPush(ctx, branch)
+	who := "GitBranch " + client.ObjectKeyFromObject(owner.obj).String()
+	if refusal != nil && owner.obj.GetNamespace() != branch.Namespace { // knowing a URL earns no names
+		who = "A GitBranch of another namespace"
+	}
+	lost := because(stalled, v1alpha1.ReasonBranchConflict, "%s owns this branch of this repository; use that one, or choose another branch", who)
 	if refusal != nil {
 		lost.message += ". This one cannot push: " + refusal.Error()
 	}
@@ -118,10 +121,13 @@ func (r *branchReconciler) canPush(ctx context.Context, branch *v1alpha1.GitBran
 	if invalid != nil {
 		return errors.New(invalid.message), nil
 	}
-	refusal = r.probes.check(ctx, client.ObjectKeyFromObject(branch), remote)
-	// An outage says nothing against one that has been working.
+	name := client.ObjectKeyFromObject(branch)
+	refusal = r.probes.check(ctx, name, remote)
+	// An outage says nothing against one that has been working. The status of an
+	// earlier spec may be about another remote.
+	current := branch.Status.ObservedGeneration == branch.Generation || r.pool.Owns(name, remoteKey(branch))
 	worked := branch.Status.Head != "" || meta.IsStatusConditionTrue(branch.Status.Conditions, v1alpha1.ConditionReady)
-	if worked && !errors.Is(refusal, gitrepo.ErrDenied) {
+	if current && worked && !errors.Is(refusal, gitrepo.ErrDenied) {
 		refusal = nil
 	}
 	return refusal, nil
