@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -67,6 +68,11 @@ func (r *branchReconciler) changeHands(ctx context.Context, branch *v1alpha1.Git
 		branch.Status.Shard = r.shard.String()
 	} else if holder == r.shard.String() {
 		branch.Status.Shard = ""
+		// There may be no next shard to correct it.
+		if meta.IsStatusConditionTrue(branch.Status.Conditions, v1alpha1.ConditionReady) {
+			because(progressing, v1alpha1.ReasonProgressing, "Nothing is mirrored until a shard whose selector matches the labels takes the branch").
+				setConditions(&branch.Status.ReconcileStatus, branch.Status.ObservedGeneration)
+		}
 	}
 	r.waits.forget(name)
 	if branch.Status.Shard == holder {

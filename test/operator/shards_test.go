@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/test/cluster"
 	"backflow.dev/backflow/test/scenario"
 )
@@ -73,4 +76,8 @@ func TestShardsShareTheBranchesAndHandThemOver(t *testing.T) {
 	standby := run("size=large")
 	editWhile(s, "failover", large.Kill, func() bool { return serves(standby, s) })
 	equal(t, "the other shard serves it", serves(rest, s), false)
+
+	rest.Kill()
+	s.Patch(scenario.Branch, "metadata: {labels: {size: small}}")
+	s.WaitCondition(scenario.Branch, v1alpha1.ConditionReady, metav1.ConditionUnknown, "until a shard")
 }
