@@ -69,6 +69,9 @@ func (r *branchReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		return reconcile.Result{}, err
 	}
 	if err != nil {
+		if branch.Spec.Commit.Signing != nil {
+			r.pool.PauseUnsigned(request.NamespacedName) // its spec may be from before signing was asked for
+		}
 		found = because(retrying, v1alpha1.ReasonReadFailed, "Nothing was changed, and this is retried: %v", err)
 	}
 	result, err := r.finish(ctx, read, branch, &branch.Status.ReconcileStatus, note, found)

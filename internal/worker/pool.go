@@ -90,6 +90,20 @@ func (p *Pool) SetBranch(b Branch) (BranchStatus, error) {
 	return status, err
 }
 
+// PauseUnsigned has a branch's worker retain its edits until the next SetBranch, unless it signs its commits.
+func (p *Pool) PauseUnsigned(name types.NamespacedName) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if w := p.workers[name]; w != nil {
+		_ = w.do(func() { // a worker that has stopped pushes nothing
+			if b := w.branch; b.Signer == nil {
+				b.Settings.Paused = true
+				w.setBranch(b, nil)
+			}
+		})
+	}
+}
+
 func (p *Pool) run(w *worker) {
 	p.options.Metrics.Workers.Inc()
 	defer p.options.Metrics.Workers.Dec()
