@@ -77,7 +77,11 @@ func (m *manifest) reveal(rules *object.Rules, before, after *object.Object) {
 }
 
 // isOpaque reports whether a revealed manifest has values that no hash tells anything about.
-func (m *manifest) isOpaque() bool { return m.stored.Encrypted() && !m.stored.Hashed() }
+// Without an applier the cluster wins, so a snapshot replaces a document with the hashes of
+// another key. With one it would spare the values as the applier's, and none would ever match.
+func (m *manifest) isOpaque() bool {
+	return m.stored.Encrypted() && (!m.stored.Hashed() || !m.config.Applier.IsZero() && !m.stored.HashedWith(m.config.Secrets.Hash))
+}
 
 // dataOf returns the data of a Secret's manifest, with stringData folded in as the server does.
 func dataOf(manifest object.Fields) object.Fields {

@@ -288,3 +288,18 @@ func TestASecretUnderFluxNeverUndoesACommit(t *testing.T) {
 		v.holds(secretFile, "a=2", "b=1")
 	})
 }
+
+func TestASecretUnderFluxOutlivesItsHashKey(t *testing.T) {
+	inBothVaults(t, func(t *testing.T, v *vault) {
+		v.under(render.Context{Tool: object.Flux, Decrypts: true})
+		v.land(v.change(nil, db(t, "", "a=1", "b=1")))
+
+		// A new cluster is built from the repository.
+		v.config.Secrets.Hash = sops.NewHashKey()
+		applied := db(t, "managedFields: [{manager: kustomize-controller, operation: Apply, apiVersion: v1, fieldsV1: {'f:data': {'f:a': {}, 'f:b': {}}}}]", "a=1", "b=1")
+		verdict := v.list(applied)
+		equal(t, "changed or ahead", verdict.Changed || verdict.Ahead, false)
+		v.land(v.change(applied, db(t, "", "a=2", "b=1")))
+		v.holds(secretFile, "a=2", "b=1")
+	})
+}

@@ -26,6 +26,12 @@ func (d Document) Hashed() bool {
 	return found
 }
 
+// HashedWith reports whether its hashes were made with this key.
+func (d Document) HashedWith(key HashKey) bool {
+	hashes, _ := d.metadata()[hashesKey].(object.Fields)
+	return hashes[keyEntry] == key.fingerprint()
+}
+
 // SharesMAC reports whether the two were encrypted together, as one file.
 func (d Document) SharesMAC(other Document) bool {
 	return d.Encrypted() && object.Equal(d.metadata()["mac"], other.metadata()["mac"])

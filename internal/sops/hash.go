@@ -12,6 +12,9 @@ import (
 // writes the file, which is when the hashes would be stale.
 const hashesKey = "backflow_hashes"
 
+// keyEntry, among the hashes, tells which key made them. No value has this address.
+const keyEntry = "key"
+
 // HashKey keeps whoever reads the repository from testing guesses against the hashes.
 type HashKey [32]byte
 
@@ -28,6 +31,8 @@ func ParseHashKey(b []byte) (HashKey, error) {
 
 // Format keeps the key out of anything that prints it.
 func (HashKey) Format(f fmt.State, _ rune) { fmt.Fprint(f, "(hash key)") }
+
+func (k HashKey) fingerprint() string { return k.sum("", "") }
 
 // sum is salted with the ciphertext. Equal values thus have unequal hashes, and
 // having a guess mirrored tells nothing about another Secret.

@@ -106,7 +106,7 @@ func newEncryption(k Keys) (*encryption, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &encryption{hashKey: k.Hash, hashes: object.Fields{}, plaintexts: map[string]string{}}
+	e := &encryption{hashKey: k.Hash, hashes: object.Fields{keyEntry: k.Hash.fingerprint()}, plaintexts: map[string]string{}}
 	if e.aead, err = cipher.NewGCMWithNonceSize(block, nonceSize); err != nil {
 		return nil, err
 	}
