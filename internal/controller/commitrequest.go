@@ -125,10 +125,11 @@ func (r *requestReconciler) advance(ctx context.Context, request *v1alpha1.Commi
 				"The webhook did not see who made this request, so the edits land without its message; try again")), 0, nil
 		}
 	}
-	answer := make(chan *mirror.Saved, 1)
+	// The worker must not read the request, which a status write overwrites.
+	answer, key := make(chan *mirror.Saved, 1), client.ObjectKeyFromObject(request)
 	if r.pool.Save(name, in, func(saved *mirror.Saved) {
 		answer <- saved
-		r.ended.fire(client.ObjectKeyFromObject(request))
+		r.ended.fire(key)
 	}) {
 		s.answer = answer
 		return s.progress(request), 0, nil

@@ -1,6 +1,7 @@
 package operator_test
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"strings"
@@ -65,6 +66,40 @@ func TestSave(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestASaveTakesOnlyTheCallersEdits(t *testing.T) {
+	s := private(t)
+	s.ConfigMap("a", "one")
+	s.ConfigMap("b", "one")
+	operator, _ := s.RunWebhook()
+	s.Mirror(longWindow, "")
+	s.WaitReviewed("ConfigMap/a", operator)
+	config, err := s.Cluster.User("alice", "system:masters")
+	s.Must(err)
+	alices, err := s.Cluster.WriteKubeconfig(config)
+	s.Must(err)
+	before := s.Head()
+
+	s.AsUser("bob").SetValue("b", "two")
+	s.Eventually(func() error {
+		if s.Total("backflow_attributions_total", map[string]string{"outcome": "named"}, operator) == 0 {
+			return errors.New("the edit has not been seen")
+		}
+		return nil
+	})
+	if out, code := save(s, alices, "-m", "Not mine"); code != 0 || !strings.Contains(out, "No edit of yours") {
+		t.Errorf("with only another user's edit waiting: %d, %q", code, out)
+	}
+	equal(t, "the head", s.Head(), before)
+
+	s.AsUser("alice").SetValue("a", "two")
+	out, code := save(s, alices, "-m", "Prepare for the sale")
+	equal(t, "output", out, "Pushed commit "+s.Head())
+	equal(t, "exit code", code, 0)
+	equal(t, "authors", s.RunGit("log", "--format=%an", before+"..main"), "alice\nbob")
+	equal(t, "the commit with a message", s.RunGit("log", "--format=%an: %s", "--name-only", "--grep=sale", "--grep=mine", before+"..main"),
+		"alice: Prepare for the sale\n\n"+s.Path("configmaps", "a"))
 }
 
 func TestASaveThatACrashCutsShortStillEnds(t *testing.T) {
