@@ -93,6 +93,7 @@ func TestJoin(t *testing.T) {
 	managed := func(raw, manager string) string {
 		return strings.Replace(raw, `"uid"`, `"managedFields":[{"manager":"`+manager+`"}],"uid"`, 1)
 	}
+	deleting := strings.Replace(one, `"uid"`, `"deletionTimestamp":"2026-01-01T00:00:00Z","uid"`, 1)
 	type reviews = []*admissionv1.AdmissionRequest
 	for name, c := range map[string]struct {
 		reviews             reviews
@@ -117,6 +118,7 @@ func TestJoin(t *testing.T) {
 		"another base":          {reviews{review("alice", state(0, `"replicas":1`), two)}, one, stored, "unseen"},
 		"another object":        {reviews{review("alice", strings.Replace(one, `"u"`, `"v"`, 1), two)}, one, stored, "unseen"},
 		"an earlier deletion":   {reviews{review("alice", one, "")}, stored, "", "unseen"},
+		"a repeated deletion":   {reviews{review("bob", deleting, "")}, deleting, "", "unseen"},
 		"another count":         {reviews{scaling("alice", 1, 1, 3)}, one, stored, "unseen"},
 		"more than the count":   {reviews{scaling("alice", 1, 1, 2)}, one, state(2, `"replicas":2,"paused":true`), "unseen"},
 		"a count and a removal": {reviews{scaling("alice", 1, 1, 2)}, state(1, `"replicas":1,"paused":true`), stored, "unseen"},

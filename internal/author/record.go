@@ -57,7 +57,7 @@ func reviewed(review *admissionv1.AdmissionRequest) (Key, bool) {
 	switch op := review.Operation; {
 	case op == admissionv1.Create && after != nil:
 		return creation(after.UID), true
-	case op == admissionv1.Delete && before != nil:
+	case op == admissionv1.Delete && before != nil && !before.Deleting:
 		return deletion(before), true
 	case op == admissionv1.Update && before != nil && after != nil && !before.SameContent(after):
 		return update(before, after), true

@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/tools/cache"
 	retryutil "k8s.io/client-go/util/retry"
+
+	"backflow.dev/backflow/api/v1alpha1"
 )
 
 // The keys of the Secret, beside its certificates.
@@ -116,7 +118,9 @@ func (s *Server) editSecret(ctx context.Context, edit func(map[string][]byte) er
 		secret, err := secrets.Get(ctx, s.options.Name, metav1.GetOptions{})
 		missing := apierrors.IsNotFound(err)
 		if missing {
-			secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: s.options.Name}}
+			secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{
+				Name: s.options.Name, Annotations: map[string]string{v1alpha1.IgnoreAnnotation: "true"},
+			}}
 		} else if err != nil {
 			return err
 		}
