@@ -110,7 +110,7 @@ func (r *requestReconciler) advance(ctx context.Context, request *v1alpha1.Commi
 		return nil, 0, err
 	case refusal != nil:
 		return new(because(stalled, v1alpha1.ReasonGitTargetNotReady, "GitTarget %s is not mirroring: %s", name, refusal.message)), 0, nil
-	case !r.shard.serves(admission.branch) && (len(request.Status.Conditions) > 0 || waited < targetPatience):
+	case !r.shard.serves(admission.branch) && (waited < targetPatience || len(request.Status.Conditions) > 0 && admission.branch.Status.Shard != ""):
 		return nil, recheckNotReady, nil
 	case len(request.Status.Conditions) > 0:
 		return interrupted(), 0, nil

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,8 @@ const (
 )
 
 // +kubebuilder:rbac:groups="",namespace=backflow,resources=secrets,verbs=create
+
+var errBadHashKey = errors.New("delete the Secret, and a new one is made")
 
 // hashKeys keeps the key of the hashes in SOPS documents, in a Secret that all replicas and shards share.
 type hashKeys struct {
@@ -41,7 +44,7 @@ func (h hashKeys) get(ctx context.Context) (sops.HashKey, error) {
 	}
 	key, err := sops.ParseHashKey(secret.Data[hashKeyEntry])
 	if err != nil {
-		return key, fmt.Errorf("the entry %q of Secret %s is not valid: %w; delete the Secret, and a new one is made", hashKeyEntry, name, err)
+		return key, fmt.Errorf("the entry %q of Secret %s is not valid: %w; %w", hashKeyEntry, name, err, errBadHashKey)
 	}
 	return key, nil
 }

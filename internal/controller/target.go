@@ -259,7 +259,7 @@ func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, 
 	if resolved.pending {
 		return halt(cmp.Or(from.outage, awaiting(permit.provider.Name)))
 	}
-	if err := r.addKeys(ctx, target, config); err != nil {
+	if err := r.addKeys(ctx, resolved, config); err != nil {
 		return outcome{}, err
 	}
 	config.Request = request

@@ -2,8 +2,10 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"backflow.dev/backflow/api/v1alpha1"
@@ -24,13 +26,20 @@ func recipientsOf(target *v1alpha1.GitTarget) (sops.Recipients, error) {
 	return sops.ParseRecipients(target.Spec.Encryption.Age.Recipients)
 }
 
-// addKeys lets the folder write Secrets, if the target mirrors any.
-func (r *targetReconciler) addKeys(ctx context.Context, target *v1alpha1.GitTarget, config *worker.Target) error {
-	if !slices.ContainsFunc(config.Collections, func(c worker.Collection) bool { return isSecrets(c.Scope.Resource) }) {
+// addKeys lets the folder write Secrets, if the target mirrors any. Without a
+// usable hash key it leaves them out, and the other types go on.
+func (r *targetReconciler) addKeys(ctx context.Context, resolved *resolution, config *worker.Target) error {
+	ofSecrets := func(c worker.Collection) bool { return isSecrets(c.Scope.Resource) }
+	if !slices.ContainsFunc(config.Collections, ofSecrets) {
 		return nil
 	}
-	recipients, _ := recipientsOf(target) // targetConfig has checked them
+	recipients, _ := recipientsOf(resolved.target) // targetConfig has checked them
 	key, err := r.hashKeys.get(ctx)
+	if apierrors.IsForbidden(err) || errors.Is(err, errBadHashKey) {
+		config.Collections = slices.DeleteFunc(config.Collections, ofSecrets)
+		resolved.unresolved = append(resolved.unresolved, because(stalled, v1alpha1.ReasonEncryptionFailed, "%v", err))
+		return nil
+	}
 	if err == nil {
 		config.Folder.Secrets = &sops.Keys{Recipients: recipients, Hash: key}
 	}

@@ -81,4 +81,13 @@ func TestSecretsAreMirroredEncryptedOrNotAtAll(t *testing.T) {
 	s.Delete("Secret/db")
 	s.WaitGone(file)
 	s.ExpectUntold(first, second, third)
+
+	home := s.In("default")
+	s.Must(s.Operator.Stop())
+	home.Delete("Secret/backflow-hash-key")
+	home.Create("{apiVersion: v1, kind: Secret, metadata: {name: backflow-hash-key}, stringData: {key: short}}")
+	s.RunOperator()
+	s.WaitNotReady(scenario.Target, v1alpha1.ReasonEncryptionFailed, "backflow-hash-key")
+	s.SetValue("a", "three")
+	s.WaitValue("a", "three")
 }
