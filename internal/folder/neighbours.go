@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -124,12 +125,14 @@ func (n *neighbours) readersOf(dir string, own render.Inputs) (readers, error) {
 
 // dependentViews builds the dependents. One that does not build has no view.
 func (o *overlay) dependentViews() map[string]*view {
-	views := map[string]*view{}
+	views, builders := map[string]*view{}, map[string]*render.Builder{}
 	for _, dir := range o.readers.dependents {
-		if result, err := new(render.Builder).Build(o.work, dir); err == nil {
+		builders[dir] = cmp.Or(o.dependentBuilders[dir], new(render.Builder))
+		if result, err := builders[dir].Build(o.work, dir); err == nil {
 			views[dir] = newView(result, nil, func(*render.Source) bool { return true })
 		}
 	}
+	o.dependentBuilders = builders
 	return views
 }
 

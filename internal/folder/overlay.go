@@ -27,6 +27,8 @@ type overlay struct {
 	apart []string
 
 	builder render.Builder
+	// dependentBuilders are by the folder that they build.
+	dependentBuilders map[string]*render.Builder
 	// view is the build with all that is planned. It is empty while broken is set.
 	view   *view
 	broken *mirror.Problem

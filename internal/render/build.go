@@ -28,6 +28,9 @@ type Result struct {
 	// Layers are in the order in which they transform.
 	Layers []*Layer
 	Inputs Inputs
+	// Built counts the objects that went through kustomize for this result. The
+	// others are known to be as in the builder's last one.
+	Built int
 
 	root *Layer
 }
@@ -46,10 +49,12 @@ type Object struct {
 }
 
 // Builder builds kustomizations in memory. It fetches and runs nothing, and
-// keeps what it parsed for the next build. The zero value is ready. Different
-// builders may run concurrently.
+// builds again only what may have changed since its last build. The zero value
+// is ready. Different builders may run concurrently.
 type Builder struct {
 	parsed map[string]parsedFile
+	// last is nil if the next build must be whole.
+	last *precedent
 }
 
 // Build renders the kustomization in dir. What is wrong with the files is an
@@ -76,14 +81,29 @@ func (b *Builder) build(s *scan, dir string, outermost func() *Layer) (*Result, 
 	err := withSchema(false, func() error { return s.walk(outermost()) })
 	b.parsed = s.parsed
 	if err == nil {
-		err = withSchema(s.ownSchema, func() error { return s.run(dir) })
-		err = s.explain(err)
+		err = b.render(s, dir)
 	}
 	if err != nil {
 		return &Result{Inputs: s.result.Inputs}, s.located(err, dir)
 	}
-	trace(s.result)
 	return s.result, nil
+}
+
+// render gives the result of a scan its objects.
+func (b *Builder) render(s *scan, dir string) error {
+	a := dissect(s)
+	if !b.last.update(a, dir) {
+		s.result.Objects = nil
+		if err := withSchema(s.ownSchema, func() error { return s.run(dir) }); err != nil {
+			return s.explain(err)
+		}
+		s.result.Built += len(s.result.Sources)
+		trace(s.result)
+	}
+	// Held on to, the scan would keep the files of an old commit alive.
+	s.files, s.earlier = nil, nil
+	b.last = newPrecedent(a)
+	return nil
 }
 
 func (s *scan) run(dir string) error {

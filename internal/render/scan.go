@@ -280,13 +280,18 @@ func (s *scan) generators(l *Layer, sources []*Source) []*Source {
 	return sources
 }
 
-func (s *scan) generatorFiles(l *Layer, from types.KvPairSources) {
+// generatorRefs returns the files that a generator reads.
+func generatorRefs(from types.KvPairSources) []string {
 	refs := slices.Clone(from.EnvSources)
 	for _, entry := range from.FileSources {
 		_, file := FileSource(entry)
 		refs = append(refs, file)
 	}
-	for _, ref := range refs {
+	return refs
+}
+
+func (s *scan) generatorFiles(l *Layer, from types.KvPairSources) {
+	for _, ref := range generatorRefs(from) {
 		if entry, found := s.resolve(l, ref, false); found {
 			s.read(entry, Support)
 		}

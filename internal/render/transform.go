@@ -88,11 +88,7 @@ func (s *scan) transform(l *Layer, sources []*Source) {
 		}
 	}
 	for i, entry := range l.mergePatches {
-		patch := types.Patch{Path: string(entry)}
-		if isInlinePatch(patch.Path) {
-			patch = types.Patch{Patch: patch.Path}
-		}
-		s.patch(l, First, l.At("patchesStrategicMerge", i), patch, sources)
+		s.patch(l, First, l.At("patchesStrategicMerge", i), mergePatch(entry), sources)
 	}
 	for i, patch := range k.Patches {
 		s.patch(l, First, l.At("patches", i, "patch"), patch, sources)
@@ -112,6 +108,13 @@ func (s *scan) transform(l *Layer, sources []*Source) {
 	for _, ref := range slices.Concat(k.Generators, k.Transformers, k.Validators) {
 		s.plugins(l, l, ref, sources)
 	}
+}
+
+func mergePatch(entry types.PatchStrategicMerge) types.Patch {
+	if isInlinePatch(string(entry)) {
+		return types.Patch{Patch: string(entry)}
+	}
+	return types.Patch{Path: string(entry)}
 }
 
 func (s *scan) patch(l *Layer, stage Stage, text Place, entry types.Patch, sources []*Source) {
