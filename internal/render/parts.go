@@ -58,17 +58,14 @@ type anatomy struct {
 
 // dissect returns nil for a build that can only be done whole.
 func dissect(s *scan) *anatomy {
-	a := &anatomy{scan: s, recipes: map[name]digest{}, byFile: map[string][]*Source{}, opaque: s.ownSchema}
+	a := &anatomy{scan: s, recipes: map[name]digest{}, byFile: map[string][]*Source{}, opaque: s.ownSchema || mayCollide(s.result.Sources)}
 	for _, content := range s.served {
 		// These annotations give an object other names, or hide it from the result.
 		if bytes.Contains(content, []byte(konfig.ConfigAnnoDomain)) || bytes.Contains(content, []byte(konfig.IgnoredByKustomizeAnnotation)) {
 			return nil
 		}
 	}
-	finals := map[object.ID]bool{}
 	for _, source := range s.result.Sources {
-		// A patch must delete one of two that end alike, and the scan may mistake which.
-		a.opaque, finals[source.Final] = a.opaque || finals[source.Final], true
 		a.byFile[source.Document.File] = append(a.byFile[source.Document.File], source)
 		if source.Fields == nil {
 			a.add(&part{names: source.names(), tied: true}, "generated")
@@ -83,6 +80,32 @@ func dissect(s *scan) *anatomy {
 	}
 	return a
 }
+
+// mayCollide reports whether two objects may have one identity until a patch
+// deletes or renames one. Any other patch can make kustomize notice that.
+func mayCollide(sources []*Source) bool {
+	finals, renamed := map[object.ID]bool{}, map[object.ID]*Patch{}
+	for _, source := range sources {
+		if finals[source.Final] {
+			return true
+		}
+		finals[source.Final] = true
+		for _, p := range source.Patches {
+			if !renames(p.Value) {
+				continue
+			}
+			for _, id := range source.history {
+				if other := renamed[anywhere(id)]; other != nil && other != p {
+					return true
+				}
+				renamed[anywhere(id)] = p
+			}
+		}
+	}
+	return false
+}
+
+func renames(patch any) bool { return patchedID(object.ID{}, patch) != object.ID{} }
 
 func (a *anatomy) split(l *Layer) (parts layerParts) {
 	k, rest := &l.Spec, l.Spec
@@ -111,7 +134,7 @@ func (a *anatomy) split(l *Layer) (parts layerParts) {
 	for _, entry := range l.jsonPatches {
 		p := a.patch(l, entry, "patchesJson6902")
 		// Unlike the others, such a patch does not keep the name that it replaces.
-		a.opaque = a.opaque || slices.ContainsFunc(p.values, func(v any) bool { return patchedID(object.ID{}, v) != object.ID{} })
+		a.opaque = a.opaque || slices.ContainsFunc(p.values, renames)
 		parts.jsonPatches = append(parts.jsonPatches, p)
 	}
 	for _, entry := range k.Replicas {
@@ -125,7 +148,8 @@ func (a *anatomy) split(l *Layer) (parts layerParts) {
 	}
 	rest.ConfigMapGenerator, rest.SecretGenerator, rest.Patches, rest.Replicas = nil, nil, nil, nil
 	rest.Replacements, rest.Transformers, rest.Images = nil, nil, nil
-	a.frame = a.sum(nil, a.frame[:], l.File, l.Dir, l.CommonLabels, rest)
+	// Any entry of images has kustomize look into every object, which can fail.
+	a.frame = a.sum(nil, a.frame[:], l.File, l.Dir, l.CommonLabels, rest, len(k.Images) > 0)
 	return parts
 }
 
@@ -283,9 +307,11 @@ func (a *anatomy) replacement(l *Layer, entry types.ReplacementField) *part {
 	}
 	a.opaque = a.opaque || len(list) == 0
 	for _, r := range list {
-		if r.Source != nil {
-			p.names = append(p.names, a.reach(r.Source.ResId)...)
+		if r.Source == nil {
+			a.opaque = true
+			continue
 		}
+		p.names = append(p.names, a.reach(r.Source.ResId)...)
 		for _, target := range r.Targets {
 			if target == nil || target.Select == nil || len(target.FieldPaths) == 0 ||
 				slices.ContainsFunc(target.FieldPaths, func(field string) bool { return !bodyField.MatchString(field) }) {

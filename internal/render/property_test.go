@@ -51,8 +51,8 @@ func TestPartialAndWholeBuildsAgree(t *testing.T) {
 			}
 		})
 	}
-	if t.Logf("%d of %d builds were partial", partial, changes); partial*2 < changes {
-		t.Error("that is less than half")
+	if t.Logf("%d of %d builds were partial", partial, changes); partial*3 < changes {
+		t.Error("that is less than a third")
 	}
 }
 

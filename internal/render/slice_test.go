@@ -133,6 +133,7 @@ func TestAChangeBuildsOnlyWhatItAffects(t *testing.T) {
 		"the first of a namespace":    {root, "own.yaml", "own.yaml, native.yaml", 8},
 		"a removed object":            {root, ", own.yaml", "", 0},
 		"a patch that deletes":        {root, "patches: [", "patches: [{patch: '" + strings.TrimSpace(manifest("ServiceAccount", "robot", "$patch: delete")) + "'}, ", 8},
+		"a layer's first image":       {"base/kustomization.yaml", "", "images: [{name: other, newTag: '1'}]\n", whole},
 		"the prefix":                  {root, "prod-", "live-", whole},
 		"a rename by a replacement":   {root, "[data.k]", "[metadata.name]", whole},
 		"a transformer of any object": {root, "", "transformers: ['{apiVersion: builtin, kind: PrefixTransformer, metadata: {name: p}, prefix: x, fieldSpecs: [{path: metadata/name}]}']\n", whole},
@@ -158,6 +159,22 @@ func TestAChangeBuildsOnlyWhatItAffects(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// kustomize resolves a subject by the namespaces in which other objects were declared.
+func TestASubjectDependsOnObjectsThatItDoesNotName(t *testing.T) {
+	content, b := shop(), new(render.Builder)
+	for _, change := range [][3]string{
+		{root, "", ""},
+		{root, "own.yaml", "own.yaml, native.yaml"},
+		{"base/access.yaml", "subjects:", "other: field, subjects:"},
+		{root, ", native.yaml", ""},
+	} {
+		content[change[0]] = strings.Replace(content[change[0]], change[1], change[2], 1)
+		if _, err := rebuild(t, b, content, nil); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 
