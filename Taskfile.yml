@@ -115,6 +115,14 @@ tasks:
       SEEDS: "{{.SEEDS | default 10000}}"
     cmd: go test ./test/sim -run TestSimulation -timeout 0 -seeds {{.SEEDS}} {{.CLI_ARGS}}
 
+  soak:
+    desc: "Edit a cluster while everything around the operator fails: task soak DURATION=20m RACE=true SEED=7"
+    vars:
+      DURATION: '{{.DURATION | default "3m"}}'
+      RACE: '{{.RACE | default "false"}}'
+      SEED: '{{.SEED | default "0"}}'
+    cmd: go test ./test/soak -v -count 1 -timeout 0 -race={{.RACE}} -duration {{.DURATION}} -seed {{.SEED}} {{.CLI_ARGS}}
+
   bench:
     desc: Run the benchmarks
     cmd: go test ./test/bench -run '^$' -bench . -timeout 0 {{.CLI_ARGS}}
