@@ -35,6 +35,7 @@ type operatorFlags struct {
 	metricsAddress, healthAddress string
 	logLevel, shard               string
 	leaderElect, implicitProvider bool
+	maxObjects                    int
 	webhook                       webhookFlags
 }
 
@@ -52,6 +53,7 @@ func newOperatorCommand() *cobra.Command {
 	flags.BoolVar(&f.leaderElect, "leader-elect", false, "elect a leader, so that several replicas can run")
 	flags.StringVar(&f.shard, "watch-label-selector", "", "serve only the GitBranch objects with these labels, and their targets")
 	flags.BoolVar(&f.implicitProvider, "implicit-local-provider", true, "while no KubeProvider named local exists, let every target mirror its own namespace")
+	flags.IntVar(&f.maxObjects, "max-objects-per-target", 200_000, "how many objects one target may mirror")
 	flags.StringVar(&f.metricsAddress, "metrics-bind-address", ":8080", "where to serve /metrics; 0 turns it off")
 	flags.StringVar(&f.healthAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz; 0 turns them off")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info or error")
@@ -67,6 +69,9 @@ func (f operatorFlags) run(ctx context.Context) error {
 	shard, err := labels.Parse(f.shard)
 	if err != nil {
 		return fmt.Errorf("--watch-label-selector is %q: %w", f.shard, err)
+	}
+	if f.maxObjects < 1 {
+		return fmt.Errorf("--max-objects-per-target is %d; give a positive number", f.maxObjects)
 	}
 	config, namespace, err := f.cluster()
 	if err != nil {
@@ -94,7 +99,7 @@ func (f operatorFlags) run(ctx context.Context) error {
 	defer stopWebhook()
 	if err := errors.Join(
 		controller.Setup(ctx, mgr, controller.Options{
-			Namespace: namespace, Shard: shard, ImplicitProvider: f.implicitProvider,
+			Namespace: namespace, Shard: shard, ImplicitProvider: f.implicitProvider, MaxObjects: f.maxObjects,
 			Mandate: mandate, Metrics: metrics.New(ctrlmetrics.Registry), Authors: authors,
 		}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),

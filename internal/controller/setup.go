@@ -49,6 +49,8 @@ type Options struct {
 	Shard labels.Selector
 	// ImplicitProvider stands in for a missing KubeProvider named local.
 	ImplicitProvider bool
+	// MaxObjects is how many one target may mirror.
+	MaxObjects int
 	// Mandate ends when this replica may no longer write.
 	Mandate context.Context
 	Metrics *metrics.Metrics
@@ -98,7 +100,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		judge: grant.Judge{Namespace: options.Namespace, Labels: namespaceLabels(mgr.GetCache(), live)},
 		pool: worker.NewPool(worker.Options{
 			Mandate: options.Mandate, Applier: applierFactory(appliers), Cursors: cursors, Observer: observer,
-			Metrics: options.Metrics, Log: mgr.GetLogger().WithName("worker"),
+			Metrics: options.Metrics, Log: mgr.GetLogger().WithName("worker"), MaxObjects: options.MaxObjects,
 		}),
 	}
 	return errors.Join(

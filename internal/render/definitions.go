@@ -16,12 +16,13 @@ func (s *scan) definitions(l *Layer, ref string, loop func(doc any) string) {
 	file, values := s.support(l, ref)
 	for _, doc := range values {
 		if name := loop(doc); name != "" {
-			s.fail(&Error{File: file, Reason: fmt.Sprintf("%s refers to itself, which kustomize cannot follow; remove a $ref", name)})
+			s.fail(&Error{File: file, Reason: fmt.Sprintf("%s refers to itself or to too many types, which kustomize cannot follow; remove a $ref", name)})
 		}
 	}
 }
 
-// loopingType returns a type under crds that a resource has, and that contains itself.
+// loopingType returns a type under crds that a resource has, and that contains
+// itself or more than maxFields fields.
 func loopingType(doc any) string {
 	var types map[string]struct {
 		Schema struct {
@@ -33,7 +34,8 @@ func loopingType(doc any) string {
 	if text, err := json.Marshal(doc); err == nil {
 		_ = json.Unmarshal(text, &types) // kustomize reports what does not fit
 	}
-	entered, left := map[string]bool{}, map[string]bool{}
+	const maxFields = 100_000
+	entered, left, fields := map[string]bool{}, map[string]bool{}, map[string]int{}
 	var visit func(name string) string
 	visit = func(name string) string {
 		if left[name] {
@@ -46,6 +48,9 @@ func loopingType(doc any) string {
 		for _, key := range slices.Sorted(maps.Keys(properties)) {
 			if looping := visit(properties[key].Ref); looping != "" {
 				return looping
+			}
+			if fields[name] += 1 + fields[properties[key].Ref]; fields[name] > maxFields {
+				return name
 			}
 		}
 		left[name] = true

@@ -63,6 +63,8 @@ func (s *scan) resolve(l *Layer, ref string, folders bool) (gitrepo.Entry, bool)
 		s.refuse(l, ref, "%s is remote, and Backflow fetches nothing; copy it into the repository", credentials.ReplaceAllString(ref, ""))
 	case ref == "" || strings.ContainsAny(ref, "\n{") && !s.exists(name):
 		s.refuse(l, ref, "an entry is neither a path nor a valid manifest; correct it")
+	case strings.Contains(ref, "&") && !parses(ref): // kustomize tries some entries as YAML first
+		s.refuse(l, ref, "an entry reads as YAML that is invalid or expands too far; correct it, or rename the file")
 	case path.IsAbs(ref) || name == ".." || strings.HasPrefix(name, "../"):
 		s.refuse(l, ref, "%s is outside the repository; copy it in, and give a relative path", ref)
 	case name == "." && folders:
@@ -107,6 +109,9 @@ func (s *scan) read(entry gitrepo.Entry, use Use) []byte {
 	if err != nil {
 		s.fail(readError{fmt.Errorf("reading %s: %w", entry.Path, err)})
 	}
+	if use != Sought {
+		s.spend(entry.Path, len(content))
+	}
 	if _, served := s.served[entry.Path]; !served {
 		s.served[entry.Path] = content
 	}
@@ -125,23 +130,36 @@ func (s *scan) support(l *Layer, ref string) (name string, values []any) {
 type parsedFile struct {
 	content []byte
 	values  []any
+	size    int
 }
 
 // documents parses a file before kustomize does, which has no limit on nesting
 // or on aliases, and quotes the text that it cannot read.
 func (s *scan) documents(entry gitrepo.Entry, use Use) parsedFile {
 	content := s.read(entry, use)
-	file, known := s.earlier[entry.Path]
+	file, known := s.parsed[entry.Path]
+	if !known {
+		file, known = s.earlier[entry.Path]
+	}
 	if !known || !bytes.Equal(file.content, content) {
 		values, err := parse(content)
 		if err != nil {
 			s.fail(&Error{File: entry.Path, Line: err.Line, Reason: err.Reason + "; correct the file"})
 			return parsedFile{}
 		}
-		file = parsedFile{content: content, values: values}
+		file = parsedFile{content: content, values: values, size: sizeOf(values)}
 	}
 	s.parsed[entry.Path] = file
+	// Its text has been counted already.
+	if s.spend(entry.Path, max(0, file.size-len(content))); s.spent.size > maxBuildSize {
+		return parsedFile{}
+	}
 	return file
+}
+
+func parses(text string) bool {
+	_, err := parse([]byte(text))
+	return err == nil
 }
 
 func parse(content []byte) ([]any, *yamledit.Error) {

@@ -16,10 +16,6 @@ import (
 	"backflow.dev/backflow/internal/object"
 )
 
-// maxLayers bounds a build, since a few folders that include each other twice
-// can spell billions of layers.
-const maxLayers = 2000
-
 // scan walks a kustomization in the order in which kustomize will. It refuses
 // whatever would make kustomize leave the process, gathers the files that it
 // will need, and notes where each object comes from.
@@ -29,6 +25,7 @@ type scan struct {
 	served          map[string][]byte
 	result          *Result
 	entered         int
+	spent           budget
 	// focus is the folder of the result's root.
 	focus string
 	// context is nil unless the build is an applier's.
@@ -43,7 +40,7 @@ type scan struct {
 func newScan(files Files, earlier map[string]parsedFile, focus string) *scan {
 	return &scan{
 		files: files, earlier: earlier, parsed: map[string]parsedFile{}, served: map[string][]byte{},
-		result: &Result{Inputs: Inputs{}}, focus: focus,
+		result: &Result{Inputs: Inputs{}}, focus: focus, spent: budget{grown: map[*Source][]growth{}},
 	}
 }
 
@@ -229,6 +226,7 @@ func (s *scan) manifests(entry gitrepo.Entry) (sources []*Source) {
 			}
 		} else if id, named := object.Identify(fields); named {
 			s.vet(at.File, fields)
+			s.countObject(at.File)
 			sources = append(sources, newSource(id, at, fields))
 		} else if value != nil && (!isMap || len(fields) > 0) {
 			s.fail(&Error{File: at.File, Reason: fmt.Sprintf("document %d needs apiVersion, kind and metadata.name; complete it", at.Document+1)})
@@ -266,6 +264,7 @@ func (s *scan) generators(l *Layer, sources []*Source) []*Source {
 				}
 			}
 		}
+		s.countObject(l.File)
 		source := newSource(object.ID{Kind: kind, Namespace: args.Namespace, Name: args.Name}, Place{}, nil)
 		source.Generators = []Generator{g}
 		sources = append(sources, source)

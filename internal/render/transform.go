@@ -79,6 +79,9 @@ func (c Copy) Reads(s *Source) bool {
 // transform follows the sources through the transformers of a layer.
 func (s *scan) transform(l *Layer, sources []*Source) {
 	k := &l.Spec
+	if s.spendOnStamps(l, len(sources)); s.err != nil {
+		return
+	}
 	for _, source := range sources {
 		if !slices.Contains(source.Layers, s.result.root) {
 			source.Entering = source.Final
@@ -127,7 +130,7 @@ func (s *scan) patch(l *Layer, stage Stage, text Place, entry types.Patch, sourc
 		text.File, values = s.support(l, entry.Path)
 	}
 	for position, value := range values {
-		if value == nil {
+		if value == nil || s.err != nil {
 			continue
 		}
 		fields, _ := value.(object.Fields)
@@ -135,6 +138,7 @@ func (s *scan) patch(l *Layer, stage Stage, text Place, entry types.Patch, sourc
 		s.vetOperations(text.File, value)
 		p := &Patch{Layer: l, Stage: stage, Text: text, Position: position, Value: value, target: entry.Target}
 		chosen := selected(sources, entry.Target, fields)
+		s.spendOnPatch(cmp.Or(text.File, l.Dir), value, chosen)
 		p.Broad = len(chosen) > 1 || entry.Target != nil && entry.Target.Name == "" || text.File == ""
 		s.secrets = s.secrets || entry.Target != nil && strings.Contains(entry.Target.Kind, "Secret")
 		for _, source := range chosen {
@@ -210,13 +214,16 @@ func (s *scan) replacements(l *Layer, entries []types.ReplacementField, sources 
 			}
 			c.FromSecret = (strings.HasPrefix(c.From, "data") || strings.HasPrefix(c.From, "stringData")) &&
 				slices.ContainsFunc(sources, func(source *Source) bool { return source.ID.Kind == "Secret" && c.Reads(source) })
+			size := s.sizeOfCopy(c, sources)
 			for _, target := range r.Targets {
-				if target == nil || target.Select == nil {
+				if target == nil || target.Select == nil || s.err != nil {
 					continue
 				}
 				for _, source := range selected(sources, target.Select, nil) {
 					for _, c.Field = range target.FieldPaths {
-						source.Copies = append(source.Copies, c)
+						if s.grow(cmp.Or(l.File, l.Dir), source, steps(c.Field, "."), size); s.err == nil {
+							source.Copies = append(source.Copies, c)
+						}
 					}
 				}
 			}

@@ -84,6 +84,7 @@ func (a *audience) remove(sub *Subscription) int {
 	defer a.mu.Unlock()
 	a.subscribers = slices.DeleteFunc(a.subscribers, func(s *Subscription) bool { return s == sub })
 	sub.closed = true
+	sub.count(0)
 	return len(a.subscribers)
 }
 
@@ -94,12 +95,16 @@ func (a *audience) changed(c change, author func() object.Author, bookmark bool)
 	var deletion *check
 	for _, sub := range a.subscribers {
 		switch {
-		case !sub.started:
+		case sub.overQuota && bookmark: // about once a minute
+			sub.offerSnapshot(nil)
+		case sub.overQuota, !sub.started:
 		case bookmark:
 			sub.send(mirror.Progressed{Source: sub.source, Position: a.position()})
 		default:
 			edit, isEdit, growth := sub.filter.edit(c)
-			sub.objects += growth
+			if growth != 0 && !sub.count(sub.objects+growth) {
+				continue
+			}
 			if isEdit && c.deletion() && deletion == nil {
 				deletion = a.verifier.request(a.lineage, c.before, c.version)
 			}

@@ -12,6 +12,8 @@ type Filter struct {
 	// Selectors admit an object if any of them matches.
 	Selectors []object.Selector
 	Rules     *object.Rules
+	// Quota is the same in every filter of a subscription.
+	Quota *Quota
 }
 
 func (f Filter) admits(o *object.Object) bool {

@@ -24,6 +24,8 @@ type Subscription struct {
 	started bool
 	closed  bool
 	objects int
+	// overQuota is set from finding too many objects until a snapshot fits.
+	overQuota bool
 	// backlog takes the stream's inputs while a replay fills the queue.
 	backlog    *Queue
 	stopReplay context.CancelFunc
@@ -95,11 +97,14 @@ func (s *Subscription) offerSnapshot(earlier *state) {
 		Source: s.source, Generation: s.generation, Position: stream.position(),
 		Contents: s.filter.contents(stream.state.objects),
 	}
+	if !s.count(len(listed.Contents.Objects)) {
+		return
+	}
 	if earlier != nil {
 		listed.Vanished = s.filter.vanished(earlier.objects, stream.state.objects)
 	}
 	first := !s.started
-	s.wantsSnapshot, s.started, s.objects = false, true, len(listed.Contents.Objects)
+	s.wantsSnapshot, s.started = false, true
 	if first && precedes(s.from, listed.Position) {
 		s.startReplay(listed)
 	} else {

@@ -31,6 +31,8 @@ type Options struct {
 	Observer Observer
 	Metrics  *metrics.Metrics
 	Log      logr.Logger
+	// MaxObjects is how many one target may mirror.
+	MaxObjects int
 }
 
 // CursorStore keeps cursors across restarts. One is loaded only under the
@@ -132,8 +134,8 @@ func (t *Target) collection(id mirror.CollectionID) (Collection, bool) {
 	return t.Collections[i], true
 }
 
-func (t *Target) filter(c Collection) watch.Filter {
-	return watch.Filter{Selectors: c.Selectors, Rules: t.Folder.Rules}
+func (t *target) filter(c Collection) watch.Filter {
+	return watch.Filter{Selectors: c.Selectors, Rules: t.Folder.Rules, Quota: t.quota}
 }
 
 // FolderScope returns the documents that a snapshot of the collection speaks for.

@@ -24,6 +24,7 @@ type target struct {
 	log           logr.Logger
 	metrics       metrics.Target
 	subscriptions map[mirror.CollectionID]*watch.Subscription
+	quota         *watch.Quota
 	context       *render.Context
 	cursor        mirror.Cursor
 	lastRead      TargetStatus
@@ -87,7 +88,10 @@ func (w *worker) setTarget(request targetRequest) {
 	}
 	_, running := w.machine.Target(id)
 	if t == nil {
-		t = &target{log: w.log.WithValues("target", string(id)), subscriptions: map[mirror.CollectionID]*watch.Subscription{}}
+		t = &target{
+			log:           w.log.WithValues("target", string(id)),
+			subscriptions: map[mirror.CollectionID]*watch.Subscription{}, quota: watch.NewQuota(w.options.MaxObjects),
+		}
 		w.targets[id] = t
 	}
 	old := t.Target

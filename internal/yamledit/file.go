@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // File is a sequence of documents. Methods that only read may be called
@@ -25,6 +26,8 @@ type File struct {
 	json     bool   // a stream of JSON values, with no separators
 	eol      string // for new text that has no neighbour to follow
 	habits   *style // what the file's documents show, once an edit has asked
+	// overAliased judges the file as it was parsed. It is nil unless that was several YAML documents.
+	overAliased func() bool
 }
 
 // Parse splits data into documents, each of which is parsed when it is used.
@@ -42,6 +45,9 @@ func Parse(data []byte) (*File, error) {
 	f := &File{encoding: enc, json: isJSON, eol: firstLineEnd(text, "\n"), docs: make([]document, len(parts))}
 	for i, part := range parts {
 		f.docs[i] = newDocument(part)
+	}
+	if !isJSON && len(parts) > 1 {
+		f.overAliased = sync.OnceValue(func() bool { return overAliased(parts) })
 	}
 	return f, nil
 }
@@ -61,7 +67,11 @@ func (f *File) Value(i int) (any, error) {
 	if err := f.checkIndex(i); err != nil {
 		return nil, err
 	}
-	v, err := f.docs[i].source(f.json).read()
+	src := f.docs[i].source(f.json)
+	if err := f.checkShare(src); err != nil {
+		return nil, f.inFile(i, err)
+	}
+	v, err := src.read()
 	return v, f.inFile(i, err)
 }
 

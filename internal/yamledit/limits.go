@@ -10,7 +10,7 @@ import (
 const (
 	// MaxDepth is how deeply the collections of a document may nest.
 	MaxDepth = 256
-	// MaxAliasExpansion is how many bytes aliases may add to a document,
+	// MaxAliasExpansion is how many bytes aliases may add to a file,
 	// counting each value as its text plus one.
 	MaxAliasExpansion = 4 << 20
 )
@@ -23,17 +23,48 @@ func tooAliased() *Error {
 	return &Error{Reason: "aliases expand the document too far; write the repeated values out"}
 }
 
-// checkAliases measures what the aliases of a document expand to, without
+// measureAliases finds what the aliases of a document expand to, without
 // expanding them. It leaves syntax errors to the parser that reads it next.
-func checkAliases(text string) *Error {
-	var doc yamlv3.Node
+func measureAliases(text string) meter {
+	var (
+		doc yamlv3.Node
+		m   meter
+	)
 	if strings.Contains(text, "&") && strings.Contains(text, "*") && yamlv3.Unmarshal([]byte(text), &doc) == nil {
-		m := meter{sizes: map[*yamlv3.Node]int{}}
-		if m.measure(&doc); m.added > MaxAliasExpansion {
-			err := tooAliased()
-			err.Line = m.line
-			return err
+		m.sizes = map[*yamlv3.Node]int{}
+		m.measure(&doc)
+	}
+	return m
+}
+
+func checkAliases(text string) *Error {
+	if m := measureAliases(text); m.added > MaxAliasExpansion {
+		return m.refusal()
+	}
+	return nil
+}
+
+// overAliased reports whether documents that are each within the limit exceed it together.
+func overAliased(parts []string) bool {
+	total := 0
+	for _, part := range parts {
+		if added := measureAliases(document{text: part}.source(false).forParser()).added; added <= MaxAliasExpansion {
+			total += added
 		}
+		if total > MaxAliasExpansion {
+			return true
+		}
+	}
+	return false
+}
+
+// checkShare refuses a document with aliases if the file as a whole has too many.
+func (f *File) checkShare(src source) *Error {
+	if f.overAliased == nil {
+		return nil
+	}
+	if m := measureAliases(src.forParser()); m.added > 0 && f.overAliased() {
+		return m.refusal()
 	}
 	return nil
 }
@@ -43,6 +74,12 @@ type meter struct {
 	sizes map[*yamlv3.Node]int // of anchored nodes
 	added int
 	line  int // of the last alias counted
+}
+
+func (m *meter) refusal() *Error {
+	err := tooAliased()
+	err.Line = m.line
+	return err
 }
 
 func (m *meter) measure(n *yamlv3.Node) int {

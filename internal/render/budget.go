@@ -1,0 +1,172 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// kustomize cannot be interrupted, so what a build would cost is added up before
+// it starts. Whatever is included twice counts twice.
+const (
+	// maxLayers bounds a build, since a few folders that include each other twice
+	// can spell billions of layers.
+	maxLayers = 2000
+	// maxObjects bounds its time, since kustomize compares every pair of objects.
+	maxObjects = 20_000
+	// maxBuildSize bounds its memory. Beside its text, each value counts as valueSize.
+	maxBuildSize = 64 << 20
+	valueSize    = 64
+)
+
+// budget is what a build has cost so far.
+type budget struct {
+	objects, size int
+	// grown has what was copied into each object. Nil stands for unknown objects.
+	grown map[*Source][]growth
+}
+
+// growth is the size of a value that was copied to a path.
+type growth struct {
+	path []string
+	size int
+}
+
+func (s *scan) spend(file string, size int) {
+	if s.spent.size += min(size, maxBuildSize+1); s.err == nil && s.spent.size > maxBuildSize {
+		s.fail(&Error{File: file, Reason: fmt.Sprintf(
+			"with this file the build grows past %d MiB; include and copy less, or split the folder between targets", maxBuildSize>>20)})
+	}
+}
+
+func (s *scan) countObject(file string) {
+	if s.spent.objects++; s.err == nil && s.spent.objects > maxObjects {
+		s.fail(&Error{File: file, Reason: fmt.Sprintf(
+			"with this file the build has more than %d objects; include fewer, or split the folder between targets", maxObjects)})
+	}
+}
+
+// spendOnStamps counts the labels and annotations that a layer adds to each object.
+func (s *scan) spendOnStamps(l *Layer, objects int) {
+	stamps := []map[string]string{l.CommonLabels, l.Spec.CommonAnnotations}
+	for _, label := range l.Spec.Labels {
+		stamps = append(stamps, label.Pairs)
+	}
+	size := valueSize + len(l.Spec.NamePrefix) + len(l.Spec.NameSuffix) + len(l.Spec.Namespace)
+	for _, pairs := range stamps {
+		for key, value := range pairs {
+			size += valueSize + len(key) + len(value)
+		}
+	}
+	s.spend(cmp.Or(l.File, l.Dir), size*objects)
+}
+
+// spendOnPatch counts a patch once for each object. One that copies a value into
+// itself doubles it each time.
+func (s *scan) spendOnPatch(file string, patch any, chosen []*Source) {
+	s.spend(file, sizeOf(patch)*len(chosen))
+	if len(chosen) == 0 {
+		chosen = []*Source{nil}
+	}
+	operations, _ := patch.([]any)
+	for _, item := range operations {
+		operation, _ := item.(object.Fields)
+		from, copies := operation["from"].(string)
+		to, _ := operation["path"].(string)
+		if !copies {
+			continue
+		}
+		for _, source := range chosen {
+			s.grow(file, source, steps(to, "/"), s.sizeAt(source, steps(from, "/")))
+		}
+	}
+}
+
+// sizeOfCopy estimates the value that a replacement reads.
+func (s *scan) sizeOfCopy(c Copy, sources []*Source) int {
+	size, from := valueSize, steps(cmp.Or(c.From, "metadata.name"), ".")
+	for _, source := range sources {
+		if c.Reads(source) {
+			size = max(size, s.sizeAt(source, from))
+		}
+	}
+	return size
+}
+
+func (s *scan) grow(file string, source *Source, path []string, size int) {
+	if s.spend(file, size); s.err == nil {
+		s.spent.grown[source] = append(s.spent.grown[source], growth{path, size})
+	}
+}
+
+// sizeAt estimates a value from its document, and from what was copied in, around or below it.
+func (s *scan) sizeAt(source *Source, path []string) int {
+	if s.err != nil {
+		return 0
+	}
+	var value any
+	if source != nil {
+		value = source.Fields
+	}
+	size := sizeBelow(value, path)
+	for _, g := range s.spent.grown[source] {
+		if mayOverlap(g.path, path) {
+			size += g.size
+		}
+	}
+	return size
+}
+
+// sizeBelow takes the largest item of each list on the way.
+func sizeBelow(value any, path []string) int {
+	if len(path) == 0 {
+		return sizeOf(value)
+	}
+	switch v := value.(type) {
+	case object.Fields:
+		return sizeBelow(v[path[0]], path[1:])
+	case []any:
+		size := valueSize
+		for _, item := range v {
+			size = max(size, sizeBelow(item, path[1:]))
+		}
+		return size
+	}
+	return sizeOf(value)
+}
+
+func steps(path, separator string) []string {
+	return strings.FieldsFunc(path, func(r rune) bool { return string(r) == separator })
+}
+
+// mayOverlap is true unless the paths part ways at a plain key or index.
+func mayOverlap(a, b []string) bool {
+	for i := range min(len(a), len(b)) {
+		if a[i] != b[i] && !slices.ContainsFunc([]string{a[i], b[i]}, isPattern) {
+			return false
+		}
+	}
+	return true
+}
+
+func isPattern(step string) bool { return step == "-" || strings.ContainsAny(step, "[]*") }
+
+func sizeOf(value any) int {
+	size := valueSize
+	switch v := value.(type) {
+	case string:
+		size += len(v)
+	case []any:
+		for _, item := range v {
+			size += sizeOf(item)
+		}
+	case object.Fields:
+		for key, item := range v {
+			size += len(key) + sizeOf(item)
+		}
+	}
+	return size
+}

@@ -1,0 +1,64 @@
+package watch
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/go-logr/logr"
+
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+func TestCollectionsShareAQuotaAndComeBackWhenTheyFit(t *testing.T) {
+	rules, err := object.NewRules(object.Ignore{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	queue, filter := NewQueue(1<<20), Filter{Selectors: []object.Selector{{}}, Rules: rules, Quota: NewQuota(2)}
+	subscribe := func() *Subscription {
+		s := &stream{audience: newAudience(logr.Discard())}
+		s.synced, s.verifier = true, &verifier{}
+		sub := &Subscription{stream: s, queue: queue, filter: filter, wantsSnapshot: true}
+		s.add(sub)
+		return sub
+	}
+	nobody := func() object.Author { return object.Author{} }
+	create := func(sub *Subscription, name string) {
+		o, err := object.Decode(&object.Type{Version: "v1", Kind: "Thing"}, fmt.Appendf(nil, `{"metadata":{"name":%q}}`, name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		sub.stream.changed(change{after: o}, nobody, false)
+	}
+	expect := func(want string) {
+		t.Helper()
+		var got []string
+		for _, in := range queue.Drain() {
+			got = append(got, strings.TrimPrefix(fmt.Sprintf("%T", in), "mirror."))
+			if health, is := in.(mirror.StreamHealth); is && !strings.Contains(fmt.Sprint(health.Err), "more than 2 objects") {
+				t.Errorf("the error is %v", health.Err)
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+	}
+
+	first, second := subscribe(), subscribe()
+	create(first, "a")
+	create(second, "b")
+	expect("Listed Listed Edited Edited")
+	create(second, "c")
+	expect("Relisting StreamHealth")
+	second.stream.changed(change{}, nobody, true)
+	expect("StreamHealth")
+
+	first.stream.remove(first)
+	second.stream.changed(change{}, nobody, true)
+	expect("Listed")
+	if got := second.Objects(); got != 2 {
+		t.Errorf("%d objects are mirrored, want 2", got)
+	}
+}
