@@ -13,7 +13,25 @@ const (
 	// MaxAliasExpansion is how many bytes aliases may add to a file,
 	// counting each value as its text plus one.
 	MaxAliasExpansion = 4 << 20
+	// MaxItems is how many lines and items a document may have. A parser takes
+	// hundreds of bytes for each, however short it is.
+	MaxItems = 500_000
 )
+
+// checkItems counts whatever may begin an item, also inside a string.
+func checkItems(text string) *Error {
+	if len(text) <= MaxItems {
+		return nil
+	}
+	items := 0
+	for _, start := range []string{"\n", "\r", "\u0085", "\u2028", "\u2029", ",", "[", "{", "- ", "? "} {
+		items += strings.Count(text, start)
+	}
+	if items > MaxItems {
+		return &Error{Reason: fmt.Sprintf("the document has more than %d lines and items; split it", MaxItems)}
+	}
+	return nil
+}
 
 func tooDeep() *Error {
 	return &Error{Reason: fmt.Sprintf("collections nest more than %d deep; flatten the document", MaxDepth)}
@@ -30,7 +48,8 @@ func measureAliases(text string) meter {
 		doc yamlv3.Node
 		m   meter
 	)
-	if strings.Contains(text, "&") && strings.Contains(text, "*") && yamlv3.Unmarshal([]byte(text), &doc) == nil {
+	if strings.Contains(text, "&") && strings.Contains(text, "*") && checkItems(text) == nil &&
+		yamlv3.Unmarshal([]byte(text), &doc) == nil {
 		m.sizes = map[*yamlv3.Node]int{}
 		m.measure(&doc)
 	}

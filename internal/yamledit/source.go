@@ -85,6 +85,9 @@ func (s source) read() (any, *Error) {
 }
 
 func (s source) decode() (any, *Error) {
+	if err := checkItems(s.text); err != nil {
+		return nil, err
+	}
 	var raw any
 	if at, ok := s.jsonStart(); ok {
 		dec := json.NewDecoder(strings.NewReader(s.text[at:]))

@@ -38,10 +38,11 @@ func excesses() map[string]excess {
 	}
 	all := map[string]excess{}
 	for name, file := range map[string]struct{ content, cause string }{
-		"huge":    {head + strings.Repeat("#", 17<<20), "larger than 16 MiB; split it"},
-		"deep":    {head + "data: " + strings.Repeat("[", 5000) + strings.Repeat("]", 5000), "flatten the document"},
-		"bomb":    {aliases(60), "write the repeated values out"},
-		"cluster": {strings.Repeat(aliases(10)+"---\n", 1000), "write the repeated values out"},
+		"huge":   {head + strings.Repeat("#", 17<<20), "larger than 16 MiB; split it"},
+		"deep":   {head + "data: " + strings.Repeat("[", 5000) + strings.Repeat("]", 5000), "flatten the document"},
+		"dense":  {head + "data: [" + strings.Repeat("a,", 7<<20) + "]", "500000 lines and items; split it"},
+		"bomb":   {aliases(60), "write the repeated values out"},
+		"volley": {strings.Repeat(aliases(10)+"---\n", 1000), "write the repeated values out"},
 	} {
 		all["plain-"+name] = excess{map[string]string{"a.yaml": file.content}, []string{"a.yaml", file.cause}}
 		all["patch-"+name] = excess{map[string]string{root: patched, "a.yaml": manifest, "p.yaml": file.content}, []string{"p.yaml", file.cause}}
@@ -136,5 +137,8 @@ func TestWhatIsPastALimitIsRefusedCheaplyAndHarmsNoOther(t *testing.T) {
 	waitDiff("crowd", "value: two")
 	s.WaitReady("GitTarget/crowd")
 	equal(t, "changes to the refused folders", s.RunGit("diff", "--name-only", head, "main", "--", ":!apps", ":!crowd"), "")
+	seconds, _, err := s.Operator.Metric(t.Context(), "process_cpu_seconds_total", nil)
+	s.Must(err)
+	t.Logf("the operator used %.1f s of processor time", seconds)
 	s.Must(s.Operator.Stop())
 }
