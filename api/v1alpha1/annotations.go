@@ -11,7 +11,7 @@ const (
 	ConfirmPruneAnnotation = "backflow.dev/confirm-prune"
 	// IgnoreAnnotation keeps any object out of Git when it is "true".
 	IgnoreAnnotation = "backflow.dev/ignore"
-	// AllowedNamespacesAnnotation, on a Kustomization or an Application, lists the
+	// AllowedNamespacesAnnotation on a Kustomization or an Application lists the
 	// other namespaces whose targets may drive it, separated by commas.
 	AllowedNamespacesAnnotation = "backflow.dev/allowed-namespaces"
 )

@@ -35,8 +35,8 @@ func review(user, before, after string) *admissionv1.AdmissionRequest {
 	return r
 }
 
-func scaling(user string, version, from, to int) *admissionv1.AdmissionRequest {
-	r := review(user, state(version, fmt.Sprintf(`"replicas":%d`, from)), state(version, fmt.Sprintf(`"replicas":%d`, to)))
+func aliceScales(to int) *admissionv1.AdmissionRequest {
+	r := review("alice", state(1, `"replicas":1`), state(1, fmt.Sprintf(`"replicas":%d`, to)))
 	r.SubResource = "scale"
 	return r
 }
@@ -102,7 +102,7 @@ func TestJoin(t *testing.T) {
 		"creation":             {reviews{review("alice", "", one)}, "", one, "alice"},
 		"update":               {reviews{review("alice", one, two)}, one, stored, "alice"},
 		"deletion":             {reviews{review("alice", one, "")}, one, "", "alice"},
-		"scaling":              {reviews{scaling("alice", 1, 1, 2)}, one, stored, "alice"},
+		"scaling":              {reviews{aliceScales(2)}, one, stored, "alice"},
 		"reviewed twice":       {reviews{review("alice", one, two), review("alice", one, two)}, one, stored, "alice"},
 		"a dry run beside":     {reviews{dry(review("bob", one, two)), review("alice", one, two)}, one, stored, "alice"},
 		"a loser beside":       {reviews{review("alice", one, two), review("bob", one, state(1, ""))}, one, stored, "alice"},
@@ -112,16 +112,16 @@ func TestJoin(t *testing.T) {
 		"two users":            {reviews{review("alice", one, two), review("bob", one, two), review("bob", one, two)}, one, stored, "ambiguous"},
 		"two deleters":         {reviews{review("alice", one, ""), review("bob", one, "")}, one, "", "ambiguous"},
 		"two creators":         {reviews{review("alice", "", one), review("bob", "", one)}, "", one, "ambiguous"},
-		"a scaling and a peer": {reviews{scaling("alice", 1, 1, 2), review("bob", one, two)}, one, stored, "ambiguous"},
+		"a scaling and a peer": {reviews{aliceScales(2), review("bob", one, two)}, one, stored, "ambiguous"},
 
 		"only a dry run":        {reviews{dry(review("alice", one, two))}, one, stored, "unseen"},
 		"another base":          {reviews{review("alice", state(0, `"replicas":1`), two)}, one, stored, "unseen"},
 		"another object":        {reviews{review("alice", strings.Replace(one, `"u"`, `"v"`, 1), two)}, one, stored, "unseen"},
 		"an earlier deletion":   {reviews{review("alice", one, "")}, stored, "", "unseen"},
 		"a repeated deletion":   {reviews{review("bob", deleting, "")}, deleting, "", "unseen"},
-		"another count":         {reviews{scaling("alice", 1, 1, 3)}, one, stored, "unseen"},
-		"more than the count":   {reviews{scaling("alice", 1, 1, 2)}, one, state(2, `"replicas":2,"paused":true`), "unseen"},
-		"a count and a removal": {reviews{scaling("alice", 1, 1, 2)}, state(1, `"replicas":1,"paused":true`), stored, "unseen"},
+		"another count":         {reviews{aliceScales(3)}, one, stored, "unseen"},
+		"more than the count":   {reviews{aliceScales(2)}, one, state(2, `"replicas":2,"paused":true`), "unseen"},
+		"a count and a removal": {reviews{aliceScales(2)}, state(1, `"replicas":1,"paused":true`), stored, "unseen"},
 		"malformed":             {reviews{review("alice", one, "[1"), review("alice", "7", two), review("", one, two)}, one, stored, "unseen"},
 	} {
 		t.Run(name, func(t *testing.T) {

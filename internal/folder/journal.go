@@ -101,7 +101,7 @@ func (j *journal) summary() []ObjectChange {
 		case !e.exists:
 			changes = append(changes, ObjectChange{ID: id, Op: object.Remove})
 		case id.IsSecret(): // it is encrypted anew, even if no field differs
-			fields := append(e.concealed, object.Diff(e.t, withData(e.first, nil), withData(e.last, nil))...)
+			fields := slices.Concat(e.concealed, object.Diff(e.t, withData(e.first, nil), withData(e.last, nil)))
 			changes = append(changes, ObjectChange{ID: id, Op: object.Set, Fields: fields, Replaced: e.replaced})
 		default:
 			if fields := object.Diff(e.t, e.first, e.last); len(fields) > 0 {

@@ -15,7 +15,8 @@ func (o *Object) WithoutData() *Object {
 			content = appendMember(content, key, value)
 		}
 	}
-	bare.content = append(content, '}')
+	content = append(content, '}')
+	bare.content = content
 	return &bare
 }
 

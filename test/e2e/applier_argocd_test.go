@@ -106,9 +106,9 @@ func aNewObjectIsAdoptedWithNoRecursion(s *shop) {
 	s.seed(values{"a": "one"})
 	s.install(s.applier, s.with("Application", "spec.source.directory", "null"))
 	s.mirror(values{"a": "one"}, "")
-	s.create("new", "one")
+	s.create("new")
 	s.converge(values{"a": "one", "new": "one"})
-	s.waitAdopted("new")
+	s.waitAdopted()
 }
 
 // openManual syncs a manual Application once. It has a hook with no data, which each sync creates anew.

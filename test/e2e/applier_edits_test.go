@@ -77,7 +77,7 @@ func anUndoIsMirrored(s *shop) {
 	s.undoInFlight("b", `{"extra": "three"}`, `{"extra": null}`)
 
 	// Edits keep their order, so the undos are behind us once this one is.
-	s.create("last", "one")
+	s.create("last")
 	s.converge(values{"a": "one", "b": "one", "last": "one"})
 	s.expectQuiet()
 	s.Must(differ("the cluster", s.live(), values{"a": "one", "b": "one", "last": "one"}))
@@ -149,13 +149,13 @@ func aNewObjectIsAdopted(s *shop) {
 	s.open(values{"a": "one"})
 	seeded := s.Head()
 	s.pushes.shut()
-	s.create("new", "one")
+	s.create("new")
 	uid := s.Get("ConfigMap/new").GetUID()
 	s.waitHeld(&s.pushes)
 	s.rig.product.rerun(s, s.applier)
 	s.pushes.open()
 	s.converge(values{"a": "one", "new": "one"})
-	s.waitAdopted("new")
+	s.waitAdopted()
 	if s.Get("ConfigMap/new").GetUID() != uid {
 		s.T.Error("the object was deleted on the way")
 	}
@@ -175,9 +175,10 @@ func aNewObjectIsAdopted(s *shop) {
 	s.expectCommits(foreign)
 }
 
-// waitAdopted waits for the applier's stamp, which holds its name.
-func (s *shop) waitAdopted(name string) {
+// waitAdopted waits for the applier's stamp, which holds its name, on the ConfigMap "new".
+func (s *shop) waitAdopted() {
 	s.T.Helper()
+	const name = "new"
 	s.Eventually(func() error {
 		cm := s.Get("ConfigMap/" + name)
 		labels, annotations := cm.GetLabels(), cm.GetAnnotations()
@@ -231,9 +232,9 @@ spec:
 	}
 
 	// A new object joins the kustomization.
-	s.create("new", "one")
+	s.create("new")
 	s.converge(values{"new": "one"})
-	s.waitAdopted("new")
+	s.waitAdopted()
 	s.expectCommits(seeded, "web", "Create")
 }
 
@@ -251,7 +252,7 @@ func theCascadeRemovesNoDocument(s *shop) {
 	s.expectMetric("backflow_withheld_writes_total", 3, "reason", "cascade")
 
 	// With an object in it, the snapshot is not an empty one, which no sweep would trust.
-	s.create("new", "one")
+	s.create("new")
 	v["new"] = "one"
 	s.waitCommitted(v)
 	s.Reconcile(scenario.Target)

@@ -26,7 +26,7 @@ func (f fault) story(s *shop) {
 	s.expectObstacle(values{"a": "one"}, f.words...)
 	f.mend(s)
 	s.converge(values{"a": "one", "new": "one"})
-	s.waitAdopted("new")
+	s.waitAdopted()
 	s.expectCommits(seeded, "Create")
 }
 
@@ -35,7 +35,7 @@ func (s *shop) expectObstacle(committed values, words ...string) {
 	s.T.Helper()
 	s.waitApplied(metav1.ConditionFalse, words...)
 	requests := s.requests()
-	s.create("new", "one")
+	s.create("new")
 	committed["new"] = "one"
 	s.waitCommitted(committed)
 	s.WaitStatus(scenario.Target, func(status v1alpha1.GitTargetStatus) bool { return status.LastCommit == s.Head() })
@@ -130,7 +130,7 @@ func aFailingApplierIsNamed(s *shop) {
 	words := []string{v1alpha1.ReasonApplierFailing, "until that is corrected", "99999"}
 	s.waitApplied(metav1.ConditionFalse, words...)
 
-	s.create("new", "one")
+	s.create("new")
 	s.waitCommitted(values{"a": "one", "new": "one"})
 	// It is asked to look at the new commit, and then no more.
 	attempt, want := "{.status.lastAttemptedRevision}", "main@sha1:"+s.Head()

@@ -199,9 +199,10 @@ func (s *shop) set(name, value string) {
 	s.As("kubectl-edit").SetValue(name, value)
 }
 
-func (s *shop) create(name, value string) {
+// create makes a ConfigMap with the value "one".
+func (s *shop) create(name string) {
 	s.T.Helper()
-	s.As("kubectl-create").ConfigMap(name, value)
+	s.As("kubectl-create").ConfigMap(name, "one")
 }
 
 func (s *shop) runOperator() {

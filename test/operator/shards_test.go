@@ -55,7 +55,7 @@ func TestShardsShareTheBranchesAndHandThemOver(t *testing.T) {
 		return found
 	}
 	large, rest := run("size=large"), run("size!=large")
-	other := s.Stage.Scenario(t)
+	other := s.Scenario(t)
 	other.Create("{apiVersion: backflow.dev/v1alpha1, kind: GitBranch, metadata: {name: main, labels: {size: large}}, spec: {url: %q}}", other.Repo.URL)
 	other.CreateTarget("shop", "")
 	other.WaitNotReady(scenario.Target, "KubeProviderNotFound")
