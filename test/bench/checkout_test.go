@@ -3,6 +3,7 @@ package bench
 import (
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"backflow.dev/backflow/test/scenario"
@@ -14,12 +15,16 @@ type checkout struct {
 	dir string
 }
 
-func clone(s *scenario.Scenario) checkout {
+func clone(s *scenario.Scenario) checkout { return cloneOf(s, "--branch=main", s.Repo.URL) }
+
+func cloneOf(s *scenario.Scenario, source ...string) checkout {
 	c := checkout{s: s, dir: s.T.TempDir()}
-	c.git("clone", "--quiet", "--branch=main", s.Repo.URL, ".",
+	c.git(slices.Concat([]string{"clone", "--quiet"}, source, []string{
+		".",
 		"--config=user.name=alice", "--config=user.email=alice@example.org",
 		// Housekeeping would slow the baseline at random.
-		"--config=gc.auto=0", "--config=maintenance.auto=false")
+		"--config=gc.auto=0", "--config=maintenance.auto=false",
+	})...)
 	return c
 }
 

@@ -56,11 +56,15 @@ func (r *rig) compare(b *testing.B, baselineName string, rounds int, baseline fu
 			ours, theirs = append(ours, e.took), append(theirs, baseline(e))
 		}
 	}
+	reportRatio(b, baselineName, ours, theirs)
+	b.ReportMetric(float64(requests)/float64(len(ours)), "requests/edit")
+}
+
+func reportRatio(b *testing.B, baselineName string, ours, theirs []time.Duration) {
 	b.ReportMetric(0, "ns/op") // a sum of both, which means nothing
 	b.ReportMetric(medianMilliseconds(ours), "backflow-ms")
 	b.ReportMetric(medianMilliseconds(theirs), baselineName+"-ms")
 	b.ReportMetric(medianMilliseconds(ours)/medianMilliseconds(theirs), "ratio")
-	b.ReportMetric(float64(requests)/float64(len(ours)), "requests/edit")
 }
 
 func medianMilliseconds(times []time.Duration) float64 {

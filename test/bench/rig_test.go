@@ -2,9 +2,11 @@ package bench
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,12 +17,17 @@ import (
 	"backflow.dev/backflow/test/scenario"
 )
 
-// rig is a cluster of its own with some ConfigMaps, and a remote for them.
+var scale = flag.Float64("scale", 1, "multiplies the sizes of all but the one-edit benchmarks, for a quick try")
+
+func scaled(size int) int { return max(1, int(float64(size)**scale)) }
+
+// rig is a namespace with some ConfigMaps, and a remote for them.
 type rig struct {
 	*scenario.Scenario
-	objects int
-	edits   int
-	// pushed receives the time at which the server had answered a push.
+	operator *cluster.Operator
+	objects  int
+	edits    int
+	// pushed holds the time at which the server last answered a push, until it is taken.
 	pushed   chan time.Time
 	requests atomic.Int64
 }
@@ -38,46 +45,85 @@ func configMap(i int, labels string) string {
 		nameOf(i), labels, payload.String())
 }
 
+// newRig starts a cluster of its own.
 func newRig(b *testing.B, objects int, labels string) *rig {
-	r := &rig{Scenario: scenario.NewStage(b).Scenario(b), objects: objects, pushed: make(chan time.Time, 1)}
-	const connections = 8
-	var creators sync.WaitGroup
-	errs := make([]error, connections)
-	for c := range connections {
-		creators.Go(func() {
-			for i := c; i < objects && errs[c] == nil; i += connections {
-				errs[c] = r.TryCreate("%s", configMap(i, labels))
-			}
-		})
-	}
-	creators.Wait()
-	r.Must(errors.Join(errs...))
+	r := rigOn(scenario.NewStage(b), b, objects)
+	r.Must(inParallel(8, objects, func(_, i int) error { return r.TryCreate("%s", configMap(i, labels)) }))
 	return r
 }
 
-// mirror starts the operator, with no proxy in its way, and waits for its first snapshot.
-func (r *rig) mirror() {
+// rigOn leaves it to the caller to create the objects.
+func rigOn(stage *scenario.Stage, b *testing.B, objects int) *rig {
+	return &rig{Scenario: stage.Scenario(b), objects: objects, pushed: make(chan time.Time, 1)}
+}
+
+// inParallel deals out the numbers below n to some lanes, each of which stops at its first error.
+func inParallel(lanes, n int, do func(lane, i int) error) error {
+	var running sync.WaitGroup
+	errs := make([]error, lanes)
+	for lane := range lanes {
+		running.Go(func() {
+			for i := lane; i < n && errs[lane] == nil; i += lanes {
+				errs[lane] = do(lane, i)
+			}
+		})
+	}
+	running.Wait()
+	return errors.Join(errs...)
+}
+
+// start runs the operator, with no proxy in its way, in place of any earlier one.
+func (r *rig) start() {
+	if r.operator != nil {
+		r.Must(r.operator.Stop())
+	}
 	operator, err := cluster.StartOperator(r.T.Context(), cluster.OperatorOptions{Kubeconfig: r.Cluster.Kubeconfig})
 	r.Must(err)
+	r.operator = operator
 	r.T.Cleanup(func() {
 		if err := operator.Stop(); err != nil {
 			r.T.Error(err)
 		}
-		if r.T.Failed() {
-			r.T.Logf("the operator logged:\n%s", operator.Logs())
+		if logs := operator.Logs(); r.T.Failed() {
+			r.T.Logf("the operator's log ends:\n%s", logs[max(0, len(logs)-8<<10):])
 		}
 	})
-	r.Mirror("{commit: {window: 0s}, interval: 1h}", "{}")
+}
+
+const branchSpec = "{commit: {window: 0s}, interval: 1h}"
+
+// mirror starts the operator and waits for its first snapshot.
+func (r *rig) mirror() {
+	r.start()
+	r.Mirror(branchSpec, "{}")
+	r.observe()
+}
+
+// observe counts the remote's requests and times its pushes from now on.
+func (r *rig) observe() {
 	r.Repo.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 		r.requests.Add(1)
 		next.ServeHTTP(w, req)
 		if strings.HasSuffix(req.URL.Path, "/git-receive-pack") {
 			select {
-			case r.pushed <- time.Now():
-			case <-req.Context().Done():
+			case <-r.pushed:
+			default:
 			}
+			r.pushed <- time.Now()
 		}
 	})
+}
+
+// nextPush waits for a push that has not been taken, and returns when it was answered.
+func (r *rig) nextPush() time.Time {
+	const patience = 5 * time.Minute
+	select {
+	case at := <-r.pushed:
+		return at
+	case <-time.After(patience):
+		r.T.Fatalf("nothing was pushed for %v", patience)
+		return time.Time{}
+	}
 }
 
 // edit is one change of a ConfigMap's value.
@@ -94,11 +140,24 @@ func (r *rig) edit() edit {
 	e := edit{name: nameOf(r.edits * stride % r.objects), value: fmt.Sprintf("edit-%05d", r.edits)}
 	start := time.Now()
 	r.SetValue(e.name, e.value)
-	select {
-	case end := <-r.pushed:
-		e.took = end.Sub(start)
-	case <-time.After(scenario.Patience):
-		r.T.Fatalf("the edit of %s was not pushed", e.name)
-	}
+	e.took = r.nextPush().Sub(start)
 	return e
+}
+
+// residentMiB is the operator's memory now, with the pages of its binary.
+func (r *rig) residentMiB() float64 { return r.memory("VmRSS") }
+
+// peakMiB is the most that residentMiB has been.
+func (r *rig) peakMiB() float64 { return r.memory("VmHWM") }
+
+func (r *rig) memory(field string) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.operator.PID()))
+	if err != nil {
+		r.T.Skipf("measuring memory needs Linux: %v", err)
+	}
+	_, value, _ := strings.Cut(string(status), field+":")
+	var kib float64
+	_, err = fmt.Sscan(value, &kib)
+	r.Must(err)
+	return kib / 1024
 }

@@ -1,0 +1,74 @@
+package bench
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+)
+
+// BenchmarkManyTargets compares an edit among 500 targets on 100 branches, one
+// of whose remotes hangs, with an edit while there is only one target. Each
+// branch has a namespace, and each of its targets one ConfigMap there.
+func BenchmarkManyTargets(b *testing.B) {
+	const perBranch, rounds = 5, 99
+	first := newRig(b, 0, "")
+	first.start()
+	addTarget := func(r *rig) {
+		name := fmt.Sprintf("shop-%d", r.objects)
+		r.Create("%s", configMap(r.objects, "target: "+name))
+		r.CreateTarget(name, "{path: apps/%s, collections: [{resources: [configmaps], labelSelector: {matchLabels: {target: %[1]s}}}]}", name)
+		r.objects++
+	}
+	first.CreateBranch("main", branchSpec)
+	addTarget(first)
+	first.WaitReady("GitTarget/shop-0")
+	first.observe()
+	// The edits cannot take turns, since the other targets' upkeep would slow the baseline too.
+	var alone []time.Duration
+	for range rounds {
+		alone = append(alone, first.edit().took)
+	}
+	first.Repo.Intercept(nil)
+
+	branches := []*rig{first}
+	for len(branches) < max(2, scaled(100)) {
+		r := rigOn(first.Stage, b, 0)
+		r.CreateBranch("main", branchSpec)
+		branches = append(branches, r)
+	}
+	for _, r := range branches {
+		for r.objects < perBranch {
+			addTarget(r)
+		}
+	}
+	for _, r := range branches {
+		for i := range perBranch {
+			r.WaitReady(fmt.Sprintf("GitTarget/shop-%d", i))
+		}
+		r.observe()
+	}
+
+	hanging, others := branches[0], branches[1:]
+	released, hung := make(chan struct{}), make(chan struct{}, 1)
+	defer close(released)
+	hanging.Repo.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		select {
+		case hung <- struct{}{}:
+		default:
+		}
+		<-released
+		next.ServeHTTP(w, req)
+	})
+	hanging.SetValue(nameOf(0), "stuck")
+	<-hung
+
+	var crowded []time.Duration
+	for b.Loop() {
+		for i := range rounds {
+			crowded = append(crowded, others[i%len(others)].edit().took)
+		}
+	}
+	reportRatio(b, "alone", crowded, alone)
+	b.ReportMetric(first.peakMiB(), "peak-MiB")
+}
