@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Ignore is what a target leaves out, beyond the built-in lists. Every name in
@@ -42,10 +43,27 @@ type objectRule struct {
 	namespace, name glob
 }
 
+// builtinFields are shared by all Rules: they take milliseconds to parse, and 200 KB.
+//
+//nolint:gochecknoglobals // never changed
+var builtinFields = sync.OnceValue(func() (rules []fieldRule) {
+	for _, group := range builtinNoise() {
+		for _, entry := range group.fields {
+			rule, err := parseFieldRule(entry)
+			if err != nil {
+				panic(fmt.Sprintf("built-in rule %q: %v", entry, err))
+			}
+			rule.when = group.when
+			rules = append(rules, rule)
+		}
+	}
+	return slices.Clip(rules) // so that an append copies them
+})
+
 // NewRules adds ignore to the built-in rules. Its error names each entry that
 // cannot be read, and the right form.
 func NewRules(ignore Ignore) (*Rules, error) {
-	r := &Rules{}
+	r := &Rules{fields: builtinFields()}
 	var errs []error
 	for _, manager := range ignore.Managers {
 		if strings.TrimSpace(manager) == "" {
@@ -53,16 +71,13 @@ func NewRules(ignore Ignore) (*Rules, error) {
 		}
 		r.managers = append(r.managers, newGlob(strings.TrimSpace(manager)))
 	}
-	for _, group := range append(builtinNoise(), noise{fields: ignore.Fields}) {
-		for _, entry := range group.fields {
-			rule, err := parseFieldRule(strings.TrimSpace(entry))
-			if err != nil {
-				errs = append(errs, fmt.Errorf("ignore.fields entry %q: %w; write a path such as spec.replicas, "+
-					`data["app.conf"], Deployment:spec.template.spec.containers[name=web].image or /spec/replicas`, entry, err))
-			}
-			rule.when = group.when
-			r.fields = append(r.fields, rule)
+	for _, entry := range ignore.Fields {
+		rule, err := parseFieldRule(strings.TrimSpace(entry))
+		if err != nil {
+			errs = append(errs, fmt.Errorf("ignore.fields entry %q: %w; write a path such as spec.replicas, "+
+				`data["app.conf"], Deployment:spec.template.spec.containers[name=web].image or /spec/replicas`, entry, err))
 		}
+		r.fields = append(r.fields, rule)
 	}
 	for _, entry := range ignore.Objects {
 		rule, ok := parseObjectRule(strings.TrimSpace(entry))
