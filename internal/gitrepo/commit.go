@@ -14,7 +14,8 @@ import (
 
 // Change writes or removes one regular file.
 type Change struct {
-	Path    string
+	Path string
+	// Content is not copied, and must not be changed after the commit.
 	Content []byte
 	Remove  bool
 }

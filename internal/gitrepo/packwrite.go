@@ -6,8 +6,16 @@ import (
 	"context"
 	"crypto/sha1"
 	"encoding/binary"
+	"hash/adler32"
 
 	"github.com/go-git/go-git/v5/plumbing"
+)
+
+// A compressor takes a megabyte, and builds its tables anew for each object. That
+// does not pay for the start of a pack, nor for objects that are mostly hashes.
+const (
+	smallPack   = 8 << 10
+	minDeflated = 512
 )
 
 // packItem is an object to push. If delta is set, it makes the object from
@@ -71,6 +79,15 @@ func (w *packWriter) write(kind plumbing.ObjectType, base, data []byte) {
 	}
 	w.out.Write(header)
 	w.out.Write(base)
+	if len(data) < minDeflated || w.out.Len()+len(data) < smallPack {
+		w.out.Write(appendStored(w.out.AvailableBuffer(), data))
+	} else {
+		w.compress(data)
+	}
+	w.count++
+}
+
+func (w *packWriter) compress(data []byte) {
 	// The level is valid and a Buffer takes every write, so nothing here fails.
 	if w.deflate == nil {
 		w.deflate, _ = zlib.NewWriterLevel(w.out, zlib.BestSpeed)
@@ -78,5 +95,13 @@ func (w *packWriter) write(kind plumbing.ObjectType, base, data []byte) {
 	w.deflate.Reset(w.out)
 	_, _ = w.deflate.Write(data)
 	_ = w.deflate.Close()
-	w.count++
+}
+
+// appendStored appends a zlib stream of one uncompressed block, which holds less than 64 KiB.
+func appendStored(dst, data []byte) []byte {
+	const zlibHeader, lastBlock = "\x78\x01", 1
+	dst = append(append(dst, zlibHeader...), lastBlock)
+	dst = binary.LittleEndian.AppendUint16(dst, uint16(len(data)))
+	dst = binary.LittleEndian.AppendUint16(dst, ^uint16(len(data)))
+	return binary.BigEndian.AppendUint32(append(dst, data...), adler32.Checksum(data))
 }

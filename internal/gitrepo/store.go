@@ -14,7 +14,7 @@ const (
 	// maxChain bounds the deltas between an object and a whole one.
 	maxChain = 50
 	// The cache of expanded deltas has this budget, but never fewer entries than minCached.
-	cacheBytes = 8 << 20
+	cacheBytes = 2 << 20
 	minCached  = 4
 	// objectOverhead is roughly what an object costs beyond its bytes.
 	objectOverhead = 200
