@@ -101,6 +101,7 @@ func (p *plain) write(changes []*change) {
 	for _, c := range changes {
 		if c.found == nil {
 			c.problem = p.create(c.live, c.document)
+			c.document = nil // a snapshot need not hold every object as both fields and text
 			continue
 		}
 		d := p.documents(c.id)[0]
