@@ -100,7 +100,7 @@ func (r *replay) run(ctx context.Context, lineage string) error {
 	}
 	listErr := retry(ctx, func() error {
 		clear(r.state.objects)
-		_, err := r.api.list(ctx, r.scope, r.t, r.state.version, r.state.add)
+		_, err := r.api.list(ctx, r.scope, r.t, r.state.version, r.addListed)
 		return err
 	})
 	if r.based = listErr == nil; !r.based {
@@ -113,6 +113,14 @@ func (r *replay) run(ctx context.Context, lineage string) error {
 			}
 		}
 	})
+}
+
+// addListed shares the snapshot's copy of an object that has not changed since.
+func (r *replay) addListed(o *object.Object) {
+	if last := r.end.objects[o.ID]; last != nil && last.ResourceVersion == o.ResourceVersion && last.SameContent(o) {
+		o = last
+	}
+	r.state.add(o)
 }
 
 // retry gives up at once on an answer that will not change.
