@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -29,6 +30,10 @@ import (
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/worker"
 )
+
+// gcPercent is below Go's 100, because most of the heap is the bytes of objects
+// and files. Those cost a collection little, and would otherwise take twice their size.
+const gcPercent = 50
 
 type operatorFlags struct {
 	kubeconfig, namespace         string
@@ -65,6 +70,9 @@ func (f operatorFlags) run(ctx context.Context) error {
 	log, err := newLogger(f.logLevel)
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	shard, err := labels.Parse(f.shard)
 	if err != nil {
