@@ -80,7 +80,7 @@ tasks:
 
   build:
     desc: Build bin/backflow
-    cmd: go build -o bin/ {{.CLI_ARGS}} ./cmd/backflow
+    cmd: go build -tags=kustomize_disable_go_plugin_support -o bin/ {{.CLI_ARGS}} ./cmd/backflow
 
   test:
     desc: Run the tests that need only Go, git, kube-apiserver and etcd

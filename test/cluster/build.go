@@ -40,8 +40,9 @@ func BuildOperator(ctx context.Context) (string, error) {
 		path += ".exe"
 	}
 	// The go command links only when the binary at this path is out of date,
-	// and a version-control stamp would make it so after every commit.
-	build := exec.CommandContext(ctx, "go", "build",
+	// and a version-control stamp would make it so after every commit. As in the
+	// image, Go plugins are left out: they would keep all dead code in the binary.
+	build := exec.CommandContext(ctx, "go", "build", "-tags=kustomize_disable_go_plugin_support",
 		"-buildvcs=false", fmt.Sprintf("-race=%t", raceEnabled), "-o", path, "./cmd/backflow")
 	build.Dir = root
 	if out, err := build.CombinedOutput(); err != nil {
