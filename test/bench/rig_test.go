@@ -13,6 +13,9 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
 	"backflow.dev/backflow/test/cluster"
 	"backflow.dev/backflow/test/scenario"
 )
@@ -48,8 +51,18 @@ func configMap(i int, labels string) string {
 // newRig starts a cluster of its own.
 func newRig(b *testing.B, objects int, labels string) *rig {
 	r := rigOn(scenario.NewStage(b), b, objects)
-	r.Must(inParallel(8, objects, func(_, i int) error { return r.TryCreate("%s", configMap(i, labels)) }))
+	r.Must(inParallel(8, objects, func(_, i int) error { return r.create(i, labels) }))
 	return r
+}
+
+// create sends a typed object, which travels as protobuf and costs the server least.
+func (r *rig) create(i int, labels string) error {
+	var object corev1.ConfigMap
+	if err := yaml.Unmarshal([]byte(configMap(i, labels)), &object); err != nil {
+		return err
+	}
+	object.Namespace = r.Namespace
+	return r.Client.Create(r.T.Context(), &object)
 }
 
 // rigOn leaves it to the caller to create the objects.

@@ -16,7 +16,7 @@ func BenchmarkManyTargets(b *testing.B) {
 	first.start()
 	addTarget := func(r *rig) {
 		name := fmt.Sprintf("shop-%d", r.objects)
-		r.Create("%s", configMap(r.objects, "target: "+name))
+		r.Must(r.create(r.objects, "target: "+name))
 		r.CreateTarget(name, "{path: apps/%s, collections: [{resources: [configmaps], labelSelector: {matchLabels: {target: %[1]s}}}]}", name)
 		r.objects++
 	}
