@@ -94,16 +94,16 @@ func FuzzNewRules(f *testing.F) {
 }
 
 func TestRulesShareTheBuiltInOnesAndNothingElse(t *testing.T) {
-	if allocations := testing.AllocsPerRun(1, func() { _, _ = NewRules(Ignore{}) }); allocations > 10 {
+	if allocations := testing.AllocsPerRun(1, func() { _, _ = object.NewRules(object.Ignore{}) }); allocations > 10 {
 		t.Errorf("rules that add nothing take %v allocations", allocations)
 	}
-	o, err := Decode(&Type{Version: "v1", Kind: "ConfigMap"}, []byte(`{"metadata": {"name": "a"}, "data": {"x": "1", "y": "2"}}`))
+	o, err := object.Decode(&object.Type{Version: "v1", Kind: "ConfigMap"}, []byte(`{"metadata": {"name": "a"}, "data": {"x": "1", "y": "2"}}`))
 	if err != nil {
 		t.Fatal(err)
 	}
-	withoutX, _ := NewRules(Ignore{Fields: []string{"data.x"}})
-	_, _ = NewRules(Ignore{Fields: []string{"data.y"}})
-	if got := withoutX.Document(o)["data"]; !Equal(got, Fields{"y": "2"}) {
+	withoutX, _ := object.NewRules(object.Ignore{Fields: []string{"data.x"}})
+	_, _ = object.NewRules(object.Ignore{Fields: []string{"data.y"}})
+	if got := withoutX.Document(o)["data"]; !object.Equal(got, object.Fields{"y": "2"}) {
 		t.Errorf("with data.x ignored, and data.y in other rules, the data is %v", got)
 	}
 }

@@ -12,12 +12,13 @@ import (
 
 // BenchmarkSnapshot compares a first snapshot, from the creation of the target
 // to the finished push, with writing the same files, git add, commit and push.
-// It also reports the peak of memory, then and after a restart.
+// It also reports memory: with no target, at its peak, and at its peak after a restart.
 func BenchmarkSnapshot(b *testing.B) {
 	for _, objects := range []int{scaled(10_000), scaled(100_000)} {
 		b.Run(fmt.Sprintf("objects=%d", objects), func(b *testing.B) {
 			r := newRig(b, objects, "")
 			r.start()
+			b.ReportMetric(r.residentMiB(), "idle-MiB")
 			ours := r.firstSnapshot()
 			b.ReportMetric(r.peakMiB(), "peak-MiB")
 			reportRatio(b, "git", []time.Duration{ours}, []time.Duration{r.snapshotByHand()})
