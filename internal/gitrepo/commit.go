@@ -14,8 +14,7 @@ import (
 
 // Change writes or removes one regular file.
 type Change struct {
-	Path string
-	// Content is not copied, and must not be changed after the commit.
+	Path    string
 	Content []byte
 	Remove  bool
 }

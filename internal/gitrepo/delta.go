@@ -49,11 +49,7 @@ func (s *splicer) delta() []byte {
 }
 
 // spliceMiddle makes data from old by replacing what lies between their common ends.
-// The result may share data.
 func spliceMiddle(old, data []byte) *splicer {
-	if len(old) == 0 {
-		return &splicer{data: data}
-	}
 	head, tail := commonPrefix(old, data), 0
 	for tail < min(len(old), len(data))-head && old[len(old)-1-tail] == data[len(data)-1-tail] {
 		tail++
