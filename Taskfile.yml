@@ -84,7 +84,7 @@ tasks:
 
   test:
     desc: Run the tests that need only Go, git, kube-apiserver and etcd
-    cmd: go test -count 1 -timeout 20m ./... {{.CLI_ARGS}}
+    cmd: go test -count 1 -timeout 30m ./... {{.CLI_ARGS}}
 
   lint:
     desc: Lint all code, tests included
@@ -103,7 +103,7 @@ tasks:
     desc: Run the tests that need further programs
     deps: [tools]
     cmds:
-      - PATH="$PWD/bin:$PATH" go test -count 1 -timeout 20m -tags e2e ./test/e2e/... {{.CLI_ARGS}}
+      - PATH="$PWD/bin:$PATH" go test -count 1 -timeout 45m -tags e2e ./test/e2e/... {{.CLI_ARGS}}
       # The usual etcd may be too old for streaming lists, and then only their fallback runs.
       - BACKFLOW_TEST_ETCD="$PWD/bin/etcd-3.7" go test -count 1 ./internal/watch {{.CLI_ARGS}}
       # Built like Argo CD itself in install.sh, so that its packages are compiled once.

@@ -67,7 +67,7 @@ func (s *shop) branchOff() string {
 // anotherPathIsNamed takes the patch that sets an applier's path.
 func anotherPathIsNamed(setPath string) func(*shop) {
 	return func(s *shop) {
-		s.Commit(map[string]string{"apps/other/secret.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: other}}\n"})
+		s.Commit(map[string]string{"apps/other/secret.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: other}\n"})
 		fault{
 			cause: func(s *shop) {
 				s.patchApplier(setPath, "apps/other")
@@ -125,7 +125,7 @@ func aFailingApplierIsNamed(s *shop) {
 	s.install(s.applier, s.with("Application", "spec.syncPolicy.retry", "{limit: 0}"))
 	s.mirror(values{"a": "one"}, "")
 
-	s.Commit(map[string]string{"apps/shop/bad.yaml": "{apiVersion: v1, kind: Service, metadata: {name: bad}, spec: {ports: [{port: 99999}]}}\n"})
+	s.Commit(map[string]string{"apps/shop/bad.yaml": "apiVersion: v1\nkind: Service\nmetadata: {name: bad}\nspec: {ports: [{port: 99999}]}\n"})
 	s.Reconcile(scenario.Branch)
 	words := []string{v1alpha1.ReasonApplierFailing, "until that is corrected", "99999"}
 	s.waitApplied(metav1.ConditionFalse, words...)

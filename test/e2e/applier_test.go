@@ -50,6 +50,15 @@ func runSuite(t *testing.T, p product) {
 		"AnotherNamespaceMustConsent":         anotherNamespaceMustConsent,
 	}
 	maps.Copy(stories, p.stories())
+	if p == (argoCD{gitops.ArgoV2}) {
+		// These turn on the Application's spec or on Backflow alone, so one version of Argo CD shows them.
+		for _, name := range []string{
+			"AMissingApplierIsNamed", "ASuspendedApplierIsNamed", "AnotherRepositoryIsNamed", "AnotherBranchIsNamed",
+			"APinnedRevisionIsNamed", "AnotherNamespaceMustConsent", "TokensAreText", "ANewObjectIsAdoptedWithNoRecursion",
+		} {
+			delete(stories, name)
+		}
+	}
 	tests := map[string]func(*testing.T){}
 	for name, story := range stories {
 		tests[name] = func(t *testing.T) { story(r.shop(t)) }
@@ -65,7 +74,7 @@ func runSuite(t *testing.T, p product) {
 // themselves, so more of them fit than t.Parallel would admit.
 func together(t *testing.T, tests map[string]func(*testing.T)) {
 	var running sync.WaitGroup
-	slots := make(chan struct{}, 5)
+	slots := make(chan struct{}, 3)
 	for _, name := range slices.Sorted(maps.Keys(tests)) {
 		slots <- struct{}{}
 		running.Go(func() {
