@@ -86,7 +86,7 @@ func TestACommonEditCostsFarLessThanABuild(t *testing.T) {
 		runtime.ReadMemStats(&after)
 		return after.Mallocs - before.Mallocs
 	}
-	w := newWorld(t, "prod", largeOverlay(200, false))
+	w := newWorld(t, largeOverlay(200, false))
 	build := allocations(func() { _, _ = new(render.Builder).Build(w.dir, "prod") })
 	for _, edit := range commonEdits {
 		if cost := allocations(func() { w.lands(edit.make(w, 0)) }); cost > build/3 {
@@ -105,7 +105,7 @@ func BenchmarkOverlayEdit(b *testing.B) {
 	}
 	for _, oneFile := range []bool{false, true} {
 		b.Run(fmt.Sprint("oneFile=", oneFile), func(b *testing.B) {
-			w := newWorld(b, "prod", largeOverlay(1000, oneFile))
+			w := newWorld(b, largeOverlay(1000, oneFile))
 			start := used()
 			w.build("prod")
 			build := used() - start

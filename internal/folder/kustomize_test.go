@@ -123,7 +123,7 @@ func TestAnInlinePatchKeepsItsFilesLineEnds(t *testing.T) {
 }
 
 func TestAGeneratedObjectWithoutItsGeneratorGetsNoDocument(t *testing.T) {
-	w := newWorld(t, "prod", files{"prod/kustomization.yaml": "configMapGenerator:\n- {name: a, literals: [value=one]}\n"})
+	w := newWorld(t, files{"prod/kustomization.yaml": "configMapGenerator:\n- {name: a, literals: [value=one]}\n"})
 	says(t, w.run("edit ConfigMap/a#1\ndata: {value: two}"))
 	says(t, w.apply())
 	says(t, w.run("edit ConfigMap/a#2\ndata: {value: three}"))

@@ -19,7 +19,7 @@ func TestRandomEditsRenderExactly(t *testing.T) {
 	var edits int
 	refusals := map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(t, "prod", randomOverlay(t))
+		w := newWorld(t, randomOverlay(t))
 		var sibling map[object.ID]object.Fields
 		if w.files()["staging/kustomization.yaml"] != "" {
 			sibling = w.build("staging")

@@ -60,7 +60,7 @@ func TestScripts(t *testing.T) {
 			text, err := os.ReadFile(name)
 			check(t, err)
 			parts := stepHeader.Split(string(text), -1)
-			w := newWorld(t, "prod", baseFiles(t).with(readFiles(parts[0])))
+			w := newWorld(t, baseFiles(t).with(readFiles(parts[0])))
 			got, refused := parts[0], false
 			for _, step := range parts[1:] {
 				step, _, _ = strings.Cut(step, "=>\n")

@@ -24,8 +24,9 @@ type world struct {
 	down bool
 }
 
-func newWorld(t tester, dir string, content files) *world {
-	w := &world{repository: open(t, dir, content), objects: map[object.ID]object.Fields{}, versions: map[object.ID]int{}, down: true}
+// newWorld applies and adopts the overlay prod.
+func newWorld(t tester, content files) *world {
+	w := &world{repository: open(t, "prod", content), objects: map[object.ID]object.Fields{}, versions: map[object.ID]int{}, down: true}
 	w.apply()
 	if v := w.restart(); v.Changed || problems(v) != nil || v.Absent != nil {
 		t.Fatalf("adoption gave %+v", v)
