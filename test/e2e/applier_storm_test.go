@@ -25,6 +25,8 @@ type storm struct {
 	appliers []pairing
 	seeded   string
 	made     int
+	// keepsNew is set while people delete only the objects that were seeded.
+	keepsNew bool
 
 	// names are the ConfigMaps that people want to exist, and want their data.
 	names []string
@@ -106,7 +108,7 @@ func (st *storm) edit(n int) {
 			person.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, labels: {folder: %s}}, data: {value: %s}}", name, folder, value)
 			st.names, st.uids[name] = append(st.names, name), st.Get("ConfigMap/"+name).GetUID()
 			st.note(name, value)
-		case roll < 30 && len(st.names) > 3:
+		case roll < 30 && len(st.names) > 3 && (!st.keepsNew || st.uids[name] == ""):
 			person.Delete("ConfigMap/" + name)
 			st.names = slices.Delete(st.names, at, at+1)
 			delete(st.uids, name)
@@ -186,12 +188,16 @@ func editsAtRandomMomentsAllStay(s *shop) {
 func editsStayAcrossRestarts(s *shop) {
 	st := newStorm(s, "shop", "till")
 	s.waitCursors()
+	// Flux records its inventory at the end of a run, and prunes nothing else. Killed
+	// in the run that first applies a deleted object, it leaves that behind for good.
+	st.keepsNew = s.rig.product == fluxCD{}
 	st.edit(25)
 
 	restarted := make(chan error, 1)
 	go func() { restarted <- s.rig.controllers.Restart(s.T.Context()) }()
 	st.edit(25)
 	s.Must(<-restarted)
+	st.keepsNew = false
 	st.edit(10)
 
 	s.Operator.Kill()
