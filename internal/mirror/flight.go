@@ -29,6 +29,8 @@ type plannedWrite struct {
 	collection *collection
 	entry      *entry
 	snapshot   *snapshot
+	// deferred objects were left out of the snapshot, for their held edits to write.
+	deferred []object.ID
 }
 
 // outdated reports whether the applier may have undone a write that is in no apply window.
@@ -122,7 +124,8 @@ func (m *Machine) planSnapshots(t *target) plannedCommit {
 		p.Applied = slices.MinFunc(due, func(a, b *collection) int { return cmp.Compare(a.generation, b.generation) }).appliedBefore
 	}
 	for _, c := range due {
-		p.add(Write{Snapshot: &c.snapshot.contents}, plannedWrite{collection: c, snapshot: c.snapshot})
+		contents, deferred := c.deferDisputed()
+		p.add(Write{Snapshot: &contents}, plannedWrite{collection: c, snapshot: c.snapshot, deferred: deferred})
 	}
 	return p
 }

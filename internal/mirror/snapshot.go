@@ -134,6 +134,30 @@ func (t *target) discardSnapshots() {
 	}
 }
 
+// deferDisputed returns the snapshot without the objects that have a run of held
+// edits which it will not supersede. The first of those would undo what it wrote.
+func (c *collection) deferDisputed() (contents Contents, deferred []object.ID) {
+	t, contents := c.target, c.snapshot.contents
+	if t.applier == nil || t.folder != folderPresent || len(t.hold) < 2 {
+		return contents, nil
+	}
+	held := map[object.ID]int{}
+	for _, e := range t.hold {
+		if e.seq < c.snapshot.seq && !e.deletion() {
+			held[e.edit.ID]++
+		}
+	}
+	contents.Objects = slices.DeleteFunc(slices.Clone(contents.Objects), func(o *object.Object) bool {
+		defers := held[o.ID] > 1 && t.disputes(o.ID, o)
+		if defers {
+			deferred = append(deferred, o.ID)
+		}
+		return defers
+	})
+	contents.Unmirrored = slices.Concat(contents.Unmirrored, deferred)
+	return contents, deferred
+}
+
 // snapshotsLanded settles the snapshots of one commit.
 func (m *Machine) snapshotsLanded(commit Commit, writes []plannedWrite, verdicts []Verdict) {
 	withheld := slices.ContainsFunc(verdicts, func(v Verdict) bool {
@@ -147,7 +171,11 @@ func (m *Machine) snapshotsLanded(commit Commit, writes []plannedWrite, verdicts
 			if v.Changed {
 				c.contestOverwritten()
 			}
+			v.Kept = slices.Concat(v.Kept, w.deferred)
 			m.supersede(c.target, w.snapshot.seq, listed, v)
+			for _, e := range c.target.hold {
+				e.overtaken = e.overtaken || slices.Contains(w.deferred, e.edit.ID) // a later snapshot has the rest
+			}
 			c.sweep.forgetReturned(listed)
 			if v.Ahead {
 				c.target.noteAhead()
