@@ -124,7 +124,7 @@ func (m *Machine) planSnapshots(t *target) plannedCommit {
 		p.Applied = slices.MinFunc(due, func(a, b *collection) int { return cmp.Compare(a.generation, b.generation) }).appliedBefore
 	}
 	for _, c := range due {
-		contents, deferred := c.deferDisputed()
+		contents, deferred := c.deferRuns()
 		p.add(Write{Snapshot: &contents}, plannedWrite{collection: c, snapshot: c.snapshot, deferred: deferred})
 	}
 	return p

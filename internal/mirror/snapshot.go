@@ -134,9 +134,10 @@ func (t *target) discardSnapshots() {
 	}
 }
 
-// deferDisputed returns the snapshot without the objects that have a run of held
-// edits which it will not supersede. The first of those would undo what it wrote.
-func (c *collection) deferDisputed() (contents Contents, deferred []object.ID) {
+// deferRuns returns the snapshot without the objects that have several held edits.
+// A write of the applier, even during the push, keeps those from being
+// superseded, and the first would then undo what the snapshot wrote.
+func (c *collection) deferRuns() (contents Contents, deferred []object.ID) {
 	t, contents := c.target, c.snapshot.contents
 	if t.applier == nil || t.folder != folderPresent || len(t.hold) < 2 {
 		return contents, nil
@@ -148,7 +149,7 @@ func (c *collection) deferDisputed() (contents Contents, deferred []object.ID) {
 		}
 	}
 	contents.Objects = slices.DeleteFunc(slices.Clone(contents.Objects), func(o *object.Object) bool {
-		defers := held[o.ID] > 1 && t.disputes(o.ID, o)
+		defers := held[o.ID] > 1
 		if defers {
 			deferred = append(deferred, o.ID)
 		}
