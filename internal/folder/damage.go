@@ -1,9 +1,7 @@
 package folder
 
 import (
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"backflow.dev/backflow/internal/mirror"
@@ -50,13 +48,13 @@ func (d damage) problem(id object.ID, file string) *mirror.Problem {
 }
 
 // suspect returns the damage that may hide an object's document.
-func (p *plain) suspect(id object.ID) *mirror.Problem {
-	for _, name := range slices.Sorted(maps.Keys(p.index.damaged)) {
-		for _, d := range p.index.damaged[name] {
-			if d.mayHold(id) && p.use(name) != render.Support {
-				return d.problem(id, name)
+func (p *plain) suspect(id object.ID) (first *mirror.Problem) {
+	for name, damaged := range p.index.damaged {
+		for _, d := range damaged {
+			if d.mayHold(id) && p.use(name) != render.Support && (first == nil || name < first.File) {
+				first = d.problem(id, name)
 			}
 		}
 	}
-	return nil
+	return first
 }

@@ -138,8 +138,11 @@ const flatPlacement = "{namespace}_{resource}_{name}.yaml"
 
 // place returns the file of a new document that no kustomization lists.
 func (c *Config) place(o *object.Object) string {
-	name, flat := path.Join(c.Path, c.Placement.path(o)), path.Join(c.Path, expand(flatPlacement, o))
-	if !c.Context.Reads(name, nil) && c.Placement.template(o) == DefaultPlacement && c.Context.Reads(flat, nil) {
+	name := path.Join(c.Path, c.Placement.path(o))
+	if c.Context.Reads(name, nil) || c.Placement.template(o) != DefaultPlacement {
+		return name
+	}
+	if flat := path.Join(c.Path, expand(flatPlacement, o)); c.Context.Reads(flat, nil) {
 		return flat
 	}
 	return name

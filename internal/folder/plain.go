@@ -97,28 +97,47 @@ func (p *plain) objects(t *object.Type, namespace string) (ids []object.ID) {
 	return ids
 }
 
+// batchSize is how many new documents are held as fields at once.
+const batchSize = 128
+
+// write fits the new objects itself, a batch at a time and on every core, as a
+// snapshot may bring very many.
 func (p *plain) write(changes []*change) {
-	for _, c := range changes {
-		if c.found == nil {
-			c.problem = p.create(c.live, c.document)
-			c.document = nil // a snapshot need not hold every object as both fields and text
-			continue
-		}
-		d := p.documents(c.id)[0]
-		if reason := p.shared(d); reason != "" {
-			c.problem = p.problem(c.id, d, nil, reason)
-			continue
-		}
-		o, err := p.open(d)
-		if err == nil && c.live == nil {
-			err = p.remove(o)
-		} else if err == nil {
-			err = p.update(o, c.built.Fields)
-		}
-		if err != nil {
-			c.problem = p.refusal(c.id, d, err)
+	for batch := range slices.Chunk(changes, batchSize) {
+		newcomers := make([]newcomer, len(batch))
+		inParallel(len(batch), func(i int) {
+			if c := batch[i]; c.found == nil {
+				if p.config.fit(c); c.pending() {
+					newcomers[i], c.document = p.compose(c.live, c.document), nil
+				}
+			}
+		})
+		for i, c := range batch {
+			if c.found != nil {
+				c.problem = p.rewrite(c)
+			} else if c.pending() {
+				c.problem = p.create(newcomers[i])
+			}
 		}
 	}
+}
+
+// rewrite edits or removes an object's document.
+func (p *plain) rewrite(c *change) *mirror.Problem {
+	d := p.documents(c.id)[0]
+	if reason := p.shared(d); reason != "" {
+		return p.problem(c.id, d, nil, reason)
+	}
+	o, err := p.open(d)
+	if err == nil && c.live == nil {
+		err = p.remove(o)
+	} else if err == nil {
+		err = p.update(o, c.built.Fields)
+	}
+	if err != nil {
+		return p.refusal(c.id, d, err)
+	}
+	return nil
 }
 
 // problem points at a field of a document, given as keys and indexes.

@@ -14,36 +14,66 @@ import (
 	"backflow.dev/backflow/internal/yamledit"
 )
 
-// create adds a document where the placement says: in a new file, or after the
-// manifests that are there.
-func (p *plain) create(o *object.Object, fields object.Fields) *mirror.Problem {
-	name := p.config.place(o)
+// fullFile is the size from which a file takes no new document. What is left
+// up to MaxFileSize has room for the largest object.
+const fullFile = MaxFileSize * 3 / 4
+
+// newcomer is a new document that has its place.
+type newcomer struct {
+	id     object.ID
+	file   string
+	fields object.Fields
+	// alone is the file with nothing else in it. It is nil if that is of no use.
+	alone *yamledit.File
+}
+
+// compose does the costly part of adding a document. It changes nothing in the
+// folder, so several calls may run at once.
+func (p *plain) compose(o *object.Object, fields object.Fields) newcomer {
+	n := newcomer{id: o.ID, file: p.config.place(o), fields: fields}
+	if p.config.suppliesNamespace(o.ID.Namespace) {
+		delete(asMap(fields["metadata"]), "namespace")
+	}
+	if p.index.files[n.file] == nil {
+		if file := newFile(n.file); file.Append(fields) == nil { // create meets any error again
+			n.alone = file
+		}
+	}
+	return n
+}
+
+// create adds a document in a new file, or after the manifests that are there.
+func (p *plain) create(n newcomer) *mirror.Problem {
+	name := n.file
 	if p.index.clashes(name) {
 		name = distinguish(name)
 	}
 	if !p.config.Context.Reads(name, nil) {
-		return &mirror.Problem{Object: o.ID, File: name, Reason: p.config.unreadReason()}
+		return &mirror.Problem{Object: n.id, File: name, Reason: p.config.unreadReason()}
 	}
-	if p.config.suppliesNamespace(o.ID.Namespace) {
-		delete(asMap(fields["metadata"]), "namespace")
-	}
-	parsed, problem := p.fileFor(o.ID, name)
-	if problem != nil {
+	parsed, problem := p.fileFor(n.id, name)
+	switch {
+	case problem != nil:
 		return problem
-	}
-	if err := parsed.Append(fields); err != nil {
-		line, reason := describe(err)
-		return &mirror.Problem{Object: o.ID, File: name, Line: line, Reason: reason}
+	case parsed == nil && n.alone != nil:
+		parsed = n.alone
+	default:
+		parsed = cmp.Or(parsed, newFile(name))
+		if err := parsed.Append(n.fields); err != nil {
+			line, reason := describe(err)
+			return &mirror.Problem{Object: n.id, File: name, Line: line, Reason: reason}
+		}
 	}
 	f := p.index.files[name]
 	if f == nil {
 		f = p.index.addFile(name)
 	}
-	p.index.addDocument(&document{file: f, position: parsed.Len() - 1, item: -1}, fields)
+	p.index.addDocument(&document{file: f, position: parsed.Len() - 1, item: -1}, n.fields)
 	p.work.save(name, parsed)
 	return nil
 }
 
+// fileFor returns neither result if the file is free to be made.
 func (p *plain) fileFor(id object.ID, name string) (*yamledit.File, *mirror.Problem) {
 	refuse := func(file, reason string) (*yamledit.File, *mirror.Problem) {
 		return nil, &mirror.Problem{Object: id, File: file, Reason: reason + "; move it, or change spec.placement"}
@@ -63,11 +93,14 @@ func (p *plain) fileFor(id object.ID, name string) (*yamledit.File, *mirror.Prob
 		return refuse(entry.Path, fmt.Sprintf("a %s is in the way of the new document", entry.Kind))
 	}
 	if !exists {
-		return newFile(name), nil
+		return nil, nil
 	}
 	parsed, err := p.work.open(name)
 	if err != nil || p.use(name) != render.Unused || len(p.index.files[name].documents) == 0 && !isEmpty(parsed) {
 		return refuse(name, "the new document belongs in a file that is not a manifest")
+	}
+	if parsed.Size() >= fullFile {
+		return refuse(name, fmt.Sprintf("the new document belongs in a file that has %d MiB already", fullFile>>20))
 	}
 	if slices.ContainsFunc(p.index.files[name].documents, func(d *document) bool { return d.encrypted }) {
 		return refuse(name, "the new document belongs in a file that sops could then no longer decrypt")

@@ -179,7 +179,7 @@ func (f *Folder) writeLooseSecret(c *change) *mirror.Problem {
 	if _, exists, _ := f.work.stat(name); exists { // create reports an error
 		return &mirror.Problem{Object: c.id, File: name, Reason: "a Secret needs a file of its own, and this one is taken; move it, or change spec.placement"}
 	}
-	if problem := p.create(c.live, c.document); problem != nil {
+	if problem := p.create(p.compose(c.live, c.document)); problem != nil {
 		return problem
 	}
 	d := p.documents(c.id)[0]

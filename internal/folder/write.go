@@ -131,14 +131,16 @@ func (f *Folder) carryOut(changes []*change) {
 		} else if c.pending() && c.id.IsSecret() {
 			f.conceal(c)
 		}
-		if c.pending() {
+		if !c.pending() {
+			continue
+		}
+		s := f.storeFor(c)
+		if fitsLater := s == f.plain && c.found == nil && c.secret == nil; !fitsLater {
 			f.config.fit(c)
 		}
 		if c.pending() && c.secret != nil {
-			s := f.storeFor(c)
 			secrets[s] = append(secrets[s], c)
 		} else if c.pending() {
-			s := f.storeFor(c)
 			batches[s] = append(batches[s], c)
 		}
 	}

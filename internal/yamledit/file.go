@@ -150,13 +150,17 @@ func (f *File) Remove(i int) error {
 	return nil
 }
 
-// Bytes returns the file in its original encoding.
-func (f *File) Bytes() []byte {
-	size := 0
+// Size returns the length of the file as UTF-8.
+func (f *File) Size() (size int) {
 	for _, d := range f.docs {
 		size += len(d.text)
 	}
-	text := make([]byte, 0, size)
+	return size
+}
+
+// Bytes returns the file in its original encoding.
+func (f *File) Bytes() []byte {
+	text := make([]byte, 0, f.Size())
 	for _, d := range f.docs {
 		text = append(text, d.text...)
 	}
