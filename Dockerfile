@@ -5,7 +5,8 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH
 RUN --mount=type=cache,target=/root/.cache/go-build \
-    CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -ldflags='-s -w' -o /out/backflow ./cmd/backflow
+    CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
+    go build -tags=kustomize_disable_go_plugin_support -trimpath -ldflags='-s -w' -o /out/backflow ./cmd/backflow
 
 # The operator runs no other program and writes no file.
 FROM scratch

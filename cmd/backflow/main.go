@@ -17,10 +17,12 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "backflow",
 		Short:         "Mirror the live edits of a Kubernetes cluster into Git",
+		Version:       versionLine(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newOperatorCommand(), newExportCommand(), newDiffCommand(), newCheckCommand(), newSaveCommand(), newVersionCommand())
-	root.AddCommand(newStatusCommand(), newReconcileCommand())
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.AddCommand(newOperatorCommand(), newStatusCommand(), newReconcileCommand(), newSaveCommand(),
+		newExportCommand(), newDiffCommand(), newCheckCommand(), newVersionCommand())
 	return root
 }
