@@ -10,6 +10,7 @@ func (d *demo) stay(ctx context.Context) error {
 	d.screen.heading("Your turn. In another terminal:")
 	d.screen.say("export KUBECONFIG=%s", d.cluster.Kubeconfig)
 	d.screen.say("kubectl -n %s set image deployment/web web=example.org/shop/web:1.5.0", namespace)
+	d.screen.say("%s status -n %s", d.binary, namespace)
 	d.screen.say("git clone %s", d.repo.URL)
 	d.screen.say("\nNew commits appear here. Ctrl-C stops everything and removes it.")
 	var err error

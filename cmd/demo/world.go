@@ -26,6 +26,7 @@ type world struct {
 	repo     *gitserver.Repo
 	cluster  *cluster.Cluster
 	client   client.Client
+	binary   string
 	operator *cluster.Operator
 	// pushed receives after one or more pushes have ended.
 	pushed chan struct{}
@@ -52,9 +53,8 @@ func (w *world) start(ctx context.Context, s screen) error {
 			return err
 		}
 	}
-	options := cluster.OperatorOptions{Kubeconfig: w.cluster.Kubeconfig}
 	if err := s.during("Building the operator (the first build can take minutes)", func() (err error) {
-		options.Binary, err = cluster.BuildOperator(ctx)
+		w.binary, err = cluster.BuildOperator(ctx)
 		return err
 	}); err != nil {
 		return err
@@ -64,8 +64,9 @@ func (w *world) start(ctx context.Context, s screen) error {
 		if err != nil {
 			return err
 		}
-		options.Args = []string{"--webhook-bind-address", webhook[0]}
-		w.operator, err = cluster.StartOperator(ctx, options)
+		w.operator, err = cluster.StartOperator(ctx, cluster.OperatorOptions{
+			Binary: w.binary, Kubeconfig: w.cluster.Kubeconfig, Args: []string{"--webhook-bind-address", webhook[0]},
+		})
 		return err
 	})
 }
