@@ -11,12 +11,10 @@ import (
 	"backflow.dev/backflow/internal/localdir"
 )
 
-const exitFindings = 1
-
 func newCheckCommand() *cobra.Command {
 	var (
-		output, namespace string
-		strict            bool
+		namespace string
+		strict    bool
 	)
 	cmd := &cobra.Command{
 		Use:   "check DIR",
@@ -29,23 +27,21 @@ not be checked.`,
 		Example: "  backflow check apps/shop/overlays/prod",
 		Args:    func(cmd *cobra.Command, args []string) error { return trouble(oneDirectory(cmd, args)) },
 	}
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return trouble(err) })
-	cmd.Flags().StringVarP(&output, "output", "o", "table", "Output format: table or json")
-	cmd.Flags().StringVarP(&namespace, "namespace", "n", "", "Namespace of the documents that name none")
-	cmd.Flags().BoolVar(&strict, "strict", false, "Also exit with 1 if any edit would be refused")
+	cmd.SetFlagErrorFunc(flagTrouble)
+	output := addOutputFlag(cmd)
+	cmd.Flags().StringVarP(&namespace, "namespace", "n", "", "the namespace of the documents that name none")
+	cmd.Flags().BoolVar(&strict, "strict", false, "also exit with 1 if any edit would be refused")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		write := check.Report.WriteTable
-		if output == "json" {
+		if *output == outputJSON {
 			write = check.Report.WriteJSON
-		} else if output != "table" {
-			return trouble(fmt.Errorf("there is no output format %q; use table or json", output))
 		}
 		found, err := checkDirectory(args[0], namespace)
 		if err == nil {
 			err = write(found, cmd.OutOrStdout())
 		}
 		if err == nil && (len(found.Errors) > 0 || strict && len(found.Refusals) > 0) {
-			return exitError{code: exitFindings}
+			return exitError{code: exitBadNews}
 		}
 		return trouble(err)
 	}

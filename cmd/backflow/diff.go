@@ -8,12 +8,6 @@ import (
 	"backflow.dev/backflow/internal/export"
 )
 
-// The exit codes of diff(1).
-const (
-	exitDifferent = 1
-	exitTrouble   = 2
-)
-
 func newDiffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff --resources TYPE,... DIR",
@@ -25,7 +19,7 @@ something, and 2 after an error or a refusal.`,
 		Example: "  backflow diff -n shop --resources deployments,services,configmaps apps/shop",
 		Args:    func(cmd *cobra.Command, args []string) error { return trouble(oneDirectory(cmd, args)) },
 	}
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return trouble(err) })
+	cmd.SetFlagErrorFunc(flagTrouble)
 	flags := addExportFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		different := false
@@ -34,19 +28,11 @@ something, and 2 after an error or a refusal.`,
 			return printDiff(cmd.OutOrStdout(), p)
 		})
 		if err == nil && different {
-			return exitError{code: exitDifferent}
+			return exitError{code: exitBadNews}
 		}
 		return trouble(err)
 	}
 	return cmd
-}
-
-// trouble keeps an error from passing for a difference.
-func trouble(err error) error {
-	if err == nil {
-		return nil
-	}
-	return exitError{code: exitTrouble, err: err}
 }
 
 func printDiff(out io.Writer, p localPlan) error {

@@ -4,7 +4,27 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/spf13/cobra"
 )
+
+// A command that answers a question has the exit codes of diff(1): one for bad
+// news, and another for a failure to get an answer.
+const (
+	exitBadNews = 1
+	exitTrouble = 2
+)
+
+// trouble keeps an error from passing for bad news.
+func trouble(err error) error {
+	if err == nil {
+		return nil
+	}
+	return exitError{code: exitTrouble, err: err}
+}
+
+// flagTrouble is the flag error function of such a command.
+func flagTrouble(_ *cobra.Command, err error) error { return trouble(err) }
 
 // exitError lets a command choose its exit code. With a nil err, the command
 // has said all there is to say.

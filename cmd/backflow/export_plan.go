@@ -58,9 +58,14 @@ func (f *exportFlags) plan(ctx context.Context, p localPlan, stderr io.Writer) (
 		return export.Result{}, err
 	}
 	progress := startProgress(stderr)
-	defer progress.stop()
 	request.Folder.Namespace, request.Progress = namespace, progress.set
-	return export.Plan(ctx, config, p.files, request)
+	result, err := export.Plan(ctx, config, p.files, request)
+	progress.stop()
+	// With nothing to compare, a forgotten -n would pass for a folder that is up to date.
+	if err == nil && result.Live == 0 && namespace != "" {
+		fmt.Fprintf(stderr, "the namespace %s has no such object to export; check -n, --context and --selector\n", namespace)
+	}
+	return result, err
 }
 
 // display spells a file's name so that it works from the user's directory.

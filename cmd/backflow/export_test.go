@@ -167,6 +167,11 @@ func TestListingIsPermissionEnough(t *testing.T) {
 	u.expect(files{"a.yaml": u.exported("a", "one")})
 }
 
+func TestComparingNothingIsSaid(t *testing.T) {
+	u := newUser(t)
+	u.run(0, "diff --resources deploy .").complains("the namespace " + u.Namespace + " has no such object").prints("")
+}
+
 func TestBadInput(t *testing.T) {
 	u := newUser(t)
 	u.ConfigMap("a", "one")

@@ -36,12 +36,12 @@ import (
 const gcPercent = 50
 
 type operatorFlags struct {
-	kubeconfig, namespace         string
-	metricsAddress, healthAddress string
-	logLevel, shard               string
-	leaderElect, implicitProvider bool
-	maxObjects                    int
-	webhook                       webhookFlags
+	kubeconfig, context, namespace string
+	metricsAddress, healthAddress  string
+	logLevel, shard                string
+	leaderElect, implicitProvider  bool
+	maxObjects                     int
+	webhook                        webhookFlags
 }
 
 func newOperatorCommand() *cobra.Command {
@@ -54,6 +54,7 @@ func newOperatorCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "path of a kubeconfig (default: as for kubectl, else the pod's own credentials)")
+	flags.StringVar(&f.context, "context", "", "the kubeconfig's context to use (default: its current one)")
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "the operator's own namespace, for its Leases and kubeconfig Secrets (default: the kubeconfig's or the pod's)")
 	flags.BoolVar(&f.leaderElect, "leader-elect", false, "elect a leader, so that several replicas can run")
 	flags.StringVar(&f.shard, "watch-label-selector", "", "serve only the GitBranch objects with these labels, and their targets")
@@ -143,12 +144,12 @@ func newLogger(level string) (logr.Logger, error) {
 func (f operatorFlags) cluster() (*rest.Config, string, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.kubeconfig
-	overrides := &clientcmd.ConfigOverrides{}
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: f.context}
 	overrides.Context.Namespace = f.namespace
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 	config, err := loader.ClientConfig()
 	if err != nil {
-		return nil, "", fmt.Errorf("finding the cluster: %w; pass --kubeconfig", err)
+		return nil, "", fmt.Errorf("finding the cluster: %w; check --kubeconfig and --context", err)
 	}
 	config.QPS = -1 // the server's priority and fairness limits us
 	namespace, _, err := loader.Namespace()

@@ -22,17 +22,14 @@ The exit code is 0 if all are then ready, 1 if one is not, and 2 after an error
 or without an answer.`,
 		Example: "  backflow reconcile -n shop shop\n  backflow reconcile -n shop gitbranch/main",
 	}
-	timeout := cmd.Flags().Duration("timeout", 5*time.Minute, "how long to wait for the answer")
+	timeout := addTimeoutFlag(cmd, 5*time.Minute, "how long to wait for the answer")
 	flags := addReportFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *timeout <= 0 {
-			return trouble(fmt.Errorf("--timeout is %v; give a time such as 1m", *timeout))
-		}
 		query, c, err := flags.query(args)
 		if err != nil {
 			return trouble(err)
 		}
-		ctx, cancel := context.WithTimeoutCause(cmd.Context(), *timeout, fmt.Errorf("timed out after %v", *timeout))
+		ctx, cancel := context.WithTimeoutCause(cmd.Context(), timeout.Duration, fmt.Errorf("timed out after %v", timeout))
 		defer cancel()
 		progress := startProgress(cmd.ErrOrStderr())
 		progress.set("Waiting for the operator")
@@ -42,7 +39,7 @@ or without an answer.`,
 			err = errors.Join(err, flags.print(cmd, query, report))
 		}
 		if err == nil && !report.Only(status.Ready) {
-			return exitError{code: exitNotReady}
+			return exitError{code: exitBadNews}
 		}
 		return trouble(err)
 	}

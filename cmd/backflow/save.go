@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,20 +11,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"backflow.dev/backflow/internal/save"
+	"backflow.dev/backflow/internal/status"
 )
 
 func newSaveCommand() *cobra.Command {
-	var (
-		request save.Request
-		timeout time.Duration
-	)
+	var request save.Request
 	cmd := &cobra.Command{
 		Use:   "save -m MESSAGE [GITTARGET]",
 		Short: "Commit your waiting edits now, with your own message",
-		Args:  cobra.MaximumNArgs(1),
+		Long: `Commit your waiting edits now, with your own message, and wait for the push.
+The GitTarget need not be named in a namespace that has only one.`,
+		Example: `  backflow save -n shop -m "Scale up for the sale"`,
 	}
+	cmd.Flags().SortFlags = false
 	cmd.Flags().StringVarP(&request.Message, "message", "m", "", "why the edits were made (required)")
-	cmd.Flags().DurationVar(&timeout, "timeout", 2*time.Minute, "how long to wait for the push")
+	timeout := addTimeoutFlag(cmd, 2*time.Minute, "how long to wait for the push")
 	kube := addKubeFlags(cmd)
 	cmd.Flags().Lookup("all-namespaces").Hidden = true
 	cmd.ValidArgsFunction = kube.completeNames
@@ -31,8 +33,12 @@ func newSaveCommand() *cobra.Command {
 		if strings.TrimSpace(request.Message) == "" {
 			return errors.New(`say why, such as -m "Scale up for the sale"`)
 		}
-		if len(args) > 0 {
-			request.Target = strings.TrimPrefix(args[0], "gittarget/")
+		names, err := status.ParseNames(args)
+		if err != nil || len(names) > 1 || len(names) == 1 && cmp.Or(names[0].Kind, status.Target) != status.Target {
+			return fmt.Errorf("%q is not one GitTarget; name at most one, and put the message in quotes", strings.Join(args, " "))
+		}
+		if len(names) == 1 {
+			request.Target = names[0].Name
 		}
 		if kube.allNamespaces {
 			return errors.New("a save is for one GitTarget; name its namespace with -n")
@@ -42,7 +48,7 @@ func newSaveCommand() *cobra.Command {
 			return err
 		}
 		request.Namespace = namespace
-		ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
+		ctx, cancel := context.WithTimeout(cmd.Context(), timeout.Duration)
 		defer cancel()
 		result, err := request.Do(ctx, c)
 		if err == nil {

@@ -1,16 +1,11 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/internal/status"
 )
-
-// exitNotReady is for an answer that is bad news. A failure to get one is exitTrouble.
-const exitNotReady = 1
 
 func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -34,7 +29,7 @@ an error.`,
 			err = flags.print(cmd, query, report)
 		}
 		if err == nil && !report.Only(status.Ready, status.Suspended) {
-			return exitError{code: exitNotReady}
+			return exitError{code: exitBadNews}
 		}
 		return trouble(err)
 	}
@@ -44,25 +39,20 @@ an error.`,
 // reportFlags are those of status and reconcile.
 type reportFlags struct {
 	kube   *kubeFlags
-	output string
+	output *outputFlag
 }
 
 func addReportFlags(cmd *cobra.Command) *reportFlags {
 	f := &reportFlags{}
 	cmd.Flags().SortFlags = false
-	cmd.Flags().StringVarP(&f.output, "output", "o", "table", "table or json")
-	// This fails only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp))
+	f.output = addOutputFlag(cmd)
 	f.kube = addKubeFlags(cmd)
 	cmd.ValidArgsFunction = f.kube.completeNames
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return trouble(err) })
+	cmd.SetFlagErrorFunc(flagTrouble)
 	return f
 }
 
 func (f *reportFlags) query(args []string) (query status.Query, c client.Client, err error) {
-	if f.output != "table" && f.output != "json" {
-		return query, nil, fmt.Errorf("--output is %q; use table or json", f.output)
-	}
 	if query.Names, err = status.ParseNames(args); err != nil {
 		return query, nil, err
 	}
@@ -72,7 +62,7 @@ func (f *reportFlags) query(args []string) (query status.Query, c client.Client,
 
 func (f *reportFlags) print(cmd *cobra.Command, query status.Query, report status.Report) error {
 	switch {
-	case f.output == "json":
+	case *f.output == outputJSON:
 		return report.WriteJSON(cmd.OutOrStdout())
 	case len(report.Items) == 0:
 		cmd.PrintErrf("There is no GitTarget or GitBranch %s.\n", query.Where())

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+
+	"sigs.k8s.io/kustomize/api/konfig"
 )
 
 // Locate returns the root of the repository that holds dir, for [Open], and
@@ -108,7 +110,7 @@ func holds(root, name string) bool {
 // kustomization returns the text of dir's, or nothing. What is wrong with one
 // is for its renderer to say.
 func kustomization(dir string) string {
-	for _, base := range []string{"kustomization.yaml", "kustomization.yml", "Kustomization"} {
+	for _, base := range konfig.RecognizedKustomizationFileNames() {
 		name := filepath.Join(dir, base)
 		if info, err := os.Lstat(name); err == nil && info.Mode().IsRegular() {
 			text, _ := os.ReadFile(name)

@@ -36,7 +36,7 @@ func (r Request) Do(ctx context.Context, c client.Client) (string, error) {
 		Spec:       v1alpha1.CommitRequestSpec{GitTargetRef: v1alpha1.LocalReference{Name: target}, Message: r.Message},
 	}
 	if err := c.Create(ctx, request); err != nil {
-		return "", fmt.Errorf("creating a CommitRequest: %w", err)
+		return "", failure("creating a CommitRequest", err)
 	}
 	name := client.ObjectKeyFromObject(request)
 	var ready *metav1.Condition
@@ -65,7 +65,7 @@ func (r Request) target(ctx context.Context, c client.Reader) (string, error) {
 	}
 	var targets v1alpha1.GitTargetList
 	if err := c.List(ctx, &targets, client.InNamespace(r.Namespace)); err != nil {
-		return "", fmt.Errorf("looking for the namespace's GitTarget: %w", err)
+		return "", failure("looking for the namespace's GitTarget", err)
 	}
 	var names []string
 	for _, target := range targets.Items {
@@ -79,4 +79,11 @@ func (r Request) target(ctx context.Context, c client.Reader) (string, error) {
 	default:
 		return "", fmt.Errorf("namespace %s has several GitTargets; name one of %s", r.Namespace, strings.Join(names, ", "))
 	}
+}
+
+func failure(doing string, err error) error {
+	if meta.IsNoMatchError(err) {
+		return errors.New("the cluster does not have Backflow's kinds; install Backflow, or check --context")
+	}
+	return fmt.Errorf("%s: %w", doing, err)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -73,6 +74,7 @@ func assess(obj client.Object) Item {
 		i.Commit, i.Objects, i.HeldEdits = o.Status.LastCommit, &o.Status.Objects, &o.Status.HeldEdits
 		if i.readConditions(o.Status.ReconcileStatus); i.State != Pending {
 			i.readTarget(o.Status)
+			i.readAsides(o.Status)
 		}
 	case *v1alpha1.GitBranch:
 		i.Kind, i.Commit = Branch, o.Status.Head
@@ -135,11 +137,33 @@ func (i *Item) readTarget(s v1alpha1.GitTargetStatus) {
 	if i.State == Ready && len(i.Findings) > 0 {
 		i.State = Degraded
 	}
-	// These are history, and say nothing of the present state.
+}
+
+// readAsides adds what is worth knowing of a target, and leaves its state as it is.
+func (i *Item) readAsides(s v1alpha1.GitTargetStatus) {
+	if i.State == Ready {
+		for _, c := range s.Conditions {
+			switch {
+			case c.Type == v1alpha1.ConditionApplied && c.Status == metav1.ConditionUnknown:
+				i.note(c.Reason, c.Message)
+			case c.Status == metav1.ConditionTrue && hasCaveat(c.Message):
+				i.note(reasonNote, c.Message)
+			}
+		}
+	}
+	if s.RetainedDocuments > 0 && s.PendingPrune == nil {
+		i.note(reasonRetained, fmt.Sprintf("Documents that are kept although their objects are not in the cluster: %d", s.RetainedDocuments))
+	}
 	for _, d := range s.Dropped {
 		i.note(reasonDropped, fmt.Sprintf("Edits that did not reach Git as they were made (%s): %d, the last at %s",
 			d.Reason, d.Edits, d.LastTime.UTC().Format(time.RFC3339)))
 	}
+}
+
+// hasCaveat is for the message of a true condition, which is one clause unless
+// the operator has something to add.
+func hasCaveat(message string) bool {
+	return strings.Contains(message, "; ") || strings.Contains(message, ". ")
 }
 
 // note leaves out what another condition has said already.

@@ -50,24 +50,35 @@ func (k Kind) newList() client.ObjectList {
 	}
 }
 
-// Name chooses objects. Without a kind, it is for the first kind that has one so named.
+// Name chooses objects. Without a kind, it is for the first kind that has one
+// so named. Without a name, it is for all of the kind.
 type Name struct {
 	Kind Kind
 	Name string
 }
 
 func (n Name) String() string {
-	if n.Kind == "" {
-		return n.Name
+	if n.Kind == "" || n.Name == "" {
+		return n.Kind.singular() + n.Name
 	}
 	return n.Kind.singular() + "/" + n.Name
 }
 
-// ParseNames reads arguments of the form NAME or KIND/NAME.
+// ParseNames reads arguments of the form NAME or KIND/NAME. As for kubectl, the
+// first may be a kind: that of the names after it, or alone for all of its objects.
 func ParseNames(args []string) ([]Name, error) {
+	var kind Kind
+	if len(args) > 0 {
+		kind = parseKind(args[0])
+	}
+	if kind != "" {
+		if args = args[1:]; len(args) == 0 {
+			return []Name{{Kind: kind}}, nil
+		}
+	}
 	var names []Name
 	for _, arg := range args {
-		n := Name{Name: arg}
+		n := Name{Kind: kind, Name: arg}
 		spelling, rest, qualified := strings.Cut(arg, "/")
 		if qualified {
 			n = Name{Kind: parseKind(spelling), Name: rest}
@@ -110,15 +121,17 @@ func (q Query) Read(ctx context.Context, c client.Reader) (Report, error) {
 		used.Insert(item.provider)
 	}
 	for _, n := range q.Names {
-		i := slices.IndexFunc(all, func(item Item) bool { return item.Name == n.Name && cmp.Or(n.Kind, item.Kind) == item.Kind })
+		i := slices.IndexFunc(all, func(item Item) bool {
+			return cmp.Or(n.Name, item.Name) == item.Name && cmp.Or(n.Kind, item.Kind) == item.Kind
+		})
 		if i < 0 {
 			return Report{}, fmt.Errorf("there is no %s %s; check the name, -n and --context", n, q.Where())
 		}
-		named.Insert(all[i].name())
+		named.Insert(Name{Kind: all[i].Kind, Name: n.Name})
 	}
 	return Report{Items: slices.DeleteFunc(all, func(item Item) bool {
 		if len(q.Names) > 0 {
-			return !named.Has(item.name())
+			return !named.HasAny(item.name(), Name{Kind: item.Kind})
 		}
 		return item.Kind == Provider && q.Namespace != "" && !used.Has(item.Name)
 	})}, nil

@@ -13,9 +13,12 @@ const (
 	reasonRefused      = "Refused"
 	reasonPendingPrune = "PendingPrune"
 	reasonDropped      = "Dropped"
+	reasonRetained     = "Retained"
+	reasonNote         = "Note"
 )
 
-// remedy says what to do beyond what the operator's own message says.
+// remedy says what to do beyond what the operator's own message says. Most
+// reasons have several causes, and only the message knows the remedy for each.
 func (i *Item) remedy(reason string) string {
 	if t, isTarget := i.object.(*v1alpha1.GitTarget); isTarget {
 		ref := t.Spec.GitBranchRef
@@ -33,34 +36,20 @@ func (i *Item) remedy(reason string) string {
 	switch reason {
 	case reasonNotObserved:
 		return "If this lasts, check that the operator is running, and that a shard's selector matches the GitBranch's labels."
+	case reasonRetained:
+		return "In a clone, backflow diff --prune shows them. Apply them, or remove them in Git."
 	case v1alpha1.ReasonSuspended:
 		return fmt.Sprintf(`To resume: kubectl -n %s patch %s --type merge -p '{"spec":{"suspend":false}}'`, i.Namespace, i.name())
-	case v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonInvalidResource:
-		return "Correct the spec, or install the type that it names."
-	case v1alpha1.ReasonInvalidCredentials, v1alpha1.ReasonInvalidSigningKey, v1alpha1.ReasonInvalidKubeConfig:
+	case v1alpha1.ReasonInvalidSigningKey, v1alpha1.ReasonInvalidKubeConfig:
 		return "Correct the Secret that the spec names."
-	case v1alpha1.ReasonAccessDenied:
-		return "Give the credentials in spec.secretRef write access to the repository."
 	case v1alpha1.ReasonFetchFailed, v1alpha1.ReasonPushFailed:
-		return "Check spec.url, the Git host and the branch's protection rules. Edits are retained in memory, so do not restart the operator."
-	case v1alpha1.ReasonBranchConflict:
-		return "Delete this GitBranch, and point its targets at the one that owns the branch."
-	case v1alpha1.ReasonGitBranchNotFound, v1alpha1.ReasonKubeProviderNotFound, v1alpha1.ReasonApplierNotFound:
-		return "Create it, or correct the reference to it."
-	case v1alpha1.ReasonGitBranchNotAllowed:
-		return "Have the branch's owner add this namespace to its spec.allowedGitTargets."
-	case v1alpha1.ReasonKubeProviderNotAllowed, v1alpha1.ReasonNotGranted:
-		return "Have an administrator add to the provider's grants, or narrow spec.collections."
-	case v1alpha1.ReasonPathConflict:
-		return "Give the target a spec.path of its own."
+		return "This is retried. Edits are retained in memory, so do not restart the operator."
 	case v1alpha1.ReasonStreamFailed, v1alpha1.ReasonReadFailed, v1alpha1.ReasonClusterUnreachable:
 		return "This is retried, and resumes by itself once the cause is gone."
 	case v1alpha1.ReasonDiverged, v1alpha1.ReasonInvalidFolder:
 		return "Push a fix for the file that is named. What was kept out then lands."
 	case v1alpha1.ReasonApplierSuspended, v1alpha1.ReasonApplierFailing:
 		return "Resume or mend the applier. Mirroring goes on meanwhile."
-	case v1alpha1.ReasonRepairFailed:
-		return "Look for another writer of the field, or a rule that has the applier ignore it."
 	default:
 		return ""
 	}

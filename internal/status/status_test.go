@@ -44,6 +44,26 @@ func TestTheStateSumsUpTheStatus(t *testing.T) {
 	}
 }
 
+func TestAReadyTargetKeepsNothingBack(t *testing.T) {
+	const ready = `{type: Ready, status: "True", message: Mirroring into a.b}`
+	for status, want := range map[string]string{
+		`conditions: [` + ready + `]`:                       "",
+		`conditions: [` + ready + `], retainedDocuments: 2`: "Retained",
+
+		`conditions: [{type: Ready, status: "True", message: "Mirroring into a; a restart may miss deletions"}]`: "Note",
+		`conditions: [` + ready + `, {type: Applied, status: "True", message: "Applied. Changes withheld: 1"}]`:  "Note",
+		`conditions: [` + ready + `, {type: Applied, status: Unknown, reason: ApplierHeld}]`:                     "ApplierHeld",
+	} {
+		item, reasons := target(t, "", status), ""
+		for _, f := range item.Findings {
+			reasons += f.Reason
+		}
+		if item.State != Ready || reasons != want {
+			t.Errorf("{%s} is %s with %q, want Ready with %q", status, item.State, reasons, want)
+		}
+	}
+}
+
 func TestTheTableSaysEachThingOnceAndAsPlainText(t *testing.T) {
 	const failure = `status: "False", reason: PushFailed, message: "remote:\e[2J\nno"`
 	item := target(t, "", `objects: 3, lastCommit: "0123456789", refused: [{object: configmap sales/a, file: a.yaml, line: 4, reason: mend it}],

@@ -68,8 +68,11 @@ func TestStatusSaysWhatIsWrongAndWhatToDo(t *testing.T) {
 	s.WaitNotReady("GitTarget/lost", "typo")
 
 	sh.run(1, "backflow status -n NS", "gittarget/shop Ready - 1 0 "+s.Head()[:7], "gitbranch/main Ready",
-		"gittarget/lost Stalled GitBranchNotFound", "typo", "correct the reference")
+		"gittarget/lost Stalled GitBranchNotFound", "typo", "correct spec.gitBranchRef")
 	sh.run(0, "backflow status -n NS shop main")
+	sh.run(0, "backflow status -n NS gittarget shop", "gittarget/shop Ready")
+	sh.run(0, "backflow status -n NS gitbranches", "gitbranch/main Ready")
+	sh.run(1, "backflow status -n NS gittargets", "gittarget/lost", "gittarget/shop")
 	var report status.Report
 	s.Must(json.Unmarshal([]byte(sh.run(1, "backflow status -A -o json gittargets/lost")), &report))
 	if len(report.Items) != 1 || report.Items[0].Namespace != s.Namespace || report.Items[0].State != status.Stalled {
@@ -77,7 +80,8 @@ func TestStatusSaysWhatIsWrongAndWhatToDo(t *testing.T) {
 	}
 	for args, complaint := range map[string]string{
 		"nope": "there is no nope in the namespace NS", "gitbranch/shop": "there is no gitbranch/shop",
-		"pod/shop": "cannot be read", "-o xml": "table or json", "--nonsense": "unknown flag", "--as tenant": "forbidden",
+		"gitbranch shop": "there is no gitbranch/shop",
+		"pod/shop":       "cannot be read", "-o xml": "table or json", "--nonsense": "unknown flag", "--as tenant": "forbidden",
 	} {
 		sh.run(2, "backflow status -n NS "+args, complaint)
 	}

@@ -17,3 +17,7 @@ func TestOperatorNamesABadWebhookFlag(t *testing.T) {
 		u.run(1, "operator --metrics-bind-address=0 --health-probe-bind-address=0 "+flags).complains(want)
 	}
 }
+
+func TestOperatorTakesAContext(t *testing.T) {
+	newUser(t).run(1, "operator --context nowhere").complains(`"nowhere"`)
+}
