@@ -1,9 +1,10 @@
 // Package controller reconciles the API's kinds: specs go in to the workers,
 // and their status comes out.
 //
-// A reconciler reads its own object from the API server and not from a cache,
-// and comes back to it regularly. So an object whose delete event was missed is
-// still found to be gone, and only the server's NotFound tears anything down.
+// A reconciler comes back to its object regularly, and trusts a cached copy only
+// while the API server has recently shown the same version. So an object whose
+// delete event was missed is still found to be gone, and only the server's
+// NotFound tears anything down.
 package controller
 
 import (
@@ -63,6 +64,8 @@ type shared struct {
 	// live reads from the API server. cached is for finding related objects.
 	live    client.Client
 	cached  client.Reader
+	own     *versions
+	pace    *pace
 	pool    *worker.Pool
 	metrics *metrics.Metrics
 	events  record.EventRecorder
@@ -95,7 +98,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		clusters.Authors = options.Authors
 	}
 	s := shared{
-		live: live, cached: mgr.GetCache(), metrics: options.Metrics, events: events,
+		live: live, cached: mgr.GetCache(), own: &versions{live: live, cached: mgr.GetCache()},
+		pace: &pace{}, metrics: options.Metrics, events: events,
 		shard: shard{options.Shard}, implicitProvider: options.ImplicitProvider,
 		judge: grant.Judge{Namespace: options.Namespace, Labels: namespaceLabels(mgr.GetCache(), live)},
 		pool: worker.NewPool(worker.Options{

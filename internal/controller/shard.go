@@ -78,7 +78,7 @@ func (r *branchReconciler) changeHands(ctx context.Context, branch *v1alpha1.Git
 	if branch.Status.Shard == holder {
 		return reconcile.Result{}, nil
 	}
-	if err := r.live.Status().Update(ctx, branch); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+	if err := r.own.writeStatus(ctx, branch); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 		return reconcile.Result{}, fmt.Errorf("writing status.shard: %w", err)
 	}
 	return reconcile.Result{RequeueAfter: time.Millisecond}, nil

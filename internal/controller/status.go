@@ -93,6 +93,8 @@ type note struct {
 	// requests are the values of the two annotations, and request the one that changed last.
 	requests [2]string
 	request  string
+	// turn is when a routine status may be written, and zero unless one waits.
+	turn time.Time
 	// provider and access are what a target's streams were last started with.
 	provider string
 	access   grant.Access
@@ -138,14 +140,27 @@ func (r *reporter) forget(name types.NamespacedName) {
 }
 
 // finish sets the conditions in status, which is a part of obj, and writes obj
-// if it then differs from read.
+// if it then differs from read. A routine change waits for its turn.
 func (s shared) finish(ctx context.Context, read, obj client.Object, status *v1alpha1.ReconcileStatus, n *note, o outcome) (reconcile.Result, error) {
 	o.setConditions(status, obj.GetGeneration())
 	if o.phase != progressing && n.request != "" {
 		status.LastHandledReconcileAt = n.request
 	}
-	if !equality.Semantic.DeepEqual(read, obj) {
-		err := s.live.Status().Update(ctx, obj)
+	again := recheckReady
+	if o.failing() {
+		again = recheckNotReady
+	}
+	changed := !equality.Semantic.DeepEqual(read, obj)
+	if changed && isRoutine(read, obj) {
+		if n.turn.IsZero() {
+			n.turn = s.pace.turn(time.Now())
+		}
+		if wait := time.Until(n.turn); wait > 0 {
+			return reconcile.Result{RequeueAfter: min(wait, again)}, nil
+		}
+	}
+	if n.turn = (time.Time{}); changed {
+		err := s.own.writeStatus(ctx, obj)
 		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 			return reconcile.Result{RequeueAfter: time.Millisecond}, nil
 		}
@@ -161,10 +176,7 @@ func (s shared) finish(ctx context.Context, read, obj client.Object, status *v1a
 		}
 		s.events.Event(obj, eventType, o.reason, truncate(o.message, maxEventBytes))
 	}
-	if o.failing() {
-		return reconcile.Result{RequeueAfter: recheckNotReady}, nil
-	}
-	return reconcile.Result{RequeueAfter: recheckReady}, nil
+	return reconcile.Result{RequeueAfter: again}, nil
 }
 
 func truncate(text string, limit int) string {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -92,7 +93,7 @@ func (r *targetReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer
 func (r *targetReconciler) enqueueBy(index string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
 		var list v1alpha1.GitTargetList
-		_ = r.cached.List(ctx, &list, client.MatchingFields{index: obj.GetName()}) // they come back by themselves too
+		_ = r.cached.List(ctx, &list, client.MatchingFields{index: obj.GetName()}, client.UnsafeDisableDeepCopy) // they come back by themselves too
 		return requestsFor(list.Items)
 	})
 }
@@ -134,22 +135,27 @@ func (r *targetReconciler) enqueueCursors(ctx context.Context, queue workqueue.T
 	return nil
 }
 
+// targetsOf shares its results' maps and slices with the cache.
 func (r *targetReconciler) targetsOf(ctx context.Context, branch types.NamespacedName) ([]v1alpha1.GitTarget, error) {
 	var list v1alpha1.GitTargetList
-	err := r.cached.List(ctx, &list, client.MatchingFields{branchIndex: branch.String()})
+	err := r.cached.List(ctx, &list, client.MatchingFields{branchIndex: branch.String()}, client.UnsafeDisableDeepCopy)
 	return list.Items, err
 }
 
 func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	read := &v1alpha1.GitTarget{}
-	if err := r.live.Get(ctx, request.NamespacedName, read); apierrors.IsNotFound(err) {
+	if err := r.own.recent(ctx, request.NamespacedName, read); apierrors.IsNotFound(err) {
 		r.pool.RemoveTarget(request.NamespacedName)
 		r.forget(request.NamespacedName)
 		return reconcile.Result{}, r.cursors.Delete(ctx, request.NamespacedName)
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	admission := r.admissionTo(ctx, branchOf(read))
+	get := r.own.fresh
+	if r.isSettled(read) {
+		get = r.own.recent
+	}
+	admission := r.admissionTo(ctx, branchOf(read), get)
 	if !r.answersFor(read, admission) {
 		r.leaveOtherBranch(read)
 		r.forget(request.NamespacedName)
@@ -173,6 +179,14 @@ func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		r.events.Event(target, corev1.EventTypeWarning, "PruneNeedsConfirmation", pruneAdvice(pending))
 	}
 	return result, err
+}
+
+// isSettled reports whether a target already runs as its spec says, and nobody
+// has asked for a new look. Any other is admitted only by what the server has now.
+func (r *targetReconciler) isSettled(target *v1alpha1.GitTarget) bool {
+	requests := requestsOf(target)
+	answered := requests == [2]string{} || target.Status.LastHandledReconcileAt != "" && slices.Contains(requests[:], target.Status.LastHandledReconcileAt)
+	return answered && target.Status.ObservedGeneration == target.Generation && r.pool.Home(client.ObjectKeyFromObject(target)) == branchOf(target)
 }
 
 func (r *targetReconciler) forget(name types.NamespacedName) {

@@ -19,6 +19,7 @@ import (
 // One that is refused reads nothing, claims nothing, and is told nothing of it.
 type admission struct {
 	shared
+	get getter
 	// branch is nil if it does not exist, or if branchErr says why it could not be read.
 	branch    *v1alpha1.GitBranch
 	branchErr error
@@ -32,10 +33,10 @@ type permit struct {
 	grant.Access
 }
 
-func (s shared) admissionTo(ctx context.Context, name client.ObjectKey) *admission {
-	a := &admission{shared: s, providers: map[string]*v1alpha1.KubeProvider{}}
+func (s shared) admissionTo(ctx context.Context, name client.ObjectKey, get getter) *admission {
+	a := &admission{shared: s, get: get, providers: map[string]*v1alpha1.KubeProvider{}}
 	branch := &v1alpha1.GitBranch{}
-	if err := s.live.Get(ctx, name, branch); err == nil {
+	if err := get(ctx, name, branch); err == nil {
 		a.branch = branch
 	} else if !apierrors.IsNotFound(err) {
 		a.branchErr = fmt.Errorf("reading GitBranch %s: %w", name, err)
@@ -111,7 +112,7 @@ func (a *admission) provider(ctx context.Context, name string) (*v1alpha1.KubePr
 		return p, nil
 	}
 	p := &v1alpha1.KubeProvider{}
-	switch err := a.live.Get(ctx, client.ObjectKey{Name: name}, p); {
+	switch err := a.get(ctx, client.ObjectKey{Name: name}, p); {
 	case client.IgnoreNotFound(err) != nil:
 		return nil, fmt.Errorf("reading KubeProvider %s: %w", name, err)
 	case err != nil && name == v1alpha1.LocalProvider && a.implicitProvider:

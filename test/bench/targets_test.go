@@ -10,8 +10,12 @@ import (
 // BenchmarkManyTargets compares an edit among 500 targets on 100 branches, one
 // of whose remotes hangs, with an edit while there is only one target. Each
 // branch has a namespace, and each of its targets one ConfigMap there.
+//
+// The edits of "ratio" are spread over a minute, the longest period of any
+// upkeep, so that they meet all of it. Those of "rushed-ratio" follow each
+// other at once, and so also meet the status writes of the edits before them.
 func BenchmarkManyTargets(b *testing.B) {
-	const perBranch, rounds = 5, 99
+	const perBranch = 5
 	first := newRig(b, 0, "")
 	first.start()
 	addTarget := func(r *rig) {
@@ -25,10 +29,8 @@ func BenchmarkManyTargets(b *testing.B) {
 	first.WaitReady("GitTarget/shop-0")
 	first.observe()
 	// The edits cannot take turns, since the other targets' upkeep would slow the baseline too.
-	var alone []time.Duration
-	for range rounds {
-		alone = append(alone, first.edit().took)
-	}
+	first.edit() // warms up
+	alone, aloneRushed := editInTurn([]*rig{first}, spreadGap), editInTurn([]*rig{first}, 0)
 	first.Repo.Intercept(nil)
 
 	branches := []*rig{first}
@@ -47,6 +49,7 @@ func BenchmarkManyTargets(b *testing.B) {
 			r.WaitReady(fmt.Sprintf("GitTarget/shop-%d", i))
 		}
 		r.observe()
+		r.edit() // warms up
 	}
 
 	hanging, others := branches[0], branches[1:]
@@ -63,12 +66,28 @@ func BenchmarkManyTargets(b *testing.B) {
 	hanging.SetValue(nameOf(0), "stuck")
 	<-hung
 
-	var crowded []time.Duration
+	var crowded, crowdedRushed []time.Duration
 	for b.Loop() {
-		for i := range rounds {
-			crowded = append(crowded, others[i%len(others)].edit().took)
-		}
+		crowded = append(crowded, editInTurn(others, spreadGap)...)
+		crowdedRushed = append(crowdedRushed, editInTurn(others, 0)...)
 	}
 	reportRatio(b, "alone", crowded, alone)
+	b.ReportMetric(medianMilliseconds(crowdedRushed)/medianMilliseconds(aloneRushed), "rushed-ratio")
 	b.ReportMetric(first.peakMiB(), "peak-MiB")
+}
+
+const (
+	turns     = 99
+	spreadGap = time.Minute / turns
+)
+
+// editInTurn times edits on one rig after another, whose starts are at least gap apart.
+func editInTurn(rigs []*rig, gap time.Duration) []time.Duration {
+	var times []time.Duration
+	for i := range turns {
+		next := time.Now().Add(gap)
+		times = append(times, rigs[i%len(rigs)].edit().took)
+		time.Sleep(time.Until(next))
+	}
+	return times
 }

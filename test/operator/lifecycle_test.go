@@ -165,6 +165,14 @@ func TestAMissedDeleteEventLeavesNothingBehind(t *testing.T) {
 	s.CreateBranch("heir", "")
 	s.CreateTarget("heir", "gitBranchRef: {name: heir}")
 	s.WaitValue("a", "one")
+
+	// Nor does a ghost admit anybody.
+	provider := createProvider(s, "allowedGitTargets: [{from: All}]")
+	s.WaitReady(provider)
+	s.Delete(provider)
+	s.CreateTarget("late", "{gitBranchRef: {name: heir}, kubeProviderRef: {name: %s}, path: latecomer}", s.Namespace)
+	s.WaitNotReady("GitTarget/late", "KubeProviderNotFound")
+	noneInGit(s, "latecomer")
 }
 
 func TestAFailedReadTearsNothingDown(t *testing.T) {

@@ -1,0 +1,51 @@
+package controller
+
+import (
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"backflow.dev/backflow/api/v1alpha1"
+)
+
+// Routine status writes come this far apart, after a burst.
+const (
+	routineGap   = 200 * time.Millisecond
+	routineBurst = 10
+)
+
+// isRoutine reports whether a new status only tells of a further push.
+func isRoutine(read, updated client.Object) bool {
+	switch rest := updated.DeepCopyObject().(type) {
+	case *v1alpha1.GitBranch:
+		old := read.(*v1alpha1.GitBranch).Status
+		rest.Status.Head, rest.Status.LastPushTime = old.Head, old.LastPushTime
+		return equality.Semantic.DeepEqual(old, rest.Status)
+	case *v1alpha1.GitTarget:
+		old := read.(*v1alpha1.GitTarget).Status
+		rest.Status.LastCommit, rest.Status.Objects = old.LastCommit, old.Objects
+		return equality.Semantic.DeepEqual(old, rest.Status)
+	}
+	return false
+}
+
+// pace hands out the turns for routine status writes, so that their load on the
+// API server does not grow with the number of busy targets.
+type pace struct {
+	mu   sync.Mutex
+	next time.Time
+}
+
+// turn returns when one more write may be made, which can be in the past.
+func (p *pace) turn(now time.Time) time.Time {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	turn := now.Add(-(routineBurst - 1) * routineGap)
+	if p.next.After(turn) {
+		turn = p.next
+	}
+	p.next = turn.Add(routineGap)
+	return turn
+}
