@@ -45,7 +45,7 @@ type Connection struct {
 	ctx     context.Context
 	close   context.CancelFunc
 	changed func(target types.NamespacedName)
-	reviews reviews
+	reviews authorizationv1.SelfSubjectAccessReviewInterface
 	// probed is closed by the first outcome of a probe.
 	probed chan struct{}
 	// replaced is set once another cluster has answered.
@@ -76,7 +76,7 @@ func connect(ctx context.Context, config *rest.Config, remote bool, changed func
 	}
 	c := &Connection{
 		Cluster: cluster, Autoscalers: cluster.Autoscalers(), Remote: remote, changed: changed,
-		reviews: reviews{client: authorization.SelfSubjectAccessReviews(), verdicts: map[watch.Scope]verdict{}},
+		reviews: authorization.SelfSubjectAccessReviews(),
 		probed:  make(chan struct{}), err: ErrPending, lookups: map[question]*lookup{},
 		targets: sets.New[types.NamespacedName](), selecting: sets.New[types.NamespacedName](),
 	}

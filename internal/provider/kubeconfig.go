@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"net/url"
 	"slices"
 
@@ -72,22 +73,35 @@ func checkSelfContained(file *clientcmdapi.Config) error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(file.Clusters)) {
-		switch cluster := file.Clusters[name]; {
+		cluster := file.Clusters[name]
+		switch server := parseURL(cluster.Server, "https", "http"); {
 		case cluster.CertificateAuthority != "":
 			return fmt.Errorf("cluster %q has certificate-authority, %s", name, inline)
 		case cluster.InsecureSkipTLSVerify:
 			return fmt.Errorf("cluster %q has insecure-skip-tls-verify, and servers are always verified; use certificate-authority-data", name)
-		case !isURL(cluster.Server, "https", "http"):
+		case server == nil:
 			return fmt.Errorf("the server of cluster %q is not a URL such as https://host:6443", name)
-		case cluster.ProxyURL != "" && !isURL(cluster.ProxyURL, "https", "http", "socks5"):
+		case server.User != nil:
+			return fmt.Errorf("the server of cluster %q has a user or password in its URL; put credentials under users", name)
+		case server.Scheme == "http" && !isLoopback(server.Hostname()):
+			return fmt.Errorf("the server of cluster %q is plain http, which cannot be verified; use https", name)
+		case cluster.ProxyURL != "" && parseURL(cluster.ProxyURL, "https", "http", "socks5") == nil:
 			return fmt.Errorf("the proxy-url of cluster %q is not an http, https or socks5 URL", name)
 		}
 	}
 	return nil
 }
 
-// isURL spares the libraries one that they would quote, password and all.
-func isURL(text string, schemes ...string) bool {
+// parseURL returns nil for text that the libraries would quote, password and all.
+func parseURL(text string, schemes ...string) *url.URL {
 	u, err := url.Parse(text)
-	return err == nil && u.Host != "" && slices.Contains(schemes, u.Scheme)
+	if err != nil || u.Host == "" || !slices.Contains(schemes, u.Scheme) {
+		return nil
+	}
+	return u
+}
+
+// isLoopback is true of a proxy in the operator's own pod.
+func isLoopback(host string) bool {
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }

@@ -23,7 +23,11 @@ func TestAKubeconfigIsFoundUnderEachKey(t *testing.T) {
 func TestABadKubeconfigIsRefusedByName(t *testing.T) {
 	cluster := func(field string) string { return fmt.Sprintf(kubeconfigText, field, "") }
 	user := func(field string) string { return fmt.Sprintf(kubeconfigText, "", field) }
+	server := func(url string) string { return strings.Replace(cluster(""), "https://prod.invalid", url, 1) }
 	for text, want := range map[string]string{
+		server("http://prod.invalid"):                           "plain http",
+		server("http://localhost.invalid"):                      "plain http",
+		server("https://ada:hunter2@prod.invalid"):              "in its URL",
 		user("exec: {command: 'false'}"):                        `"unused" has exec`,
 		user("auth-provider: {name: oidc}"):                     "has auth-provider",
 		user("tokenFile: token"):                                "has tokenFile",
@@ -44,4 +48,26 @@ func TestABadKubeconfigIsRefusedByName(t *testing.T) {
 			t.Errorf("%s\ngot %v, want an error with %q", text, err, want)
 		}
 	}
+}
+
+// FuzzKubeconfig checks that what is accepted runs nothing, reads nothing, and shows credentials only to a verified server.
+func FuzzKubeconfig(f *testing.F) {
+	plain := fmt.Sprintf(kubeconfigText, "", "")
+	f.Add(plain)
+	f.Add(strings.Replace(plain, "https://prod.invalid", "http://localhost:8001", 1))
+	f.Add(fmt.Sprintf(kubeconfigText, "proxy-url: 'socks5://proxy.invalid', certificate-authority-data: aGk=", "tokenFile: token"))
+	f.Add("{clusters: [null], users: [{name: a, user: null}], contexts: [{name: a}]}")
+	f.Fuzz(func(t *testing.T, text string) {
+		got, err := ParseKubeconfig(map[string][]byte{"value": []byte(text)})
+		if err != nil {
+			return
+		}
+		c := got.config
+		if c.ExecProvider != nil || c.AuthProvider != nil || c.Insecure || c.BearerTokenFile+c.CAFile+c.CertFile+c.KeyFile != "" {
+			t.Errorf("accepted %v", c)
+		}
+		if server := parseURL(c.Host, "http"); server != nil && (!isLoopback(server.Hostname()) || c.BearerToken+c.Password != "") {
+			t.Errorf("accepted plain http: %v", c)
+		}
+	})
 }

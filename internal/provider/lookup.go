@@ -2,13 +2,19 @@ package provider
 
 import (
 	"context"
+	"maps"
 	"reflect"
+	"slices"
 	"time"
 
 	"backflow.dev/backflow/internal/watch"
 )
 
-const lookupTimeout = time.Minute
+const (
+	lookupTimeout = time.Minute
+	// A question that no target has asked for this long is forgotten.
+	lookupLifetime = 10 * time.Minute
+)
 
 // Types is what a name of resources stands for.
 type Types struct {
@@ -30,11 +36,13 @@ type lookup struct {
 	began time.Time
 	// missed is set if a caller has left without the request's answer.
 	missed bool
+	// verdicts belong to the request, of which there is one at a time.
+	verdicts verdicts
 }
 
 // Resolve is [watch.Cluster.Resolve].
 func (c *Connection) Resolve(ctx context.Context, name string, recheck bool) Types {
-	return c.ask(ctx, question{name: name}, func(ctx context.Context) (t Types) {
+	return c.ask(ctx, question{name: name}, func(ctx context.Context, _ verdicts) (t Types) {
 		t.Resources, t.Err = c.Cluster.Resolve(ctx, name, recheck)
 		return t
 	})
@@ -43,14 +51,15 @@ func (c *Connection) Resolve(ctx context.Context, name string, recheck bool) Typ
 // Readable returns what "*" stands for in a namespace, or with "" in the whole
 // cluster. With recheck, no earlier word on types or permissions is relied on.
 func (c *Connection) Readable(ctx context.Context, namespace string, recheck bool) Types {
-	return c.ask(ctx, question{name: watch.AllResources, namespace: namespace}, func(ctx context.Context) (t Types) {
+	return c.ask(ctx, question{name: watch.AllResources, namespace: namespace}, func(ctx context.Context, known verdicts) (t Types) {
 		var all []watch.Resource
 		all, t.Err = c.Cluster.ResolveAll(ctx, recheck)
+		maps.DeleteFunc(known, func(scope watch.Scope, _ verdict) bool { return !slices.Contains(all, scope.Resource) })
 		for _, resource := range all {
 			if !resource.Namespaced && namespace != "" {
 				continue
 			}
-			if verb := c.reviews.missingVerb(ctx, watch.Scope{Resource: resource, Namespace: namespace}, recheck); verb != "" {
+			if verb := known.missingVerb(ctx, c.reviews, watch.Scope{Resource: resource, Namespace: namespace}, recheck); verb != "" {
 				t.Denied = append(t.Denied, Denial{Verb: verb, Resource: resource})
 			} else {
 				t.Resources = append(t.Resources, resource)
@@ -61,11 +70,12 @@ func (c *Connection) Readable(ctx context.Context, namespace string, recheck boo
 }
 
 // ask returns a new answer if that comes in time, and else the last one.
-func (c *Connection) ask(ctx context.Context, q question, find func(context.Context) Types) Types {
+func (c *Connection) ask(ctx context.Context, q question, find func(context.Context, verdicts) Types) Types {
 	c.mu.Lock()
 	l := c.lookups[q]
 	if l == nil {
-		l = &lookup{answer: Types{Err: ErrPending}}
+		maps.DeleteFunc(c.lookups, func(_ question, old *lookup) bool { return time.Since(old.began) > lookupLifetime })
+		l = &lookup{answer: Types{Err: ErrPending}, verdicts: verdicts{}}
 		c.lookups[q] = l
 	}
 	if l.done == nil {
@@ -89,11 +99,11 @@ func (c *Connection) ask(ctx context.Context, q question, find func(context.Cont
 	return l.answer
 }
 
-func (c *Connection) answer(l *lookup, find func(context.Context) Types) {
+func (c *Connection) answer(l *lookup, find func(context.Context, verdicts) Types) {
 	ctx, cancel := context.WithTimeout(c.ctx, lookupTimeout)
 	defer cancel()
 	late := time.AfterFunc(patience, func() { c.countOverdue(1) })
-	found := find(ctx)
+	found := find(ctx, l.verdicts)
 	if !late.Stop() {
 		c.countOverdue(-1)
 	}

@@ -2,7 +2,6 @@ package provider
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -23,13 +22,8 @@ type Denial struct {
 // String returns words such as "list deployments.apps".
 func (d Denial) String() string { return d.Verb + " " + d.Resource.String() }
 
-// reviews asks the server what may be read, so that "*" starts no stream that could only fail.
-type reviews struct {
-	client typedauthorizationv1.SelfSubjectAccessReviewInterface
-
-	mu       sync.Mutex
-	verdicts map[watch.Scope]verdict
-}
+// verdicts are the server's words on what may be read, so that "*" starts no stream that could only fail.
+type verdicts map[watch.Scope]verdict
 
 type verdict struct {
 	missingVerb string
@@ -38,17 +32,15 @@ type verdict struct {
 
 // missingVerb is empty if a scope may be mirrored. Without an answer the last
 // verdict stands, and without that too, it is left to the stream to find out.
-func (r *reviews) missingVerb(ctx context.Context, scope watch.Scope, recheck bool) string {
-	r.mu.Lock()
-	last := r.verdicts[scope]
-	r.mu.Unlock()
+func (v verdicts) missingVerb(ctx context.Context, reviews typedauthorizationv1.SelfSubjectAccessReviewInterface, scope watch.Scope, recheck bool) string {
+	last := v[scope]
 	if !recheck && time.Since(last.at) < verdictLifetime {
 		return last.missingVerb
 	}
 
 	found := verdict{at: time.Now()}
 	for _, verb := range []string{"list", "watch", "get"} {
-		review, err := r.client.Create(ctx, &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
+		review, err := reviews.Create(ctx, &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
 			ResourceAttributes: &authorizationv1.ResourceAttributes{
 				Verb: verb, Group: scope.Resource.Group, Resource: scope.Resource.Resource, Namespace: scope.Namespace,
 			},
@@ -61,8 +53,6 @@ func (r *reviews) missingVerb(ctx context.Context, scope watch.Scope, recheck bo
 			break
 		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.verdicts[scope] = found
+	v[scope] = found
 	return found.missingVerb
 }
