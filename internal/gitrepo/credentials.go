@@ -28,7 +28,7 @@ func ParseCredentials(secretData map[string][]byte) (Credentials, error) {
 	c := Credentials{
 		username:    first("username"),
 		password:    first("password"),
-		bearerToken: first("bearerToken"),
+		bearerToken: strings.TrimSpace(first("bearerToken")),
 		ca:          first("ca.crt", "caFile"),
 		clientCert:  first("tls.crt", "tlsClientCertData"),
 		clientKey:   first("tls.key", "tlsClientCertKey"),
@@ -48,10 +48,16 @@ func ParseCredentials(secretData map[string][]byte) (Credentials, error) {
 	return c, nil
 }
 
-// firstValue drops the newline that a value made with echo ends in.
+// firstValue drops what echo and editors put around a value: a byte-order mark,
+// the last newline and blank lines. A password may end in a space.
 func firstValue(secretData map[string][]byte, keys ...string) string {
 	for _, key := range keys {
-		if value := strings.TrimRight(string(secretData[key]), "\r\n"); value != "" {
+		value := strings.TrimPrefix(string(secretData[key]), "\ufeff")
+		end := len(strings.TrimRightFunc(value, unicode.IsSpace))
+		if i := strings.IndexAny(value[end:], "\r\n"); i >= 0 {
+			value = value[:end+i]
+		}
+		if value != "" {
 			return value
 		}
 	}

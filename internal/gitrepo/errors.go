@@ -29,6 +29,7 @@ var (
 	ErrDenied = errors.New("access denied")
 
 	errTooLarge   = errors.New("the repository is too large")
+	errNoMemory   = errors.New("the process has no memory to spare")
 	errIncomplete = errors.New("the server left out objects that the branch needs; check the repository with git fsck")
 	errRejected   = errors.New("the server rejected the request without acting on it")
 )

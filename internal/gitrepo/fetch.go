@@ -13,7 +13,8 @@ import (
 // The first fetch brings that commit alone. Later ones bring all commits
 // since, down to 1,000 generations, and cost one request if there are none.
 //
-// A fetch may hold 1 GiB, and no file in it more than 256 MiB.
+// A fetch may hold 1 GiB or half of Go's memory limit, whichever is less, and no
+// file in it more than 256 MiB.
 func (r *Repo) Fetch(ctx context.Context) (Tip, error) {
 	// Told that our tip is shallow, a server sends the whole history behind a
 	// merged branch. So first claim all of the tip's history, which gets exactly
@@ -28,7 +29,7 @@ func (r *Repo) Fetch(ctx context.Context) (Tip, error) {
 		switch {
 		case errors.Is(err, errIncomplete) && !plan.shallow:
 			plan = fetchPlan{depth: max(depth, 1), shallow: true}
-		case errors.Is(err, errTooLarge) && plan.depth > 1:
+		case (errors.Is(err, errTooLarge) || errors.Is(err, errNoMemory)) && plan.depth > 1:
 			plan = fetchPlan{depth: 1, shallow: true}
 		case err != nil:
 			return Tip{}, err
@@ -69,9 +70,14 @@ func (r *Repo) fetch(ctx context.Context, plan fetchPlan) (tip Tip, depth int, e
 	if tip.Commit.IsZero() || r.store.commits[tip.Commit] != nil && !plan.again {
 		return tip, 0, nil
 	}
+	if tip.Commit == r.oversized.head {
+		return Tip{}, 0, r.oversized.err
+	}
 	p, err := r.download(s, plan)
 	if err != nil {
-		err = s.explain(err)
+		if err = s.explain(err); errors.Is(err, errTooLarge) && plan.depth == 1 {
+			r.oversized.head, r.oversized.err = tip.Commit, err
+		}
 		s.cancel(err) // do not wait for the rest
 		return Tip{}, 0, err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -143,6 +144,33 @@ func TestOversizedFetchesAreRefusedAndHeal(t *testing.T) {
 		_, err = f.Fetch(t.Context())
 		wantError(t, err, "more than 1 MiB")
 	})
+}
+
+func TestAFetchKeepsWithinTheMemoryLimit(t *testing.T) {
+	f := newFixture(t, gitserver.Options{})
+	f.foreign("main", "large", files{"large": strings.Repeat("x", heapStep)})
+	f.limits = limitsWithin(heapStep)
+	m := f.meter()
+	for range 2 {
+		_, err := f.Fetch(t.Context())
+		wantError(t, err, "more than 8 MiB", "memory limit")
+	}
+	equal(t, 3, m.requests.Load()) // it is not downloaded again
+
+	// The branch is within its own limit, but others have taken the memory.
+	f.foreign("main", "more", files{"a": "1"})
+	f.limits = limitsWithin(4 * heapStep)
+	others := make([]byte, 3*heapStep)
+	_, err := f.Fetch(t.Context())
+	wantError(t, err, "does not fit in memory")
+	small := newFixture(t, gitserver.Options{})
+	small.limits = f.limits
+	small.foreign("main", "small", files{"a": "1"})
+	small.fetched()
+	runtime.KeepAlive(others)
+
+	f.limits.heapBytes = heapInUse() + 2*heapStep
+	equal(t, f.hash("main"), f.fetched().Commit)
 }
 
 func TestTruncatedFetchChangesNothing(t *testing.T) {

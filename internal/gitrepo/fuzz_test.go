@@ -1,10 +1,14 @@
 package gitrepo
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/sha1"
+	"errors"
+	"io"
 	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
@@ -35,6 +39,72 @@ func FuzzAdvertisement(f *testing.F) {
 		a, err := readAdvertisement(bytes.NewReader(data), Remote{Branch: "main"})
 		if err == nil && a.tip().Exists && !strings.Contains(strings.ToLower(string(data)), a.branch.String()+" refs/heads/main") {
 			t.Errorf("found %s in %q", a.branch, data)
+		}
+	})
+}
+
+// FuzzPushReport checks that a push succeeds only on the server's word for its own branch.
+func FuzzPushReport(f *testing.F) {
+	const ref = "refs/heads/main"
+	for _, verdict := range []string{"ok " + ref, "ng " + ref + " hook declined", "ok " + ref + "2", "unpack failed"} {
+		report := append(appendPacket(appendPacket(nil, "unpack ok\n"), "%s\n", verdict), flushPacket...)
+		f.Add(report, false)
+		f.Add(append(appendPacket(appendPacket(nil, "\x02from a hook\n"), "\x01%s", report), flushPacket...), true)
+	}
+	f.Fuzz(func(t *testing.T, data []byte, multiplexed bool) {
+		s, said := &session{in: bufio.NewReader(bytes.NewReader(data))}, data
+		if multiplexed {
+			s.capabilities = []string{capSideband}
+			said, _ = io.ReadAll(newSideband(bytes.NewReader(data), &transcript{}))
+		}
+		refused, err := readReport(s, ref)
+		has := func(text []byte) bool { return bytes.Contains(bytes.ToLower(said), text) }
+		switch {
+		case err != nil:
+		case refused == nil && !has(appendPacket(nil, "ok %s\n", ref)) && !has(appendPacket(nil, "ok %s", ref)),
+			refused != nil && !has([]byte("ng "+ref+" ")) && !has([]byte("unpack ")):
+			t.Errorf("%q gives the verdict %v", data, refused)
+		case refused != nil && strings.ContainsFunc(refused.Error(), unicode.IsControl):
+			t.Errorf("the refusal is not one printable line: %q", refused)
+		}
+	})
+}
+
+// FuzzFetchAnswer covers all of an answer: negotiation, side bands and the pack.
+func FuzzFetchAnswer(f *testing.F) {
+	w := packWriter{out: bytes.NewBufferString("PACK\x00\x00\x00\x02\x00\x00\x00\x01")}
+	w.write(plumbing.BlobObject, nil, []byte("content"))
+	sum := sha1.Sum(w.out.Bytes())
+	packed := append(w.out.Bytes(), sum[:]...)
+	f.Add(append(appendPacket(nil, "NAK\n"), packed...))
+	f.Add(appendPacket(append(appendPacket(nil, "shallow %s", Hash{1}), flushPacket...), "\x01%s", packed))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		in, err := skipToPack(bufio.NewReader(bytes.NewReader(data)))
+		if err != nil {
+			return
+		}
+		s := newStore()
+		p, _ := s.readPack(t.Context(), in, limitsWithin(1<<20))
+		for id, o := range p.objects {
+			if content := must(s.content(o))(t); hashObject(o.kind, content) != id {
+				t.Errorf("%s has the content %q", id, content)
+			}
+		}
+	})
+}
+
+// FuzzSecrets checks that no value gets into an error.
+func FuzzSecrets(f *testing.F) {
+	for _, key := range []string{"identity", "known_hosts", "ca.crt", "tls.key", "bearerToken", "githubAppPrivateKey"} {
+		f.Add(key, "-----BEGIN OPENSSH PRIVATE KEY-----\n", "\n-----END OPENSSH PRIVATE KEY-----\n")
+		f.Add(key, pgpPrivateKeyHeader+"\n\n", "")
+	}
+	f.Fuzz(func(t *testing.T, key, before, after string) {
+		data := secret(key, before+"hunter22"+after)
+		_, credentialsErr := ParseCredentials(data)
+		_, signingErr := ParseSigningKey(data)
+		if err := errors.Join(credentialsErr, signingErr); err != nil && strings.Contains(err.Error(), "hunter22") {
+			t.Errorf("the error holds the value: %v", err)
 		}
 	})
 }

@@ -161,8 +161,7 @@ func (l *appLogin) call(ctx context.Context, method string, answer any, segments
 
 func appRefusal(resp *http.Response, body *json.Decoder) error {
 	host, code := resp.Request.URL.Host, resp.StatusCode
-	limited := code == http.StatusTooManyRequests || resp.Header.Get("Retry-After") != "" || resp.Header.Get("X-Ratelimit-Remaining") == "0"
-	if limited || code >= http.StatusInternalServerError {
+	if isThrottled(resp) || code >= http.StatusInternalServerError {
 		return failf(nil, "%s gave the GitHub App no token: %d %s; check the server if this lasts", host, code, http.StatusText(code))
 	}
 	var problem struct {

@@ -168,6 +168,12 @@ func (e *httpExchange) close() {
 	e.body = http.NoBody
 }
 
+// isThrottled tells a rate limit from a denial, as GitHub answers 403 to both.
+func isThrottled(resp *http.Response) bool {
+	return resp.StatusCode == http.StatusTooManyRequests ||
+		resp.StatusCode == http.StatusForbidden && (resp.Header.Get("Retry-After") != "" || resp.Header.Get("X-Ratelimit-Remaining") == "0")
+}
+
 func statusError(remote Remote, resp *http.Response) error {
 	code := resp.StatusCode
 	var words transcript
@@ -182,6 +188,8 @@ func statusError(remote Remote, resp *http.Response) error {
 	var kind error
 	var remedy string
 	switch {
+	case isThrottled(resp):
+		kind, remedy = errRejected, "make fewer requests, with a longer spec.interval or spec.commit.window"
 	case code == http.StatusUnauthorized && !remote.Credentials.hasHTTPAuth():
 		kind, remedy = ErrDenied, "it needs credentials: set spec.secretRef to a Secret with username and password"
 	case code == http.StatusUnauthorized, code == http.StatusForbidden, code == http.StatusNotFound,
@@ -189,8 +197,6 @@ func statusError(remote Remote, resp *http.Response) error {
 		kind, remedy = ErrDenied, accessRemedy
 	case code == http.StatusRequestEntityTooLarge:
 		kind, remedy = errRejected, "raise the limit on request size in the server or its proxy"
-	case code == http.StatusTooManyRequests:
-		kind, remedy = errRejected, "make fewer requests, with a longer spec.interval or spec.commit.window"
 	case code < http.StatusInternalServerError:
 		kind, remedy = errRejected, "check the URL and the server"
 	default:

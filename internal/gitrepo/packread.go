@@ -36,13 +36,14 @@ type packReader struct {
 	store    *store
 	limits   limits
 	bytes    int64
+	heap     heapGuard
 	byOffset map[int64]*object
 	waiting  map[deltaBase][]packedDelta
 }
 
 func (s *store) readPack(ctx context.Context, in io.Reader, l limits) (pack, error) {
 	r := packReader{
-		pack: pack{objects: objectSet{}}, store: s, limits: l,
+		pack: pack{objects: objectSet{}}, store: s, limits: l, heap: heapGuard{limit: l.heapBytes},
 		byOffset: map[int64]*object{}, waiting: map[deltaBase][]packedDelta{},
 	}
 	scanner := packfile.NewScanner(in)
@@ -136,6 +137,9 @@ func (r *packReader) patch(base *object, delta packedDelta) (*object, error) {
 	if err := r.checkSize(deltaResultSize(delta.data)); err != nil {
 		return nil, err
 	}
+	if err := r.heap.admit(int64(deltaResultSize(delta.data))); err != nil {
+		return nil, err
+	}
 	old, err := r.store.content(base)
 	if err != nil {
 		return nil, err
@@ -178,7 +182,11 @@ func (r *packReader) checkSize(size uint64) error {
 
 func (r *packReader) charge(size int64) error {
 	if r.bytes += size; r.bytes > r.limits.fetchBytes {
-		return failf(errTooLarge, "the branch holds more than %d MiB; use a branch or repository with less in it", r.limits.fetchBytes>>20)
+		remedy := ""
+		if r.limits.fetchBytes < maxFetchBytes {
+			remedy = ", or raise the operator's memory limit"
+		}
+		return failf(errTooLarge, "the branch holds more than %d MiB; use a branch or repository with less in it%s", r.limits.fetchBytes>>20, remedy)
 	}
-	return nil
+	return r.heap.admit(size)
 }

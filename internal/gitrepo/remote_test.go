@@ -12,9 +12,17 @@ func TestSpellingsOfARepositoryShareAKey(t *testing.T) {
 			"https://example.org/team/shop", "HTTPS://bob@EXAMPLE.org:443/team/shop.git/", "http://example.org:080//team/shop/.git",
 			"ssh://git@example.org:22/team/shop.git", "git@example.org:team/shop.git", "example.org:/team/shop",
 		},
-		"example.org/team/Shop":      {"https://example.org/team/Shop"},
-		"example.org:2222/team/shop": {"ssh://example.org:2222/team/shop"},
-		"[::1]/~bob/shop":            {"ssh://[::1]/~bob/shop", "git@[::1]:~bob/shop"},
+		"github.com/team/shop":     {"https://github.com/Team/Shop", "git@github.com:team/shop.git", "ssh://git@ssh.github.com:443/team/shop.git"},
+		"gitlab.com/team/sub/shop": {"https://gitlab.com/Team/sub/shop.git", "ssh://git@altssh.gitlab.com:443/team/sub/shop"},
+		"dev.azure.com/acme/web shop/_git/deploy": {
+			"https://acme@dev.azure.com/Acme/Web%20Shop/_git/deploy", "git@ssh.dev.azure.com:v3/acme/Web%20Shop/deploy",
+			"ssh://git@ssh.dev.azure.com/v3/acme/Web%20Shop/deploy", "acme@vs-ssh.visualstudio.com:v3/acme/Web%20Shop/deploy",
+			"https://acme.visualstudio.com/DefaultCollection/Web%20Shop/_git/deploy",
+		},
+		"dev.azure.com/acme/shop/_git/shop": {"https://dev.azure.com/acme/_git/shop", "git@ssh.dev.azure.com:v3/acme/shop/shop"},
+		"example.org/team/Shop":             {"https://example.org/team/Shop"},
+		"example.org:2222/team/shop":        {"ssh://example.org:2222/team/shop"},
+		"[::1]/~bob/shop":                   {"ssh://[::1]/~bob/shop", "git@[::1]:~bob/shop"},
 	} {
 		for _, text := range spellings {
 			u := must(ParseURL(text))(t)
@@ -53,6 +61,14 @@ func TestBranchNames(t *testing.T) {
 	}
 	for _, name := range []string{"", "HEAD", "refs/heads/main", "-a", "a b", "a..b", "a/", "a.lock", "a\n", "a\x00", "a@{1}", "a*"} {
 		wantError(t, CheckBranchName(name), "such as main")
+	}
+}
+
+func TestWhatAnEditorAddsToASecretIsDropped(t *testing.T) {
+	for text, want := range map[string]string{"\ufeffa b\r\n": "a b", "a\n  \n\n": "a", "a \n": "a ", "a ": "a "} {
+		c := must(ParseCredentials(secret("password", text, "bearerToken", text)))(t)
+		equal(t, want, c.password)
+		equal(t, strings.TrimSpace(want), c.bearerToken)
 	}
 }
 

@@ -11,22 +11,30 @@
 // on each retry and holds no credentials, so it can go into a status.
 package gitrepo
 
-import "time"
+import (
+	"runtime/debug"
+	"time"
+)
+
+const maxFetchBytes = 1 << 30
 
 // limits bound what a remote can cost.
 type limits struct {
 	silence     time.Duration // without progress on the network
 	fetchBytes  int64         // of memory for the objects of one fetch
+	heapBytes   int64         // of the whole process, which a large fetch may not pass
 	objectBytes int64         // of one file or directory
 	fetchDepth  int           // of new commits that one Fetch brings
 	searchDepth int           // of history that Contains and Log look at
 	paths       int           // that List and Changed visit
 }
 
-func defaultLimits() limits {
+// limitsWithin fits a process that may use so much memory.
+func limitsWithin(memory int64) limits {
 	return limits{
 		silence:     30 * time.Second,
-		fetchBytes:  1 << 30,
+		fetchBytes:  min(maxFetchBytes, memory/2),
+		heapBytes:   memory / 4 * 3,
 		objectBytes: 256 << 20,
 		fetchDepth:  1000,
 		searchDepth: 10_000,
@@ -43,6 +51,11 @@ type Repo struct {
 	transport transport // nil until it is needed
 	store     *store
 	tip       Hash // last fetched or pushed
+	// oversized is the last head that was too large, which it would be again.
+	oversized struct {
+		head Hash
+		err  error
+	}
 }
 
 // Tip is the state of the remote branch.
@@ -54,9 +67,9 @@ type Tip struct {
 	Exists bool
 }
 
-// New returns an empty Repo. It does no I/O.
+// New returns an empty Repo, whose fetches keep within Go's memory limit. It does no I/O.
 func New(remote Remote) *Repo {
-	return &Repo{remote: remote, limits: defaultLimits(), store: newStore()}
+	return &Repo{remote: remote, limits: limitsWithin(debug.SetMemoryLimit(-1)), store: newStore()}
 }
 
 // SetRemote changes the credentials or the spelling of the URL. It must name

@@ -34,7 +34,7 @@ func ParseSigningKey(secretData map[string][]byte) (Signer, error) {
 	case len(names) > 1:
 		return nil, fmt.Errorf("the Secret holds several private keys (%s); keep only the one to sign with", strings.Join(names, ", "))
 	}
-	key, passphrase := secretData[names[0]], firstValue(secretData, "passphrase", "password")
+	key, passphrase := []byte(firstValue(secretData, names[0])), firstValue(secretData, "passphrase", "password")
 	if bytes.Contains(key, []byte(pgpPrivateKeyHeader)) {
 		return parsePGPSigner(key, passphrase)
 	}

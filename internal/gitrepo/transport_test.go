@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"strings"
@@ -106,6 +107,12 @@ func TestServersThatAreNotGit(t *testing.T) {
 	echoed := remoteAt(t, f.origin.URL, "bearerToken", "a-long-token")
 	echoed.AllowPlainHTTP = true
 	wantSteadyFailure(t, echoed, ErrDenied, "bad Bearer ***")
+
+	f.origin.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		w.Header().Set("Retry-After", "60")
+		w.WriteHeader(http.StatusForbidden)
+	})
+	wantSteadyFailure(t, f.remote, nil, "fewer requests")
 
 	f.origin.Intercept(func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) })
 	wantSteadyFailure(t, f.remote, nil, "closed the connection")
@@ -214,7 +221,7 @@ func TestPeerThatFallsSilentInAPush(t *testing.T) {
 		check(t, f.origin.SetHook("pre-receive", "while [ -e hooks/pre-receive ]; do sleep 0.05; done; exit 1"))
 		wantGivesUp(t, f.Repo, func(ctx context.Context) error { return f.Push(ctx, Tip{}, head) })
 		check(t, f.origin.SetHook("pre-receive", ""))
-		f.limits = defaultLimits()
+		f.limits = limitsWithin(math.MaxInt64)
 		f.fetched() // the Repo has outlived both
 	})
 }

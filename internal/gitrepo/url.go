@@ -110,10 +110,11 @@ func parseSCP(text string) (URL, error) {
 }
 
 // Repository returns one key for all spellings of a repository. The scheme,
-// the user, a default port, the host's case, a trailing slash and .git do not matter.
+// the user, a default port, the host's case, a trailing slash and .git do not matter,
+// nor do the further spellings that the large hosts take.
 func (u URL) Repository() string {
 	name := strings.TrimSuffix(path.Clean("/"+u.path), ".git")
-	return u.authority() + strings.TrimSuffix(name, "/")
+	return hostedRepository(u.authority(), strings.TrimSuffix(name, "/"))
 }
 
 // Host returns the host's name in lower case, without a port.
