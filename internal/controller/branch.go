@@ -38,6 +38,7 @@ func (r *branchReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer
 	if err != nil {
 		return fmt.Errorf("looking up the GitBranch kind; are the CRDs installed? %w", err)
 	}
+	r.probes.ctx, r.probes.wake = ctx, observer.BranchChanged
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.GitBranch{}, builder.WithPredicates(predicate.Or(notStatus(), shardChanged()))).
 		Watches(&v1alpha1.GitBranch{}, handler.EnqueueRequestsFromMapFunc(r.rivalRequests),
@@ -53,10 +54,12 @@ func (r *branchReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		r.pool.RemoveBranch(request.NamespacedName)
 		r.forget(request.NamespacedName)
 		r.waits.forget(request.NamespacedName)
+		r.metrics.ForgetBranchServed(request.NamespacedName)
 		return reconcile.Result{}, nil
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
+	r.metrics.SetBranchServed(request.NamespacedName, r.shard.selects(read))
 	if !r.shard.selects(read) || read.Status.Shard != r.shard.String() {
 		return r.changeHands(ctx, read)
 	}
@@ -71,6 +74,9 @@ func (r *branchReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	if err != nil {
 		if branch.Spec.Commit.Signing != nil {
 			r.pool.PauseUnsigned(request.NamespacedName) // its spec may be from before signing was asked for
+		}
+		if errors.Is(err, errProbing) { // the status must not pass for one of this spec yet
+			return reconcile.Result{RequeueAfter: recheckNotReady}, nil
 		}
 		found = because(retrying, v1alpha1.ReasonReadFailed, "Nothing was changed, and this is retried: %v", err)
 	}

@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -17,12 +14,7 @@ import (
 	"backflow.dev/backflow/internal/worker"
 )
 
-const (
-	remoteIndex = "remote"
-
-	probeTimeout  = 5 * time.Second
-	probeLifetime = 15 * time.Second
-)
+const remoteIndex = "remote"
 
 // remoteKey is empty for a URL that is not valid.
 func remoteKey(branch *v1alpha1.GitBranch) string {
@@ -60,20 +52,25 @@ func (r *branchReconciler) contest(ctx context.Context, branch *v1alpha1.GitBran
 		return nil, err
 	}
 	owner := claims[max(0, slices.IndexFunc(claims, func(c claim) bool { return c.holds }))]
+	asker, probing := client.ObjectKeyFromObject(branch), false
 	for _, c := range claims {
-		refusal, err := r.canPush(ctx, c.obj.(*v1alpha1.GitBranch))
-		if err != nil {
+		refusal, err := r.canPush(ctx, asker, c.obj.(*v1alpha1.GitBranch))
+		if errors.Is(err, errProbing) {
+			probing = true // the younger ones are probed meanwhile
+		} else if err != nil {
 			return nil, err
-		}
-		if refusal == nil {
+		} else if refusal == nil {
 			owner = c
 			break
 		}
 	}
+	if probing {
+		return nil, errProbing
+	}
 	if owner.obj == branch {
 		return nil, nil
 	}
-	refusal, err := r.canPush(ctx, branch)
+	refusal, err := r.canPush(ctx, asker, branch)
 	who := "GitBranch " + client.ObjectKeyFromObject(owner.obj).String()
 	if refusal != nil && owner.obj.GetNamespace() != branch.Namespace { // knowing a URL earns no names
 		who = "A GitBranch of another namespace"
@@ -113,7 +110,7 @@ func (r *branchReconciler) claims(ctx context.Context, branch *v1alpha1.GitBranc
 }
 
 // canPush returns why a claimant's own credentials cannot push, if they cannot.
-func (r *branchReconciler) canPush(ctx context.Context, branch *v1alpha1.GitBranch) (refusal, err error) {
+func (r *branchReconciler) canPush(ctx context.Context, asker client.ObjectKey, branch *v1alpha1.GitBranch) (refusal, err error) {
 	remote, invalid, err := r.remote(ctx, branch)
 	if err != nil {
 		return nil, err
@@ -122,7 +119,9 @@ func (r *branchReconciler) canPush(ctx context.Context, branch *v1alpha1.GitBran
 		return errors.New(invalid.message), nil
 	}
 	name := client.ObjectKeyFromObject(branch)
-	refusal = r.probes.check(ctx, name, remote)
+	if refusal, err = r.probes.check(asker, name, remote); err != nil {
+		return nil, err
+	}
 	// An outage says nothing against one that has been working. The status of an
 	// earlier spec may be about another remote.
 	current := branch.Status.ObservedGeneration == branch.Generation || r.pool.Owns(name, remoteKey(branch))
@@ -131,44 +130,4 @@ func (r *branchReconciler) canPush(ctx context.Context, branch *v1alpha1.GitBran
 		refusal = nil
 	}
 	return refusal, nil
-}
-
-// probes remembers briefly whether each GitBranch can push, so that rivals
-// reach the same verdict and do not each ask the server.
-type probes struct {
-	mu      sync.Mutex
-	results map[types.NamespacedName]probe
-}
-
-type probe struct {
-	remote  gitrepo.Remote
-	at      time.Time
-	refusal error
-}
-
-func (p *probes) check(ctx context.Context, name types.NamespacedName, remote gitrepo.Remote) error {
-	p.mu.Lock()
-	last := p.results[name]
-	p.mu.Unlock()
-	if last.remote == remote && time.Since(last.at) < probeLifetime {
-		return last.refusal
-	}
-
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	refusal := gitrepo.CheckPush(ctx, remote)
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.results == nil {
-		p.results = map[types.NamespacedName]probe{}
-	}
-	p.results[name] = probe{remote: remote, at: time.Now(), refusal: refusal}
-	return refusal
-}
-
-func (p *probes) forget(name types.NamespacedName) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.results, name)
 }

@@ -25,6 +25,8 @@ const (
 	// A shard that has not let go of a branch after handoverTimeout is taken to be gone.
 	handoverTimeout = worker.ShutdownGrace + 10*time.Second
 	handoverPoll    = 100 * time.Millisecond
+	// Another shard's branch is looked at only so that its series ends with it.
+	recheckForeign = 3 * time.Minute
 )
 
 // shard is the GitBranch objects that a process serves. Labels say which shard
@@ -76,7 +78,7 @@ func (r *branchReconciler) changeHands(ctx context.Context, branch *v1alpha1.Git
 	}
 	r.waits.forget(name)
 	if branch.Status.Shard == holder {
-		return reconcile.Result{}, nil
+		return reconcile.Result{RequeueAfter: recheckForeign}, nil
 	}
 	if err := r.own.writeStatus(ctx, branch); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 		return reconcile.Result{}, fmt.Errorf("writing status.shard: %w", err)

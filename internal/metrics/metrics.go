@@ -23,7 +23,7 @@ type Metrics struct {
 	pushFailures, fetchFailures *prometheus.CounterVec
 	appliersHeld, retainedBytes *prometheus.GaugeVec
 
-	targetState, branchState *prometheus.GaugeVec
+	targetState, branchState, branchServed *prometheus.GaugeVec
 }
 
 // New registers the series.
@@ -57,8 +57,9 @@ func New(registerer prometheus.Registerer) *Metrics {
 		appliersHeld:  gauge("appliers_held", "Appliers of a GitBranch that are not being asked to apply.", "reason"),
 		retainedBytes: gauge("backflow_retained_bytes", "Memory taken by a GitBranch's held and unpushed edits."),
 
-		targetState: gauge("backflow_target_state", "1 for the state that a GitTarget is in, and 0 for the others.", "state"),
-		branchState: gauge("backflow_branch_state", "1 for the state that a GitBranch is in, and 0 for the others.", "state"),
+		targetState:  gauge("backflow_target_state", "1 for the state that a GitTarget is in, and 0 for the others.", "state"),
+		branchState:  gauge("backflow_branch_state", "1 for the state that a GitBranch is in, and 0 for the others.", "state"),
+		branchServed: gauge("backflow_branch_served", "1 if this shard's selector matches a GitBranch, and 0 if not."),
 	}
 }
 
@@ -134,7 +135,7 @@ func (m *Metrics) Branch(name types.NamespacedName) Branch {
 	}
 }
 
-// ForgetBranch removes the series of a GitBranch that is gone.
+// ForgetBranch removes the series of a GitBranch that is gone, or is another shard's.
 func (m *Metrics) ForgetBranch(name types.NamespacedName) {
 	forget(name, m.pushFailures.MetricVec, m.fetchFailures.MetricVec, m.appliersHeld.MetricVec, m.retainedBytes.MetricVec, m.branchState.MetricVec)
 }

@@ -30,6 +30,24 @@ func (m *Metrics) SetBranchState(name types.NamespacedName, conditions []metav1.
 	setState(m.branchState, name, stateOf(conditions))
 }
 
+// SetBranchServed shows whether a GitBranch is this shard's. Every shard shows
+// that of every branch, so that one which none of them takes is seen.
+func (m *Metrics) SetBranchServed(name types.NamespacedName, served bool) {
+	m.branchServed.With(labelsOf(name)).Set(oneIf(served))
+}
+
+// ForgetBranchServed removes that series of a GitBranch that is gone.
+func (m *Metrics) ForgetBranchServed(name types.NamespacedName) {
+	m.branchServed.Delete(labelsOf(name))
+}
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
 func stateOf(conditions []metav1.Condition) state {
 	switch {
 	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady):
@@ -47,10 +65,6 @@ func stateOf(conditions []metav1.Condition) state {
 
 func setState(gauges *prometheus.GaugeVec, name types.NamespacedName, current state) {
 	for _, s := range []state{ready, progressing, retrying, stalled, suspended} {
-		value := 0.0
-		if s == current {
-			value = 1
-		}
-		gauges.WithLabelValues(name.Namespace, name.Name, string(s)).Set(value)
+		gauges.WithLabelValues(name.Namespace, name.Name, string(s)).Set(oneIf(s == current))
 	}
 }

@@ -80,4 +80,5 @@ func TestShardsShareTheBranchesAndHandThemOver(t *testing.T) {
 	rest.Kill()
 	s.Patch(scenario.Branch, "metadata: {labels: {size: small}}")
 	s.WaitCondition(scenario.Branch, v1alpha1.ConditionReady, metav1.ConditionUnknown, "until a shard")
+	equal(t, "a branch that is served, and one that is not", []float64{other.Metric("backflow_branch_served"), s.Metric("backflow_branch_served", "name", "main")}, []float64{1, 0})
 }

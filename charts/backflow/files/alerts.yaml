@@ -75,6 +75,17 @@ groups:
             Run "backflow status -n {{ $labels.namespace }}" for the server's answer, and check
             the credentials and the branch's protection rules.
 
+      - alert: BackflowBranchUnserved
+        expr: max by (namespace, name) (max_over_time(backflow_branch_served[90s])) == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No running shard serves GitBranch {{ $labels.namespace }}/{{ $labels.name }}.
+          description: >-
+            Nothing of its targets is mirrored. Give it labels that the selector of one shard
+            matches, or check that shard's pods.
+
       - alert: BackflowNoLeader
         # The last number is that of the shards.
         expr: (count(max by (name) (leader_election_master_status{name=~"backflow-.*"}) == 1) or vector(0)) < 1

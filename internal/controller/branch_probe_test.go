@@ -1,0 +1,55 @@
+package controller
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"backflow.dev/backflow/internal/gitrepo"
+)
+
+func TestRivalsShareAProbeAndNoneWaitsForIt(t *testing.T) {
+	var requests atomic.Int32
+	answer := make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		select {
+		case <-answer:
+			w.WriteHeader(http.StatusForbidden)
+		case <-r.Context().Done():
+		}
+	}))
+	t.Cleanup(server.Close)
+	url, err := gitrepo.ParseURL(server.URL + "/shop.git")
+	if err != nil {
+		t.Fatal(err)
+	}
+	remote, woken := gitrepo.Remote{URL: url, Branch: "main"}, make(chan types.NamespacedName, 2)
+	p := probes{ctx: t.Context(), wake: func(asker types.NamespacedName) { woken <- asker }}
+	a, b := types.NamespacedName{Name: "a"}, types.NamespacedName{Name: "b"}
+	expect := func(when string, asker types.NamespacedName, wantRefusal, wantErr error) {
+		t.Helper()
+		if refusal, err := p.check(asker, a, remote); !errors.Is(refusal, wantRefusal) || !errors.Is(err, wantErr) {
+			t.Fatalf("%s: got %v, %v", when, refusal, err)
+		}
+	}
+	expect("at first", a, nil, errProbing)
+	expect("for a rival", b, nil, errProbing)
+	answer <- struct{}{}
+	if first, second := <-woken, <-woken; first == second || requests.Load() != 1 {
+		t.Errorf("%s and %s were woken after %d requests", first, second, requests.Load())
+	}
+	expect("after the answer", b, gitrepo.ErrDenied, nil)
+
+	p.known[a].at = time.Now().Add(-probeInterval)
+	expect("during a renewal", b, gitrepo.ErrDenied, nil)
+	answer <- struct{}{}
+	<-woken
+	remote.Branch = "other"
+	expect("for another remote", b, nil, errProbing)
+}
