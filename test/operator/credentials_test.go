@@ -1,6 +1,7 @@
 package operator_test
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
@@ -28,7 +29,10 @@ func TestHTTPSWithAPrivateCAAndARotatedPassword(t *testing.T) {
 	s.Create(secret, "git", "username: robot, password: wrong-password")
 	s.CreateBranch("main", "secretRef: {name: git}")
 	s.CreateTarget("shop", "")
-	s.WaitNotReady(scenario.Branch, "certificate", "ca.crt")
+	s.WaitNotReady(scenario.Branch, "FetchFailed", "certificate", "ca.crt")
+	if s.Metric("backflow_fetch_failures_total") == 0 {
+		t.Error("the failure is not counted")
+	}
 
 	s.Patch("Secret/git", "stringData: {ca.crt: %q}", server.CA())
 	s.WaitNotReady(scenario.Branch, "AccessDenied")
@@ -46,9 +50,11 @@ func TestHTTPSWithAPrivateCAAndARotatedPassword(t *testing.T) {
 func TestCredentialsNeedConsentToCrossPlainHTTP(t *testing.T) {
 	s := shared(t)
 	ownGit(s, gitserver.Options{BearerToken: "token"})
-	s.Create(secret, "git", "bearerToken: token")
 	s.CreateBranch("main", "secretRef: {name: git}")
-	s.WaitNotReady(scenario.Branch, "spec.insecure")
+	s.WaitNotReady(scenario.Branch, "InvalidCredentials", "does not exist")
+	s.Create(secret, "git", "bearerToken: token")
+	s.Reconcile(scenario.Branch)
+	s.WaitNotReady(scenario.Branch, "InvalidCredentials", "spec.insecure")
 	s.Patch(scenario.Branch, "spec: {insecure: true}")
 	s.WaitReady(scenario.Branch)
 }
@@ -109,6 +115,20 @@ func TestTheOldestBranchThatCanPushOwnsTheRemote(t *testing.T) {
 	s.WaitNotReady("GitBranch/alias", "BranchConflict", "/main owns")
 	s.WaitNotReady("GitTarget/borrower", "GitBranchNotReady")
 	equal(t, "files", s.RunGit("ls-tree", "-r", "--name-only", "main"), s.Path("configmaps", "a"))
+
+	// An outage is no denial, so a younger rival that gets through takes nothing.
+	s.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if _, password, _ := r.BasicAuth(); password == "down" {
+			http.Error(w, "down", http.StatusServiceUnavailable)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
+	s.Create(secret, "flaky", "username: writer, password: down")
+	s.Patch(scenario.Branch, "spec: {secretRef: {name: flaky}}")
+	s.WaitNotReady(scenario.Branch, "FetchFailed")
+	s.Reconcile("GitBranch/alias")
+	s.WaitNotReady("GitBranch/alias", "BranchConflict", "/main owns")
 
 	s.Delete(scenario.Branch)
 	s.WaitReady("GitBranch/alias")

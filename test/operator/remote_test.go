@@ -54,6 +54,7 @@ func TestASecondClusterIsMirroredThroughOutagesAndNewCredentials(t *testing.T) {
 	// More targets wait for the hanging cluster than there are reconcilers.
 	remote.Proxy.Intercept(func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() })
 	remote.Proxy.CloseWatches()
+	s.Patch(provider, "metadata: {labels: {look: again}}")
 	remote.Delete("ConfigMap/doomed")
 	for i := range 10 {
 		s.CreateTarget(fmt.Sprint("waiting-", i), "{kubeProviderRef: {name: %s}, path: waiting/%[2]d, collections: [{resources: [unknown%[2]d]}]}", s.Namespace, i)
@@ -66,6 +67,7 @@ func TestASecondClusterIsMirroredThroughOutagesAndNewCredentials(t *testing.T) {
 		s.Delete(name)
 	}
 	s.WaitNotReady(scenario.Target, "KubeProviderNotReady", "no answer")
+	s.WaitNotReady(provider, "ClusterUnreachable", "no answer")
 	s.WaitFile(s.Path("configmaps", "doomed"))
 
 	// New credentials for the same cluster replay what was missed.
@@ -100,6 +102,7 @@ func TestASecondClusterIsMirroredThroughOutagesAndNewCredentials(t *testing.T) {
 	status := s.WaitStatus(scenario.Target, func(st v1alpha1.GitTargetStatus) bool {
 		return st.RetainedDocuments == 1 && meta.IsStatusConditionTrue(st.Conditions, v1alpha1.ConditionReady)
 	})
+	equal(t, "retained documents", s.Metric("backflow_retained_documents", "name", "shop"), 1)
 	barrier(s)
 	s.WaitFile(s.Path("configmaps", "b"))
 	_, id, _ := strings.Cut(meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady).Message, v1alpha1.ConfirmPruneAnnotation+"=")

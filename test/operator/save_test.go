@@ -68,6 +68,27 @@ func TestSave(t *testing.T) {
 	})
 }
 
+func TestARequestThatCommitsNothingSaysWhy(t *testing.T) {
+	s := shared(t)
+	request := func(name, target string) string {
+		s.Create("{apiVersion: backflow.dev/v1alpha1, kind: CommitRequest, metadata: {name: %s}, spec: {gitTargetRef: {name: %s}}}", name, target)
+		return "backflow.dev/v1alpha1 CommitRequest/" + name
+	}
+	s.ConfigMap("a", "one")
+	s.Mirror(longWindow, "")
+	s.CreateTarget("lost", "gitBranchRef: {name: typo}")
+	s.WaitNotReady(request("missing", "nowhere"), "GitTargetNotFound")
+	s.WaitNotReady(request("stalled", "lost"), "GitTargetNotReady", "typo")
+	s.WaitCondition(request("idle", "shop"), v1alpha1.ConditionReady, metav1.ConditionTrue, "NothingToSave")
+
+	s.Patch(scenario.Target, "spec: {fidelity: {holdTimeout: 1s}}")
+	s.WaitReady(scenario.Target)
+	s.FailGit()
+	s.SetValue("a", "two")
+	waitRetained(s)
+	s.WaitNotReady(request("outage", "shop"), "TimedOut")
+}
+
 func TestASaveTakesOnlyTheCallersEdits(t *testing.T) {
 	s := private(t)
 	s.ConfigMap("a", "one")

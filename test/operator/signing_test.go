@@ -34,6 +34,7 @@ func TestNoCommitIsUnsignedWhileTheKeyMayNotBeRead(t *testing.T) {
 	})
 	s.Patch(scenario.Branch, "spec: {commit: {signing: {secretRef: {name: key}}}}")
 	s.WaitCondition(scenario.Target, v1alpha1.ConditionReady, metav1.ConditionFalse, "not this one")
+	s.WaitNotReady(scenario.Branch, "ReadFailed", "not this one")
 	s.SetValue("a", "two")
 
 	s.Proxy.Intercept(nil)
