@@ -155,8 +155,11 @@ func (i *Item) readAsides(s v1alpha1.GitTargetStatus) {
 		i.note(reasonRetained, fmt.Sprintf("Documents that are kept although their objects are not in the cluster: %d", s.RetainedDocuments))
 	}
 	for _, d := range s.Dropped {
-		i.note(reasonDropped, fmt.Sprintf("Edits that did not reach Git as they were made (%s): %d, the last at %s",
-			d.Reason, d.Edits, d.LastTime.UTC().Format(time.RFC3339)))
+		i.Findings = append(i.Findings, Finding{
+			Reason: reasonDropped, Remedy: i.dropRemedy(d),
+			Message: fmt.Sprintf("Edits that did not reach Git as they were made (%s): %d, the last at %s",
+				d.Reason, d.Edits, d.LastTime.UTC().Format(time.RFC3339)),
+		})
 	}
 }
 

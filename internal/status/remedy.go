@@ -3,8 +3,12 @@ package status
 import (
 	"cmp"
 	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/mirror"
 )
 
 // The reasons of findings that come from no condition.
@@ -17,6 +21,8 @@ const (
 	reasonNote         = "Note"
 )
 
+const keptOutLands = "Once that is mended, what was kept out lands by itself."
+
 // remedy says what to do beyond what the operator's own message says. Most
 // reasons have several causes, and only the message knows the remedy for each.
 func (i *Item) remedy(reason string) string {
@@ -27,6 +33,8 @@ func (i *Item) remedy(reason string) string {
 			return fmt.Sprintf("Mend the branch: backflow status -n %s gitbranch/%s", cmp.Or(ref.Namespace, t.Namespace), ref.Name)
 		case v1alpha1.ReasonKubeProviderNotReady, v1alpha1.ReasonClusterUnreachable:
 			return "Have an administrator mend the provider: backflow status kubeprovider/" + i.provider
+		case v1alpha1.ReasonDiverged:
+			return divergenceRemedy(t)
 		case v1alpha1.ReasonSuspended:
 			if !t.Spec.Suspend {
 				return ""
@@ -37,7 +45,7 @@ func (i *Item) remedy(reason string) string {
 	case reasonNotObserved:
 		return "If this lasts, check that the operator is running, and that a shard's selector matches the GitBranch's labels."
 	case reasonRetained:
-		return "In a clone, backflow diff --prune shows them. Apply them, or remove them in Git."
+		return "In a clone, backflow diff finds them. Apply them, or remove them in Git."
 	case v1alpha1.ReasonSuspended:
 		return fmt.Sprintf(`To resume: kubectl -n %s patch %s --type merge -p '{"spec":{"suspend":false}}'`, i.Namespace, i.name())
 	case v1alpha1.ReasonInvalidSigningKey, v1alpha1.ReasonInvalidKubeConfig:
@@ -46,11 +54,32 @@ func (i *Item) remedy(reason string) string {
 		return "This is retried. Edits are retained in memory, so do not restart the operator."
 	case v1alpha1.ReasonStreamFailed, v1alpha1.ReasonReadFailed, v1alpha1.ReasonClusterUnreachable:
 		return "This is retried, and resumes by itself once the cause is gone."
-	case v1alpha1.ReasonDiverged, v1alpha1.ReasonInvalidFolder:
-		return "Push a fix for the file that is named. What was kept out then lands."
-	case v1alpha1.ReasonApplierSuspended, v1alpha1.ReasonApplierFailing:
-		return "Resume or mend the applier. Mirroring goes on meanwhile."
+	case v1alpha1.ReasonInvalidFolder:
+		return keptOutLands
 	default:
 		return ""
 	}
+}
+
+// divergenceRemedy keeps a person from writing over a token that only the applier can explain.
+func divergenceRemedy(t *v1alpha1.GitTarget) string {
+	if t.Spec.Applier == nil {
+		return "If Flux substitutes the token, leave it in Git, and name the Kustomization in spec.applier."
+	}
+	applied := meta.FindStatusCondition(t.Status.Conditions, v1alpha1.ConditionApplied)
+	if applied != nil && t.Spec.Applier.Kind != v1alpha1.ApplierApplication && slices.Contains([]string{
+		v1alpha1.ReasonApplierNotFound, v1alpha1.ReasonApplierForbidden, v1alpha1.ReasonApplierNotAllowed,
+		v1alpha1.ReasonApplierMismatch, v1alpha1.ReasonReadFailed,
+	}, applied.Reason) {
+		return "Mend " + applied.Reason + " before you change Git: the Kustomization's variables may explain the token."
+	}
+	return keptOutLands
+}
+
+// dropRemedy is for an entry of status.dropped.
+func (i *Item) dropRemedy(d v1alpha1.Drops) string {
+	if d.Reason == string(mirror.DropRefused) {
+		return fmt.Sprintf("The Events say why: kubectl -n %s describe %s", i.Namespace, i.name())
+	}
+	return "They lose their own commits. Their outcome reaches Git with the next snapshot."
 }

@@ -64,6 +64,24 @@ func TestAReadyTargetKeepsNothingBack(t *testing.T) {
 	}
 }
 
+func TestADivergenceLeadsToTheApplierFirst(t *testing.T) {
+	for _, test := range []struct{ applier, applied, want string }{
+		{"null", "", "name the Kustomization in spec.applier"},
+		{"{kind: Kustomization}", "ApplierNotAllowed", "Mend ApplierNotAllowed before you change Git"},
+		{"{kind: Kustomization}", "ApplierFailing", "lands by itself"},
+		{"{kind: Application}", "ApplierNotAllowed", "lands by itself"},
+	} {
+		var o v1alpha1.GitTarget
+		if err := yaml.UnmarshalStrict([]byte(`{spec: {applier: `+test.applier+`}, status: {conditions: [
+  {type: Ready, status: "False", reason: Diverged}, {type: Applied, status: "False", reason: "`+test.applied+`"}]}}`), &o); err != nil {
+			t.Fatal(err)
+		}
+		if got := assess(&o).Findings[0].Remedy; !strings.Contains(got, test.want) {
+			t.Errorf("%+v: the remedy is %q", test, got)
+		}
+	}
+}
+
 func TestTheTableSaysEachThingOnceAndAsPlainText(t *testing.T) {
 	const failure = `status: "False", reason: PushFailed, message: "remote:\e[2J\nno"`
 	item := target(t, "", `objects: 3, lastCommit: "0123456789", refused: [{object: configmap sales/a, file: a.yaml, line: 4, reason: mend it}],
