@@ -131,7 +131,7 @@ type spelling func(text, parent, key string) string
 // asDeclared undoes what the build does to references and image names.
 func (v *view) asDeclared(layers []*render.Layer) spelling {
 	return func(text, parent, key string) string {
-		if name, renamed := v.declared[text]; renamed && (isReference(parent, key) || strings.HasSuffix(text, anyHash)) {
+		if name, renamed := v.declared[text]; renamed && (render.IsReference(parent, key) || strings.HasSuffix(text, anyHash)) {
 			return name
 		}
 		if key != "image" {
@@ -147,13 +147,4 @@ func (v *view) asDeclared(layers []*render.Layer) spelling {
 		}
 		return image.String()
 	}
-}
-
-// isReference guesses whether a field names another object. A wrong guess costs a build.
-func isReference(parent, key string) bool {
-	if key != "name" {
-		return strings.HasSuffix(key, "Name") || key == "serviceAccount"
-	}
-	return strings.HasSuffix(parent, "Ref") ||
-		slices.Contains([]string{"configMap", "secret", "service", "imagePullSecrets", "subjects"}, parent)
 }

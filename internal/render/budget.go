@@ -15,8 +15,6 @@ const (
 	// maxLayers bounds a build, since a few folders that include each other twice
 	// can spell billions of layers.
 	maxLayers = 2000
-	// maxObjects bounds its time, since kustomize compares every pair of objects.
-	maxObjects = 20_000
 	// maxBuildSize bounds its memory. Beside its text, each value counts as valueSize.
 	maxBuildSize = 64 << 20
 	valueSize    = 64
@@ -24,7 +22,11 @@ const (
 
 // budget is what a build has cost so far.
 type budget struct {
-	objects, size int
+	size int
+	// steps are explained in effort.go.
+	steps, objects, references int64
+	// stamp is the size of the largest label or annotation that a layer has added.
+	stamp int
 	// grown has what was copied into each object. Nil stands for unknown objects.
 	grown map[*Source][]growth
 }
@@ -42,15 +44,9 @@ func (s *scan) spend(file string, size int) {
 	}
 }
 
-func (s *scan) countObject(file string) {
-	if s.spent.objects++; s.err == nil && s.spent.objects > maxObjects {
-		s.fail(&Error{File: file, Reason: fmt.Sprintf(
-			"with this file the build has more than %d objects; include fewer, or split the folder between targets", maxObjects)})
-	}
-}
-
-// spendOnStamps counts the labels and annotations that a layer adds to each object.
-func (s *scan) spendOnStamps(l *Layer, objects int) {
+// spendOnStamps counts the labels and annotations that a layer adds to each
+// object, and the name that it has so far, which kustomize keeps.
+func (s *scan) spendOnStamps(l *Layer, sources []*Source) {
 	stamps := []map[string]string{l.CommonLabels, l.Spec.CommonAnnotations}
 	for _, label := range l.Spec.Labels {
 		stamps = append(stamps, label.Pairs)
@@ -59,9 +55,14 @@ func (s *scan) spendOnStamps(l *Layer, objects int) {
 	for _, pairs := range stamps {
 		for key, value := range pairs {
 			size += valueSize + len(key) + len(value)
+			s.spent.stamp = max(s.spent.stamp, len(value))
 		}
 	}
-	s.spend(cmp.Or(l.File, l.Dir), size*objects)
+	size *= len(sources)
+	for _, source := range sources {
+		size += len(source.Final.Name)
+	}
+	s.spend(cmp.Or(l.File, l.Dir), size)
 }
 
 // spendOnPatch counts a patch once for each object. One that copies a value into
@@ -80,41 +81,84 @@ func (s *scan) spendOnPatch(file string, patch any, chosen []*Source) {
 			continue
 		}
 		for _, source := range chosen {
-			s.grow(file, source, steps(to, "/"), s.sizeAt(source, steps(from, "/")))
+			s.grow(file, source, steps(to, "/"), s.sizeAt(file, source, steps(from, "/")))
 		}
 	}
 }
 
 // sizeOfCopy estimates the value that a replacement reads.
-func (s *scan) sizeOfCopy(c Copy, sources []*Source) int {
+func (s *scan) sizeOfCopy(file string, c Copy, sources []*Source) int {
 	size, from := valueSize, steps(cmp.Or(c.From, "metadata.name"), ".")
 	for _, source := range sources {
 		if c.Reads(source) {
-			size = max(size, s.sizeAt(source, from))
+			size = max(size, s.sizeAt(file, source, from))
 		}
 	}
 	return size
 }
 
 func (s *scan) grow(file string, source *Source, path []string, size int) {
+	if source != nil {
+		size *= matches(source.Fields, path)
+	}
 	if s.spend(file, size); s.err == nil {
 		s.spent.grown[source] = append(s.spent.grown[source], growth{path, size})
 	}
 }
 
-// sizeAt estimates a value from its document, and from what was copied in, around or below it.
-func (s *scan) sizeAt(source *Source, path []string) int {
-	if s.err != nil {
+// matches counts the places that a path with wildcards stands for.
+func matches(value any, path []string) (n int) {
+	if !slices.Contains(path, "*") {
+		return 1
+	}
+	switch v := value.(type) {
+	case object.Fields:
+		return matches(v[path[0]], path[1:])
+	case []any:
+		for _, item := range v {
+			if m := matches(item, path[1:]); path[0] == "*" {
+				n += m
+			} else {
+				n = max(n, m)
+			}
+		}
+	}
+	return max(n, 1)
+}
+
+// sizeAt estimates a value from its document and patches, and from what was
+// generated or copied in, around or below it.
+func (s *scan) sizeAt(file string, source *Source, path []string) (size int) {
+	if s.work(file, int64(len(s.spent.grown[source]))); s.err != nil {
 		return 0
 	}
-	var value any
-	if source != nil {
-		value = source.Fields
+	if size = valueSize; slices.Contains(path, "annotations") || slices.Contains(path, "labels") {
+		size += s.spent.stamp
 	}
-	size := sizeBelow(value, path)
+	if source != nil {
+		size = max(size, sizeBelow(source.Fields, path))
+		s.work(file, int64(len(source.Patches)))
+		for _, p := range source.Patches {
+			size = max(size, sizeInPatch(p.Value, path))
+		}
+	}
 	for _, g := range s.spent.grown[source] {
 		if mayOverlap(g.path, path) {
 			size += g.size
+		}
+	}
+	return size
+}
+
+func sizeInPatch(patch any, path []string) (size int) {
+	operations, isJSON := patch.([]any)
+	if !isJSON {
+		return sizeBelow(patch, path)
+	}
+	for _, item := range operations {
+		operation, _ := item.(object.Fields)
+		if to, _ := operation["path"].(string); operation["value"] != nil && mayOverlap(steps(to, "/"), path) {
+			size += sizeOf(operation["value"])
 		}
 	}
 	return size
@@ -127,6 +171,9 @@ func sizeBelow(value any, path []string) int {
 	}
 	switch v := value.(type) {
 	case object.Fields:
+		if isPattern(path[0]) {
+			return sizeOf(v)
+		}
 		return sizeBelow(v[path[0]], path[1:])
 	case []any:
 		size := valueSize
@@ -152,7 +199,8 @@ func mayOverlap(a, b []string) bool {
 	return true
 }
 
-func isPattern(step string) bool { return step == "-" || strings.ContainsAny(step, "[]*") }
+// isPattern is true of an escaped key too.
+func isPattern(step string) bool { return step == "-" || strings.ContainsAny(step, `[]*\~`) }
 
 func sizeOf(value any) int {
 	size := valueSize

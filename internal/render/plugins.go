@@ -90,7 +90,10 @@ func (s *scan) configs(l *Layer, file string, configs []*resource.Resource, valu
 			s.fail(&Error{File: file, Reason: fmt.Sprintf("the settings of %s are not valid; correct them", kind)})
 			return
 		}
-		s.generatorFiles(l, c.KvPairSources)
+		if kind != "PatchTransformer" {
+			s.work(file, int64(1+len(c.Paths))*(squared(len(sources))/2+int64(len(sources))*visitSteps))
+		}
+		s.generatorData(l, c.KvPairSources, new(Source))
 		s.replacements(l, c.Replacements, sources)
 		for _, ref := range slices.Concat(c.Paths, []string{c.Path, c.TargetFilePath}) {
 			if ref != "" && (!slices.Contains(c.Paths, ref) || !isInlinePatch(ref) || ref == c.Path || ref == c.TargetFilePath) {

@@ -217,7 +217,7 @@ func (s *scan) child(parent *Layer, ref, dir, kind string, sources []*Source) []
 func (s *scan) manifests(entry gitrepo.Entry) (sources []*Source) {
 	var add func(at Place, value any)
 	add = func(at Place, value any) {
-		fields, isMap := value.(object.Fields)
+		fields, _ := value.(object.Fields)
 		kind, _ := fields["kind"].(string)
 		if items, listed := fields["items"]; listed && strings.HasSuffix(kind, "List") {
 			list, _ := items.([]any)
@@ -226,9 +226,9 @@ func (s *scan) manifests(entry gitrepo.Entry) (sources []*Source) {
 			}
 		} else if id, named := object.Identify(fields); named {
 			s.vet(at.File, fields)
-			s.countObject(at.File)
 			sources = append(sources, newSource(id, at, fields))
-		} else if value != nil && (!isMap || len(fields) > 0) {
+			s.workOnObject(at.File, sources[len(sources)-1])
+		} else if value != nil && (!isMap(value) || len(fields) > 0) {
 			s.fail(&Error{File: at.File, Reason: fmt.Sprintf("document %d needs apiVersion, kind and metadata.name; complete it", at.Document+1)})
 		}
 	}
@@ -248,51 +248,6 @@ func (s *scan) vet(file string, fields object.Fields) {
 		data, _ := fields[key].(object.Fields)
 		if _, found := data[""]; found { // kustomize ends the process when it merges one
 			s.fail(&Error{File: file, Reason: key + " has an empty key; name it"})
-		}
-	}
-}
-
-func (s *scan) generators(l *Layer, sources []*Source) []*Source {
-	add := func(kind, list string, i int, args types.GeneratorArgs) {
-		s.generatorFiles(l, args.KvPairSources)
-		g := Generator{Layer: l, Place: l.At(list, i), Args: args}
-		if args.Behavior == "merge" || args.Behavior == "replace" {
-			for _, source := range sources {
-				if source.ID.Kind == kind && source.wasNamed(args.Name, args.Namespace) {
-					source.Generators = append(source.Generators, g)
-					return
-				}
-			}
-		}
-		s.countObject(l.File)
-		source := newSource(object.ID{Kind: kind, Namespace: args.Namespace, Name: args.Name}, Place{}, nil)
-		source.Generators = []Generator{g}
-		sources = append(sources, source)
-	}
-	for i, args := range l.Spec.ConfigMapGenerator {
-		add("ConfigMap", "configMapGenerator", i, args.GeneratorArgs)
-	}
-	for i, args := range l.Spec.SecretGenerator {
-		s.secrets = true
-		add("Secret", "secretGenerator", i, args.GeneratorArgs)
-	}
-	return sources
-}
-
-// generatorRefs returns the files that a generator reads.
-func generatorRefs(from types.KvPairSources) []string {
-	refs := slices.Clone(from.EnvSources)
-	for _, entry := range from.FileSources {
-		_, file := FileSource(entry)
-		refs = append(refs, file)
-	}
-	return refs
-}
-
-func (s *scan) generatorFiles(l *Layer, from types.KvPairSources) {
-	for _, ref := range generatorRefs(from) {
-		if entry, found := s.resolve(l, ref, false); found {
-			s.read(entry, Support)
 		}
 	}
 }

@@ -30,6 +30,7 @@ type Source struct {
 	Namesake, Repeated bool
 
 	history []object.ID
+	shape   shape
 }
 
 // Generator is an entry of configMapGenerator or secretGenerator.

@@ -79,7 +79,8 @@ func (c Copy) Reads(s *Source) bool {
 // transform follows the sources through the transformers of a layer.
 func (s *scan) transform(l *Layer, sources []*Source) {
 	k := &l.Spec
-	if s.spendOnStamps(l, len(sources)); s.err != nil {
+	s.spendOnStamps(l, sources)
+	if s.workOnLayer(l, sources); s.err != nil {
 		return
 	}
 	for _, source := range sources {
@@ -138,13 +139,14 @@ func (s *scan) patch(l *Layer, stage Stage, text Place, entry types.Patch, sourc
 		s.vetOperations(text.File, value)
 		p := &Patch{Layer: l, Stage: stage, Text: text, Position: position, Value: value, target: entry.Target}
 		chosen := selected(sources, entry.Target, fields)
-		s.spendOnPatch(cmp.Or(text.File, l.Dir), value, chosen)
+		s.workOnPatch(cmp.Or(text.File, l.Dir), value, chosen, len(sources), entry.Target != nil || len(l.mergePatches) > 0)
 		p.Broad = len(chosen) > 1 || entry.Target != nil && entry.Target.Name == "" || text.File == ""
 		s.secrets = s.secrets || entry.Target != nil && strings.Contains(entry.Target.Kind, "Secret")
 		for _, source := range chosen {
 			source.Patches = append(source.Patches, p)
 			source.rename(patchedID(source.Final, value))
 		}
+		s.spendOnPatch(cmp.Or(text.File, l.Dir), value, chosen)
 	}
 }
 
@@ -201,6 +203,7 @@ func patchedID(id object.ID, patch any) object.ID {
 }
 
 func (s *scan) replacements(l *Layer, entries []types.ReplacementField, sources []*Source) {
+	file := cmp.Or(l.File, l.Dir)
 	for _, entry := range entries {
 		list := []types.Replacement{entry.Replacement}
 		if entry.Path != "" {
@@ -208,20 +211,23 @@ func (s *scan) replacements(l *Layer, entries []types.ReplacementField, sources 
 			list = decodeReplacements(values)
 		}
 		for _, r := range list {
+			if s.work(file, int64(1+len(r.Targets))*int64(len(sources))*visitSteps); s.err != nil {
+				return
+			}
 			c := Copy{Layer: l}
 			if r.Source != nil {
 				c.source, c.From = r.Source.ResId, r.Source.FieldPath
 			}
 			c.FromSecret = (strings.HasPrefix(c.From, "data") || strings.HasPrefix(c.From, "stringData")) &&
 				slices.ContainsFunc(sources, func(source *Source) bool { return source.ID.Kind == "Secret" && c.Reads(source) })
-			size := s.sizeOfCopy(c, sources)
+			size := s.sizeOfCopy(file, c, sources)
 			for _, target := range r.Targets {
 				if target == nil || target.Select == nil || s.err != nil {
 					continue
 				}
 				for _, source := range selected(sources, target.Select, nil) {
 					for _, c.Field = range target.FieldPaths {
-						if s.grow(cmp.Or(l.File, l.Dir), source, steps(c.Field, "."), size); s.err == nil {
+						if s.grow(file, source, steps(c.Field, "."), size); s.err == nil {
 							source.Copies = append(source.Copies, c)
 						}
 					}

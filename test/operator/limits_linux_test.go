@@ -61,7 +61,7 @@ func excesses() map[string]excess {
 	}
 	all["layers"] = excess{diamond(40, manifest), []string{root, "2000 kustomizations; split it"}}
 	all["objects"] = excess{
-		diamond(6, repeat(500, "{apiVersion: v1, kind: ConfigMap, metadata: {name: aTHIS}}\n---\n")), []string{"base/a.yaml", "20000 objects; include fewer"},
+		diamond(6, repeat(500, "{apiVersion: v1, kind: ConfigMap, metadata: {name: aTHIS}}\n---\n")), []string{"would take minutes", "include fewer objects"},
 	}
 	all["bytes"] = excess{diamond(8, head+"data: {k: "+strings.Repeat("x", 1<<20)+"}\n"), []string{"base/a.yaml", "past 64 MiB; include and copy less"}}
 	all["copies"] = excess{
