@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -22,15 +24,32 @@ var (
 	recordName = regexp.MustCompile(`(?i)last-?applied(-?(config|configuration|state|spec))?$|/applied$|/original$`)
 	// recordText is a manifest with values, which may be earlier ones.
 	recordText = regexp.MustCompile(`(?m)"(data|stringData)\\?"\s*:|^(data|stringData):`)
+
+	// plainWord is a value such as postgres or shop-db, which a label may have for reasons of its own.
+	plainWord = regexp.MustCompile(`^[a-z]{1,16}([-._][a-z]{1,16}){0,2}$`)
+	// describingName is that of a label or an annotation which says what an object belongs to.
+	describingName = regexp.MustCompile(`^(.*-)?(app|application|name|namespace|instance|component|part-of|managed-by|created-by|` +
+		`chart|release|heritage|service|tier|role|type|env|environment|stage|team|owner|project|cluster)$`)
+	// settingKey is that of a value which goes with a credential, and is none.
+	settingKey = regexp.MustCompile(`(?i)(^|[-._]|pg)(user(name)?|host(name)?|database|db|(db)?name|namespace|type|driver|provider|project|region|env(ironment)?)$`)
 )
+
+// secretValue is one value of a Secret, with all that would tell it.
+type secretValue struct {
+	// text is empty if it may turn up by chance. Encodings are its base64, and the starts of its usual digests.
+	text      string
+	encodings []string
+	// word is set if it reads as a name does, and setting if its key also says that it is no credential.
+	word, setting bool
+}
 
 // exposure returns a label or an annotation of a Secret that would tell one of
 // its values, and that Git does not have yet.
 func exposure(id object.ID, want, written object.Fields, data ...object.Fields) (object.Path, bool) {
-	var telltales []string
-	for _, values := range data {
-		for _, value := range values {
-			telltales = append(telltales, telltalesOf(id, decoded(value))...)
+	var values []secretValue
+	for _, pairs := range data {
+		for key, value := range pairs {
+			values = append(values, secretValueOf(id, key, decoded(value)))
 		}
 	}
 	for _, kind := range []string{"annotations", "labels"} {
@@ -41,11 +60,15 @@ func exposure(id object.ID, want, written object.Fields, data ...object.Fields) 
 			if old, _ := field.Get(written); old == text {
 				continue
 			}
-			if slices.ContainsFunc(telltales, func(t string) bool { return strings.Contains(key, t) }) {
+			// What precedes the name is the domain of some tool.
+			name := key[strings.LastIndex(key, "/")+1:]
+			describes := describingName.MatchString(name) && len(validation.IsValidLabelValue(text)) == 0
+			byChance := func(v secretValue) bool { return v.word && describes || v.setting && kind == "labels" }
+			if slices.ContainsFunc(values, func(v secretValue) bool { return v.isIn(key, v.word) || v.isIn(name, byChance(v)) }) {
 				return field[:2], true // the key may not be repeated
 			}
 			if recordName.MatchString(key) || recordText.MatchString(text) ||
-				slices.ContainsFunc(telltales, func(t string) bool { return strings.Contains(text, t) }) {
+				slices.ContainsFunc(values, func(v secretValue) bool { return v.isIn(text, byChance(v)) }) {
 				return field, true
 			}
 		}
@@ -53,23 +76,30 @@ func exposure(id object.ID, want, written object.Fields, data ...object.Fields) 
 	return nil, false
 }
 
-// telltalesOf returns a value as it is, in base64, and the starts of its usual digests.
-func telltalesOf(id object.ID, value string) (telltales []string) {
+// isIn reports whether a text tells the value. Where that may stand by chance, only an encoding does.
+func (v secretValue) isIn(text string, byChance bool) bool {
+	return !byChance && v.text != "" && strings.Contains(text, v.text) ||
+		slices.ContainsFunc(v.encodings, func(encoding string) bool { return strings.Contains(text, encoding) })
+}
+
+func secretValueOf(id object.ID, key, value string) (v secretValue) {
 	text := strings.TrimSpace(value)
 	if text == "" {
-		return nil
+		return v
 	}
 	// The identity is in Git in any case.
 	if len(text) >= minTelltale && !strings.Contains(id.Namespace+"/"+id.Name, text) {
-		telltales = append(telltales, text)
+		v.text = text
 	}
+	v.word = plainWord.MatchString(text)
+	v.setting = v.word && settingKey.MatchString(key)
 	if encoded := base64.StdEncoding.EncodeToString([]byte(value)); len(encoded) >= minTelltale {
-		telltales = append(telltales, strings.TrimRight(encoded, "="))
+		v.encodings = append(v.encodings, strings.TrimRight(encoded, "="))
 	}
 	for _, b := range [][]byte{[]byte(value), base64.StdEncoding.AppendEncode(nil, []byte(value))} {
 		for _, digest := range []any{md5.Sum(b), sha1.Sum(b), sha256.Sum256(b), sha512.Sum512(b)} {
-			telltales = append(telltales, fmt.Sprintf("%.4x", digest))
+			v.encodings = append(v.encodings, fmt.Sprintf("%.4x", digest))
 		}
 	}
-	return telltales
+	return v
 }

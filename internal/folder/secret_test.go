@@ -187,6 +187,31 @@ func TestMetadataThatTellsAValueIsRefused(t *testing.T) {
 	v.land(v.change(db(t, "", "a=1"), db(t, "labels: {was: "+marker+"1}", "a=2")), "refused secret shop/db: "+secretFile+":1: metadata.labels.was may give away")
 }
 
+func TestAWordInASecretMayAlsoDescribeIt(t *testing.T) {
+	v := openVault(t, open(t, "app", files{}))
+	for i, c := range []struct {
+		key, value, metadata string
+		refused              bool
+	}{
+		{"password", "postgres", "labels: {app: postgres, app.kubernetes.io/name: postgresql, helm.sh/chart: postgres-1.2.3}", false},
+		{"password", "postgres", "annotations: {meta.helm.sh/release-name: postgres, postgres-operator.example.com/reload: 'true'}", false},
+		{"POSTGRES_USER", "grafana", "labels: {grafana_datasource: '1', for: grafana}", false},
+		{"password", "postgres", "labels: {password: postgres}", true},
+		{"password", "postgres", "labels: {postgres: x}", true},
+		{"password", "postgres", "labels: {app: cG9zdGdyZXM}", true},
+		{"password", "postgres", "annotations: {name: 'password=postgres'}", true},
+		{"username", "postgres", "annotations: {note: 'log in as postgres'}", true},
+		{"username", "postgres", "annotations: {example.com/last-applied: postgres}", true},
+		{"username", "x7Kq92mZ", "labels: {app: x7Kq92mZ}", true},
+	} {
+		const manifest = "{apiVersion: v1, kind: Secret, metadata: {name: s%d, %s}, data: {%s: %s}}"
+		got := problems(v.change(nil, live(t, manifest, i, c.metadata, c.key, base64.StdEncoding.EncodeToString([]byte(c.value)))))
+		if refused := len(got) == 1 && strings.Contains(got[0], "may give away"); refused != c.refused || !refused && got != nil {
+			t.Errorf("%s=%s with %s gave %q", c.key, c.value, c.metadata, got)
+		}
+	}
+}
+
 func TestASecretHasItsFileToItself(t *testing.T) {
 	inBothVaults(t, func(t *testing.T, v *vault) {
 		v.config.Placement.Default = "all.yaml"
