@@ -24,7 +24,7 @@ func (f *Folder) establish(h *hindsight, snapshots []Snapshot, changes []*change
 	if doomed := f.wouldPrune(h, snapshots, changes); len(doomed) > 0 {
 		return &mirror.Problem{File: f.config.Path, Reason: fmt.Sprintf(
 			"the folder is missing, and creating it would have %s prune %s; "+
-				"restore the folder with those documents, correct spec.path, or turn pruning off", f.config.Applier, listed(doomed))}
+				"restore the folder with those documents, correct spec.path, or turn pruning off", f.config.Applier, f.listed(doomed))}
 	}
 	needed, err := f.needsKustomization()
 	if err == nil && needed {
@@ -74,11 +74,11 @@ func (f *Folder) wouldPrune(h *hindsight, snapshots []Snapshot, changes []*chang
 }
 
 // listed names the first few of some objects.
-func listed(ids []object.ID) string {
+func (f *Folder) listed(ids []object.ID) string {
 	const most = 5
 	var names []string
 	for _, id := range ids[:min(len(ids), most)] {
-		names = append(names, id.String())
+		names = append(names, f.config.Context.Conceal(id).String())
 	}
 	if len(ids) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(ids)-most)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -203,4 +204,16 @@ func TestADocumentThatFluxCannotSubstituteIsNotEdited(t *testing.T) {
 		refuses(t, problems(r.under(substituting()).set("a", "one", "two")), "its variables cannot be substituted")
 		r.expect(before)
 	})
+}
+
+func TestANameIsShownWithoutASecretVariable(t *testing.T) {
+	context := substituting()
+	context.Substitution.Variables["A"], context.Substitution.Secret["A"] = password[:4], true
+	id := idOf("ConfigMap", "n-"+password+"-prod")
+	equal(t, "the name", context.Conceal(id).Name, "n-${PASSWORD}-prod")
+
+	r := open(t, "app", nil).under(context)
+	past := &folder.Past{Prunes: true, Inventory: map[object.ID]bool{id: true}}
+	says(t, r.Snapshots([]folder.Snapshot{snapshotOf("Service")}, false, past)[0],
+		"diverged app: the folder is missing, and creating it would have Kustomization ops/shop prune configmap shop/n-${PASSWORD}-prod;")
 }

@@ -66,6 +66,26 @@ func (c *Context) SecretIn(text, written string) (name string, found bool) {
 	return c.Substitution.secretIn(text, written)
 }
 
+// Conceal returns an identity as it may be shown: with the token in place of
+// each value in its name that comes from a Secret.
+func (c *Context) Conceal(id object.ID) object.ID {
+	if c == nil || c.Substitution == nil {
+		return id
+	}
+	s := c.Substitution
+	names := slices.Sorted(maps.Keys(s.Secret))
+	// One value may be a part of another.
+	slices.SortStableFunc(names, func(a, b string) int { return len(s.Variables[b]) - len(s.Variables[a]) })
+	var pairs []string
+	for _, name := range names {
+		if s.isTelling(name) {
+			pairs = append(pairs, s.Variables[name], "${"+name+"}")
+		}
+	}
+	id.Name = strings.NewReplacer(pairs...).Replace(id.Name)
+	return id
+}
+
 // VariableIn returns a variable that may have been substituted into a text of a built object.
 func (c *Context) VariableIn(built object.Fields, text string) (name string, found bool) {
 	if c == nil || !c.Substitution.covers(built) {

@@ -128,16 +128,22 @@ func unescape(text string) string { return strings.ReplaceAll(text, "$$", "$") }
 // minSecretLength is that below which a value turns up in other text by chance.
 const minSecretLength = 4
 
+// isTelling reports whether a variable is from a Secret, and has a value that can be recognised.
+func (s *Substitution) isTelling(name string) bool {
+	value := s.Variables[name]
+	return s.Secret[name] && len(value) >= minSecretLength && value != "true" && value != "false"
+}
+
 // secretIn returns the Secret variable whose value is in a value, and not already in the files' own.
 func (s *Substitution) secretIn(value, written any) (name string, found bool) {
 	if s == nil {
 		return "", false
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Secret)) {
-		secret := s.Variables[name]
-		if !s.Secret[name] || len(secret) < minSecretLength || secret == "true" || secret == "false" {
+		if !s.isTelling(name) {
 			continue
 		}
+		secret := s.Variables[name]
 		encoded := base64.StdEncoding.EncodeToString([]byte(secret))
 		holds := func(text string) bool {
 			return strings.Contains(text, secret) || strings.Contains(unescape(text), secret) || strings.Contains(text, encoded)
