@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -45,6 +46,20 @@ func FuzzDamage(f *testing.F) {
 		x.addDamage(x.addFile("a.yaml"), before+"\nkind: ConfigMap\nmetadata:\n  name: web\n"+after, 0, "")
 		if !x.damaged["a.yaml"][0].mayHold(object.ID{Kind: "ConfigMap", Name: "web"}) {
 			t.Errorf("the object is missed between %q and %q", before, after)
+		}
+	})
+}
+
+// FuzzPlacement checks that no template and no name lead out of the folder.
+func FuzzPlacement(f *testing.F) {
+	f.Add("{namespace}/{kind}-{name}.yaml", "Team:Read/../nul")
+	f.Fuzz(func(t *testing.T, template, name string) {
+		if CheckTemplate(template) != nil || name == "" {
+			return
+		}
+		o := &object.Object{ID: object.ID{Kind: "Role", Name: name}, Type: &object.Type{Kind: "Role", Resource: "roles"}}
+		if file := (Placement{Default: template}).path(o); !filepath.IsLocal(file) || unportable.MatchString(file) || !isManifestName(file) {
+			t.Errorf("%q puts %q in %q", template, name, file)
 		}
 	})
 }

@@ -102,7 +102,11 @@ func itemPath(list object.Path, item any) object.Path {
 // text keeps each token whose value still stands between the same two
 // characters, as often as it did. One that is literal in want becomes text.
 func (r *restorer) text(written, want string, at object.Path) string {
-	have, _ := r.expand(written) // the whole object has been
+	have, err := r.expand(written)
+	if err != nil { // a token that is valid only as YAML escapes it
+		r.discard(written, at)
+		return escape(want)
+	}
 	var out strings.Builder
 	offset, done := 0, 0
 	for _, p := range split(written) {

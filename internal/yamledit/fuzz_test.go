@@ -52,3 +52,39 @@ func FuzzUpdate(f *testing.F) {
 		}
 	})
 }
+
+// FuzzRemoveAndAppend checks that documents come and go without a change to the meaning of the others.
+func FuzzRemoveAndAppend(f *testing.F) {
+	f.Add([]byte("# licence\n\na: 1\n--- # two\nb: |+\n  text\n...\n%YAML 1.1\n---\nc: 3"), uint8(0))
+	f.Add([]byte("{\"a\": 1}\r\n{\"b\": 2}"), uint8(1))
+	f.Add([]byte("...\n0\n---\n...\n%YAML 1.1\n---"), uint8(1))
+	f.Add([]byte("\n--- ..."), uint8(0))
+	meanings := func(file *yamledit.File) (values []any, ok bool) {
+		for i := range file.Len() {
+			if value, err := file.Value(i); err != nil {
+				return nil, false
+			} else if value != nil {
+				values = append(values, value)
+			}
+		}
+		return values, true
+	}
+	f.Fuzz(func(t *testing.T, data []byte, position uint8) {
+		file, err := yamledit.Parse(data)
+		if err != nil || file.Remove(int(position)) != nil || file.Append(object{"new": "one"}) != nil {
+			return
+		}
+		before := mustParse(t, string(data))
+		if _, readable := meanings(before); !readable {
+			return
+		}
+		var want []any
+		for i := range before.Len() {
+			if value := mustValue(t, before, i); i != int(position) && value != nil {
+				want = append(want, value)
+			}
+		}
+		got, _ := meanings(mustParse(t, string(file.Bytes())))
+		same(t, "meaning of "+string(file.Bytes()), append(want, object{"new": "one"}), got)
+	})
+}

@@ -96,13 +96,14 @@ func hasDirective(doc string) bool {
 	return strings.HasPrefix(doc[len(leadingComments(doc)):], "%")
 }
 
-func hasEndMarker(doc string) bool {
+// hasEndMarker reports whether nothing but comments follows a "..." in doc.
+func hasEndMarker(doc string) (ends bool) {
 	for _, line := range rawLines(doc) {
-		if isMarker(line, "...") {
-			return true
+		if !isBlank(line) && !isComment(line) {
+			ends = isMarker(line, "...")
 		}
 	}
-	return false
+	return ends
 }
 
 var fileWideComment = regexp.MustCompile(`(?i)copyright|licen[cs]e|spdx-`)
@@ -142,7 +143,7 @@ func promote(removed, next, eol string) string {
 		body = strings.TrimLeft(next[len("---"):], " \t")
 	}
 	// Without its marker, a document must have content, and be no directive.
-	if head == "" && marker != "" || head+body == "" || hasDirective(body) || isMarker(body, "---") {
+	if head == "" && marker != "" || head+body == "" || hasDirective(body) || isMarker(body, "---") || isMarker(body, "...") {
 		return next
 	}
 	return marker + head + body
