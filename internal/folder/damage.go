@@ -40,7 +40,7 @@ func (x *index) addDamage(f *file, text string, line int, reason string) {
 }
 
 func (d damage) mayHold(id object.ID) bool {
-	return d.names[id.Name] && (len(d.kinds) == 0 || d.kinds[id.Kind])
+	return d.names[id.Name] && (len(d.kinds) == 0 || d.kinds[id.Kind] || d.kinds[id.Kind+"List"])
 }
 
 func (d damage) problem(id object.ID, file string) *mirror.Problem {

@@ -229,7 +229,8 @@ func (d *draft) save(s *sheet) {
 			d.check(s.at.File, s.file.Append(s.values[position]))
 		}
 	}
-	switch spent := removes && isEmpty(s.file); {
+	// Documents that are commented out keep a file of manifests, which builds all the same.
+	switch spent := removes && isEmpty(s.file) && (d.o.view.Inputs[s.at.File] != render.Resource || isSpent(s.file)); {
 	case s.at.Path == nil && spent:
 		d.texts[s.at.File] = nil
 		d.unlist(s.at.File)

@@ -103,10 +103,14 @@ func (x *index) addManifests(f *file, parsed *yamledit.File, position int) {
 	fields, _ := value.(object.Fields)
 	if items, isList := listItems(fields); isList {
 		for item, value := range items {
-			fields, _ := value.(object.Fields)
-			if _, ok := object.Identify(fields); ok {
-				x.addDocument(&document{file: f, position: position, item: item}, fields)
+			if _, ok := object.Identify(asMap(value)); ok {
+				x.addDocument(&document{file: f, position: position, item: item}, asMap(value))
 			}
+		}
+		// kubectl takes the kind of an item from that of its list, and opens a list within a list.
+		if slices.ContainsFunc(items, isHiddenItem) {
+			x.addDamage(f, parsed.Text(position), parsed.Line(position),
+				"each item of the list needs apiVersion, kind and metadata.name; complete them, or make each a document")
 		}
 	} else if _, ok := object.Identify(fields); ok {
 		x.addDocument(&document{file: f, position: position, item: -1}, fields)
@@ -116,9 +120,17 @@ func (x *index) addManifests(f *file, parsed *yamledit.File, position int) {
 	}
 }
 
+func isHiddenItem(item any) bool {
+	_, named := object.Identify(asMap(item))
+	return !named && (asMap(item)["metadata"] != nil || asMap(item)["items"] != nil)
+}
+
 // isHalfManifest tells an incomplete manifest from other YAML. A chart's values
 // may have metadata too, but name no type.
 func isHalfManifest(doc object.Fields) bool {
+	if asMap(doc["metadata"])["generateName"] != nil {
+		return false // such as a hook of Argo CD: it is whole, but names no object
+	}
 	if doc["apiVersion"] != nil {
 		return doc["metadata"] != nil || doc["name"] != nil
 	}

@@ -3,8 +3,11 @@ package folder
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
 
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/object"
@@ -54,6 +57,9 @@ func (p *plain) manifest(id object.ID, d *document) (*manifest, *mirror.Problem)
 		return nil, p.refusal(id, d, err)
 	}
 	fields := o.fields
+	if o.reading != nil {
+		fields = o.reading
+	}
 	blame := func(field object.Path, reason string) *mirror.Problem {
 		steps, _ := field.Resolve(fields)
 		return p.problem(id, d, steps, reason)
@@ -159,6 +165,8 @@ type opened struct {
 	parsed *yamledit.File
 	// whole is the YAML document, and fields the manifest. They differ in a List.
 	whole, fields object.Fields
+	// reading is what the applier makes of the manifest. It is nil if that is the same.
+	reading object.Fields
 }
 
 func (p *plain) open(d *document) (opened, error) {
@@ -179,10 +187,19 @@ func (p *plain) open(d *document) (opened, error) {
 	if id, _ := object.Identify(o.fields); id != d.declared {
 		return opened{}, fmt.Errorf("%s is not where the index has it", d.declared)
 	}
+	if d.item < 0 && !d.encrypted && !d.id.IsSecret() {
+		if reading, differs := p.config.Context.Reading(parsed.Text(d.position), o.fields); differs {
+			o.reading = reading
+		}
+	}
 	return o, nil
 }
 
 func (p *plain) update(o opened, want object.Fields) error {
+	want, err := p.spell(o, want)
+	if err != nil {
+		return err
+	}
 	if items, _ := listItems(o.whole); o.item >= 0 {
 		items[o.item], want = want, o.whole
 	}
@@ -207,13 +224,28 @@ func (p *plain) remove(o opened) error {
 		return err
 	}
 	p.index.dropDocument(o.document, whole)
-	if len(o.file.documents) == 0 && isSpent(o.parsed) {
+	if len(o.file.documents) == 0 && isSpent(o.parsed) && !p.isListedAbove(o.file.path) {
 		p.index.drop(o.file.path)
 		p.work.remove(o.file.path)
 	} else {
 		p.work.save(o.file.path, o.parsed)
 	}
 	return nil
+}
+
+// isListedAbove reports whether a kustomization above the folder names a file, and would not build without it.
+func (p *plain) isListedAbove(file string) bool {
+	for dir := p.config.Path; dir != "."; {
+		dir = path.Dir(dir)
+		for _, base := range konfig.RecognizedKustomizationFileNames() {
+			name := path.Join(dir, base)
+			content, _ := p.work.Read(name) // most do not exist
+			if len(content) > 0 && len(content) <= MaxFileSize && slices.Contains(render.OutlineOf(name, content).Paths, file) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // isSpent reports whether a file has nothing left but a header.

@@ -1,6 +1,8 @@
 package render
 
 import (
+	"strings"
+
 	"sigs.k8s.io/kustomize/api/types"
 
 	"backflow.dev/backflow/internal/object"
@@ -35,6 +37,11 @@ type Context struct {
 	Substitution *Substitution
 	// Directory is nil unless the Application sets it, which turns kustomize off.
 	Directory *Directory
+}
+
+// Covers reports whether a clean path is the applier's folder, or below it.
+func (c *Context) Covers(name string) bool {
+	return c.Path == "." || name == c.Path || strings.HasPrefix(name, c.Path+"/")
 }
 
 // Substitution is Flux's postBuild step.

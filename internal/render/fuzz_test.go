@@ -2,11 +2,10 @@ package render
 
 import (
 	"errors"
-	"io/fs"
 	"strings"
 	"testing"
 
-	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/object"
 )
 
 func FuzzTokens(f *testing.F) {
@@ -29,16 +28,24 @@ func FuzzTokens(f *testing.F) {
 	})
 }
 
-// flatFiles is a repository with no folders.
-type flatFiles map[string]string
-
-func (f flatFiles) Read(name string) ([]byte, error) { return []byte(f[name]), nil }
-
-func (f flatFiles) Stat(name string) (gitrepo.Entry, error) {
-	if content, found := f[name]; found {
-		return gitrepo.Entry{Path: name, Kind: gitrepo.File, Size: int64(len(content))}, nil
-	}
-	return gitrepo.Entry{}, fs.ErrNotExist
+// FuzzUnfinish checks that an edit of a text with tokens is refused, or substitutes to what is live.
+func FuzzUnfinish(f *testing.F) {
+	f.Add("a ${b} $${c} ${d:=x}\n${b}", "a one ${c} x $$ more\none")
+	f.Add("a${b#\x00}", "c")
+	c := &Context{Tool: object.Flux, Substitution: &Substitution{Variables: map[string]string{"b": "one"}}}
+	f.Fuzz(func(t *testing.T, written, live string) {
+		if template, found := TemplateOf(object.ID{Name: written}); found {
+			template.MayYield(object.ID{Name: live})
+		}
+		want := object.Fields{"value": live}
+		out, conflict := c.Unfinish(nil, object.Fields{"value": written}, want)
+		if conflict != nil || written == live {
+			return
+		}
+		if got, err := c.Finish(out); err != nil || !object.Equal(got, want) {
+			t.Errorf("%q became %q, which gives %q and not %q: %v", written, out, got, live, err)
+		}
+	})
 }
 
 // FuzzScan stops short of kustomize, which might fetch what a faulty scan let through.
@@ -57,7 +64,10 @@ func FuzzScan(f *testing.F) {
 					t.Errorf("the scan panicked: %v", cause)
 				}
 			}()
-			return s.walk(s.enter(nil, "", "."))
+			if s.walk(s.enter(nil, "", ".")) == nil {
+				dissect(s)
+			}
+			return s.err
 		})
 		if fault, located := errors.AsType[*Error](err); err != nil && (!located || fault.File == "") {
 			t.Errorf("the error names no file: %v", err)
