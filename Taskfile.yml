@@ -101,8 +101,9 @@ tasks:
   lint:
     desc: Lint all code, tests included
     env:
-      # Cached findings name absolute paths, so checkouts cannot share them.
-      GOLANGCI_LINT_CACHE: "{{.ROOT_DIR}}/bin/lint-cache"
+      # Cached findings name absolute paths, so only checkouts at one path share them.
+      GOLANGCI_LINT_CACHE:
+        sh: echo "${XDG_CACHE_HOME:-$HOME/.cache}/backflow/lint/$(pwd | git hash-object --stdin)"
     cmds:
       - "{{.INSTALL}} golangci-lint"
       - bin/golangci-lint run --allow-parallel-runners {{.CLI_ARGS}} ./...
