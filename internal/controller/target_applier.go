@@ -104,7 +104,7 @@ func appliedOutcome(id object.Applier, s *mirror.ApplyStatus) outcome {
 	}
 	o := phaseOutcome(id, s)
 	if s.Doubts > 0 {
-		o.message += fmt.Sprintf(". Changes withheld that a person may have made: %d (see the Events)", s.Doubts)
+		o.message += fmt.Sprintf(". Changes withheld that a person may have made: %d (see the Events; backflow reconcile resets this)", s.Doubts)
 	}
 	return o
 }
@@ -137,6 +137,10 @@ func phaseOutcome(id object.Applier, s *mirror.ApplyStatus) outcome {
 	case mirror.ApplyManual:
 		return because(progressing, v1alpha1.ReasonAwaitingSync, "Edits are live and in Git; %s is manual, and has not been synced since", id)
 	case mirror.ApplyCurrent:
+		if len(s.Objects) > 0 {
+			return because(ready, v1alpha1.ReasonSucceeded,
+				"%s has applied the folder. It will not prune these, which Git and its inventory lack; if they were deleted, delete again: %s", id, objects)
+		}
 		return because(ready, v1alpha1.ReasonSucceeded, "%s has applied the folder", id)
 	default:
 		return because(progressing, v1alpha1.ReasonProgressing, "Waiting for %s to apply the folder", id)

@@ -38,7 +38,7 @@ type coverage struct {
 	held      HoldReason
 	repointed bool
 	window    applyWindow
-	// doubts counts the withheld changes that a person may have made.
+	// doubts counts the withheld changes that a person may have made, since the last [Resnapshot].
 	doubts int
 }
 
@@ -198,6 +198,7 @@ func (t *target) applierMoved(was ApplierState) {
 		if c.watching && !c.awaiting {
 			c.followApplier()
 		}
+		c.forgetListedStrays()
 		maps.DeleteFunc(c.sweep.deleted, func(id object.ID, _ *remembered) bool {
 			return was.Inventory[id] && !t.applier.lists(id)
 		})

@@ -29,7 +29,8 @@ type ApplyStatus struct {
 	Held     HoldReason
 	// Failure is the cause of [ApplyFailing], or why it cannot be read.
 	Failure string
-	// Objects are those of [ApplyUnpruned] and [ApplyUnrepaired].
+	// Objects are those of [ApplyUnpruned] and [ApplyUnrepaired]. With [ApplyCurrent]
+	// they are live, have no document, and are beyond the applier's pruning.
 	Objects []object.ID
 	// Doubts counts the withheld changes that a person may have made.
 	Doubts int
@@ -68,7 +69,9 @@ func (m *Machine) applyStatus(t *target) *ApplyStatus {
 	case len(unrepaired) > 0:
 		s.Phase, s.Objects = ApplyUnrepaired, unrepaired
 	case !pending:
-		s.Phase = ApplyCurrent
+		if s.Phase = ApplyCurrent; a.state.Run == "" {
+			s.Objects = t.strays()
+		}
 	case !a.state.Automated && a.sure && a.fetched.at >= a.changedAt && !a.behind() && !t.overwritten() && a.state.Run == "":
 		s.Phase = ApplyManual
 	default:

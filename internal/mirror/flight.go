@@ -224,7 +224,7 @@ func (m *Machine) editsLanded(commit plannedCommit, verdicts []Verdict) {
 		} else if v.Changed && e.edit.Before == nil {
 			c.target.noteAhead()
 		}
-		if e.overtaken && v.Changed {
+		if e.deferred || e.overtaken && v.Changed {
 			c.owe()
 		}
 		e.release()

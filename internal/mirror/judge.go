@@ -12,6 +12,7 @@ func (m *Machine) judge(e *entry) bool {
 	if t.applier == nil {
 		return true
 	}
+	e.collection.noteStray(e.edit)
 	known := t.window.claims[id]
 	if known != nil {
 		known.version = e.edit.ResourceVersion
@@ -51,10 +52,10 @@ func (c *claim) mayBeLateApply(a object.Applier, edit object.Edit) bool {
 	if c == nil || c.deleted() {
 		return c != nil // as a person's, it would bring back the document too
 	}
-	written, held, holds := a.LastWrite(edit.After), edit.Before.Holds(), edit.After.Holds()
+	held, holds := edit.Before.Holds(), edit.After.Holds()
 	return slices.ContainsFunc(c.intents, func(i *intent) bool {
 		// An applier that has adopted the object, or put the value back, is past the edit.
-		return (!i.creates || i.exposed) && !written.Before(i.time) && slices.ContainsFunc(i.values, func(w wanted) bool {
+		return (!i.creates || i.exposed) && a.MayHaveWritten(edit.After, i.time) && slices.ContainsFunc(i.values, func(w wanted) bool {
 			removed := slices.ContainsFunc(edit.Trace.Values, func(v object.Value) bool { return v.Path.String() == w.Path.String() })
 			return (w.lost && removed || !w.restored && held(w.Value)) && !holds(w.Value)
 		})

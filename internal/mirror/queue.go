@@ -36,6 +36,8 @@ type entry struct {
 	intent *intent
 	// overtaken entries go to Git after a snapshot that may have later edits of their object.
 	overtaken bool
+	// deferred entries are of an object that a snapshot left out. The next one brings the rest of its state.
+	deferred bool
 	// outdated entries are of a Secret that the applier has written since.
 	outdated bool
 	// suspicion is set for a deletion until it is known not to be the applier's.

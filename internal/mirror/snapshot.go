@@ -25,6 +25,7 @@ func (in Resnapshot) apply(m *Machine) {
 	}
 	m.git.retryAt = time.Time{}
 	if t := m.target(in.Target); t != nil && t.applier != nil {
+		t.doubts = 0
 		m.tryAgain(t.applier)
 	}
 }
@@ -88,6 +89,7 @@ func (in Listed) apply(m *Machine) {
 	c.target.cursor.hurry()
 	c.followApplier()
 	m.measureWindow(c, in.Contents)
+	c.findStrays(in.Contents)
 	if in.Generation != c.generation {
 		return
 	}
@@ -175,7 +177,7 @@ func (m *Machine) snapshotsLanded(commit Commit, writes []plannedWrite, verdicts
 			v.Kept = slices.Concat(v.Kept, w.deferred)
 			m.supersede(c.target, w.snapshot.seq, listed, v)
 			for _, e := range c.target.hold {
-				e.overtaken = e.overtaken || slices.Contains(w.deferred, e.edit.ID) // a later snapshot has the rest
+				e.deferred = e.deferred || slices.Contains(w.deferred, e.edit.ID)
 			}
 			c.sweep.forgetReturned(listed)
 			if v.Ahead {
@@ -209,9 +211,9 @@ func (c Contents) index() map[object.ID]*object.Object {
 
 // supersede removes the edits whose outcome a snapshot has put in Git. That
 // leaves those of objects that it lacks, could not write, or found overwritten
-// by the applier. It goes by object,
-// since a changed spec may have moved one to another collection, and it looks
-// in the queue too, since a push may land long after it was given up.
+// by the applier. It goes by object, since a changed spec may have moved one to
+// another collection, and it looks in the queue too, since a push may land long
+// after it was given up.
 func (m *Machine) supersede(t *target, seq uint64, listed map[object.ID]*object.Object, v Verdict) {
 	unwritten := map[object.ID]bool{}
 	for _, p := range slices.Concat(v.Refused, v.Diverged) {

@@ -56,7 +56,8 @@ type collection struct {
 	// appliedAt is when the last write of the applier arrived.
 	appliedAt uint64
 	// gapAt is when the stream was last found to have missed changes.
-	gapAt uint64
+	gapAt  uint64
+	strays map[object.ID]bool
 }
 
 func (c *collection) source() Source {

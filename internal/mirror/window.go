@@ -314,7 +314,7 @@ func (c *claim) measure(a object.Applier, state *object.Object) {
 			case has(w.Path):
 				w.lost = a.Owns(state, w.Path)
 			default:
-				w.lost = w.lost || a.Wrote(state) && !a.LastWrite(state).Before(i.time)
+				w.lost = w.lost || a.Wrote(state) && a.MayHaveWritten(state, i.time)
 			}
 			if w.lost = w.lost && undone; w.lost || !undone {
 				kept = append(kept, w)

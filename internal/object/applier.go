@@ -24,8 +24,10 @@ type Applier struct {
 
 const (
 	fluxManager = "kustomize-controller"
-	fluxPrefix  = "kustomize.toolkit.fluxcd.io/"
-	argoPrefix  = "argocd.argoproj.io/"
+	// Under Replace=true, Argo CD names no field manager, and so gets its program's name.
+	argoReplacer = "argocd-application-controller"
+	fluxPrefix   = "kustomize.toolkit.fluxcd.io/"
+	argoPrefix   = "argocd.argoproj.io/"
 )
 
 // IsZero reports whether there is no applier.
@@ -39,13 +41,27 @@ func (a Applier) String() string {
 	return "Kustomization " + a.Namespace + "/" + a.Name
 }
 
-// isManager is true for every applier of the same tool: they share one name.
-func (a Applier) isManager(manager string) bool {
-	return a.Tool == Flux && manager == fluxManager || a.Tool == ArgoCD && manager == argoCDManager
+// managers returns a test for the names under which the tool applies an object.
+// Every applier of one tool has the same ones.
+func (a Applier) managers(id ID) func(manager string) bool {
+	return func(manager string) bool {
+		return a.Tool == Flux && manager == fluxManager || a.Tool == ArgoCD && manager == argoCDManager || a.replacesAs(manager, id)
+	}
+}
+
+// replacesAs is false for Argo CD's own kinds, whose status it writes under that name.
+func (a Applier) replacesAs(manager string, id ID) bool {
+	return a.Tool == ArgoCD && manager == argoReplacer && id.Group != "argoproj.io"
 }
 
 // Wrote reports whether the tool has applied the object.
-func (a Applier) Wrote(o *Object) bool { return o.writtenBy(a.isManager) }
+func (a Applier) Wrote(o *Object) bool { return o.writtenBy(a.managers(o.ID)) }
+
+// Replaces reports whether the tool puts the whole object. It then removes
+// anyone's fields, and leaves no trace of that.
+func (a Applier) Replaces(o *Object) bool {
+	return o.writtenBy(func(manager string) bool { return a.replacesAs(manager, o.ID) })
+}
 
 // Stamps reports whether the object is labelled as this applier's. A person's
 // copy of such an object is labelled too.
@@ -65,9 +81,9 @@ func (a Applier) Stamps(o *Object) bool {
 
 // Owns reports whether the tool is a field manager of the value at a path.
 func (a Applier) Owns(o *Object, path Path) bool {
-	content := o.fields()
+	content, isManager := o.fields(), a.managers(o.ID)
 	for entry := range o.managedFields.elements() {
-		if a.isManager(entry.get("manager").text()) && parseFieldSet(entry.get("fieldsV1")).reaches(path, content) {
+		if isManager(entry.get("manager").text()) && parseFieldSet(entry.get("fieldsV1")).reaches(path, content) {
 			return true
 		}
 	}
@@ -98,16 +114,16 @@ func (s *fieldSet) reaches(path Path, value any) bool {
 	return true
 }
 
-// LastWrite is when the tool last changed the object, by the API server's
-// clock and in whole seconds. It is zero if that is not recorded.
-func (a Applier) LastWrite(o *Object) time.Time {
-	var last time.Time
+// MayHaveWritten reports whether the tool can have changed the object since a
+// time of the API server's clock, which has whole seconds. That time may be zero.
+func (a Applier) MayHaveWritten(o *Object, since time.Time) bool {
+	isManager := a.managers(o.ID)
 	for entry := range o.managedFields.elements() {
-		if at := parseTime(entry.get("time").text()); a.isManager(entry.get("manager").text()) && at.After(last) {
-			last = at
+		if isManager(entry.get("manager").text()) && !parseTime(entry.get("time").text()).Before(since) {
+			return true
 		}
 	}
-	return last
+	return since.IsZero() || a.Replaces(o)
 }
 
 func parseTime(text string) time.Time {
@@ -120,11 +136,26 @@ func parseTime(text string) time.Time {
 func (a Applier) Recreates(o *Object) bool {
 	switch a.Tool {
 	case Flux:
-		return strings.EqualFold(o.Labels[fluxPrefix+"force"], "enabled") || strings.EqualFold(o.annotation(fluxPrefix+"force"), "enabled")
+		return o.tellsFlux("force", "enabled")
 	case ArgoCD:
 		return strings.Contains(o.annotation(argoPrefix+"sync-options"), "Force=true")
 	}
 	return false
+}
+
+// Spares reports whether the object asks never to be pruned.
+func (a Applier) Spares(o *Object) bool {
+	switch a.Tool {
+	case Flux:
+		return o.tellsFlux("prune", "disabled") || o.tellsFlux("reconcile", "disabled") || o.tellsFlux("ssa", "Ignore")
+	case ArgoCD:
+		return strings.Contains(o.annotation(argoPrefix+"sync-options"), "Prune=false")
+	}
+	return false
+}
+
+func (o *Object) tellsFlux(key, value string) bool {
+	return strings.EqualFold(o.Labels[fluxPrefix+key], value) || strings.EqualFold(o.annotation(fluxPrefix+key), value)
 }
 
 // Disposes reports whether the object is a hook, which comes and goes with each sync.

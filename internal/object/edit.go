@@ -56,7 +56,7 @@ func (r *Rules) Edit(before, after *Object) (Edit, bool) {
 	if r.Mirrors(before) {
 		edit.Before = before
 	}
-	edit.Manager, edit.Trace = managerOf(moves, was, is), r.traceMoves(moves, was, is)
+	edit.Manager, edit.Trace = managerOf(moves, was, is), r.traceMoves(moves, after, was, is)
 	return edit, true
 }
 

@@ -125,7 +125,7 @@ func (o *Object) trackedByArgoCD() bool {
 	if o.Labels[instanceLabel] == "" && o.Labels["argocd.argoproj.io/instance"] == "" {
 		return false
 	}
-	return o.writtenBy(func(manager string) bool { return manager == argoCDManager })
+	return Applier{Tool: ArgoCD}.Wrote(o)
 }
 
 // writtenBy reports whether any of o's field managers passes the test.

@@ -12,7 +12,8 @@ func (r *Rules) Writers(a Applier, o *Object) func(Path) Writer {
 	if !a.Wrote(o) {
 		return func(Path) Writer { return ByPerson }
 	}
-	top, isApplier := r.read(o).top, func(c claim) bool { return a.isManager(c.manager) }
+	isManager := a.managers(o.ID)
+	top, isApplier := r.read(o).top, func(c claim) bool { return isManager(c.manager) }
 	return func(path Path) Writer {
 		switch f := top.at(path); {
 		case f != nil && f.claims.all(isApplier):

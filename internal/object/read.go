@@ -246,7 +246,7 @@ func (rd *reading) injected(key string, e, parent evidence) bool {
 	case len(e.claims) == 0:
 		return isReplicaCount(e.place) && rd.autoscaled()
 	case e.path == "metadata.labels."+instanceLabel:
-		return e.claims.all(func(c claim) bool { return c.manager == argoCDManager })
+		return e.claims.all(func(c claim) bool { return c.manager == argoCDManager || c.manager == argoReplacer })
 	case key == "caBundle" && parent.schema.isBuiltin() && parent.schema.isStruct():
 		// Whoever configures a client also says where its server is.
 		authors := slices.Concat(parent.claims.key("url", true), parent.claims.key("service", true))

@@ -12,8 +12,8 @@ type Writer int
 const (
 	ByPerson  Writer = iota // anyone but the applier
 	ByApplier               // it owns a changed value, or its entry's time moved
-	// ByEither only took away or reordered what the applier owned. That leaves no
-	// trace if a person does it, nor if the applier has written before in the same second.
+	// ByEither only took away or reordered what the applier owned, or replaces. That
+	// leaves no trace if a person does it, nor if the applier has written before in the same second.
 	ByEither
 )
 
@@ -50,12 +50,12 @@ func (r *Rules) trace(before, after *Object) Trace {
 		return t
 	}
 	was := r.read(before)
-	t := r.traceMoves(movesBetween(was.top, is.top, nil, is.at.schema), was, is)
+	t := r.traceMoves(movesBetween(was.top, is.top, nil, is.at.schema), after, was, is)
 	t.Entered = true
 	return t
 }
 
-func (r *Rules) traceMoves(moves []move, was, is *reading) Trace {
+func (r *Rules) traceMoves(moves []move, after *Object, was, is *reading) Trace {
 	var t Trace
 	if r.applier.IsZero() {
 		return t
@@ -64,20 +64,21 @@ func (r *Rules) traceMoves(moves []move, was, is *reading) Trace {
 		t.Values = append(t.Values, m.values()...)
 	}
 	var person *writer
-	if t.Writer, person = r.applier.writerOf(moves, was, is); person != nil {
+	if t.Writer, person = r.applier.writerOf(moves, after, was, is); person != nil {
 		t.Time = parseTime(person.time)
 	}
 	return t
 }
 
 // writerOf also returns a person's entry, if it can be told.
-func (a Applier) writerOf(moves []move, was, is *reading) (Writer, *writer) {
-	isApplier := func(c claim) bool { return a.isManager(c.manager) }
+func (a Applier) writerOf(moves []move, after *Object, was, is *reading) (Writer, *writer) {
+	isManager := a.managers(after.ID)
+	isApplier := func(c claim) bool { return isManager(c.manager) }
 	var person *writer
 	for _, w := range is.writers {
 		switch {
 		case w.time == "" || slices.ContainsFunc(was.writers, w.sameEntry):
-		case a.isManager(w.manager):
+		case isManager(w.manager):
 			return ByApplier, nil
 		case w.subresource != "status":
 			person = w
@@ -107,7 +108,7 @@ func (a Applier) writerOf(moves []move, was, is *reading) (Writer, *writer) {
 		}
 		return m.before == nil || !m.before.claims.all(applied)
 	}
-	if slices.ContainsFunc(moves, beyondIt) {
+	if slices.ContainsFunc(moves, beyondIt) && !a.Replaces(after) {
 		return ByPerson, nil
 	}
 	return ByEither, nil

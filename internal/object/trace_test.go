@@ -259,14 +259,35 @@ func TestTraceOfATakeover(t *testing.T) {
 			own["fieldsV1"].(object.Fields)["f:data"].(object.Fields)["f:c"] = object.Fields{}
 			return entries[:1]
 		})
-		if written := c.applier.LastWrite(c.last); !written.Equal(longAgo) {
-			c.t.Errorf("LastWrite after a takeover = %s", written)
+		if !c.applier.MayHaveWritten(c.last, longAgo) || c.applier.MayHaveWritten(c.last, longAgo.Add(time.Second)) {
+			c.t.Errorf("a takeover has moved the time of the last write")
 		}
 		c.want(c.removal(), c.synced(configMap), "data.c")
-		if written := c.applier.LastWrite(c.last); written.Before(added.Time) {
-			c.t.Errorf("LastWrite = %s, before the edit at %s", written, added.Time)
+		if !c.applier.MayHaveWritten(c.last, added.Time) {
+			c.t.Errorf("the apply is before the edit at %s", added.Time)
 		}
 	})
+}
+
+// Under Replace=true, Argo CD creates and puts objects under its program's name.
+func TestTraceOfAReplacement(t *testing.T) {
+	const replacer = "argocd-application-controller"
+	c := &contest{applier: object.Applier{Tool: object.ArgoCD, Namespace: "argocd", Name: "shop"}, remote: place(t, parse(t, configMap))}
+	c.rules = rules(t, object.Ignore{}).WithApplier(c.applier)
+	replace := func() *object.Object {
+		return c.decode(c.send(api.RESTClient().Put().Body(encode(t, c.manifest)), replacer, c.name))
+	}
+	c.track(c.manifest)
+	c.want(object.ByApplier, c.create(replacer, c.manifest))
+	c.want(object.ByPerson, c.patch("kubectl-edit", `{data: {b: b}}`), "data.b")
+	c.want(object.ByApplier, replace(), "data.b")
+
+	c.age()
+	added := c.want(object.ByPerson, c.patch("kubectl-edit", `{data: {c: c}}`), "data.c")
+	c.want(object.ByEither, replace(), "data.c")
+	if !c.applier.MayHaveWritten(c.last, added.Time) {
+		t.Error("a replacement that only removes is ruled out by its time")
+	}
 }
 
 func TestAdoptionKeepsTheValuesOfANewObject(t *testing.T) {
@@ -318,6 +339,7 @@ func TestMarksOfAnApplier(t *testing.T) {
 	flux, argo := object.Applier{Tool: object.Flux, Namespace: "ns", Name: "shop"}, object.Applier{Tool: object.ArgoCD, Namespace: "ns", Name: "shop"}
 	marks := map[string]func(object.Applier, *object.Object) bool{
 		"stamps": object.Applier.Stamps, "recreates": object.Applier.Recreates, "disposes": object.Applier.Disposes,
+		"spares": object.Applier.Spares,
 	}
 	for _, test := range []struct {
 		applier        object.Applier
@@ -326,6 +348,8 @@ func TestMarksOfAnApplier(t *testing.T) {
 		{flux, `labels: {kustomize.toolkit.fluxcd.io/name: shop, kustomize.toolkit.fluxcd.io/namespace: other}`, ""},
 		{flux, `labels: {kustomize.toolkit.fluxcd.io/force: Enabled}`, "recreates"},
 		{flux, `annotations: {kustomize.toolkit.fluxcd.io/force: enabled, helm.sh/hook: test}`, "recreates"},
+		{flux, `annotations: {kustomize.toolkit.fluxcd.io/prune: Disabled}`, "spares"},
+		{argo, `annotations: {argocd.argoproj.io/sync-options: Prune=false}`, "spares"},
 		{argo, `labels: {app.kubernetes.io/instance: shop}`, "stamps"},
 		{argo, `annotations: {argocd.argoproj.io/tracking-id: "ns_shop:/ConfigMap:a/web"}`, "stamps"},
 		{argo, `labels: {app.kubernetes.io/instance: shop}, annotations: {argocd.argoproj.io/tracking-id: "blog:/ConfigMap:a/web"}`, ""},

@@ -44,6 +44,16 @@ func (c *Context) Covers(name string) bool {
 	return c.Path == "." || name == c.Path || strings.HasPrefix(name, c.Path+"/")
 }
 
+// WithoutVariables returns the context as if no variable could be read. It takes a nil one.
+func (c *Context) WithoutVariables() *Context {
+	if c == nil || c.Substitution == nil {
+		return c
+	}
+	without := *c
+	without.Substitution = &Substitution{Partial: true}
+	return &without
+}
+
 // Substitution is Flux's postBuild step.
 type Substitution struct {
 	Variables map[string]string

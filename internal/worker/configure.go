@@ -106,7 +106,7 @@ func (w *worker) setTarget(request targetRequest) {
 
 	set := mirror.SetTarget{Target: id, Policy: t.Policy, Applier: t.Folder.Applier, Moved: moved, Cursor: request.cursor}
 	if f := w.followers[t.Folder.Applier]; f != nil && t.context == nil {
-		t.context, _ = coverage(f.state, t.Target)
+		t.takeContext(f.state)
 	}
 	if running {
 		w.changeTarget(t, old, set)

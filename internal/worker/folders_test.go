@@ -59,6 +59,25 @@ func TestAMissingFolderStaysMissingIfItsApplierWouldPrune(t *testing.T) {
 	}
 }
 
+func TestWithoutConsentAFolderIsBuiltWithNoVariables(t *testing.T) {
+	root := &render.Context{Tool: object.Flux, Path: "apps", NamePrefix: "prod-", Substitution: &render.Substitution{Variables: map[string]string{"TOKEN": "secret"}}}
+	state := applier.State{ApplierState: mirror.ApplierState{UID: "1"}, Roots: []*render.Context{root}}
+	shop := &target{Target: &Target{Name: types.NamespacedName{Namespace: "shop"}, Folder: folder.Config{Path: "apps"}}}
+
+	barred := shop.takeContext(state)
+	first := shop.context
+	if barred == nil || first.NamePrefix != "prod-" || len(first.Substitution.Variables) > 0 || !first.Substitution.Partial {
+		t.Fatalf("it is barred by %v, with the prefix %q and %+v", barred, first.NamePrefix, first.Substitution)
+	}
+	if shop.takeContext(state); shop.context != first {
+		t.Error("an equal reading would have the folder opened again")
+	}
+	state.Allowed = []string{"shop"}
+	if barred := shop.takeContext(state); barred != nil || shop.context != root {
+		t.Errorf("with consent it is barred by %v, or lacks the variables", barred)
+	}
+}
+
 func writerWith(t *testing.T, name, content string) *writer {
 	t.Helper()
 	w := &writer{repo: gitrepo.New(gitrepo.Remote{}), folders: map[mirror.TargetID]*folder.Folder{}}

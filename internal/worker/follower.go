@@ -110,19 +110,28 @@ func (w *worker) observe(f *follower, state applier.State, err error) {
 	}
 	in := mirror.Observed{Applier: f.id, Err: err, State: state.ApplierState, Targets: map[mirror.TargetID]*mirror.Obstacle{}}
 	if err == nil {
-		if reflect.DeepEqual(state.Roots, f.state.Roots) {
-			state.Roots = f.state.Roots // a folder stays open for as long as its context is the same one
-		}
 		f.state = state
 	}
 	for id, t := range w.targets {
 		if t.Folder.Applier == f.id {
-			root, barred := coverage(state, t.Target)
-			// An applier that is gone or barred has still made the live objects what they are.
-			t.context, in.Targets[id] = cmp.Or(root, t.context), barred
+			in.Targets[id] = t.takeContext(state)
 		}
 	}
 	w.step(in)
+}
+
+// takeContext notes how an applier builds the target's folder, and returns why it does not cover that.
+// One that is gone or barred has still made the live objects what they are.
+func (t *target) takeContext(state applier.State) *mirror.Obstacle {
+	root, barred := coverage(state, t.Target)
+	if barred != nil && barred.Kind == mirror.ApplierNotAllowed {
+		root = rootOf(state, t.Target).WithoutVariables()
+	}
+	// A folder stays open for as long as its context is the same one.
+	if root != nil && !reflect.DeepEqual(root, t.context) {
+		t.context = root
+	}
+	return barred
 }
 
 // coverage returns the context in which an applier builds a target's folder,

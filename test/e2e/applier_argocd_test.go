@@ -72,6 +72,7 @@ func (argoCD) stories() map[string]func(*shop) {
 		"AManualApplicationSyncsOnlyAtNeed":  aManualApplicationSyncsOnlyAtNeed,
 		"AManualApplicationWaitsForAnOrder":  aManualApplicationWaitsForAnOrder,
 		"ANewObjectIsAdoptedWithNoRecursion": aNewObjectIsAdoptedWithNoRecursion,
+		"AReplacementIsNotMirrored":          aReplacementIsNotMirrored,
 		"ASuspendedApplierIsNamed": fault{
 			cause: func(s *shop) { s.patchApplier(`metadata: {annotations: {%s: "true"}}`, skip) },
 			mend:  func(s *shop) { s.patchApplier("metadata: {annotations: {%s: null}}", skip) },
@@ -100,6 +101,25 @@ func tokensAreText(s *shop) {
 	s.open(values{"web": "${DOMAIN}"})
 	s.set("web", "${DOMAIN} ${HOME}")
 	s.converge(values{"web": "${DOMAIN} ${HOME}"})
+}
+
+// Under Replace=true, Argo CD writes under another name, and removes a person's field without a trace.
+func aReplacementIsNotMirrored(s *shop) {
+	seeded := s.Commit(map[string]string{
+		"apps/shop/a.yaml": strings.Replace(document("a", "one"), "data:\n  value", "  annotations: {argocd.argoproj.io/sync-options: Replace=true}\ndata:\n  value", 1),
+	})
+	s.install(s.applier)
+	s.mirror(values{"a": "one"}, "")
+	s.overwrite("a", "two")
+	s.converge(values{"a": "two"})
+
+	s.pushes.shut()
+	s.As("kubectl-edit").Patch("ConfigMap/a", "data: {extra: three}")
+	s.rig.product.rerun(s, s.applier)
+	s.waitLive(values{"a": "two"})
+	s.pushes.open()
+	s.converge(values{"a": "two", "a.extra": "three"})
+	s.expectCommits(seeded, "two", "extra")
 }
 
 func aNewObjectIsAdoptedWithNoRecursion(s *shop) {

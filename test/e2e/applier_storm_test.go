@@ -7,13 +7,17 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"backflow.dev/backflow/api/v1alpha1"
 )
 
 var stormSeed = flag.Uint64("seed", 0, "seed of the random edits; 0 picks one")
@@ -25,8 +29,6 @@ type storm struct {
 	appliers []pairing
 	seeded   string
 	made     int
-	// keepsNew is set while people delete only the objects that were seeded.
-	keepsNew bool
 
 	// names are the ConfigMaps that people want to exist, and want their data.
 	names []string
@@ -108,7 +110,7 @@ func (st *storm) edit(n int) {
 			person.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, labels: {folder: %s}}, data: {value: %s}}", name, folder, value)
 			st.names, st.uids[name] = append(st.names, name), st.Get("ConfigMap/"+name).GetUID()
 			st.note(name, value)
-		case roll < 30 && len(st.names) > 3 && (!st.keepsNew || st.uids[name] == ""):
+		case roll < 30 && len(st.names) > 3:
 			person.Delete("ConfigMap/" + name)
 			st.names = slices.Delete(st.names, at, at+1)
 			delete(st.uids, name)
@@ -188,16 +190,12 @@ func editsAtRandomMomentsAllStay(s *shop) {
 func editsStayAcrossRestarts(s *shop) {
 	st := newStorm(s, "shop", "till")
 	s.waitCursors()
-	// Flux records its inventory at the end of a run, and prunes nothing else. Killed
-	// in the run that first applies a deleted object, it leaves that behind for good.
-	st.keepsNew = s.rig.product == fluxCD{}
 	st.edit(25)
 
 	restarted := make(chan error, 1)
 	go func() { restarted <- s.rig.controllers.Restart(s.T.Context()) }()
 	st.edit(25)
 	s.Must(<-restarted)
-	st.keepsNew = false
 	st.edit(10)
 
 	s.Operator.Kill()
@@ -209,7 +207,30 @@ func editsStayAcrossRestarts(s *shop) {
 	}
 	s.runOperator()
 	st.edit(25)
+	if s.rig.product == (fluxCD{}) {
+		st.deleteStrays()
+	}
 	st.finish()
+}
+
+// deleteStrays does what the Applied condition asks. Flux records its inventory at the end
+// of a run, so if it is killed in the run that first applies a deleted object, it never prunes that.
+func (st *storm) deleteStrays() {
+	st.T.Helper()
+	st.waitCommitted(st.want)
+	st.Eventually(func() error {
+		for _, target := range st.targets {
+			status, _ := st.Status(target)
+			_, named, _ := strings.Cut(fmt.Sprint(meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionApplied)), "delete again: ")
+			for _, match := range regexp.MustCompile(`/(\w+-new-\d+)`).FindAllStringSubmatch(named, -1) {
+				if st.want[match[1]] == "" {
+					st.T.Logf("Flux left %s behind", match[1])
+					st.Must(client.IgnoreNotFound(st.Client.Delete(st.T.Context(), st.Ref("ConfigMap/"+match[1]))))
+				}
+			}
+		}
+		return differ("the cluster", st.live(), st.want)
+	})
 }
 
 // waitCursors waits until a restart can replay what each target has missed.

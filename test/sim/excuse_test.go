@@ -28,6 +28,10 @@ const (
 	// These are for a snapshot that reverts a foreign commit.
 	unapplied   excuse = "no commit is known to have been applied, so the cluster wins"
 	ineffective excuse = "the foreign commit was applied, and could not remove what a person owns"
+
+	// These are for an earlier edit that is committed after a snapshot with a later one.
+	unseen   excuse = "the later edit was in the snapshot alone"
+	replayed excuse = "a crash came between the snapshot and its cursor"
 )
 
 func (r *referee) excuse(o thing, why excuse, test func(*word) bool) {
@@ -81,6 +85,19 @@ func (r *referee) revertible(e *event, was document, commit mirror.Commit) excus
 		return outdated
 	case !applied.exists || applied.fields[0] == 0 && was.fields[0] == 0 || applied.fields[1] == 0 && was.fields[1] == 0:
 		return ineffective
+	}
+	return ""
+}
+
+// retraceable says why Git may go back from a word to an earlier one, or is empty.
+func (r *referee) retraceable(w *word) excuse {
+	switch life := r.life(w.thing); {
+	case w.excuse == doubted:
+		return doubted
+	case w.life != life:
+		return unseen
+	case r.listedIn[w.thing] != 0 && r.listedIn[w.thing] != life:
+		return replayed
 	}
 	return ""
 }

@@ -17,6 +17,8 @@ type referee struct {
 	// unlistedAt is the version at which the machine last saw an object leave the inventory.
 	unlistedAt [numObjects]int
 	known      [numObjects]bool
+	// listedIn is the life in which a snapshot last changed a document.
+	listedIn [numObjects]int
 	// arriving is the version of the edit that the machine is being given.
 	arriving int
 	asked    [numTargets]mirror.Job
@@ -235,9 +237,27 @@ func (r *referee) checkChange(o thing, was, is document, commit mirror.Commit) {
 		for f, value := range is.fields {
 			if was.fields[f] != value {
 				check(is.by[f], was.foreignFields[f])
+				if !was.foreignFields[f] {
+					r.checkStep(r.words[was.by[f]], r.words[is.by[f]])
+				}
 			}
 		}
 	}
+	if was != is && commit.Writes[0].Snapshot != nil {
+		r.listedIn[o] = r.life(o)
+	}
+}
+
+// checkStep wants a field of a document to go through people's values in their order.
+func (r *referee) checkStep(from, to *word) {
+	if from == nil || to == nil || from.after.version <= to.after.version {
+		return
+	}
+	why := r.retraceable(from)
+	if why == "" {
+		violate("Git steps back from version %d of %v to %d", from.after.version, from.thing, to.after.version)
+	}
+	r.reached["excused: "+string(why)]++
 }
 
 func (r *referee) life(o thing) int { return r.w.oracle.ledgers[o.tenant()].life }

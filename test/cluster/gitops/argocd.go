@@ -125,9 +125,14 @@ func (a *ArgoCD) start(ctx context.Context, c *cluster.Cluster, args []string) e
 	}
 	// The controller can serve its metrics only on all interfaces, so the
 	// programs in test/tools run it with no listener.
+	// It has the name that it has in Argo CD's image, which shows in managedFields.
+	controller := filepath.Join(a.daemons.dir, argoController)
+	if err := os.Symlink(a.binary, controller); err != nil {
+		return err
+	}
 	return a.daemons.start(ctx, cluster.Daemon{
 		Name: argoController,
-		Path: a.binary,
+		Path: controller,
 		Args: slices.Concat([]string{
 			"--namespace=" + ArgoNamespace,
 			"--redis=" + redis,
