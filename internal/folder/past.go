@@ -80,7 +80,7 @@ func (h *hindsight) sift(c *change) bool {
 	var (
 		writer  = h.config.Rules.Writers(h.config.Applier, c.live)
 		settled = map[string]bool{} // whether a field's change lands, by its path
-		certain = h.Complete
+		certain = h.Complete && h.config.Applier.Updates(c.found.fields)
 		open    = slices.Clone(c.merged.Changes)
 	)
 	for commit := len(h.Commits) - 1; commit >= 0 && len(open) > 0; commit-- {

@@ -178,6 +178,21 @@ func TestWithNothingUnappliedTheClusterWins(t *testing.T) {
 	})
 }
 
+func TestAFieldThatTheApplierLeavesOutIsNotRemoved(t *testing.T) {
+	flux, content := tools()[0], holding("a", "old: one", "added: two")
+	content["app/a.yaml"] = strings.Replace(content["app/a.yaml"], "data:\n  old", "  annotations: {kustomize.toolkit.fluxcd.io/ssa: IfNotPresent}\ndata:\n  old", 1)
+	a := openApplied(t, flux, "app", content)
+	a.snapshot(a.state(t, "a", "old: one"))
+	a.expect(content)
+}
+
+func TestAnEditOfAnotherAppliersObjectIsElsewhere(t *testing.T) {
+	withEachApplier(t, holding("a", "p: one"), func(t *testing.T, a *applied) {
+		edit := object.Edit{ID: idOf("ConfigMap", "b"), Before: a.stateOf(t, "blog", "b", "p: one"), After: a.stateOf(t, "blog", "b", "p: one", "!q: two")}
+		equal(t, "verdict", a.Edit(edit), mirror.Verdict{Elsewhere: true})
+	})
+}
+
 func TestAValueThatTheApplierAloneOwnsNeverLands(t *testing.T) {
 	withEachApplier(t, holding("a", "lagging: two", "set: one"), func(t *testing.T, a *applied) {
 		before := a.files()

@@ -33,6 +33,7 @@ func (f *Folder) edit(e object.Edit, vet func(*change)) mirror.Verdict {
 		if vet(c); c.creates() && !f.mayCreate(e) {
 			c.problem = &mirror.Problem{Object: c.id, Reason: undocumentedReason}
 		}
+		v.Elsewhere = c.found == nil && c.idle
 		changes := []*change{c}
 		f.carryOut(changes)
 		f.record(changes, &v)

@@ -184,6 +184,7 @@ func (m *Machine) introduce(t *target, barred *Obstacle, respecified bool) {
 		m.remeasure(t)
 		for _, c := range t.collections {
 			c.wakeRefusals()
+			c.owed = c.owed || changed && barred == nil // only a snapshot can tell what is yet to be adopted
 		}
 	}
 }

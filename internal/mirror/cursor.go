@@ -30,6 +30,8 @@ type cursorState struct {
 	// recovery is the fetch that asks.
 	recovery Job
 	covered  []Coverage
+	// added documents were missing from an earlier commit, whose apply may have pruned their objects.
+	added []object.ID
 
 	saved         map[CollectionID]Checkpoint
 	savedAt       time.Time
@@ -113,16 +115,16 @@ func (m *Machine) alreadyOnBranch(e *entry) bool {
 }
 
 // mayRecover makes a target that was removed and set again push its earlier
-// edits first, since its replay repeats them.
+// edits first, since its replay repeats them. Its applier decides what its documents are.
 func (m *Machine) mayRecover(t *target) bool {
-	return t.cursor.recovering && !m.hasUnpushed(t)
+	return t.cursor.recovering && !t.awaitsApplier() && !m.hasUnpushed(t)
 }
 
 // recover takes in what the branch covers, and lets go of what was replayed
 // before that was known.
-func (m *Machine) recover(t *target, covered []Coverage) {
-	t.cursor.recovering = false
-	t.cursor.covered = slices.DeleteFunc(slices.Clone(covered), func(r Coverage) bool { return r.Target != t.id })
+func (m *Machine) recover(t *target, in Fetched) {
+	t.cursor.recovering, t.cursor.added = false, in.Added[t.id]
+	t.cursor.covered = slices.DeleteFunc(slices.Clone(in.Covered), func(r Coverage) bool { return r.Target != t.id })
 	for _, c := range t.collections {
 		maps.DeleteFunc(c.sweep.deleted, func(id object.ID, d *remembered) bool {
 			return t.cursor.holds(c, d.version) && c.sweep.refused[id] == nil

@@ -219,7 +219,7 @@ func (m *Machine) editsLanded(commit plannedCommit, verdicts []Verdict) {
 			m.drop(c.target, []*entry{e}, DropDiverged)
 			continue
 		}
-		if !written || len(v.Refused) > 0 {
+		if !written || v.Elsewhere || len(v.Refused) > 0 {
 			e.intent.forfeit()
 		} else if v.Changed && e.edit.Before == nil {
 			c.target.noteAhead()
@@ -260,7 +260,7 @@ func (m *Machine) report(commit plannedCommit, result CommitResult) {
 		}
 		reports[at].Replaced = append(reports[at].Replaced, v.Replaced...)
 		t.lastCommit = result.Revision
-		t.noteChange(m.line.tip(), w.entry == nil)
+		m.noteChange(t, w.entry == nil)
 		if w.outdated() {
 			t.noteAhead()
 		}

@@ -131,7 +131,7 @@ func (in Fetched) apply(m *Machine) {
 
 	for _, t := range m.targets {
 		if t.cursor.recovery == in.Job {
-			m.recover(t, in.Covered)
+			m.recover(t, in)
 		}
 		if removed, touched := in.Touched[t.id]; touched {
 			m.folderChanged(t, removed)

@@ -110,6 +110,8 @@ type Fetched struct {
 	Landed Revision
 	// Covered is what the commits since each target's cursor hold.
 	Covered []Coverage
+	// Added has the documents that foreign commits have added since each target's cursor.
+	Added map[TargetID][]object.ID
 	// Touched has the targets whose folders a foreign commit changed, each with
 	// the documents that it removed.
 	Touched map[TargetID][]object.ID
@@ -162,6 +164,8 @@ type Verdict struct {
 	// Diverged is what the render cannot account for. For anything but a
 	// snapshot it can only be the folder as a whole.
 	Diverged []Problem
+	// Elsewhere is set for an edit of an object whose manifest is not in the folder, and never will be.
+	Elsewhere bool
 	// Replaced names the fields where an edit overrode a foreign commit.
 	Replaced []string
 	// Documents counts those within a snapshot's scope, and Absent lists the

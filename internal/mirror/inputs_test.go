@@ -209,7 +209,11 @@ func (s *session) fetched(c *command, request mirror.Fetch) mirror.Fetched {
 		first, last, _ := strings.Cut(versions, "..")
 		in.Covered = append(in.Covered, mirror.Coverage{Source: s.source(kind), First: first, Last: last})
 	}
-	in.Head = s.head
+	in.Head, in.Added = s.head, map[mirror.TargetID][]object.ID{}
+	for _, id := range idsOf(c.list("added")) {
+		target := s.source(id.Kind).Target
+		in.Added[target] = append(in.Added[target], id)
+	}
 	return in
 }
 
@@ -228,7 +232,7 @@ func (s *session) published(c *command, request mirror.Publish) mirror.Published
 	f := findings{
 		refused: idsOf(c.list("refused")), diverged: idsOf(c.list("diverged")), absent: idsOf(c.list("absent")),
 		replaced: c.list("replaced"), unchanged: c.flag("unchanged"), broken: c.flag("broken"),
-		kept: idsOf(c.list("kept")), ahead: c.flag("ahead"),
+		kept: idsOf(c.list("kept")), ahead: c.flag("ahead"), elsewhere: c.flag("elsewhere"),
 	}
 	for _, asked := range request.Commits {
 		var result mirror.CommitResult
@@ -250,14 +254,17 @@ func (s *session) published(c *command, request mirror.Publish) mirror.Published
 
 // findings are what a script says that a push found in the folder.
 type findings struct {
-	refused, diverged, absent, kept []object.ID
-	replaced                        []string
-	unchanged, broken, ahead        bool
+	refused, diverged, absent, kept     []object.ID
+	replaced                            []string
+	unchanged, broken, ahead, elsewhere bool
 }
 
 func (f findings) verdict(w mirror.Write, isolate bool) mirror.Verdict {
 	if f.broken {
 		return mirror.Verdict{Diverged: []mirror.Problem{{}}}
+	}
+	if f.elsewhere {
+		return mirror.Verdict{Elsewhere: true}
 	}
 	var v mirror.Verdict
 	ids := w.Sweep

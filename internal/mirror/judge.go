@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"slices"
+	"strings"
 
 	"backflow.dev/backflow/internal/object"
 )
@@ -23,7 +24,8 @@ func (m *Machine) judge(e *entry) bool {
 	case writer == object.ByApplier, writer == object.ByEither && t.applier.adopts(e.edit):
 		m.withholdWrite(e, known, false)
 		return false
-	case writer == object.ByEither && known.mayBeLateApply(t.applier.id, e.edit):
+	case writer == object.ByEither && known.mayBeLateApply(t.applier.id, e.edit),
+		known.broughtBack(t.applier.id, e.edit) && mayBeAutomatic(e.edit):
 		m.withholdWrite(e, known, true)
 		return false
 	}
@@ -45,6 +47,20 @@ func (a *applier) adopts(edit object.Edit) bool {
 	return edit.Before != nil && !a.id.Stamps(edit.Before) && a.id.Stamps(edit.After)
 }
 
+// broughtBack reports whether an edit is of what the applier made of a deleted object.
+func (c *claim) broughtBack(a object.Applier, edit object.Edit) bool {
+	return c != nil && (c.deleted() || c.suspects > 0) && edit.Before != nil && a.Wrote(edit.Before)
+}
+
+// mayBeAutomatic is for the controllers that react to a new object, and do not thereby want it.
+func mayBeAutomatic(edit object.Edit) bool {
+	if edit.Author.User != "" {
+		return edit.Author.IsSystem()
+	}
+	return !strings.HasPrefix(edit.Manager, "kubectl") &&
+		!slices.ContainsFunc(edit.Trace.Values, func(v object.Value) bool { return v.Path[0].Key != "metadata" })
+}
+
 // mayBeLateApply is for a removal that names no writer. It is a person's unless
 // it undoes an edit in the window and the applier has written since that edit:
 // only then can a further write of the applier have left its time as it was.
@@ -64,6 +80,8 @@ func (c *claim) mayBeLateApply(a object.Applier, edit object.Edit) bool {
 
 func (m *Machine) withholdWrite(e *entry, known *claim, ambiguous bool) {
 	c, t := e.collection, e.target()
+	// A deletion that was dropped is in no window, so no repair follows this.
+	ambiguous = ambiguous || c.sweep.deleted[e.edit.ID] != nil
 	c.sweep.forget(e.edit.ID)
 	m.outdateSecret(c, e.edit.ID)
 	reason := SuspectApplied

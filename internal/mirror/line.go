@@ -177,19 +177,24 @@ func (m *Machine) takeStanding(a *applier, found Standing, moved bool) {
 	}
 }
 
-// noteChange is for a commit of ours that changed the target's folder.
-func (t *target) noteChange(at point, bySnapshot bool) {
-	if a := t.applier; a != nil {
-		a.changedAt = at
-		if bySnapshot {
-			a.snapshotAt = at
+// noteChange is for a commit of ours that changed the target's folder. To an applier
+// that does not cover the target it is foreign, and a manual one must not be synced across it.
+func (m *Machine) noteChange(t *target, bySnapshot bool) {
+	for _, a := range m.appliers {
+		switch {
+		case a == t.applier && t.barred == nil:
+			if a.changedAt = m.line.tip(); bySnapshot {
+				a.snapshotAt = a.changedAt
+			}
+		case !a.state.Automated:
+			a.unsure()
 		}
 	}
 }
 
 // noteAhead is for a folder that renders something the applier has yet to apply or adopt.
 func (t *target) noteAhead() {
-	if a := t.applier; a != nil {
+	if a := t.applier; a != nil && t.barred == nil {
 		a.aheadAt = a.changedAt
 		a.redo = a.redo || a.applied.at >= a.aheadAt && a.state.Drifted
 	}

@@ -38,7 +38,7 @@ func (m *Machine) judgeDeletion(e *entry, known *claim, actor object.Writer) boo
 	t, last := e.target(), e.edit.Before
 	a := t.applier
 	switch {
-	case a.id.Disposes(last):
+	case a.id.Disposes(last), a.id.Rivals(last) && a.id.Wrote(last) && !a.lists(last.ID):
 		m.withhold(t, last.ID, SuspectApplied)
 		return false
 	case known.deleted() && !known.intents[len(known.intents)-1].contested: // what the applier brought back is gone again
@@ -94,11 +94,11 @@ func (m *Machine) inspect(a *applier) {
 	for _, t := range a.targets {
 		for _, e := range t.hold {
 			s := e.suspicion
-			if s == nil || s.run != "" && s.run == a.state.Run {
+			if s == nil || t.cursor.recovering || s.run != "" && s.run == a.state.Run {
 				continue
 			}
 			in.suspects = append(in.suspects, e)
-			s.checked = s.forced || s.exposed || a.state.Forces || t.window.unlisted[e.edit.ID] && a.lists(e.edit.ID)
+			s.checked = s.forced || s.exposed || a.state.Forces || e.unlisted() && a.lists(e.edit.ID)
 			if source := e.collection.source(); e.collection.watching && s.checked {
 				if request.Objects == nil {
 					request.Objects = map[Source][]object.ID{}
@@ -138,7 +138,7 @@ func (m *Machine) decide(e *entry, back bool) {
 	s, t := e.suspicion, e.target()
 	a := t.applier
 	s.forced = s.forced || a.state.Forces
-	listed, unlisted := a.lists(e.edit.ID), t.window.unlisted[e.edit.ID]
+	listed, unlisted := a.lists(e.edit.ID), e.unlisted()
 	switch {
 	case s.applierUID == "" || s.applierUID != t.applierUID():
 		s.claim.intents = nil
@@ -165,6 +165,19 @@ func (m *Machine) decide(e *entry, back bool) {
 	}
 }
 
+// unlisted reports whether a deleted object is known to have been missing from a commit that may have been applied.
+func (e *entry) unlisted() bool {
+	t := e.target()
+	return t.window.unlisted[e.edit.ID] || e.replayed && slices.ContainsFunc(t.cursor.added, func(id object.ID) bool {
+		return slices.Contains(spellings(id), e.edit.ID)
+	})
+}
+
+// spellings is for the ID of a document, which does not say whether its kind has a namespace.
+func spellings(id object.ID) []object.ID {
+	return []object.ID{id, {Group: id.Group, Kind: id.Kind, Name: id.Name}}
+}
+
 // mayGainDocument reports whether the folder may render more than the applier has listed.
 func (t *target) mayGainDocument(e *entry) bool {
 	return t.applier.applied.at < t.applier.changedAt || len(e.suspicion.claim.intents) > 0
@@ -173,8 +186,7 @@ func (t *target) mayGainDocument(e *entry) bool {
 // noteRemoved is for the documents that a foreign commit took out.
 func (t *target) noteRemoved(ids []object.ID) {
 	for _, id := range ids {
-		// A document does not say whether its kind has a namespace.
-		for _, id := range []object.ID{id, {Group: id.Group, Kind: id.Kind, Name: id.Name}} {
+		for _, id := range spellings(id) {
 			if t.applier != nil && t.applier.state.Inventory[id] {
 				t.window.unlisted[id] = true
 			}

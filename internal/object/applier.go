@@ -160,5 +160,10 @@ func (o *Object) tellsFlux(key, value string) bool {
 
 // Disposes reports whether the object is a hook, which comes and goes with each sync.
 func (a Applier) Disposes(o *Object) bool {
-	return a.Tool == ArgoCD && (o.annotation(argoPrefix+"hook") != "" || o.annotation("helm.sh/hook") != "")
+	return a.Tool == ArgoCD && isHook(o.annotation)
+}
+
+func isHook(annotation func(key string) string) bool {
+	helm := annotation("helm.sh/hook")
+	return annotation(argoPrefix+"hook") != "" || helm != "" && helm != "crd-install"
 }

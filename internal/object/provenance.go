@@ -52,15 +52,21 @@ func (a Applier) Rivals(o *Object) bool {
 // Skips reports whether a manifest is a hook, or tells the applier to leave it
 // out. An apply then leaves no lasting object for it.
 func (a Applier) Skips(doc Fields) bool {
-	says := func(key, value string) bool {
-		return strings.EqualFold(text(doc, "metadata", "labels", key), value) ||
-			strings.EqualFold(text(doc, "metadata", "annotations", key), value)
-	}
 	switch a.Tool {
 	case Flux:
-		return says(fluxPrefix+"reconcile", "disabled") || says(fluxPrefix+"ssa", "Ignore")
+		return tellsFlux(doc, "reconcile", "disabled") || tellsFlux(doc, "ssa", "Ignore")
 	case ArgoCD:
-		return text(doc, "metadata", "annotations", argoPrefix+"hook") != "" || text(doc, "metadata", "annotations", "helm.sh/hook") != ""
+		return isHook(func(key string) string { return text(doc, "metadata", "annotations", key) })
 	}
 	return false
+}
+
+// Updates reports whether an apply brings a live object into line with its manifest.
+func (a Applier) Updates(doc Fields) bool {
+	return !a.Skips(doc) && (a.Tool != Flux || !tellsFlux(doc, "ssa", "IfNotPresent"))
+}
+
+func tellsFlux(doc Fields, key, value string) bool {
+	return strings.EqualFold(text(doc, "metadata", "labels", fluxPrefix+key), value) ||
+		strings.EqualFold(text(doc, "metadata", "annotations", fluxPrefix+key), value)
 }

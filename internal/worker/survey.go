@@ -151,11 +151,12 @@ func (w *writer) standings(j job) map[object.Applier]mirror.Standing {
 	return standings
 }
 
-// mirrorsInto reports whether a path is in the folder of one of an applier's targets.
+// mirrorsInto reports whether a path is in the folder of a target that an applier covers.
 func (j job) mirrorsInto(id object.Applier, name string) bool {
 	for _, t := range j.targets {
 		if t.Folder.Applier == id && folder.Overlap(t.Folder.Path, name) {
-			return true
+			_, barred := coverage(j.appliers[id], t)
+			return barred == nil
 		}
 	}
 	return false

@@ -3,6 +3,8 @@ package worker
 import (
 	"testing"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
@@ -23,6 +25,7 @@ func TestWhoseCommitsAnApplierHasYetToApply(t *testing.T) {
 		"a cherry-pick of ours":         {"apps/shop", "apps/shop/a.yaml", mirrored, "ada@example.org", true, true},
 		"a person's, elsewhere":         {"apps/shop", "base/a.yaml", byHand, "ada@example.org", false, false},
 		"another target's, in the root": {"apps", "apps/blog/a.yaml", mirrored, backflow.Email, true, true},
+		"one's that has no consent":     {"apps", "apps/wiki/a.yaml", mirrored, backflow.Email, true, true},
 		"another target's, elsewhere":   {"apps", "infra/a.yaml", mirrored, backflow.Email, false, false},
 		"what may be the root's base":   {"apps", "base/a.yaml", byHand, "ada@example.org", true, true},
 		"a README":                      {"apps", "README.md", byHand, "ada@example.org", false, false},
@@ -36,10 +39,15 @@ func TestWhoseCommitsAnApplierHasYetToApply(t *testing.T) {
 				t.Fatal(err)
 			}
 			j := job{
-				branch:   Branch{Committer: backflow},
-				fetch:    &mirror.Fetch{Locate: map[object.Applier]mirror.Revisions{argo: {Applied: applied}}, Heads: []mirror.Revision{applied, revision(w.at)}},
-				targets:  map[mirror.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps/shop", Applier: argo}}},
-				appliers: map[object.Applier]applier.State{argo: {Roots: []*render.Context{{Path: c.root}}}},
+				branch: Branch{Committer: backflow},
+				fetch:  &mirror.Fetch{Locate: map[object.Applier]mirror.Revisions{argo: {Applied: applied}}, Heads: []mirror.Revision{applied, revision(w.at)}},
+				targets: map[mirror.TargetID]*Target{
+					"shop": {Name: types.NamespacedName{Namespace: "shop"}, Folder: folder.Config{Path: "apps/shop", Applier: argo}},
+					"wiki": {Name: types.NamespacedName{Namespace: "wiki"}, Folder: folder.Config{Path: "apps/wiki", Applier: argo}},
+				},
+				appliers: map[object.Applier]applier.State{argo: {
+					ApplierState: mirror.ApplierState{UID: "1"}, Roots: []*render.Context{{Path: c.root}}, Allowed: []string{"shop"},
+				}},
 			}
 			if w.surveys, err = w.survey(t.Context(), j, gitrepo.Tip{Commit: w.at, Exists: true}, false); err != nil {
 				t.Fatal(err)

@@ -9,14 +9,10 @@ import (
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/message"
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
-
-// maxRecoveredCommits bounds the history read for trailers after a restart.
-const maxRecoveredCommits = 1000
 
 // job is a fetch or a push, with the configuration that it was asked under.
 type job struct {
@@ -120,7 +116,7 @@ func (w *writer) fetch(ctx context.Context, j job) (mirror.Fetched, error) {
 	if tip.Exists {
 		result.Head = revision(tip.Commit)
 	}
-	if result.Covered, err = w.covered(ctx, tip, j.fetch.Recover); err != nil {
+	if err := w.recover(ctx, j, tip, &result); err != nil {
 		return result, err
 	}
 
@@ -163,24 +159,6 @@ func (w *writer) firstContained(ctx context.Context, tip gitrepo.Hash, doubtful 
 		}
 	}
 	return gitrepo.Hash{}, nil
-}
-
-func (w *writer) covered(ctx context.Context, tip gitrepo.Tip, since map[mirror.TargetID]mirror.Revision) ([]mirror.Coverage, error) {
-	var covered []mirror.Coverage
-	for id, rev := range since {
-		base := hashOf(rev) // none means the whole history
-		if !tip.Exists || base == tip.Commit {
-			continue
-		}
-		log, err := w.repo.Log(ctx, tip.Commit, base, maxRecoveredCommits)
-		if err != nil {
-			return nil, err
-		}
-		for _, entry := range log {
-			covered = append(covered, slices.DeleteFunc(message.Covers(entry.Message), func(c mirror.Coverage) bool { return c.Target != id })...)
-		}
-	}
-	return covered, nil
 }
 
 func revision(commit gitrepo.Hash) mirror.Revision {

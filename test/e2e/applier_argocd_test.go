@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -73,6 +74,7 @@ func (argoCD) stories() map[string]func(*shop) {
 		"AManualApplicationWaitsForAnOrder":  aManualApplicationWaitsForAnOrder,
 		"ANewObjectIsAdoptedWithNoRecursion": aNewObjectIsAdoptedWithNoRecursion,
 		"AReplacementIsNotMirrored":          aReplacementIsNotMirrored,
+		"AServerSideSelfHealIsNotMirrored":   aServerSideSelfHealIsNotMirrored,
 		"ASuspendedApplierIsNamed": fault{
 			cause: func(s *shop) { s.patchApplier(`metadata: {annotations: {%s: "true"}}`, skip) },
 			mend:  func(s *shop) { s.patchApplier("metadata: {annotations: {%s: null}}", skip) },
@@ -120,6 +122,44 @@ func aReplacementIsNotMirrored(s *shop) {
 	s.pushes.open()
 	s.converge(values{"a": "two", "a.extra": "three"})
 	s.expectCommits(seeded, "two", "extra")
+	s.WaitEvent("ChangeWithheld", "configmap "+s.Namespace+"/a")
+}
+
+// Argo CD reconciles an RBAC object under its program's name before it applies that.
+func aServerSideSelfHealIsNotMirrored(s *shop) {
+	seeded := s.Commit(map[string]string{"apps/shop/a.yaml": document("a", "one"), "apps/shop/role.yaml": `apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: reader}
+rules:
+- {apiGroups: [""], resources: [pods], verbs: [get]}
+`})
+	s.install(s.applier, s.with("Application", "spec.syncPolicy.syncOptions", "[ServerSideApply=true]"))
+	s.mirror(values{"a": "one"}, "collections: [{resources: [configmaps, roles]}],")
+	role := &unstructured.Unstructured{}
+	role.SetGroupVersionKind(rbacv1.SchemeGroupVersion.WithKind("Role"))
+	role.SetNamespace(s.Namespace)
+	role.SetName("reader")
+	waitVerb := func(want string) {
+		s.Eventually(func() error {
+			s.Must(s.Client.Get(s.T.Context(), client.ObjectKeyFromObject(role), role))
+			if rules := fmt.Sprint(role.Object["rules"]); !strings.Contains(rules, "verbs:["+want+"]") {
+				return fmt.Errorf("the Role has %s", rules)
+			}
+			return nil
+		})
+	}
+
+	s.pushes.shut()
+	s.Must(s.As("kubectl-edit").Client.Patch(s.T.Context(), role, client.RawPatch(types.JSONPatchType, []byte(`[{"op": "replace", "path": "/rules/0/verbs/0", "value": "list"}]`))))
+	s.set("a", "two")
+	s.rig.product.rerun(s, s.applier)
+	waitVerb("get")
+	s.pushes.open()
+	s.converge(values{"a": "two"})
+	waitVerb("list")
+	if lines := s.ChangedLines(seeded); len(lines) != 4 || len(s.Subjects(seeded)) > 2 {
+		s.T.Errorf("the commits %q change %q", s.Subjects(seeded), lines)
+	}
 }
 
 func aNewObjectIsAdoptedWithNoRecursion(s *shop) {

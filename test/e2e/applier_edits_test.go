@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"strings"
 	"time"
 
@@ -130,9 +131,21 @@ func aForeignCommitIsAppliedAndNotEchoed(s *shop) {
 }
 
 func aForeignCommitSurvivesDowntime(s *shop) {
-	s.open(values{"a": "one", "b": "one", "old": "one"})
+	s.seed(values{"a": "one", "b": "one", "old": "one", "back": "one"})
+	s.install(s.applier, s.with("GitRepository", "spec.interval", "1s"))
+	s.mirror(values{"a": "one", "b": "one", "old": "one", "back": "one"}, "")
 	s.waitCursors()
 	s.Operator.Kill()
+
+	// A commit and its revert have an object pruned and made again.
+	refresh := func() { s.patchApplier("metadata: {annotations: {argocd.argoproj.io/refresh: normal}}") }
+	s.Commit(nil, "apps/shop/back.yaml")
+	refresh()
+	s.waitLive(values{"a": "one", "b": "one", "old": "one"})
+	s.seed(values{"back": "one"})
+	refresh()
+	s.waitLive(values{"a": "one", "b": "one", "old": "one", "back": "one"})
+
 	foreign := s.Commit(map[string]string{
 		"apps/shop/a.yaml": document("a", "foreign"), "apps/shop/new.yaml": document("new", "foreign"),
 	}, "apps/shop/old.yaml")
@@ -141,8 +154,31 @@ func aForeignCommitSurvivesDowntime(s *shop) {
 	waitControlled(s.Scenario, "ConfigMap/b", "{.data.value}", "one")
 
 	s.runOperator()
-	s.converge(values{"a": "foreign", "b": "two", "new": "foreign"})
+	s.converge(values{"a": "foreign", "b": "two", "new": "foreign", "back": "one"})
 	s.expectCommits(foreign, "two")
+}
+
+func aMissingFolderIsMadeBeforeAnyRequest(s *shop) {
+	seeded := s.Commit(map[string]string{"README.md": "Shop\n"})
+	s.create("new")
+	s.install(s.applier)
+	s.pushes.shut()
+	s.CreateBranch("main", "")
+	s.createTarget(s.applier, "")
+	s.waitHeld(&s.pushes)
+	s.waitApplied(metav1.ConditionUnknown, v1alpha1.ReasonApplierHeld, "is on the branch")
+	if n := s.requests(); n > 0 {
+		s.T.Errorf("the applier was asked %d times before its folder existed", n)
+	}
+	s.pushes.open()
+	s.converge(values{"new": "one"})
+	s.waitAdopted()
+	s.expectCommits(seeded, "")
+	for _, words := range []string{`Holding the applier.*%s.*folder_missing`, `no longer held.*%s`} {
+		if pattern := fmt.Sprintf(words, s.applier.name); !regexp.MustCompile(pattern).MatchString(s.Operator.Logs()) {
+			s.T.Errorf("the log has no line like %s", pattern)
+		}
+	}
 }
 
 func aNewObjectIsAdopted(s *shop) {
@@ -250,6 +286,7 @@ func theCascadeRemovesNoDocument(s *shop) {
 	s.waitLive(values{})
 	s.waitApplied(metav1.ConditionFalse, v1alpha1.ReasonApplierNotFound, "does not exist")
 	s.expectMetric("backflow_withheld_writes_total", 3, "reason", "cascade")
+	s.WaitEvent("DeletionWithheld", "its document stays")
 
 	// With an object in it, the snapshot is not an empty one, which no sweep would trust.
 	s.create("new")

@@ -45,6 +45,7 @@ func runSuite(t *testing.T, p product) {
 		"ANewObjectIsAdopted":                 aNewObjectIsAdopted,
 		"ARolloutRestartIsCommitted":          aRolloutRestartIsCommitted,
 		"TheCascadeRemovesNoDocument":         theCascadeRemovesNoDocument,
+		"AMissingFolderIsMadeFirst":           aMissingFolderIsMadeBeforeAnyRequest,
 		"AMissingApplierIsNamed":              aMissingApplierIsNamed,
 		"AFailingApplierIsNamed":              aFailingApplierIsNamed,
 		"AnotherNamespaceMustConsent":         anotherNamespaceMustConsent,
@@ -55,6 +56,7 @@ func runSuite(t *testing.T, p product) {
 		for _, name := range []string{
 			"AMissingApplierIsNamed", "ASuspendedApplierIsNamed", "AnotherRepositoryIsNamed", "AnotherBranchIsNamed",
 			"APinnedRevisionIsNamed", "AnotherNamespaceMustConsent", "TokensAreText", "ANewObjectIsAdoptedWithNoRecursion",
+			"AMissingFolderIsMadeFirst",
 		} {
 			delete(stories, name)
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
 )
 
 type commit struct {
@@ -127,6 +128,7 @@ func (w *world) fetch(request *mirror.Fetch) mirror.Fetched {
 		return mirror.Fetched{Job: request.Job, Err: errInjected}
 	}
 	in := mirror.Fetched{Job: request.Job, Head: revision(r.tip), Folders: w.folders(r.tip), Standings: w.standings(request)}
+	in.Added = map[mirror.TargetID][]object.ID{}
 	for _, doubtful := range request.Doubtful {
 		if r.contains(number(doubtful)) {
 			in.Landed, w.known = doubtful, number(doubtful)
@@ -142,6 +144,9 @@ func (w *world) fetch(request *mirror.Fetch) mirror.Fetched {
 				if covered.Target == t.id() {
 					in.Covered = append(in.Covered, covered)
 				}
+			}
+			if made := r.commits[c]; made.foreign && since != "" {
+				in.Added[t.id()] = append(in.Added[t.id()], r.commits[made.parent].tree.touched(&made.tree)[t.id()]...)
 			}
 		}
 	}

@@ -2,14 +2,10 @@ package argocd
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strings"
+
+	"backflow.dev/backflow/internal/applier"
 )
-
-const maxMessage = 500
-
-var urlCredentials = regexp.MustCompile(`://[^/\s]*@`)
 
 // failure returns why the last comparison or sync failed. A failed sync is
 // history once the cluster matches Git, since no other sync may ever follow.
@@ -35,7 +31,7 @@ func (r reading) comparisonFailure() string {
 func (r reading) condition(kinds ...string) string {
 	for _, c := range r.Status.Conditions {
 		if slices.Contains(kinds, c.Type) {
-			return quote(cmp.Or(c.Message, c.Type))
+			return applier.Quote(cmp.Or(c.Message, c.Type))
 		}
 	}
 	return ""
@@ -48,14 +44,5 @@ func (s *operationState) cause() string {
 			return "the sync failed on " + result.id().String() + "; see the Application's status.operationState"
 		}
 	}
-	return quote(cmp.Or(s.Message, "the sync failed"))
-}
-
-// quote makes a message of Argo CD's one short line, with no credentials in its URLs.
-func quote(message string) string {
-	message = strings.Join(strings.Fields(urlCredentials.ReplaceAllString(message, "://")), " ")
-	if len(message) > maxMessage {
-		return strings.ToValidUTF8(message[:maxMessage], "") + "..."
-	}
-	return message
+	return applier.Quote(cmp.Or(s.Message, "the sync failed"))
 }

@@ -10,7 +10,7 @@ import (
 // list. Its resources are those of the compared commit, applied or not, and the
 // live ones that this commit lacks. A map that was handed out is never changed.
 func (m *memory) observeInventory(r reading) {
-	results, compared := r.results(), r.compared().commit(r.roots)
+	results, compared := r.results(m.inventory), r.compared().commit(r.roots)
 	outdated := r.comparedSinceSync() <= 0
 	inventory := map[object.ID]bool{}
 	if r.Status.Sync.conclusive() && compared != "" {
@@ -56,15 +56,28 @@ func (r reading) tracked() map[object.ID]bool {
 }
 
 // results returns what the present or last sync did to each object but its hooks.
-func (r reading) results() map[object.ID]string {
+// It gives cluster-scoped objects the destination's namespace, so those are told by the known ones.
+func (r reading) results(known map[object.ID]bool) map[object.ID]string {
 	state := r.Status.OperationState
 	if state == nil || state.Operation.Sync.DryRun {
 		return nil
 	}
+	clusterScoped := map[object.ID]bool{}
+	note := func(id object.ID) { clusterScoped[object.ID{Group: id.Group, Kind: id.Kind}] = id.Namespace == "" }
+	for id := range known {
+		note(id)
+	}
+	for _, resource := range r.Status.Resources {
+		note(resource.id())
+	}
 	results := map[object.ID]string{}
 	for _, result := range state.SyncResult.Resources {
+		id := result.id()
+		if clusterScoped[object.ID{Group: id.Group, Kind: id.Kind}] {
+			id.Namespace = ""
+		}
 		if result.HookType == "" {
-			results[result.id()] = result.Status
+			results[id] = result.Status
 		}
 	}
 	return results

@@ -3,6 +3,8 @@ package argocd
 import (
 	"strings"
 	"testing"
+
+	"backflow.dev/backflow/internal/applier"
 )
 
 func TestCommitThatNeededNoSyncStaysApplied(t *testing.T) {
@@ -220,6 +222,19 @@ func TestInventoryFollowsASyncOfAnotherCommit(t *testing.T) {
 	s.wantInventory("a", "new")
 }
 
+func TestInventoryKnowsAClusterScopedObjectByItsResult(t *testing.T) {
+	role, inDestination := listed("reader", outOfSync), result("reader", synced)
+	role.Kind, role.Namespace, inDestination.Kind = "ClusterRole", "", "ClusterRole"
+	s := newScript(t)
+	s.sync(syncBy("admin", commitA), inDestination)
+	s.tick()
+	s.compare(commitB, outOfSync, role)
+	s.restartOperator()
+	if got := s.read().Inventory; len(got) != 1 || !got[role.id()] {
+		t.Errorf("the inventory is %v", got)
+	}
+}
+
 func TestForcedSyncCountsUntilTheNextComparison(t *testing.T) {
 	s := newScript(t)
 	op := syncBy("admin", commitA)
@@ -255,8 +270,8 @@ func TestFailure(t *testing.T) {
 	want("")
 	s.awaitRetry("will retry")
 	want("will retry")
-	s.end(phaseFailed, strings.Repeat("x", 2*maxMessage))
-	want(strings.Repeat("x", maxMessage) + "...")
+	s.end(phaseFailed, strings.Repeat("x", 2*applier.MaxQuote))
+	want(strings.Repeat("x", applier.MaxQuote) + "...")
 
 	secret := resourceResult{resourceKey: resourceKey{Kind: "Secret", Namespace: "shop", Name: "db"}, Status: "SyncFailed"}
 	s.end(phaseFailed, `invalid value "hunter2"`, secret)

@@ -9,24 +9,10 @@ import (
 	"strings"
 
 	"backflow.dev/backflow/internal/applier"
-	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/mirror"
 )
 
-// repository is the same for all spellings of the source's URL, and has no credentials.
-// It is empty if the URL is not one that Backflow could push to.
-func (s source) repository() string {
-	text := s.RepoURL
-	if u, err := url.Parse(text); err == nil && u.User != nil {
-		u.User = nil
-		text = u.String()
-	}
-	u, err := gitrepo.ParseURL(text)
-	if err != nil {
-		return ""
-	}
-	return u.Repository()
-}
+func (s source) repository() string { return applier.Repository(s.RepoURL) }
 
 func (s source) folder() string { return path.Join(".", strings.TrimLeft(s.Path, "/")) }
 

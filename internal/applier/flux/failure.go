@@ -11,27 +11,19 @@ import (
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"backflow.dev/backflow/internal/applier"
 )
 
-// maxMessage is how much is quoted of a message, which may have 20,000 bytes.
-const maxMessage = 1000
-
+// These differ between two runs that fail for one cause.
 var (
-	credentials = regexp.MustCompile(`://[^/\s]*@`)
-	// These differ between two runs that fail for one cause.
 	workFolder = regexp.MustCompile(`[^\s'"]*/kustomization-\d+`)
 	elapsed    = regexp.MustCompile(` after (?:[\d.]+(?:h|ms|m|s|µs|ns))+`)
 )
 
 // quote makes one of Flux's messages safe to show, and the same for each retry.
 func quote(message string) string {
-	message = credentials.ReplaceAllLiteralString(message, "://")
-	message = workFolder.ReplaceAllLiteralString(message, ".")
-	message = elapsed.ReplaceAllLiteralString(message, "")
-	if len(message) > maxMessage {
-		message = strings.ToValidUTF8(message[:maxMessage], "") + "..."
-	}
-	return message
+	return applier.Quote(elapsed.ReplaceAllLiteralString(workFolder.ReplaceAllLiteralString(message, "."), ""))
 }
 
 // fetchFailure is why the source's last fetch failed, or empty.

@@ -7,6 +7,8 @@ import (
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"backflow.dev/backflow/internal/applier"
 )
 
 func TestRunFailure(t *testing.T) {
@@ -58,7 +60,7 @@ func TestAFailedFetchStaysThroughARetry(t *testing.T) {
 }
 
 func TestALongMessageIsCut(t *testing.T) {
-	if got := quote("x" + strings.Repeat("é", 10000)); len(got) > maxMessage+3 || !utf8.ValidString(got) {
+	if got := quote("x" + strings.Repeat("é", 10000)); len(got) > applier.MaxQuote+3 || !utf8.ValidString(got) {
 		t.Errorf("got %d bytes that end in %q", len(got), got[len(got)-8:])
 	}
 }

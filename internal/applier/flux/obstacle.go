@@ -3,13 +3,11 @@ package flux
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"strings"
 
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 
 	"backflow.dev/backflow/internal/applier"
-	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/mirror"
 )
 
@@ -36,7 +34,7 @@ func (v view) mismatch(branch applier.Branch) *mirror.Obstacle {
 		return obstacle(mirror.ApplierMismatch, "the source of %s is of kind %s; point its spec.sourceRef at a GitRepository for %s",
 			v.name(), spec.SourceRef.Kind, branch.URL.Repository())
 	}
-	if got, want := repository(v.source.Spec.URL), branch.URL.Repository(); got != want {
+	if got, want := applier.Repository(v.source.Spec.URL), branch.URL.Repository(); got != want {
 		if got == "" || strings.Contains(got, "@") { // a password with a slash in it reads as a port and a path
 			got = "another URL"
 		}
@@ -51,19 +49,6 @@ func (v view) mismatch(branch applier.Branch) *mirror.Obstacle {
 		return obstacle(mirror.ApplierMismatch, "%s follows branch %s, not %s; correct its spec.ref, or the GitBranch", v.sourceName(), followed, branch.Name)
 	}
 	return nil
-}
-
-// repository returns the key of a URL that may have a password, or nothing for a bad URL.
-func repository(text string) string {
-	if parsed, err := url.Parse(text); err == nil && parsed.User != nil {
-		parsed.User = nil
-		text = parsed.String()
-	}
-	remote, err := gitrepo.ParseURL(text)
-	if err != nil {
-		return ""
-	}
-	return remote.Repository()
 }
 
 // follows returns the branch, or else the field that pins the source. The order is Flux's.

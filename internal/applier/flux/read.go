@@ -72,7 +72,7 @@ func (v view) digest(vars *variables) (string, error) {
 	parts.Kustomization.Suspend, parts.Kustomization.Interval, parts.Kustomization.RetryInterval = false, metav1.Duration{}, nil
 	if v.source != nil {
 		parts.Source = v.source.Spec
-		parts.Source.Suspend, parts.Source.Interval, parts.Source.URL = false, metav1.Duration{}, repository(v.source.Spec.URL)
+		parts.Source.Suspend, parts.Source.Interval, parts.Source.URL = false, metav1.Duration{}, applier.Repository(v.source.Spec.URL)
 	}
 	if vars != nil {
 		parts.Variables, parts.Partial = vars.public, vars.Partial

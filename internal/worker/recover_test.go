@@ -1,0 +1,43 @@
+package worker
+
+import (
+	"slices"
+	"testing"
+
+	"backflow.dev/backflow/internal/folder"
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
+)
+
+func TestARestartLearnsWhichDocumentsOthersAdded(t *testing.T) {
+	document := func(name string) gitrepo.Change {
+		return gitrepo.Change{Path: "apps/" + name + ".yaml", Content: []byte("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: " + name + ", namespace: shop}\n")}
+	}
+	w := writerWith(t, "apps/restored.yaml", string(document("restored").Content))
+	backflow := object.Author{Email: "backflow@example.org"}
+	commit := func(email string, change gitrepo.Change) {
+		who := gitrepo.Signature{Email: email}
+		var err error
+		if w.at, err = w.repo.Commit(w.at, []gitrepo.Change{change}, gitrepo.CommitInfo{Author: who, Committer: who, Message: "Edit\n\nBackflow-Author: unknown"}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	commit("ada@example.org", document("earlier"))
+	j := job{
+		branch: Branch{Committer: backflow}, fetch: &mirror.Fetch{Recover: map[mirror.TargetID]mirror.Revision{"shop": revision(w.at)}},
+		targets: map[mirror.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps", Applier: object.Applier{Tool: object.Flux}}}},
+	}
+	commit("ada@example.org", gitrepo.Change{Path: "apps/restored.yaml", Remove: true})
+	commit(backflow.Email, document("mirrored"))
+	commit("ada@example.org", document("restored"))
+	commit("ada@example.org", gitrepo.Change{Path: "README.md", Content: []byte("Shop\n")})
+
+	var result mirror.Fetched
+	if err := w.recover(t.Context(), j, gitrepo.Tip{Commit: w.at, Exists: true}, &result); err != nil {
+		t.Fatal(err)
+	}
+	if got, want := result.Added["shop"], []object.ID{{Kind: "ConfigMap", Namespace: "shop", Name: "restored"}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
