@@ -21,6 +21,8 @@ type applier struct {
 	spec    string
 	start   func(context.Context, *cluster.Cluster, io.Writer) (stopper, error)
 	objects func(gitops.Remote) []*unstructured.Unstructured
+	// prunesInForeground says that it needs the garbage collector, which Go cannot install.
+	prunesInForeground bool
 }
 
 type stopper interface{ Stop() error }
@@ -33,7 +35,7 @@ func applierNamed(name string) (*applier, error) {
 		return &applier{name: "Flux", spec: "{kind: Kustomization, name: shop}", start: startFlux, objects: fluxObjects}, nil
 	case "argocd":
 		spec := fmt.Sprintf("{kind: Application, name: shop, namespace: %s}", gitops.ArgoNamespace)
-		return &applier{name: "Argo CD", spec: spec, start: startArgoCD, objects: argoObjects}, nil
+		return &applier{name: "Argo CD", spec: spec, start: startArgoCD, objects: argoObjects, prunesInForeground: true}, nil
 	default:
 		return nil, fmt.Errorf("--applier is %q; use flux or argocd", name)
 	}
@@ -60,7 +62,7 @@ func argoObjects(remote gitops.Remote) []*unstructured.Unstructured {
 	return []*unstructured.Unstructured{app}
 }
 
-// startGarbageCollector lets a prune in the foreground end, as Argo CD's are.
+// startGarbageCollector lets a prune in the foreground end.
 func startGarbageCollector(ctx context.Context, c *cluster.Cluster, log io.Writer) (*cluster.Process, error) {
 	if err := gitops.Install(ctx, log, gitops.ControllerManager); err != nil {
 		return nil, err

@@ -113,8 +113,10 @@ func (w *world) startCluster(ctx context.Context, s screen) (err error) {
 }
 
 func (w *world) startApplier(ctx context.Context, s screen) (err error) {
-	if w.collector, err = startGarbageCollector(ctx, w.cluster, s.out); err != nil {
-		return err
+	if w.applier.prunesInForeground {
+		if w.collector, err = startGarbageCollector(ctx, w.cluster, s.out); err != nil {
+			return err
+		}
 	}
 	controllers, err := w.applier.start(ctx, w.cluster, s.out)
 	if err == nil {
