@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
@@ -122,7 +123,8 @@ func phaseOutcome(id object.Applier, s *mirror.ApplyStatus) outcome {
 	case mirror.ApplyHeld:
 		return because(progressing, v1alpha1.ReasonApplierHeld, "%s is not asked to apply until %s", id, holdEnd(s.Held))
 	case mirror.ApplyFailing:
-		return because(retrying, v1alpha1.ReasonApplierFailing, "%s is failing, and edits may not stay live until that is corrected: %s", id, s.Failure)
+		return because(retrying, v1alpha1.ReasonApplierFailing,
+			"%s is failing, and edits may not stay live until that is corrected: %s", id, strings.TrimPrefix(s.Failure, id.String()+": "))
 	case mirror.ApplyUnfollowed:
 		return because(stalled, v1alpha1.ReasonApplierMismatch,
 			"%s does not report the branch's commits, and is not asked again; check that it follows the branch by name", id)

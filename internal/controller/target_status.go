@@ -90,6 +90,9 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 		return r.pause
 	case s.FetchErr != nil || s.PushErr != nil:
 		return gitFailure(s.FetchErr, s.PushErr)
+	case s.Stalled && s.Apply != nil && s.Apply.Phase == mirror.ApplyObstructed && s.Apply.Obstacle.Kind != mirror.ApplierSuspended:
+		render.message = applied.message + ". Mend that first, since its variables may explain this: " + render.message
+		return render
 	case s.Stalled:
 		return render
 	case streams.phase != ready:
@@ -109,6 +112,9 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 	}
 	if applied.failing() {
 		message += "; it is not being applied (see Applied)"
+	}
+	if s.Keeper != "" {
+		message += fmt.Sprintf("; %s manages its objects and may undo edits, so name it in spec.applier", s.Keeper)
 	}
 	if s.CursorErr != nil {
 		message += "; a restart may miss deletions: " + s.CursorErr.Error()

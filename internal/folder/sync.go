@@ -49,6 +49,9 @@ func (f *Folder) Sync(files Files, changed []string) (Update, error) {
 	return Update{Touched: true, Removed: f.gone(lost)}, nil
 }
 
+// Broken reports whether the folder as a whole cannot be built.
+func (f *Folder) Broken() bool { return f.broken != nil }
+
 // Reads reports whether changes to some paths of the repository may affect what the folder renders.
 func (f *Folder) Reads(changed []string) bool {
 	return slices.ContainsFunc(changed, func(name string) bool {

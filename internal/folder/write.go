@@ -38,6 +38,7 @@ func (f *Folder) edit(e object.Edit, vet func(*change)) mirror.Verdict {
 		f.carryOut(changes)
 		f.record(changes, &v)
 	}
+	v.Elsewhere = !f.config.Applier.IsZero() && (v.Elsewhere || f.renderedID(e.After.ID) != e.After.ID)
 	return v
 }
 

@@ -40,6 +40,17 @@ type coverage struct {
 	window    applyWindow
 	// doubts counts the withheld changes that a person may have made, since the last [Resnapshot].
 	doubts int
+	// keeper is a tool that was found to manage an edited object, while the target names no applier.
+	keeper object.Tool
+}
+
+func (t *target) noteKeeper(o *object.Object) {
+	if t.applier != nil || t.keeper != "" {
+		return
+	}
+	if tool := object.Tool(o.ManagedBy()); tool == object.Flux || tool == object.ArgoCD {
+		t.keeper = tool
+	}
 }
 
 // awaitsApplier keeps the streams closed: what the applier had applied must be

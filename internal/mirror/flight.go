@@ -221,8 +221,12 @@ func (m *Machine) editsLanded(commit plannedCommit, verdicts []Verdict) {
 		}
 		if !written || v.Elsewhere || len(v.Refused) > 0 {
 			e.intent.forfeit()
-		} else if v.Changed && e.edit.Before == nil {
+		}
+		if v.Changed && (e.edit.Before == nil || v.Elsewhere) {
 			c.target.noteAhead()
+		}
+		if v.Changed && !e.deletion() {
+			c.target.noteKeeper(e.edit.After)
 		}
 		if e.deferred || e.overtaken && v.Changed {
 			c.owe()

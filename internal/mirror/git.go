@@ -136,7 +136,8 @@ func (in Fetched) apply(m *Machine) {
 		if removed, touched := in.Touched[t.id]; touched {
 			m.folderChanged(t, removed)
 		}
-		if in.Rewritten { // our own commits may have gone with the old history
+		// Our own commits may have gone with the old history. A fault is measured before an edit meets it.
+		if in.Rewritten || slices.Contains(in.Broken, t.id) && !t.has((*collection).pending) {
 			for _, c := range t.collections {
 				m.requestSnapshot(c)
 			}

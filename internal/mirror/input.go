@@ -115,6 +115,8 @@ type Fetched struct {
 	// Touched has the targets whose folders a foreign commit changed, each with
 	// the documents that it removed.
 	Touched map[TargetID][]object.ID
+	// Broken has those of them whose folders no longer build.
+	Broken []TargetID
 	// Rewritten says that the branch no longer contains its former head.
 	Rewritten bool
 	// Folders says whether the folder exists, for the targets that have an applier.
@@ -164,7 +166,8 @@ type Verdict struct {
 	// Diverged is what the render cannot account for. For anything but a
 	// snapshot it can only be the folder as a whole.
 	Diverged []Problem
-	// Elsewhere is set for an edit of an object whose manifest is not in the folder, and never will be.
+	// Elsewhere is set for an edit of an object that no apply of the folder will write: its
+	// manifest is in another place, or its generator now gives another name.
 	Elsewhere bool
 	// Replaced names the fields where an edit overrode a foreign commit.
 	Replaced []string

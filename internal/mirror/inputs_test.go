@@ -193,7 +193,9 @@ func (s *session) fetched(c *command, request mirror.Fetch) mirror.Fetched {
 	if touched := mirror.TargetID(c.option("touched", "")); touched != "" {
 		in.Touched = map[mirror.TargetID][]object.ID{touched: idsOf(c.list("removed"))}
 		s.head = s.newRevision(commit{parent: s.head, touched: []mirror.TargetID{touched}, foreign: true})
-		delete(s.missing, touched)
+		if delete(s.missing, touched); c.flag("broken") {
+			in.Broken = append(in.Broken, touched)
+		}
 	}
 	if c.flag("moved") || in.Rewritten && s.head == "" {
 		s.head = s.newRevision(commit{parent: s.head, foreign: true})

@@ -1,6 +1,10 @@
 package mirror
 
-import "time"
+import (
+	"time"
+
+	"backflow.dev/backflow/internal/object"
+)
 
 // BranchStatus is what the machine knows of the remote.
 type BranchStatus struct {
@@ -61,6 +65,8 @@ type TargetStatus struct {
 	SweepErr error
 	// Apply is nil without an applier.
 	Apply *ApplyStatus
+	// Keeper is then the tool, if any, that manages an object whose edit was committed.
+	Keeper object.Tool
 }
 
 // Target returns a target's status, or false if it is not being mirrored.
@@ -71,7 +77,7 @@ func (m *Machine) Target(id TargetID) (TargetStatus, bool) {
 	}
 	status := TargetStatus{
 		Gate: t.gate(), Stalled: t.stalled(), Held: len(t.hold),
-		LastCommit: t.lastCommit, PendingPrune: t.pendingPrune(), Apply: m.applyStatus(t),
+		LastCommit: t.lastCommit, PendingPrune: t.pendingPrune(), Apply: m.applyStatus(t), Keeper: t.keeper,
 	}
 	status.CatchingUp = t.awaitsApplier()
 	for e := range m.unpushed(t) {

@@ -57,7 +57,7 @@ func (m *Machine) judgeDeletion(e *entry, known *claim, actor object.Writer) boo
 	}
 	switch s, adopted := e.suspicion, a.id.Wrote(last); {
 	case creation == nil && !adopted: // a person's copy, stamp and all
-		s.exposed = a.state.PrunesStrays || a.state.Inventory[last.ID]
+		s.exposed = a.state.PrunesStrays || a.state.Inventory[last.ID] || t.window.unlisted[last.ID]
 		s.fresh = !s.exposed
 	case creation != nil && adopted && !creation.landed: // by a commit from before it was made
 		s.fresh, s.exposed = false, true

@@ -150,6 +150,9 @@ func (c *claim) enter(e *entry) *intent {
 // confront compares a write of the applier with what people want, and reports whether it undid any of that.
 func (c *claim) confront(edit object.Edit) (undid bool) {
 	held, holds := edit.Before.Holds(), edit.After.Holds()
+	if made := c.creation(); made != nil && !made.landed {
+		made.exposed = true // it was adopted by a commit from before it was made
+	}
 	for _, i := range c.intents {
 		for n := range i.values {
 			switch w := &i.values[n]; {

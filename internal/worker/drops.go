@@ -50,7 +50,7 @@ func (w *worker) tellDrops(t *target) {
 	for _, d := range t.untold {
 		t.log.Info("Dropped edits", "reason", string(d.Reason), "edits", d.Edits, "deletions", d.Deletions)
 		w.options.Observer.Warn(t.Name, t.UID, "EditsDropped", fmt.Sprintf(
-			"Dropped %d edits, %d of them deletions (%s); the target's next snapshot brings their outcome to Git", d.Edits, d.Deletions, d.Reason))
+			"Edits dropped: %d, deletions among them: %d (%s); the target's next snapshot brings their outcome to Git", d.Edits, d.Deletions, d.Reason))
 	}
 	t.untold = nil
 }

@@ -84,6 +84,10 @@ func (w *worker) readTarget(id mirror.TargetID) (TargetStatus, bool) {
 	}
 	t.metrics.HeldEdits.Set(float64(status.Held))
 	t.metrics.RetainedDocuments.Set(float64(status.RetainedDocuments))
+	if status.Keeper != "" && t.lastRead.Keeper == "" {
+		w.options.Observer.Warn(t.Name, t.UID, "ApplierNotNamed", fmt.Sprintf(
+			"%s manages an edited object, and its corrections will be committed like edits; name it in spec.applier", status.Keeper))
+	}
 	t.lastRead = status
 	return status, true
 }

@@ -145,6 +145,11 @@ func (w *writer) fetch(ctx context.Context, j job) (mirror.Fetched, error) {
 	result.Touched, w.tip, w.surveys = w.moveFolders(tip.Commit), tip, surveys
 	result.Folders = w.openAppliedFolders(j)
 	result.Standings = w.standings(j)
+	for id := range result.Touched {
+		if f := w.folders[id]; f != nil && f.Broken() {
+			result.Broken = append(result.Broken, id)
+		}
+	}
 	return result, nil
 }
 

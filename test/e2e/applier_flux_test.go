@@ -4,9 +4,12 @@ package e2e_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/rand"
 
@@ -69,8 +72,10 @@ func (fluxCD) stories() map[string]func(*shop) {
 		s.Patch("source.toolkit.fluxcd.io/v1 GitRepository/"+s.Namespace, format, args...)
 	}
 	return map[string]func(*shop){
-		"VariablesStayTokens": variablesStayTokens,
-		"SecretsAreDecrypted": secretsAreDecrypted,
+		"VariablesStayTokens":        variablesStayTokens,
+		"SecretsAreDecrypted":        secretsAreDecrypted,
+		"AGeneratedObjectIsReplaced": aGeneratedObjectIsReplaced,
+		"AnUnnamedApplierIsNoticed":  anUnnamedApplierIsNoticed,
 		"ASuspendedApplierIsNamed": fault{
 			cause: func(s *shop) { s.patchApplier("spec: {suspend: true}") },
 			mend:  func(s *shop) { s.patchApplier("spec: {suspend: false}") },
@@ -93,6 +98,47 @@ func (fluxCD) stories() map[string]func(*shop) {
 		}.story,
 		"AnotherPathIsNamed": anotherPathIsNamed("spec: {path: %s}"),
 	}
+}
+
+func aGeneratedObjectIsReplaced(s *shop) {
+	seeded := s.Commit(map[string]string{"apps/shop/kustomization.yaml": "configMapGenerator:\n- name: flags\n  literals:\n  - value=one\n"})
+	s.install(s.applier)
+	generation := func(want string) (name string) {
+		s.Eventually(func() error {
+			live := s.live()
+			for name = range live {
+				if len(live) == 1 && live[name] == want {
+					return nil
+				}
+			}
+			return fmt.Errorf("the cluster has %v", live)
+		})
+		return name
+	}
+	first := generation("one")
+	s.mirror(values{first: "one"}, "")
+	s.set(first, "two")
+	s.Eventually(func() error {
+		if generation("two") == first {
+			return errors.New("it has not been replaced")
+		}
+		return nil
+	})
+	s.settle(s.live())
+	s.expectQuiet()
+	s.Must(s.checkApplied())
+	s.expectCommits(seeded, "flags")
+}
+
+func anUnnamedApplierIsNoticed(s *shop) {
+	s.seed(values{"a": "one"})
+	s.install(s.applier)
+	s.waitLive(values{"a": "one"})
+	s.Mirror("", "{path: apps/shop}")
+	s.objects = append(s.objects, s.Ref(scenario.Target))
+	s.set("a", "two")
+	s.WaitEvent("ApplierNotNamed", "Flux")
+	s.WaitCondition(scenario.Target, v1alpha1.ConditionReady, metav1.ConditionTrue, "name it in spec.applier")
 }
 
 func variablesStayTokens(s *shop) {

@@ -109,7 +109,7 @@ func TestAHoldThatTimesOutIsCountedAndMadeUpFor(t *testing.T) {
 	s.WaitStatus(scenario.Target, func(st v1alpha1.GitTargetStatus) bool { return st.HeldEdits == 5 })
 	s.Patch(scenario.Target, "spec: {fidelity: {holdTimeout: 2s}}")
 	waitDropped(s, "render_fidelity_pending", 5)
-	s.WaitEvent("EditsDropped", "5 edits, 2 of them deletions")
+	s.WaitEvent("EditsDropped", "dropped: 5, deletions among them: 2")
 	s.WaitStatus(scenario.Target, func(st v1alpha1.GitTargetStatus) bool {
 		return len(st.Dropped) == 1 && st.Dropped[0].Reason == "render_fidelity_pending" && st.Dropped[0].Edits == 5 && st.Dropped[0].Deletions == 2
 	})

@@ -138,6 +138,11 @@ func (w *world) fetch(request *mirror.Fetch) mirror.Fetched {
 		in.Touched, in.Rewritten = r.tree().touched(&r.commits[w.known].tree), !r.contains(w.known)
 	}
 	for t := range tenant(numTargets) {
+		if _, touched := in.Touched[t.id()]; touched && r.tree().broken[t] {
+			in.Broken = append(in.Broken, t.id())
+		}
+	}
+	for t := range tenant(numTargets) {
 		since, asked := request.Recover[t.id()]
 		for c := r.tip; asked && c != 0 && c != number(since); c = r.commits[c].parent {
 			for _, covered := range r.commits[c].covers {

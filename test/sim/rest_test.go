@@ -1,6 +1,10 @@
 package sim
 
-import "backflow.dev/backflow/internal/mirror"
+import (
+	"slices"
+
+	"backflow.dev/backflow/internal/mirror"
+)
 
 // finishApplied stops the faults and the appliers' own timers, so that whatever
 // is put back was asked for. Then they run again, and must change nothing in Git.
@@ -76,6 +80,8 @@ func (w *world) checkWords() {
 				violate("the edit at version %d of %v is not in Git", word.after.version, o)
 			case !word.after.exists && !w.applierOf(o.tenant()).prunes:
 				w.referee.reached["brought back for good"]++
+			case !word.after.exists && slices.Contains(w.applyStatus(o.tenant()).Objects, o.id()) && !w.applierOf(o.tenant()).inventory[o]:
+				w.referee.reached["left out of the inventory, and named"]++
 			default:
 				violate("the edit at version %d of %v is in Git and not live", word.after.version, o)
 			}
