@@ -38,10 +38,19 @@ func TestRivalsShareAProbeAndNoneWaitsForIt(t *testing.T) {
 			t.Fatalf("%s: got %v, %v", when, refusal, err)
 		}
 	}
+	nextWoken := func() (asker types.NamespacedName) {
+		t.Helper()
+		select {
+		case asker = <-woken:
+		case <-time.After(4 * probeTimeout):
+			t.Fatal("an asker is not woken")
+		}
+		return asker
+	}
 	expect("at first", a, nil, errProbing)
 	expect("for a rival", b, nil, errProbing)
 	answer <- struct{}{}
-	if first, second := <-woken, <-woken; first == second || requests.Load() != 1 {
+	if first, second := nextWoken(), nextWoken(); first == second || requests.Load() != 1 {
 		t.Errorf("%s and %s were woken after %d requests", first, second, requests.Load())
 	}
 	expect("after the answer", b, gitrepo.ErrDenied, nil)
@@ -49,7 +58,7 @@ func TestRivalsShareAProbeAndNoneWaitsForIt(t *testing.T) {
 	p.known[a].at = time.Now().Add(-probeInterval)
 	expect("during a renewal", b, gitrepo.ErrDenied, nil)
 	answer <- struct{}{}
-	<-woken
+	nextWoken()
 	remote.Branch = "other"
 	expect("for another remote", b, nil, errProbing)
 }
