@@ -49,6 +49,11 @@ func TestEachChartValueHasItsEffect(t *testing.T) {
 		return strings.Join(strings.Fields(out), " ")
 	}
 	defaults := render("")
+	for _, safeguard := range []string{"--leader-elect", "--implicit-local-provider=false", "name: GOMEMLIMIT", "allowSecrets: false"} {
+		if !strings.Contains(defaults, safeguard) {
+			t.Errorf("the defaults lack %q", safeguard)
+		}
+	}
 	for values, phrases := range effects {
 		rendered := render(values)
 		for _, phrase := range phrases {
