@@ -49,7 +49,9 @@ spec:
 		r := flux()
 		equal(t, "problems", r.edit(state, c.liveFrom, c.liveTo), nil)
 		r.expect(before.replace("app/a.yaml", c.from, c.to))
-		equal(t, "replaced", r.plan.Objects[0].Replaced, nil)
+		for _, o := range r.plan.Objects {
+			equal(t, "replaced", o.Replaced, nil)
+		}
 	}
 
 	r := flux()
