@@ -10,7 +10,13 @@ import (
 // document is the holder of a field that the object's source has, or has room for.
 func (e *fieldEdit) document() []holder {
 	source := e.in.Source
-	steps, present := e.Path.Resolve(source.Fields)
+	at := slices.Clone(e.Path)
+	for depth, step := range at {
+		if node, _ := at[:depth].Get(source.Fields); step.Item == nil {
+			at[depth].Key = e.writtenKey(asMap(node), depth)
+		}
+	}
+	steps, present := at.Resolve(source.Fields)
 	rest := e.Path[len(steps):max(len(steps), len(e.Path)-1)]
 	if source.Fields == nil || !present && e.Op == object.Remove || slices.ContainsFunc(rest, func(s object.Step) bool { return s.Item != nil }) {
 		return nil
@@ -24,7 +30,7 @@ func (e *fieldEdit) document() []holder {
 			})
 		},
 		yields: func(depth int) bool {
-			value, present := e.Path[:depth].Get(source.Fields)
+			value, present := at[:depth].Get(source.Fields)
 			return e.isWanted(depth, value, present)
 		},
 	}}
@@ -39,11 +45,12 @@ func (e *fieldEdit) graft(node any, depth int) any {
 	want, wanted := e.want(depth + 1)
 	if step.Item == nil {
 		m := asMap(node)
+		key := e.writtenKey(m, depth)
 		if wanted {
-			m[step.Key] = e.graft(m[step.Key], depth+1)
+			m[key] = e.graft(m[key], depth+1)
 		}
-		if !wanted || isHollow(m[step.Key]) && !isHollow(want) {
-			delete(m, step.Key)
+		if !wanted || isHollow(m[key]) && !isHollow(want) {
+			delete(m, key)
 		}
 		return m
 	}
@@ -57,6 +64,18 @@ func (e *fieldEdit) graft(node any, depth int) any {
 		list = slices.Insert(list, e.insertionPoint(list, depth), e.carryAt(nil, depth+1))
 	}
 	return append([]any{}, list...)
+}
+
+// writtenKey returns the key at a depth of the path as a source's map has it.
+// To kustomize an unquoted y is a string, but files are edited as kubectl reads them.
+func (e *fieldEdit) writtenKey(source object.Fields, depth int) string {
+	key := e.Path[depth].Key
+	_, rendered := e.have(depth + 1)
+	_, written := source[key]
+	if _, asBoolean := source[booleanKey(key)]; asBoolean && rendered && !written {
+		return booleanKey(key)
+	}
+	return key
 }
 
 // insertionPoint is after the nearest item that precedes the new one in the goal.
