@@ -32,8 +32,8 @@ func TestWhatHasItsManifestElsewhereGetsNoDocument(t *testing.T) {
 			others = append(others, live(t, marked, "hook", "argocd.argoproj.io/hook: PreSync"))
 		}
 		for _, o := range others {
-			equal(t, "creation of "+o.ID.Name, a.add(o), mirror.Verdict{})
-			equal(t, "edit of "+o.ID.Name, a.Edit(object.Edit{ID: o.ID, Before: configMap(t, o.ID.Name, "old"), After: o}), mirror.Verdict{})
+			equal(t, "creation of "+o.ID.Name, a.add(o), mirror.Verdict{Elsewhere: true})
+			equal(t, "edit of "+o.ID.Name, a.Edit(object.Edit{ID: o.ID, Before: configMap(t, o.ID.Name, "old"), After: o}), mirror.Verdict{Elsewhere: true})
 		}
 		v := a.snapshot(append(others, a.state(t, "a", "p: one"), a.state(t, "beside", "p: one"))...)
 		equal(t, "snapshot", v, mirror.Verdict{Documents: 1, Kept: configMaps("beside")})
