@@ -92,7 +92,7 @@ func (r *referee) revertible(e *event, was document, commit mirror.Commit) excus
 // retraceable says why Git may go back from a word to an earlier one, or is empty.
 func (r *referee) retraceable(w *word) excuse {
 	switch life := r.life(w.thing); {
-	case w.excuse == doubted:
+	case w.withheld:
 		return doubted
 	case w.life != life:
 		return unseen

@@ -41,6 +41,8 @@ type word struct {
 	moribund bool
 	// undoes is set if it takes a field back to what it was before the last edit.
 	undoes bool
+	// withheld is set if the machine reported it as a doubt, even if a later word had replaced it by then.
+	withheld bool
 	excuse excuse
 }
 
@@ -165,6 +167,9 @@ func (r *referee) effect(effect mirror.Effect) {
 		}
 	case mirror.Withheld:
 		r.reached["withheld as "+string(e.Reason)]++
+		if w := r.words[r.arriving]; w != nil && w.thing == thingOf(e.Object) && e.Reason == mirror.SuspectAmbiguous {
+			w.withheld = true
+		}
 		if e.Reason == mirror.SuspectAmbiguous || e.Reason == mirror.SuspectCascade {
 			r.excuse(thingOf(e.Object), doubted, func(w *word) bool {
 				return w.after.version == r.arriving || w.life != 0 && !w.after.exists
