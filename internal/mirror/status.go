@@ -69,7 +69,7 @@ type TargetStatus struct {
 	Keeper object.Tool
 }
 
-// Target returns a target's status, or false if it is not being mirrored.
+// Target returns a target's status, which the caller may change, or false if it is not being mirrored.
 func (m *Machine) Target(id TargetID) (TargetStatus, bool) {
 	t := m.target(id)
 	if t == nil || t.removed {

@@ -36,8 +36,10 @@ func (w *worker) countDrop(d mirror.Dropped) {
 	})
 	t.drops = tally(t.drops, d)
 	if d.Problem != nil {
-		t.log.Info("Refused an edit", "problem", d.Problem.String())
-		w.options.Observer.Warn(t.Name, t.UID, "EditRefused", d.Problem.String())
+		problem := *d.Problem
+		problem.Object = t.context.Conceal(problem.Object)
+		t.log.Info("Refused an edit", "problem", problem.String())
+		w.options.Observer.Warn(t.Name, t.UID, "EditRefused", problem.String())
 		return
 	}
 	// A stalled target drops edit by edit, so a run of drops is told with the status.

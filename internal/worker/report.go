@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
 )
 
 const (
@@ -72,6 +73,7 @@ func (w *worker) readTarget(id mirror.TargetID) (TargetStatus, bool) {
 	}
 	branch := w.machine.Branch()
 	t := w.targets[id]
+	t.conceal(&machine)
 	if t.firstHead == "" && machine.Gate == mirror.GateOpen {
 		t.firstHead = branch.Head
 	}
@@ -90,6 +92,24 @@ func (w *worker) readTarget(id mirror.TargetID) (TargetStatus, bool) {
 	}
 	t.lastRead = status
 	return status, true
+}
+
+// conceal takes the values of secret variables out of the names in a status.
+func (t *target) conceal(s *mirror.TargetStatus) {
+	for _, problems := range [][]mirror.Problem{s.Refusals, s.Divergences} {
+		for i := range problems {
+			problems[i].Object = t.context.Conceal(problems[i].Object)
+		}
+	}
+	lists := [][]object.ID{s.PendingPrune.Objects}
+	if s.Apply != nil {
+		lists = append(lists, s.Apply.Objects)
+	}
+	for _, ids := range lists {
+		for i := range ids {
+			ids[i] = t.context.Conceal(ids[i])
+		}
+	}
 }
 
 // reportResult counts each failure of Git, and logs it unless it is a repeat.
@@ -135,6 +155,7 @@ func (w *worker) countHold(f *follower, reason mirror.HoldReason) {
 
 func (w *worker) reportWithheld(e mirror.Withheld) {
 	t := w.targets[e.Target]
+	e.Object = t.context.Conceal(e.Object)
 	t.metrics.Withheld[e.Reason].Inc()
 	log := t.log.WithValues("object", e.Object.String(), "reason", string(e.Reason))
 	switch e.Reason {
