@@ -322,9 +322,9 @@ func otherDefault(field string, parent Fields) any {
 		return 8
 	case "QueuingConfiguration.queueLengthLimit":
 		return 50
-	case "ExactDeviceRequest.allocationMode", "DeviceSubRequest.allocationMode":
+	case "DeviceRequest.allocationMode", "ExactDeviceRequest.allocationMode", "DeviceSubRequest.allocationMode":
 		return "ExactCount"
-	case "ExactDeviceRequest.count", "DeviceSubRequest.count":
+	case "DeviceRequest.count", "ExactDeviceRequest.count", "DeviceSubRequest.count":
 		return 1
 	}
 	return nil

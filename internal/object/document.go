@@ -26,8 +26,11 @@ func (rd *reading) ignoredCreators() (creators []*writer) {
 	search := func(section *field, at place) {
 		parent, _ := section.value.(Fields)
 		for key, f := range section.fields {
+			if !f.claims.ignored() {
+				continue
+			}
 			next := at.field(key)
-			if next.excluded || isReplicaCount(next) || !f.claims.ignored() {
+			if next.excluded || rd.isReplicaCount(next) {
 				continue
 			}
 			standard := rd.defaultOf(at.schema, parent, key)

@@ -63,6 +63,13 @@ func TestCRDIsItsOwnDocument(t *testing.T) {
 	r := place(t, manifests(t, "crd.yaml")[0])
 	wantFields(t, "document", r.manifest, rules.Document(r.get()))
 	wantMerge(t, rules, r.manifest, nil, r.get())
+
+	// An empty value says something here, so its absence does too.
+	for _, more := range [][2]string{{`"color":{`, `"color":{"default":{},`}, {`"weights":{`, `"weights":{"default":[],`}} {
+		merged, err := rules.Merge(parse(t, edited(string(encode(t, r.manifest)), more[0], more[1])), nil, r.get())
+		check(t, err)
+		wantFields(t, "a document with "+more[1], r.manifest, merged.Fields)
+	}
 }
 
 func TestSchemaFromCRDAgreesWithOpenAPI(t *testing.T) {

@@ -1,7 +1,6 @@
 package object
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 )
@@ -36,25 +35,24 @@ type Edit struct {
 // changed. An object that stops being mirrored has not been deleted.
 func (r *Rules) Edit(before, after *Object) (Edit, bool) {
 	switch {
-	case after == nil:
-		if before == nil || !r.Mirrors(before) {
+	case before != nil && after != nil && before.SameContent(after):
+		return Edit{}, false
+	case before == nil || !r.Mirrors(before):
+		if after == nil || !r.Mirrors(after) {
 			return Edit{}, false
 		}
+		return r.Entry(before, after), true
+	case after == nil:
 		return Edit{ID: before.ID, Before: before, ResourceVersion: before.ResourceVersion}, true
-	case before != nil && bytes.Equal(before.content, after.content), !r.Mirrors(after):
+	case !r.admits(after):
 		return Edit{}, false
 	}
-	if before == nil || !r.Mirrors(before) && !r.writtenByIgnored(before) {
-		return r.Entry(before, after), true
-	}
-	edit := Edit{ID: after.ID, After: after, ResourceVersion: after.ResourceVersion}
+	// To take the last field of one's own off an ignored manager's object is still an edit.
+	edit := Edit{ID: after.ID, Before: before, After: after, ResourceVersion: after.ResourceVersion}
 	was, is := r.read(before), r.read(after)
 	moves := movesBetween(was.top, is.top, nil, is.at.schema)
 	if len(moves) == 0 {
 		return Edit{}, false
-	}
-	if r.Mirrors(before) {
-		edit.Before = before
 	}
 	edit.Manager, edit.Trace = managerOf(moves, was, is), r.traceMoves(moves, after, was, is)
 	return edit, true
@@ -62,6 +60,9 @@ func (r *Rules) Edit(before, after *Object) (Edit, bool) {
 
 // Entry returns the edit of an object that is new, or with a state before, new in scope.
 func (r *Rules) Entry(before, after *Object) Edit {
+	if before != nil && before.pared {
+		before = after // only its controller is known to have gone
+	}
 	return Edit{
 		ID: after.ID, After: after, ResourceVersion: after.ResourceVersion, Trace: r.trace(before, after),
 		Manager: soleManager(r.writers(after), func(*writer) bool { return true }),

@@ -81,6 +81,7 @@ func TestAutoscalersAndPeople(t *testing.T) {
 			h.edit(h.scale("kubectl", 4), "kubectl", `set spec.replicas 3 4`)
 			h.quiet(h.scale("kube-controller-manager", 2))
 			h.quiet(h.scale("keda", 1))
+			h.quiet(h.scale("vpa-recommender", 7))
 		})
 	}
 }
@@ -315,29 +316,5 @@ func TestOptingOutIsNoDeletion(t *testing.T) {
 	back := h.patch("bob", `{metadata: {annotations: null}}`)
 	if edit, ok := h.rules.Edit(out, back); !ok || edit.Before != nil || edit.After != back {
 		t.Errorf("opting in again = %+v, %t; want an object that is new in scope", edit, ok)
-	}
-}
-
-func BenchmarkEdit(b *testing.B) {
-	rules := rules(b, object.Ignore{})
-	r := place(b, parse(b, deployment))
-	first := r.create("alice", r.manifest)
-	status := r.patch("kube-controller-manager", `{status: {replicas: 3}}`, "status")
-	scaled := r.patch("bob", `{spec: {replicas: 5}}`)
-	raw := r.raw()
-	for name, run := range map[string]func(){
-		"decode":      func() { r.decode(raw) },
-		"mirrors":     func() { rules.Mirrors(scaled) },
-		"status only": func() { rules.Edit(first, status) },
-		"edit":        func() { rules.Edit(status, scaled) },
-		"document":    func() { rules.Document(scaled) },
-		"merge":       func() { _, err := rules.Merge(r.manifest, status, scaled); check(b, err) },
-	} {
-		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				run()
-			}
-		})
 	}
 }

@@ -208,7 +208,10 @@ func (m merger) mergeFields(doc Fields, before, after *field, at place) Fields {
 	maps.Copy(out, doc)
 	was, is := before.children(), after.children()
 	for key, value := range doc {
-		store(out, key, m.merge(value, was[key], is[key], at.field(key)))
+		translated := value == nil && is[key] != nil && saysOtherwise(at.schema, doc, key, is[key].value)
+		if !translated && (was[key] != nil || !gatedOff(at.schema, after, key)) {
+			store(out, key, m.merge(value, was[key], is[key], at.field(key)))
+		}
 	}
 	for key, live := range is {
 		if _, ok := doc[key]; !ok && !saysOtherwise(at.schema, doc, key, live.value) {

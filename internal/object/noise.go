@@ -16,6 +16,8 @@ const (
 type noise struct {
 	when   func(*Object) bool
 	fields []string
+	// keys, if set, narrow each of the fields to these within it.
+	keys []string
 }
 
 func builtinNoise() []noise {
@@ -33,42 +35,62 @@ func builtinNoise() []noise {
 	namesOwnSecret := func(purpose string) func(*Object) bool {
 		return func(o *Object) bool { return bytes.Contains(o.content, []byte(`"name":"`+o.ID.Name+"-"+purpose+"-")) }
 	}
-	jobLabels := []string{"controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"}
+	selectsItself := func(o *Object) bool { return string(o.content.get("spec", "manualSelector")) != "true" }
+	annotations, labels := []string{"metadata.annotations"}, []string{"metadata.labels"}
 	return []noise{
 		// Identity is the caller's to keep: a document may name its object through an overlay.
 		{fields: []string{"apiVersion", "kind", "status", "applications.argoproj.io:operation"}},
-		{fields: under("metadata", "name", "namespace", "uid", "resourceVersion", "generation", "selfLink",
-			"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "ownerReferences")},
-		{fields: under("metadata.annotations",
-			lastAppliedAnnotation, "meta.helm.sh/*",
-			"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/installation-id", "argocd.argoproj.io/refresh",
-			"kustomize.toolkit.fluxcd.io/checksum", "reconcile.fluxcd.io/*At",
+		{fields: []string{"metadata"}, keys: []string{"name", "namespace", "uid", "resourceVersion", "generation", "selfLink",
+			"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "ownerReferences"}},
+		{fields: annotations, keys: []string{
+			// The records of appliers.
+			lastAppliedAnnotation, "meta.helm.sh/*", "kustomize.toolkit.fluxcd.io/checksum",
+			"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/installation-id",
 			"kapp.k14s.io/identity", "kapp.k14s.io/original*", "config.k8s.io/owning-inventory",
 			"config.kubernetes.io/origin", "alpha.config.kubernetes.io/transformations",
+			"objectset.rio.cattle.io/applied", "objectset.rio.cattle.io/id", "objectset.rio.cattle.io/owner-*",
+			// Requests that hold for one time only.
+			"argocd.argoproj.io/refresh", "argocd.argoproj.io/hydrate", "reconcile.fluxcd.io/*At",
+			"reconcile.backflow.dev/requestedAt", "reconcile.configbutler.ai/requestedAt", "backflow.dev/confirm-prune",
+			// The notes of Kubernetes.
 			"deployment.kubernetes.io/revision*", "deployment.kubernetes.io/*-replicas",
 			"deprecated.daemonset.template.generation", "batch.kubernetes.io/job-tracking",
 			"autoscaling.alpha.kubernetes.io/conditions", "autoscaling.alpha.kubernetes.io/current-metrics",
 			"control-plane.alpha.kubernetes.io/leader", "endpoints.kubernetes.io/*", "kubernetes.io/limit-ranger",
 			"pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller", "pv.kubernetes.io/migrated-to",
-			"volume.*kubernetes.io/storage-provisioner", "volume.kubernetes.io/selected-node",
-			"volume.kubernetes.io/storage-resizer", "cloud.google.com/neg-status")},
-		{fields: under("metadata.labels",
+			"volume.*kubernetes.io/storage-provisioner", "volume.kubernetes.io/selected-node", "volume.kubernetes.io/storage-resizer",
+			// What load balancers and networks report.
+			"cloud.google.com/neg-status", "ingress.kubernetes.io/backends", "ingress.kubernetes.io/*forwarding-rule",
+			"ingress.kubernetes.io/*target-proxy", "ingress.kubernetes.io/*url-map", "ingress.kubernetes.io/ssl-cert",
+			"ingress.kubernetes.io/static-ip", "service.kubernetes.io/*-forwarding-rule*", "service.kubernetes.io/firewall-rule*",
+			"service.kubernetes.io/healthcheck*", "service.kubernetes.io/backend-service", "metallb.*/ip-allocated-from-pool",
+			"cni.projectcalico.org/podIP*", "cni.projectcalico.org/containerID", "k8s.v1.cni.cncf.io/network-status",
+			// The state of other controllers.
+			"notified.notifications.argoproj.io", "rollout.argoproj.io/revision", "rollout.argoproj.io/workload-generation",
+			"argo-rollouts.argoproj.io/managed-by-rollouts", "crossplane.io/external-create-*",
+			"kopf.zalando.org/last-handled-configuration",
+			"field.cattle.io/publicEndpoints", "cattle.io/status", "lifecycle.cattle.io/create.*",
+		}},
+		{fields: labels, keys: []string{
 			"kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace",
 			"helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace",
-			"argocd.argoproj.io/instance", "applyset.kubernetes.io/part-of")},
+			"argocd.argoproj.io/instance", "applyset.kubernetes.io/part-of", "objectset.rio.cattle.io/hash",
+			"velero.io/backup-name", "velero.io/restore-name",
+		}},
 		{fields: []string{
 			"namespaces:metadata.labels.kubernetes.io/metadata.name", "namespaces:spec.finalizers",
+			"services:spec.selector.rollouts-pod-template-hash",
 			"pods:spec.volumes[name=kube-api-access-?????]", "pods:spec.*.*.volumeMounts[name=kube-api-access-?????]",
 			"pods:spec.tolerations[key=node.kubernetes.io/*,tolerationSeconds=300]", "pods:spec.ephemeralContainers",
 		}},
 		// A v1 autoscaler keeps in these what v2 has fields for.
-		{fields: under("horizontalpodautoscalers.v2.autoscaling:metadata.annotations", "autoscaling.alpha.kubernetes.io/*")},
+		{fields: []string{"horizontalpodautoscalers.v2.autoscaling:metadata.annotations.autoscaling.alpha.kubernetes.io/*"}},
 		{when: namesOwnSecret("token"), fields: []string{"serviceaccounts:secrets[name=*-token-?????]"}},
 		{when: namesOwnSecret("dockercfg"), fields: []string{"serviceaccounts:*[name=*-dockercfg-?????]"}},
-		{when: annotated(helmRelease), fields: under("metadata.labels", managedByLabel)},
+		{when: annotated(helmRelease), fields: labels, keys: []string{managedByLabel}},
 		{
 			when:   func(o *Object) bool { return strings.HasPrefix(o.Labels[managedByLabel], "kustomize-") },
-			fields: under("metadata.labels", managedByLabel),
+			fields: labels, keys: []string{managedByLabel},
 		},
 		{
 			when:   annotated("pv.kubernetes.io/bound-by-controller"),
@@ -83,20 +105,12 @@ func builtinNoise() []noise {
 			when:   func(o *Object) bool { return o.content.get("aggregationRule") != nil },
 			fields: []string{"clusterroles.rbac.authorization.k8s.io:rules"},
 		},
+		{when: selectsItself, fields: []string{"jobs.batch:spec.selector"}},
 		{
-			when: func(o *Object) bool { return string(o.content.get("spec", "manualSelector")) != "true" },
-			fields: append(append(under("jobs.batch:metadata.labels", jobLabels...),
-				under("jobs.batch:spec.template.metadata.labels", jobLabels...)...), "jobs.batch:spec.selector"),
+			when: selectsItself, fields: []string{"jobs.batch:metadata.labels", "jobs.batch:spec.template.metadata.labels"},
+			keys: []string{"controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"},
 		},
 	}
-}
-
-func under(path string, keys ...string) []string {
-	paths := make([]string, len(keys))
-	for i, key := range keys {
-		paths[i] = path + `["` + key + `"]`
-	}
-	return paths
 }
 
 // noiseAnywhere reports whether a field is noise at any depth.
@@ -124,12 +138,6 @@ func isAllocated(at place, value any) bool {
 	return false
 }
 
-// isReplicaCount reports whether /scale may write a field. OpenAPI does not say
-// which one that is, so the usual names count too.
-func isReplicaCount(at place) bool {
-	return at.scaled || at.key == "replicas" || !at.parent.isBuiltin() && (at.key == "instances" || at.key == "size")
-}
-
 // isSystemManager reports whether a field manager belongs to the control plane,
 // or is a well-known autoscaler, injector or binder.
 func isSystemManager(manager, subresource string) bool {
@@ -139,11 +147,18 @@ func isSystemManager(manager, subresource string) bool {
 		"cainjector", "cert-manager-cainjector", "service-ca-operator", "pilot-discovery", "kube-webhook-certgen",
 		"csi-provisioner", "csi-attacher", "csi-resizer":
 		return true
-	case "keda", "keda-operator", "cluster-proportional-autoscaler":
+	case "keda", "keda-operator", "cluster-proportional-autoscaler", "cluster-autoscaler",
+		"vpa-recommender": // which runs the HorizontalPodAutoscalers on GKE
 		return subresource == "scale"
 	}
 	return strings.HasPrefix(manager, "api-priority-and-fairness-config-") ||
 		strings.HasSuffix(manager, "cloud-controller-manager")
+}
+
+// isAnnotator reports whether a field manager is one of OpenShift's, which label
+// and annotate other people's objects with keys that people may set too.
+func isAnnotator(manager string) bool {
+	return manager == "cluster-policy-controller" || manager == "pod-security-admission-label-synchronization-controller"
 }
 
 // isSystemFinalizer reports whether Kubernetes adds a finalizer by itself.
@@ -151,36 +166,4 @@ func isSystemFinalizer(name string) bool {
 	return name == "foregroundDeletion" || name == "orphan" ||
 		strings.HasPrefix(name, "kubernetes.io/") || strings.Contains(name, ".kubernetes.io/") ||
 		strings.Contains(name, ".k8s.io/")
-}
-
-// isGenerated reports whether Kubernetes or a package manager makes an object
-// by itself. get returns the text of one of the object's fields.
-func isGenerated(id ID, get func(keys ...string) string) bool {
-	label := func(name string) string { return get("metadata", "labels", name) }
-	annotation := func(name string) string { return get("metadata", "annotations", name) }
-	switch id.groupKind() {
-	case "ConfigMap":
-		return id.Name == "kube-root-ca.crt" || id.Name == "openshift-service-ca.crt" || id.Name == "istio-ca-root-cert" ||
-			label("owner") == "helm" && strings.HasPrefix(id.Name, "sh.helm.release.")
-	case "ServiceAccount":
-		return id.Name == "default"
-	case "Secret":
-		kind := get("type")
-		return kind == "kubernetes.io/service-account-token" || kind == "bootstrap.kubernetes.io/token" ||
-			strings.HasPrefix(kind, "helm.sh/release")
-	case "Service":
-		return id.Namespace == "default" && id.Name == "kubernetes"
-	case "Endpoints":
-		return label("endpoints.kubernetes.io/managed-by") != "" ||
-			annotation("endpoints.kubernetes.io/last-change-trigger-time") != "" ||
-			id.Namespace == "default" && id.Name == "kubernetes"
-	case "EndpointSlice.discovery.k8s.io":
-		return strings.HasSuffix(label("endpointslice.kubernetes.io/managed-by"), "-controller.k8s.io") ||
-			id.Namespace == "default" && id.Name == "kubernetes"
-	case "PersistentVolume":
-		return annotation("pv.kubernetes.io/provisioned-by") != "" && strings.HasPrefix(id.Name, "pvc-")
-	case "PriorityClass.scheduling.k8s.io":
-		return strings.HasPrefix(id.Name, "system-")
-	}
-	return label("kubernetes.io/bootstrapping") == "rbac-defaults" || label("kube-aggregator.kubernetes.io/automanaged") != ""
 }

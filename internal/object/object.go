@@ -1,8 +1,6 @@
 package object
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 )
@@ -23,64 +21,27 @@ type Object struct {
 	// differ in nothing else have the same bytes.
 	content       rawJSON
 	managedFields rawJSON
+	// pared is set if both have been dropped.
+	pared bool
 }
 
-// Decode reads an object of type t from the API server's JSON. It keeps no
-// reference to raw. As in the items of a LIST, apiVersion and kind may be missing.
-func Decode(t *Type, raw []byte) (*Object, error) {
-	whole, err := compact(raw)
-	if err != nil {
-		return nil, fmt.Errorf("decode an object of %s: %w", t.GroupResource(), err)
+// Pared returns what is worth keeping of o to follow it: o itself, or if no rules
+// would mirror it, only its identity. Most of a cluster's bytes are in such objects.
+func (o *Object) Pared() *Object {
+	if !o.isDerived() {
+		return o
 	}
-	o := &Object{ID: ID{Group: t.Group, Kind: t.Kind}, Type: t}
-	content := append(make([]byte, 0, len(whole)), '{')
-	for key, value := range whole.members() {
-		switch string(key) {
-		case `"apiVersion"`, `"kind"`, `"status"`:
-		case `"metadata"`:
-			content = o.readMetadata(appendMember(content, key, nil), value)
-		default:
-			content = appendMember(content, key, value)
-		}
-	}
-	if o.ID.Name == "" {
-		return nil, fmt.Errorf("decode an object of %s: it has no metadata.name", t.GroupResource())
-	}
-	o.content = slices.Clone(append(content, '}'))
-	return o, nil
+	return &Object{ID: o.ID, Type: o.Type, UID: o.UID, ResourceVersion: o.ResourceVersion, Created: o.Created, Deleting: o.Deleting, pared: true}
 }
 
-// readMetadata fills in o's own fields, and appends the rest of metadata to content.
-func (o *Object) readMetadata(content []byte, metadata rawJSON) []byte {
-	content = append(content, '{')
-	for key, value := range metadata.members() {
-		switch string(key) {
-		case `"name"`:
-			o.ID.Name = value.text()
-		case `"namespace"`:
-			o.ID.Namespace = value.text()
-		case `"uid"`:
-			o.UID = value.text()
-		case `"resourceVersion"`:
-			o.ResourceVersion = value.text()
-		case `"deletionTimestamp"`:
-			o.Deleting = value.text() != ""
-		case `"managedFields"`:
-			o.managedFields = slices.Clone(value)
-		case `"creationTimestamp"`:
-			o.Created, _ = time.Parse(time.RFC3339, value.text()) // zero if there is none
-		case `"generation"`, `"deletionGracePeriodSeconds"`, `"selfLink"`:
-		case `"labels"`:
-			o.Labels = map[string]string{}
-			for name, label := range value.members() {
-				o.Labels[name.text()] = label.text()
-			}
-			fallthrough
-		default:
-			content = appendMember(content, key, value)
+// isDerived reports whether o has a controller, or is generated.
+func (o *Object) isDerived() bool {
+	for owner := range o.content.get("metadata", "ownerReferences").elements() {
+		if string(owner.get("controller")) == "true" {
+			return true
 		}
 	}
-	return append(content, '}')
+	return o.pared || isGenerated(o.ID, o.text)
 }
 
 // Size estimates the bytes of memory that o holds. It is zero for nil.
@@ -138,9 +99,9 @@ func (o *Object) writtenBy(test func(manager string) bool) bool {
 	return false
 }
 
-func (o *Object) annotation(name string) string {
-	return o.content.get("metadata", "annotations", name).text()
-}
+func (o *Object) text(keys ...string) string { return o.content.get(keys...).text() }
+
+func (o *Object) annotation(name string) string { return o.text("metadata", "annotations", name) }
 
 // fields decodes the content afresh. The caller owns the result.
 func (o *Object) fields() Fields {

@@ -3,10 +3,14 @@ package object
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 )
+
+// ErrUndescribed marks a document that can be read, but lacks the kind.
+var ErrUndescribed = errors.New("the OpenAPI document does not describe")
 
 // SchemaFromOpenAPI returns the schema of a kind. doc is the API server's
 // /openapi/v3 document for the kind's group and version.
@@ -27,7 +31,7 @@ func SchemaFromOpenAPI(doc []byte, group, version, kind string) (*Schema, error)
 			return c.named(name), nil
 		}
 	}
-	return nil, fmt.Errorf("the OpenAPI document does not describe %s", want)
+	return nil, fmt.Errorf("%w %s", ErrUndescribed, want)
 }
 
 // SchemaFromCRD returns the schema of one version of a CustomResourceDefinition.
@@ -53,8 +57,10 @@ func SchemaFromCRD(crdJSON []byte, version string) (*Schema, error) {
 		}
 		root := cmp.Or(v.Schema.OpenAPIV3Schema, &definition{Open: true})
 		root.Embedded = true
-		s := compiler{}.compile(root, false)
-		s.markScaled(v.Subresources.Scale.SpecReplicasPath)
+		s := &Schema{}
+		compiler{}.fill(s, root)
+		count := v.Subresources.Scale.SpecReplicasPath
+		s.scaleKnown = count == "" || s.markScaled(count)
 		return s, nil
 	}
 	return nil, fmt.Errorf("CustomResourceDefinition %s has no version %s", crd.Metadata.Name, version)
@@ -166,8 +172,12 @@ func (c compiler) fill(s *Schema, d *definition) {
 		}
 		// Default was parsed as JSON already, so only an absent one fails here.
 		fallback, _ := compact(p.Default)
+		schema := c.compile(p, s.builtin)
+		if schema != nil && !schema.builtin && schema.spelling == literal && namesDuration(key) {
+			schema.spelling = duration
+		}
 		s.properties[key] = property{
-			schema:   c.compile(p, s.builtin),
+			schema:   schema,
 			fallback: fallback.decode(),
 			required: slices.Contains(d.Required, key),
 			atomic:   p.MapType == "atomic",

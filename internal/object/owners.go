@@ -46,6 +46,27 @@ func (w *writer) appliesClientSide() bool {
 	return !w.applies && (w.manager == "kubectl-client-side-apply" || w.manager == argoCDManager)
 }
 
+// mayBeController is false for an apply, and for the tools and consoles through
+// which people write.
+func (w *writer) mayBeController() bool {
+	switch w.manager {
+	case argoCDManager, argoReplacer, "argocd-server", "helm", "helm-controller", "oc", "k9s", "Mozilla", "node-fetch":
+		return false
+	}
+	return !w.applies && !w.isKubectl()
+}
+
+// ownsSection reports whether the writer owns a field such as spec itself, as
+// the creator of a custom object does, and not just something in it.
+func (w *writer) ownsSection() bool {
+	for key, set := range w.fields.keys {
+		if key != "metadata" && key != "status" && (set.leaf || set.itself) {
+			return true
+		}
+	}
+	return false
+}
+
 // ownsContent reports whether the writer owns anything outside metadata.
 func (w *writer) ownsContent() bool {
 	for key := range w.fields.keys {
@@ -61,6 +82,8 @@ type fieldSet struct {
 	keys  map[string]*fieldSet
 	items []itemSet
 	leaf  bool
+	// itself is set if the map or list is owned along with some of what it holds.
+	itself bool
 }
 
 // itemSet is the owned part of the list item with some keys, or with some value.
@@ -74,12 +97,19 @@ func parseFieldSet(raw rawJSON) *fieldSet {
 	set := &fieldSet{leaf: string(raw) == "{}"}
 	for quoted, value := range raw.members() {
 		kind, name, _ := strings.Cut(quoted.text(), ":")
-		if kind == "f" {
+		switch kind {
+		case ".":
+			set.itself = true
+		case "f":
 			if set.keys == nil {
 				set.keys = map[string]*fieldSet{}
 			}
 			set.keys[name] = parseFieldSet(value)
-		} else if selector, err := compact([]byte(name)); err == nil {
+		default:
+			selector, err := compact([]byte(name))
+			if err != nil {
+				continue
+			}
 			item := itemSet{value: selector.decode(), fieldSet: parseFieldSet(value)}
 			if kind == "k" {
 				item.keys, _ = item.value.(Fields)
@@ -188,7 +218,9 @@ func (cs claims) ignored() bool { return cs.all(func(c claim) bool { return c.ig
 // wrote, so that a field without an owner is one that the server added. They do
 // not once managedFields were cleared or cut, or are in another version's shape.
 func (cs claims) accountsForAll(t *Type, content Fields) bool {
-	if t.Schema == nil || !cs.all(func(c claim) bool { return c.apiVersion == t.APIVersion() || c.subresource == "status" }) {
+	version := t.APIVersion()
+	sameShape := func(c claim) bool { return c.apiVersion == version || c.subresource == "status" || !c.ownsContent() }
+	if t.Schema == nil || !cs.all(sameShape) {
 		return false
 	}
 	for _, section := range [...]string{"spec", "data", "binaryData"} {

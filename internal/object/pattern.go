@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -11,20 +12,32 @@ import (
 // glob matches names: * is any text, and ? any one character.
 type glob struct {
 	literal string
-	pattern *regexp.Regexp
+	// test is nil if only the literal matches.
+	test func(string) bool
 }
 
 func newGlob(s string) glob {
-	if !strings.ContainsAny(s, "*?") {
+	wildcard := strings.IndexAny(s, "*?")
+	if wildcard < 0 {
 		return glob{literal: s}
 	}
 	expr := strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(strings.ToValidUTF8(s, "?")))
-	return glob{literal: s, pattern: regexp.MustCompile("^(?s:" + expr + ")$")}
+	prefix, pattern := s[:wildcard], regexp.MustCompile("^(?s:"+expr+")$")
+	return glob{literal: s, test: func(name string) bool { return strings.HasPrefix(name, prefix) && pattern.MatchString(name) }}
 }
 
-func (g glob) matches(s string) bool {
-	return g.literal == s || g.pattern != nil && g.pattern.MatchString(s)
+// anyOf matches what any of several globs does.
+func anyOf(names []string) glob {
+	globs := make([]glob, len(names))
+	for i, name := range names {
+		globs[i] = newGlob(name)
+	}
+	return glob{literal: names[0], test: func(name string) bool {
+		return slices.ContainsFunc(globs, func(g glob) bool { return g.matches(name) })
+	}}
 }
+
+func (g glob) matches(s string) bool { return g.literal == s || g.test != nil && g.test(s) }
 
 // pattern matches paths, one step at a time.
 type pattern []patternStep

@@ -41,11 +41,12 @@ func (p *place) follow(from place, matches func(patternStep) bool) {
 // leavesNoTrace reports whether a document may hold v here although the object
 // that it gives lacks the field.
 func (p place) leavesNoTrace(v any) bool {
-	if p.excluded || v == nil || p.parent.prunes(p.key) {
+	if p.excluded || v == nil || p.parent.prunes(p.key) || idleWhenUnused(p.parent, p.key) {
 		return true
 	}
 	// Without a schema, an empty value is more likely dropped than removed.
-	dropsEmpty := p.schema.isBuiltin() || p.parent == nil && p.schema == nil
+	// A built-in value that declares nothing is any JSON, or says something by being there.
+	dropsEmpty := p.schema.isBuiltin() && (p.schema.isStruct() || p.schema.item() != nil) || p.parent == nil && p.schema == nil
 	switch v := v.(type) {
 	case Fields:
 		if len(v) == 0 {
@@ -60,7 +61,7 @@ func (p place) leavesNoTrace(v any) bool {
 	case []any:
 		return len(v) == 0 && dropsEmpty
 	}
-	return isZero(v) && p.parent.isBuiltin() && p.parent.isStruct() && !zeroCounts(p.key)
+	return isZero(v) && p.parent.isBuiltin() && p.parent.isStruct() && !zeroCounts(p.parent, p.key)
 }
 
 // takesDefault reports whether the server treats v as if the field were left out.

@@ -24,10 +24,12 @@ func defaultMoves(parent *Schema, key string) bool {
 
 // zeroCounts reports whether the server keeps a field's zero value, and that
 // value means something else than leaving the field out.
-func zeroCounts(key string) bool {
+func zeroCounts(parent *Schema, key string) bool {
 	switch key {
+	case "storageClassName":
+		return parent.typeName() != "core.PersistentVolumeSpec"
 	case "automountServiceAccountToken", "allowPrivilegeEscalation", "enableServiceLinks", "hostUsers",
-		"runAsUser", "runAsGroup", "runAsNonRoot", "fsGroup", "mode", "storageClassName",
+		"runAsUser", "runAsGroup", "runAsNonRoot", "fsGroup", "mode",
 		"terminationGracePeriodSeconds", "tolerationSeconds", "ttlSecondsAfterFinished", "startingDeadlineSeconds",
 		"replicas", "parallelism", "completions", "backoffLimit", "backoffLimitPerIndex", "maxFailedIndexes",
 		"minAvailable", "maxUnavailable", "stabilizationWindowSeconds", "borrowingLimitPercent",
@@ -35,6 +37,28 @@ func zeroCounts(key string) bool {
 		return true
 	}
 	return false
+}
+
+// idleWhenUnused reports whether the server accepts a field where it has no
+// meaning, and silently drops it.
+func idleWhenUnused(parent *Schema, key string) bool {
+	return parent.typeName() == "core.ServiceSpec" && (key == "sessionAffinityConfig" || key == "internalTrafficPolicy")
+}
+
+// gatedOff reports whether the server has dropped the field key of a live
+// structure because its feature is off. Whoever sent it is then still its owner.
+func gatedOff(s *Schema, live *field, key string) bool {
+	var gated bool
+	switch key {
+	case "hostUsers", "procMount", "hostnameOverride", "stopSignal", "successPolicy", "managedBy", "tolerance",
+		"supplementalGroupsPolicy", "seLinuxChangePolicy", "recursiveReadOnly", "trafficDistribution", "volumeAttributesClassName":
+		gated = s.typeName() != ""
+	case "resources":
+		gated = s.typeName() == "core.PodSpec"
+	case "maxUnavailable":
+		gated = s.typeName() == "apps.RollingUpdateStatefulSetStrategy"
+	}
+	return gated && live != nil && live.fields[key] == nil && len(live.claims.holding(key)) > 0
 }
 
 // zeroTakesDefault reports whether the server replaces a 0 with the default.
@@ -46,14 +70,19 @@ func zeroTakesDefault(parent *Schema, key string) bool {
 	return parent.isBuiltin() && (key == "targetPort" || key == "hostPort")
 }
 
-// saysOtherwise reports whether doc, which omits key, gives its live value in
+// saysOtherwise reports whether doc, which has no value for key, gives its live value in
 // an older way that the server translates.
 func saysOtherwise(parent *Schema, doc Fields, key string, live any) bool {
 	switch parent.typeName() {
 	case "core.PodSpec":
 		return key == "serviceAccountName" && text(doc, "serviceAccount") != ""
 	case "core.Volume":
-		return key == "emptyDir" && len(doc) == 1 && isEmpty(live)
+		for source, value := range doc {
+			if source != "name" && value != nil {
+				return false
+			}
+		}
+		return key == "emptyDir" && isEmpty(live)
 	}
 	return false
 }

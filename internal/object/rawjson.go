@@ -140,8 +140,11 @@ func (r rawJSON) valueEnd(i int) int {
 }
 
 // compact checks that data is JSON, and returns a copy without the spaces.
-func compact(data []byte) (rawJSON, error) {
-	out := bytes.NewBuffer(make([]byte, 0, len(data)))
+func compact(data []byte) (rawJSON, error) { return compactInto(nil, data) }
+
+// compactInto overwrites buffer, if that is large enough.
+func compactInto(buffer, data []byte) (rawJSON, error) {
+	out := bytes.NewBuffer(buffer[:0])
 	if err := json.Compact(out, data); err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package object
 import (
 	"cmp"
 	"slices"
-	"strings"
 )
 
 // reading is a live object with a role for each of its fields.
@@ -49,8 +48,9 @@ func (r *Rules) readAs(o *Object, writers []*writer) *reading {
 		e.claims = append(e.claims, claim{w, w.fields})
 	}
 	rd.tracked = e.claims.accountsForAll(o.Type, content)
-	if applied, err := compact([]byte(text(content, "metadata", "annotations", lastAppliedAnnotation))); err == nil {
-		e.applied, rd.lastApplied = applied.decode(), true
+	if record := text(content, "metadata", "annotations", lastAppliedAnnotation); record != "" {
+		applied, err := compact([]byte(record))
+		e.applied, rd.lastApplied = applied.decode(), err == nil
 	}
 	rd.top = &field{value: content, fields: rd.readMap(content, e)}
 	return rd
@@ -108,6 +108,10 @@ func (rd *reading) readMap(m Fields, e evidence) map[string]*field {
 	}
 	if port := fields["nodePort"]; port.is(chosen) && isAllocated(e.field("nodePort"), port.value) {
 		port.leftover = dig(e.applied, "nodePort") == nil && e.claims.holding("nodePort").all(claim.renumberedPort)
+	}
+	// A StatefulSet that states the type of its strategy is given no rollingUpdate.
+	if rolling := fields["rollingUpdate"]; rolling.is(implied) && e.schema.typeName() == "apps.StatefulSetUpdateStrategy" {
+		rolling.stated = rolling.stated || fields["type"].written()
 	}
 	return fields
 }
@@ -183,7 +187,7 @@ func (rd *reading) roleOf(f *field, e evidence) role {
 		return chosen
 	case !e.item && isHollow(f, e):
 		return implied
-	case rd.unowned(f, e):
+	case rd.unowned(f, e), rd.padded(f, e):
 		return supplied
 	}
 	return chosen
@@ -193,7 +197,7 @@ func (rd *reading) roleOf(f *field, e evidence) role {
 // being there. An empty structure often does: emptyDir: {} is a volume.
 func isHollow(f *field, e evidence) bool {
 	if f.items != nil {
-		return len(f.items) > 0 || e.schema.isBuiltin()
+		return len(f.items) > 0 || e.schema.isBuiltin() && e.schema.item() != nil
 	}
 	return len(f.fields) > 0 && !e.schema.isStruct() || f.fields != nil && e.path == "metadata"
 }
@@ -203,7 +207,7 @@ func (rd *reading) unowned(f *field, e evidence) bool {
 	switch {
 	case !rd.tracked || len(e.claims) > 0 || e.moves:
 		return false
-	case isReplicaCount(e.place):
+	case rd.isReplicaCount(e.place):
 		// A write through /scale may leave no owner.
 		return false
 	case f.fields != nil && !e.inserted:
@@ -237,38 +241,4 @@ func (rd *reading) unasked(e evidence) bool {
 		return rd.tracked
 	}
 	return rd.lastApplied && e.applied == nil && e.claims.all(func(c claim) bool { return c.appliesClientSide() })
-}
-
-// injected reports whether a field is one that tools add to other people's
-// objects, and its owners are such tools.
-func (rd *reading) injected(key string, e, parent evidence) bool {
-	switch {
-	case len(e.claims) == 0:
-		return isReplicaCount(e.place) && rd.autoscaled()
-	case e.path == "metadata.labels."+instanceLabel:
-		return e.claims.all(func(c claim) bool { return c.manager == argoCDManager || c.manager == argoReplacer })
-	case key == "caBundle" && parent.schema.isBuiltin() && parent.schema.isStruct():
-		// Whoever configures a client also says where its server is.
-		authors := slices.Concat(parent.claims.key("url", true), parent.claims.key("service", true))
-		return e.claims.all(func(c claim) bool {
-			return !c.isKubectl() && !slices.ContainsFunc(authors, func(a claim) bool { return a.manager == c.manager })
-		})
-	}
-	return false
-}
-
-// addedByController tells a finalizer that a controller added from one that was
-// part of the manifest. A controller writes status, or nothing but the metadata
-// of what someone else made.
-func (rd *reading) addedByController(name string, owners claims) bool {
-	if len(owners) == 0 {
-		return isSystemFinalizer(name)
-	}
-	return owners.all(func(c claim) bool {
-		writesStatus := slices.ContainsFunc(rd.writers, func(w *writer) bool {
-			return w.manager == c.manager && w.fields.has("status") && !w.applies && !c.applies
-		})
-		madeIt := c.ownsContent() || len(rd.writers) == 1 && (c.fields.has("metadata", "labels") || c.fields.has("metadata", "annotations"))
-		return !c.isKubectl() && (writesStatus || !madeIt || strings.HasPrefix(name, "kubernetes.io/") && !c.applies)
-	})
 }

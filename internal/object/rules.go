@@ -53,7 +53,9 @@ var builtinFields = sync.OnceValue(func() (rules []fieldRule) {
 			if err != nil {
 				panic(fmt.Sprintf("built-in rule %q: %v", entry, err))
 			}
-			rule.when = group.when
+			if rule.when = group.when; group.keys != nil {
+				rule.pattern = append(rule.pattern, patternStep{name: anyOf(group.keys)})
+			}
 			rules = append(rules, rule)
 		}
 	}
@@ -165,59 +167,6 @@ func expandShortName(name string) string {
 		}
 	}
 	return name
-}
-
-// Mirrors reports whether o belongs in Git. It does not when it has a
-// controller, is generated, opts out, is named in Ignore.Objects, or was
-// written by ignored managers alone.
-func (r *Rules) Mirrors(o *Object) bool {
-	for owner := range o.content.get("metadata", "ownerReferences").elements() {
-		if string(owner.get("controller")) == "true" {
-			return false
-		}
-	}
-	get := func(keys ...string) string { return o.content.get(keys...).text() }
-	return r.admits(o.Type, o.ID, get) && !r.writtenByIgnored(o)
-}
-
-// Covers is Mirrors for a document in Git. A document that is not covered is
-// somebody else's, and its object's absence from a snapshot means nothing.
-func (r *Rules) Covers(t *Type, id ID, doc Fields) bool {
-	owners, _ := dig(doc, "metadata", "ownerReferences").([]any)
-	if slices.ContainsFunc(owners, func(owner any) bool { return dig(owner, "controller") == true }) {
-		return false
-	}
-	return r.admits(t, id, func(keys ...string) string {
-		if dig(doc, keys...) == true { // an annotation that lacks its quotes
-			return "true"
-		}
-		return text(doc, keys...)
-	})
-}
-
-func (r *Rules) admits(t *Type, id ID, get func(keys ...string) string) bool {
-	if strings.EqualFold(get("metadata", "annotations", optOutAnnotation), "true") || isGenerated(id, get) {
-		return false
-	}
-	return !slices.ContainsFunc(r.objects, func(rule objectRule) bool {
-		return rule.name.matches(id.Name) && rule.namespace.matches(id.Namespace) && rule.kind.matches(typeNames(t, id))
-	})
-}
-
-func (r *Rules) writtenByIgnored(o *Object) bool {
-	// Creating a bare ServiceAccount leaves no entry, so those of controllers stand alone.
-	if o.ID.groupKind() == "ServiceAccount" && !o.writtenBy(r.namesManager) {
-		return false
-	}
-	written := false
-	for entry := range o.managedFields.elements() {
-		subresource := entry.get("subresource").text()
-		if !r.ignoresWriter(entry.get("manager").text(), subresource) {
-			return false
-		}
-		written = written || subresource == ""
-	}
-	return written
 }
 
 func (r *Rules) namesManager(manager string) bool {

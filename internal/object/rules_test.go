@@ -37,6 +37,9 @@ func TestWhichObjectsAreMirrored(t *testing.T) {
 		if mirrors, covers := rules.Mirrors(r.decode(encode(t, doc))), rules.Covers(r.typ, id, doc); mirrors != want || covers != want {
 			t.Errorf("%s: Mirrors = %t, Covers = %t, want %t", manifest, mirrors, covers, want)
 		}
+		if mirrors := rules.Mirrors(r.decode(encode(t, doc)).Pared()); mirrors != want {
+			t.Errorf("%s: once pared, Mirrors = %t", manifest, mirrors)
+		}
 	}
 }
 

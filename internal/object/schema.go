@@ -16,6 +16,8 @@ type Schema struct {
 	// itemized lists have owners for each item.
 	itemized bool
 	spelling spelling
+	// scaleKnown is set at the root if no field but a scaled one is written through /scale.
+	scaleKnown bool
 
 	properties map[string]property
 	// elements describes the values of a free-form map or the items of a list.
@@ -52,17 +54,19 @@ func (s *Schema) property(key string) property {
 }
 
 // markScaled notes the replica count at a path below s, while s is being built.
-func (s *Schema) markScaled(path string) {
+// It reports false if s does not declare that field.
+func (s *Schema) markScaled(path string) bool {
 	key, rest, nested := strings.Cut(strings.TrimPrefix(path, "."), ".")
 	if !s.isStruct() {
-		return
+		return false
 	}
-	if p, ok := s.properties[key]; ok && nested {
-		p.schema.markScaled(rest)
-	} else if ok {
-		p.scaled = true
-		s.properties[key] = p
+	p, declared := s.properties[key]
+	if !declared || nested {
+		return p.schema.markScaled(rest)
 	}
+	p.scaled = true
+	s.properties[key] = p
+	return true
 }
 
 func (s *Schema) item() *Schema {

@@ -21,7 +21,15 @@ const (
 	roundedQuantity // in a list of resources, which the server rounds up to thousandths
 	base64Bytes
 	timestamp
+	duration // in a custom kind, whose controller writes 1h back as 1h0m0s
 )
+
+// namesDuration goes by a field's name, since no schema marks a duration.
+func namesDuration(key string) bool {
+	key = strings.ToLower(key)
+	return slices.ContainsFunc([]string{"duration", "interval", "timeout", "period", "delay", "ttl", "before", "after"},
+		func(suffix string) bool { return strings.HasSuffix(key, suffix) })
+}
 
 // same reports whether a and b are one value, perhaps spelled in two ways.
 func (s *Schema) same(a, b any) bool {
@@ -71,8 +79,17 @@ func (s spelling) same(a, b any) bool {
 		x, errX := time.Parse(time.RFC3339, fmt.Sprint(a))
 		y, errY := time.Parse(time.RFC3339, fmt.Sprint(b))
 		return errX == nil && errY == nil && x.Equal(y)
+	case duration:
+		return respellsDuration(a, b) || respellsDuration(b, a)
 	}
 	return false
+}
+
+// respellsDuration reports whether printed is how Go prints the duration written.
+func respellsDuration(written, printed any) bool {
+	spelled, _ := written.(string)
+	d, err := time.ParseDuration(spelled)
+	return err == nil && printed == d.String()
 }
 
 // saneQuantity bounds the digits and the exponent: comparing 1e999999999 with

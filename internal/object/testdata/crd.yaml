@@ -60,5 +60,11 @@ spec:
                     properties:
                       run: {type: string}
                       shell: {type: string, default: sh}
+                interval: {type: string}
+                limits: {type: object, properties: {cpu: {type: string}}}
+                hooks:
+                  type: object
+                  properties:
+                    first: {type: array, default: [], items: {type: string}}
                 weights: {type: object, additionalProperties: {type: number}}
                 values: {type: object, x-kubernetes-preserve-unknown-fields: true}

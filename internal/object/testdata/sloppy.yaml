@@ -30,7 +30,7 @@ spec:
           volumeMounts: [{name: bare, mountPath: /a, readOnly: false, subPath: ""}]
           livenessProbe: {tcpSocket: {port: 80}, initialDelaySeconds: 0, timeoutSeconds: 0}
         - {name: sidecar, image: proxy, resources: {limits: {}}}
-      volumes: [{name: bare}, {name: small, emptyDir: {medium: "", sizeLimit: 0.5Gi}}]
+      volumes: [{name: bare}, {name: unset, emptyDir: null}, {name: small, emptyDir: {medium: "", sizeLimit: 0.5Gi}}]
 status: {}
 ---
 apiVersion: v1
@@ -40,9 +40,36 @@ spec:
   type: NodePort
   externalIPs: []
   sessionAffinity: None
+  sessionAffinityConfig: {clientIP: {timeoutSeconds: 10800}}
   ipFamilyPolicy: SingleStack
   ports: [{port: 80, targetPort: 80, protocol: TCP, name: ""}]
 status: {loadBalancer: {}}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: external}
+spec: {type: ExternalName, externalName: db.example.com, internalTrafficPolicy: Cluster}
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: _}
+spec:
+  storageClassName: ""
+  mountOptions: []
+  accessModes: [ReadWriteMany]
+  capacity: {storage: 1024Mi}
+  nfs: {server: nfs.example.com, path: /, readOnly: false}
+---
+# Whether the server keeps these depends on its version and its feature gates.
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: gated}
+spec:
+  updateStrategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 2}}
+  selector: {matchLabels: {app: db}}
+  template:
+    metadata: {labels: {app: db}}
+    spec: {hostUsers: false, containers: [{name: db, image: "db:1"}]}
 ---
 apiVersion: batch/v1
 kind: CronJob
