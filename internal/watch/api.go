@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/url"
 	"path"
@@ -14,7 +13,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
 	"backflow.dev/backflow/internal/object"
@@ -86,107 +84,23 @@ func (a api) list(ctx context.Context, scope Scope, t *object.Type, at string, e
 		query.Set("resourceVersion", at)
 		query.Set("resourceVersionMatch", string(metav1.ResourceVersionMatchExact))
 	}
+	decoder := object.NewDecoder(t)
 	for {
 		body, err := a.read(ctx, pageTimeout, a.request(scope.path(), acceptJSON, query))
 		if err != nil {
 			return "", err
 		}
-		var page struct {
-			Metadata *metav1.ListMeta  `json:"metadata"`
-			Kind     string            `json:"kind"`
-			Items    []json.RawMessage `json:"items"`
+		page, err := decoder.Page(body)
+		if err != nil {
+			return "", err
 		}
-		// An answer that is not a list must not pass for an empty one.
-		if err := json.Unmarshal(body, &page); err != nil || page.Metadata == nil || page.Kind == "Status" {
-			return "", errors.New("the server's answer is not a complete list")
-		}
-		for _, item := range page.Items {
-			o, err := object.Decode(t, item)
-			if err != nil {
-				return "", err
-			}
+		for _, o := range page.Objects {
 			each(o)
 		}
-		if page.Metadata.Continue == "" {
-			return page.Metadata.ResourceVersion, nil
+		if page.Continue == "" {
+			return page.Version, nil
 		}
-		query = url.Values{"limit": query["limit"], "continue": {page.Metadata.Continue}}
-	}
-}
-
-// event is a change, or a bookmark if it has no object.
-type event struct {
-	object  *object.Object
-	removed bool
-	version string
-	// endsList marks the bookmark after the initial events of a streaming list.
-	endsList bool
-}
-
-var (
-	// errDisconnected is a watch that was cut off rather than ended.
-	errDisconnected = errors.New("the connection to the API server was lost")
-	errNoWatch      = errors.New("the server's answer is not a watch")
-)
-
-// events is an open watch.
-type events struct {
-	t       *object.Type
-	decoder *json.Decoder
-	close   func()
-}
-
-// watch opens a watch that the server ends after the given time.
-func (a api) watch(ctx context.Context, scope Scope, t *object.Type, lifetime time.Duration, query url.Values) (*events, error) {
-	query.Set("watch", "true")
-	query.Set("allowWatchBookmarks", "true")
-	query.Set("timeoutSeconds", strconv.Itoa(int(lifetime.Seconds())))
-	ctx, cancel := context.WithTimeout(ctx, lifetime+readTimeout)
-	body, err := a.request(scope.path(), acceptJSON, query).Stream(ctx)
-	if err != nil {
-		cancel()
-		return nil, err
-	}
-	return &events{t: t, decoder: json.NewDecoder(body), close: func() {
-		cancel()
-		_ = body.Close()
-	}}, nil
-}
-
-// next returns io.EOF when the server ends the watch.
-func (w *events) next() (event, error) {
-	var raw struct {
-		Type   apiwatch.EventType `json:"type"`
-		Object json.RawMessage    `json:"object"`
-	}
-	var syntax *json.SyntaxError
-	switch err := w.decoder.Decode(&raw); {
-	case errors.Is(err, io.EOF):
-		return event{}, io.EOF
-	case errors.As(err, &syntax):
-		return event{}, errNoWatch
-	case err != nil:
-		return event{}, errDisconnected
-	}
-	switch raw.Type {
-	case apiwatch.Added, apiwatch.Modified, apiwatch.Deleted:
-		o, err := object.Decode(w.t, raw.Object)
-		if err != nil {
-			return event{}, err
-		}
-		return event{object: o, removed: raw.Type == apiwatch.Deleted, version: o.ResourceVersion}, nil
-	case apiwatch.Bookmark:
-		var meta metav1.PartialObjectMetadata
-		err := json.Unmarshal(raw.Object, &meta)
-		return event{version: meta.ResourceVersion, endsList: meta.Annotations[metav1.InitialEventsAnnotationKey] == "true"}, err
-	case apiwatch.Error:
-		var status apierrors.StatusError
-		if err := json.Unmarshal(raw.Object, &status.ErrStatus); err != nil {
-			return event{}, err
-		}
-		return event{}, &status
-	default:
-		return event{}, errNoWatch
+		query = url.Values{"limit": query["limit"], "continue": {page.Continue}}
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 
 // audience is a stream's state and its subscribers. Its lock also guards the
 // subscribers' fields, and is never held during I/O. The stream's goroutine is
-// the only writer of state, lineage and synced, so it reads them without the lock.
+// the only writer of state, t, lineage and synced, so it reads them without the lock.
 type audience struct {
 	log      logr.Logger
 	verifier *verifier

@@ -38,7 +38,13 @@ func (c *Cluster) Autoscalers() *Autoscalers {
 		},
 	})
 	var once sync.Once
-	// This fails only on an informer that has started.
+	// These fail only on an informer that has started.
+	_ = a.informer.SetTransform(func(obj any) (any, error) {
+		if hpa, ok := obj.(*autoscalingv2.HorizontalPodAutoscaler); ok {
+			hpa.Annotations, hpa.ManagedFields, hpa.Status = nil, nil, autoscalingv2.HorizontalPodAutoscalerStatus{}
+		}
+		return obj, nil
+	})
 	_ = a.informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
 		once.Do(func() {
 			c.log.Error(err, "Cannot watch autoscalers; until that works, some of their writes may be taken for a person's")

@@ -11,6 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 )
 
@@ -156,17 +157,38 @@ func (c *catalog) refresh(ctx context.Context) {
 			}
 		}
 	}
+	troubled := sets.KeySet(failed)
 	entries = append(entries, c.askDirectly(ctx, failed)...)
 	for _, e := range c.entries {
 		if failed[e.resource.GroupVersion()] != nil {
 			entries = append(entries, e)
 		}
 	}
+	if troubled.Len() > 0 {
+		entries = c.keepPlaces(entries, troubled)
+	}
 	c.entries, c.failed = entries, nil
 	for gv := range failed {
 		c.failed = append(c.failed, gv.String())
 	}
 	slices.Sort(c.failed)
+}
+
+// keepPlaces moves the entries of group versions that had trouble ahead of those
+// that they used to precede. The server's order lacks them, so a name would come
+// to mean another version or group for a while.
+func (c *catalog) keepPlaces(entries []catalogEntry, troubled sets.Set[schema.GroupVersion]) []catalogEntry {
+	next := len(entries)
+	for _, old := range slices.Backward(c.entries) {
+		i := slices.IndexFunc(entries, func(e catalogEntry) bool { return e.resource == old.resource })
+		if i > next && troubled.Has(old.resource.GroupVersion()) {
+			moved := entries[i]
+			entries = slices.Insert(slices.Delete(entries, i, i+1), next, moved)
+		} else if i >= 0 {
+			next = min(next, i)
+		}
+	}
+	return entries
 }
 
 // askDirectly takes the group versions that answer for themselves out of

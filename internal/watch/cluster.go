@@ -105,17 +105,17 @@ func (c *Cluster) List(ctx context.Context, scope Scope, filter Filter, progress
 	if err != nil {
 		return mirror.Contents{}, err
 	}
-	objects := map[object.ID]*object.Object{}
+	listed := newState()
 	_, err = c.api.list(ctx, scope, t, "", func(o *object.Object) {
-		objects[o.ID] = o
+		listed.add(o)
 		if progress != nil {
-			progress(len(objects))
+			progress(len(listed.objects))
 		}
 	})
 	if err != nil {
 		return mirror.Contents{}, explain(err, scope)
 	}
-	return filter.contents(objects), nil
+	return filter.contents(listed.objects), nil
 }
 
 // join adds a subscriber to the stream of its scope, starting one if need be.
@@ -131,12 +131,19 @@ func (c *Cluster) join(sub *Subscription) {
 	s.add(sub)
 }
 
-// leave stops a stream with its last subscriber.
+// leave stops a stream with its last subscriber, and drops a schema with its last stream.
 func (c *Cluster) leave(sub *Subscription) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if sub.stream.remove(sub) == 0 {
-		sub.stream.stop()
-		delete(c.streams, sub.scope)
+	if sub.stream.remove(sub) > 0 {
+		return
 	}
+	sub.stream.stop()
+	delete(c.streams, sub.scope)
+	for scope := range c.streams {
+		if scope.Resource == sub.scope.Resource {
+			return
+		}
+	}
+	c.types.forget(sub.scope.Resource)
 }

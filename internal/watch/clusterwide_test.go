@@ -257,7 +257,7 @@ func TestAStarKeepsTheTypesOfAGroupThatIsDown(t *testing.T) {
 	f := newFixture(t)
 	want := must(f.cluster.ResolveAll(t.Context(), false))
 	f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if r.URL.Path == "/apis/batch/v1" {
+		if r.URL.Path == "/apis/batch/v1" || r.URL.Path == "/apis/autoscaling/v2" {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}

@@ -40,7 +40,7 @@ func (s *Subscription) Confirm(ctx context.Context, request mirror.Confirm) mirr
 			if err != nil {
 				answer.Err = cmp.Or(answer.Err, fmt.Errorf("reading %s: %w", id, explain(err, scope)))
 			}
-			return home == nil || s.stream.verifier.wasEvicted(id)
+			return home == nil || s.stream.verifier.evicted.has(id)
 		})
 	}
 	if err := a.checkLineage(ctx, scope, lineage); err != nil {

@@ -16,9 +16,11 @@ type Filter struct {
 	Quota *Quota
 }
 
-func (f Filter) admits(o *object.Object) bool {
-	return o != nil && object.Selects(f.Selectors, o.ID.Namespace, o.Labels) && f.Rules.Mirrors(o)
+func (f Filter) selects(o *object.Object) bool {
+	return o != nil && object.Selects(f.Selectors, o.ID.Namespace, o.Labels)
 }
+
+func (f Filter) admits(o *object.Object) bool { return f.selects(o) && f.Rules.Mirrors(o) }
 
 // contents leaves out objects that are being deleted, or whose namespace no
 // selector reaches, and sorts the rest.
@@ -52,7 +54,9 @@ func (f Filter) edit(c change) (edit object.Edit, isEdit bool, growth int) {
 			growth = -1
 		}
 	case was: // it left the filter, which is no deletion
-		growth = -1
+		if growth = -1; f.selects(c.after) {
+			edit, isEdit = f.Rules.Edit(c.before, c.after)
+		}
 	}
 	edit.ResourceVersion = c.version
 	return edit, isEdit, growth

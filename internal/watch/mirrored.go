@@ -63,7 +63,8 @@ func isSecrets(r Resource) bool { return r.Group == "" && r.Resource == "secrets
 func isRuntime(r Resource) bool {
 	switch r.Group {
 	case "events.k8s.io", "coordination.k8s.io", "discovery.k8s.io", "internal.apiserver.k8s.io", "storagemigration.k8s.io",
-		"metrics.k8s.io", "acme.cert-manager.io", "wgpolicyk8s.io", "openreports.io", "reports.kyverno.io", "aquasecurity.github.io":
+		"metrics.k8s.io", "acme.cert-manager.io", "wgpolicyk8s.io", "openreports.io", "reports.kyverno.io", "aquasecurity.github.io",
+		"status.gatekeeper.sh":
 		return true
 	}
 	switch r.String() {
@@ -73,7 +74,8 @@ func isRuntime(r Resource) bool {
 		"resourceslices.resource.k8s.io", "resourcepoolstatusrequests.resource.k8s.io",
 		"certificaterequests.cert-manager.io", "helmcharts.source.toolkit.fluxcd.io",
 		"ciliumendpoints.cilium.io", "ciliumendpointslices.cilium.io", "ciliumidentities.cilium.io", "ciliumnodes.cilium.io",
-		"commitrequests.backflow.dev":
+		"ipamblocks.crd.projectcalico.org", "ipamhandles.crd.projectcalico.org", "blockaffinities.crd.projectcalico.org",
+		"nodeclaims.karpenter.sh", "updaterequests.kyverno.io", "commitrequests.backflow.dev":
 		return true
 	}
 	return false

@@ -22,7 +22,7 @@ func newState() *state {
 	return &state{objects: map[object.ID]*object.Object{}}
 }
 
-func (s *state) add(o *object.Object) { s.objects[o.ID] = o }
+func (s *state) add(o *object.Object) { s.objects[o.ID] = o.Pared() }
 
 func (s *state) changeOf(e event) change {
 	c := change{version: e.version}

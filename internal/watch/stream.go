@@ -21,6 +21,10 @@ const (
 	maxFutileWatches = 4
 )
 
+// errNewSchema calls for a new list. For some seconds after a definition changes,
+// an open watch still follows the old one, and cuts new fields out of its events.
+var errNewSchema = errors.New("the schema has changed")
+
 func newBackoff() wait.DelayFunc {
 	return wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 10, Cap: 10 * time.Second}.DelayFunc()
 }
@@ -44,10 +48,7 @@ func startStream(c *Cluster, scope Scope) *stream {
 	ctx, cancel := context.WithCancel(context.Background())
 	log := c.log.WithValues("resource", scope.Resource.String(), "namespace", scope.Namespace)
 	s := &stream{audience: newAudience(log), cluster: c, scope: scope, stop: cancel}
-	s.verifier = &verifier{
-		api: c.api, scope: scope, log: log, trouble: s.interrupt,
-		wake: make(chan struct{}, 1), evicted: map[object.ID]bool{},
-	}
+	s.verifier = &verifier{api: c.api, scope: scope, log: log, trouble: s.interrupt, wake: make(chan struct{}, 1)}
 	context.AfterFunc(ctx, c.authors.Cover(scope.Resource.GroupVersionResource, scope.Namespace))
 	go s.verifier.run(ctx)
 	go s.run(ctx)
@@ -67,7 +68,7 @@ func (s *stream) run(ctx context.Context) {
 		switch {
 		case interrupted:
 			continue
-		case s.synced && (historyLost(err) || errors.Is(err, errCascade)):
+		case s.synced && (historyLost(err) || errors.Is(err, errCascade) || errors.Is(err, errNewSchema)):
 			s.lostPlace()
 		case errors.Is(err, io.EOF) || errors.Is(err, errDisconnected):
 			if futile >= maxFutileWatches {
@@ -134,6 +135,9 @@ func (s *stream) open(ctx context.Context) (*events, error) {
 	t, err := s.cluster.types.get(ctx, a, s.scope.Resource, l.definition)
 	if err != nil {
 		return nil, err
+	}
+	if s.synced && t != s.t {
+		return nil, errNewSchema
 	}
 	if !s.synced {
 		if w, err := s.list(ctx, t, l.id); w != nil || err != nil {

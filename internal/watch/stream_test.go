@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 
@@ -70,7 +71,7 @@ func TestASnapshotIsCompleteByStreamAndByPages(t *testing.T) {
 }
 
 func TestAListThatIsNotWholeIsNoSnapshot(t *testing.T) {
-	for name, secondPage := range map[string]string{"empty": "", "not a list": "{}", "cut off": `{"metadata":{},"items":[`} {
+	for name, secondPage := range map[string]string{"empty": "", "not a list": "{}", "cut off": `{"metadata":{},"items":[`, "expired": expired} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
 			f.create("a", "b")
@@ -78,6 +79,8 @@ func TestAListThatIsNotWholeIsNoSnapshot(t *testing.T) {
 				switch query := r.URL.Query(); {
 				case query.Has("sendInitialEvents"):
 					w.WriteHeader(http.StatusBadRequest)
+				case query.Has("continue") && secondPage == expired:
+					w.WriteHeader(http.StatusGone)
 				case query.Has("continue"):
 					_, _ = io.WriteString(w, secondPage)
 				default:
@@ -114,6 +117,32 @@ func TestSubscribersShareAStreamAndKeepTheirOwnView(t *testing.T) {
 	all.expect("edit a", "edit a", "delete a")
 	front.TakeSnapshot(2)
 	front.expect("snapshot 1: 0 objects", "create a", "snapshot 2: 0 objects")
+}
+
+func TestAnObjectIsMirroredOnceItsControllerLetsGo(t *testing.T) {
+	f := newFixture(t)
+	owner := metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: "a", UID: "a", Controller: new(true)}
+	must(f.configMaps.Create(t.Context(), &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: "a", OwnerReferences: []metav1.OwnerReference{owner}},
+	}, metav1.CreateOptions{}))
+	l := f.listenToAll()
+	l.expect("snapshot 1: 0 objects")
+	f.patch("a", `{"data":{"k":"0"}}`)
+	f.patch("a", `{"metadata":{"ownerReferences":null}}`)
+	f.patch("a", `{"data":{"k":"1"}}`)
+	l.expect("create a", "edit a")
+}
+
+func TestTakingBackTheOnlyEditOfAnIgnoredManagersObjectIsAnEdit(t *testing.T) {
+	f := newFixture(t)
+	must(f.configMaps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Data: map[string]string{"k": "0"}},
+		metav1.CreateOptions{FieldManager: "kube-controller-manager"}))
+	l := f.listenToAll()
+	l.expect("snapshot 1: 0 objects")
+	f.patch("a", `{"metadata":{"labels":{"tier":"front"}}}`)
+	f.patch("a", `{"metadata":{"labels":null}}`)
+	f.create("b")
+	l.expect("create a", "edit a", "create b")
 }
 
 func TestASlowSubscriberHoldsUpNobodyAndLearnsWhatItLost(t *testing.T) {

@@ -3,6 +3,7 @@ package watch
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"backflow.dev/backflow/internal/object"
 )
@@ -74,6 +76,17 @@ func (c *typeCache) get(ctx context.Context, a api, r Resource, definition *meta
 	return known.t, nil
 }
 
+func (c *typeCache) forget(r Resource) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.known, r)
+}
+
+// isBuiltin reports whether the API server itself serves the type's group.
+func (r Resource) isBuiltin() bool {
+	return scheme.Scheme.IsGroupRegistered(r.Group) || r.Group == "apiextensions.k8s.io" || r.Group == "apiregistration.k8s.io"
+}
+
 // schemaStamp is empty for a type whose server publishes no schema.
 func schemaStamp(ctx context.Context, a api, r Resource, definition *metav1.PartialObjectMetadata) (string, error) {
 	if definition != nil {
@@ -93,7 +106,7 @@ func schemaStamp(ctx context.Context, a api, r Resource, definition *metav1.Part
 	}
 	stamp := index.Paths[r.groupVersionPath()].URL
 	// A server that is starting has not published its own types yet.
-	if stamp == "" && !strings.Contains(r.Group, ".") {
+	if stamp == "" && r.isBuiltin() {
 		return "", fmt.Errorf("the server does not publish %s", r.GroupVersion())
 	}
 	return stamp, nil
@@ -111,5 +124,9 @@ func readSchema(ctx context.Context, a api, r Resource, custom bool) (*object.Sc
 	if err != nil {
 		return nil, err
 	}
-	return object.SchemaFromOpenAPI(body, r.Group, r.Version, r.Kind)
+	schema, err := object.SchemaFromOpenAPI(body, r.Group, r.Version, r.Kind)
+	if errors.Is(err, object.ErrUndescribed) && !r.isBuiltin() {
+		return nil, nil // as some aggregated servers leave it
+	}
+	return schema, err
 }

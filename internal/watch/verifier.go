@@ -57,12 +57,10 @@ type verifier struct {
 	// trouble has the stream look for itself, and report what it finds.
 	trouble func()
 	wake    chan struct{}
+	evicted evictions
 
 	mu      sync.Mutex
 	pending []*check
-	// evicted are the objects whose last deletion came with their namespace's.
-	// No direct read can tell that once the namespace is back.
-	evicted map[object.ID]bool
 }
 
 // request is for an object that is gone, and was still there just before the given version.
@@ -93,12 +91,6 @@ func (v *verifier) requestEach(lineage string, earlier *state, vanished []object
 		checks = append(checks, v.request(lineage, earlier.objects[id], earlier.version))
 	}
 	return checks
-}
-
-func (v *verifier) wasEvicted(id object.ID) bool {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.evicted[id]
 }
 
 func (v *verifier) run(ctx context.Context) {
@@ -156,12 +148,7 @@ func (v *verifier) judge(ctx context.Context, homes homes, t *tenant) (cascade b
 	if err != nil {
 		return false, err
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if cascade = home == nil || !t.livedIn(home); cascade {
-		v.evicted[t.id] = true
-	} else {
-		delete(v.evicted, t.id)
-	}
+	cascade = home == nil || !t.livedIn(home)
+	v.evicted.note(t.id, cascade)
 	return cascade, nil
 }
