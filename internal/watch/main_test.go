@@ -108,7 +108,7 @@ func (f *fixture) listenToAll() *listener { return f.listen("", mirror.Position{
 // expect takes the next inputs.
 func (l *listener) expect(want ...string) {
 	l.t.Helper()
-	for len(l.heard) < len(want) {
+	for deadline := time.After(time.Minute); len(l.heard) < len(want); {
 		select {
 		case <-l.queue.Ready():
 			for _, in := range l.queue.Drain() {
@@ -116,7 +116,7 @@ func (l *listener) expect(want ...string) {
 					l.heard = append(l.heard, line)
 				}
 			}
-		case <-time.After(time.Minute):
+		case <-deadline:
 			l.t.Fatalf("heard %q, want %q", l.heard, want)
 		}
 	}

@@ -142,7 +142,8 @@ func TestTakingBackTheOnlyEditOfAnIgnoredManagersObjectIsAnEdit(t *testing.T) {
 	f.patch("a", `{"metadata":{"labels":{"tier":"front"}}}`)
 	f.patch("a", `{"metadata":{"labels":null}}`)
 	f.create("b")
-	l.expect("create a", "edit a", "create b")
+	l.expect("create a", "edit a")
+	l.expect("create b")
 }
 
 func TestASlowSubscriberHoldsUpNobodyAndLearnsWhatItLost(t *testing.T) {
