@@ -1,6 +1,7 @@
 package cursor
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -11,8 +12,10 @@ import (
 
 const (
 	formatVersion = 1
-	// deletionBytes keeps a cursor within the 256 KiB that annotations may take.
-	// A deletion past it is forgotten by a restart, and its document is retained.
+	// recordBytes keeps a cursor within the 256 KiB that annotations may take. A
+	// collection past it is not replayed after a restart, and its snapshot serves.
+	recordBytes = 240 << 10
+	// A deletion past deletionBytes is forgotten by a restart, and its document is retained.
 	deletionBytes = 160 << 10
 )
 
@@ -35,16 +38,24 @@ type checkpoint struct {
 
 func encode(cursor mirror.Cursor, fingerprint string) string {
 	r := record{Format: formatVersion, Fingerprint: fingerprint, Since: string(cursor.Since), Collections: map[string]checkpoint{}}
-	budget := deletionBytes
-	for _, id := range slices.Sorted(maps.Keys(cursor.Collections)) {
+	room, deletionRoom := recordBytes, deletionBytes
+	// No snapshot makes up for a deletion, so collections that have some come first.
+	ids := slices.SortedFunc(maps.Keys(cursor.Collections), func(a, b mirror.CollectionID) int {
+		return cmp.Or(len(cursor.Collections[b].Deletions)-len(cursor.Collections[a].Deletions), cmp.Compare(a, b))
+	})
+	for _, id := range ids {
 		from := cursor.Collections[id]
 		to := checkpoint{Version: from.Version, Lineage: from.Lineage, Applier: from.Applier}
 		for _, d := range from.Deletions {
 			fields := [5]string{d.Object.Group, d.Object.Kind, d.Object.Namespace, d.Object.Name, d.Version}
 			encoded, _ := json.Marshal(fields) // strings always encode
-			if budget -= len(encoded) + 1; budget >= 0 {
+			if deletionRoom -= len(encoded) + 1; deletionRoom >= 0 {
 				to.Deletions = append(to.Deletions, fields)
 			}
+		}
+		encoded, _ := json.Marshal(to)
+		if room -= len(id) + len(encoded) + len(`"":,`); room < 0 {
+			break
 		}
 		r.Collections[string(id)] = to
 	}

@@ -52,3 +52,17 @@ func TestManyDeletionsStillFitALease(t *testing.T) {
 		t.Errorf("%d bytes hold version %q and %d deletions", len(text), got.Version, len(got.Deletions))
 	}
 }
+
+func TestManyCollectionsStillFitALease(t *testing.T) {
+	position := mirror.Position{Version: "123456789", Lineage: strings.Repeat("u", 73)}
+	cursor := mirror.Cursor{Collections: map[mirror.CollectionID]mirror.Checkpoint{
+		"widgets/z": {Position: position, Deletions: []mirror.Deletion{{Object: object.ID{Name: "a"}}}},
+	}}
+	for i := range 5000 {
+		cursor.Collections[mirror.CollectionID(fmt.Sprint("deployments.apps/", i))] = mirror.Checkpoint{Position: position}
+	}
+	text := encode(cursor, "f")
+	if got := decode(text, "f").Collections; len(text) > 250<<10 || len(got) < 1500 || len(got["widgets/z"].Deletions) != 1 {
+		t.Errorf("%d bytes hold %d collections, and the deletions %v", len(text), len(got), got["widgets/z"].Deletions)
+	}
+}
