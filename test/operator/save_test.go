@@ -76,9 +76,9 @@ func TestARequestThatCommitsNothingSaysWhy(t *testing.T) {
 	}
 	s.ConfigMap("a", "one")
 	s.Mirror(longWindow, "")
-	s.CreateTarget("lost", "gitBranchRef: {name: typo}")
+	s.CreateTarget("astray", "gitBranchRef: {name: typo}")
 	s.WaitNotReady(request("missing", "nowhere"), "GitTargetNotFound")
-	s.WaitNotReady(request("stalled", "lost"), "GitTargetNotReady", "typo")
+	s.WaitNotReady(request("stalled", "astray"), "GitTargetNotReady", "typo")
 	s.WaitCondition(request("idle", "shop"), v1alpha1.ConditionReady, metav1.ConditionTrue, "NothingToSave")
 
 	s.Patch(scenario.Target, "spec: {fidelity: {holdTimeout: 1s}}")
