@@ -24,8 +24,8 @@ type applier struct {
 	inspection inspection
 }
 
-// coverage is what a target has because it names an applier.
-type coverage struct {
+// applierLink is what a target has because it names an applier.
+type applierLink struct {
 	applier *applier
 	// introduced is set once a reading has said whether the applier covers the
 	// target. If not, barred is why.
@@ -40,17 +40,6 @@ type coverage struct {
 	window    applyWindow
 	// doubts counts the withheld changes that a person may have made, since the last [Resnapshot].
 	doubts int
-	// keeper is a tool that was found to manage an edited object, while the target names no applier.
-	keeper object.Tool
-}
-
-func (t *target) noteKeeper(o *object.Object) {
-	if t.applier != nil || t.keeper != "" {
-		return
-	}
-	if tool := object.Tool(o.ManagedBy()); tool == object.Flux || tool == object.ArgoCD {
-		t.keeper = tool
-	}
 }
 
 // awaitsApplier keeps the streams closed: what the applier had applied must be
@@ -116,7 +105,7 @@ func (m *Machine) setApplier(t *target, id object.Applier) {
 		m.withholdSuspects(t)
 		old.targets = slices.DeleteFunc(old.targets, func(other *target) bool { return other == t })
 	}
-	t.coverage = coverage{}
+	t.applierLink, t.keeper = applierLink{}, ""
 	if id.IsZero() {
 		return
 	}
@@ -136,7 +125,7 @@ func (m *Machine) releaseAppliers() {
 		if len(a.targets) > 0 {
 			return false
 		}
-		m.hold(a, "", "")
+		m.setBarrier(a, "", "")
 		m.emit(Unfollow{a.id})
 		return true
 	})

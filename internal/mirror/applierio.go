@@ -124,6 +124,12 @@ type Withheld struct {
 	Reason Suspect
 }
 
+// Unnamed reports, once, that a target with no applier has committed an edit of an object that one manages.
+type Unnamed struct {
+	Target TargetID
+	Tool   object.Tool
+}
+
 // HoldReason is why the barrier holds an applier, as metrics show it.
 type HoldReason string
 
@@ -137,8 +143,8 @@ const (
 // Held reports that an applier's hold began, changed its reason, or with an
 // empty Reason, lifted.
 type Held struct {
-	Applier     object.Applier
-	Was, Reason HoldReason
+	Applier object.Applier
+	Reason  HoldReason
 	// Target is one that it waits for.
 	Target TargetID
 }
@@ -148,4 +154,5 @@ func (Unfollow) effect() {}
 func (Ask) effect()      {}
 func (Inspect) effect()  {}
 func (Withheld) effect() {}
+func (Unnamed) effect()  {}
 func (Held) effect()     {}

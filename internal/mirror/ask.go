@@ -154,7 +154,12 @@ func (m *Machine) driveAppliers() {
 		m.inspect(a)
 		a.noteProgress()
 		m.hurryRepairs(a)
-		if len(a.targets) == 0 || m.raiseBarrier(a) || !m.mayAsk(a) {
+		if len(a.targets) == 0 || m.raiseBarrier(a) {
+			continue
+		}
+		if !m.mayAsk(a) {
+			// The flush itself may have pushed what needs a recheck, and must not begin again for that.
+			waiting = waiting || a.recheck && m.flushMark != 0
 			continue
 		}
 		purpose := m.purpose(a)

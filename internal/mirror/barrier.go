@@ -80,20 +80,20 @@ func (m *Machine) reach(a *applier) []*target {
 func (m *Machine) raiseBarrier(a *applier) bool {
 	for _, t := range m.reach(a) {
 		if t.held != "" {
-			return m.hold(a, t.held, t.id)
+			return m.setBarrier(a, t.held, t.id)
 		}
 	}
 	for _, id := range m.expected {
 		if t := m.target(id); t == nil || t.applier == nil {
-			return m.hold(a, HoldSnapshots, id)
+			return m.setBarrier(a, HoldSnapshots, id)
 		}
 	}
-	return m.hold(a, "", "")
+	return m.setBarrier(a, "", "")
 }
 
-func (m *Machine) hold(a *applier, reason HoldReason, t TargetID) bool {
+func (m *Machine) setBarrier(a *applier, reason HoldReason, t TargetID) bool {
 	if reason != a.held {
-		m.emit(Held{Applier: a.id, Was: a.held, Reason: reason, Target: t})
+		m.emit(Held{Applier: a.id, Reason: reason, Target: t})
 		a.held = reason
 	}
 	return reason != ""

@@ -115,14 +115,15 @@ func (m *Machine) alreadyOnBranch(e *entry) bool {
 }
 
 // mayRecover makes a target that was removed and set again push its earlier
-// edits first, since its replay repeats them. Its applier decides what its documents are.
+// edits first, since its replay repeats them. It also waits for the applier's
+// first reading, since the folder is built in that one's context.
 func (m *Machine) mayRecover(t *target) bool {
 	return t.cursor.recovering && !t.awaitsApplier() && !m.hasUnpushed(t)
 }
 
-// recover takes in what the branch covers, and lets go of what was replayed
+// takeRecovery takes in what the branch covers, and lets go of what was replayed
 // before that was known.
-func (m *Machine) recover(t *target, in Fetched) {
+func (m *Machine) takeRecovery(t *target, in Fetched) {
 	t.cursor.recovering, t.cursor.added = false, in.Added[t.id]
 	t.cursor.covered = slices.DeleteFunc(slices.Clone(in.Covered), func(r Coverage) bool { return r.Target != t.id })
 	for _, c := range t.collections {
@@ -196,4 +197,13 @@ func (c *collection) checkpoint(retained []*entry) Checkpoint {
 
 func (c Checkpoint) equal(other Checkpoint) bool {
 	return c.Position == other.Position && c.Applier == other.Applier && slices.Equal(c.Deletions, other.Deletions)
+}
+
+// enterPushed puts a replayed edit in the window although the branch has it: it
+// may not be applied yet, and what the branch has now may be somebody else's.
+func (m *Machine) enterPushed(e *entry) {
+	if e.suspected() {
+		m.acquit(e)
+	}
+	e.intent.contest()
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"time"
-
-	"backflow.dev/backflow/internal/object"
 )
 
 // holdExpiry is zero when nothing is held.
@@ -130,15 +128,4 @@ func (in Overflowed) apply(m *Machine) {
 	c.owed, c.gapAt = true, m.counter
 	c.target.cursor.hurry()
 	m.emit(Dropped{Target: in.Target, Reason: DropBytes, Edits: in.Edits, Deletions: len(in.Deletions)})
-}
-
-func (Abandon) apply(m *Machine) {
-	m.recall()
-	m.settings.Paused = true
-	for _, t := range m.targets {
-		m.dropAll(t)
-		m.setCollections(t, nil)
-		m.setApplier(t, object.Applier{})
-		t.removed = true
-	}
 }

@@ -33,8 +33,8 @@ type plannedWrite struct {
 	deferred []object.ID
 }
 
-// outdated reports whether the applier may have undone a write that is in no apply window.
-func (w plannedWrite) outdated() bool {
+// mayBeUndone reports whether the applier may have undone a write that is in no apply window.
+func (w plannedWrite) mayBeUndone() bool {
 	switch c := w.collection; {
 	case w.entry != nil:
 		return w.entry.retry || w.entry.settled
@@ -176,7 +176,7 @@ func (m *Machine) recall() {
 func (m *Machine) land(f *flight) {
 	m.extendLine(f.result.Head)
 	for i, commit := range f.commits {
-		m.report(commit, f.result.Commits[i])
+		m.commitLanded(commit, f.result.Commits[i])
 		if len(commit.edits) > 0 {
 			commit.edits[0].save.noteCommit(len(commit.edits), f.result.Commits[i].Revision)
 		}
@@ -219,14 +219,16 @@ func (m *Machine) editsLanded(commit plannedCommit, verdicts []Verdict) {
 			m.drop(c.target, []*entry{e}, DropDiverged)
 			continue
 		}
-		if !written || v.Elsewhere || len(v.Refused) > 0 {
+		if !written || v.Elsewhere && !v.Changed || len(v.Refused) > 0 {
 			e.intent.forfeit()
+		} else if v.Elsewhere {
+			e.intent.contest() // the apply will replace the object
 		}
 		if v.Changed && (e.edit.Before == nil || v.Elsewhere) {
 			c.target.noteAhead()
 		}
 		if v.Changed && !e.deletion() {
-			c.target.noteKeeper(e.edit.After)
+			m.noteKeeper(c.target, e.edit.After)
 		}
 		if e.deferred || e.overtaken && v.Changed {
 			c.owe()
@@ -243,8 +245,8 @@ func (m *Machine) editsLanded(commit plannedCommit, verdicts []Verdict) {
 	}
 }
 
-// report tells each target that a commit changed its folder.
-func (m *Machine) report(commit plannedCommit, result CommitResult) {
+// commitLanded tells each target that a commit changed its folder.
+func (m *Machine) commitLanded(commit plannedCommit, result CommitResult) {
 	if result.Revision == "" {
 		return
 	}
@@ -265,7 +267,7 @@ func (m *Machine) report(commit plannedCommit, result CommitResult) {
 		reports[at].Replaced = append(reports[at].Replaced, v.Replaced...)
 		t.lastCommit = result.Revision
 		m.noteChange(t, w.entry == nil)
-		if w.outdated() {
+		if w.mayBeUndone() {
 			t.noteAhead()
 		}
 		t.cursor.hurry()

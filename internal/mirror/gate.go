@@ -64,34 +64,6 @@ func (t *target) gate() Gate {
 	}
 }
 
-// Every edit enters the hold, so that it cannot overtake an earlier one.
-// With an open gate it leaves again in the same step.
-func (in Edited) apply(m *Machine) {
-	c := m.watched(in.Source)
-	if c == nil {
-		return
-	}
-	e := m.newEntry(c, in.Edit)
-	c.seen = Position{Version: in.Edit.ResourceVersion, Lineage: in.Lineage}
-	c.err = nil // a replay may be the first sign that a stream works again
-	c.target.cursor.touch()
-	if !m.judge(e) {
-		return
-	}
-	if in.Edit.After != nil {
-		c.sweep.forget(in.Edit.ID)
-	} else {
-		c.target.cursor.hurry()
-	}
-	c.target.bytes += e.size
-	if m.alreadyOnBranch(e) {
-		e.release()
-	} else {
-		c.target.hold = append(c.target.hold, e)
-		m.offerToSaves(e)
-	}
-}
-
 // settleHold drops the hold of a stalled target, and releases that of an open one.
 func (m *Machine) settleHold(t *target) {
 	if len(t.hold) == 0 {

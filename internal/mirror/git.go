@@ -20,7 +20,7 @@ type gitState struct {
 	job Job // zero when idle
 	// flight is the push under way, or the one whose outcome the next fetch will tell.
 	flight *flight
-	doubts []*doubt
+	lost   []*lostPush
 
 	stale bool // fetch before the next push
 	// refreshing is set while the fetch under way is more than a regular look.
@@ -47,7 +47,7 @@ func (Refresh) apply(m *Machine) { m.git.refresh() }
 
 func (Repoint) apply(m *Machine) {
 	m.recall()
-	m.git = gitState{stale: true, doubts: m.git.doubts}
+	m.git = gitState{stale: true, lost: m.git.lost}
 	m.forgetLine()
 	for _, t := range m.targets {
 		t.lastCommit, t.cursor.anchored = "", false
@@ -93,7 +93,7 @@ func (m *Machine) fetch() {
 	g := &m.git
 	g.job, g.stale, g.refreshing = Job(m.next()), false, g.stale
 	fetch := Fetch{Job: g.job}
-	for _, d := range g.doubts {
+	for _, d := range g.lost {
 		fetch.Doubtful = append(fetch.Doubtful, d.result.Head)
 	}
 	for _, t := range m.targets {
@@ -124,20 +124,21 @@ func (in Fetched) apply(m *Machine) {
 		m.gitFailed()
 		return
 	}
-	m.resolveDoubts(in)
+	m.resolveLost(in)
 	g.fetched, g.head, g.pollAt = true, in.Head, m.now.Add(m.settings.Interval)
 	m.locate(in)
 	m.foldersSeen(in.Folders)
 
 	for _, t := range m.targets {
 		if t.cursor.recovery == in.Job {
-			m.recover(t, in)
+			m.takeRecovery(t, in)
 		}
 		if removed, touched := in.Touched[t.id]; touched {
 			m.folderChanged(t, removed)
 		}
-		// Our own commits may have gone with the old history. A fault is measured before an edit meets it.
-		if in.Rewritten || slices.Contains(in.Broken, t.id) && !t.has((*collection).pending) {
+		// A rewrite may have lost our commits. A folder that no longer builds is measured so that status
+		// says so, but only with an applier: otherwise the snapshot after its repair would revert the commit.
+		if in.Rewritten || t.applier != nil && slices.Contains(in.Broken, t.id) && !t.has((*collection).pending) {
 			for _, c := range t.collections {
 				m.requestSnapshot(c)
 			}
@@ -175,7 +176,7 @@ func (in Published) apply(m *Machine) {
 	switch {
 	case in.Outcome == PushAccepted:
 		m.recall()
-		m.overtakeDoubts(f)
+		m.overtakeLost(f)
 		m.land(f)
 		g.head, g.pollAt = in.Head, m.now.Add(m.settings.Interval)
 		m.foldersSeen(in.Folders)
@@ -184,7 +185,7 @@ func (in Published) apply(m *Machine) {
 		g.races++
 		g.stale = true
 	case in.Outcome == PushUnknown && in.Head != f.base:
-		g.doubts = append(g.doubts[max(0, len(g.doubts)+1-maxDoubts):], &doubt{flight: f})
+		g.lost = append(g.lost[max(0, len(g.lost)+1-maxLost):], &lostPush{flight: f})
 		g.pushErr = in.Err
 		m.gitFailed()
 	default:

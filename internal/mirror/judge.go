@@ -7,6 +7,34 @@ import (
 	"backflow.dev/backflow/internal/object"
 )
 
+// Every edit enters the hold, so that it cannot overtake an earlier one.
+// With an open gate it leaves again in the same step.
+func (in Edited) apply(m *Machine) {
+	c := m.watched(in.Source)
+	if c == nil {
+		return
+	}
+	e := m.newEntry(c, in.Edit)
+	c.seen = Position{Version: in.Edit.ResourceVersion, Lineage: in.Lineage}
+	c.err = nil // a replay may be the first sign that a stream works again
+	c.target.cursor.touch()
+	if !m.judge(e) {
+		return
+	}
+	if in.Edit.After != nil {
+		c.sweep.forget(in.Edit.ID)
+	} else {
+		c.target.cursor.hurry()
+	}
+	c.target.bytes += e.size
+	if m.alreadyOnBranch(e) {
+		e.release()
+	} else {
+		c.target.hold = append(c.target.hold, e)
+		m.offerToSaves(e)
+	}
+}
+
 // judge decides on arrival whose change an entry is, and reports whether it may be a person's.
 func (m *Machine) judge(e *entry) bool {
 	t, id := e.target(), e.edit.ID
@@ -52,13 +80,16 @@ func (c *claim) broughtBack(a object.Applier, edit object.Edit) bool {
 	return c != nil && (c.deleted() || c.suspects > 0) && edit.Before != nil && a.Wrote(edit.Before)
 }
 
-// mayBeAutomatic is for the controllers that react to a new object, and do not thereby want it.
+// mayBeAutomatic reports whether a controller may have made an edit, which then cancels no deletion.
 func mayBeAutomatic(edit object.Edit) bool {
-	if edit.Author.User != "" {
+	switch {
+	case strings.HasPrefix(edit.Manager, "kubectl"):
+		return false
+	case edit.Author.User != "":
 		return edit.Author.IsSystem()
+	default:
+		return !slices.ContainsFunc(edit.Trace.Values, func(v object.Value) bool { return v.Path[0].Key != "metadata" })
 	}
-	return !strings.HasPrefix(edit.Manager, "kubectl") &&
-		!slices.ContainsFunc(edit.Trace.Values, func(v object.Value) bool { return v.Path[0].Key != "metadata" })
 }
 
 // mayBeLateApply is for a removal that names no writer. It is a person's unless
@@ -80,8 +111,8 @@ func (c *claim) mayBeLateApply(a object.Applier, edit object.Edit) bool {
 
 func (m *Machine) withholdWrite(e *entry, known *claim, ambiguous bool) {
 	c, t := e.collection, e.target()
-	// A deletion that was dropped is in no window, so no repair follows this.
-	ambiguous = ambiguous || c.sweep.deleted[e.edit.ID] != nil
+	// No repair follows if it brings back an object whose deletion was dropped, so that is reported.
+	ambiguous = ambiguous || known == nil && c.sweep.deleted[e.edit.ID] != nil
 	c.sweep.forget(e.edit.ID)
 	m.outdateSecret(c, e.edit.ID)
 	reason := SuspectApplied
@@ -107,15 +138,4 @@ func (m *Machine) withhold(t *target, id object.ID, reason Suspect) {
 		t.doubts++
 	}
 	m.emit(Withheld{Target: t.id, Object: id, Reason: reason})
-}
-
-// enterPushed puts a replayed edit in the window although the branch has it: it
-// may not be applied yet, and what the branch has now may be somebody else's.
-func (m *Machine) enterPushed(e *entry) {
-	if e.suspected() {
-		m.acquit(e)
-	}
-	if e.intent != nil {
-		e.intent.contested = true
-	}
 }

@@ -65,6 +65,8 @@ type standing struct {
 	fetched, applied place
 	// sure is false until a fetch has told what lies between applied and the tip.
 	sure bool
+	// recheck is set until a fetch has told whether it builds with what was pushed for another target.
+	recheck bool
 	// question is what the last fetch was asked, until that is answered or void.
 	question *Revisions
 
@@ -84,7 +86,7 @@ func (a *applier) revisions() Revisions {
 
 // placed reports whether its standing is that of its present state.
 func (a *applier) placed() bool {
-	return a.sure && a.revisions() == Revisions{Fetched: a.fetched.revision, Applied: a.applied.revision}
+	return a.sure && !a.recheck && a.revisions() == Revisions{Fetched: a.fetched.revision, Applied: a.applied.revision}
 }
 
 // place follows an applier to heads of the line. Anything else takes a fetch.
@@ -171,7 +173,7 @@ func (m *Machine) takeStanding(a *applier, found Standing, moved bool) {
 	update(&a.foreignAt, found.Foreign)
 	// Nothing can need more than the last change.
 	a.aheadAt, a.snapshotAt, a.asking.at = min(a.aheadAt, a.changedAt), min(a.snapshotAt, a.changedAt), min(a.asking.at, a.changedAt)
-	a.sure, a.question = true, nil
+	a.sure, a.recheck, a.question = true, false, nil
 	for _, t := range a.targets {
 		t.window.stale = true
 	}
@@ -186,8 +188,10 @@ func (m *Machine) noteChange(t *target, bySnapshot bool) {
 			if a.changedAt = m.line.tip(); bySnapshot {
 				a.snapshotAt = a.changedAt
 			}
-		case !a.state.Automated:
+		case a == t.applier:
 			a.unsure()
+		case !a.state.Automated:
+			a.recheck, a.question = true, nil
 		}
 	}
 }

@@ -11,6 +11,8 @@ package mirror
 import (
 	"slices"
 	"time"
+
+	"backflow.dev/backflow/internal/object"
 )
 
 // Machine is the state of one branch and its targets. It is not safe for
@@ -166,6 +168,17 @@ func (in Configure) apply(m *Machine) {
 func (Shutdown) apply(m *Machine) {
 	m.stopping = true
 	m.git.failures, m.git.retryAt = 0, time.Time{}
+}
+
+func (Abandon) apply(m *Machine) {
+	m.recall()
+	m.settings.Paused = true
+	for _, t := range m.targets {
+		m.dropAll(t)
+		m.setCollections(t, nil)
+		m.setApplier(t, object.Applier{})
+		t.removed = true
+	}
 }
 
 // backoff is the pause after the given number of failures in a row.

@@ -1,6 +1,7 @@
 package mirror_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -86,6 +87,7 @@ func (s *session) applierOf(name string) object.Applier {
 func (s *session) write(c *command, by object.Applier) {
 	unseen, stamped, author := c.flag("unseen"), c.flag("stamped"), object.Author{Name: c.option("by", "")}
 	author.User = c.option("user", "")
+	manager := c.option("manager", "")
 	fields := c.options
 	c.options = nil
 	for _, name := range c.rest() {
@@ -108,7 +110,7 @@ func (s *session) write(c *command, by object.Applier) {
 		if !changed {
 			continue
 		}
-		edit.Author = author
+		edit.Author, edit.Manager = author, cmp.Or(manager, edit.Manager)
 		s.edits = append(s.edits, mirror.Edited{Source: s.source(id.Kind), Edit: edit})
 		if !unseen {
 			s.step(s.edits[len(s.edits)-1])

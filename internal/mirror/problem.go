@@ -1,6 +1,34 @@
 package mirror
 
-import "strconv"
+import (
+	"strconv"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// Problem says why an object cannot be written. It never holds a live value.
+type Problem struct {
+	// Object is zero when the folder as a whole is at fault.
+	Object object.ID
+	File   string
+	Line   int
+	Reason string
+	Lacks  Lack
+}
+
+// Lack is what keeps a Secret from being written, where that is not its document.
+type Lack int
+
+// The things that a Secret may lack.
+const (
+	LacksNothing Lack = iota
+	// LacksKeys means recipients, or an applier that decrypts.
+	LacksKeys
+	// LacksApply means that a commit has to be applied first.
+	LacksApply
+)
+
+func (p Problem) wholeFolder() bool { return p.Object == object.ID{} }
 
 // String returns the object, the place and the reason on one line.
 func (p Problem) String() string {

@@ -193,7 +193,7 @@ func (m *Machine) snapshotsLanded(commit Commit, writes []plannedWrite, verdicts
 			continue
 		}
 		m.snapshotRefusals(c, w.snapshot.seq, listed, v.Refused)
-		m.planSweep(c, w.snapshot, listed, v)
+		m.noteAbsences(c, w.snapshot, listed, v)
 	}
 }
 

@@ -25,7 +25,7 @@ func (c *collection) findStrays(contents Contents) {
 
 // noteStray follows an object through a change.
 func (c *collection) noteStray(edit object.Edit) {
-	if edit.After == nil || c.target.applier.id.Spares(edit.After) {
+	if a := c.target.applier.id; edit.After == nil || a.Spares(edit.After) || !a.Stamps(edit.After) {
 		delete(c.strays, edit.ID)
 	}
 }

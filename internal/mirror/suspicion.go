@@ -38,7 +38,7 @@ func (m *Machine) judgeDeletion(e *entry, known *claim, actor object.Writer) boo
 	t, last := e.target(), e.edit.Before
 	a := t.applier
 	switch {
-	case a.id.Disposes(last), a.id.Rivals(last) && a.id.Wrote(last) && !a.lists(last.ID):
+	case a.id.Disposes(last), t.covered() && actor != object.ByPerson && a.id.Rivals(last) && a.id.Wrote(last) && !a.lists(last.ID):
 		m.withhold(t, last.ID, SuspectApplied)
 		return false
 	case known.deleted() && !known.intents[len(known.intents)-1].contested: // what the applier brought back is gone again
@@ -59,7 +59,7 @@ func (m *Machine) judgeDeletion(e *entry, known *claim, actor object.Writer) boo
 	case creation == nil && !adopted: // a person's copy, stamp and all
 		s.exposed = a.state.PrunesStrays || a.state.Inventory[last.ID] || t.window.unlisted[last.ID]
 		s.fresh = !s.exposed
-	case creation != nil && adopted && !creation.landed: // by a commit from before it was made
+	case creation != nil && adopted && !creation.landed: // an older commit has it, so a later one may prune it
 		s.fresh, s.exposed = false, true
 	}
 	c.suspects, c.present = c.suspects+1, false
@@ -71,9 +71,14 @@ func (m *Machine) judgeDeletion(e *entry, known *claim, actor object.Writer) boo
 // prune, it must not cost a document that a later commit brings back.
 func (e *entry) rememberDeletion() {
 	if s := e.suspicion; s == nil || s.actor == object.ByPerson ||
-		s.actor == object.ByEither && (s.fresh || e.target().applier.lists(e.edit.ID)) {
+		s.actor == object.ByEither && !e.cascades() && (s.fresh || e.target().applier.lists(e.edit.ID)) {
 		e.collection.remember(e.remains(), e.seq)
 	}
+}
+
+// cascades reports whether a suspected deletion came while the applier was missing, or another than now.
+func (e *entry) cascades() bool {
+	return e.suspicion.applierUID == "" || e.suspicion.applierUID != e.target().applierUID()
 }
 
 func (e *entry) clearSuspicion() {
@@ -84,7 +89,7 @@ func (e *entry) clearSuspicion() {
 	}
 }
 
-// inspect asks about the deletions that are not waiting for a run to end.
+// inspect asks about the deletions that are not waiting for a run to end, or for what a restart has to learn from Git.
 func (m *Machine) inspect(a *applier) {
 	in := &a.inspection
 	if in.job != 0 || in.retryAt.After(m.now) {
@@ -94,7 +99,7 @@ func (m *Machine) inspect(a *applier) {
 	for _, t := range a.targets {
 		for _, e := range t.hold {
 			s := e.suspicion
-			if s == nil || t.cursor.recovering || s.run != "" && s.run == a.state.Run {
+			if s == nil || t.cursor.recovering && !e.cascades() || s.run != "" && s.run == a.state.Run {
 				continue
 			}
 			in.suspects = append(in.suspects, e)
@@ -133,14 +138,14 @@ func (in Inspected) apply(m *Machine) {
 	}
 }
 
-// decide takes whether the object was back after the applier was read.
+// decide settles a suspected deletion, if it can. back says whether a direct read found the object.
 func (m *Machine) decide(e *entry, back bool) {
 	s, t := e.suspicion, e.target()
 	a := t.applier
 	s.forced = s.forced || a.state.Forces
 	listed, unlisted := a.lists(e.edit.ID), e.unlisted()
 	switch {
-	case s.applierUID == "" || s.applierUID != t.applierUID():
+	case e.cascades():
 		s.claim.intents = nil
 		m.convict(e, SuspectCascade)
 	case s.actor == object.ByPerson:
@@ -151,7 +156,7 @@ func (m *Machine) decide(e *entry, back bool) {
 	case s.actor == object.ByApplier:
 		delete(t.window.unlisted, e.edit.ID)
 		m.convict(e, SuspectApplied)
-	case unlisted && listed && !s.checked: // one apply may have pruned it, and the next made it again
+	case unlisted && listed && !s.checked: // the next inspection reads it: a later apply may have made it again
 	case s.exposed && (back || !listed), unlisted && back:
 		m.convict(e, SuspectAmbiguous)
 	case !s.fresh && !listed && !unlisted && t.mayGainDocument(e): // perhaps it was only not listed yet

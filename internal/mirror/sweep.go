@@ -102,8 +102,8 @@ func (s *sweepState) wake(id object.ID) {
 	s.due = s.due || s.absent[id] || s.deleted[id] != nil
 }
 
-// planSweep notes what a snapshot that has just landed lacks.
-func (m *Machine) planSweep(c *collection, snap *snapshot, listed map[object.ID]*object.Object, v Verdict) {
+// noteAbsences notes what a snapshot that has just landed lacks.
+func (m *Machine) noteAbsences(c *collection, snap *snapshot, listed map[object.ID]*object.Object, v Verdict) {
 	earlier := c.sweep
 	c.sweep = newSweepState()
 	s := &c.sweep

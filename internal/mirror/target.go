@@ -23,7 +23,19 @@ type target struct {
 	cursor     cursorState
 	lastCommit Revision
 
-	coverage
+	applierLink
+	// keeper is a tool that was found to manage an edited object, while the target names no applier.
+	keeper object.Tool
+}
+
+func (m *Machine) noteKeeper(t *target, o *object.Object) {
+	if t.applier != nil || t.keeper != "" || m.target(t.id) != t {
+		return
+	}
+	if tool := object.Tool(o.ManagedBy()); tool == object.Flux || tool == object.ArgoCD {
+		t.keeper = tool
+		m.emit(Unnamed{Target: t.id, Tool: tool})
+	}
 }
 
 type collection struct {
@@ -124,7 +136,7 @@ func (m *Machine) setCollections(t *target, ids []CollectionID) {
 			}
 			replaced = replaced || c.seen == Position{}
 			t.collections = append(t.collections, c)
-			m.adopt(c)
+			m.reattach(c)
 		}
 	}
 	// A newcomer may take over their objects, and a replay would then repeat its edits.
@@ -135,8 +147,8 @@ func (m *Machine) setCollections(t *target, ids []CollectionID) {
 	slices.SortFunc(t.collections, func(a, b *collection) int { return cmp.Compare(a.id, b.id) })
 }
 
-// adopt gives a collection that has come back the edits that it left behind.
-func (m *Machine) adopt(c *collection) {
+// reattach gives a collection that has come back the edits that it left behind.
+func (m *Machine) reattach(c *collection) {
 	for _, e := range m.retained(c.target) {
 		if e.collection.id == c.id {
 			e.collection = c

@@ -77,30 +77,6 @@ type Policy struct {
 	AlwaysCatchUp bool
 }
 
-// Problem says why an object cannot be written. It never holds a live value.
-type Problem struct {
-	// Object is zero when the folder as a whole is at fault.
-	Object object.ID
-	File   string
-	Line   int
-	Reason string
-	Lacks  Lack
-}
-
-// Lack is what keeps a Secret from being written, where that is not its document.
-type Lack int
-
-// The things that a Secret may lack.
-const (
-	LacksNothing Lack = iota
-	// LacksKeys means recipients, or an applier that decrypts.
-	LacksKeys
-	// LacksApply means that a commit has to be applied first.
-	LacksApply
-)
-
-func (p Problem) wholeFolder() bool { return p.Object == object.ID{} }
-
 // Contents is what a collection held at one position.
 type Contents struct {
 	// Objects are the ones to mirror.

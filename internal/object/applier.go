@@ -136,7 +136,7 @@ func parseTime(text string) time.Time {
 func (a Applier) Recreates(o *Object) bool {
 	switch a.Tool {
 	case Flux:
-		return o.tellsFlux("force", "enabled")
+		return tellsFlux(o.marks, "force", "enabled")
 	case ArgoCD:
 		return strings.Contains(o.annotation(argoPrefix+"sync-options"), "Force=true")
 	}
@@ -147,15 +147,11 @@ func (a Applier) Recreates(o *Object) bool {
 func (a Applier) Spares(o *Object) bool {
 	switch a.Tool {
 	case Flux:
-		return o.tellsFlux("prune", "disabled") || o.tellsFlux("reconcile", "disabled") || o.tellsFlux("ssa", "Ignore")
+		return tellsFlux(o.marks, "prune", "disabled") || hiddenFromFlux(o.marks)
 	case ArgoCD:
 		return strings.Contains(o.annotation(argoPrefix+"sync-options"), "Prune=false")
 	}
 	return false
-}
-
-func (o *Object) tellsFlux(key, value string) bool {
-	return strings.EqualFold(o.Labels[fluxPrefix+key], value) || strings.EqualFold(o.annotation(fluxPrefix+key), value)
 }
 
 // Disposes reports whether the object is a hook, which comes and goes with each sync.
@@ -166,4 +162,26 @@ func (a Applier) Disposes(o *Object) bool {
 func isHook(annotation func(key string) string) bool {
 	helm := annotation("helm.sh/hook")
 	return annotation(argoPrefix+"hook") != "" || helm != "" && helm != "crd-install"
+}
+
+// marks gives the label and the annotation of one key.
+type marks func(key string) (label, annotation string)
+
+func (o *Object) marks(key string) (label, annotation string) {
+	return o.Labels[key], o.annotation(key)
+}
+
+func marksOf(doc Fields) marks {
+	return func(key string) (label, annotation string) {
+		return text(doc, "metadata", "labels", key), text(doc, "metadata", "annotations", key)
+	}
+}
+
+func tellsFlux(m marks, key, value string) bool {
+	label, annotation := m(fluxPrefix + key)
+	return strings.EqualFold(label, value) || strings.EqualFold(annotation, value)
+}
+
+func hiddenFromFlux(m marks) bool {
+	return tellsFlux(m, "reconcile", "disabled") || tellsFlux(m, "ssa", "Ignore")
 }

@@ -1,9 +1,6 @@
 package object
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // Writers returns a test of who left the value at a path of o, going by that one
 // state. What is absent, was left to the server or is shared has no one owner to
@@ -54,7 +51,7 @@ func (a Applier) Rivals(o *Object) bool {
 func (a Applier) Skips(doc Fields) bool {
 	switch a.Tool {
 	case Flux:
-		return tellsFlux(doc, "reconcile", "disabled") || tellsFlux(doc, "ssa", "Ignore")
+		return hiddenFromFlux(marksOf(doc))
 	case ArgoCD:
 		return isHook(func(key string) string { return text(doc, "metadata", "annotations", key) })
 	}
@@ -63,10 +60,5 @@ func (a Applier) Skips(doc Fields) bool {
 
 // Updates reports whether an apply brings a live object into line with its manifest.
 func (a Applier) Updates(doc Fields) bool {
-	return !a.Skips(doc) && (a.Tool != Flux || !tellsFlux(doc, "ssa", "IfNotPresent"))
-}
-
-func tellsFlux(doc Fields, key, value string) bool {
-	return strings.EqualFold(text(doc, "metadata", "labels", fluxPrefix+key), value) ||
-		strings.EqualFold(text(doc, "metadata", "annotations", fluxPrefix+key), value)
+	return !a.Skips(doc) && (a.Tool != Flux || !tellsFlux(marksOf(doc), "ssa", "IfNotPresent"))
 }

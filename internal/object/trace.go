@@ -12,8 +12,8 @@ type Writer int
 const (
 	ByPerson  Writer = iota // anyone but the applier
 	ByApplier               // it owns a changed value, or its entry's time moved
-	// ByEither only took away or reordered what the applier owned, or replaces. That
-	// leaves no trace if a person does it, nor if the applier has written before in the same second.
+	// ByEither left no trace: it only removed or reordered fields that the applier
+	// owns, or those of an object that the applier replaces whole.
 	ByEither
 )
 

@@ -1,6 +1,6 @@
 // Package worker runs one loop for each branch. The loop feeds the branch's
 // state machine, and carries out its effects: slow ones off the loop, so that a
-// hung Git host never keeps an edit from being judged.
+// hung Git host never stops the loop.
 package worker
 
 import (

@@ -123,7 +123,7 @@ func (w *worker) observe(f *follower, state applier.State, err error) {
 // takeContext notes how an applier builds the target's folder, and returns why it does not cover that.
 // One that is gone or barred has still made the live objects what they are.
 func (t *target) takeContext(state applier.State) *mirror.Obstacle {
-	root, barred := coverage(state, t.Target)
+	root, barred := contextFor(state, t.Target)
 	if barred != nil && barred.Kind == mirror.ApplierNotAllowed {
 		root = rootOf(state, t.Target).WithoutVariables()
 	}
@@ -134,9 +134,9 @@ func (t *target) takeContext(state applier.State) *mirror.Obstacle {
 	return barred
 }
 
-// coverage returns the context in which an applier builds a target's folder,
+// contextFor returns the context in which an applier builds a target's folder,
 // or why it is not that target's. Both are nil if the applier's own obstacle says why.
-func coverage(state applier.State, t *Target) (*render.Context, *mirror.Obstacle) {
+func contextFor(state applier.State, t *Target) (*render.Context, *mirror.Obstacle) {
 	id := t.Folder.Applier
 	if state.UID == "" {
 		return nil, nil

@@ -14,8 +14,8 @@ import (
 // maxRecoveredCommits bounds the history read after a restart.
 const maxRecoveredCommits = 1000
 
-// recover adds to a fetch's result what has happened on the branch since each target's cursor.
-func (w *writer) recover(ctx context.Context, j job, tip gitrepo.Tip, result *mirror.Fetched) error {
+// readSinceCursors adds to a fetch's result what has happened on the branch since each target's cursor.
+func (w *writer) readSinceCursors(ctx context.Context, j job, tip gitrepo.Tip, result *mirror.Fetched) error {
 	result.Added = map[mirror.TargetID][]object.ID{}
 	for id, since := range j.fetch.Recover {
 		base := hashOf(since) // none means the whole history
@@ -57,6 +57,9 @@ func (w *writer) added(j job, id mirror.TargetID, log []gitrepo.LogEntry) (ids [
 		return update.Removed, err
 	}
 	foreign := slices.DeleteFunc(slices.Clone(log), func(e gitrepo.LogEntry) bool { return e.Parent.IsZero() || isOurs(e, j.branch.Committer) })
+	if open := w.folders[id]; open != nil {
+		foreign = w.touching(open, foreign)
+	}
 	for _, entry := range foreign[:min(len(foreign), maxPast)] {
 		if f == nil {
 			at = entry.Commit

@@ -34,7 +34,7 @@ func TestARestartLearnsWhichDocumentsOthersAdded(t *testing.T) {
 	commit("ada@example.org", gitrepo.Change{Path: "README.md", Content: []byte("Shop\n")})
 
 	var result mirror.Fetched
-	if err := w.recover(t.Context(), j, gitrepo.Tip{Commit: w.at, Exists: true}, &result); err != nil {
+	if err := w.readSinceCursors(t.Context(), j, gitrepo.Tip{Commit: w.at, Exists: true}, &result); err != nil {
 		t.Fatal(err)
 	}
 	if got, want := result.Added["shop"], []object.ID{{Kind: "ConfigMap", Namespace: "shop", Name: "restored"}}; !slices.Equal(got, want) {

@@ -86,10 +86,6 @@ func (w *worker) readTarget(id mirror.TargetID) (TargetStatus, bool) {
 	}
 	t.metrics.HeldEdits.Set(float64(status.Held))
 	t.metrics.RetainedDocuments.Set(float64(status.RetainedDocuments))
-	if status.Keeper != "" && t.lastRead.Keeper == "" {
-		w.options.Observer.Warn(t.Name, t.UID, "ApplierNotNamed", fmt.Sprintf(
-			"%s manages an edited object, and its corrections will be committed like edits; name it in spec.applier", status.Keeper))
-	}
 	t.lastRead = status
 	return status, true
 }
@@ -172,6 +168,12 @@ func (w *worker) reportWithheld(e mirror.Withheld) {
 		w.options.Observer.Warn(t.Name, t.UID, "DeletionWithheld", fmt.Sprintf(
 			"%s was deleted while its applier was missing or elsewhere, so its document stays; if you meant it, remove the document in Git", e.Object))
 	}
+}
+
+func (w *worker) reportUnnamed(e mirror.Unnamed) {
+	t := w.targets[e.Target]
+	w.options.Observer.Warn(t.Name, t.UID, "ApplierNotNamed", fmt.Sprintf(
+		"%s manages an edited object, and its corrections will be committed like edits; name it in spec.applier", e.Tool))
 }
 
 func (w *worker) reportCommit(c mirror.Committed) {

@@ -15,13 +15,9 @@ import (
 	"backflow.dev/backflow/internal/render"
 )
 
-const (
-	// maxUnapplied bounds the history read after an applier's commit. Past it,
-	// somebody else is taken to have changed the folder.
-	maxUnapplied = 1000
-	// maxPast bounds the commits that a snapshot's values are looked up in.
-	maxPast = 50
-)
+// maxUnapplied bounds the history read after an applier's commit. Past it,
+// somebody else is taken to have changed the folder.
+const maxUnapplied = 1000
 
 // survey is what lies between an applier's commits and a tip. The next fetch
 // extends it, so that an applier that lags costs only the new commits.
@@ -155,7 +151,7 @@ func (w *writer) standings(j job) map[object.Applier]mirror.Standing {
 func (j job) mirrorsInto(id object.Applier, name string) bool {
 	for _, t := range j.targets {
 		if t.Folder.Applier == id && folder.Overlap(t.Folder.Path, name) {
-			_, barred := coverage(j.appliers[id], t)
+			_, barred := contextFor(j.appliers[id], t)
 			return barred == nil
 		}
 	}
@@ -183,48 +179,3 @@ func (j job) buildsMore(id object.Applier) bool {
 
 // mayBeBuilt is false for the files that no base is expected to read.
 func mayBeBuilt(name string) bool { return path.Ext(name) != ".md" && !strings.HasPrefix(name, ".git") }
-
-// past returns what a target's applier may have put into the cluster, or nil if it has none.
-func (w *writer) past(ctx context.Context, j job, id mirror.TargetID, applied mirror.Revision) (*folder.Past, error) {
-	t := j.targets[id]
-	if t.Folder.Applier.IsZero() {
-		return nil, nil
-	}
-	past, state := &folder.Past{}, j.appliers[t.Folder.Applier]
-	inventory := state.Inventory
-	if inventory == nil && !w.folders[id].Exists() {
-		inventory = state.Tracked
-	}
-	if covering, _ := coverage(state, t); covering == nil {
-		root := rootOf(state, t)
-		past.Concealed = root != nil && root.Path == t.Folder.Path && state.Prunes && len(inventory) > 0
-		past.Unread = state.UID == "" && state.Obstacle != nil && state.Obstacle.Kind == mirror.ApplierForbidden
-		return past, nil
-	}
-	past.Inventory, past.Prunes = inventory, state.Prunes
-	commit := hashOf(applied)
-	if s := w.surveys[t.Folder.Applier]; commit.IsZero() || s.of.Applied == applied && !s.applied.OnBranch {
-		return past, nil
-	}
-	if contained, err := w.repo.Contains(ctx, w.at, commit); !contained {
-		return past, err
-	}
-	log, err := w.repo.Log(ctx, w.at, commit, maxUnapplied)
-	if err != nil {
-		return nil, err
-	}
-	touching := slices.DeleteFunc(slices.Clone(log), func(e gitrepo.LogEntry) bool {
-		changed, err := w.repo.Changed(e.Parent, e.Commit, ".")
-		return err == nil && !w.folders[id].Reads(changed)
-	})
-	past.Complete = len(log) < maxUnapplied && len(touching) <= maxPast
-	past.Current = past.Complete && len(touching) == 0
-	past.Commits = []folder.Files{commitFiles{repo: w.repo, commit: commit}}
-	for _, entry := range slices.Backward(touching[:min(len(touching), maxPast)]) {
-		past.Mirrored = append(past.Mirrored, isOurs(entry, j.branch.Committer))
-		if entry.Commit != w.at {
-			past.Commits = append(past.Commits, commitFiles{repo: w.repo, commit: entry.Commit})
-		}
-	}
-	return past, nil
-}

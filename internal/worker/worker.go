@@ -231,6 +231,8 @@ func (w *worker) perform(effect mirror.Effect) {
 		w.inspect(e)
 	case mirror.Held:
 		w.reportHold(e)
+	case mirror.Unnamed:
+		w.reportUnnamed(e)
 	case mirror.Withheld:
 		w.reportWithheld(e)
 	}

@@ -116,7 +116,7 @@ func (w *writer) fetch(ctx context.Context, j job) (mirror.Fetched, error) {
 	if tip.Exists {
 		result.Head = revision(tip.Commit)
 	}
-	if err := w.recover(ctx, j, tip, &result); err != nil {
+	if err := w.readSinceCursors(ctx, j, tip, &result); err != nil {
 		return result, err
 	}
 

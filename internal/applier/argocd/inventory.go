@@ -56,7 +56,7 @@ func (r reading) tracked() map[object.ID]bool {
 }
 
 // results returns what the present or last sync did to each object but its hooks.
-// It gives cluster-scoped objects the destination's namespace, so those are told by the known ones.
+// Argo CD reports a cluster-scoped one under the destination's namespace; kinds known to have none lose that.
 func (r reading) results(known map[object.ID]bool) map[object.ID]string {
 	state := r.Status.OperationState
 	if state == nil || state.Operation.Sync.DryRun {

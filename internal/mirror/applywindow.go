@@ -64,7 +64,7 @@ type intent struct {
 	// landed is set once Git has the edit, and placed once at says since when.
 	landed, placed bool
 	at             point
-	// contested is set if a foreign commit may have replaced it in Git.
+	// contested is set if an apply may rightly leave it undone, as after a foreign commit.
 	contested bool
 }
 
@@ -151,7 +151,7 @@ func (c *claim) enter(e *entry) *intent {
 func (c *claim) confront(edit object.Edit) (undid bool) {
 	held, holds := edit.Before.Holds(), edit.After.Holds()
 	if made := c.creation(); made != nil && !made.landed {
-		made.exposed = true // it was adopted by a commit from before it was made
+		made.exposed = true // an older commit has it, so a later one may prune it
 	}
 	for _, i := range c.intents {
 		for n := range i.values {
@@ -180,6 +180,13 @@ func (i *intent) land() {
 func (i *intent) forfeit() {
 	if i != nil {
 		i.claim.intents = slices.DeleteFunc(i.claim.intents, func(other *intent) bool { return other == i })
+	}
+}
+
+// contest is for an edit that an apply may rightly leave undone.
+func (i *intent) contest() {
+	if i != nil {
+		i.contested = true
 	}
 }
 

@@ -6,26 +6,26 @@ import (
 	"backflow.dev/backflow/internal/object"
 )
 
-// maxDoubts bounds the pushes remembered as perhaps still on their way.
-const maxDoubts = 16
+// maxLost bounds the pushes remembered as perhaps still on their way.
+const maxLost = 16
 
-// doubt is a push whose answer was lost. A server may still complete it until
+// lostPush is a push whose answer was lost. A server may still complete it until
 // the branch has moved.
-type doubt struct {
+type lostPush struct {
 	*flight
 	// overtaken has the collections whose later writes found nothing to change,
 	// with the deletions among those. If the push lands after all, it undoes them.
 	overtaken map[*collection]map[object.ID]string
 }
 
-// resolveDoubts settles a push whose answer was lost if the branch contains
+// resolveLost settles a push whose answer was lost if the branch contains
 // it, and puts the rest back in line.
-func (m *Machine) resolveDoubts(in Fetched) {
+func (m *Machine) resolveLost(in Fetched) {
 	g := &m.git
 	m.recall()
-	if i := slices.IndexFunc(g.doubts, func(d *doubt) bool { return d.result.Head == in.Landed }); i >= 0 {
-		m.land(g.doubts[i].flight)
-		for c, deletions := range g.doubts[i].overtaken {
+	if i := slices.IndexFunc(g.lost, func(d *lostPush) bool { return d.result.Head == in.Landed }); i >= 0 {
+		m.land(g.lost[i].flight)
+		for c, deletions := range g.lost[i].overtaken {
 			if c.owe(); c.target.applier != nil {
 				c.target.doubts++ // the snapshot may take what it undid for the applier's
 			}
@@ -35,16 +35,16 @@ func (m *Machine) resolveDoubts(in Fetched) {
 			c.target.cursor.hurry()
 		}
 	}
-	g.doubts = slices.DeleteFunc(g.doubts, func(d *doubt) bool { return d.base != in.Head })
+	g.lost = slices.DeleteFunc(g.lost, func(d *lostPush) bool { return d.base != in.Head })
 }
 
-// overtakeDoubts is for an accepted push, before it is settled. One that made
+// overtakeLost is for an accepted push, before it is settled. One that made
 // no commit leaves the way open for the earlier ones.
-func (m *Machine) overtakeDoubts(f *flight) {
+func (m *Machine) overtakeLost(f *flight) {
 	if f.result.Head != f.base {
-		m.git.doubts = nil
+		m.git.lost = nil
 	}
-	for _, d := range m.git.doubts {
+	for _, d := range m.git.lost {
 		for _, commit := range f.commits {
 			for i, w := range commit.writes {
 				d.overtake(w.collection, commit.Writes[i])
@@ -53,7 +53,7 @@ func (m *Machine) overtakeDoubts(f *flight) {
 	}
 }
 
-func (d *doubt) overtake(c *collection, w Write) {
+func (d *lostPush) overtake(c *collection, w Write) {
 	if d.overtaken == nil {
 		d.overtaken = map[*collection]map[object.ID]string{}
 	}
