@@ -78,6 +78,16 @@ func (s *sweepState) forgetReturned(listed map[object.ID]*object.Object) {
 	}
 }
 
+// forgetUndocumented is for a foreign commit. A deletion for which the snapshot found no
+// applied document must not take one that the commit has added.
+func (s *sweepState) forgetUndocumented() {
+	for id, d := range s.deleted {
+		if d.lacked && !s.absent[id] && s.refused[id] == nil {
+			s.forget(id)
+		}
+	}
+}
+
 // outlived reports whether an edit's object is known to have gone since.
 func (s *sweepState) outlived(e *entry) bool {
 	d := s.deleted[e.edit.ID]

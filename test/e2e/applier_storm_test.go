@@ -137,6 +137,12 @@ func (st *storm) finish() {
 	st.T.Helper()
 	defer st.checkHistory()
 	st.converge(st.want)
+	// An applier comes to a commit of the other folder in its own time, and status follows it there.
+	for _, a := range st.appliers {
+		st.In(a.namespace).Patch(st.applierRef(a), "metadata: {annotations: {argocd.argoproj.io/refresh: normal}}")
+		st.WaitStatus("GitTarget/"+a.target, func(status v1alpha1.GitTargetStatus) bool { return status.LastAppliedCommit == st.Head() })
+	}
+	st.converge(st.want)
 	st.expectQuiet()
 	st.Must(differ("the cluster", st.live(), st.want))
 	for name, uid := range st.uids {

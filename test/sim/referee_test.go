@@ -43,7 +43,7 @@ type word struct {
 	undoes bool
 	// withheld is set if the machine reported it as a doubt, even if a later word had replaced it by then.
 	withheld bool
-	excuse excuse
+	excuse   excuse
 }
 
 type lastWords struct {

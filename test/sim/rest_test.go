@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/object"
 )
 
 // finishApplied stops the faults and the appliers' own timers, so that whatever
@@ -89,6 +90,11 @@ func (w *world) checkWords() {
 	}
 }
 
+// sawAllOf reports whether the machine was given each word that stands for an object.
+func (r *referee) sawAllOf(id object.ID) bool {
+	return !slices.ContainsFunc(r.last[thingOf(id)].all(), func(w *word) bool { return w.life == 0 })
+}
+
 // checkApplied demands that nothing is left to do, and that status says so.
 func (w *world) checkApplied() {
 	if branch := w.machine.Branch(); branch.Head != revision(w.remote.tip) || branch.RetainedBytes != 0 {
@@ -106,6 +112,8 @@ func (w *world) checkApplied() {
 				violate("%s is said to be current at %s", a.id, status.Apply.Commit)
 			}
 		case phase == mirror.ApplyManual && !a.automated, phase == mirror.ApplyUnpruned && !a.prunes:
+		case phase == mirror.ApplyUnrepaired && !slices.ContainsFunc(status.Apply.Objects, w.referee.sawAllOf):
+			w.referee.reached["an unseen edit outlasts a repair, and is named"]++
 		case phase == mirror.ApplyProgressing && !a.flux() && !a.prunes && !a.synced:
 			// With an object that it may not prune, an Application neither syncs nor reports that it need not.
 		default:
