@@ -200,3 +200,23 @@ func TestOneRefusalLeavesTheRestOfASnapshot(t *testing.T) {
 		"refused configmap shop/b: cluster/kustomization.yaml: cluster builds another object from it")
 	r.expect(before.with(files{"prod/all.yaml": written("a", "two") + "---\n" + written("b", "one") + "---\n" + written("c", "two")}))
 }
+
+func TestAnObjectThatIsBuiltTwiceNamesWhatBuildsIt(t *testing.T) {
+	base := files{"shop/base/kustomization.yaml": "resources: [a.yaml]\n", "shop/base/a.yaml": written("a", "one")}
+	for reason, more := range map[string]files{
+		"shop/base/a.yaml:1: it is built by both shop/base and shop/prod; point spec.path at the one that is applied": {
+			"shop/prod/kustomization.yaml": "namespace: shop\nresources: [../base]\n",
+		},
+		"shop/prod/a.yaml:1: it is built by both shop/base, from shop/base/a.yaml, and shop/prod; point spec.path": {
+			"shop/prod/kustomization.yaml": "resources: [a.yaml]\n", "shop/prod/a.yaml": written("a", "one"),
+		},
+		"shop/base/a.yaml:1: shop includes it twice; include it once": {
+			"shop/kustomization.yaml": "resources: [base, prod]\n", "shop/prod/kustomization.yaml": "namespace: shop\nresources: [../base]\n",
+		},
+	} {
+		r := open(t, "shop", base.with(more))
+		says(t, r.set("a", "one", "two"), "refused configmap shop/a: "+reason)
+		says(t, mirror.Verdict{Refused: r.Survey().Faults}, "refused configmap shop/a: "+reason)
+		r.expect(base.with(more))
+	}
+}

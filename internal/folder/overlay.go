@@ -95,7 +95,7 @@ func (o *overlay) find(id object.ID, live ...*object.Object) (*manifest, *mirror
 	case 1:
 		return o.manifest(id, found[0], live...), nil
 	default:
-		return nil, o.problem(id, found[1], nil, twiceReason(found[0].Source.Origin().File))
+		return nil, o.problem(id, found[1], nil, againReason(o.manifest(id, found[0]).origin(), o.manifest(id, found[1]).origin()))
 	}
 }
 

@@ -130,6 +130,40 @@ func twiceReason(other string) string {
 	return fmt.Sprintf("it is also defined in %s; remove one of the two", other)
 }
 
+// origin is where a folder gets an object from.
+type origin struct {
+	// dir is the kustomization that builds it, and empty for a loose manifest.
+	dir, file string
+	line      int
+}
+
+func (m *manifest) origin() origin {
+	at := m.blame(nil, "")
+	return origin{m.builder(), at.File, at.Line}
+}
+
+func (m *manifest) builder() string {
+	if o, built := m.store.(*overlay); built {
+		return o.dir
+	}
+	return ""
+}
+
+// againReason says what to do about an object that is yielded a second time.
+// One document may be behind both, and must then stay.
+func againReason(first, again origin) string {
+	switch same := first.file == again.file && first.line == again.line; {
+	case first == again && first.dir != "":
+		return fmt.Sprintf("%s includes it twice; include it once, or give each use its own name or namespace", first.dir)
+	case first.dir == again.dir || first.dir == "" || again.dir == "":
+		return twiceReason(first.file)
+	case same:
+		return fmt.Sprintf("it is built by both %s and %s; point spec.path at the one that is applied", first.dir, again.dir)
+	}
+	return fmt.Sprintf("it is built by both %s, from %s, and %s; point spec.path at the one that is applied, or leave it out of one",
+		first.dir, first.file, again.dir)
+}
+
 // anywhere returns an identity without its namespace.
 func anywhere(id object.ID) object.ID {
 	id.Namespace = ""

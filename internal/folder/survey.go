@@ -27,6 +27,8 @@ type SurveyedObject struct {
 	Line int
 	// Destinations is empty if every edit would be refused. The one with the most fields is last.
 	Destinations []Destination
+
+	builder string
 }
 
 // Destination is where a new value for some fields would be tried first.
@@ -46,12 +48,13 @@ func (f *Folder) Survey() Survey {
 	for _, part := range f.stores() {
 		part.survey(&s)
 	}
-	slices.SortFunc(s.Objects, func(a, b SurveyedObject) int {
+	slices.SortStableFunc(s.Objects, func(a, b SurveyedObject) int {
 		return cmp.Or(a.ID.Compare(b.ID), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 	})
 	for i := 1; i < len(s.Objects); i++ {
 		if first, again := &s.Objects[i-1], &s.Objects[i]; first.ID == again.ID {
-			s.Faults = append(s.Faults, mirror.Problem{Object: again.ID, File: again.File, Line: again.Line, Reason: twiceReason(first.File)})
+			reason := againReason(origin{first.builder, first.File, first.Line}, origin{again.builder, again.File, again.Line})
+			s.Faults = append(s.Faults, mirror.Problem{Object: again.ID, File: again.File, Line: again.Line, Reason: reason})
 			first.Destinations, again.Destinations = nil, nil
 		}
 	}
@@ -67,7 +70,7 @@ func (s *Survey) add(config *Config, id object.ID, m *manifest, where func(field
 	if t, templated := render.TemplateOf(id); templated {
 		origin.Reason = fmt.Sprintf("%s holds the token %s, so no live object can be matched to it; write the value out", t.Field, t.Token)
 	}
-	o := SurveyedObject{ID: id, File: origin.File, Line: origin.Line}
+	o := SurveyedObject{ID: id, File: origin.File, Line: origin.Line, builder: m.builder()}
 	o.ID.Namespace = cmp.Or(id.Namespace, config.homeNamespace())
 	if origin.Reason != "" {
 		s.Objects, s.Limits = append(s.Objects, o), append(s.Limits, *origin)

@@ -84,7 +84,7 @@ func (f *Folder) find(id object.ID, live ...*object.Object) (found *manifest, do
 		case problem != nil:
 			return nil, problem
 		case m != nil && found != nil:
-			return nil, m.blame(nil, twiceReason(found.file))
+			return nil, m.blame(nil, againReason(found.origin(), m.origin()))
 		case m != nil:
 			found = m
 		}
