@@ -34,6 +34,9 @@ var (
 	settingKey = regexp.MustCompile(`(?i)(^|[-._]|pg)(user(name)?|host(name)?|database|db|(db)?name|namespace|type|driver|provider|project|region|env(ironment)?)$`)
 )
 
+// maxChanceLength is that of the longest credential, such as elasticsearch, that may be a name too. Others are passphrases.
+const maxChanceLength = 13
+
 // secretValue is one value of a Secret, with all that would tell it.
 type secretValue struct {
 	// text is empty if it may turn up by chance. Encodings are its base64, and the starts of its usual digests.
@@ -91,8 +94,8 @@ func secretValueOf(id object.ID, key, value string) (v secretValue) {
 	if len(text) >= minTelltale && !strings.Contains(id.Namespace+"/"+id.Name, text) {
 		v.text = text
 	}
-	v.word = plainWord.MatchString(text)
-	v.setting = v.word && settingKey.MatchString(key)
+	v.setting = plainWord.MatchString(text) && settingKey.MatchString(key)
+	v.word = v.setting || plainWord.MatchString(text) && len(text) <= maxChanceLength
 	if encoded := base64.StdEncoding.EncodeToString([]byte(value)); len(encoded) >= minTelltale {
 		v.encodings = append(v.encodings, strings.TrimRight(encoded, "="))
 	}
