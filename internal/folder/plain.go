@@ -22,6 +22,8 @@ type plain struct {
 	index  *index
 	// use says what the kustomizations beside them want of a file.
 	use func(file string) render.Use
+	// listedAbove has what the kustomizations above the folder name. It is read at most once for each write.
+	listedAbove map[string]bool
 }
 
 // documents returns an object's documents in the order of their files.
@@ -109,6 +111,7 @@ const batchSize = 128
 // write fits the new objects itself, a batch at a time and on every core, as a
 // snapshot may bring very many.
 func (p *plain) write(changes []*change) {
+	defer func() { p.listedAbove = nil }()
 	for batch := range slices.Chunk(changes, batchSize) {
 		newcomers := make([]newcomer, len(batch))
 		inParallel(len(batch), func(i int) {
@@ -235,17 +238,24 @@ func (p *plain) remove(o opened) error {
 
 // isListedAbove reports whether a kustomization above the folder names a file, and would not build without it.
 func (p *plain) isListedAbove(file string) bool {
+	if p.listedAbove != nil {
+		return p.listedAbove[file]
+	}
+	p.listedAbove = map[string]bool{}
 	for dir := p.config.Path; dir != "."; {
 		dir = path.Dir(dir)
 		for _, base := range konfig.RecognizedKustomizationFileNames() {
 			name := path.Join(dir, base)
 			content, _ := p.work.Read(name) // most do not exist
-			if len(content) > 0 && len(content) <= MaxFileSize && slices.Contains(render.OutlineOf(name, content).Paths, file) {
-				return true
+			if len(content) == 0 || len(content) > MaxFileSize {
+				continue
+			}
+			for _, listed := range render.OutlineOf(name, content).Paths {
+				p.listedAbove[listed] = true
 			}
 		}
 	}
-	return false
+	return p.listedAbove[file]
 }
 
 // isSpent reports whether a file has nothing left but a header.

@@ -15,6 +15,9 @@ import (
 // the booleans of YAML 1.1, dates, and merge keys.
 var ambiguous = regexp.MustCompile(`^(?:(?i:y|n|yes|no|on|off)$|\d{4}-\d\d?-\d|<<$)`)
 
+// startsScalar matches a line in which such a word is a value or a key, and not a part of a sentence.
+var startsScalar = regexp.MustCompile(`(?:^|[-?:,\[{])\s*(?:[&!]\S*\s+)*(?:(?:(?i:y|n|yes|no|on|off)|<<)\s*(?:$|[#:,\]}])|\d{4}-\d\d?-\d)`)
+
 // Reading returns a loose manifest as the applier reads it, given its text and
 // how kubectl does. Flux reads it with kustomize, for which yes is a string, a
 // date gains a time, and every annotation is text. It reports whether the two may differ.
@@ -35,8 +38,18 @@ func mayBeReadTwoWays(text string, manifest object.Fields) bool {
 			return true
 		}
 	}
-	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",:[]{}", r) })
-	return slices.ContainsFunc(words, ambiguous.MatchString)
+	for line := range strings.Lines(text) {
+		words := strings.FieldsFunc(line, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",:[]{}", r) })
+		if slices.ContainsFunc(words, ambiguous.MatchString) && startsScalar.MatchString(line) && !isComment(line) {
+			return true
+		}
+	}
+	return false
+}
+
+// isComment is false if the line may end a quoted scalar.
+func isComment(line string) bool {
+	return strings.HasPrefix(strings.TrimSpace(line), "#") && !strings.ContainsAny(line, `"'`)
 }
 
 // flatFiles is a repository with no folders.
