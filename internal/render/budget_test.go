@@ -72,3 +72,20 @@ func TestCopiesOfALargeValueAreRefusedWhereverItIsFrom(t *testing.T) {
 		}
 	}
 }
+
+// The scan comes to the missing file last, which spares the test the build.
+func TestALargeBuildThatIsQuickIsNotRefused(t *testing.T) {
+	const last = "transformers: [missing.yaml]\n"
+	definition := "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: b}\nspec:\n" +
+		each(200, "  k#:\n"+each(100, "    p#: {type: string, description: text}\n"))
+	for name, content := range map[string]files{
+		"a patch for each object": crowd(3000, "patches:\n"+each(3000, "- path: p.yaml\n")+last, "app/p.yaml", configMap),
+		"patches of both styles":  crowd(3000, "patchesStrategicMerge: [p.yaml]\npatches:\n"+each(100, "- path: p.yaml\n")+last, "app/p.yaml", configMap),
+		"patches by label, and a large definition": crowd(1, "- b.yaml\npatches:\n"+each(200, "- {path: p.yaml, target: {labelSelector: app=a#}}\n")+last,
+			"app/p.yaml", configMap, "app/b.yaml", definition),
+	} {
+		if got := refusal(t, content); !strings.Contains(got, "missing.yaml does not exist") {
+			t.Errorf("%s gave %s", name, got)
+		}
+	}
+}

@@ -16,6 +16,8 @@ const (
 	maxSteps = 200_000_000
 	// visitSteps is for a transformer to see whether an object concerns it.
 	visitSteps = 40
+	// findSteps is for a patch with no target to see whether it names an object.
+	findSteps = 8
 	// patchSteps is for each value of an object that is patched.
 	patchSteps = 20
 	// referenceSteps is for each object that a reference may name.
@@ -115,17 +117,23 @@ func (s *scan) workOnLayer(l *Layer, sources []*Source) {
 
 // workOnPatch counts a patch that has chosen some of a layer's objects. With
 // relists, kustomize then gathers all of them anew.
-func (s *scan) workOnPatch(file string, patch any, chosen []*Source, objects int, relists bool) {
+func (s *scan) workOnPatch(file string, p *Patch, chosen []*Source, objects int, relists bool) {
 	var own shape
-	own.add(patch, "", "")
-	steps := int64(objects) * visitSteps
-	if relists && isMap(patch) {
+	own.add(p.Value, "", "")
+	steps := int64(objects) * findSteps
+	if p.target != nil {
+		steps = int64(objects) * visitSteps
+	}
+	if relists && isMap(p.Value) {
 		steps += squared(objects) / 2
 	}
 	for _, source := range chosen {
+		if !p.Admits(source.Fields) {
+			continue // a label that a layer adds is missed, but the limit on size counts every object
+		}
 		steps += (own.values+source.shape.values)*patchSteps + (own.keyPairs+source.shape.keyPairs)/keyPairsPerStep
 		// Only the lists of Kubernetes' own kinds are merged item by item.
-		if group := source.ID.Group; isMap(patch) && (!strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")) {
+		if group := source.ID.Group; isMap(p.Value) && (!strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")) {
 			steps += (own.itemPairs + source.shape.itemPairs) * itemSteps
 		}
 	}

@@ -122,6 +122,7 @@ func mergePatch(entry types.PatchStrategicMerge) types.Patch {
 }
 
 func (s *scan) patch(l *Layer, stage Stage, text Place, entry types.Patch, sources []*Source) {
+	relists := entry.Target != nil || len(text.Path) > 0 && text.Path[0] == "patchesStrategicMerge"
 	values, err := parse([]byte(entry.Patch))
 	if err != nil {
 		s.fail(&Error{File: cmp.Or(text.File, l.Dir), Reason: "in an inline patch, " + err.Reason + "; correct it"})
@@ -139,7 +140,7 @@ func (s *scan) patch(l *Layer, stage Stage, text Place, entry types.Patch, sourc
 		s.vetOperations(text.File, value)
 		p := &Patch{Layer: l, Stage: stage, Text: text, Position: position, Value: value, target: entry.Target}
 		chosen := selected(sources, entry.Target, fields)
-		s.workOnPatch(cmp.Or(text.File, l.Dir), value, chosen, len(sources), entry.Target != nil || len(l.mergePatches) > 0)
+		s.workOnPatch(cmp.Or(text.File, l.Dir), p, chosen, len(sources), relists)
 		p.Broad = len(chosen) > 1 || entry.Target != nil && entry.Target.Name == "" || text.File == ""
 		s.secrets = s.secrets || entry.Target != nil && strings.Contains(entry.Target.Kind, "Secret")
 		for _, source := range chosen {
