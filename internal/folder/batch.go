@@ -293,7 +293,7 @@ func (b *batch) goal(c *change, r *rendered) *goal {
 		}
 		c.idle = b.revived[c] && r.Hashed && r.id.Name != c.id.Name // an older generation
 	}
-	return &goal{key: r.key, t: c.live.Type, want: o.view.mask(c.built.Fields), liveNames: o.liveNames(c.live), change: c}
+	return &goal{key: r.key, t: c.live.Type, want: o.view.mask(c.built.Fields), liveNames: o.liveNames(c.live), change: c, copied: o.copiedLists(r)}
 }
 
 // checkDependents allows a kustomization that includes the overlay to change

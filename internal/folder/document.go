@@ -80,10 +80,7 @@ func (e *fieldEdit) writtenKey(source object.Fields, depth int) string {
 
 // insertionPoint is after the nearest item that precedes the new one in the goal.
 func (e *fieldEdit) insertionPoint(list []any, depth int) int {
-	var keys []string
-	for _, key := range e.Path[depth].Item {
-		keys = append(keys, key.Name)
-	}
+	keys := keysOf(e.Path[depth])
 	want, _ := e.want(depth)
 	for _, item := range slices.Backward(asList(want)[:indexOf(asList(want), e.Path[depth])]) {
 		if i := indexOf(list, stepTo(item, keys)); i >= 0 {

@@ -45,7 +45,7 @@ func (e *fieldEdit) isImposed() bool {
 		if !formOf(p).json {
 			return e.mergeHolder(p) != nil
 		}
-		return slices.ContainsFunc(asList(p.Value), func(op any) bool { return e.follows(asMap(op)) && len(pointerOf(asMap(op))) <= len(e.Path) })
+		return slices.ContainsFunc(asList(p.Value), func(op any) bool { return e.follows(asMap(op), nil) && len(pointerOf(asMap(op))) <= len(e.Path) })
 	})
 }
 

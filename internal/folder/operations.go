@@ -16,7 +16,7 @@ func (e *fieldEdit) operationHolder(p *render.Patch) []holder {
 	for i, item := range slices.Backward(asList(p.Value)) {
 		op := asMap(item)
 		switch depth := len(pointerOf(op)); {
-		case !e.follows(op):
+		case !e.follows(op, asList(p.Value)[:i]):
 		case depth > len(e.Path):
 			inside = append(inside, i)
 		case len(inside) == 0:
@@ -32,7 +32,7 @@ func (e *fieldEdit) operationHolder(p *render.Patch) []holder {
 				updateOperation(d, p, i, e.withinValue)
 			}
 		})
-		if p.Broad {
+		if p.Broad || e.reorders() && isSideline(p) {
 			return ways
 		}
 		return append(ways, e.extend(p)...)
@@ -62,7 +62,7 @@ func (e *fieldEdit) keyOperation(p *render.Patch) []holder {
 		op := asMap(item)
 		if pointer := pointerOf(op); len(pointer) != depth+2 || !object.Equal(op["value"], changes[0].Old) ||
 			!slices.Equal(pointer[depth:], []string{strconv.Itoa(at), changes[0].Path[0].Key}) ||
-			!e.follows(object.Fields{"op": op["op"], "path": path.Dir(path.Dir(op["path"].(string)))}) {
+			!e.follows(object.Fields{"op": op["op"], "path": path.Dir(path.Dir(op["path"].(string)))}, nil) {
 			continue
 		}
 		w := patchWay(p)
@@ -83,22 +83,35 @@ func pointerOf(op object.Fields) []string {
 	return segments
 }
 
+func escaped(key string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(key, "~", "~0"), "/", "~1")
+}
+
 // follows reports whether an operation writes on the field's path, as far as both go.
-func (e *fieldEdit) follows(op object.Fields) bool {
+// The earlier ones may say which item an index stands for.
+func (e *fieldEdit) follows(op object.Fields, earlier []any) bool {
 	pointer := pointerOf(op)
 	if len(pointer) == 0 || op["op"] != "add" && op["op"] != "replace" && op["op"] != "remove" {
 		return false
 	}
 	for depth, step := range e.Path[:min(len(e.Path), len(pointer))] {
 		list, _ := e.have(depth)
-		var follows bool
+		var (
+			follows bool
+			test    object.Fields
+		)
+		if step.Item != nil {
+			test = keyTest(earlier, pointer[:depth+1], step.Item[0].Name)
+		}
 		switch whole := depth == len(pointer)-1; {
 		case step.Item == nil:
 			follows = pointer[depth] == step.Key
 		case whole && op["op"] == "remove":
-			follows = e.Op == object.Add && depth == len(e.Path)-1
+			follows = e.Op == object.Add && depth == len(e.Path)-1 && (test == nil || testsKey(test, step))
 		case whole:
 			follows = indexOf([]any{op["value"]}, step) == 0
+		case test != nil:
+			follows = testsKey(test, step)
 		default:
 			follows = pointer[depth] == strconv.Itoa(indexOf(asList(list), step))
 		}
@@ -116,6 +129,14 @@ func updateOperation(d *draft, p *render.Patch, i int, change func(op object.Fie
 				return op
 			}
 			return change(asMap(op))
+		})
+	})
+	d.tidying = append(d.tidying, func() {
+		d.updatePatch(p, func(ops any) any {
+			if asList(ops)[i] != (dropped{}) {
+				return ops
+			}
+			return withoutIdleTests(asList(ops), pointerOf(asMap(asList(p.Value)[i])))
 		})
 	})
 }
@@ -188,16 +209,13 @@ func (e *fieldEdit) withOperation(ops []any) []any {
 		depth++
 		_, had := e.have(depth)
 		_, wanted := e.want(depth)
-		segment := strings.ReplaceAll(strings.ReplaceAll(step.Key, "~", "~0"), "/", "~1")
-		if step.Item != nil {
-			segment = strconv.Itoa(indexOf(asList(haveList), step))
-		}
+		segment := e.segment(ops, depth-1)
 		switch {
 		case !wanted && (depth != 2 || len(e.Path) == 2 || e.Path[0].Key != "metadata" || e.Path[2].Item != nil):
 			op["op"] = "remove"
 		case !had:
 			op["op"] = "add"
-			if i := indexOf(asList(wantList), step); step.Item != nil && i < len(asList(haveList)) {
+			if i := indexOf(asList(wantList), step); step.Item != nil && i < len(asList(haveList)) && !e.appends() {
 				segment = strconv.Itoa(i)
 			} else if step.Item != nil {
 				segment = "-"
@@ -205,12 +223,24 @@ func (e *fieldEdit) withOperation(ops []any) []any {
 		}
 		pointer += "/" + segment
 	}
+	if items := e.extension(); items != nil {
+		for _, item := range items {
+			ops = append(ops, object.Fields{"op": "add", "path": pointer + "/-", "value": e.carry(nil, nil, item, e.Path)})
+		}
+		return ops
+	}
 	if op["path"] = pointer; op["op"] != "remove" {
 		op["value"] = e.carryAt(nil, depth)
 	}
 	// Two fields may need the same map to come or go.
 	if len(ops) > 0 && object.Equal(ops[len(ops)-1], op) {
 		return ops
+	}
+	// What was appended to the value would only be overwritten.
+	for i, earlier := range ops {
+		if op["op"] != "add" && isAppend(earlier) && leadsTo(pointerOf(op), pointerOf(asMap(earlier))) {
+			ops[i] = dropped{}
+		}
 	}
 	return append(ops, op)
 }

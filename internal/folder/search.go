@@ -19,6 +19,8 @@ type goal struct {
 	liveNames map[string]string
 	// change is nil, as is t, for an object that must only stay as it was.
 	change *change
+	// copied, if set, splits up the changes to lists that have no merge key.
+	copied listKeys
 }
 
 // maxPasses bounds how often the search starts over with what is left.
@@ -215,19 +217,25 @@ func blameFor(wrong object.Change, due []object.Change, trials []*trial, blamed 
 // are compared by the keys that kustomize knows.
 func (g *goal) diff(fields object.Fields) []object.Change {
 	changes := object.Diff(g.t, fields, g.want)
-	if g.t != nil && g.t.Schema != nil {
-		return changes
+	if g.t == nil || g.t.Schema == nil {
+		changes = byItem(func(list object.Path, _, _ []any) []string { return render.MergeKeys(fields, list) }, nil, changes)
 	}
-	return byItem(fields, nil, changes)
+	if g.copied != nil {
+		changes = byItem(g.copied, nil, changes)
+	}
+	return changes
 }
 
-func byItem(manifest object.Fields, prefix object.Path, changes []object.Change) (out []object.Change) {
+// listKeys returns the keys that tell the items of a changed list apart, or nil.
+type listKeys func(list object.Path, was, is []any) []string
+
+func byItem(keysFor listKeys, prefix object.Path, changes []object.Change) (out []object.Change) {
 	for _, c := range changes {
 		c.Path = slices.Concat(prefix, c.Path)
 		was, is := asList(c.Old), asList(c.New)
 		var keys []string
 		if len(was) > 0 && len(is) > 0 {
-			keys = render.MergeKeys(manifest, c.Path)
+			keys = keysFor(c.Path, was, is)
 		}
 		if !isKeyed(was, keys) || !isKeyed(is, keys) {
 			out = append(out, c)
@@ -237,7 +245,7 @@ func byItem(manifest object.Fields, prefix object.Path, changes []object.Change)
 		for _, item := range was {
 			at := slices.Concat(c.Path, object.Path{stepTo(item, keys)})
 			if i := indexOf(is, at[len(at)-1]); i >= 0 {
-				order, out = append(order, i), append(out, byItem(manifest, at, object.Diff(nil, asMap(item), asMap(is[i])))...)
+				order, out = append(order, i), append(out, byItem(keysFor, at, object.Diff(nil, asMap(item), asMap(is[i])))...)
 			} else {
 				out = append(out, object.Change{Path: at, Op: object.Remove, Old: item})
 			}

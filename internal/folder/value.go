@@ -91,6 +91,13 @@ func stepTo(item any, keys []string) object.Step {
 	return step
 }
 
+func keysOf(step object.Step) (keys []string) {
+	for _, key := range step.Item {
+		keys = append(keys, key.Name)
+	}
+	return keys
+}
+
 // isKeyed reports whether the keys tell all the items of a list apart.
 func isKeyed(list []any, keys []string) bool {
 	for i, item := range list {

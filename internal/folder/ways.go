@@ -79,19 +79,27 @@ func (e *fieldEdit) ways(with company) (ways []way) {
 		return ways
 	}
 	if !overridden {
-		ways = append(ways, e.newGeneratorWays()...)
+		ways = slices.Concat(ways, e.newGeneratorWays(), e.longListWays())
 	}
 	for _, form := range []patchForm{{}, {last: true}, {json: true}, {json: true, last: true}} {
 		if overridden && !form.last {
 			continue
 		}
-		if i := slices.IndexFunc(own, func(p *render.Patch) bool { return formOf(p).last == form.last && (!form.json || formOf(p).json) }); i >= 0 {
+		if i := slices.IndexFunc(own, form.admits); i >= 0 {
 			ways = append(ways, e.extend(own[i])...)
 			own = slices.Delete(own, i, i+1)
 		}
 		ways = append(ways, e.addPatch(form)...)
 	}
 	return ways
+}
+
+// admits reports whether an existing patch is extended before one of this form is added.
+func (form patchForm) admits(p *render.Patch) bool {
+	if form.json {
+		return formOf(p) == form
+	}
+	return formOf(p).last == form.last && !isSideline(p)
 }
 
 func formOf(p *render.Patch) patchForm {
@@ -212,9 +220,12 @@ func (e *fieldEdit) addPatch(form patchForm) []way {
 
 func (e *fieldEdit) writeInto(d *draft, p *render.Patch, form patchForm) {
 	d.updatePatch(p, func(old any) any {
-		if form.json {
-			return e.withOperation(asList(old))
+		switch {
+		case !form.json:
+			return e.merge(old, 0)
+		case isSideline(p):
+			return e.withOperation(e.withTests(asList(old)))
 		}
-		return e.merge(old, 0)
+		return e.withOperation(asList(old))
 	})
 }

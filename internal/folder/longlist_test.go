@@ -1,0 +1,76 @@
+package folder_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+func longLists() files {
+	const items = "[{name: A, value: a}, {name: B, value: b}, {name: C, value: c}, {name: D, value: d}, {name: E, value: e}]"
+	return files{
+		"base/kustomization.yaml": "resources: [web.yaml, widget.yaml]\n",
+		"base/web.yaml": "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: [" +
+			"{name: web, image: web, env: " + items + "}]}}}}",
+		"base/widget.yaml":        "{apiVersion: example.com/v1, kind: Widget, metadata: {name: web}, spec: {containers: [{name: web, env: " + items + "}]}}",
+		"prod/kustomization.yaml": "resources:\n- ../base\n",
+	}
+}
+
+func TestAnAppendedItemFollowsTheBaseAndNeverChangesContainer(t *testing.T) {
+	before := longLists()
+	w := newWorld(t, before)
+	says(t, w.run("edit Deployment/web\n[{op: add, path: CONTAINER/0/env/-, value: {name: X, value: x}}]"))
+
+	w.push(files{"base/web.yaml": strings.Replace(before["base/web.yaml"], "{name: B, value: b}, ", "", 1)})
+	equal(t, "changed by the base's removal", w.run("edit Deployment/web\n[{op: remove, path: CONTAINER/0/env/1}]").Changed, false)
+	w.rendersLive()
+
+	w.push(files{"base/web.yaml": strings.Replace(before["base/web.yaml"], "containers: [", "containers: [{name: proxy, env: []}, ", 1)})
+	got := problems(w.run("edit Deployment/web\nspec: {replicas: 2}"))
+	if len(got) != 1 || !strings.Contains(got[0], "/spec/template/spec/containers/0/name") {
+		t.Errorf("a container in front gave %q", got)
+	}
+}
+
+func TestRandomEditsOfLongListsRenderExactly(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(t, longLists())
+		id := oneOf(t, "object", w.order...)
+		for n := range 4 {
+			fields := w.copyOf(id)
+			pod := child(fields, "spec")
+			if id.Kind == "Deployment" {
+				pod = child(pod, "template", "spec")
+			}
+			c := pod["containers"].([]any)[0].(object.Fields)
+			env := c["env"].([]any)
+			for k := range rapid.IntRange(1, 2).Draw(t, "edits") {
+				at, item := rapid.IntRange(0, len(env)-1).Draw(t, "position"), object.Fields{"name": fmt.Sprint("N", n, k), "value": "new"}
+				switch action := oneOf(t, "action", "append", "append", "change", "remove", "insert", "swap"); {
+				case action == "append" || len(env) == 1:
+					env = append(env, item)
+				case action == "change":
+					env[at].(object.Fields)["value"] = oneOf(t, "value", "a", "b", "other")
+				case action == "remove":
+					env = slices.Delete(env, at, at+1)
+				case action == "insert":
+					env = slices.Insert(env, at, any(item))
+				default:
+					env[0], env[at] = env[at], env[0]
+				}
+			}
+			c["env"] = env
+			before := w.files()
+			v := w.put(id, fields)
+			t.Logf("%s\n%s", encode(t, env), before.diff(t, w.files()))
+			says(t, v)
+			w.rendersLive()
+		}
+	})
+}
