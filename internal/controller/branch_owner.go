@@ -56,10 +56,13 @@ func (r *branchReconciler) contest(ctx context.Context, branch *v1alpha1.GitBran
 	for _, c := range claims {
 		refusal, err := r.canPush(ctx, asker, c.obj.(*v1alpha1.GitBranch))
 		if errors.Is(err, errProbing) {
-			probing = true // the younger ones are probed meanwhile
-		} else if err != nil {
+			probing = true
+			continue // the younger ones are probed meanwhile
+		}
+		if err != nil {
 			return nil, err
-		} else if refusal == nil {
+		}
+		if refusal == nil {
 			owner = c
 			break
 		}

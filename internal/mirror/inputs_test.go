@@ -266,7 +266,7 @@ func (f findings) verdict(w mirror.Write, isolate bool) mirror.Verdict {
 		return mirror.Verdict{Diverged: []mirror.Problem{{}}}
 	}
 	if f.elsewhere {
-		return mirror.Verdict{Elsewhere: true}
+		return mirror.Verdict{Elsewhere: true, Changed: !f.unchanged}
 	}
 	var v mirror.Verdict
 	ids := w.Sweep
