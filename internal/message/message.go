@@ -81,7 +81,7 @@ func body(c Commit) string {
 			lines = append(lines, indent+"- "+describe(change))
 		}
 		for _, change := range o.Replaced {
-			replaced = append(replaced, fmt.Sprintf("- %s %s was %s", name(o.ID), oneLine(change.Path.String()), object.Brief(change.Old)))
+			replaced = append(replaced, fmt.Sprintf("- %s %s was %s", name(o.ID), oneLine(change.Path.String()), former(change)))
 		}
 	}
 	paragraphs := []string{abridge(lines)}
@@ -105,10 +105,12 @@ func describe(c object.Change) string {
 		return field + ": removed"
 	case c.Op == object.Add && isShort(c.New):
 		return field + ": set to " + object.Brief(c.New)
-	case c.Op == object.Add:
-		return field + ": added"
 	case isShort(c.Old) && isShort(c.New):
 		return fmt.Sprintf("%s: %s -> %s", field, object.Brief(c.Old), object.Brief(c.New))
+	case describeImage(c) != "":
+		return field + ": " + describeImage(c)
+	case c.Op == object.Add:
+		return field + ": added"
 	default:
 		return field + ": changed"
 	}

@@ -172,3 +172,29 @@ func TestAGivenMessageStaysText(t *testing.T) {
 		t.Error("only the last paragraph holds trailers")
 	}
 }
+
+func TestALongImageKeepsItsTag(t *testing.T) {
+	const registry = "us-central1-docker.pkg.dev/online-boutique-ci/microservices-demo/images/"
+	digest := func(digit string) string { return "@sha256:" + strings.Repeat(digit, 64) }
+	for _, c := range []struct{ from, to, subject, body string }{
+		{registry + "frontend:v0.10.5", registry + "frontend:v0.10.7", "frontend:v0.10.7", "v0.10.5 -> v0.10.7"},
+		{registry + "the-frontend-of-the-online-boutique:v1", registry + "the-frontend-of-the-online-boutique:v2", "v2", "v1 -> v2"},
+		{"web:1", registry + "frontend:v2", "frontend:v2", "web:1 -> " + registry + "frontend:v2"},
+		{"host:5000/web" + digest("a"), "host:5000/web" + digest("b"), "host:5000/web@sha256:bbbbbbbbbbbb", "sha256:aaaaaaaaaaaa -> sha256:bbbbbbbbbbbb"},
+	} {
+		objects := web(set("spec|image", c.from, c.to))
+		objects[0].Replaced = objects[0].Fields
+		got := write(t, message.Commit{Cause: message.Edit, Objects: objects}, nil)
+		want := fmt.Sprintf("Set image of deployment shop/web to %s\n\n- spec.image: %s\n", c.subject, c.body)
+		if !strings.HasPrefix(got, want) || strings.Contains(got, "...") {
+			t.Errorf("got %q, want %q and nothing cut short", got, want)
+		}
+	}
+}
+
+func TestASnapshotOfNoObjectHasASubject(t *testing.T) {
+	got := write(t, message.Commit{Cause: message.Snapshot, Targets: []mirror.TargetID{"shop/shop"}}, nil)
+	if want := "Snapshot shop/shop: set up the folder\n\nBackflow-Cause: snapshot\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

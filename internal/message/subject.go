@@ -1,6 +1,7 @@
 package message
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,7 +21,7 @@ func subject(c Commit) string {
 	var candidates []string
 	switch {
 	case c.Cause == Snapshot && len(c.Targets) > 0:
-		candidates = []string{fmt.Sprintf("Snapshot %s: %s", c.Targets[0], strings.ToLower(tally(c.Objects)))}
+		candidates = []string{fmt.Sprintf("Snapshot %s: %s", c.Targets[0], cmp.Or(strings.ToLower(tally(c.Objects)), "set up the folder"))}
 	case len(c.Objects) == 1:
 		candidates = objectSubjects(c.Objects[0])
 	case len(c.Objects) == 0:
@@ -80,13 +81,14 @@ func objectSubjects(o folder.ObjectChange) []string {
 		return []string{fmt.Sprintf("Clear %s of %s", field, id), plain}
 	case c.Op == object.Remove:
 		return []string{fmt.Sprintf("Remove %s from %s", field, id), plain}
-	case isScalar(c.New) && isShort(c.New):
-		value := object.Brief(c.New)
-		candidates := []string{fmt.Sprintf("Set %s of %s to %s", field, id, value)}
-		if field == "image" { // the registry is rarely the news
-			candidates = append(candidates, fmt.Sprintf("Set image of %s to %s", id, value[strings.LastIndex(value, "/")+1:]))
+	case imageNames(c) != nil:
+		var candidates []string
+		for _, name := range imageNames(c) {
+			candidates = append(candidates, fmt.Sprintf("Set %s of %s to %s", field, id, name))
 		}
 		return append(candidates, update, plain)
+	case isScalar(c.New) && isShort(c.New):
+		return []string{fmt.Sprintf("Set %s of %s to %s", field, id, object.Brief(c.New)), update, plain}
 	case c.Op == object.Add:
 		return []string{fmt.Sprintf("Add %s to %s", field, id), plain}
 	default:
