@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"net/url"
 	"slices"
 	"strings"
 )
@@ -19,13 +20,23 @@ func hostedRepository(authority, name string) string {
 	case "dev.azure.com":
 		return azureRepository(lower)
 	case "ssh.dev.azure.com", "vs-ssh.visualstudio.com":
-		// This form has no scheme, so a space in a project's name stays escaped.
-		return azureRepository(strings.ReplaceAll(strings.TrimPrefix(lower, "/v3"), "%20", " "))
+		// In the form that has no scheme, a project's name is still escaped.
+		if plain, err := url.PathUnescape(name); err == nil {
+			lower = strings.ToLower(plain)
+		}
+		return azureRepository(trimFolder(lower, "/v3"))
 	}
 	if organization, found := strings.CutSuffix(authority, ".visualstudio.com"); found {
-		return azureRepository("/" + organization + strings.TrimPrefix(lower, "/defaultcollection"))
+		return azureRepository("/" + organization + trimFolder(lower, "/defaultcollection"))
 	}
 	return authority + name
+}
+
+func trimFolder(name, folder string) string {
+	if strings.HasPrefix(name, folder+"/") {
+		return name[len(folder):]
+	}
+	return name
 }
 
 // azureRepository takes /organization/project/_git/name. SSH leaves out _git,

@@ -19,10 +19,12 @@ func TestSpellingsOfARepositoryShareAKey(t *testing.T) {
 			"ssh://git@ssh.dev.azure.com/v3/acme/Web%20Shop/deploy", "acme@vs-ssh.visualstudio.com:v3/acme/Web%20Shop/deploy",
 			"https://acme.visualstudio.com/DefaultCollection/Web%20Shop/_git/deploy",
 		},
-		"dev.azure.com/acme/shop/_git/shop": {"https://dev.azure.com/acme/_git/shop", "git@ssh.dev.azure.com:v3/acme/shop/shop"},
-		"example.org/team/Shop":             {"https://example.org/team/Shop"},
-		"example.org:2222/team/shop":        {"ssh://example.org:2222/team/shop"},
-		"[::1]/~bob/shop":                   {"ssh://[::1]/~bob/shop", "git@[::1]:~bob/shop"},
+		"dev.azure.com/acme/shop/_git/shop":               {"https://dev.azure.com/acme/_git/shop", "git@ssh.dev.azure.com:v3/acme/shop/shop"},
+		"dev.azure.com/acme/defaultcollections/_git/shop": {"https://acme.visualstudio.com/DefaultCollections/_git/shop"},
+		"dev.azure.com/acme/café/_git/shop":               {"https://dev.azure.com/acme/Caf%C3%A9/_git/shop", "git@ssh.dev.azure.com:v3/acme/Caf%C3%A9/shop"},
+		"example.org/team/Shop":                           {"https://example.org/team/Shop"},
+		"example.org:2222/team/shop":                      {"ssh://example.org:2222/team/shop"},
+		"[::1]/~bob/shop":                                 {"ssh://[::1]/~bob/shop", "git@[::1]:~bob/shop"},
 	} {
 		for _, text := range spellings {
 			u := must(ParseURL(text))(t)
