@@ -33,6 +33,15 @@ type permit struct {
 	grant.Access
 }
 
+// remedy says where to make a change to the provider. One that replaces the
+// implicit provider must repeat its grant, or every other namespace loses it.
+func (p permit) remedy(change string) string {
+	if p.provider.UID == "" {
+		return fmt.Sprintf("create KubeProvider %s with spec.allowedGitTargets: [{from: All}], which keeps what every namespace has now, and there %s", p.provider.Name, change)
+	}
+	return fmt.Sprintf("%s of KubeProvider %s", change, p.provider.Name)
+}
+
 func (s shared) admissionTo(ctx context.Context, name client.ObjectKey, get getter) *admission {
 	a := &admission{shared: s, get: get, providers: map[string]*v1alpha1.KubeProvider{}}
 	branch := &v1alpha1.GitBranch{}

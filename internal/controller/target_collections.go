@@ -144,7 +144,7 @@ func (r *resolution) permitted(field string, resources []watch.Resource) []watch
 		case isSecrets(resource) && len(resources) > 1: // only by their own name
 		case isSecrets(resource) && !r.permit.Secrets:
 			refusal = because(stalled, v1alpha1.ReasonNotGranted,
-				"%s: secrets are not granted; set spec.allowSecrets of KubeProvider %s, or leave them out", field, r.permit.provider.Name)
+				"%s: secrets are not granted; %s, or leave them out", field, r.permit.remedy("set spec.allowSecrets"))
 		case !resource.Namespaced && !r.permit.ClusterWide:
 			refusal = r.notClusterWide(field, resource.String()+" is cluster-scoped")
 		default:
@@ -210,8 +210,8 @@ func (r *resolution) readable(ctx context.Context, field, namespace string) []wa
 }
 
 func (r *resolution) notClusterWide(field, why string) outcome {
-	return because(stalled, v1alpha1.ReasonNotGranted, "%s: %s; add namespace %s to spec.clusterWideGitTargets of KubeProvider %s, or leave that out",
-		field, why, r.target.Namespace, r.permit.provider.Name)
+	return because(stalled, v1alpha1.ReasonNotGranted, "%s: %s; %s, or leave that out",
+		field, why, r.permit.remedy("add namespace "+r.target.Namespace+" to spec.clusterWideGitTargets"))
 }
 
 func (r *resolution) failLookup(field string, err error) {

@@ -75,7 +75,7 @@ func TestAWrongTargetSaysWhyHarmsNoOtherAndHeals(t *testing.T) {
 		words []string
 	}{
 		"resource":       {"collections: [{resources: [configmapz]}]", []string{"InvalidResource", "configmapz", "kubectl api-resources"}},
-		"Secrets":        {"collections: [{resources: [secrets]}]", []string{"NotGranted", "spec.allowSecrets"}},
+		"Secrets":        {"collections: [{resources: [secrets]}]", []string{"NotGranted", "create KubeProvider local", "[{from: All}]", "spec.allowSecrets"}},
 		"cluster-scoped": {"collections: [{resources: [nodes]}]", []string{"nodes is cluster-scoped"}},
 		"not watchable":  {"collections: [{resources: [bindings]}]", []string{"cannot be listed"}},
 		"selector":       {"collections: [{resources: [cm], labelSelector: {matchExpressions: [{key: a, operator: Near}]}}]", []string{"labelSelector"}},

@@ -109,7 +109,7 @@ collections:
 	equal(t, "head", s.Head(), "")
 
 	s.Patch(provider, "spec: {allowedGitBranches: [{from: Names, names: [%s]}]}", s.Namespace)
-	s.WaitNotReady(scenario.Target, "NotGranted", "clusterWideGitTargets", named.Namespace, "(*)", "is cluster-scoped")
+	s.WaitNotReady(scenario.Target, "NotGranted", "clusterWideGitTargets of KubeProvider", named.Namespace, "(*)", "is cluster-scoped")
 	barrier(s)
 	equal(t, "files", paths(s), []string{s.Path("configmaps", "a")})
 
