@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"time"
 
@@ -50,6 +51,10 @@ func (p *probes) check(asker, claimant types.NamespacedName, remote gitrepo.Remo
 	}
 	last := p.known[claimant]
 	if last == nil || last.remote != remote {
+		// A rival's reconcile can bring back a claimant that was just forgotten.
+		maps.DeleteFunc(p.known, func(_ types.NamespacedName, old *probe) bool {
+			return old.askers == nil && time.Since(old.at) >= probeLifetime
+		})
 		last = &probe{remote: remote}
 		p.known[claimant] = last
 	}

@@ -59,6 +59,9 @@ func TestRivalsShareAProbeAndNoneWaitsForIt(t *testing.T) {
 	expect("during a renewal", b, gitrepo.ErrDenied, nil)
 	answer <- struct{}{}
 	nextWoken()
-	remote.Branch = "other"
+	remote.Branch, p.known[b] = "other", &probe{at: time.Now().Add(-probeLifetime)}
 	expect("for another remote", b, nil, errProbing)
+	if p.known[b] != nil {
+		t.Error("a verdict that no longer serves is kept")
+	}
 }

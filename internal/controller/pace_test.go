@@ -53,7 +53,10 @@ func TestOnlyNewsOfAPushWaitsForItsTurn(t *testing.T) {
 		if again, next := finish(waiting, 0, routineBurst), finish(&note{}, 0, routineBurst); again != wait || next != wait+routineGap {
 			t.Errorf("one waits %v and then %v, and the next %v", wait, again, next)
 		}
-		finish(&note{}, 1, routineBurst+1)
+		finish(waiting, 1, routineBurst+1)
+		if again := finish(waiting, 0, routineBurst+1); again != wait {
+			t.Errorf("after other news it waits %v, want its turn in %v", again, wait)
+		}
 		time.Sleep(wait)
 		finish(waiting, 0, routineBurst+2)
 	})

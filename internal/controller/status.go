@@ -93,7 +93,7 @@ type note struct {
 	// requests are the values of the two annotations, and request the one that changed last.
 	requests [2]string
 	request  string
-	// turn is when a routine status may be written, and zero unless one waits.
+	// turn is when a routine status may be written, and zero if the object has no turn.
 	turn time.Time
 	// provider and access are what a target's streams were last started with.
 	provider string
@@ -159,7 +159,11 @@ func (s shared) finish(ctx context.Context, read, obj client.Object, status *v1a
 			return reconcile.Result{RequeueAfter: min(wait, again)}, nil
 		}
 	}
-	if n.turn = (time.Time{}); changed {
+	// A turn that is still to come is kept. Taking another each time would let the queue outrun the clock.
+	if time.Until(n.turn) <= 0 {
+		n.turn = time.Time{}
+	}
+	if changed {
 		err := s.own.writeStatus(ctx, obj)
 		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 			return reconcile.Result{RequeueAfter: time.Millisecond}, nil
