@@ -38,6 +38,7 @@ func anOverwrittenEditIsPutBack(s *shop) {
 	seeded := s.Head()
 	s.overwrite("a", "two")
 	s.converge(values{"a": "two", "b": "one", "c": "one"})
+	s.expectMetric("backflow_applies_total", 1, "outcome", "done")
 	if got := strings.Join(s.ChangedLines(seeded), "|"); got != "-  value: one|+  value: two" {
 		s.T.Errorf("the changed lines are %q", got)
 	}
