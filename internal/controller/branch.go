@@ -72,13 +72,17 @@ func (r *branchReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		return reconcile.Result{}, err
 	}
 	if err != nil {
-		if branch.Spec.Commit.Signing != nil {
+		done := "Nothing was changed"
+		if branch.Spec.Suspend {
+			r.pool.Pause(request.NamespacedName)
+			done = "Only spec.suspend was applied"
+		} else if branch.Spec.Commit.Signing != nil {
 			r.pool.PauseUnsigned(request.NamespacedName) // its spec may be from before signing was asked for
 		}
 		if errors.Is(err, errProbing) { // the status must not pass for one of this spec yet
 			return reconcile.Result{RequeueAfter: recheckNotReady}, nil
 		}
-		found = because(retrying, v1alpha1.ReasonReadFailed, "Nothing was changed, and this is retried: %v", err)
+		found = because(retrying, v1alpha1.ReasonReadFailed, "%s, and this is retried: %v", done, err)
 	}
 	result, err := r.finish(ctx, read, branch, &branch.Status.ReconcileStatus, note, found)
 	r.metrics.SetBranchState(request.NamespacedName, branch.Status.Conditions)

@@ -212,7 +212,7 @@ func (r *targetReconciler) leaveOtherBranch(target *v1alpha1.GitTarget) {
 	}
 }
 
-// admitAndRun sees to it that a revoked grant takes effect, whatever else fails.
+// admitAndRun sees to it that a revoked grant and spec.suspend take effect, whatever else fails.
 func (r *targetReconciler) admitAndRun(ctx context.Context, target *v1alpha1.GitTarget, a *admission, n *note) (outcome, error) {
 	name := client.ObjectKeyFromObject(target)
 	permit, refusal, err := a.admit(ctx, target)
@@ -235,7 +235,7 @@ func (r *targetReconciler) admitAndRun(ctx context.Context, target *v1alpha1.Git
 	}
 	// Nobody looks at the grants of a branch or a provider that the spec no longer names.
 	r.leaveOtherBranch(target)
-	if n.provider != target.Spec.KubeProviderRef.Name || permit.provider != nil && !permit.Covers(n.access) {
+	if target.Spec.Suspend || n.provider != target.Spec.KubeProviderRef.Name || permit.provider != nil && !permit.Covers(n.access) {
 		r.pool.SuspendTarget(name)
 	}
 	return found, err

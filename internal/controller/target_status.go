@@ -53,7 +53,7 @@ func (r targetReport) write() outcome {
 	if from.Gate != mirror.GatePending || len(from.Listing) == 0 && from.Objects > 0 {
 		to.Objects = int32(from.Objects)
 	}
-	// An earlier process's commit stands, unless the folder may now be another.
+	// An earlier process's commit stands for now, unless the folder may be another.
 	if from.Repointed || to.ObservedGeneration != r.target.Generation {
 		to.LastCommit = ""
 	}
@@ -76,7 +76,8 @@ func (r targetReport) write() outcome {
 	}
 	overall := r.overall(streams, render, applied)
 	if overall.phase == ready {
-		to.LastCommit = cmp.Or(to.LastCommit, string(from.FirstHead))
+		// That process may have pushed again after its last status write.
+		to.LastCommit = cmp.Or(string(from.LastCommit), string(from.FirstHead), to.LastCommit)
 	}
 	return overall
 }

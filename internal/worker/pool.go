@@ -90,13 +90,22 @@ func (p *Pool) SetBranch(b Branch) (BranchStatus, error) {
 	return status, err
 }
 
-// PauseUnsigned has a branch's worker retain its edits until the next SetBranch, unless it signs its commits.
+// Pause has a branch's worker retain its edits until the next SetBranch.
+func (p *Pool) Pause(name types.NamespacedName) {
+	p.pauseIf(name, func(Branch) bool { return true })
+}
+
+// PauseUnsigned is Pause, unless the worker signs its commits.
 func (p *Pool) PauseUnsigned(name types.NamespacedName) {
+	p.pauseIf(name, func(b Branch) bool { return b.Signer == nil })
+}
+
+func (p *Pool) pauseIf(name types.NamespacedName, applies func(Branch) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if w := p.workers[name]; w != nil {
 		_ = w.do(func() { // a worker that has stopped pushes nothing
-			if b := w.branch; b.Signer == nil {
+			if b := w.branch; applies(b) {
 				b.Settings.Paused = true
 				w.setBranch(b, nil)
 			}

@@ -11,6 +11,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/test/scenario"
 )
 
@@ -106,6 +107,10 @@ func TestAShutdownPushesTheOpenWindow(t *testing.T) {
 	waitRetained(s)
 	s.Must(s.Operator.Stop())
 	equal(t, "files", paths(s), []string{s.Path("configmaps", "a")})
+
+	// That push came after the last status write.
+	s.RunOperator()
+	s.WaitStatus(scenario.Target, func(st v1alpha1.GitTargetStatus) bool { return st.LastCommit == s.Head() })
 }
 
 // withoutDeletions passes a watch on, but for its DELETED events.
@@ -205,6 +210,23 @@ func TestAFailedReadTearsNothingDown(t *testing.T) {
 		s.WaitValue("a", fmt.Sprint("round", i))
 		equal(t, "commits", s.Subjects(before), []string{fmt.Sprintf("Set value of configmap %s/a to round%d", s.Namespace, i)})
 	}
+
+	s.Proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/secrets/git") {
+			http.Error(w, "not this one", http.StatusForbidden)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
+	before := s.Head()
+	s.Patch(scenario.Branch, "spec: {suspend: true}")
+	s.WaitNotReady(scenario.Target, "GitBranchNotReady", "spec.suspend was applied", "not this one")
+	s.SetValue("a", "suspended")
+	waitRetained(s)
+	equal(t, "the head of a suspended branch", s.Head(), before)
+	s.Proxy.Intercept(nil)
+	s.Patch(scenario.Branch, "spec: {suspend: false}")
+	s.WaitValue("a", "suspended")
 }
 
 func TestTheCursorOfATargetDeletedDuringDowntimeIsReaped(t *testing.T) {
