@@ -37,7 +37,7 @@ archive() { # os, architecture
   echo "building $name" >&2
   mkdir -p "$work/$name/crds"
   GOOS=$1 GOARCH=$2 go build "${flags[@]}" -o "$work/$name/" ./cmd/backflow
-  cp -R LICENSE README.md docs "$work/$name/"
+  cp -R LICENSE README.md CONTRIBUTING.md docs "$work/$name/"
   cp config/crd/backflow.dev_*.yaml "$work/$name/crds/"
   if [[ $1 == windows ]]; then
     (cd "$work" && zip -qrX "$files/$name.zip" "$name")
