@@ -49,6 +49,10 @@ func (a Applier) managers(id ID) func(manager string) bool {
 	}
 }
 
+func isApplierManager(manager string) bool {
+	return manager == fluxManager || manager == argoCDManager || manager == argoReplacer
+}
+
 // replacesAs is false for Argo CD's own kinds, whose status it writes under that name.
 func (a Applier) replacesAs(manager string, id ID) bool {
 	return a.Tool == ArgoCD && manager == argoReplacer && id.Group != "argoproj.io"

@@ -16,13 +16,43 @@ func TestTheNotesOfControllersAreNoEdit(t *testing.T) {
 	} {
 		h.quiet(h.patch("manager", `{metadata: {annotations: {`+note+`: a}}}`))
 	}
-	h.quiet(h.patch("velero-server", `{metadata: {labels: {velero.io/restore-name: a}}}`))
-	h.quiet(h.patch("rollouts-controller", `{spec: {selector: {rollouts-pod-template-hash: a}}}`))
+	h.quiet(h.patch("velero-server", `{metadata: {labels: {velero.io/restore-name: a, velero.io/backup-name: a}}}`))
+	h.quiet(h.patch("rollouts-controller",
+		`{metadata: {annotations: {argo-rollouts.argoproj.io/managed-by-rollouts: a}}, spec: {selector: {rollouts-pod-template-hash: a}}}`))
 	h.quiet(h.patch("cluster-policy-controller", `{metadata: {annotations: {openshift.io/sa.scc.mcs: a}}}`))
 	h.wantDocument()
 
 	for _, choice := range []string{"ingress.kubernetes.io/ssl-redirect", "metallb.io/address-pool", "openshift.io/sa.scc.mcs"} {
 		h.edit(h.patch("bob", `{metadata: {annotations: {`+choice+`: b}}}`), "bob", fmt.Sprintf(`add metadata.annotations[%q] "b"`, choice))
+	}
+}
+
+func TestAChoiceThatResemblesAControllersNoteIsAnEdit(t *testing.T) {
+	h := follow(t, object.Ignore{}, edited(service, "ports:", "selector: {app: web}, ports:"), (*remote).apply)
+	for _, patch := range []string{
+		`{metadata: {annotations: {service.kubernetes.io/healthcheck-nodeport: a}}}`,
+		`{metadata: {labels: {velero.io/backup-name: a}}}`,
+		`{spec: {selector: {rollouts-pod-template-hash: a}}}`,
+	} {
+		before, after := h.last, h.patch("bob", patch)
+		if _, ok := h.rules.Edit(before, after); !ok {
+			t.Errorf("%s is no edit", patch)
+		}
+		h.last = after
+	}
+}
+
+func TestAnEditThatAlsoRemovesTheControllerIsAPersons(t *testing.T) {
+	for manager, tool := range map[string]object.Applier{fluxName: {Tool: object.Flux}, argoName: {Tool: object.ArgoCD}} {
+		tool.Namespace, tool.Name = "system", "shop"
+		r := place(t, parse(t, service))
+		r.create(manager, r.manifest)
+		owned := r.patch("manager", `{metadata: {ownerReferences: [{apiVersion: v1, kind: Pod, name: a, uid: a, controller: true}]}}`)
+		freed := r.patch("bob", `{metadata: {ownerReferences: null}, spec: {publishNotReadyAddresses: true}}`)
+		trace := rules(t, object.Ignore{}).WithApplier(tool).Entry(owned.Pared(), freed).Trace
+		if trace.Writer != object.ByPerson || len(trace.Values) != 1 {
+			t.Errorf("under %s the trace is %+v, want one value by a person", manager, trace)
+		}
 	}
 }
 

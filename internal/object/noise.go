@@ -36,6 +36,8 @@ func builtinNoise() []noise {
 		return func(o *Object) bool { return bytes.Contains(o.content, []byte(`"name":"`+o.ID.Name+"-"+purpose+"-")) }
 	}
 	selectsItself := func(o *Object) bool { return string(o.content.get("spec", "manualSelector")) != "true" }
+	const rolloutsAnnotation, restoreLabel = "argo-rollouts.argoproj.io/managed-by-rollouts", "velero.io/restore-name"
+	restored := func(o *Object) bool { return o.Labels[restoreLabel] != "" }
 	annotations, labels := []string{"metadata.annotations"}, []string{"metadata.labels"}
 	return []noise{
 		// Identity is the caller's to keep: a document may name its object through an overlay.
@@ -63,11 +65,11 @@ func builtinNoise() []noise {
 			"cloud.google.com/neg-status", "ingress.kubernetes.io/backends", "ingress.kubernetes.io/*forwarding-rule",
 			"ingress.kubernetes.io/*target-proxy", "ingress.kubernetes.io/*url-map", "ingress.kubernetes.io/ssl-cert",
 			"ingress.kubernetes.io/static-ip", "service.kubernetes.io/*-forwarding-rule*", "service.kubernetes.io/firewall-rule*",
-			"service.kubernetes.io/healthcheck*", "service.kubernetes.io/backend-service", "metallb.*/ip-allocated-from-pool",
+			"service.kubernetes.io/healthcheck", "service.kubernetes.io/backend-service", "metallb.*/ip-allocated-from-pool",
 			"cni.projectcalico.org/podIP*", "cni.projectcalico.org/containerID", "k8s.v1.cni.cncf.io/network-status",
 			// The state of other controllers.
 			"notified.notifications.argoproj.io", "rollout.argoproj.io/revision", "rollout.argoproj.io/workload-generation",
-			"argo-rollouts.argoproj.io/managed-by-rollouts", "crossplane.io/external-create-*",
+			rolloutsAnnotation, "crossplane.io/external-create-*",
 			"kopf.zalando.org/last-handled-configuration",
 			"field.cattle.io/publicEndpoints", "cattle.io/status", "lifecycle.cattle.io/create.*",
 		}},
@@ -75,11 +77,9 @@ func builtinNoise() []noise {
 			"kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace",
 			"helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace",
 			"argocd.argoproj.io/instance", "applyset.kubernetes.io/part-of", "objectset.rio.cattle.io/hash",
-			"velero.io/backup-name", "velero.io/restore-name",
 		}},
 		{fields: []string{
 			"namespaces:metadata.labels.kubernetes.io/metadata.name", "namespaces:spec.finalizers",
-			"services:spec.selector.rollouts-pod-template-hash",
 			"pods:spec.volumes[name=kube-api-access-?????]", "pods:spec.*.*.volumeMounts[name=kube-api-access-?????]",
 			"pods:spec.tolerations[key=node.kubernetes.io/*,tolerationSeconds=300]", "pods:spec.ephemeralContainers",
 		}},
@@ -87,6 +87,9 @@ func builtinNoise() []noise {
 		{fields: []string{"horizontalpodautoscalers.v2.autoscaling:metadata.annotations.autoscaling.alpha.kubernetes.io/*"}},
 		{when: namesOwnSecret("token"), fields: []string{"serviceaccounts:secrets[name=*-token-?????]"}},
 		{when: namesOwnSecret("dockercfg"), fields: []string{"serviceaccounts:*[name=*-dockercfg-?????]"}},
+		// People set these too. Their controllers never do so without leaving a mark.
+		{when: annotated(rolloutsAnnotation), fields: []string{"services:spec.selector.rollouts-pod-template-hash"}},
+		{when: restored, fields: labels, keys: []string{restoreLabel, "velero.io/backup-name"}},
 		{when: annotated(helmRelease), fields: labels, keys: []string{managedByLabel}},
 		{
 			when:   func(o *Object) bool { return strings.HasPrefix(o.Labels[managedByLabel], "kustomize-") },

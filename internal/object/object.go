@@ -27,8 +27,9 @@ type Object struct {
 
 // Pared returns what is worth keeping of o to follow it: o itself, or if no rules
 // would mirror it, only its identity. Most of a cluster's bytes are in such objects.
+// What an applier wrote stays whole, to tell whose write takes its controller off.
 func (o *Object) Pared() *Object {
-	if !o.isDerived() {
+	if !o.isDerived() || o.writtenBy(isApplierManager) {
 		return o
 	}
 	return &Object{ID: o.ID, Type: o.Type, UID: o.UID, ResourceVersion: o.ResourceVersion, Created: o.Created, Deleting: o.Deleting, pared: true}

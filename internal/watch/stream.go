@@ -136,7 +136,8 @@ func (s *stream) open(ctx context.Context) (*events, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.synced && t != s.t {
+	// Other types change only with their server, and a list would skip the edits made meanwhile.
+	if s.synced && l.definition != nil && t != s.t {
 		return nil, errNewSchema
 	}
 	if !s.synced {

@@ -96,3 +96,28 @@ func TestOnlyABuiltInTypeMustHaveASchema(t *testing.T) {
 		t.Errorf("listing a built-in type without its schema: %v", err)
 	}
 }
+
+func TestANewSchemaOfABuiltInTypeSkipsNoEdit(t *testing.T) {
+	f := newFixture(t)
+	l := f.listenToAll()
+	l.expect("snapshot 1: 0 objects")
+	f.create("a")
+	l.expect("create a")
+
+	edited := make(chan struct{})
+	f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.URL.Path != "/openapi/v3" {
+			next.ServeHTTP(w, r)
+			return
+		}
+		<-edited
+		_, _ = io.WriteString(w, `{"paths":{"api/v1":{"serverRelativeURL":"upgraded"}}}`)
+	})
+	f.proxy.CloseWatches()
+	f.patch("a", `{"data":{"k":"0"}}`)
+	f.patch("a", `{"data":{"k":"1"}}`)
+	close(edited)
+	l.expect("edit a", "edit a")
+	f.delete("a")
+	l.expect("delete a")
+}
