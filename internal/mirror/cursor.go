@@ -31,7 +31,7 @@ type cursorState struct {
 	recovery Job
 	covered  []Coverage
 	// added documents were missing from an earlier commit, whose apply may have pruned their objects.
-	added []object.ID
+	added map[object.ID]bool
 
 	saved         map[CollectionID]Checkpoint
 	savedAt       time.Time
@@ -124,12 +124,23 @@ func (m *Machine) mayRecover(t *target) bool {
 // takeRecovery takes in what the branch covers, and lets go of what was replayed
 // before that was known.
 func (m *Machine) takeRecovery(t *target, in Fetched) {
-	t.cursor.recovering, t.cursor.added = false, in.Added[t.id]
+	t.cursor.recovering, t.cursor.added = false, map[object.ID]bool{}
+	for _, document := range in.Added[t.id] {
+		for _, id := range spellings(document) {
+			t.cursor.added[id] = true
+		}
+	}
 	t.cursor.covered = slices.DeleteFunc(slices.Clone(in.Covered), func(r Coverage) bool { return r.Target != t.id })
 	for _, c := range t.collections {
 		maps.DeleteFunc(c.sweep.deleted, func(id object.ID, d *remembered) bool {
 			return t.cursor.holds(c, d.version) && c.sweep.refused[id] == nil
 		})
+		for _, id := range sortedIDs(c.sweep.deleted) {
+			if t.cursor.added[id] { // the document may be newer than the deletion
+				c.sweep.forget(id)
+				m.withhold(t, id, SuspectAmbiguous)
+			}
+		}
 	}
 	t.hold = releaseIf(t.hold, m.alreadyOnBranch)
 }

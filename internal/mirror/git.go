@@ -155,9 +155,6 @@ func (m *Machine) folderChanged(t *target, removed []object.ID) {
 	edited := lastEdits(m.retained(t))
 	for _, c := range t.collections {
 		c.wakeRefusals()
-		if t.applier != nil {
-			c.sweep.forgetUndocumented()
-		}
 		for _, id := range removed {
 			if edited[id] == nil && c.snapshot == nil {
 				c.sweep.forget(id)

@@ -57,9 +57,12 @@ func (m *Machine) judgeDeletion(e *entry, known *claim, actor object.Writer) boo
 	}
 	switch s, adopted := e.suspicion, a.id.Wrote(last); {
 	case creation == nil && !adopted: // a person's copy, stamp and all
-		s.exposed = a.state.PrunesStrays || a.state.Inventory[last.ID] || t.window.unlisted[last.ID]
+		s.exposed = a.state.PrunesStrays || a.state.Inventory[last.ID]
 		s.fresh = !s.exposed
 	case creation != nil && adopted && !creation.landed: // an older commit has it, so a later one may prune it
+		s.fresh, s.exposed = false, true
+	}
+	if s := e.suspicion; s.fresh && t.window.unlisted[last.ID] { // the stream lags behind the applier's report
 		s.fresh, s.exposed = false, true
 	}
 	c.suspects, c.present = c.suspects+1, false
@@ -70,6 +73,9 @@ func (m *Machine) judgeDeletion(e *entry, known *claim, actor object.Writer) boo
 // rememberDeletion is for one that will not be committed. If it looks like a
 // prune, it must not cost a document that a later commit brings back.
 func (e *entry) rememberDeletion() {
+	if e.replayed && e.target().cursor.added[e.edit.ID] {
+		return
+	}
 	if s := e.suspicion; s == nil || s.actor == object.ByPerson ||
 		s.actor == object.ByEither && !e.cascades() && (s.fresh || e.target().applier.lists(e.edit.ID)) {
 		e.collection.remember(e.remains(), e.seq)
@@ -173,9 +179,7 @@ func (m *Machine) decide(e *entry, back bool) {
 // unlisted reports whether a deleted object is known to have been missing from a commit that may have been applied.
 func (e *entry) unlisted() bool {
 	t := e.target()
-	return t.window.unlisted[e.edit.ID] || e.replayed && slices.ContainsFunc(t.cursor.added, func(id object.ID) bool {
-		return slices.Contains(spellings(id), e.edit.ID)
-	})
+	return t.window.unlisted[e.edit.ID] || e.replayed && t.cursor.added[e.edit.ID]
 }
 
 // spellings is for the ID of a document, which does not say whether its kind has a namespace.

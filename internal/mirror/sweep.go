@@ -78,16 +78,6 @@ func (s *sweepState) forgetReturned(listed map[object.ID]*object.Object) {
 	}
 }
 
-// forgetUndocumented is for a foreign commit. A deletion for which the snapshot found no
-// applied document must not take one that the commit has added.
-func (s *sweepState) forgetUndocumented() {
-	for id, d := range s.deleted {
-		if d.lacked && !s.absent[id] && s.refused[id] == nil {
-			s.forget(id)
-		}
-	}
-}
-
 // outlived reports whether an edit's object is known to have gone since.
 func (s *sweepState) outlived(e *entry) bool {
 	d := s.deleted[e.edit.ID]
@@ -119,15 +109,17 @@ func (m *Machine) noteAbsences(c *collection, snap *snapshot, listed map[object.
 	s := &c.sweep
 	s.seq, s.documents, s.fromEmpty, s.due = snap.seq, v.Documents, len(snap.contents.Objects) == 0, true
 
+	for _, id := range v.Absent {
+		s.absent[id] = true
+	}
 	for id, d := range earlier.deleted {
 		_, exists := listed[id]
-		if d.seq > snap.seq || !exists && c.target.policy.Prune != PruneNever {
+		// Two snapshots have found nothing to remove for it.
+		spent := c.target.applier != nil && d.lacked && !earlier.absent[id] && !s.absent[id]
+		if d.seq > snap.seq || !exists && !spent && c.target.policy.Prune != PruneNever {
 			d.lacked = d.seq < snap.seq
 			s.deleted[id] = d
 		}
-	}
-	for _, id := range v.Absent {
-		s.absent[id] = true
 	}
 	// A retained edit decides about its own object, but one from before the
 	// snapshot only writes a document that is then absent too.
@@ -155,7 +147,8 @@ func (s *sweepState) unexplained() []object.ID {
 func (c *collection) prunable(id object.ID) bool {
 	s, mode := &c.sweep, c.target.policy.Prune
 	if d := s.deleted[id]; d != nil {
-		return d.lacked && mode != PruneNever
+		// With an applier, a document that is not among the absent ones is not applied yet, and may be newer than the deletion.
+		return d.lacked && mode != PruneNever && (c.target.applier == nil || s.absent[id] || s.refused[id] != nil)
 	}
 	return s.absent[id] && s.approved && mode == PruneAlways && c.target.applier.hasApplied(id)
 }

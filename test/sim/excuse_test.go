@@ -43,9 +43,11 @@ func (r *referee) excuse(o thing, why excuse, test func(*word) bool) {
 }
 
 func (r *referee) excuseUnderNever(o thing) {
-	r.excuse(o, neverPrune, func(w *word) bool {
-		return !w.after.exists && r.w.specs[o.tenant()].policy.Prune == mirror.PruneNever
-	})
+	// It may have counted as landed, until the edit that created the object was written.
+	w := r.last[o].existence
+	if w != nil && !w.after.exists && r.w.specs[o.tenant()].policy.Prune == mirror.PruneNever {
+		w.excuse, w.landed = neverPrune, false
+	}
 }
 
 // mistakable says why nothing could have told that a write is the applier's, or is empty.

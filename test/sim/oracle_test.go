@@ -21,7 +21,9 @@ type oracle struct {
 	// job is the fetch or push whose answer counts.
 	job        mirror.Job
 	recovering bool
-	attempts   []*attempt
+	// fetching is set while the machine takes in the answer to a fetch.
+	fetching bool
+	attempts []*attempt
 	// flying is the size of the edits whose push has no known outcome.
 	flying int64
 }
@@ -87,6 +89,7 @@ func (o *oracle) reborn(t tenant) {
 
 // before takes note of an input, and returns it with its edit numbered.
 func (o *oracle) before(input mirror.Input) mirror.Input {
+	_, o.fetching = input.(mirror.Fetched)
 	switch in := input.(type) {
 	case mirror.Edited:
 		in.Edit.Manager = strconv.Itoa(len(o.edits))
@@ -220,7 +223,9 @@ func (o *oracle) effect(effect mirror.Effect) {
 		}
 		o.ledgerOf(e.Target).add(-e.Edits, -e.Edits)
 	case mirror.Withheld:
-		o.ledgerOf(e.Target).add(-1, -1)
+		if o.ledgerOf(e.Target).add(-1, -1); o.fetching {
+			o.ledgerOf(e.Target).add(0, 1) // a deletion that a cursor named is no edit of this life
+		}
 		o.excuse(thingOf(e.Object))
 	case mirror.Committed:
 		o.ledgerOf(e.Target)
