@@ -65,9 +65,11 @@ type Folder struct {
 	neighbours *neighbours
 	lineages   map[object.ID]*lineage
 	// broken is set while the folder as a whole cannot be written.
-	broken  *mirror.Problem
-	exists  bool
-	journal journal
+	broken *mirror.Problem
+	// undecided objects are neither held nor known to be removed.
+	undecided []object.ID
+	exists    bool
+	journal   journal
 }
 
 // Open indexes a folder. It need not exist, nor build.

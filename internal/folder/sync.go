@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"path"
@@ -15,7 +16,8 @@ import (
 type Update struct {
 	// Touched is set if they may change what the folder renders or accepts.
 	Touched bool
-	// Removed objects no longer have a document.
+	// Removed objects no longer have a document. One that a broken build or a
+	// damaged file may hide is reported when that is mended.
 	Removed []object.ID
 }
 
@@ -51,6 +53,10 @@ func (f *Folder) Sync(files Files, changed []string) (Update, error) {
 
 // Broken reports whether the folder as a whole cannot be built.
 func (f *Folder) Broken() bool { return f.broken != nil }
+
+// Undecided returns the objects that the folder had before a Sync, and that a
+// broken build or a damaged file may now hide.
+func (f *Folder) Undecided() []object.ID { return slices.Clone(f.undecided) }
 
 // Reads reports whether changes to some paths of the repository may affect what the folder renders.
 func (f *Folder) Reads(changed []string) bool {
@@ -110,21 +116,24 @@ func (f *Folder) refresh(changed []string, affected []*overlay) (lost []object.I
 	return lost, nil
 }
 
-// gone returns those that are certainly not in the folder.
+// gone returns those that are certainly not in the folder, of ids and of the
+// undecided. Those that a fault may hide are undecided from then on.
 func (f *Folder) gone(ids []object.ID) (gone []object.ID) {
-	if slices.ContainsFunc(f.overlays, func(o *overlay) bool { return o.broken != nil }) {
-		return nil
+	ids = append(ids, f.undecided...)
+	for i := range ids {
+		ids[i].Namespace = cmp.Or(ids[i].Namespace, f.config.homeNamespace())
 	}
-	for _, id := range ids {
-		_, isTemplate := render.TemplateOf(id)
-		if id.Namespace == "" {
-			id.Namespace = f.config.homeNamespace()
-		}
-		if !isTemplate && len(f.plain.documents(id)) == 0 && f.plain.suspect(id) == nil &&
-			!slices.ContainsFunc(f.overlays, func(o *overlay) bool { return len(o.lookup(id)) > 0 }) {
+	slices.SortFunc(ids, object.ID.Compare)
+	broken := slices.ContainsFunc(f.overlays, func(o *overlay) bool { return o.broken != nil })
+	f.undecided = nil
+	for _, id := range slices.Compact(ids) {
+		switch _, isTemplate := render.TemplateOf(id); {
+		case isTemplate || f.Holds(id):
+		case broken || f.plain.suspect(id) != nil:
+			f.undecided = append(f.undecided, id)
+		default:
 			gone = append(gone, id)
 		}
 	}
-	slices.SortFunc(gone, object.ID.Compare)
-	return slices.Compact(gone)
+	return gone
 }

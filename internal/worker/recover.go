@@ -65,7 +65,11 @@ func (w *writer) added(j job, id mirror.TargetID, log []gitrepo.LogEntry) (ids [
 			at = entry.Commit
 			f, err = folder.Open(commitFiles{repo: w.repo, commit: at}, w.folderConfig(j, id))
 		} else {
-			_, err = moveTo(entry.Commit)
+			// The commits in between add nothing, but may show what a later one added.
+			undecided := f.Undecided()
+			var removed []object.ID
+			removed, err = moveTo(entry.Commit)
+			ids = append(ids, slices.DeleteFunc(removed, func(id object.ID) bool { return !slices.Contains(undecided, id) })...)
 		}
 		if err != nil {
 			return ids, err
@@ -74,6 +78,10 @@ func (w *writer) added(j job, id mirror.TargetID, log []gitrepo.LogEntry) (ids [
 		if ids = append(ids, removed...); err != nil {
 			return ids, err
 		}
+	}
+	if f != nil {
+		// What the earliest commit hides counts as added, since that only ever keeps a document.
+		ids = append(ids, f.Undecided()...)
 	}
 	return ids, nil
 }

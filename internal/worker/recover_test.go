@@ -41,3 +41,49 @@ func TestARestartLearnsWhichDocumentsOthersAdded(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestARestartLearnsOfADocumentAddedAcrossABrokenBuild(t *testing.T) {
+	const with, without, broken = "resources: [kept.yaml, x.yaml]\n", "resources: [kept.yaml]\n", "resources: [missing.yaml]\n"
+	for name, c := range map[string]struct {
+		// The cursor is at the first.
+		kustomizations []string
+		want           []string
+	}{
+		"restored by the fix":  {[]string{with, without, broken, with}, []string{"x"}},
+		"never away":           {[]string{with, broken, with}, nil},
+		"broken at the cursor": {[]string{broken, with}, []string{"kept", "x"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			const configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {namespace: shop, name: "
+			w := writerWith(t, "apps/kept.yaml", configMap+"kept}\n")
+			commit := func(path, content string) {
+				who := gitrepo.Signature{Email: "ada@example.org"}
+				var err error
+				if w.at, err = w.repo.Commit(w.at, []gitrepo.Change{{Path: path, Content: []byte(content)}}, gitrepo.CommitInfo{Author: who, Committer: who, Message: "Edit"}); err != nil {
+					t.Fatal(err)
+				}
+			}
+			commit("apps/x.yaml", configMap+"x}\n")
+			commit("apps/kustomization.yaml", c.kustomizations[0])
+			j := job{
+				fetch:   &mirror.Fetch{Recover: map[mirror.TargetID]mirror.Revision{"shop": revision(w.at)}},
+				targets: map[mirror.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps", Applier: object.Applier{Tool: object.Flux}}}},
+			}
+			for _, content := range c.kustomizations[1:] {
+				commit("apps/kustomization.yaml", content)
+			}
+
+			var result mirror.Fetched
+			if err := w.readSinceCursors(t.Context(), j, gitrepo.Tip{Commit: w.at, Exists: true}, &result); err != nil {
+				t.Fatal(err)
+			}
+			var got []string
+			for _, id := range result.Added["shop"] {
+				got = append(got, id.Name)
+			}
+			if !slices.Equal(got, c.want) {
+				t.Errorf("got %v, want %v", got, c.want)
+			}
+		})
+	}
+}
