@@ -136,24 +136,34 @@ func (e *fieldEdit) withTests(ops []any) []any {
 	return ops
 }
 
-// segment is a step of the field's path, for an operation that follows ops. An
-// item is where they test it, since a later patch may have moved it.
+// segment is a step of the field's path, for an operation that follows ops.
 func (e *fieldEdit) segment(ops []any, depth int) string {
-	step := e.Path[depth]
-	if step.Item == nil {
-		return escaped(step.Key)
+	var pointer []string
+	for _, step := range e.Path[:depth+1] {
+		if step.Item == nil {
+			pointer = append(pointer, step.Key)
+		} else {
+			pointer = append(pointer, e.itemIndex(ops, pointer))
+		}
 	}
+	return escaped(pointer[depth])
+}
+
+// itemIndex finds the item on the field's path in the list at a pointer. It is
+// where ops test it, since a later patch may have moved it.
+func (e *fieldEdit) itemIndex(ops []any, list []string) string {
+	depth := len(list)
 	for _, op := range slices.Backward(ops) {
 		pointer := pointerOf(asMap(op))
-		if len(pointer) == depth+1 && !isAppend(op) && pointer[depth-1] == e.Path[depth-1].Key {
-			break // the items may have moved since
+		if last := len(pointer) - 1; last >= 0 && leadsTo(pointer[:last], list) && e.Path[last].Item != nil && !isAppend(op) {
+			break // the items, or those that hold them, may have moved since
 		}
-		if len(pointer) == depth+2 && pointer[depth-1] == e.Path[depth-1].Key && testsKey(asMap(op), step) {
+		if len(pointer) == depth+2 && leadsTo(list, pointer) && testsKey(asMap(op), e.Path[depth]) {
 			return pointer[depth]
 		}
 	}
-	list, _ := e.have(depth)
-	return strconv.Itoa(indexOf(asList(list), step))
+	have, _ := e.have(depth)
+	return strconv.Itoa(indexOf(asList(have), e.Path[depth]))
 }
 
 func testsKey(op object.Fields, item object.Step) bool {
@@ -171,11 +181,12 @@ func keyTest(ops []any, item []string, key string) object.Fields {
 	return nil
 }
 
-// withoutIdleTests drops the tests that guarded an operation which is gone, and guard no other.
-func withoutIdleTests(ops []any, gone []string) []any {
+// withoutIdleTests drops the tests of an item's key that guarded an operation
+// which is gone, and guard no other. Any other test is a person's, and stays.
+func (e *fieldEdit) withoutIdleTests(ops []any, gone []string) []any {
 	for i, op := range ops {
 		tested := pointerOf(asMap(op))
-		if !isTest(op) || len(tested) < 2 {
+		if !isTest(op) || !e.isItemKey(tested) {
 			continue
 		}
 		guarded := tested[:len(tested)-1]
@@ -186,10 +197,36 @@ func withoutIdleTests(ops []any, gone []string) []any {
 	return ops
 }
 
+// isItemKey reports whether a pointer ends at a field by which the items of a list are found.
+func (e *fieldEdit) isItemKey(pointer []string) bool {
+	var steps object.Path
+	for _, segment := range pointer {
+		step := object.Step{Key: segment}
+		if _, err := strconv.Atoi(segment); err == nil {
+			step.Item = []object.MergeKey{}
+		}
+		steps = append(steps, step)
+	}
+	depth := len(pointer) - 2
+	if depth < 0 || steps[depth].Item == nil {
+		return false
+	}
+	key := pointer[depth+1]
+	if depth < len(e.Path) {
+		return slices.Contains(keysOf(e.Path[depth]), key)
+	}
+	if keys := render.MergeKeys(e.in.fields, steps[:depth]); keys != nil {
+		return slices.Contains(keys, key)
+	}
+	return slices.Contains(likelyKeys, key)
+}
+
 // leadsTo reports whether a pointer is another, or above it.
 func leadsTo(pointer, other []string) bool {
 	return len(pointer) <= len(other) && slices.Equal(pointer, other[:len(pointer)])
 }
+
+var likelyKeys = []string{"name", "alert", "record", "host", "path", "key"}
 
 // guessKeys returns a key by which to edit a long list that has no merge key.
 // Items may change, and either come or go, but not move.
@@ -197,7 +234,7 @@ func guessKeys(was, is []any) []string {
 	if !isLong(is) {
 		return nil
 	}
-	for _, key := range []string{"name", "alert", "record", "host", "path", "key"} {
+	for _, key := range likelyKeys {
 		keys := []string{key}
 		if !isKeyed(was, keys) || !isKeyed(is, keys) {
 			continue

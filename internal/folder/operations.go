@@ -29,7 +29,7 @@ func (e *fieldEdit) operationHolder(p *render.Patch) []holder {
 	return []holder{{file: p.Text.File, change: func(*holder) []way {
 		ways := e.spelled(patchWay(p), func(e *fieldEdit, d *draft) {
 			for _, i := range inside {
-				updateOperation(d, p, i, e.withinValue)
+				e.updateOperation(d, p, i, e.withinValue)
 			}
 		})
 		if p.Broad || e.reorders() && isSideline(p) {
@@ -67,7 +67,7 @@ func (e *fieldEdit) keyOperation(p *render.Patch) []holder {
 		}
 		w := patchWay(p)
 		w.apply = func(d *draft) {
-			updateOperation(d, p, i, func(op object.Fields) any { op["value"] = changes[0].New; return op })
+			e.updateOperation(d, p, i, func(op object.Fields) any { op["value"] = changes[0].New; return op })
 		}
 		return []holder{{file: w.file, change: only(w), yields: func(int) bool { return false }}}
 	}
@@ -122,7 +122,7 @@ func (e *fieldEdit) follows(op object.Fields, earlier []any) bool {
 	return true
 }
 
-func updateOperation(d *draft, p *render.Patch, i int, change func(op object.Fields) any) {
+func (e *fieldEdit) updateOperation(d *draft, p *render.Patch, i int, change func(op object.Fields) any) {
 	d.updatePatch(p, func(old any) any {
 		return updated(old, []any{i}, func(op any) any {
 			if op == (dropped{}) {
@@ -136,7 +136,7 @@ func updateOperation(d *draft, p *render.Patch, i int, change func(op object.Fie
 			if asList(ops)[i] != (dropped{}) {
 				return ops
 			}
-			return withoutIdleTests(asList(ops), pointerOf(asMap(asList(p.Value)[i])))
+			return e.withoutIdleTests(asList(ops), pointerOf(asMap(asList(p.Value)[i])))
 		})
 	})
 }
@@ -147,11 +147,11 @@ func (e *fieldEdit) operationWays(p *render.Patch, i, depth int, below *holder) 
 	removes := asMap(asList(p.Value)[i])["op"] == "remove"
 	if !wanted || below.mayYield(depth) {
 		w := patchWay(p)
-		w.last, w.apply = false, func(d *draft) { updateOperation(d, p, i, func(object.Fields) any { return dropped{} }) }
+		w.last, w.apply = false, func(d *draft) { e.updateOperation(d, p, i, func(object.Fields) any { return dropped{} }) }
 		ways = append(ways, w)
 	}
 	return append(ways, e.spelled(patchWay(p), func(e *fieldEdit, d *draft) {
-		updateOperation(d, p, i, func(op object.Fields) any {
+		e.updateOperation(d, p, i, func(op object.Fields) any {
 			switch {
 			case !wanted:
 				return object.Fields{"op": "remove", "path": op["path"]}
