@@ -159,7 +159,7 @@ func (m *Machine) driveAppliers() {
 		}
 		if !m.mayAsk(a) {
 			// The flush itself may have pushed what needs a recheck, and must not begin again for that.
-			waiting = waiting || a.recheck && m.flushMark != 0
+			waiting = waiting || a.recheck && a.followsBranch() && m.flushMark != 0
 			continue
 		}
 		purpose := m.purpose(a)

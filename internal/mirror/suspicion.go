@@ -79,6 +79,9 @@ func (e *entry) rememberDeletion() {
 	if s := e.suspicion; s == nil || s.actor == object.ByPerson ||
 		s.actor == object.ByEither && !e.cascades() && (s.fresh || e.target().applier.lists(e.edit.ID)) {
 		e.collection.remember(e.remains(), e.seq)
+		if s != nil { // a repair of earlier edits would bring the object back
+			s.claim.intents = slices.DeleteFunc(s.claim.intents, func(i *intent) bool { return i.seq < e.seq })
+		}
 	}
 }
 

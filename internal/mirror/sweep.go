@@ -114,8 +114,8 @@ func (m *Machine) noteAbsences(c *collection, snap *snapshot, listed map[object.
 	}
 	for id, d := range earlier.deleted {
 		_, exists := listed[id]
-		// Two snapshots have found nothing to remove for it.
-		spent := c.target.applier != nil && d.lacked && !earlier.absent[id] && !s.absent[id]
+		// Two snapshots have found nothing to remove for it, and no apply is due that could bring the object back.
+		spent := c.target.applier != nil && d.lacked && !earlier.absent[id] && !s.absent[id] && !v.Ahead
 		if d.seq > snap.seq || !exists && !spent && c.target.policy.Prune != PruneNever {
 			d.lacked = d.seq < snap.seq
 			s.deleted[id] = d

@@ -29,7 +29,7 @@ type target struct {
 }
 
 func (m *Machine) noteKeeper(t *target, o *object.Object) {
-	if t.applier != nil || t.keeper != "" || m.target(t.id) != t {
+	if t.applier != nil || t.keeper != "" || t.removed || m.target(t.id) != t {
 		return
 	}
 	if tool := object.Tool(o.ManagedBy()); tool == object.Flux || tool == object.ArgoCD {
