@@ -72,6 +72,8 @@ func TestARemovedDocumentStaysRemoved(t *testing.T) {
 		equal(t, "snapshot", a.snapshot(objects...), want)
 		a.past.Prunes, a.past.Inventory, want.Ahead = true, map[object.ID]bool{adopted.ID: true}, true
 		equal(t, "snapshot with a prune to come", a.snapshot(objects...), want)
+		a.past.Inventory, a.past.PrunesStrays = nil, true
+		equal(t, "snapshot with the prune of a stray to come", a.snapshot(objects...), want)
 		a.past.Current = true
 		equal(t, "snapshot once applied", a.snapshot(objects[:2]...), mirror.Verdict{Documents: 1, Kept: configMaps("adopted")})
 		a.expect(tip)

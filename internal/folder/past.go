@@ -24,6 +24,8 @@ type Past struct {
 	// says that it deletes those which it no longer renders.
 	Inventory map[object.ID]bool
 	Prunes    bool
+	// PrunesStrays says that it then also deletes what it wrote and no longer lists.
+	PrunesStrays bool
 	// Concealed says that it prunes, and has objects of which the target may not learn.
 	// Unread says that nothing is known of it but its marks on live objects.
 	Concealed, Unread bool
@@ -138,8 +140,8 @@ func (h *hindsight) withholds(live *object.Object) bool {
 }
 
 // awaitsPrune reports whether an apply would delete an object that the folder no longer renders.
-func (h *hindsight) awaitsPrune(id object.ID) bool {
-	return h.Prunes && h.Inventory[id] && h.lastHolder(id) >= 0
+func (h *hindsight) awaitsPrune(live *object.Object) bool {
+	return h.Prunes && (h.Inventory[live.ID] || h.PrunesStrays && h.config.Applier.Wrote(live)) && h.lastHolder(live.ID) >= 0
 }
 
 // applied reports whether the object of a document at the tip has been in the

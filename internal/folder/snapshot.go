@@ -116,7 +116,7 @@ func (f *Folder) spare(c *change, h *hindsight, v *mirror.Verdict) {
 	switch {
 	case c.creates():
 		if c.idle = h.withholds(c.live); c.idle {
-			v.Kept, v.Ahead = append(v.Kept, c.id), v.Ahead || h.awaitsPrune(c.id)
+			v.Kept, v.Ahead = append(v.Kept, c.id), v.Ahead || h.awaitsPrune(c.live)
 		}
 	case c.found == nil:
 	case len(c.merged.Changes) > 0 && (c.found.stored != nil || seal(c.id, c.found.fields) == "") && h.sift(c):

@@ -25,10 +25,16 @@ type applyWindow struct {
 	stale      bool
 	// unlisted objects were seen to leave the folder or the inventory, and not yet the cluster.
 	unlisted map[object.ID]bool
+	// convicted objects were last seen in a deletion that was taken for a prune. If
+	// it was a person's, the prune is still to come from a stream that lags.
+	convicted map[object.ID]bool
 }
 
 func newApplyWindow() applyWindow {
-	return applyWindow{claims: map[object.ID]*claim{}, overwritten: map[object.ID]*claim{}, unlisted: map[object.ID]bool{}}
+	return applyWindow{
+		claims: map[object.ID]*claim{}, overwritten: map[object.ID]*claim{},
+		unlisted: map[object.ID]bool{}, convicted: map[object.ID]bool{},
+	}
 }
 
 // claim is what people want of one object.

@@ -42,7 +42,8 @@ func (m *Machine) judge(e *entry) bool {
 		return true
 	}
 	e.collection.noteStray(e.edit)
-	known := t.window.claims[id]
+	known, convicted := t.window.claims[id], t.window.convicted[id]
+	delete(t.window.convicted, id)
 	if known != nil {
 		known.version = e.edit.ResourceVersion
 	}
@@ -52,7 +53,7 @@ func (m *Machine) judge(e *entry) bool {
 	case writer == object.ByApplier, writer == object.ByEither && t.applier.adopts(e.edit):
 		m.withholdWrite(e, known, false)
 		return false
-	case writer == object.ByEither && known.mayBeLateApply(t.applier.id, e.edit),
+	case writer == object.ByEither && known.mayBeLateApply(t.applier, e.edit),
 		known.broughtBack(t.applier.id, e.edit) && mayBeAutomatic(e.edit):
 		m.withholdWrite(e, known, true)
 		return false
@@ -65,7 +66,7 @@ func (m *Machine) judge(e *entry) bool {
 	e.intent = t.window.claim(e.collection, id).enter(e)
 	if a := t.applier; e.intent.creates {
 		stamped := a.id.Stamps(e.edit.After)
-		e.intent.exposed = deleted || t.window.unlisted[id] || stamped && (a.state.Inventory[id] || a.state.PrunesStrays)
+		e.intent.exposed = deleted || t.window.unlisted[id] || stamped && (convicted || a.state.Inventory[id] || a.state.PrunesStrays)
 	}
 	return true
 }
@@ -95,14 +96,16 @@ func mayBeAutomatic(edit object.Edit) bool {
 // mayBeLateApply is for a removal that names no writer. It is a person's unless
 // it undoes an edit in the window and the applier has written since that edit:
 // only then can a further write of the applier have left its time as it was.
-func (c *claim) mayBeLateApply(a object.Applier, edit object.Edit) bool {
+func (c *claim) mayBeLateApply(a *applier, edit object.Edit) bool {
 	if c == nil || c.deleted() {
 		return c != nil // as a person's, it would bring back the document too
 	}
 	held, holds := edit.Before.Holds(), edit.After.Holds()
 	return slices.ContainsFunc(c.intents, func(i *intent) bool {
-		// An applier that has adopted the object, or put the value back, is past the edit.
-		return (!i.creates || i.exposed) && a.MayHaveWritten(edit.After, i.time) && slices.ContainsFunc(i.values, func(w wanted) bool {
+		// An applier that has adopted the object, or put the value back, is past the edit,
+		// unless somebody else's commit has a document of that name.
+		early := !i.creates || i.exposed || !i.landed && a.applied.at < a.foreignAt
+		return early && a.id.MayHaveWritten(edit.After, i.time) && slices.ContainsFunc(i.values, func(w wanted) bool {
 			removed := slices.ContainsFunc(edit.Trace.Values, func(v object.Value) bool { return v.Path.String() == w.Path.String() })
 			return (w.lost && removed || !w.restored && held(w.Value)) && !holds(w.Value)
 		})

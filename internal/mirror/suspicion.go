@@ -228,6 +228,10 @@ func (m *Machine) convict(e *entry, reason Suspect) {
 	if c.undone() {
 		c.overwrittenAt, c.repaired = m.next(), false
 	}
+	if len(t.window.convicted) > maxClaims { // most never return
+		clear(t.window.convicted)
+	}
+	t.window.convicted[e.edit.ID] = !c.present
 	m.withhold(t, e.edit.ID, reason)
 }
 

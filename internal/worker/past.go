@@ -29,7 +29,7 @@ func (w *writer) past(ctx context.Context, j job, id mirror.TargetID, applied mi
 		past.Unread = state.UID == "" && state.Obstacle != nil && state.Obstacle.Kind == mirror.ApplierForbidden
 		return past, nil
 	}
-	past.Inventory, past.Prunes = inventory, state.Prunes
+	past.Inventory, past.Prunes, past.PrunesStrays = inventory, state.Prunes, state.PrunesStrays
 	commit := hashOf(applied)
 	if s := w.surveys[t.Folder.Applier]; commit.IsZero() || s.of.Applied == applied && !s.applied.OnBranch {
 		return past, nil

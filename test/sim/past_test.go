@@ -15,6 +15,7 @@ type past struct {
 	known     bool
 	inventory map[object.ID]bool
 	prunes    bool
+	strays    bool
 }
 
 type stage struct {
@@ -41,7 +42,7 @@ func (w *world) pastOf(planned mirror.Commit, tip int) *past {
 	}
 	t := tenantOf(planned.Writes[0].Target)
 	a, r := w.applierOf(t), &w.remote
-	p := &past{inventory: w.observed[a.tenants[0]].Inventory, prunes: a.prunes}
+	p := &past{inventory: w.observed[a.tenants[0]].Inventory, prunes: a.prunes, strays: !a.flux()}
 	if planned.Applied == "" {
 		return p
 	}
@@ -97,7 +98,7 @@ func (t *tree) snapshotApplied(c *cluster, p *past, s slot, contents *mirror.Con
 func (t *tree) spare(p *past, o thing, live state, v *mirror.Verdict) {
 	d, adopted := t.documents[o], !live.entries[tool].empty()
 	if holder, held := p.last(o, func(document) bool { return true }); !d.exists && (adopted || held && !holder.mirrored) {
-		v.Kept, v.Ahead = append(v.Kept, o.id()), v.Ahead || held && p.prunes && p.inventory[o.id()]
+		v.Kept, v.Ahead = append(v.Kept, o.id()), v.Ahead || held && p.prunes && (p.inventory[o.id()] || p.strays && adopted)
 		return
 	}
 	written, kept := d, false
