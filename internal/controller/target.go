@@ -143,17 +143,13 @@ func (r *targetReconciler) targetsOf(ctx context.Context, branch types.Namespace
 }
 
 func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	read := &v1alpha1.GitTarget{}
-	if err := r.own.recent(ctx, request.NamespacedName, read); apierrors.IsNotFound(err) {
+	read, get, err := r.readTarget(ctx, request.NamespacedName)
+	if apierrors.IsNotFound(err) {
 		r.pool.RemoveTarget(request.NamespacedName)
 		r.forget(request.NamespacedName)
 		return reconcile.Result{}, r.cursors.Delete(ctx, request.NamespacedName)
 	} else if err != nil {
 		return reconcile.Result{}, err
-	}
-	get := r.own.fresh
-	if r.isSettled(read) {
-		get = r.own.recent
 	}
 	admission := r.admissionTo(ctx, branchOf(read), get)
 	if !r.answersFor(read, admission) {
@@ -179,6 +175,17 @@ func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		r.events.Event(target, corev1.EventTypeWarning, "PruneNeedsConfirmation", pruneAdvice(pending))
 	}
 	return result, err
+}
+
+// readTarget returns a target, and how to read what admits it. The cached copy
+// serves only if it is settled, or one that has gone could win its folder back.
+func (r *targetReconciler) readTarget(ctx context.Context, name types.NamespacedName) (*v1alpha1.GitTarget, getter, error) {
+	target := &v1alpha1.GitTarget{}
+	if err := r.own.recent(ctx, name, target); err != nil || r.isSettled(target) {
+		return target, r.own.recent, err
+	}
+	target = &v1alpha1.GitTarget{}
+	return target, r.own.fresh, r.own.fresh(ctx, name, target)
 }
 
 // isSettled reports whether a target already runs as its spec says, and nobody
