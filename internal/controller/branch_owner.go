@@ -48,8 +48,13 @@ func (r *branchReconciler) rivalRequests(ctx context.Context, obj client.Object)
 // the present owner stays, so that it keeps its edits.
 func (r *branchReconciler) contest(ctx context.Context, branch *v1alpha1.GitBranch) (*outcome, error) {
 	claims, err := r.claims(ctx, branch)
-	if err != nil || len(claims) == 1 {
+	if err != nil {
 		return nil, err
+	}
+	if len(claims) == 1 {
+		// Nobody renews the verdict now, and an old denial would favour the next rival.
+		r.probes.forget(client.ObjectKeyFromObject(branch))
+		return nil, nil
 	}
 	owner := claims[max(0, slices.IndexFunc(claims, func(c claim) bool { return c.holds }))]
 	asker, probing := client.ObjectKeyFromObject(branch), false

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -8,9 +9,13 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/worker"
 )
 
 func TestRivalsShareAProbeAndNoneWaitsForIt(t *testing.T) {
@@ -63,5 +68,21 @@ func TestRivalsShareAProbeAndNoneWaitsForIt(t *testing.T) {
 	expect("for another remote", b, nil, errProbing)
 	if p.known[b] != nil {
 		t.Error("a verdict that no longer serves is kept")
+	}
+}
+
+type noRivals struct{ client.Client }
+
+func (noRivals) List(context.Context, client.ObjectList, ...client.ListOption) error { return nil }
+
+func TestADenialIsForgottenWithTheLastRival(t *testing.T) {
+	branch := &v1alpha1.GitBranch{Spec: v1alpha1.GitBranchSpec{URL: "https://git.invalid/shop.git", Branch: "main"}}
+	r := &branchReconciler{shared: shared{cached: noRivals{}, pool: &worker.Pool{}, shard: shard{selector: labels.Everything()}}}
+	r.probes.known = map[types.NamespacedName]*probe{client.ObjectKeyFromObject(branch): {at: time.Now(), refusal: gitrepo.ErrDenied}}
+	if lost, err := r.contest(t.Context(), branch); lost != nil || err != nil {
+		t.Fatalf("got %v, %v", lost, err)
+	}
+	if len(r.probes.known) > 0 {
+		t.Error("the denial is kept for the next rival")
 	}
 }
