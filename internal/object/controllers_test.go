@@ -10,7 +10,8 @@ import (
 func TestTheNotesOfControllersAreNoEdit(t *testing.T) {
 	h := follow(t, object.Ignore{}, edited(service, "ports:", "selector: {app: web}, ports:"), (*remote).apply)
 	for _, note := range []string{
-		"reconcile.backflow.dev/requestedAt", "backflow.dev/confirm-prune", "notified.notifications.argoproj.io",
+		"reconcile.backflow.dev/requestedAt", "reconcile.configbutler.ai/requestedAt",
+		"backflow.dev/confirm-prune", "notified.notifications.argoproj.io",
 		"ingress.kubernetes.io/backends", "ingress.kubernetes.io/https-forwarding-rule", "service.kubernetes.io/tcp-forwarding-rule",
 		"metallb.io/ip-allocated-from-pool", "field.cattle.io/publicEndpoints", "kopf.zalando.org/last-handled-configuration",
 	} {

@@ -175,7 +175,7 @@ func TestAStalledTargetRecoversWhenTheFolderIsFixed(t *testing.T) {
 	for name, test := range map[string]struct{ branchSpec, annotation string }{
 		"by itself":             {branchSpec: "interval: 200ms"},
 		"on request":            {branchSpec: "interval: 1h", annotation: v1alpha1.ReconcileAnnotation},
-		"on request, its alias": {branchSpec: "interval: 1h", annotation: v1alpha1.ReconcileAliasAnnotation},
+		"on request, its alias": {branchSpec: "interval: 1h", annotation: "reconcile.configbutler.ai/requestedAt"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := shared(t)
