@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net"
@@ -15,6 +14,7 @@ import (
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"backflow.dev/backflow/internal/author"
+	"backflow.dev/backflow/internal/leader"
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/webhook"
 )
@@ -90,12 +90,7 @@ func (f webhookFlags) complete(shard labels.Selector, replicated bool) (webhook.
 	if problems := validation.IsDNS1123Subdomain(o.Mapping.EmailDomain); len(problems) > 0 {
 		return o, fmt.Errorf("--author-email-domain is %q; use a domain in lower case, such as example.org", o.Mapping.EmailDomain)
 	}
-	if o.Name == "" {
-		if o.Name = "backflow-webhook"; !shard.Empty() {
-			sum := sha256.Sum256([]byte(shard.String()))
-			o.Name += fmt.Sprintf("-%x", sum[:5])
-		}
-	}
+	o.Name = cmp.Or(o.Name, "backflow-webhook"+leader.ShardSuffix(shard))
 	if problems := validation.IsDNS1035Label(o.Name); len(problems) > 0 {
 		return o, fmt.Errorf("--webhook-name is %q: %s", o.Name, problems[0])
 	}

@@ -141,8 +141,8 @@ func (r *resolution) permitted(field string, resources []watch.Resource) []watch
 	)
 	for _, resource := range resources {
 		switch {
-		case isSecrets(resource) && len(resources) > 1: // only by their own name
-		case isSecrets(resource) && !r.permit.Secrets:
+		case resource.IsSecrets() && len(resources) > 1: // only by their own name
+		case resource.IsSecrets() && !r.permit.Secrets:
 			refusal = because(stalled, v1alpha1.ReasonNotGranted,
 				"%s: secrets are not granted; %s, or leave them out", field, r.permit.remedy("set spec.allowSecrets"))
 		case !resource.Namespaced && !r.permit.ClusterWide:

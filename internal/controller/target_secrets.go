@@ -6,18 +6,12 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/sops"
-	"backflow.dev/backflow/internal/watch"
 	"backflow.dev/backflow/internal/worker"
 )
-
-func isSecrets(r watch.Resource) bool {
-	return r.GroupResource() == schema.GroupResource{Resource: "secrets"}
-}
 
 func recipientsOf(target *v1alpha1.GitTarget) (sops.Recipients, error) {
 	if target.Spec.Encryption == nil {
@@ -29,7 +23,7 @@ func recipientsOf(target *v1alpha1.GitTarget) (sops.Recipients, error) {
 // addKeys lets the folder write Secrets, if the target mirrors any. Without a
 // usable hash key it leaves them out, and the other types go on.
 func (r *targetReconciler) addKeys(ctx context.Context, resolved *resolution, config *worker.Target) error {
-	ofSecrets := func(c worker.Collection) bool { return isSecrets(c.Scope.Resource) }
+	ofSecrets := func(c worker.Collection) bool { return c.Scope.Resource.IsSecrets() }
 	if !slices.ContainsFunc(config.Collections, ofSecrets) {
 		return nil
 	}

@@ -16,14 +16,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
-// leaseName is the same for all replicas of a shard, and for no other shard.
-func leaseName(shard labels.Selector) string {
+// ShardSuffix ends the name of what a shard's replicas share. It is the same
+// for all of them and for no other shard, and empty without shards.
+func ShardSuffix(shard labels.Selector) string {
 	if shard.Empty() {
-		return "backflow-leader"
+		return ""
 	}
 	sum := sha256.Sum256([]byte(shard.String())) // sorted, so spelling does not matter
-	return "backflow-leader-" + hex.EncodeToString(sum[:5])
+	return "-" + hex.EncodeToString(sum[:5])
 }
+
+func leaseName(shard labels.Selector) string { return "backflow-leader" + ShardSuffix(shard) }
 
 // +kubebuilder:rbac:groups=coordination.k8s.io,namespace=backflow,resources=leases,verbs=get;create;update
 

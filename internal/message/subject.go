@@ -87,7 +87,7 @@ func objectSubjects(o folder.ObjectChange) []string {
 			candidates = append(candidates, fmt.Sprintf("Set %s of %s to %s", field, id, name))
 		}
 		return append(candidates, update, plain)
-	case isScalar(c.New) && isShort(c.New):
+	case object.IsScalar(c.New) && isShort(c.New):
 		return []string{fmt.Sprintf("Set %s of %s to %s", field, id, object.Brief(c.New)), update, plain}
 	case c.Op == object.Add:
 		return []string{fmt.Sprintf("Add %s to %s", field, id), plain}
@@ -116,14 +116,6 @@ func rekeyedItem(changes []object.Change) (from, to string, found bool) {
 // isItemValue is true of a path such as env[name=LEVEL].value.
 func isItemValue(p object.Path) bool {
 	return len(p) > 1 && p[len(p)-1].Key == "value" && p[len(p)-2].Item != nil
-}
-
-func isScalar(value any) bool {
-	switch value.(type) {
-	case map[string]any, []any:
-		return false
-	}
-	return true
 }
 
 func isRestart(c object.Change) bool {

@@ -34,7 +34,7 @@ func (rd *reading) ignoredCreators() (creators []*writer) {
 				continue
 			}
 			standard := rd.defaultOf(at.schema, parent, key)
-			if next.required || standard != nil && isScalar(standard) && Equal(standard, f.value) {
+			if next.required || standard != nil && IsScalar(standard) && Equal(standard, f.value) {
 				for _, c := range f.claims {
 					creators = append(creators, c.writer)
 				}

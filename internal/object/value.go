@@ -52,7 +52,8 @@ func text(v any, keys ...string) string {
 	return s
 }
 
-func isScalar(v any) bool {
+// IsScalar reports whether v is neither a map nor a list.
+func IsScalar(v any) bool {
 	switch v.(type) {
 	case Fields, []any:
 		return false

@@ -61,7 +61,7 @@ func snapshotAcross(doc Fields, changes []Change, version string, is *reading) (
 	for _, c := range changes {
 		sameType := reflect.TypeOf(canonical(c.Old)) == reflect.TypeOf(canonical(c.New))
 		switch {
-		case inMetadata(c.Path), c.Op == Set && isScalar(c.New) && sameType:
+		case inMetadata(c.Path), c.Op == Set && IsScalar(c.New) && sameType:
 			merged.Fields, _ = withChange(merged.Fields, c.Path, c).(Fields)
 			merged.Changes = append(merged.Changes, c)
 		case reshaped == nil:
@@ -105,7 +105,7 @@ func ownsOnlyShared(set *fieldSet, doc any, live *field) bool {
 		return false
 	}
 	if set.leaf {
-		return isScalar(doc) && isScalar(live.value)
+		return IsScalar(doc) && IsScalar(live.value)
 	}
 	for key, child := range set.keys {
 		if key != "metadata" && !ownsOnlyShared(child, dig(doc, key), live.fields[key]) {

@@ -22,7 +22,7 @@ func (c *Cluster) ResolveMirrored(ctx context.Context, name string, recheck bool
 		return c.ResolveAll(ctx, recheck)
 	}
 	resources, err := c.Resolve(ctx, name, recheck)
-	if resources = slices.DeleteFunc(resources, isSecrets); err == nil && len(resources) == 0 {
+	if resources = slices.DeleteFunc(resources, Resource.IsSecrets); err == nil && len(resources) == 0 {
 		return nil, errors.New("secrets are never mirrored by this command, as their values would be in the clear; leave them out, and let a GitTarget encrypt them")
 	}
 	return resources, err
@@ -42,7 +42,7 @@ func (c *Cluster) ResolveAll(ctx context.Context, recheck bool) ([]Resource, err
 	seen := map[schema.GroupResource]bool{}
 	for _, e := range cat.entries {
 		r := e.resource
-		if e.watchable && e.writable && !seen[r.GroupResource()] && !isSecrets(r) && !isRuntime(r) {
+		if e.watchable && e.writable && !seen[r.GroupResource()] && !r.IsSecrets() && !isRuntime(r) {
 			resources, seen[r.GroupResource()] = append(resources, r), true
 		}
 	}
@@ -56,7 +56,8 @@ func (c *Cluster) ResolveAll(ctx context.Context, recheck bool) ([]Resource, err
 	return resources, nil
 }
 
-func isSecrets(r Resource) bool { return r.Group == "" && r.Resource == "secrets" }
+// IsSecrets reports whether the type is that of the core Secrets.
+func (r Resource) IsSecrets() bool { return r.Group == "" && r.Resource == "secrets" }
 
 // isRuntime reports whether a type's objects record what is going on, rather
 // than what somebody wants. Such a type is mirrored only when it is named.
