@@ -35,9 +35,12 @@ mkdir "$files"
 archive() { # os, architecture
   local name=backflow-$version-$1-$2
   echo "building $name" >&2
-  mkdir -p "$work/$name/crds"
+  mkdir -p "$work/$name/crds" "$work/$name/charts/backflow/files"
   GOOS=$1 GOARCH=$2 go build "${flags[@]}" -o "$work/$name/" ./cmd/backflow
   cp -R LICENSE README.md CONTRIBUTING.md docs "$work/$name/"
+  # The manual links to these.
+  cp charts/backflow/values.yaml "$work/$name/charts/backflow/"
+  cp charts/backflow/files/{alerts.yaml,dashboard.json} "$work/$name/charts/backflow/files/"
   cp config/crd/backflow.dev_*.yaml "$work/$name/crds/"
   if [[ $1 == windows ]]; then
     (cd "$work" && zip -qrX "$files/$name.zip" "$name")
