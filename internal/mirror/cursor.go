@@ -127,7 +127,7 @@ func (m *Machine) takeRecovery(t *target, in Fetched) {
 	t.cursor.recovering, t.cursor.added = false, map[object.ID]bool{}
 	for _, document := range in.Added[t.id] {
 		for _, id := range spellings(document) {
-			t.cursor.added[id] = true
+			t.cursor.added[id] = t.applier != nil // without one, no deletion is a prune
 		}
 	}
 	t.cursor.covered = slices.DeleteFunc(slices.Clone(in.Covered), func(r Coverage) bool { return r.Target != t.id })
