@@ -218,7 +218,7 @@ func (e *fieldEdit) isItemKey(pointer []string) bool {
 	if keys := render.MergeKeys(e.in.fields, steps[:depth]); keys != nil {
 		return slices.Contains(keys, key)
 	}
-	return slices.Contains(likelyKeys, key)
+	return slices.Contains(likelyKeys(), key)
 }
 
 // leadsTo reports whether a pointer is another, or above it.
@@ -226,7 +226,7 @@ func leadsTo(pointer, other []string) bool {
 	return len(pointer) <= len(other) && slices.Equal(pointer, other[:len(pointer)])
 }
 
-var likelyKeys = []string{"name", "alert", "record", "host", "path", "key"}
+func likelyKeys() []string { return []string{"name", "alert", "record", "host", "path", "key"} }
 
 // guessKeys returns a key by which to edit a long list that has no merge key.
 // Items may change, and either come or go, but not move.
@@ -234,7 +234,7 @@ func guessKeys(was, is []any) []string {
 	if !isLong(is) {
 		return nil
 	}
-	for _, key := range likelyKeys {
+	for _, key := range likelyKeys() {
 		keys := []string{key}
 		if !isKeyed(was, keys) || !isKeyed(is, keys) {
 			continue
