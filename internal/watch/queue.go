@@ -61,8 +61,7 @@ func (q *Queue) Drain() []mirror.Input {
 	)
 	q.items = slices.DeleteFunc(q.items, func(it *item) bool {
 		// News of a failure must not wait for the check that is failing.
-		_, isHealth := it.input.(mirror.StreamHealth)
-		if all || !isHealth && slices.Contains(waiting, it.source) {
+		if all || !it.isFailure() && slices.Contains(waiting, it.source) {
 			return false
 		}
 		if c := it.undecided(q); c != nil {
@@ -80,6 +79,16 @@ func (q *Queue) Drain() []mirror.Input {
 		return true
 	})
 	return inputs
+}
+
+func (it *item) isFailure() bool {
+	health, isHealth := it.input.(mirror.StreamHealth)
+	return isHealth && health.Err != nil
+}
+
+func (it *item) isRecovery() bool {
+	health, isHealth := it.input.(mirror.StreamHealth)
+	return isHealth && health.Err == nil
 }
 
 func (it *item) undecided(q *Queue) *check {
@@ -148,6 +157,10 @@ func (q *Queue) put(source mirror.Source, in mirror.Input, checks ...*check) {
 }
 
 func (q *Queue) push(it *item) {
+	if it.isFailure() {
+		// It may overtake an earlier recovery, which would then have the last word.
+		q.items = slices.DeleteFunc(q.items, func(earlier *item) bool { return earlier.source == it.source && earlier.isRecovery() })
+	}
 	delete(q.losses, it.source) // later losses come after this
 	q.items, q.bytes = append(q.items, it), q.bytes+it.size
 }

@@ -58,3 +58,37 @@ func TestAQueueWaitsForTheCheckOfADeletion(t *testing.T) {
 		})
 	}
 }
+
+func TestARecoveryWaitsBehindADeletionUntilALaterFailureVoidsIt(t *testing.T) {
+	source := mirror.Source{Collection: "a"}
+	var (
+		deletion = mirror.Edited{Source: source, Edit: object.Edit{ID: object.ID{Name: "doomed"}}}
+		failing  = mirror.StreamHealth{Source: source, Err: errors.New("unavailable")}
+		working  = mirror.StreamHealth{Source: source}
+	)
+	for name, test := range map[string]struct{ news, before, after []mirror.Input }{
+		"recovered": {
+			news:   []mirror.Input{failing, working},
+			before: []mirror.Input{failing}, after: []mirror.Input{deletion, working},
+		},
+		"failing again": {
+			news:   []mirror.Input{failing, working, failing},
+			before: []mirror.Input{failing, failing}, after: []mirror.Input{deletion},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			q, c := NewQueue(1), &check{}
+			q.put(source, deletion, c)
+			for _, in := range test.news {
+				q.put(source, in)
+			}
+			if diff := cmp.Diff(test.before, q.Drain(), cmpopts.EquateErrors()); diff != "" {
+				t.Errorf("before the check: %s", diff)
+			}
+			c.decide(false)
+			if diff := cmp.Diff(test.after, q.Drain(), cmpopts.EquateErrors()); diff != "" {
+				t.Errorf("after the check: %s", diff)
+			}
+		})
+	}
+}
