@@ -55,7 +55,7 @@ func BenchmarkLocal(b *testing.B) {
 			for b.Loop() {
 				r := New(Remote{})
 				head := must(r.Commit(Hash{}, changes, info("Start")))(b)
-				must(r.store.appendPack(b.Context(), nil, []*commit{r.store.commits[head]}, true))(b)
+				must(r.store.pack(b.Context(), []*commit{r.store.commits[head]}, true))(b)
 			}
 		})
 		b.Run(fmt.Sprint(n, "/edit"), func(b *testing.B) {

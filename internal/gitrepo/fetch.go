@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 )
@@ -111,7 +112,7 @@ func (r *Repo) download(s *session, plan fetchPlan) (pack, error) {
 	if have {
 		request = appendPacket(request, "have %s\n", r.tip)
 	}
-	if err := s.send(appendPacket(request, "done\n")); err != nil {
+	if err := s.send(net.Buffers{appendPacket(request, "done\n")}); err != nil {
 		return pack{}, err
 	}
 	data, err := skipToPack(s.in)

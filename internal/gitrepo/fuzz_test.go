@@ -3,7 +3,6 @@ package gitrepo
 import (
 	"bufio"
 	"bytes"
-	"crypto/sha1"
 	"errors"
 	"io"
 	"strings"
@@ -72,10 +71,9 @@ func FuzzPushReport(f *testing.F) {
 
 // FuzzFetchAnswer covers all of an answer: negotiation, side bands and the pack.
 func FuzzFetchAnswer(f *testing.F) {
-	w := packWriter{out: bytes.NewBufferString("PACK\x00\x00\x00\x02\x00\x00\x00\x01")}
+	var w packWriter
 	w.write(plumbing.BlobObject, nil, []byte("content"))
-	sum := sha1.Sum(w.out.Bytes())
-	packed := append(w.out.Bytes(), sum[:]...)
+	packed := bytes.Join(w.finish(), nil)
 	f.Add(append(appendPacket(nil, "NAK\n"), packed...))
 	f.Add(appendPacket(append(appendPacket(nil, "shallow %s", Hash{1}), flushPacket...), "\x01%s", packed))
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -146,16 +144,15 @@ func FuzzFetchedObjects(f *testing.F) {
 	f.Fuzz(func(t *testing.T, tree []byte, commitRest string, delta []byte) {
 		commit := []byte("tree " + hashObject(plumbing.TreeObject, tree).String() + "\n" + commitRest)
 		blobID, head := hashObject(plumbing.BlobObject, blob), hashObject(plumbing.CommitObject, commit)
-		w := packWriter{out: bytes.NewBufferString("PACK\x00\x00\x00\x02\x00\x00\x00\x04")}
+		var w packWriter
 		w.write(plumbing.REFDeltaObject, blobID[:], delta)
 		w.write(plumbing.CommitObject, nil, commit)
 		w.write(plumbing.TreeObject, nil, tree)
 		w.write(plumbing.BlobObject, nil, blob)
-		sum := sha1.Sum(w.out.Bytes())
-		w.out.Write(sum[:])
+		packed := w.finish()
 
 		r := New(Remote{})
-		p, err := r.store.readPack(t.Context(), w.out, r.limits)
+		p, err := r.store.readPack(t.Context(), &packed, r.limits)
 		if err != nil || r.store.adoptPack(t.Context(), p, Hash{}) != nil {
 			equal(t, 0, len(r.store.commits))
 			return

@@ -1,11 +1,11 @@
 package gitrepo
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -111,14 +111,16 @@ type httpExchange struct {
 
 func (e *httpExchange) Read(p []byte) (int, error) { return e.body.Read(p) }
 
-func (e *httpExchange) send(request []byte) error {
+func (e *httpExchange) send(request net.Buffers) error {
 	e.close()
-	body := progressReader{bytes.NewReader(request), e.alive}
+	body := progressReader{&request, e.alive}
 	req, err := http.NewRequestWithContext(e.ctx, http.MethodPost, e.base+"/"+string(e.service), body)
 	if err != nil {
 		return err
 	}
-	req.ContentLength = int64(len(request))
+	for _, block := range request {
+		req.ContentLength += int64(len(block))
+	}
 	req.Header.Set("Content-Type", e.mediaType("request"))
 	req.Header.Set("Accept", e.mediaType("result"))
 	return e.do(req, "result")

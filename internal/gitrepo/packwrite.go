@@ -7,6 +7,8 @@ import (
 	"crypto/sha1"
 	"encoding/binary"
 	"hash/adler32"
+	"net"
+	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
 )
@@ -18,6 +20,10 @@ const (
 	minDeflated = 512
 )
 
+// A pack is held in blocks of about this size. One buffer would need up to
+// three times the pack's size as it grows.
+const packBlock = 1 << 20
+
 // packItem is an object to push. If delta is set, it makes the object from
 // base, which is the version at the same path in the parent commit.
 type packItem struct {
@@ -26,12 +32,10 @@ type packItem struct {
 	delta  []byte
 }
 
-// appendPack appends a pack with the objects of commits, which are in order of
+// pack returns a pack with the objects of commits, which are in order of
 // descent. A thin pack has deltas against objects that only the server holds.
-func (s *store) appendPack(ctx context.Context, request []byte, commits []*commit, thin bool) ([]byte, error) {
-	start := len(request)
-	w := packWriter{out: bytes.NewBuffer(append(request, "PACK\x00\x00\x00\x02\x00\x00\x00\x00"...))}
-	countAt := w.out.Len() - 4
+func (s *store) pack(ctx context.Context, commits []*commit, thin bool) (net.Buffers, error) {
+	var w packWriter
 	// chain holds what the server will have, with the length of its delta
 	// chain. Sending any of these again could make the deltas a cycle.
 	chain := map[Hash]int{}
@@ -57,16 +61,14 @@ func (s *store) appendPack(ctx context.Context, request []byte, commits []*commi
 			w.write(item.object.kind, nil, data)
 		}
 	}
-	request = w.out.Bytes()
-	binary.BigEndian.PutUint32(request[countAt:], w.count)
-	sum := sha1.Sum(request[start:])
-	return append(request, sum[:]...), nil
+	return w.finish(), nil
 }
 
 // packWriter writes the entries of a pack. go-git's encoder finds deltas by
 // itself, at length, and cannot write a thin pack.
 type packWriter struct {
-	out     *bytes.Buffer
+	blocks  net.Buffers
+	out     bytes.Buffer // what follows blocks
 	deflate *zlib.Writer
 	count   uint32
 }
@@ -79,20 +81,35 @@ func (w *packWriter) write(kind plumbing.ObjectType, base, data []byte) {
 	}
 	w.out.Write(header)
 	w.out.Write(base)
-	if len(data) < minDeflated || w.out.Len()+len(data) < smallPack {
+	if len(data) < minDeflated || len(w.blocks) == 0 && w.out.Len()+len(data) < smallPack {
 		w.out.Write(appendStored(w.out.AvailableBuffer(), data))
 	} else {
 		w.compress(data)
 	}
 	w.count++
+	if w.out.Len() >= packBlock {
+		w.blocks = append(w.blocks, bytes.Clone(w.out.Bytes()))
+		w.out.Reset()
+	}
+}
+
+// finish puts the header before the entries, and the checksum after them.
+func (w *packWriter) finish() net.Buffers {
+	header := binary.BigEndian.AppendUint32([]byte("PACK\x00\x00\x00\x02"), w.count)
+	pack := slices.Concat(net.Buffers{header}, w.blocks, net.Buffers{w.out.Bytes()})
+	sum := sha1.New()
+	for _, block := range pack {
+		sum.Write(block)
+	}
+	return append(pack, sum.Sum(nil))
 }
 
 func (w *packWriter) compress(data []byte) {
 	// The level is valid and a Buffer takes every write, so nothing here fails.
 	if w.deflate == nil {
-		w.deflate, _ = zlib.NewWriterLevel(w.out, zlib.BestSpeed)
+		w.deflate, _ = zlib.NewWriterLevel(&w.out, zlib.BestSpeed)
 	}
-	w.deflate.Reset(w.out)
+	w.deflate.Reset(&w.out)
 	_, _ = w.deflate.Write(data)
 	_ = w.deflate.Close()
 }

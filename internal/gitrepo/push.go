@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"slices"
 	"strings"
 
@@ -83,11 +84,12 @@ func (r *Repo) push(ctx context.Context, base Tip, head Hash, commits []*commit)
 		return failf(nil, "%s does not report the result of a push; use a server that supports report-status", r.remote.URL.authority())
 	}
 	ref := branchPrefix + r.remote.Branch
-	request := appendPacket(nil, "%s %s %s\x00%s", s.branch, head, ref, s.choose("report-status", capSideband, "quiet"))
-	request, err = r.store.appendPack(s.ctx, append(request, flushPacket...), commits, !s.supports("no-thin"))
+	command := appendPacket(nil, "%s %s %s\x00%s", s.branch, head, ref, s.choose("report-status", capSideband, "quiet"))
+	pack, err := r.store.pack(s.ctx, commits, !s.supports("no-thin"))
 	if err != nil {
 		return s.explain(err)
 	}
+	request := append(net.Buffers{command, []byte(flushPacket)}, pack...)
 	if err := s.send(request); errors.Is(err, ErrDenied) || errors.Is(err, errRejected) {
 		return s.explain(err)
 	} else if err != nil {

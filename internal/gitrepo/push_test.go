@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -183,6 +184,19 @@ func TestManyCommitsInOnePush(t *testing.T) {
 		f.agrees(head)
 		equal(t, fmt.Sprint(commits+1), f.git("rev-list", "--count", "main"))
 	}
+}
+
+func TestPushOfSeveralBlocks(t *testing.T) {
+	onEachTransport(t, func(_ *testing.T, f *fixture) {
+		noise := rand.NewChaCha8([32]byte{}) // so that compression saves nothing
+		content := files{}
+		for i, size := range []int{10, packBlock / 2, packBlock / 2, 10, 2 * packBlock, 1000, packBlock} {
+			data := make([]byte, size)
+			_, _ = noise.Read(data)
+			content[numbered(i)] = string(data)
+		}
+		f.agrees(f.publish(Tip{}, content).Commit)
+	})
 }
 
 func TestNoThinServerGetsASelfContainedPack(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"strings"
 	"time"
 )
@@ -29,7 +30,7 @@ type transport interface {
 // and, after the one request that may be sent, as the answer.
 type exchange interface {
 	io.Reader
-	send(request []byte) error
+	send(request net.Buffers) error
 	close()
 }
 
@@ -84,7 +85,7 @@ func newTransport(remote Remote) (transport, error) {
 
 func (s *session) alive() { s.watchdog.Reset(s.silence) }
 
-func (s *session) send(request []byte) error {
+func (s *session) send(request net.Buffers) error {
 	s.alive()
 	err := s.exchange.send(request)
 	s.in.Reset(progressReader{s.exchange, s.alive})

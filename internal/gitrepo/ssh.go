@@ -1,7 +1,6 @@
 package gitrepo
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -135,10 +134,10 @@ func (e *sshExchange) Read(p []byte) (int, error) {
 	return n, e.ended
 }
 
-func (e *sshExchange) send(request []byte) error {
+func (e *sshExchange) send(request net.Buffers) error {
 	e.sent = true
 	// A server that stops reading has said why, and reading finds that out.
-	_, _ = io.Copy(e.stdin, progressReader{bytes.NewReader(request), e.alive})
+	_, _ = io.Copy(e.stdin, progressReader{&request, e.alive})
 	return nil
 }
 
