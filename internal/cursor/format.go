@@ -17,6 +17,8 @@ const (
 	recordBytes = 240 << 10
 	// A deletion past deletionBytes is forgotten by a restart, and its document is retained.
 	deletionBytes = 160 << 10
+	// prunableBytes has room for some 600 objects.
+	prunableBytes = 32 << 10
 )
 
 // record is the stored form. It outlives releases, so it shares no type with
@@ -26,6 +28,8 @@ type record struct {
 	Fingerprint string                `json:"fingerprint"`
 	Since       string                `json:"since,omitempty"`
 	Collections map[string]checkpoint `json:"collections"`
+	// Prunable are group, kind, namespace and name.
+	Prunable [][4]string `json:"prunable,omitempty"`
 }
 
 type checkpoint struct {
@@ -39,6 +43,13 @@ type checkpoint struct {
 func encode(cursor mirror.Cursor, fingerprint string) string {
 	r := record{Format: formatVersion, Fingerprint: fingerprint, Since: string(cursor.Since), Collections: map[string]checkpoint{}}
 	room, deletionRoom := recordBytes, deletionBytes
+	for _, id := range cursor.Prunable {
+		fields := [4]string{id.Group, id.Kind, id.Namespace, id.Name}
+		encoded, _ := json.Marshal(fields)
+		if recordBytes-room+len(encoded) < prunableBytes {
+			r.Prunable, room = append(r.Prunable, fields), room-len(encoded)-1
+		}
+	}
 	// No snapshot makes up for a deletion, so collections that have some come first.
 	ids := slices.SortedFunc(maps.Keys(cursor.Collections), func(a, b mirror.CollectionID) int {
 		return cmp.Or(len(cursor.Collections[b].Deletions)-len(cursor.Collections[a].Deletions), cmp.Compare(a, b))
@@ -70,6 +81,9 @@ func decode(text, fingerprint string) mirror.Cursor {
 		return mirror.Cursor{}
 	}
 	cursor := mirror.Cursor{Since: mirror.Revision(r.Since), Collections: map[mirror.CollectionID]mirror.Checkpoint{}}
+	for _, id := range r.Prunable {
+		cursor.Prunable = append(cursor.Prunable, object.ID{Group: id[0], Kind: id[1], Namespace: id[2], Name: id[3]})
+	}
 	for id, from := range r.Collections {
 		to := mirror.Checkpoint{Position: mirror.Position{Version: from.Version, Lineage: from.Lineage}, Applier: from.Applier}
 		for _, d := range from.Deletions {

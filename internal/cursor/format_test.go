@@ -13,14 +13,15 @@ import (
 
 // stored is what users have in their clusters. It must open in every later release.
 const stored = `{"format":1,"fingerprint":"f","since":"c0ffee","collections":{"deployments.apps/shop":` +
-	`{"version":"42","lineage":"uid","deletions":[["apps","Deployment","shop","web","41"]],"applier":"applier-uid"}}}`
+	`{"version":"42","lineage":"uid","deletions":[["apps","Deployment","shop","web","41"]],"applier":"applier-uid"}},` +
+	`"prunable":[["apps","Deployment","shop","old"]]}`
 
 func TestTheStoredFormat(t *testing.T) {
 	want := mirror.Cursor{Since: "c0ffee", Collections: map[mirror.CollectionID]mirror.Checkpoint{"deployments.apps/shop": {
 		Position:  mirror.Position{Version: "42", Lineage: "uid"},
 		Applier:   "applier-uid",
 		Deletions: []mirror.Deletion{{Object: object.ID{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}, Version: "41"}},
-	}}}
+	}}, Prunable: []object.ID{{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "old"}}}
 	if diff := cmp.Diff(want, decode(stored, "f")); diff != "" {
 		t.Error(diff)
 	}
@@ -50,6 +51,17 @@ func TestManyDeletionsStillFitALease(t *testing.T) {
 	text := encode(mirror.Cursor{Collections: map[mirror.CollectionID]mirror.Checkpoint{"a": checkpoint}}, "f")
 	if got := decode(text, "f").Collections["a"]; len(text) > 200<<10 || got.Version != "42" || len(got.Deletions) < 2000 {
 		t.Errorf("%d bytes hold version %q and %d deletions", len(text), got.Version, len(got.Deletions))
+	}
+}
+
+func TestManyPrunableObjectsLeaveRoomForTheRest(t *testing.T) {
+	cursor := mirror.Cursor{Collections: map[mirror.CollectionID]mirror.Checkpoint{"a": {Position: mirror.Position{Version: "42"}}}}
+	for i := range 50_000 {
+		cursor.Prunable = append(cursor.Prunable, object.ID{Kind: "ConfigMap", Name: fmt.Sprint(i)})
+	}
+	text := encode(cursor, "f")
+	if got := decode(text, "f"); len(text) > 40<<10 || got.Collections["a"].Version != "42" || len(got.Prunable) < 600 {
+		t.Errorf("%d bytes hold %v and %d objects", len(text), got.Collections, len(got.Prunable))
 	}
 }
 

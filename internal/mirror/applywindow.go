@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -64,8 +65,9 @@ type intent struct {
 	time             time.Time
 	values           []wanted
 	creates, deletes bool
-	// exposed is set for a new object that an older commit would prune.
-	exposed bool
+	// exposed is set for a new object that an older commit would prune. early is set if the
+	// applier wrote it before it was in Git: an older commit has it, so a later one may prune it.
+	exposed, early bool
 
 	// landed is set once Git has the edit, and placed once at says since when.
 	landed, placed bool
@@ -130,6 +132,18 @@ func (t *target) disputes(id object.ID, live *object.Object) bool {
 	return c.suspects > 0 || c.undone() || live != nil && (c.deleted() || made != nil && !made.landed)
 }
 
+// prunable returns the objects that an apply may take away, even if a person makes them anew.
+func (w *applyWindow) prunable() map[object.ID]bool {
+	ids := map[object.ID]bool{}
+	maps.Copy(ids, w.unlisted)
+	for id, c := range w.claims {
+		if made := c.creation(); c.deleted() || made != nil && (made.exposed || made.early) {
+			ids[id] = true
+		}
+	}
+	return ids
+}
+
 // enter records a person's edit, which replaces what earlier ones wanted of the same fields.
 func (c *claim) enter(e *entry) *intent {
 	edit := e.edit
@@ -157,7 +171,7 @@ func (c *claim) enter(e *entry) *intent {
 func (c *claim) confront(edit object.Edit) (undid bool) {
 	held, holds := edit.Before.Holds(), edit.After.Holds()
 	if made := c.creation(); made != nil && !made.landed {
-		made.exposed = true // an older commit has it, so a later one may prune it
+		made.early = true
 	}
 	for _, i := range c.intents {
 		for n := range i.values {

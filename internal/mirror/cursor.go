@@ -32,6 +32,8 @@ type cursorState struct {
 	covered  []Coverage
 	// added documents were missing from an earlier commit, whose apply may have pruned their objects.
 	added map[object.ID]bool
+	// prunable is from the restored cursor.
+	prunable map[object.ID]bool
 
 	saved         map[CollectionID]Checkpoint
 	savedAt       time.Time
@@ -39,10 +41,14 @@ type cursorState struct {
 }
 
 func restoreCursor(c Cursor) cursorState {
-	return cursorState{
-		unclaimed: maps.Clone(c.Collections), saved: c.Collections,
+	s := cursorState{
+		unclaimed: maps.Clone(c.Collections), saved: c.Collections, prunable: map[object.ID]bool{},
 		since: c.Since, anchored: c.Since != "", recovering: len(c.Collections) > 0,
 	}
+	for _, id := range c.Prunable {
+		s.prunable[id] = true
+	}
+	return s
 }
 
 func (s *cursorState) restoreInto(c *collection) {
@@ -164,11 +170,14 @@ func (m *Machine) saveCursor(t *target) {
 	if maps.EqualFunc(checkpoints, s.saved, Checkpoint.equal) && (s.anchored || !advances) {
 		return
 	}
+	prunable := t.window.prunable()
 	if advances {
 		s.since, s.anchored = m.git.head, true
+	} else {
+		maps.Copy(prunable, s.prunable)
 	}
 	s.saved, s.savedAt = checkpoints, m.now
-	m.emit(SaveCursor{Target: t.id, Cursor: Cursor{Since: s.since, Collections: checkpoints}})
+	m.emit(SaveCursor{Target: t.id, Cursor: Cursor{Since: s.since, Collections: checkpoints, Prunable: sortedIDs(prunable)}})
 }
 
 func (m *Machine) checkpoints(t *target) map[CollectionID]Checkpoint {
@@ -216,5 +225,7 @@ func (m *Machine) enterPushed(e *entry) {
 	if e.suspected() {
 		m.acquit(e)
 	}
-	e.intent.contest()
+	if i := e.intent; i != nil {
+		i.contested, i.early = true, false // its own commit explains what the applier wrote
+	}
 }

@@ -66,7 +66,8 @@ func (m *Machine) judge(e *entry) bool {
 	e.intent = t.window.claim(e.collection, id).enter(e)
 	if a := t.applier; e.intent.creates {
 		stamped := a.id.Stamps(e.edit.After)
-		e.intent.exposed = deleted || t.window.unlisted[id] || stamped && (convicted || a.state.Inventory[id] || a.state.PrunesStrays)
+		e.intent.exposed = deleted || t.window.unlisted[id] || e.replayed && t.cursor.prunable[id] ||
+			stamped && (convicted || a.state.Inventory[id] || a.state.PrunesStrays)
 	}
 	return true
 }
@@ -104,8 +105,8 @@ func (c *claim) mayBeLateApply(a *applier, edit object.Edit) bool {
 	return slices.ContainsFunc(c.intents, func(i *intent) bool {
 		// An applier that has adopted the object, or put the value back, is past the edit,
 		// unless somebody else's commit has a document of that name.
-		early := !i.creates || i.exposed || !i.landed && a.applied.at < a.foreignAt
-		return early && a.id.MayHaveWritten(edit.After, i.time) && slices.ContainsFunc(i.values, func(w wanted) bool {
+		behind := !i.creates || i.exposed || i.early || !i.landed && a.applied.at < a.foreignAt
+		return behind && a.id.MayHaveWritten(edit.After, i.time) && slices.ContainsFunc(i.values, func(w wanted) bool {
 			removed := slices.ContainsFunc(edit.Trace.Values, func(v object.Value) bool { return v.Path.String() == w.Path.String() })
 			return (w.lost && removed || !w.restored && held(w.Value)) && !holds(w.Value)
 		})

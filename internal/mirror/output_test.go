@@ -151,7 +151,8 @@ func (s *session) printCursor(e mirror.SaveCursor) {
 		deletions := joined(c.Deletions, func(d mirror.Deletion) string { return name(d.Object) + "@" + d.Version })
 		return fmt.Sprintf("%s@%s%s", id, c.Version, clause(" (deleted %s)", deletions))
 	})
-	s.printf("save the cursor of %s: %s%s", e.Target, checkpoints, clause(" since %s", e.Cursor.Since))
+	s.printf("save the cursor of %s: %s%s%s", e.Target, checkpoints,
+		clause(" since %s", e.Cursor.Since), clause(", prunable %s", joined(e.Cursor.Prunable, name)))
 }
 
 func (s *session) printStatus(subject string) {

@@ -18,6 +18,8 @@ type suspicion struct {
 	// fresh is set if the object was too new for any commit to prune it, and
 	// exposed if an older commit would.
 	fresh, exposed bool
+	// preceded is the object's creation, if the applier was early to write it.
+	preceded *intent
 	// forced is set if the applier recreates the object when it cannot patch it.
 	forced bool
 	// checked is set if the last inspection included a direct read.
@@ -59,8 +61,8 @@ func (m *Machine) judgeDeletion(e *entry, known *claim, actor object.Writer) boo
 	case creation == nil && !adopted: // a person's copy, stamp and all
 		s.exposed = a.state.PrunesStrays || a.state.Inventory[last.ID]
 		s.fresh = !s.exposed
-	case creation != nil && adopted && !creation.landed: // an older commit has it, so a later one may prune it
-		s.fresh, s.exposed = false, true
+	case creation != nil && (creation.early || adopted && !creation.landed):
+		creation.early, s.preceded = true, creation
 	}
 	if s := e.suspicion; s.fresh && t.window.unlisted[last.ID] { // the stream lags behind the applier's report
 		s.fresh, s.exposed = false, true
@@ -70,6 +72,12 @@ func (m *Machine) judgeDeletion(e *entry, known *claim, actor object.Writer) boo
 	return true
 }
 
+// early asks the creation, since a replay learns only later that it was in Git in time.
+func (s *suspicion) early() bool { return s.preceded != nil && s.preceded.early }
+
+func (s *suspicion) isFresh() bool   { return s.fresh && !s.early() }
+func (s *suspicion) isExposed() bool { return s.exposed || s.early() }
+
 // rememberDeletion is for one that will not be committed. If it looks like a
 // prune, it must not cost a document that a later commit brings back.
 func (e *entry) rememberDeletion() {
@@ -77,7 +85,7 @@ func (e *entry) rememberDeletion() {
 		return
 	}
 	if s := e.suspicion; s == nil || s.actor == object.ByPerson ||
-		s.actor == object.ByEither && !e.cascades() && (s.fresh || e.target().applier.lists(e.edit.ID)) {
+		s.actor == object.ByEither && !e.cascades() && (s.isFresh() || e.target().applier.lists(e.edit.ID)) {
 		e.collection.remember(e.remains(), e.seq)
 		if s != nil { // a repair of earlier edits would bring the object back
 			s.claim.intents = slices.DeleteFunc(s.claim.intents, func(i *intent) bool { return i.seq < e.seq })
@@ -112,7 +120,7 @@ func (m *Machine) inspect(a *applier) {
 				continue
 			}
 			in.suspects = append(in.suspects, e)
-			s.checked = s.forced || s.exposed || a.state.Forces || e.unlisted() && a.lists(e.edit.ID)
+			s.checked = s.forced || s.isExposed() || a.state.Forces || e.unlisted() && a.lists(e.edit.ID)
 			if source := e.collection.source(); e.collection.watching && s.checked {
 				if request.Objects == nil {
 					request.Objects = map[Source][]object.ID{}
@@ -166,11 +174,11 @@ func (m *Machine) decide(e *entry, back bool) {
 		delete(t.window.unlisted, e.edit.ID)
 		m.convict(e, SuspectApplied)
 	case unlisted && listed && !s.checked: // the next inspection reads it: a later apply may have made it again
-	case s.exposed && (back || !listed), unlisted && back:
+	case s.isExposed() && (back || !listed), unlisted && back:
 		m.convict(e, SuspectAmbiguous)
-	case !s.fresh && !listed && !unlisted && t.mayGainDocument(e): // perhaps it was only not listed yet
+	case !s.isFresh() && !listed && !unlisted && t.mayGainDocument(e): // perhaps it was only not listed yet
 		m.convict(e, SuspectAmbiguous)
-	case !s.fresh && !listed, s.forced && back:
+	case !s.isFresh() && !listed, s.forced && back:
 		delete(t.window.unlisted, e.edit.ID)
 		m.convict(e, SuspectApplied)
 	default:

@@ -114,6 +114,8 @@ type Cursor struct {
 	// Since is the commit after which the branch may hold later edits.
 	Since       Revision
 	Collections map[CollectionID]Checkpoint
+	// Prunable objects are missing from a commit, up to Since, whose apply may be yet to show.
+	Prunable []object.ID
 }
 
 // Checkpoint is the position up to which a collection's edits are pushed or

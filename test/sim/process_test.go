@@ -49,7 +49,7 @@ func (w *world) loadCursor(t tenant) mirror.Cursor {
 	if stored == nil {
 		return mirror.Cursor{}
 	}
-	cursor := mirror.Cursor{Since: stored.Since, Collections: maps.Clone(stored.Collections)}
+	cursor := mirror.Cursor{Since: stored.Since, Collections: maps.Clone(stored.Collections), Prunable: stored.Prunable}
 	maps.DeleteFunc(cursor.Collections, func(id mirror.CollectionID, _ mirror.Checkpoint) bool {
 		i := slotOf(id) % perTarget
 		return stored.revisions[i] != w.specs[t].revisions[i]
