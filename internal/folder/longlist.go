@@ -12,7 +12,7 @@ import (
 // A strategic merge patch repeats much of a list to change a little of it, and
 // so hides later changes of the base. Past these sizes a JSON patch is written.
 const (
-	// maxStubs counts the items that are named only to put a new one after them.
+	// maxStubs counts the items that are named only to keep another one after them.
 	maxStubs = 2
 	// maxCopied counts the scalars of a list that would be replaced whole.
 	maxCopied = 8
@@ -65,18 +65,25 @@ func (e *fieldEdit) repeatsList(patch object.Fields) bool {
 	if e.extension() != nil {
 		return isLong(e.Old)
 	}
-	if !e.appends() {
-		return false
-	}
-	have, _ := e.have(depth - 1)
-	named, _ := e.Path[:depth-1].Get(patch)
-	stubs := 0
-	for _, item := range asList(have) {
-		if indexOf(asList(named), stepTo(item, keysOf(e.Path[depth-1]))) < 0 {
-			stubs++
+	return e.newStubs(patch) > maxStubs
+}
+
+// newStubs counts the items that a patch would have to name, only to keep them ahead of those on the field's path.
+func (e *fieldEdit) newStubs(patch object.Fields) (stubs int) {
+	for depth, step := range e.Path {
+		if step.Item == nil {
+			continue
+		}
+		have, _ := e.have(depth)
+		want, _ := e.want(depth)
+		named, _ := e.Path[:depth].Get(patch)
+		for _, item := range asList(want)[:max(0, indexOf(asList(want), step))] {
+			if ahead := stepTo(item, keysOf(step)); indexOf(asList(have), ahead) >= 0 && indexOf(asList(named), ahead) < 0 {
+				stubs++
+			}
 		}
 	}
-	return stubs > maxStubs
+	return stubs
 }
 
 // appends reports whether the edit adds an item after all that a list has.

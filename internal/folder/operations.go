@@ -83,6 +83,13 @@ func pointerOf(op object.Fields) []string {
 	return segments
 }
 
+func pathOf(pointer []string) (text string) {
+	for _, segment := range pointer {
+		text += "/" + escaped(segment)
+	}
+	return text
+}
+
 func escaped(key string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(key, "~", "~0"), "/", "~1")
 }
@@ -136,9 +143,40 @@ func (e *fieldEdit) updateOperation(d *draft, p *render.Patch, i int, change fun
 			if asList(ops)[i] != (dropped{}) {
 				return ops
 			}
-			return e.withoutIdleTests(asList(ops), pointerOf(asMap(asList(p.Value)[i])))
+			gone := asMap(asList(p.Value)[i])
+			left := e.withoutIdleTests(asList(ops), pointerOf(gone))
+			if depth := len(pointerOf(gone)) - 1; gone["op"] == "add" && depth < len(e.Path) && e.Path[depth].Item != nil {
+				closeGap(left[i+1:], pointerOf(gone))
+			}
+			return left
 		})
 	})
+}
+
+// closeGap renumbers the operations that followed an item's insertion, now that it is gone.
+func closeGap(later []any, item []string) {
+	depth := len(item) - 1
+	gap, err := strconv.Atoi(item[depth])
+	if err != nil {
+		return
+	}
+	for _, op := range later {
+		op := asMap(op)
+		pointer := pointerOf(op)
+		if len(pointer) <= depth || !leadsTo(item[:depth], pointer) {
+			continue
+		}
+		switch at, err := strconv.Atoi(pointer[depth]); {
+		case err != nil:
+		case at > gap:
+			pointer[depth] = strconv.Itoa(at - 1)
+			op["path"] = pathOf(pointer)
+		case len(pointer) == len(item) && op["op"] == "add":
+			gap++
+		case len(pointer) == len(item) && op["op"] == "remove":
+			gap--
+		}
+	}
 }
 
 // operationWays change an operation that writes the field, or something around it.
