@@ -58,6 +58,22 @@ func (f *Folder) Broken() bool { return f.broken != nil }
 // broken build or a damaged file may now hide.
 func (f *Folder) Undecided() []object.ID { return slices.Clone(f.undecided) }
 
+// Doubts are what a closed folder leaves to the one that is opened in its place.
+type Doubts struct {
+	path      string
+	undecided []object.ID
+}
+
+// Doubts returns what the folder's files alone do not tell.
+func (f *Folder) Doubts() Doubts { return Doubts{f.config.Path, f.Undecided()} }
+
+// Inherit takes over the doubts of a folder at the same path.
+func (f *Folder) Inherit(d Doubts) {
+	if d.path == f.config.Path {
+		f.undecided = append(f.undecided, d.undecided...)
+	}
+}
+
 // Reads reports whether changes to some paths of the repository may affect what the folder renders.
 func (f *Folder) Reads(changed []string) bool {
 	return slices.ContainsFunc(changed, func(name string) bool {

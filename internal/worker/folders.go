@@ -37,9 +37,18 @@ func (w *writer) folderConfig(j job, id mirror.TargetID) folder.Config {
 
 // configureFolders closes those that a job's configuration does not fit.
 func (w *writer) configureFolders(j job) {
-	maps.DeleteFunc(w.folders, func(id mirror.TargetID, f *folder.Folder) bool {
-		return j.targets[id] == nil || !f.Reconfigure(w.folderConfig(j, id))
-	})
+	for id, f := range w.folders {
+		if j.targets[id] == nil || !f.Reconfigure(w.folderConfig(j, id)) {
+			w.closeFolder(id)
+		}
+	}
+	maps.DeleteFunc(w.doubts, func(id mirror.TargetID, _ folder.Doubts) bool { return j.targets[id] == nil })
+}
+
+// closeFolder has a folder opened anew when it is next needed.
+func (w *writer) closeFolder(id mirror.TargetID) {
+	w.doubts[id] = w.folders[id].Doubts()
+	delete(w.folders, id)
 }
 
 func (w *writer) openFolder(j job, id mirror.TargetID) (err error) {
@@ -49,6 +58,8 @@ func (w *writer) openFolder(j job, id mirror.TargetID) (err error) {
 	}
 	f, err := folder.Open(w.files(), w.folderConfig(j, id))
 	if err == nil {
+		f.Inherit(w.doubts[id])
+		delete(w.doubts, id)
 		w.folders[id] = f
 	}
 	return err
@@ -76,8 +87,7 @@ func (w *writer) openAppliedFolders(j job) map[mirror.TargetID]bool {
 }
 
 // moveFolders indexes the folders at another commit, and returns those that it
-// touches, with the documents that they lose. One that cannot be moved is
-// opened anew when it is next needed.
+// touches, with the documents that they lose. One that cannot be moved is closed.
 func (w *writer) moveFolders(to gitrepo.Hash) map[mirror.TargetID][]object.ID {
 	from := w.at
 	w.at = to
@@ -89,7 +99,7 @@ func (w *writer) moveFolders(to gitrepo.Hash) map[mirror.TargetID][]object.ID {
 	for id, f := range w.folders {
 		update, err := f.Sync(w.files(), changed)
 		if err = errors.Join(diffErr, err); err != nil {
-			delete(w.folders, id)
+			w.closeFolder(id)
 		}
 		if update.Touched || err != nil {
 			touched[id] = update.Removed

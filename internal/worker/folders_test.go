@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -78,9 +79,40 @@ func TestWithoutConsentAFolderIsBuiltWithNoVariables(t *testing.T) {
 	}
 }
 
+func TestARemovalBehindABrokenFileIsToldAfterTheFolderIsOpenedAnew(t *testing.T) {
+	const name, manifest = "app/a.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, namespace: shop}\n"
+	for path, want := range map[string][]object.ID{"app": {{Kind: "ConfigMap", Namespace: "shop", Name: "a"}}, ".": nil} {
+		w := writerWith(t, name, manifest)
+		configure := func(path string) {
+			flux := object.Applier{Tool: object.Flux, Name: "shop"}
+			j := job{
+				targets:  map[mirror.TargetID]*Target{"shop": {Folder: folder.Config{Path: path, Applier: flux}}},
+				contexts: map[mirror.TargetID]*render.Context{"shop": {Tool: object.Flux, Path: path}},
+			}
+			w.configureFolders(j)
+			w.openAppliedFolders(j)
+		}
+		removedBy := func(content string) []object.ID {
+			commit, err := w.repo.Commit(w.at, []gitrepo.Change{{Path: name, Content: []byte(content)}}, gitrepo.CommitInfo{Message: "Edit"})
+			if err != nil {
+				t.Fatal(err)
+			}
+			return w.moveFolders(commit)["shop"]
+		}
+		configure("app")
+		if got := removedBy(manifest + "data: ["); got != nil {
+			t.Errorf("the broken file removed %v", got)
+		}
+		configure(path)
+		if got := removedBy("# nothing\n"); !slices.Equal(got, want) {
+			t.Errorf("opened anew at %s, the mended file removed %v, want %v", path, got, want)
+		}
+	}
+}
+
 func writerWith(t *testing.T, name, content string) *writer {
 	t.Helper()
-	w := &writer{repo: gitrepo.New(gitrepo.Remote{}), folders: map[mirror.TargetID]*folder.Folder{}}
+	w := &writer{repo: gitrepo.New(gitrepo.Remote{}), folders: map[mirror.TargetID]*folder.Folder{}, doubts: map[mirror.TargetID]folder.Doubts{}}
 	who := gitrepo.Signature{Name: "Test", Email: "test@example.com", When: time.Now()}
 	var err error
 	w.at, err = w.repo.Commit(w.at, []gitrepo.Change{{Path: name, Content: []byte(content)}}, gitrepo.CommitInfo{Author: who, Committer: who, Message: "Seed"})

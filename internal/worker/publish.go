@@ -19,7 +19,9 @@ func (w *writer) publish(ctx context.Context, j job) mirror.Published {
 	for _, commit := range j.publish.Commits {
 		made, err := w.commit(ctx, j, commit)
 		if err != nil {
-			clear(w.folders) // they may hold half a plan
+			for id := range w.folders {
+				w.closeFolder(id) // it may hold half a plan
+			}
 			w.at = w.tip.Commit
 			result.Outcome, result.Err = mirror.PushFailed, err
 			return result

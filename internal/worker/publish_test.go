@@ -12,7 +12,7 @@ import (
 
 // The rest of this package is tested through the real binary, in test/operator.
 func TestAPanicWhilePlanningFailsOnlyThePush(t *testing.T) {
-	w := &writer{repo: gitrepo.New(gitrepo.Remote{}), folders: map[mirror.TargetID]*folder.Folder{}}
+	w := &writer{repo: gitrepo.New(gitrepo.Remote{}), folders: map[mirror.TargetID]*folder.Folder{}, doubts: map[mirror.TargetID]folder.Doubts{}}
 	typeless := &object.Object{ID: object.ID{Kind: "ConfigMap", Name: "a"}}
 	write := mirror.Write{Source: mirror.Source{Target: "shop"}, Edit: &object.Edit{ID: typeless.ID, After: typeless}}
 

@@ -56,6 +56,8 @@ type writer struct {
 	// folders are indexed at the commit at, which is the tip between jobs.
 	folders map[mirror.TargetID]*folder.Folder
 	at      gitrepo.Hash
+	// doubts are those of the closed folders.
+	doubts map[mirror.TargetID]folder.Doubts
 	// surveys are those of the last fetch.
 	surveys map[object.Applier]survey
 }
@@ -67,7 +69,7 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 	ctx, cancel := context.WithCancel(w.ctx)
 	wr := &writer{
 		jobs: make(chan job, 1), stop: cancel, mandate: w.options.Mandate, log: w.log,
-		repo: gitrepo.New(w.branch.Remote), folders: map[mirror.TargetID]*folder.Folder{},
+		repo: gitrepo.New(w.branch.Remote), folders: map[mirror.TargetID]*folder.Folder{}, doubts: map[mirror.TargetID]folder.Doubts{},
 	}
 	w.writer = wr
 	go func() {
