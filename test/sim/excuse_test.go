@@ -77,15 +77,22 @@ func (r *referee) mistakable(e *event, commit mirror.Commit) excuse {
 	return ""
 }
 
-// revertible says why a snapshot may put a person's earlier edit over a foreign commit, or is empty.
-func (r *referee) revertible(e *event, was document, commit mirror.Commit) excuse {
-	applied := r.w.remote.commits[number(commit.Applied)].tree.documents[e.thing]
+// revertible says why a snapshot may put a person's earlier edit of a field, or
+// with a negative one of a whole object, over a foreign commit, or is empty.
+func (r *referee) revertible(e *event, field, parent int, commit mirror.Commit) excuse {
+	remote := &r.w.remote
+	applied := remote.commits[number(commit.Applied)].tree.documents[e.thing]
+	renders := func(commit int) bool {
+		d := remote.commits[commit].tree.documents[e.thing]
+		return d.exists && (field < 0 || d.fields[field] == e.after.fields[field])
+	}
 	switch {
 	case commit.Applied == "":
 		return unapplied
 	case r.outdated(e, commit) != "":
 		return outdated
-	case !applied.exists || applied.fields[0] == 0 && was.fields[0] == 0 || applied.fields[1] == 0 && was.fields[1] == 0:
+	case applied.exists && (field < 0 || applied.fields[field] != 0):
+	case !slices.ContainsFunc(remote.since(number(commit.Applied), parent), renders):
 		return ineffective
 	}
 	return ""

@@ -198,7 +198,7 @@ func (r *referee) accepted(p *push) {
 	for i, commit := range p.request.Commits {
 		if made := r.w.remote.commits[number(p.results[i].Revision)]; made.parent != 0 {
 			for o := range thing(numObjects) {
-				r.checkChange(o, r.w.remote.commits[made.parent].tree.documents[o], made.tree.documents[o], commit)
+				r.checkChange(o, made.parent, made.tree.documents[o], commit)
 			}
 		}
 		for j, w := range commit.Writes {
@@ -213,7 +213,9 @@ func (r *referee) accepted(p *push) {
 	}
 }
 
-func (r *referee) checkChange(o thing, was, is document, commit mirror.Commit) {
+func (r *referee) checkChange(o thing, parent int, is document, commit mirror.Commit) {
+	was := r.w.remote.commits[parent].tree.documents[o]
+	field := -1 // none, for a whole document
 	check := func(version int, foreign bool) {
 		switch w := r.words[version]; {
 		case w == nil && version != 0 && r.mistakable(r.w.cluster.events[version], commit) != "":
@@ -222,8 +224,8 @@ func (r *referee) checkChange(o thing, was, is document, commit mirror.Commit) {
 		case w == nil:
 			violate("the applier's write at version %d of %v is committed", version, o)
 		case !w.landed || !foreign || commit.Writes[0].Edit != nil:
-		case commit.Writes[0].Snapshot != nil && r.revertible(w.event, was, commit) != "":
-			r.reached["excused: "+string(r.revertible(w.event, was, commit))]++
+		case commit.Writes[0].Snapshot != nil && r.revertible(w.event, field, parent, commit) != "":
+			r.reached["excused: "+string(r.revertible(w.event, field, parent, commit))]++
 		default:
 			violate("the edit at version %d of %v is committed again, over a foreign commit", version, o)
 		}
@@ -240,7 +242,7 @@ func (r *referee) checkChange(o thing, was, is document, commit mirror.Commit) {
 		check(is.madeAt, was.foreignRemoval)
 	case is.exists:
 		for f, value := range is.fields {
-			if was.fields[f] != value {
+			if field = f; was.fields[f] != value {
 				check(is.by[f], was.foreignFields[f])
 				if !was.foreignFields[f] {
 					r.checkStep(r.words[was.by[f]], r.words[is.by[f]])
