@@ -23,7 +23,11 @@ func (m *Machine) foldersSeen(exists map[TargetID]bool) {
 			t.folder = folderMissing
 			var unpushed []*entry
 			m.queue.entries, unpushed = extract(m.queue.entries, func(e *entry) bool { return e.target() == t })
-			t.hold = append(unpushed, t.hold...)
+			if t.cursor.recovering { // they are from before it was removed, and its replay repeats them
+				m.drop(t, unpushed, DropPending)
+			} else {
+				t.hold = append(unpushed, t.hold...)
+			}
 			m.snapshotTheRest(t)
 		}
 	}
