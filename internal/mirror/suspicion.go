@@ -176,7 +176,7 @@ func (m *Machine) decide(e *entry, back bool) {
 	case unlisted && listed && !s.checked: // the next inspection reads it: a later apply may have made it again
 	case s.isExposed() && (back || !listed), unlisted && back:
 		m.convict(e, SuspectAmbiguous)
-	case !s.isFresh() && !listed && !unlisted && t.mayGainDocument(e): // perhaps it was only not listed yet
+	case !s.isFresh() && !listed && !t.window.unlisted[e.edit.ID] && t.mayGainDocument(e): // perhaps it was only not listed yet
 		m.convict(e, SuspectAmbiguous)
 	case !s.isFresh() && !listed, s.forced && back:
 		delete(t.window.unlisted, e.edit.ID)
