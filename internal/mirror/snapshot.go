@@ -146,7 +146,7 @@ func (c *collection) deferRuns() (contents Contents, deferred []object.ID) {
 	}
 	held := map[object.ID]int{}
 	for _, e := range t.hold {
-		if e.seq < c.snapshot.seq && !e.deletion() {
+		if e.seq < c.snapshot.seq {
 			held[e.edit.ID]++
 		}
 	}
