@@ -22,8 +22,8 @@ type suspicion struct {
 	preceded *intent
 	// forced is set if the applier recreates the object when it cannot patch it.
 	forced bool
-	// checked is set if the last inspection included a direct read.
-	checked bool
+	// checked is set if the last inspection included a direct read, and back if any has found the object.
+	checked, back bool
 	// run was under way at the first reading.
 	run string
 }
@@ -150,13 +150,14 @@ func (in Inspected) apply(m *Machine) {
 	a.inspection = inspection{}
 	for _, e := range suspects {
 		if e.suspected() {
-			m.decide(e, slices.Contains(in.Present, e.edit.ID))
+			e.suspicion.back = e.suspicion.back || slices.Contains(in.Present, e.edit.ID)
+			m.decide(e)
 		}
 	}
 }
 
-// decide settles a suspected deletion, if it can. back says whether a direct read found the object.
-func (m *Machine) decide(e *entry, back bool) {
+// decide settles a suspected deletion, if it can.
+func (m *Machine) decide(e *entry) {
 	s, t := e.suspicion, e.target()
 	a := t.applier
 	s.forced = s.forced || a.state.Forces
@@ -174,11 +175,11 @@ func (m *Machine) decide(e *entry, back bool) {
 		delete(t.window.unlisted, e.edit.ID)
 		m.convict(e, SuspectApplied)
 	case unlisted && listed && !s.checked: // the next inspection reads it: a later apply may have made it again
-	case s.isExposed() && (back || !listed), unlisted && back:
+	case s.isExposed() && (s.back || !listed), unlisted && s.back:
 		m.convict(e, SuspectAmbiguous)
 	case !s.isFresh() && !listed && !t.window.unlisted[e.edit.ID] && t.mayGainDocument(e): // perhaps it was only not listed yet
 		m.convict(e, SuspectAmbiguous)
-	case !s.isFresh() && !listed, s.forced && back:
+	case !s.isFresh() && !listed, s.forced && s.back:
 		delete(t.window.unlisted, e.edit.ID)
 		m.convict(e, SuspectApplied)
 	default:
