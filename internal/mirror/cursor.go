@@ -82,9 +82,7 @@ func (s *cursorState) dueAt() time.Time {
 
 // holds reports whether a commit since the cursor holds the edit at a version.
 func (s *cursorState) holds(c *collection, version string) bool {
-	return slices.ContainsFunc(s.covered, func(r Coverage) bool {
-		return r.Source == c.source() && (r.First == "" || notAfter(r.First, version)) && notAfter(version, r.Last)
-	})
+	return slices.ContainsFunc(s.covered, func(r Coverage) bool { return r.Source == c.source() && r.includes(version) })
 }
 
 // passed reports whether a commit since the cursor holds a later edit.

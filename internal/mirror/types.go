@@ -102,13 +102,6 @@ type Deletion struct {
 	Version string
 }
 
-// Coverage says that a commit holds every edit of a source from the
-// resourceVersion First to Last. An empty First means all up to Last.
-type Coverage struct {
-	Source
-	First, Last string
-}
-
 // Cursor is what a target needs to find the edits made while it was away.
 type Cursor struct {
 	// Since is the commit after which the branch may hold later edits.

@@ -61,6 +61,7 @@ func (w *writer) commit(ctx context.Context, j job, commit mirror.Commit) (_ mir
 	if result.Verdicts, err = w.write(ctx, j, commit); err != nil {
 		return result, err
 	}
+	described.Covers = commit.Held(result.Verdicts)
 
 	var changes []gitrepo.Change
 	changedBy := map[mirror.TargetID][]string{}
@@ -134,7 +135,7 @@ func (w *writer) write(ctx context.Context, j job, commit mirror.Commit) ([]mirr
 }
 
 func describe(commit mirror.Commit) message.Commit {
-	c := message.Commit{Cause: message.Edit, Author: commit.Author, Given: commit.Message, Covers: commit.Covers}
+	c := message.Commit{Cause: message.Edit, Author: commit.Author, Given: commit.Message}
 	for _, write := range commit.Writes {
 		if !slices.Contains(c.Targets, write.Target) {
 			c.Targets = append(c.Targets, write.Target)

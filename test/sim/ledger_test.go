@@ -86,7 +86,6 @@ func (o *oracle) published(p *push) {
 		}
 		o.checkCoverage(commit)
 	}
-	o.refusedInCommit(p)
 	// Whatever the push has taken along was within the limit until now.
 	o.flying = o.w.settings.ByteLimit
 }

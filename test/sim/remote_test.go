@@ -87,7 +87,7 @@ func (w *world) plan(request mirror.Publish) *push {
 			}
 		}
 		if slices.ContainsFunc(result.Verdicts, func(v mirror.Verdict) bool { return v.Changed }) {
-			c.covers, c.inner = planned.Covers, true
+			c.covers, c.inner = planned.Held(result.Verdicts), true
 			p.head = r.add(c)
 			result.Revision = revision(p.head)
 		}

@@ -136,21 +136,3 @@ func (o *oracle) checkCoverage(commit mirror.Commit) {
 		}
 	}
 }
-
-// refusedInCommit is for a deletion that a commit claims although it was
-// refused. Only a cursor that is saved afterwards can remember it.
-func (o *oracle) refusedInCommit(p *push) {
-	for i, commit := range p.request.Commits {
-		for j, w := range commit.Writes {
-			v := p.results[i].Verdicts[j]
-			if p.results[i].Revision == "" || len(v.Refused)+len(v.Diverged) == 0 || w.Snapshot != nil {
-				continue
-			}
-			for _, thing := range slotOf(w.Collection).things() {
-				if w.Edit != nil && w.Edit.ID == thing.id() || slices.Contains(w.Sweep, thing.id()) {
-					o.things[thing].fragileAt = o.things[thing].debt.version
-				}
-			}
-		}
-	}
-}
