@@ -123,7 +123,7 @@ tasks:
       - CGO_ENABLED=0 go -C test/tools/argocd-v2 test -count 1 -vet=off -gcflags='all=-l -dwarf=false' ./contract {{.CLI_ARGS}}
 
   sim:
-    desc: "Simulate schedules of the state machine: task sim SEEDS=1000000"
+    desc: "Simulate schedules of the state machine: task sim SEEDS=40000"
     vars:
       SEEDS: "{{.SEEDS | default 10000}}"
     cmd: go test ./test/sim -run TestSimulation -timeout 0 -seeds {{.SEEDS}} {{.CLI_ARGS}}
