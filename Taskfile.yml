@@ -4,6 +4,7 @@ version: "3"
 set: [errexit, pipefail]
 
 vars:
+  RACE: '{{.RACE | default "false"}}'
   INSTALL: bash test/tools/install.sh
   DEEPCOPY: bin/controller-gen object paths=./api/...
   CRDS: bin/controller-gen crd paths=./api/...
@@ -96,7 +97,7 @@ tasks:
 
   test:
     desc: Run the tests that need only Go, git, kube-apiserver and etcd
-    cmd: go test -count 1 -timeout 30m ./... {{.CLI_ARGS}}
+    cmd: go test -count 1 -timeout 30m -race={{.RACE}} ./... {{.CLI_ARGS}}
 
   lint:
     desc: Lint all code, tests included
@@ -116,9 +117,9 @@ tasks:
     desc: Run the tests that need further programs
     deps: [tools]
     cmds:
-      - PATH="$PWD/bin:$PATH" go test -count 1 -timeout 45m -tags e2e ./test/e2e/... {{.CLI_ARGS}}
+      - PATH="$PWD/bin:$PATH" go test -count 1 -timeout 45m -race={{.RACE}} -tags e2e ./test/e2e/... {{.CLI_ARGS}}
       # The usual etcd may be too old for streaming lists, and then only their fallback runs.
-      - BACKFLOW_TEST_ETCD="$PWD/bin/etcd-3.7" go test -count 1 ./internal/watch {{.CLI_ARGS}}
+      - BACKFLOW_TEST_ETCD="$PWD/bin/etcd-3.7" go test -count 1 -race={{.RACE}} ./internal/watch {{.CLI_ARGS}}
       # Built like Argo CD itself in install.sh, so that its packages are compiled once.
       - CGO_ENABLED=0 go -C test/tools/argocd-v2 test -count 1 -vet=off -gcflags='all=-l -dwarf=false' ./contract {{.CLI_ARGS}}
 
@@ -132,7 +133,6 @@ tasks:
     desc: "Edit a cluster while everything around the operator fails: task soak DURATION=20m RACE=true SEED=7"
     vars:
       DURATION: '{{.DURATION | default "3m"}}'
-      RACE: '{{.RACE | default "false"}}'
       SEED: '{{.SEED | default "0"}}'
     cmd: go test ./test/soak -v -count 1 -timeout 0 -race={{.RACE}} -duration {{.DURATION}} -seed {{.SEED}} {{.CLI_ARGS}}
 
