@@ -3,6 +3,7 @@ package mirror
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"backflow.dev/backflow/internal/object"
 )
@@ -163,7 +164,7 @@ func (in Observed) apply(m *Machine) {
 	for _, t := range a.targets {
 		if barred, named := in.Targets[t.id]; named {
 			m.introduce(t, barred, respecified)
-			t.applierMoved(was)
+			t.applierMoved(was, m.now)
 		}
 	}
 }
@@ -190,8 +191,9 @@ func (m *Machine) introduce(t *target, barred *Obstacle, respecified bool) {
 }
 
 // applierMoved lets go of the remembered deletions that may be the applier's.
-func (t *target) applierMoved(was ApplierState) {
+func (t *target) applierMoved(was ApplierState, now time.Time) {
 	t.noteUnlisted(was.Inventory)
+	t.noteRetired(was.Inventory, now)
 	if t.applier.state.Applied != was.Applied {
 		t.wakeUnapplied()
 	}

@@ -29,12 +29,14 @@ type applyWindow struct {
 	// convicted objects were last seen in a deletion that was taken for a prune. If
 	// it was a person's, the prune is still to come from a stream that lags.
 	convicted map[object.ID]bool
+	// retired objects were known at that time to be both deleted and out of the inventory.
+	retired map[object.ID]time.Time
 }
 
 func newApplyWindow() applyWindow {
 	return applyWindow{
 		claims: map[object.ID]*claim{}, overwritten: map[object.ID]*claim{},
-		unlisted: map[object.ID]bool{}, convicted: map[object.ID]bool{},
+		unlisted: map[object.ID]bool{}, convicted: map[object.ID]bool{}, retired: map[object.ID]time.Time{},
 	}
 }
 

@@ -16,7 +16,7 @@ func (in Edited) apply(m *Machine) {
 	}
 	e := m.newEntry(c, in.Edit)
 	c.seen = Position{Version: in.Edit.ResourceVersion, Lineage: in.Lineage}
-	c.err = nil // a replay may be the first sign that a stream works again
+	c.setHealth(nil, m.now) // a replay may be the first sign that a stream works again
 	c.target.cursor.touch()
 	if !m.judge(e) {
 		return
@@ -66,8 +66,8 @@ func (m *Machine) judge(e *entry) bool {
 	e.intent = t.window.claim(e.collection, id).enter(e)
 	if a := t.applier; e.intent.creates {
 		stamped := a.id.Stamps(e.edit.After)
-		e.intent.exposed = deleted || t.window.unlisted[id] || e.replayed && t.cursor.prunable[id] ||
-			stamped && (convicted || a.state.Inventory[id] || a.state.PrunesStrays)
+		e.intent.exposed = deleted || t.window.unlisted[id] || e.collection.mayPrecedePrune(id, m.now) ||
+			e.replayed && t.cursor.prunable[id] || stamped && (convicted || a.state.Inventory[id] || a.state.PrunesStrays)
 	}
 	return true
 }
@@ -117,6 +117,9 @@ func (m *Machine) withholdWrite(e *entry, known *claim, ambiguous bool) {
 	c, t := e.collection, e.target()
 	// No repair follows if it brings back an object whose deletion was dropped, so that is reported.
 	ambiguous = ambiguous || known == nil && c.sweep.deleted[e.edit.ID] != nil
+	if e.edit.Before == nil && c.mayPrecedePrune(e.edit.ID, m.now) && !t.applier.lists(e.edit.ID) {
+		t.window.unlisted[e.edit.ID] = true
+	}
 	c.sweep.forget(e.edit.ID)
 	m.outdateSecret(c, e.edit.ID)
 	reason := SuspectApplied

@@ -43,7 +43,7 @@ func (m *Machine) judgeDeletion(e *entry, known *claim, actor object.Writer) boo
 	case a.id.Disposes(last), t.covered() && actor != object.ByPerson && a.id.Rivals(last) && a.id.Wrote(last) && !a.lists(last.ID):
 		m.withhold(t, last.ID, SuspectApplied)
 		return false
-	case known.deleted() && !known.intents[len(known.intents)-1].contested: // what the applier brought back is gone again
+	case known.deleted() && known.deletionStands(a): // what the applier brought back is gone again
 		known.present = false
 		known.touch()
 		return false
@@ -70,6 +70,12 @@ func (m *Machine) judgeDeletion(e *entry, known *claim, actor object.Writer) boo
 	c.suspects, c.present = c.suspects+1, false
 	c.touch()
 	return true
+}
+
+// deletionStands is false if a foreign commit, even one that is not fetched yet, may have brought the document back.
+func (c *claim) deletionStands(a *applier) bool {
+	last := c.intents[len(c.intents)-1]
+	return !last.contested && (!last.landed || a.placed())
 }
 
 // early asks the creation, since a replay learns only later that it was in Git in time.
@@ -241,6 +247,9 @@ func (m *Machine) convict(e *entry, reason Suspect) {
 		clear(t.window.convicted)
 	}
 	t.window.convicted[e.edit.ID] = !c.present
+	if !c.present && !t.applier.lists(e.edit.ID) {
+		t.window.retired[e.edit.ID] = m.now
+	}
 	m.withhold(t, e.edit.ID, reason)
 }
 

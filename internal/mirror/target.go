@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"backflow.dev/backflow/internal/object"
 )
@@ -46,6 +47,7 @@ type collection struct {
 	generation Generation
 	seen       Position
 	err        error // why the stream is failing
+	mendedAt   time.Time
 
 	awaiting bool      // a snapshot is on its way from the stream
 	snapshot *snapshot // arrived, and not yet on the branch
@@ -194,6 +196,6 @@ func (m *Machine) retireTargets() {
 
 func (in StreamHealth) apply(m *Machine) {
 	if c := m.watched(in.Source); c != nil {
-		c.err = in.Err
+		c.setHealth(in.Err, m.now)
 	}
 }
