@@ -14,7 +14,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -22,7 +21,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"backflow.dev/backflow/test/cluster"
 	"backflow.dev/backflow/test/cluster/gitops"
@@ -41,7 +39,6 @@ type helmRelease struct {
 
 func newHelmRelease(t *testing.T, home string) *helmRelease {
 	t.Helper()
-	log.SetLogger(logr.Discard())
 	stage := &scenario.Stage{}
 	t.Cleanup(func() {
 		if err := stage.Stop(); err != nil {

@@ -20,6 +20,9 @@ import (
 	"backflow.dev/backflow/test/cluster/gitserver"
 )
 
+// The logger belongs to the process, and stages that start together must not both set it.
+func init() { log.SetLogger(logr.Discard()) }
+
 // Stage is a cluster and a Git server, for one operator. An operator serves
 // the whole cluster, so a test that stops or hinders it needs a stage of its own.
 type Stage struct {
@@ -38,7 +41,6 @@ type Stage struct {
 
 // Start returns a stage with no operator yet.
 func Start(ctx context.Context) (s *Stage, err error) {
-	log.SetLogger(logr.Discard())
 	s = &Stage{}
 	defer func() {
 		if err != nil {
