@@ -20,8 +20,11 @@ import (
 
 const (
 	pageSize    = 500
-	pageTimeout = 5 * time.Minute
-	readTimeout = 30 * time.Second
+	maxPageSize = 5000
+	// maxPageBytes keeps the pages of large objects from growing.
+	maxPageBytes = 8 << 20
+	pageTimeout  = 5 * time.Minute
+	readTimeout  = 30 * time.Second
 
 	acceptJSON     = "application/json"
 	acceptMetadata = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
@@ -85,7 +88,7 @@ func (a api) list(ctx context.Context, scope Scope, t *object.Type, at string, e
 		query.Set("resourceVersionMatch", string(metav1.ResourceVersionMatchExact))
 	}
 	decoder := object.NewDecoder(t)
-	for {
+	for objects, bytes := 0, 0; ; {
 		body, err := a.read(ctx, pageTimeout, a.request(scope.path(), acceptJSON, query))
 		if err != nil {
 			return "", err
@@ -100,8 +103,16 @@ func (a api) list(ctx context.Context, scope Scope, t *object.Type, at string, e
 		if page.Continue == "" {
 			return page.Version, nil
 		}
-		query = url.Values{"limit": query["limit"], "continue": {page.Continue}}
+		objects, bytes = objects+len(page.Objects), bytes+len(body)
+		query = url.Values{"limit": {strconv.Itoa(nextPageSize(objects, bytes))}, "continue": {page.Continue}}
 	}
+}
+
+// nextPageSize grows with what a list has brought so far. For each page the server
+// counts all that remain, so with pages of one size its work would be quadratic.
+func nextPageSize(objects, bytes int) int {
+	fitting := maxPageBytes / max(1, bytes/max(1, objects))
+	return max(pageSize, min(objects/4, fitting, maxPageSize))
 }
 
 // historyLost reports whether the server cannot serve the version that was asked for.
