@@ -185,7 +185,7 @@ func (w *workspace) changes() ([]gitrepo.Change, error) {
 				changes = append(changes, gitrepo.Change{Path: name, Remove: true})
 			}
 		} else if content, _ := w.Read(name); !existed || !bytes.Equal(old, content) {
-			changes = append(changes, gitrepo.Change{Path: name, Content: content})
+			changes = append(changes, gitrepo.Change{Path: name, Content: content, Frozen: true})
 		}
 	}
 	return changes, nil

@@ -16,7 +16,9 @@ import (
 type Change struct {
 	Path    string
 	Content []byte
-	Remove  bool
+	// Frozen promises that Content never changes, which spares a new file its copy.
+	Frozen bool
+	Remove bool
 }
 
 // Signature says who made a commit, and when. A zero When means now.

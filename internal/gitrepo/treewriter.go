@@ -121,10 +121,10 @@ func (w *treeWriter) apply(name string, e treeEntry, edit *edit) (treeEntry, err
 	if e.kind() != File {
 		return e, fmt.Errorf("cannot write %q: it is a %s; move it in Git, or use another path", name, e.kind())
 	}
-	return w.writeFile(e, edit.file.Content)
+	return w.writeFile(e, edit.file)
 }
 
-func (w *treeWriter) writeFile(e treeEntry, content []byte) (treeEntry, error) {
+func (w *treeWriter) writeFile(e treeEntry, change *Change) (treeEntry, error) {
 	if !e.exists() {
 		e.mode = []byte(modeFile)
 	}
@@ -136,7 +136,11 @@ func (w *treeWriter) writeFile(e treeEntry, content []byte) (treeEntry, error) {
 			return e, err
 		}
 	}
-	e.id = w.put(plumbing.BlobObject, base, spliceMiddle(old, content)).id
+	version := &splicer{data: change.Content}
+	if len(old) > 0 || !change.Frozen {
+		version = spliceMiddle(old, change.Content)
+	}
+	e.id = w.put(plumbing.BlobObject, base, version).id
 	return e, nil
 }
 
