@@ -18,6 +18,8 @@ type applier struct {
 	observed bool
 	readErr  error
 	accounts accounts
+	// fetchSeen is when a reading first named the fetched commit.
+	fetchSeen time.Time
 
 	standing
 	held       HoldReason
@@ -146,6 +148,9 @@ func (in Observed) apply(m *Machine) {
 	a.state, a.observed = in.State, true
 	if in.State.Run != "" && in.State.Failure == "" {
 		a.state.Failure = was.Failure // each run of Flux wipes the last one's result
+	}
+	if was.Fetched != in.State.Fetched {
+		a.fetchSeen = m.now
 	}
 	respecified := known && (was.Spec != in.State.Spec || was.UID != in.State.UID)
 	if respecified {

@@ -129,7 +129,7 @@ func (m *Machine) purpose(a *applier) Purpose {
 	case mayApply && !fetchApplies && a.behind() && !a.catchUpsSpent() &&
 		a.fetched.at >= max(a.aheadAt, a.foreignAt) && (!a.state.Automated || a.state.Failure == ""):
 		return ToCatchUp
-	case stale && !a.refreshesSpent():
+	case stale && !a.refreshesSpent() && !m.fetchMayStray(a):
 		return ToRefresh
 	}
 	return ""

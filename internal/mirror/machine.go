@@ -103,6 +103,7 @@ func (m *Machine) Deadline() time.Time {
 	for _, a := range m.appliers {
 		consider(a.asking.retryAt)
 		consider(a.inspection.retryAt)
+		consider(a.recordsUntil())
 	}
 	for _, t := range m.targets {
 		for _, c := range t.window.overwritten {

@@ -2,12 +2,52 @@ package mirror
 
 import (
 	"maps"
+	"slices"
+	"time"
 
 	"backflow.dev/backflow/internal/object"
 )
 
 // A stray is a live object that an applier wrote and does not list, and so will
-// never prune. Flux leaves one if it is killed before it records its inventory.
+// never prune. Flux leaves one if it is killed before it records its inventory,
+// or if the next run is queued by then, and starts from a cached copy of the old one.
+
+// These bound the wait for an inventory, from the fetch: until a run begins, and until it ends.
+const (
+	startPatience  = 2 * time.Second
+	recordPatience = time.Minute
+)
+
+// fetchMayStray reports whether a fetch now could queue a run that forgets a new object.
+// The object need not be deleted yet, since a fetch takes the tip that it finds.
+func (m *Machine) fetchMayStray(a *applier) bool {
+	return a.state.Source != "" && slices.ContainsFunc(m.reach(a), func(t *target) bool {
+		return t.covered() && t.applier.recordsUntil().After(m.now) && t.hasUnrecorded()
+	})
+}
+
+// recordsUntil is how long to wait for the inventory of the fetched commit. It is zero if that is not due.
+func (a *applier) recordsUntil() time.Time {
+	switch {
+	case a.state.Source == "" || !a.state.Prunes || a.state.Obstacle != nil || a.state.Applied == a.state.Fetched:
+		return time.Time{}
+	case a.state.Run == "":
+		return a.fetchSeen.Add(startPatience)
+	}
+	return a.fetchSeen.Add(recordPatience)
+}
+
+// hasUnrecorded reports whether the fetched commit may have an object that the inventory lacks.
+func (t *target) hasUnrecorded() bool {
+	a := t.applier
+	fetched := func(i *intent) bool { return i != nil && i.placed && i.at <= a.fetched.at }
+	for id, c := range t.window.claims {
+		if !a.state.Inventory[id] && (fetched(c.creation()) || c.deleted() && !fetched(c.intents[len(c.intents)-1])) {
+			return true
+		}
+	}
+	return false
+}
 
 // findStrays notes a snapshot's. Until the applier rests, they may be work in progress.
 func (c *collection) findStrays(contents Contents) {

@@ -34,7 +34,7 @@ func StartFlux(ctx context.Context, c *cluster.Cluster, opts Options) (*Flux, er
 	if err := f.startSourceController(ctx, c); err != nil {
 		return nil, err
 	}
-	if err := f.startKustomizeController(ctx, c, opts.Args); err != nil {
+	if err := f.startKustomizeController(ctx, c, opts); err != nil {
 		return nil, errors.Join(err, f.Stop())
 	}
 	return f, nil
@@ -74,15 +74,18 @@ func (f *Flux) startSourceController(ctx context.Context, c *cluster.Cluster) er
 	return err
 }
 
-func (f *Flux) startKustomizeController(ctx context.Context, c *cluster.Cluster, args []string) error {
+func (f *Flux) startKustomizeController(ctx context.Context, c *cluster.Cluster, opts Options) error {
 	kubeconfig, err := kubeconfigFor(c, KustomizeControllerUser)
 	if err != nil {
 		return err
 	}
+	if opts.Proxy != nil {
+		kubeconfig = opts.Proxy.Kubeconfig
+	}
 	return f.daemons.start(ctx, cluster.Daemon{
 		Name:  string(KustomizeController),
 		Path:  f.daemons.path(KustomizeController),
-		Args:  fluxFlags(args...),
+		Args:  fluxFlags(opts.Args...),
 		Env:   []string{"KUBECONFIG=" + kubeconfig},
 		Ready: `"Starting workers"`,
 	})

@@ -21,6 +21,8 @@ type Options struct {
 	// Args are further flags for the controller that applies: Flux's
 	// kustomize-controller, or Argo CD's application controller.
 	Args []string
+	// Proxy, if set, stands between Flux's kustomize-controller and the cluster.
+	Proxy *cluster.Proxy
 	// Log receives progress, such as a first build. It may be nil.
 	Log io.Writer
 }
