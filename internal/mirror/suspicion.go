@@ -22,8 +22,9 @@ type suspicion struct {
 	preceded *intent
 	// forced is set if the applier recreates the object when it cannot patch it.
 	forced bool
-	// checked is set if the last inspection included a direct read, and back if any has found the object.
-	checked, back bool
+	// checked is set if the last inspection called for a direct read, and unread if there was
+	// no stream to make it with. back is set if any has found the object.
+	checked, unread, back bool
 	// run was under way at the first reading.
 	run string
 }
@@ -127,7 +128,8 @@ func (m *Machine) inspect(a *applier) {
 			}
 			in.suspects = append(in.suspects, e)
 			s.checked = s.forced || s.isExposed() || a.state.Forces || e.unlisted() && a.lists(e.edit.ID)
-			if source := e.collection.source(); e.collection.watching && s.checked {
+			s.unread = s.checked && !e.collection.watching
+			if source := e.collection.source(); s.checked && !s.unread {
 				if request.Objects == nil {
 					request.Objects = map[Source][]object.ID{}
 				}
@@ -188,6 +190,8 @@ func (m *Machine) decide(e *entry) {
 	case !s.isFresh() && !listed, s.forced && s.back:
 		delete(t.window.unlisted, e.edit.ID)
 		m.convict(e, SuspectApplied)
+	case s.unread:
+		m.convict(e, SuspectAmbiguous)
 	default:
 		delete(t.window.unlisted, e.edit.ID)
 		m.acquit(e)
