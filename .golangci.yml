@@ -38,9 +38,10 @@ linters:
           list-mode: lax
           allow:
             - backflow.dev/backflow/internal/object$
+            - backflow.dev/backflow/internal/model$
           deny:
             - pkg: backflow.dev/backflow
-              desc: of this module, mirror imports only object
+              desc: of this module, mirror imports only model and object
             - pkg: k8s.io/client-go
               desc: mirror has no client; return an effect
             - pkg: sigs.k8s.io/controller-runtime

@@ -8,7 +8,7 @@ import (
 	"errors"
 
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -38,7 +38,7 @@ type Branch struct {
 // Request is one refresh or apply.
 type Request struct {
 	// Commit is on the branch.
-	Commit mirror.Revision
+	Commit model.Revision
 	// Namespaces are those of the targets that ask. The applier must consent to one.
 	Namespaces []string
 	// Completed is the state's field as the asker knows it.
@@ -57,7 +57,7 @@ var (
 
 // State is an applier at one moment.
 type State struct {
-	mirror.ApplierState
+	model.ApplierState
 	// Roots are the folders of the branch that it builds.
 	Roots []*render.Context
 	// Tracked are the objects that it would prune from an empty folder, if the Inventory is unknown.

@@ -10,7 +10,7 @@ import (
 	"text/tabwriter"
 
 	"backflow.dev/backflow/internal/folder"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -78,7 +78,7 @@ func Run(files folder.Files, dir, namespace string) (Report, error) {
 	return report, nil
 }
 
-func problems(found []mirror.Problem) []Problem {
+func problems(found []model.Problem) []Problem {
 	list := make([]Problem, len(found))
 	for i, p := range found {
 		if list[i] = (Problem{File: p.File, Line: p.Line, Reason: p.Reason, text: p.String()}); p.Object != (object.ID{}) {

@@ -13,7 +13,7 @@ import (
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/message"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/worker"
 )
@@ -37,7 +37,7 @@ func (r *branchReconciler) branchConfig(ctx context.Context, branch *v1alpha1.Gi
 	return worker.Branch{
 		Name: client.ObjectKeyFromObject(branch), Remote: remote, Template: template, Signer: signer,
 		Committer: object.Author{Name: spec.Commit.Committer.Name, Email: spec.Commit.Committer.Email},
-		Settings: mirror.Settings{
+		Settings: model.Settings{
 			Window: spec.Commit.Window.Duration, MaxWait: spec.Commit.MaxWait.Duration, Interval: spec.Interval.Duration,
 			ByteLimit: byteLimit(spec.RetainedBytesLimit), Paused: spec.Suspend || invalid != nil,
 		},

@@ -18,7 +18,7 @@ import (
 
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/author"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 const (
@@ -43,7 +43,7 @@ type save struct {
 	uid  types.UID
 	seen time.Time
 	// answer is nil until a worker has the request, and holds a value once that has answered.
-	answer chan *mirror.Saved
+	answer chan *model.Saved
 }
 
 // +kubebuilder:rbac:groups=backflow.dev,resources=commitrequests,verbs=get;list;watch;delete
@@ -117,7 +117,7 @@ func (r *requestReconciler) advance(ctx context.Context, request *v1alpha1.Commi
 	}
 
 	// Where no edit has an author, neither has the request.
-	in := mirror.Save{ID: mirror.SaveID(request.UID), Message: request.Spec.Message}
+	in := model.Save{ID: model.SaveID(request.UID), Message: request.Spec.Message}
 	if r.authors != nil && p.provider.Spec.KubeConfig == nil {
 		var known bool
 		if in.Author, known = r.authors.Creator(request.UID); !known {
@@ -126,8 +126,8 @@ func (r *requestReconciler) advance(ctx context.Context, request *v1alpha1.Commi
 		}
 	}
 	// The worker must not read the request, which a status write overwrites.
-	answer, key := make(chan *mirror.Saved, 1), client.ObjectKeyFromObject(request)
-	if r.pool.Save(name, in, func(saved *mirror.Saved) {
+	answer, key := make(chan *model.Saved, 1), client.ObjectKeyFromObject(request)
+	if r.pool.Save(name, in, func(saved *model.Saved) {
 		answer <- saved
 		r.ended.fire(key)
 	}) {
@@ -158,17 +158,17 @@ func interrupted() *outcome {
 	return new(because(stalled, v1alpha1.ReasonInterrupted, "The branch's worker stopped; the edits may land without the message"))
 }
 
-func savedOutcome(s mirror.Saved) outcome {
+func savedOutcome(s model.Saved) outcome {
 	switch s.Outcome {
-	case mirror.SaveCommitted:
+	case model.SaveCommitted:
 		return because(ready, v1alpha1.ReasonCommitted, "Pushed commit %.7s", s.Commit)
-	case mirror.SaveNothing:
+	case model.SaveNothing:
 		return because(ready, v1alpha1.ReasonNothingToSave, "No edit of yours was waiting for a commit; a longer spec.commit.window leaves more time to save")
-	case mirror.SaveSuperseded:
+	case model.SaveSuperseded:
 		return because(ready, v1alpha1.ReasonSuperseded, "A snapshot took the edits to Git, without the message")
-	case mirror.SaveDropped:
+	case model.SaveDropped:
 		return because(stalled, v1alpha1.ReasonEditsDropped, "Edits were dropped (%s); see the GitTarget's status", s.Reason)
-	case mirror.SaveTimedOut:
+	case model.SaveTimedOut:
 		return because(stalled, v1alpha1.ReasonTimedOut, "Nothing was pushed within the hold timeout, and edits are still retained; see the GitTarget's status")
 	default:
 		return because(stalled, v1alpha1.ReasonGitTargetNotReady, "The GitTarget is not mirroring; see its status")

@@ -19,7 +19,7 @@ import (
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/applier/argocd"
 	"backflow.dev/backflow/internal/applier/flux"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -99,7 +99,7 @@ func setApplied(target *v1alpha1.GitTarget, o outcome) {
 	setCondition(&target.Status.ReconcileStatus, target.Generation, o.condition(v1alpha1.ConditionApplied))
 }
 
-func appliedOutcome(id object.Applier, s *mirror.ApplyStatus) outcome {
+func appliedOutcome(id object.Applier, s *model.ApplyStatus) outcome {
 	if s == nil {
 		return outcome{}
 	}
@@ -110,35 +110,35 @@ func appliedOutcome(id object.Applier, s *mirror.ApplyStatus) outcome {
 	return o
 }
 
-func phaseOutcome(id object.Applier, s *mirror.ApplyStatus) outcome {
+func phaseOutcome(id object.Applier, s *model.ApplyStatus) outcome {
 	objects := summarize(s.Objects, object.ID.String)
 	switch s.Phase {
-	case mirror.ApplyUnread:
+	case model.ApplyUnread:
 		if s.Failure != "" {
 			return because(retrying, v1alpha1.ReasonReadFailed, "Cannot read %s: %s", id, s.Failure)
 		}
 		return because(progressing, v1alpha1.ReasonProgressing, "Reading %s", id)
-	case mirror.ApplyObstructed:
+	case model.ApplyObstructed:
 		return because(stalled, string(s.Obstacle.Kind), "%s", s.Obstacle.Message)
-	case mirror.ApplyHeld:
+	case model.ApplyHeld:
 		return because(progressing, v1alpha1.ReasonApplierHeld, "%s is not asked to apply until %s", id, holdEnd(s.Held))
-	case mirror.ApplyFailing:
+	case model.ApplyFailing:
 		return because(retrying, v1alpha1.ReasonApplierFailing,
 			"%s is failing, and edits may not stay live until that is corrected: %s", id, strings.TrimPrefix(s.Failure, id.String()+": "))
-	case mirror.ApplyUnfollowed:
+	case model.ApplyUnfollowed:
 		return because(stalled, v1alpha1.ReasonApplierMismatch,
 			"%s does not report the branch's commits, and is not asked again; check that it follows the branch by name", id)
-	case mirror.ApplyForeign:
+	case model.ApplyForeign:
 		return because(stalled, v1alpha1.ReasonAwaitingSync,
 			"%s is manual, and the branch has changes from elsewhere; sync it, or set spec.applier.catchUp to Always", id)
-	case mirror.ApplyUnpruned:
+	case model.ApplyUnpruned:
 		return because(stalled, v1alpha1.ReasonNotPruned, "%s brought back what was deleted, and does not prune it; delete again: %s", id, objects)
-	case mirror.ApplyUnrepaired:
+	case model.ApplyUnrepaired:
 		return because(stalled, v1alpha1.ReasonRepairFailed,
 			"Edits are in Git, and an apply by %s did not put them back; check what else writes or ignores: %s", id, objects)
-	case mirror.ApplyManual:
+	case model.ApplyManual:
 		return because(progressing, v1alpha1.ReasonAwaitingSync, "Edits are live and in Git; %s is manual, and has not been synced since", id)
-	case mirror.ApplyCurrent:
+	case model.ApplyCurrent:
 		if len(s.Objects) > 0 {
 			return because(ready, v1alpha1.ReasonSucceeded,
 				"%s has applied the folder. It will not prune these, which Git and its inventory lack; if they were deleted, delete again: %s", id, objects)
@@ -149,8 +149,8 @@ func phaseOutcome(id object.Applier, s *mirror.ApplyStatus) outcome {
 	}
 }
 
-func holdEnd(reason mirror.HoldReason) string {
-	if reason == mirror.HoldFolder {
+func holdEnd(reason model.HoldReason) string {
+	if reason == model.HoldFolder {
 		return "the folder of each of its targets is on the branch"
 	}
 	return "the snapshots of each of its targets are in Git"

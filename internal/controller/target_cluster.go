@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/api/v1alpha1"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/provider"
 	"backflow.dev/backflow/internal/worker"
 )
@@ -61,8 +61,8 @@ func (o origin) configure(target *v1alpha1.GitTarget, config *worker.Target) (ad
 	config.Folder.Rules = config.Folder.Rules.WithAutoscalers(o.Autoscalers.Targets)
 
 	moved := target.Status.ClusterID != "" && target.Status.ClusterID != o.id
-	if moved && config.Policy.Prune == mirror.PruneAlways && config.Policy.PruneDigest != o.id {
-		config.Policy.Prune = mirror.PruneOnEvent
+	if moved && config.Policy.Prune == model.PruneAlways && config.Policy.PruneDigest != o.id {
+		config.Policy.Prune = model.PruneOnEvent
 		return fmt.Sprintf("The folder was mirrored from another cluster, so nothing is swept; to sweep again, annotate the GitTarget with %s=%s",
 			v1alpha1.ConfirmPruneAnnotation, o.id)
 	}

@@ -12,7 +12,7 @@ import (
 
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/folder"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/worker"
 )
@@ -58,7 +58,7 @@ func targetConfig(target *v1alpha1.GitTarget) (*worker.Target, *outcome) {
 			Path: path, Rules: rules, Applier: applierOf(target),
 			Placement: folder.Placement{Default: spec.Placement.Default},
 		},
-		Policy: mirror.Policy{
+		Policy: model.Policy{
 			Prune: pruneMode(spec.Prune.Mode), MaxPrunePercent: int(*spec.Prune.MaxPercent),
 			PruneDigest: target.Annotations[v1alpha1.ConfirmPruneAnnotation],
 			HoldTimeout: spec.Fidelity.HoldTimeout.Duration, Isolate: spec.Fidelity.OnDivergence == v1alpha1.DivergenceIsolate,
@@ -67,14 +67,14 @@ func targetConfig(target *v1alpha1.GitTarget) (*worker.Target, *outcome) {
 	}, nil
 }
 
-func pruneMode(mode v1alpha1.PruneMode) mirror.PruneMode {
+func pruneMode(mode v1alpha1.PruneMode) model.PruneMode {
 	switch mode {
 	case v1alpha1.PruneNever:
-		return mirror.PruneNever
+		return model.PruneNever
 	case v1alpha1.PruneAlways:
-		return mirror.PruneAlways
+		return model.PruneAlways
 	default:
-		return mirror.PruneOnEvent
+		return model.PruneOnEvent
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"backflow.dev/backflow/api/v1alpha1"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/sops"
 	"backflow.dev/backflow/internal/worker"
 )
@@ -41,8 +41,8 @@ func (r *targetReconciler) addKeys(ctx context.Context, resolved *resolution, co
 }
 
 // unencrypted returns the first refusal that would meet any Secret, if there is one.
-func unencrypted(refusals []mirror.Problem) (outcome, bool) {
-	i := slices.IndexFunc(refusals, func(p mirror.Problem) bool { return p.Lacks == mirror.LacksKeys })
+func unencrypted(refusals []model.Problem) (outcome, bool) {
+	i := slices.IndexFunc(refusals, func(p model.Problem) bool { return p.Lacks == model.LacksKeys })
 	if i < 0 {
 		return outcome{}, false
 	}

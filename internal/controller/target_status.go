@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"backflow.dev/backflow/api/v1alpha1"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/provider"
 	"backflow.dev/backflow/internal/worker"
@@ -50,7 +50,7 @@ func (r targetReport) write() outcome {
 	from, to := r.status, &r.target.Status
 	to.HeldEdits = int32(from.Held)
 	// Until the snapshots are in, the last process's figures are the better ones.
-	if from.Gate != mirror.GatePending || len(from.Listing) == 0 && from.Objects > 0 {
+	if from.Gate != model.GatePending || len(from.Listing) == 0 && from.Objects > 0 {
 		to.Objects = int32(from.Objects)
 	}
 	// An earlier process's commit stands for now, unless the folder may be another.
@@ -61,7 +61,7 @@ func (r targetReport) write() outcome {
 	if len(from.Drops) > 0 {
 		to.Dropped = drops(from.Drops)
 	}
-	if from.Gate != mirror.GatePending {
+	if from.Gate != model.GatePending {
 		to.RetainedDocuments, to.Refused = int32(from.RetainedDocuments), refusals(from.Refusals)
 	}
 	to.PendingPrune = pendingPrune(from.PendingPrune)
@@ -71,7 +71,7 @@ func (r targetReport) write() outcome {
 	setCondition(&to.ReconcileStatus, r.target.Generation, render.condition(v1alpha1.ConditionRenderMatchesLive))
 	applied := appliedOutcome(applierOf(r.target), from.Apply)
 	setApplied(r.target, applied)
-	if a := from.Apply; a != nil && (a.Commit != "" || a.Phase == mirror.ApplyObstructed) {
+	if a := from.Apply; a != nil && (a.Commit != "" || a.Phase == model.ApplyObstructed) {
 		to.LastAppliedCommit = string(a.Commit)
 	}
 	overall := r.overall(streams, render, applied)
@@ -91,7 +91,7 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 		return r.pause
 	case s.FetchErr != nil || s.PushErr != nil:
 		return gitFailure(s.FetchErr, s.PushErr)
-	case s.Stalled && s.Apply != nil && s.Apply.Phase == mirror.ApplyObstructed && s.Apply.Obstacle.Kind != mirror.ApplierSuspended:
+	case s.Stalled && s.Apply != nil && s.Apply.Phase == model.ApplyObstructed && s.Apply.Obstacle.Kind != model.ApplierSuspended:
 		render.message = applied.message + ". Mend that first, since its variables may explain this: " + render.message
 		return render
 	case s.Stalled:
@@ -105,7 +105,7 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 		return why
 	}
 	message := "Mirroring into " + r.target.Spec.Path
-	if s.Gate == mirror.GateDiverged {
+	if s.Gate == model.GateDiverged {
 		message += fmt.Sprintf("; diverging objects left out: %d (see RenderMatchesLive)", len(s.Divergences))
 	}
 	if len(s.Refusals) > 0 {
@@ -151,7 +151,7 @@ func (r targetReport) streams() outcome {
 		return worst
 	case len(r.status.Listing) > 0:
 		return because(progressing, v1alpha1.ReasonProgressing, "Listing %s",
-			summarize(r.status.Listing, func(id mirror.CollectionID) string { return string(id) }))
+			summarize(r.status.Listing, func(id model.CollectionID) string { return string(id) }))
 	case len(r.denied) > 0:
 		var missing []string
 		for _, denial := range r.denied {
@@ -169,18 +169,18 @@ func (r targetReport) render() outcome {
 	switch {
 	case r.target.Spec.Suspend:
 		return because(progressing, v1alpha1.ReasonSuspended, "Nothing is measured while spec.suspend is set")
-	case r.status.Gate == mirror.GatePending:
+	case r.status.Gate == model.GatePending:
 		return because(progressing, v1alpha1.ReasonProgressing, "Edits are held until every snapshot is in Git")
-	case r.status.Gate == mirror.GateOpen:
+	case r.status.Gate == model.GateOpen:
 		return because(ready, v1alpha1.ReasonSucceeded, "The folder accounts for every live value")
 	case divergences[0].Object == object.ID{}:
-		return because(stalled, v1alpha1.ReasonInvalidFolder, "%s", summarize(divergences, mirror.Problem.String))
+		return because(stalled, v1alpha1.ReasonInvalidFolder, "%s", summarize(divergences, model.Problem.String))
 	default:
-		return because(stalled, v1alpha1.ReasonDiverged, "%s", summarize(divergences, mirror.Problem.String))
+		return because(stalled, v1alpha1.ReasonDiverged, "%s", summarize(divergences, model.Problem.String))
 	}
 }
 
-func refusals(problems []mirror.Problem) []v1alpha1.Refusal {
+func refusals(problems []model.Problem) []v1alpha1.Refusal {
 	var list []v1alpha1.Refusal
 	for _, p := range problems[:min(len(problems), maxListed)] {
 		list = append(list, v1alpha1.Refusal{
@@ -200,7 +200,7 @@ func drops(tallies []worker.Drops) []v1alpha1.Drops {
 	return list
 }
 
-func pendingPrune(p mirror.PendingPrune) *v1alpha1.PendingPrune {
+func pendingPrune(p model.PendingPrune) *v1alpha1.PendingPrune {
 	if len(p.Objects) == 0 {
 		return nil
 	}

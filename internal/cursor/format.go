@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -40,7 +40,7 @@ type checkpoint struct {
 	Applier   string      `json:"applier,omitempty"`
 }
 
-func encode(cursor mirror.Cursor, fingerprint string) string {
+func encode(cursor model.Cursor, fingerprint string) string {
 	r := record{Format: formatVersion, Fingerprint: fingerprint, Since: string(cursor.Since), Collections: map[string]checkpoint{}}
 	room, deletionRoom := recordBytes, deletionBytes
 	for _, id := range cursor.Prunable {
@@ -51,7 +51,7 @@ func encode(cursor mirror.Cursor, fingerprint string) string {
 		}
 	}
 	// No snapshot makes up for a deletion, so collections that have some come first.
-	ids := slices.SortedFunc(maps.Keys(cursor.Collections), func(a, b mirror.CollectionID) int {
+	ids := slices.SortedFunc(maps.Keys(cursor.Collections), func(a, b model.CollectionID) int {
 		return cmp.Or(len(cursor.Collections[b].Deletions)-len(cursor.Collections[a].Deletions), cmp.Compare(a, b))
 	})
 	for _, id := range ids {
@@ -75,23 +75,23 @@ func encode(cursor mirror.Cursor, fingerprint string) string {
 }
 
 // decode gives an empty cursor for text that it cannot trust. The snapshot alone then serves.
-func decode(text, fingerprint string) mirror.Cursor {
+func decode(text, fingerprint string) model.Cursor {
 	var r record
 	if json.Unmarshal([]byte(text), &r) != nil || r.Format != formatVersion || r.Fingerprint != fingerprint {
-		return mirror.Cursor{}
+		return model.Cursor{}
 	}
-	cursor := mirror.Cursor{Since: mirror.Revision(r.Since), Collections: map[mirror.CollectionID]mirror.Checkpoint{}}
+	cursor := model.Cursor{Since: model.Revision(r.Since), Collections: map[model.CollectionID]model.Checkpoint{}}
 	for _, id := range r.Prunable {
 		cursor.Prunable = append(cursor.Prunable, object.ID{Group: id[0], Kind: id[1], Namespace: id[2], Name: id[3]})
 	}
 	for id, from := range r.Collections {
-		to := mirror.Checkpoint{Position: mirror.Position{Version: from.Version, Lineage: from.Lineage}, Applier: from.Applier}
+		to := model.Checkpoint{Position: model.Position{Version: from.Version, Lineage: from.Lineage}, Applier: from.Applier}
 		for _, d := range from.Deletions {
-			to.Deletions = append(to.Deletions, mirror.Deletion{
+			to.Deletions = append(to.Deletions, model.Deletion{
 				Object: object.ID{Group: d[0], Kind: d[1], Namespace: d[2], Name: d[3]}, Version: d[4],
 			})
 		}
-		cursor.Collections[mirror.CollectionID(id)] = to
+		cursor.Collections[model.CollectionID(id)] = to
 	}
 	return cursor
 }

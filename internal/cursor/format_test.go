@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -17,10 +17,10 @@ const stored = `{"format":1,"fingerprint":"f","since":"c0ffee","collections":{"d
 	`"prunable":[["apps","Deployment","shop","old"]]}`
 
 func TestTheStoredFormat(t *testing.T) {
-	want := mirror.Cursor{Since: "c0ffee", Collections: map[mirror.CollectionID]mirror.Checkpoint{"deployments.apps/shop": {
-		Position:  mirror.Position{Version: "42", Lineage: "uid"},
+	want := model.Cursor{Since: "c0ffee", Collections: map[model.CollectionID]model.Checkpoint{"deployments.apps/shop": {
+		Position:  model.Position{Version: "42", Lineage: "uid"},
 		Applier:   "applier-uid",
-		Deletions: []mirror.Deletion{{Object: object.ID{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}, Version: "41"}},
+		Deletions: []model.Deletion{{Object: object.ID{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}, Version: "41"}},
 	}}, Prunable: []object.ID{{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "old"}}}
 	if diff := cmp.Diff(want, decode(stored, "f")); diff != "" {
 		t.Error(diff)
@@ -44,18 +44,18 @@ func TestACursorInDoubtIsEmpty(t *testing.T) {
 }
 
 func TestManyDeletionsStillFitALease(t *testing.T) {
-	checkpoint := mirror.Checkpoint{Position: mirror.Position{Version: "42"}}
+	checkpoint := model.Checkpoint{Position: model.Position{Version: "42"}}
 	for i := range 50_000 {
-		checkpoint.Deletions = append(checkpoint.Deletions, mirror.Deletion{Object: object.ID{Kind: "ConfigMap", Name: fmt.Sprint(i)}})
+		checkpoint.Deletions = append(checkpoint.Deletions, model.Deletion{Object: object.ID{Kind: "ConfigMap", Name: fmt.Sprint(i)}})
 	}
-	text := encode(mirror.Cursor{Collections: map[mirror.CollectionID]mirror.Checkpoint{"a": checkpoint}}, "f")
+	text := encode(model.Cursor{Collections: map[model.CollectionID]model.Checkpoint{"a": checkpoint}}, "f")
 	if got := decode(text, "f").Collections["a"]; len(text) > 200<<10 || got.Version != "42" || len(got.Deletions) < 2000 {
 		t.Errorf("%d bytes hold version %q and %d deletions", len(text), got.Version, len(got.Deletions))
 	}
 }
 
 func TestManyPrunableObjectsLeaveRoomForTheRest(t *testing.T) {
-	cursor := mirror.Cursor{Collections: map[mirror.CollectionID]mirror.Checkpoint{"a": {Position: mirror.Position{Version: "42"}}}}
+	cursor := model.Cursor{Collections: map[model.CollectionID]model.Checkpoint{"a": {Position: model.Position{Version: "42"}}}}
 	for i := range 50_000 {
 		cursor.Prunable = append(cursor.Prunable, object.ID{Kind: "ConfigMap", Name: fmt.Sprint(i)})
 	}
@@ -66,12 +66,12 @@ func TestManyPrunableObjectsLeaveRoomForTheRest(t *testing.T) {
 }
 
 func TestManyCollectionsStillFitALease(t *testing.T) {
-	position := mirror.Position{Version: "123456789", Lineage: strings.Repeat("u", 73)}
-	cursor := mirror.Cursor{Collections: map[mirror.CollectionID]mirror.Checkpoint{
-		"widgets/z": {Position: position, Deletions: []mirror.Deletion{{Object: object.ID{Name: "a"}}}},
+	position := model.Position{Version: "123456789", Lineage: strings.Repeat("u", 73)}
+	cursor := model.Cursor{Collections: map[model.CollectionID]model.Checkpoint{
+		"widgets/z": {Position: position, Deletions: []model.Deletion{{Object: object.ID{Name: "a"}}}},
 	}}
 	for i := range 5000 {
-		cursor.Collections[mirror.CollectionID(fmt.Sprint("deployments.apps/", i))] = mirror.Checkpoint{Position: position}
+		cursor.Collections[model.CollectionID(fmt.Sprint("deployments.apps/", i))] = model.Checkpoint{Position: position}
 	}
 	text := encode(cursor, "f")
 	if got := decode(text, "f").Collections; len(text) > 250<<10 || len(got) < 1500 || len(got["widgets/z"].Deletions) != 1 {

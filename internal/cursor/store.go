@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/api/v1alpha1"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 const (
@@ -41,17 +41,17 @@ func (s Store) lease(target types.NamespacedName) *coordinationv1.Lease {
 }
 
 // Load returns an empty cursor unless one was saved under the same fingerprint.
-func (s Store) Load(ctx context.Context, target types.NamespacedName, fingerprint string) (mirror.Cursor, error) {
+func (s Store) Load(ctx context.Context, target types.NamespacedName, fingerprint string) (model.Cursor, error) {
 	lease := s.lease(target)
 	if err := s.Client.Get(ctx, client.ObjectKeyFromObject(lease), lease); client.IgnoreNotFound(err) != nil {
-		return mirror.Cursor{}, fmt.Errorf("reading the cursor: %w", err)
+		return model.Cursor{}, fmt.Errorf("reading the cursor: %w", err)
 	}
 	return decode(lease.Annotations[cursorAnnotation], fingerprint), nil
 }
 
 // Save replaces a target's cursor. The fingerprint stands for all that must
 // stay the same for the cursor to make sense.
-func (s Store) Save(ctx context.Context, target types.NamespacedName, fingerprint string, cursor mirror.Cursor) error {
+func (s Store) Save(ctx context.Context, target types.NamespacedName, fingerprint string, cursor model.Cursor) error {
 	lease := s.lease(target)
 	err := s.Client.Get(ctx, client.ObjectKeyFromObject(lease), lease)
 	if client.IgnoreNotFound(err) != nil {

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"backflow.dev/backflow/internal/folder"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/watch"
 )
@@ -40,9 +40,9 @@ type Result struct {
 	// Live counts the objects that were compared with the folder.
 	Live int
 	// Refused objects are left as they are; the plan has the rest.
-	Refused []mirror.Problem
+	Refused []model.Problem
 	// Diverged is what the folder cannot account for. With any, nothing is planned.
-	Diverged []mirror.Problem
+	Diverged []model.Problem
 	// Retained documents have no object, and pruning was not asked for.
 	Retained []object.ID
 	// Unpruned says, for each type, why documents stay although it was.
@@ -185,7 +185,7 @@ func (e exporter) plan(ctx context.Context, files folder.Files, scopes []watch.S
 	return result, cmp.Or(err, ctx.Err())
 }
 
-func (r *Result) note(v mirror.Verdict) {
+func (r *Result) note(v model.Verdict) {
 	r.Refused = append(r.Refused, v.Refused...)
 	// A fault of the whole folder comes with the verdict on every type.
 	r.Diverged = slices.Compact(append(r.Diverged, v.Diverged...))

@@ -8,14 +8,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/watch"
 )
 
 // prunable returns the absent objects whose documents may go, under the guards
 // of the operator's sweep.
-func (e exporter) prunable(ctx context.Context, scope watch.Scope, live mirror.Contents, v mirror.Verdict) ([]object.ID, error) {
+func (e exporter) prunable(ctx context.Context, scope watch.Scope, live model.Contents, v model.Verdict) ([]object.ID, error) {
 	if len(live.Objects) == 0 {
 		return nil, errors.New("the cluster has none to export; check the context, the namespace and the selector, or remove the documents by hand")
 	}
@@ -31,7 +31,7 @@ func (e exporter) prunable(ctx context.Context, scope watch.Scope, live mirror.C
 // also knows a deletion from the cascade of a namespace or a definition.
 func (e exporter) confirm(ctx context.Context, scope watch.Scope, ids []object.ID) ([]object.ID, error) {
 	queue := watch.NewQueue(0) // edits are of no interest
-	subscription := e.cluster.Subscribe(mirror.Watch{}, scope, e.filter, queue)
+	subscription := e.cluster.Subscribe(model.Watch{}, scope, e.filter, queue)
 	defer subscription.Close()
 	for {
 		select {
@@ -41,19 +41,19 @@ func (e exporter) confirm(ctx context.Context, scope watch.Scope, ids []object.I
 		}
 		for _, input := range queue.Drain() {
 			switch input := input.(type) {
-			case mirror.StreamHealth:
+			case model.StreamHealth:
 				if input.Err != nil {
 					return nil, input.Err
 				}
-			case mirror.Listed:
-				return settle(ids, subscription.Confirm(ctx, mirror.Confirm{Objects: ids}))
+			case model.Listed:
+				return settle(ids, subscription.Confirm(ctx, model.Confirm{Objects: ids}))
 			}
 		}
 	}
 }
 
 // settle returns the objects that are gone even if others went with their namespace.
-func settle(asked []object.ID, answer mirror.Confirmed) ([]object.ID, error) {
+func settle(asked []object.ID, answer model.Confirmed) ([]object.ID, error) {
 	if answer.Err != nil {
 		return nil, answer.Err
 	}

@@ -3,13 +3,13 @@ package folder_test
 import (
 	"testing"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
 const undocumented = ": the folder has no document for it, because a commit removed that or it is applied from elsewhere"
 
-func (a *applied) edit(before, after *object.Object) mirror.Verdict {
+func (a *applied) edit(before, after *object.Object) model.Verdict {
 	edit, changed := a.config.Rules.Edit(before, after)
 	equal(a.t, "an edit", changed, true)
 	return a.Edit(edit)
@@ -32,11 +32,11 @@ func TestWhatHasItsManifestElsewhereGetsNoDocument(t *testing.T) {
 			others = append(others, live(t, marked, "hook", "argocd.argoproj.io/hook: PreSync"))
 		}
 		for _, o := range others {
-			equal(t, "creation of "+o.ID.Name, a.add(o), mirror.Verdict{Elsewhere: true})
-			equal(t, "edit of "+o.ID.Name, a.Edit(object.Edit{ID: o.ID, Before: configMap(t, o.ID.Name, "old"), After: o}), mirror.Verdict{Elsewhere: true})
+			equal(t, "creation of "+o.ID.Name, a.add(o), model.Verdict{Elsewhere: true})
+			equal(t, "edit of "+o.ID.Name, a.Edit(object.Edit{ID: o.ID, Before: configMap(t, o.ID.Name, "old"), After: o}), model.Verdict{Elsewhere: true})
 		}
 		v := a.snapshot(append(others, a.state(t, "a", "p: one"), a.state(t, "beside", "p: one"))...)
-		equal(t, "snapshot", v, mirror.Verdict{Documents: 1, Kept: configMaps("beside")})
+		equal(t, "snapshot", v, model.Verdict{Documents: 1, Kept: configMaps("beside")})
 		a.expect(before)
 	})
 }
@@ -47,11 +47,11 @@ func TestAPersonsObjectGetsADocumentEvenIfStamped(t *testing.T) {
 			return live(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, %s}, data: {value: one}}", name, a.stamp("shop", name))
 		}
 		objects := []*object.Object{a.state(t, "a", "p: one"), copyOf("listed")}
-		equal(t, "snapshot", a.snapshot(objects...), mirror.Verdict{Changed: true, Documents: 1, Ahead: true})
+		equal(t, "snapshot", a.snapshot(objects...), model.Verdict{Changed: true, Documents: 1, Ahead: true})
 		a.commit()
-		equal(t, "until it is adopted", a.snapshot(objects...), mirror.Verdict{Documents: 2, Ahead: true})
-		equal(t, "creation", a.edit(nil, copyOf("seen")), mirror.Verdict{Changed: true})
-		equal(t, "what the applier brought back, and a person wants", a.add(a.state(t, "wanted", "value: one")), mirror.Verdict{Changed: true})
+		equal(t, "until it is adopted", a.snapshot(objects...), model.Verdict{Documents: 2, Ahead: true})
+		equal(t, "creation", a.edit(nil, copyOf("seen")), model.Verdict{Changed: true})
+		equal(t, "what the applier brought back, and a person wants", a.add(a.state(t, "wanted", "value: one")), model.Verdict{Changed: true})
 		a.commit()
 		for _, name := range []string{"listed", "seen", "wanted"} {
 			equal(t, name, a.files()["app/shop/configmaps/"+name+".yaml"], created(name, "one"))
@@ -68,14 +68,14 @@ func TestARemovedDocumentStaysRemoved(t *testing.T) {
 		says(t, a.edit(a.state(t, "fresh", "!p: one"), fresh), "refused configmap shop/fresh"+undocumented)
 		says(t, a.Edit(a.config.Rules.Entry(a.state(t, "adopted", "p: one"), adopted)), "refused configmap shop/adopted"+undocumented)
 
-		objects, want := []*object.Object{a.state(t, "a", "p: one"), adopted, fresh}, mirror.Verdict{Documents: 1, Kept: configMaps("adopted", "fresh")}
+		objects, want := []*object.Object{a.state(t, "a", "p: one"), adopted, fresh}, model.Verdict{Documents: 1, Kept: configMaps("adopted", "fresh")}
 		equal(t, "snapshot", a.snapshot(objects...), want)
 		a.past.Prunes, a.past.Inventory, want.Ahead = true, map[object.ID]bool{adopted.ID: true}, true
 		equal(t, "snapshot with a prune to come", a.snapshot(objects...), want)
 		a.past.Inventory, a.past.PrunesStrays = nil, true
 		equal(t, "snapshot with the prune of a stray to come", a.snapshot(objects...), want)
 		a.past.Current = true
-		equal(t, "snapshot once applied", a.snapshot(objects[:2]...), mirror.Verdict{Documents: 1, Kept: configMaps("adopted")})
+		equal(t, "snapshot once applied", a.snapshot(objects[:2]...), model.Verdict{Documents: 1, Kept: configMaps("adopted")})
 		a.expect(tip)
 	})
 }
@@ -85,7 +85,7 @@ func TestADeletedObjectGetsItsDocumentBackOnlyFromAPerson(t *testing.T) {
 	withEachApplier(t, manifests, func(t *testing.T, a *applied) {
 		a.advance(true, nil, "app/theirs.yaml", "app/mine.yaml")
 		v := a.snapshot(a.state(t, "a", "p: one"), a.state(t, "theirs", "value: one"), a.state(t, "mine", "!value: one"))
-		equal(t, "verdict", v, mirror.Verdict{Changed: true, Documents: 1, Kept: configMaps("theirs"), Ahead: true})
+		equal(t, "verdict", v, model.Verdict{Changed: true, Documents: 1, Kept: configMaps("theirs"), Ahead: true})
 		equal(t, "held", []bool{a.Holds(idOf("ConfigMap", "theirs")), a.Holds(idOf("ConfigMap", "mine"))}, []bool{false, true})
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -25,7 +25,7 @@ type batch struct {
 	// revived are the new objects that the overlay had deleted from its base.
 	revived map[*change]bool
 	// faults are why the batch failed, by the change to blame, or nil for none in particular.
-	faults map[*change]mirror.Problem
+	faults map[*change]model.Problem
 }
 
 func (o *overlay) write(changes []*change) {
@@ -41,7 +41,7 @@ func (o *overlay) write(changes []*change) {
 	}
 	for _, c := range changes {
 		if err != nil {
-			c.problem = &mirror.Problem{Object: c.id, File: o.dir, Reason: err.Error()}
+			c.problem = &model.Problem{Object: c.id, File: o.dir, Reason: err.Error()}
 		} else {
 			o.screen(c)
 		}
@@ -90,7 +90,7 @@ func (o *overlay) screen(c *change) {
 	case o.lineages[lineageOf(c.id)] != nil && o.lineages[lineageOf(c.id)].live[c.id.Name]:
 		c.idle = true // it has outlived its generator
 	case render.HasOwnHash(o.config.Rules.Document(c.live)) || hasHashLetter(c.id.Name):
-		c.problem = &mirror.Problem{Object: c.id, File: o.view.Root().File, Reason: "its name is that of a generated object, " +
+		c.problem = &model.Problem{Object: c.id, File: o.view.Root().File, Reason: "its name is that of a generated object, " +
 			"but this folder has no such generator; add one, delete the object, or add it to spec.ignore.objects"}
 	}
 }
@@ -167,7 +167,7 @@ func (o *overlay) settle(changes []*change) {
 // attempt leaves no trace unless it succeeds.
 func (b *batch) attempt() bool {
 	o := b.o
-	b.before, b.revived, b.faults = o.view, map[*change]bool{}, map[*change]mirror.Problem{}
+	b.before, b.revived, b.faults = o.view, map[*change]bool{}, map[*change]model.Problem{}
 	undo, dependents := o.checkpoint(), o.dependentViews()
 	if err := o.apply(b.membership()); err != nil {
 		b.faults[nil] = o.fault(err)
@@ -211,7 +211,7 @@ func (o *overlay) apply(d *draft) error {
 }
 
 // fault explains an error of apply.
-func (o *overlay) fault(err error) mirror.Problem {
+func (o *overlay) fault(err error) model.Problem {
 	var (
 		unbuilt  *render.Error
 		unedited fileError
@@ -219,12 +219,12 @@ func (o *overlay) fault(err error) mirror.Problem {
 	switch {
 	case errors.As(err, &unbuilt):
 		cause, _, _ := strings.Cut(unbuilt.Reason, "; ")
-		return mirror.Problem{File: unbuilt.File, Reason: "with this change, " + cause + "; make the change in Git"}
+		return model.Problem{File: unbuilt.File, Reason: "with this change, " + cause + "; make the change in Git"}
 	case errors.As(err, &unedited):
 		line, reason := describe(unedited.error)
-		return mirror.Problem{File: unedited.file, Line: line, Reason: reason}
+		return model.Problem{File: unedited.file, Line: line, Reason: reason}
 	}
-	return mirror.Problem{File: o.dir, Reason: err.Error()}
+	return model.Problem{File: o.dir, Reason: err.Error()}
 }
 
 // membership drafts the objects that come and go.
@@ -253,7 +253,7 @@ func (b *batch) membership() *draft {
 func (b *batch) goals() map[object.ID]*goal {
 	o := b.o
 	goals, leaving := map[object.ID]*goal{}, map[object.ID]bool{}
-	unexplained := mirror.Problem{File: cmp.Or(o.view.Root().File, o.dir), Reason: "the kustomization would not yield this object, and it alone; make the change in Git"}
+	unexplained := model.Problem{File: cmp.Or(o.view.Root().File, o.dir), Reason: "the kustomization would not yield this object, and it alone; make the change in Git"}
 	for _, c := range b.changes {
 		switch found := o.lookup(c.id); {
 		case c.live != nil && len(found) == 1:
@@ -301,7 +301,7 @@ func (b *batch) goal(c *change, r *rendered) *goal {
 func (b *batch) checkDependents(before map[string]*view) {
 	after := b.o.dependentViews()
 	for _, dir := range sortedKeys(before) {
-		fault := mirror.Problem{File: before[dir].Root().File, Reason: dependentReason(dir)}
+		fault := model.Problem{File: before[dir].Root().File, Reason: dependentReason(dir)}
 		if after[dir] == nil {
 			fault.Reason = fmt.Sprintf("%s would no longer build; make the change in Git", dir)
 			b.faults[nil] = fault

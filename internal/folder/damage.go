@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -43,12 +43,12 @@ func (d damage) mayHold(id object.ID) bool {
 	return d.names[id.Name] && (len(d.kinds) == 0 || d.kinds[id.Kind] || d.kinds[id.Kind+"List"])
 }
 
-func (d damage) problem(id object.ID, file string) *mirror.Problem {
-	return &mirror.Problem{Object: id, File: file, Line: d.line, Reason: d.reason}
+func (d damage) problem(id object.ID, file string) *model.Problem {
+	return &model.Problem{Object: id, File: file, Line: d.line, Reason: d.reason}
 }
 
 // suspect returns the damage that may hide an object's document.
-func (p *plain) suspect(id object.ID) (first *mirror.Problem) {
+func (p *plain) suspect(id object.ID) (first *model.Problem) {
 	for name, damaged := range p.index.damaged {
 		for _, d := range damaged {
 			if d.mayHold(id) && p.use(name) != render.Support && (first == nil || name < first.File) {

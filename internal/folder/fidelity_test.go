@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"backflow.dev/backflow/internal/folder"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -73,7 +73,7 @@ func TestASnapshotCountsItsScopeAndRemovesNothing(t *testing.T) {
 		snapshot := snapshotOf("ConfigMap", live(t, doc, "ConfigMap", "there", "web", ""))
 		snapshot.Scope.Selectors = []object.Selector{{Labels: labels.SelectorFromSet(labels.Set{"tier": "web"})}}
 		snapshot.Contents.Unmirrored = []object.ID{idOf("ConfigMap", "left")}
-		equal(t, "verdicts", r.Snapshots([]folder.Snapshot{snapshot}, false, nil), []mirror.Verdict{{Documents: 2, Absent: []object.ID{idOf("ConfigMap", "gone")}}})
+		equal(t, "verdicts", r.Snapshots([]folder.Snapshot{snapshot}, false, nil), []model.Verdict{{Documents: 2, Absent: []object.ID{idOf("ConfigMap", "gone")}}})
 		r.expect(before)
 	})
 }
@@ -112,14 +112,14 @@ func TestAnEditWinsOverAForeignCommitAndSaysSo(t *testing.T) {
 		equal(t, "update", r.push(files{"app/a.yaml": written("a", "theirs") + "  more: kept\n"}), folder.Update{Touched: true})
 		equal(t, "replaced", r.set("a", "one", "two").Replaced, []string{"configmap shop/a data.value, which was theirs in Git"})
 		r.expect(before.with(files{"app/a.yaml": written("a", "two") + "  more: kept\n"}))
-		equal(t, "an edit that Git has", r.set("a", "one", "two"), mirror.Verdict{})
+		equal(t, "an edit that Git has", r.set("a", "one", "two"), model.Verdict{})
 	})
 }
 
 func TestChangesThatCancelPlanNothing(t *testing.T) {
 	inBothLayouts(t, files{"app/a.yaml": written("a", "one")}, func(t *testing.T, r *repository, before files) {
-		for _, v := range []mirror.Verdict{r.set("a", "one", "two"), r.add(configMap(t, "b", "one")), r.set("a", "two", "one"), r.remove("b")} {
-			equal(t, "verdict", v, mirror.Verdict{Changed: true})
+		for _, v := range []model.Verdict{r.set("a", "one", "two"), r.add(configMap(t, "b", "one")), r.set("a", "two", "one"), r.remove("b")} {
+			equal(t, "verdict", v, model.Verdict{Changed: true})
 		}
 		r.expect(before)
 		equal(t, "plan", r.plan, folder.Plan{})

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -46,13 +46,13 @@ func (c *change) unfinish(found *manifest) {
 func (c *Config) fit(ch *change) {
 	if ch.found == nil {
 		if !c.Context.Yields(ch.id) {
-			ch.problem = &mirror.Problem{Object: ch.id, Reason: fmt.Sprintf("%s would give it another name or namespace; "+
+			ch.problem = &model.Problem{Object: ch.id, Reason: fmt.Sprintf("%s would give it another name or namespace; "+
 				"create it under those, or add it to spec.ignore.objects", c.applierName())}
 			return
 		}
 		var conflict *render.Conflict
 		if ch.document, conflict = c.Context.Unfinish(ch.live.Type, nil, c.Rules.Document(ch.live)); conflict != nil {
-			ch.problem = &mirror.Problem{Object: ch.id, Reason: c.conflictReason(conflict)}
+			ch.problem = &model.Problem{Object: ch.id, Reason: c.conflictReason(conflict)}
 		}
 		return
 	}

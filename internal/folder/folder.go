@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/sops"
@@ -65,7 +65,7 @@ type Folder struct {
 	neighbours *neighbours
 	lineages   map[object.ID]*lineage
 	// broken is set while the folder as a whole cannot be written.
-	broken *mirror.Problem
+	broken *model.Problem
 	// undecided objects are neither held nor known to be removed.
 	undecided []object.ID
 	exists    bool
@@ -187,7 +187,7 @@ func (f *Folder) assess() error {
 	}
 	entry, blocked, err := f.work.obstacle(f.config.Path)
 	if blocked {
-		f.broken = &mirror.Problem{
+		f.broken = &model.Problem{
 			File:   entry.Path,
 			Reason: fmt.Sprintf("a %s is where the target needs a folder; move it, or change spec.path", entry.Kind),
 		}

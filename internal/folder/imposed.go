@@ -5,7 +5,7 @@ import (
 	"path"
 	"slices"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -70,20 +70,20 @@ func (o *overlay) claims(source *render.Source) bool {
 }
 
 // unseen returns why the applier would not build a new object's document, or nil.
-func (o *overlay) unseen(live *object.Object) *mirror.Problem {
+func (o *overlay) unseen(live *object.Object) *model.Problem {
 	name := path.Join(o.config.Path, o.config.Placement.path(live))
 	if !o.isRootless() || o.view.Inputs[name] == render.Resource {
 		return nil
 	}
 	for _, l := range o.view.Layers {
 		if l.File != "" && within(l.Dir, name) || l == o.view.Root() && l.File != "" {
-			return &mirror.Problem{Object: live.ID, File: l.File, Reason: fmt.Sprintf(
+			return &model.Problem{Object: live.ID, File: l.File, Reason: fmt.Sprintf(
 				"%s builds this kustomization, which would not list the new document; list %s in it, with a kustomization file of its own",
 				o.config.applierName(), o.dir)}
 		}
 	}
 	if !o.config.Context.Reads(name, nil) {
-		return &mirror.Problem{Object: live.ID, File: name, Reason: o.config.unreadReason()}
+		return &model.Problem{Object: live.ID, File: name, Reason: o.config.unreadReason()}
 	}
 	return nil
 }

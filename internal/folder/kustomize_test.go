@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"backflow.dev/backflow/internal/folder"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -45,7 +45,7 @@ func TestSyncFollowsWhatTheBuildReads(t *testing.T) {
 	touched := folder.Update{Touched: true}
 	equal(t, "an unread file", r.push(files{"base/README.md": "Shop\n"}), folder.Update{})
 	equal(t, "a base's file", r.push(files{"base/a.yaml": written("a", "two")}), touched)
-	equal(t, "an edit that the base has", r.set("a", "one", "two"), mirror.Verdict{})
+	equal(t, "an edit that the base has", r.set("a", "one", "two"), model.Verdict{})
 	equal(t, "a second kustomization file", r.push(files{"base/kustomization.yml": "resources: []\n"}), touched)
 	equal(t, "its removal", r.push(nil, "base/kustomization.yml"), touched)
 	equal(t, "an unlisted document", r.push(files{"base/kustomization.yaml": "resources: []\n"}),
@@ -87,7 +87,7 @@ func TestAKustomizationInAPlainFolderIsAUnit(t *testing.T) {
 	}
 	r := open(t, "app", before)
 	equal(t, "verdict", r.snapshot(configMap(t, "loose", "two"), configMap(t, "unit-a", "two"), configMap(t, "unit-b", "patched"), configMap(t, "new", "one")),
-		mirror.Verdict{Changed: true, Documents: 3})
+		model.Verdict{Changed: true, Documents: 3})
 	r.expect(before.with(files{
 		"app/loose.yaml": written("loose", "two"), "app/unit/patch.yaml": patchOf("a", "two"), "app/shop/configmaps/new.yaml": created("new", "one"),
 	}))
@@ -216,7 +216,7 @@ func TestAnObjectThatIsBuiltTwiceNamesWhatBuildsIt(t *testing.T) {
 	} {
 		r := open(t, "shop", base.with(more))
 		says(t, r.set("a", "one", "two"), "refused configmap shop/a: "+reason)
-		says(t, mirror.Verdict{Refused: r.Survey().Faults}, "refused configmap shop/a: "+reason)
+		says(t, model.Verdict{Refused: r.Survey().Faults}, "refused configmap shop/a: "+reason)
 		r.expect(base.with(more))
 	}
 }

@@ -24,7 +24,7 @@ import (
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/localdir"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/test/cluster"
 )
@@ -259,7 +259,7 @@ func (r *repository) expect(want files) {
 }
 
 // says checks the problems of a verdict: each line must start with the given one.
-func says(t tester, v mirror.Verdict, want ...string) {
+func says(t tester, v model.Verdict, want ...string) {
 	t.Helper()
 	got := problems(v)
 	for i := range min(len(got), len(want)) {
@@ -270,7 +270,7 @@ func says(t tester, v mirror.Verdict, want ...string) {
 	equal(t, "problems", got, want)
 }
 
-func problems(v mirror.Verdict) (lines []string) {
+func problems(v model.Verdict) (lines []string) {
 	for _, p := range v.Refused {
 		lines = append(lines, "refused "+p.String())
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -15,14 +15,14 @@ const emptyKustomization = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: K
 
 // establish readies a missing folder for the changes of some snapshots, or
 // returns why it must stay missing: an applier prunes nothing while it is.
-func (f *Folder) establish(h *hindsight, snapshots []Snapshot, changes []*change) *mirror.Problem {
+func (f *Folder) establish(h *hindsight, snapshots []Snapshot, changes []*change) *model.Problem {
 	if h.Concealed || h.Unread && slices.ContainsFunc(snapshots, f.hasApplied) {
-		return &mirror.Problem{File: f.config.Path, Reason: fmt.Sprintf(
+		return &model.Problem{File: f.config.Path, Reason: fmt.Sprintf(
 			"the folder is missing, and creating it might have %s prune its objects; "+
 				"restore the folder, or do what the Applied condition says", f.config.Applier)}
 	}
 	if doomed := f.wouldPrune(h, snapshots, changes); len(doomed) > 0 {
-		return &mirror.Problem{File: f.config.Path, Reason: fmt.Sprintf(
+		return &model.Problem{File: f.config.Path, Reason: fmt.Sprintf(
 			"the folder is missing, and creating it would have %s prune %s; "+
 				"restore the folder with those documents, correct spec.path, or turn pruning off", f.config.Applier, f.listed(doomed))}
 	}
@@ -31,7 +31,7 @@ func (f *Folder) establish(h *hindsight, snapshots []Snapshot, changes []*change
 		err = f.startKustomization()
 	}
 	if err != nil {
-		return &mirror.Problem{File: f.config.Path, Reason: err.Error()}
+		return &model.Problem{File: f.config.Path, Reason: err.Error()}
 	}
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"backflow.dev/backflow/internal/folder"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -49,13 +49,13 @@ func TestAMissingFolderIsNotCreatedIfThatWouldPrune(t *testing.T) {
 		a.past = folder.Past{Prunes: true, Inventory: inventoryOf("theirs", "mine", "held", "deleted")}
 		a.past.Inventory[idOf("Service", "web")] = true
 		objects := []*object.Object{a.state(t, "theirs", "value: one"), a.state(t, "held", "value: one"), a.state(t, "mine", "!value: one")}
-		equal(t, "verdict", a.snapshot(objects...), mirror.Verdict{Diverged: []mirror.Problem{{File: "app", Reason: fmt.Sprintf(
+		equal(t, "verdict", a.snapshot(objects...), model.Verdict{Diverged: []model.Problem{{File: "app", Reason: fmt.Sprintf(
 			"the folder is missing, and creating it would have %s prune configmap shop/theirs, service shop/web; "+
 				"restore the folder with those documents, correct spec.path, or turn pruning off", by.Applier)}}})
 		a.expect(files{})
 
 		a.past.Prunes = false
-		equal(t, "without pruning", a.snapshot(objects...), mirror.Verdict{Changed: true, Kept: configMaps("theirs"), Ahead: true})
+		equal(t, "without pruning", a.snapshot(objects...), model.Verdict{Changed: true, Kept: configMaps("theirs"), Ahead: true})
 		a.expect(files{"app/shop/configmaps/mine.yaml": created("mine", "one")})
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"backflow.dev/backflow/internal/folder"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -40,7 +40,7 @@ func TestASnapshotOfAllNamespacesSpeaksForThoseItSelects(t *testing.T) {
 		before := r.files()
 		v := r.Snapshots([]folder.Snapshot{{
 			Scope:    folder.Scope{Type: types["ConfigMap"], Selectors: []object.Selector{{Namespaces: sets.New("shop", "billing")}}},
-			Contents: mirror.Contents{Objects: []*object.Object{configMap(t, "c", "two")}},
+			Contents: model.Contents{Objects: []*object.Object{configMap(t, "c", "two")}},
 		}}, false, nil)[0]
 		equal(t, "absent", v.Absent, []object.ID{{Kind: "ConfigMap", Namespace: "billing", Name: "a"}})
 		says(t, v, "refused configmap shop/c: c.yaml:1: its document names no namespace")

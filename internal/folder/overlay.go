@@ -8,7 +8,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/konfig"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -31,7 +31,7 @@ type overlay struct {
 	dependentBuilders map[string]*render.Builder
 	// view is the build with all that is planned. It is empty while broken is set.
 	view   *view
-	broken *mirror.Problem
+	broken *model.Problem
 	// readers is loaded before anything is written.
 	readers readers
 }
@@ -44,7 +44,7 @@ func (o *overlay) load() error {
 	}
 	o.view, o.broken = o.viewOf(result), nil
 	if fault := (*render.Error)(nil); errors.As(err, &fault) {
-		o.broken = &mirror.Problem{File: fault.File, Line: fault.Line, Reason: fault.Reason}
+		o.broken = &model.Problem{File: fault.File, Line: fault.Line, Reason: fault.Reason}
 		return nil
 	}
 	return err
@@ -83,7 +83,7 @@ func (o *overlay) lookup(id object.ID) (found []*rendered) {
 	return found
 }
 
-func (o *overlay) find(id object.ID, live ...*object.Object) (*manifest, *mirror.Problem) {
+func (o *overlay) find(id object.ID, live ...*object.Object) (*manifest, *model.Problem) {
 	switch found := o.lookup(id); len(found) {
 	case 0:
 		for _, r := range o.view.byName[anywhere(id)] {
@@ -103,7 +103,7 @@ func (o *overlay) find(id object.ID, live ...*object.Object) (*manifest, *mirror
 // until somebody applies.
 func (o *overlay) manifest(id object.ID, r *rendered, live ...*object.Object) *manifest {
 	m := &manifest{store: o, file: o.origin(r).File, built: r.Fields, sealed: seal(id, r.Fields)}
-	m.blame = func(field object.Path, reason string) *mirror.Problem { return o.problem(id, r, field, reason) }
+	m.blame = func(field object.Path, reason string) *model.Problem { return o.problem(id, r, field, reason) }
 	if slices.ContainsFunc(r.Source.Copies, func(c render.Copy) bool { return c.FromSecret }) {
 		m.sealed = cmp.Or(m.sealed, "a replacement copies a Secret's value into it; refer to the Secret instead, or edit it in Git")
 	}
@@ -134,7 +134,7 @@ func (o *overlay) origin(r *rendered) render.Place {
 }
 
 // problem points at the patch that last set a field, or else at the object's source.
-func (o *overlay) problem(id object.ID, r *rendered, field object.Path, reason string) *mirror.Problem {
+func (o *overlay) problem(id object.ID, r *rendered, field object.Path, reason string) *model.Problem {
 	at := o.origin(r)
 	steps, _ := field.Resolve(r.Source.Fields)
 	at = at.At(steps...)
@@ -145,10 +145,10 @@ func (o *overlay) problem(id object.ID, r *rendered, field object.Path, reason s
 			}
 		}
 	}
-	return &mirror.Problem{Object: id, File: at.File, Line: o.work.line(at), Reason: reason}
+	return &model.Problem{Object: id, File: at.File, Line: o.work.line(at), Reason: reason}
 }
 
-func (o *overlay) templated(id object.ID) *mirror.Problem {
+func (o *overlay) templated(id object.ID) *model.Problem {
 	for _, t := range o.view.templates {
 		masked := id
 		if masked.Name = o.view.maskName(id.Name); t.MayYield(id) || t.MayYield(masked) {

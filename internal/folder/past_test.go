@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"backflow.dev/backflow/internal/folder"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -73,7 +73,7 @@ func (a *applied) advance(mirrored bool, changed files, removed ...string) files
 	return a.files()
 }
 
-func (a *applied) snapshot(objects ...*object.Object) mirror.Verdict {
+func (a *applied) snapshot(objects ...*object.Object) model.Verdict {
 	return a.Snapshots([]folder.Snapshot{snapshotOf("ConfigMap", objects...)}, false, &a.past)[0]
 }
 
@@ -122,11 +122,11 @@ func TestASnapshotKeepsAForeignCommitAndLandsAnUnwatchedEdit(t *testing.T) {
 	withEachApplier(t, holding("a", "set: one", "gone: one", "edited: one", "both: one", "dropped: one"), func(t *testing.T, a *applied) {
 		tip := a.advance(false, holding("a", "set: two", "edited: one", "both: two", "dropped: one", "added: two"))
 		v := a.snapshot(a.state(t, "a", "set: one", "gone: one", "edited: one", "both: one", "dropped: one"))
-		equal(t, "as applied", v, mirror.Verdict{Documents: 1, Kept: configMaps("a"), Ahead: true})
+		equal(t, "as applied", v, model.Verdict{Documents: 1, Kept: configMaps("a"), Ahead: true})
 		a.expect(tip)
 
 		v = a.snapshot(a.state(t, "a", "set: one", "gone: one", "!edited: mine", "!both: mine", "!new: mine"))
-		equal(t, "edited", v, mirror.Verdict{Changed: true, Documents: 1, Kept: configMaps("a"), Ahead: true})
+		equal(t, "edited", v, model.Verdict{Changed: true, Documents: 1, Kept: configMaps("a"), Ahead: true})
 		a.expect(tip.with(holding("a", "set: two", "edited: mine", "both: mine", "added: two", "new: mine")))
 	})
 }
@@ -135,7 +135,7 @@ func TestAValueOfAnyUnappliedCommitIsTheAppliers(t *testing.T) {
 	withEachApplier(t, holding("a", "p: one", "q: one"), func(t *testing.T, a *applied) {
 		a.advance(false, holding("a", "p: two", "q: two"))
 		tip := a.advance(false, holding("a", "p: three", "q: three"))
-		equal(t, "verdict", a.snapshot(a.state(t, "a", "p: one", "q: two")), mirror.Verdict{Documents: 1, Kept: configMaps("a"), Ahead: true})
+		equal(t, "verdict", a.snapshot(a.state(t, "a", "p: one", "q: two")), model.Verdict{Documents: 1, Kept: configMaps("a"), Ahead: true})
 		a.expect(tip)
 	})
 }
@@ -146,7 +146,7 @@ func TestAnUndoIsToldFromAnOverwriteByItsOwner(t *testing.T) {
 		// A person still owns what they set before the applied commit, if the applier found nothing to change.
 		tip := a.advance(false, holding("a", "undone: two", "overwritten: two", "early: theirs"))
 		v := a.snapshot(a.state(t, "a", "!undone: one", "overwritten: one", "!early: mine"))
-		equal(t, "verdict", v, mirror.Verdict{Changed: true, Documents: 1, Kept: configMaps("a"), Ahead: true})
+		equal(t, "verdict", v, model.Verdict{Changed: true, Documents: 1, Kept: configMaps("a"), Ahead: true})
 		a.expect(tip.with(holding("a", "undone: one", "overwritten: two", "early: theirs")))
 	})
 }
@@ -163,7 +163,7 @@ func TestOwnersDecideWhereThePastDoesNot(t *testing.T) {
 				tip := a.advance(false, holding("a", "theirs: three", "mine: three", "absent: three"))
 				obscure(a)
 				v := a.snapshot(a.state(t, "a", "theirs: two", "!mine: two"))
-				equal(t, "verdict", v, mirror.Verdict{Changed: true, Documents: 1, Kept: configMaps("a"), Ahead: true})
+				equal(t, "verdict", v, model.Verdict{Changed: true, Documents: 1, Kept: configMaps("a"), Ahead: true})
 				a.expect(tip.with(holding("a", "theirs: three", "mine: two", "absent: three")))
 			})
 		})
@@ -173,7 +173,7 @@ func TestOwnersDecideWhereThePastDoesNot(t *testing.T) {
 func TestWithNothingUnappliedTheClusterWins(t *testing.T) {
 	withEachApplier(t, holding("a", "same: one", "set: one", "gone: one"), func(t *testing.T, a *applied) {
 		before := a.files()
-		equal(t, "verdict", a.snapshot(a.state(t, "a", "same: one", "!set: two")), mirror.Verdict{Changed: true, Documents: 1})
+		equal(t, "verdict", a.snapshot(a.state(t, "a", "same: one", "!set: two")), model.Verdict{Changed: true, Documents: 1})
 		a.expect(before.with(holding("a", "same: one", "set: two")))
 	})
 }
@@ -189,7 +189,7 @@ func TestAFieldThatTheApplierLeavesOutIsNotRemoved(t *testing.T) {
 func TestAnEditOfAnotherAppliersObjectIsElsewhere(t *testing.T) {
 	withEachApplier(t, holding("a", "p: one"), func(t *testing.T, a *applied) {
 		edit := object.Edit{ID: idOf("ConfigMap", "b"), Before: a.stateOf(t, "blog", "b", "p: one"), After: a.stateOf(t, "blog", "b", "p: one", "!q: two")}
-		equal(t, "verdict", a.Edit(edit), mirror.Verdict{Elsewhere: true})
+		equal(t, "verdict", a.Edit(edit), model.Verdict{Elsewhere: true})
 	})
 }
 
@@ -197,7 +197,7 @@ func TestAValueThatTheApplierAloneOwnsNeverLands(t *testing.T) {
 	withEachApplier(t, holding("a", "lagging: two", "set: one"), func(t *testing.T, a *applied) {
 		before := a.files()
 		v := a.snapshot(a.state(t, "a", "lagging: one", "!set: two"))
-		equal(t, "verdict", v, mirror.Verdict{Changed: true, Documents: 1, Kept: configMaps("a"), Ahead: true})
+		equal(t, "verdict", v, model.Verdict{Changed: true, Documents: 1, Kept: configMaps("a"), Ahead: true})
 		a.expect(before.with(holding("a", "lagging: two", "set: two")))
 	})
 }
@@ -207,7 +207,7 @@ func TestThePastIsReadOnlyForADifference(t *testing.T) {
 		a.advance(false, holding("a", "p: two"))
 		a.advance(false, holding("a", "p: three"))
 		read := func() []bool { return []bool{len(a.earlier[0].reads) > 0, len(a.earlier[1].reads) > 0} }
-		equal(t, "verdict", a.snapshot(a.state(t, "a", "p: three")), mirror.Verdict{Documents: 1})
+		equal(t, "verdict", a.snapshot(a.state(t, "a", "p: three")), model.Verdict{Documents: 1})
 		equal(t, "read without a difference", read(), []bool{false, false})
 		a.snapshot(a.state(t, "a", "p: two"))
 		equal(t, "read for a value of the later commit", read(), []bool{false, true})
@@ -230,19 +230,19 @@ func TestAnUnappliedGenerationIsKept(t *testing.T) {
 	name := slices.Collect(maps.Keys((&world{repository: a.repository}).build("app")))[0].Name
 	a.past = folder.Past{Complete: true, Commits: []folder.Files{open(t, "app", a.files()).dir}}
 	a.push(generating("two"))
-	equal(t, "verdict", a.snapshot(a.state(t, name, "p: one")), mirror.Verdict{Documents: 1, Kept: configMaps(name), Ahead: true})
+	equal(t, "verdict", a.snapshot(a.state(t, name, "p: one")), model.Verdict{Documents: 1, Kept: configMaps(name), Ahead: true})
 	a.expect(generating("two"))
 }
 
 func TestOnlyAnAppliedDocumentIsAbsent(t *testing.T) {
 	withEachApplier(t, holding("a", "p: one").with(holding("back", "p: one")), func(t *testing.T, a *applied) {
-		equal(t, "all applied", a.snapshot(), mirror.Verdict{Documents: 2, Absent: configMaps("a", "back")})
+		equal(t, "all applied", a.snapshot(), model.Verdict{Documents: 2, Absent: configMaps("a", "back")})
 		a.past.Inventory = map[object.ID]bool{idOf("ConfigMap", "a"): true}
-		equal(t, "one left out by the applier", a.snapshot(), mirror.Verdict{Documents: 2, Absent: configMaps("a")})
+		equal(t, "one left out by the applier", a.snapshot(), model.Verdict{Documents: 2, Absent: configMaps("a")})
 
 		a.advance(false, nil, "app/back.yaml")
 		a.advance(false, holding("back", "p: one").with(holding("new", "p: one")))
-		want := mirror.Verdict{Documents: 3, Absent: configMaps("a"), Ahead: true}
+		want := model.Verdict{Documents: 3, Absent: configMaps("a"), Ahead: true}
 		for _, id := range configMaps("back", "new") {
 			a.past.Inventory[id] = true // Argo CD lists what it has only compared
 		}
@@ -250,7 +250,7 @@ func TestOnlyAnAppliedDocumentIsAbsent(t *testing.T) {
 		a.past = folder.Past{Inventory: map[object.ID]bool{idOf("ConfigMap", "a"): true}}
 		equal(t, "by the inventory", a.snapshot(), want)
 		a.past = folder.Past{}
-		equal(t, "with nothing known", a.snapshot(), mirror.Verdict{Documents: 3, Ahead: true})
+		equal(t, "with nothing known", a.snapshot(), model.Verdict{Documents: 3, Ahead: true})
 	})
 }
 
@@ -263,8 +263,8 @@ func TestWhatTheApplierSkipsIsNeitherAbsentNorAhead(t *testing.T) {
 		for _, mark := range marks[by.Tool] {
 			doc := "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, " + mark + "}}\n"
 			a := openApplied(t, by, "app", files{"app/a.yaml": doc})
-			equal(t, mark+", absent", a.snapshot(), mirror.Verdict{Documents: 1})
-			equal(t, mark+", live", a.snapshot(live(t, "%s", doc)), mirror.Verdict{Documents: 1})
+			equal(t, mark+", absent", a.snapshot(), model.Verdict{Documents: 1})
+			equal(t, mark+", live", a.snapshot(live(t, "%s", doc)), model.Verdict{Documents: 1})
 		}
 	}
 }
@@ -288,10 +288,10 @@ func TestARestartIsCommittedAndOutlastsAnOlderApply(t *testing.T) {
 		return files{"app/web.yaml": fmt.Sprintf(web, replicas, annotations)}
 	}
 	plain, restarted := state("", applies), state(restart, applies+rolls)
-	snapshot := func(a *applied, o *object.Object) mirror.Verdict {
+	snapshot := func(a *applied, o *object.Object) model.Verdict {
 		return a.Snapshots([]folder.Snapshot{snapshotOf("Deployment", o)}, false, &a.past)[0]
 	}
-	kept := mirror.Verdict{Documents: 1, Kept: []object.ID{plain.ID}, Ahead: true}
+	kept := model.Verdict{Documents: 1, Kept: []object.ID{plain.ID}, Ahead: true}
 
 	inBothLayouts(t, file(1, ""), func(t *testing.T, _ *repository, before files) {
 		watched := openApplied(t, flux, "app", before)

@@ -9,7 +9,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/konfig"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/yamledit"
@@ -37,7 +37,7 @@ func (p *plain) documents(id object.ID) (found []*document) {
 	return found
 }
 
-func (p *plain) find(id object.ID, _ ...*object.Object) (*manifest, *mirror.Problem) {
+func (p *plain) find(id object.ID, _ ...*object.Object) (*manifest, *model.Problem) {
 	found := p.documents(id)
 	switch len(found) {
 	case 0:
@@ -53,7 +53,7 @@ func (p *plain) find(id object.ID, _ ...*object.Object) (*manifest, *mirror.Prob
 	return nil, p.problem(id, found[1], nil, twiceReason(found[0].file.path))
 }
 
-func (p *plain) manifest(id object.ID, d *document) (*manifest, *mirror.Problem) {
+func (p *plain) manifest(id object.ID, d *document) (*manifest, *model.Problem) {
 	o, err := p.open(d)
 	if err != nil {
 		return nil, p.refusal(id, d, err)
@@ -62,7 +62,7 @@ func (p *plain) manifest(id object.ID, d *document) (*manifest, *mirror.Problem)
 	if o.reading != nil {
 		fields = o.reading
 	}
-	blame := func(field object.Path, reason string) *mirror.Problem {
+	blame := func(field object.Path, reason string) *model.Problem {
 		steps, _ := field.Resolve(fields)
 		return p.problem(id, d, steps, reason)
 	}
@@ -80,7 +80,7 @@ func compareDocuments(a, b *document) int {
 	return cmp.Or(cmp.Compare(a.file.path, b.file.path), cmp.Compare(a.position, b.position), cmp.Compare(a.item, b.item))
 }
 
-func (p *plain) templated(id object.ID) *mirror.Problem {
+func (p *plain) templated(id object.ID) *model.Problem {
 	var first *document
 	for d, template := range p.index.templates {
 		if template.MayYield(id) && (first == nil || compareDocuments(d, first) < 0) {
@@ -132,7 +132,7 @@ func (p *plain) write(changes []*change) {
 }
 
 // rewrite edits or removes an object's document.
-func (p *plain) rewrite(c *change) *mirror.Problem {
+func (p *plain) rewrite(c *change) *model.Problem {
 	d := p.documents(c.id)[0]
 	if reason := p.shared(d); reason != "" {
 		return p.problem(c.id, d, nil, reason)
@@ -150,12 +150,12 @@ func (p *plain) rewrite(c *change) *mirror.Problem {
 }
 
 // problem points at a field of a document, given as keys and indexes.
-func (p *plain) problem(id object.ID, d *document, field []any, reason string) *mirror.Problem {
+func (p *plain) problem(id object.ID, d *document, field []any, reason string) *model.Problem {
 	at := d.place()
-	return &mirror.Problem{Object: id, File: at.File, Line: p.work.line(at.At(field...)), Reason: reason}
+	return &model.Problem{Object: id, File: at.File, Line: p.work.line(at.At(field...)), Reason: reason}
 }
 
-func (p *plain) refusal(id object.ID, d *document, err error) *mirror.Problem {
+func (p *plain) refusal(id object.ID, d *document, err error) *model.Problem {
 	line, reason := describe(err)
 	problem := p.problem(id, d, nil, reason)
 	problem.Line = cmp.Or(line, problem.Line)

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"backflow.dev/backflow/internal/folder"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -35,24 +35,24 @@ func created(name, value string) string {
 	return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: %s\n  namespace: shop\ndata:\n  value: %s\n", name, value)
 }
 
-func (r *repository) set(name, from, to string) mirror.Verdict {
+func (r *repository) set(name, from, to string) model.Verdict {
 	return r.Edit(object.Edit{ID: idOf("ConfigMap", name), Before: configMap(r.t, name, from), After: configMap(r.t, name, to)})
 }
 
-func (r *repository) add(o *object.Object) mirror.Verdict {
+func (r *repository) add(o *object.Object) model.Verdict {
 	return r.Edit(object.Edit{ID: o.ID, After: o})
 }
 
-func (r *repository) remove(name string) mirror.Verdict {
+func (r *repository) remove(name string) model.Verdict {
 	return r.Edit(object.Edit{ID: idOf("ConfigMap", name)})
 }
 
 func snapshotOf(kind string, objects ...*object.Object) folder.Snapshot {
 	scope := folder.Scope{Type: types[kind], Namespace: idOf(kind, "").Namespace, Selectors: []object.Selector{{}}}
-	return folder.Snapshot{Scope: scope, Contents: mirror.Contents{Objects: objects}}
+	return folder.Snapshot{Scope: scope, Contents: model.Contents{Objects: objects}}
 }
 
-func (r *repository) snapshot(objects ...*object.Object) mirror.Verdict {
+func (r *repository) snapshot(objects ...*object.Object) model.Verdict {
 	return r.Snapshots([]folder.Snapshot{snapshotOf("ConfigMap", objects...)}, false, nil)[0]
 }
 
@@ -69,8 +69,8 @@ func TestDocumentsAreFoundByIdentity(t *testing.T) {
 		"other/b.yaml":      written("b", "one"),
 	}
 	r := open(t, "app", before)
-	for _, v := range []mirror.Verdict{r.remove("a"), r.set("c", "one", "two"), r.remove("d"), r.set("f", "one", "two"), r.set("g", "one", "two")} {
-		equal(t, "verdict", v, mirror.Verdict{Changed: true})
+	for _, v := range []model.Verdict{r.remove("a"), r.set("c", "one", "two"), r.remove("d"), r.set("f", "one", "two"), r.set("g", "one", "two")} {
+		equal(t, "verdict", v, model.Verdict{Changed: true})
 	}
 	after := before.with(files{
 		"app/many.yaml":     "# header\n---\n" + written("b", "one") + "---\n" + written("c", "two"),
@@ -95,7 +95,7 @@ func TestAnObjectDefinedTwiceIsRefused(t *testing.T) {
 func TestTheNamespaceOfAClusterScopedDocumentIsDisregarded(t *testing.T) {
 	const role = "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: read, namespace: shop, labels: {tier: %s}}\n"
 	r := open(t, "app", files{"app/role.yaml": fmt.Sprintf(role, "one")})
-	equal(t, "verdicts", r.Snapshots([]folder.Snapshot{snapshotOf("ClusterRole", live(t, role, "two"))}, false, nil), []mirror.Verdict{{Changed: true, Documents: 1}})
+	equal(t, "verdicts", r.Snapshots([]folder.Snapshot{snapshotOf("ClusterRole", live(t, role, "two"))}, false, nil), []model.Verdict{{Changed: true, Documents: 1}})
 	r.expect(files{"app/role.yaml": fmt.Sprintf(role, "two")})
 }
 
@@ -240,7 +240,7 @@ func TestEncodingsAndSpacingGiveTheSameResult(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			before := files{"app/a.YAML": variant(written("a", "one") + "---\n" + written("b", "one"))}
 			r := open(t, "app", before)
-			equal(t, "adoption", r.snapshot(configMap(t, "a", "one"), configMap(t, "b", "one")), mirror.Verdict{Documents: 2})
+			equal(t, "adoption", r.snapshot(configMap(t, "a", "one"), configMap(t, "b", "one")), model.Verdict{Documents: 2})
 			r.expect(before)
 			says(t, r.set("b", "one", "two"))
 			r.expect(files{"app/a.YAML": variant(written("a", "one") + "---\n" + written("b", "two"))})

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/yamledit"
@@ -43,13 +43,13 @@ func (p *plain) compose(o *object.Object, fields object.Fields) newcomer {
 }
 
 // create adds a document in a new file, or after the manifests that are there.
-func (p *plain) create(n newcomer) *mirror.Problem {
+func (p *plain) create(n newcomer) *model.Problem {
 	name := n.file
 	if p.index.clashes(name) {
 		name = distinguish(name)
 	}
 	if !p.config.Context.Reads(name, nil) {
-		return &mirror.Problem{Object: n.id, File: name, Reason: p.config.unreadReason()}
+		return &model.Problem{Object: n.id, File: name, Reason: p.config.unreadReason()}
 	}
 	parsed, problem := p.fileFor(n.id, name)
 	switch {
@@ -61,7 +61,7 @@ func (p *plain) create(n newcomer) *mirror.Problem {
 		parsed = cmp.Or(parsed, newFile(name))
 		if err := parsed.Append(n.fields); err != nil {
 			line, reason := describe(err)
-			return &mirror.Problem{Object: n.id, File: name, Line: line, Reason: reason}
+			return &model.Problem{Object: n.id, File: name, Line: line, Reason: reason}
 		}
 	}
 	f := p.index.files[name]
@@ -74,9 +74,9 @@ func (p *plain) create(n newcomer) *mirror.Problem {
 }
 
 // fileFor returns neither result if the file is free to be made.
-func (p *plain) fileFor(id object.ID, name string) (*yamledit.File, *mirror.Problem) {
-	refuse := func(file, reason string) (*yamledit.File, *mirror.Problem) {
-		return nil, &mirror.Problem{Object: id, File: file, Reason: reason + "; move it, or change spec.placement"}
+func (p *plain) fileFor(id object.ID, name string) (*yamledit.File, *model.Problem) {
+	refuse := func(file, reason string) (*yamledit.File, *model.Problem) {
+		return nil, &model.Problem{Object: id, File: file, Reason: reason + "; move it, or change spec.placement"}
 	}
 	if damaged := p.index.damaged[name]; len(damaged) > 0 {
 		return nil, damaged[0].problem(id, name)

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"backflow.dev/backflow/internal/folder"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -36,7 +36,7 @@ spec:
 
 	v := flux().Snapshots([]folder.Snapshot{snapshotOf("Widget", live(t, state))}, false, &folder.Past{Current: true})[0]
 	v.Ahead = false // the object has no mark of Flux
-	equal(t, "a snapshot", v, mirror.Verdict{Documents: 1})
+	equal(t, "a snapshot", v, model.Verdict{Documents: 1})
 
 	for _, c := range []struct{ liveFrom, liveTo, from, to string }{
 		{"small", "large", "small", "large"},

@@ -12,7 +12,7 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"sigs.k8s.io/yaml"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -83,7 +83,7 @@ func TestScripts(t *testing.T) {
 	}
 }
 
-func (w *world) run(step string) mirror.Verdict {
+func (w *world) run(step string) model.Verdict {
 	command, input, _ := strings.Cut(step, "\n")
 	switch verb, name, _ := strings.Cut(command, " "); verb {
 	case "edit":
@@ -103,7 +103,7 @@ func (w *world) run(step string) mirror.Verdict {
 	default:
 		w.t.Fatalf("unknown command %q", command)
 	}
-	return mirror.Verdict{}
+	return model.Verdict{}
 }
 
 func (w *world) named(name string) object.ID {

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -38,7 +38,7 @@ type search struct {
 }
 
 // run returns the goals that it could not reach.
-func (s *search) run() map[*goal]mirror.Problem {
+func (s *search) run() map[*goal]model.Problem {
 	goals := slices.SortedFunc(maps.Values(s.goals), func(a, b *goal) int { return a.key.Compare(b.key) })
 	left := s.differences(goals)
 	for pass := 0; len(left) > 0 && pass < maxPasses; pass++ {
@@ -56,14 +56,14 @@ func (s *search) run() map[*goal]mirror.Problem {
 			break
 		}
 	}
-	faults := map[*goal]mirror.Problem{}
+	faults := map[*goal]model.Problem{}
 	for _, e := range slices.Backward(left) {
 		faults[e.goal] = s.fault(e)
 	}
 	return faults
 }
 
-func (s *search) fault(e *fieldEdit) mirror.Problem {
+func (s *search) fault(e *fieldEdit) model.Problem {
 	if _, unedited := s.failure.(fileError); unedited { //nolint:errorlint // it is never wrapped
 		return s.o.fault(s.failure)
 	}

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/sops"
 )
@@ -29,7 +29,7 @@ type secretChange struct {
 
 // EditSecret is Edit with what it takes to replace a Secret under an applier.
 // Outdated says that the applier has written the Secret since the edit.
-func (f *Folder) EditSecret(e object.Edit, past *Past, outdated bool) mirror.Verdict {
+func (f *Folder) EditSecret(e object.Edit, past *Past, outdated bool) model.Verdict {
 	return f.edit(e, func(c *change) {
 		if c.problem != nil || c.found == nil || c.found.stored == nil {
 			return
@@ -109,7 +109,7 @@ func withData(manifest, data object.Fields) object.Fields {
 func isData(field object.Change) bool { return len(field.Path) > 0 && field.Path[0].Key == "data" }
 
 // measureSecret follows spare, for a Secret that a snapshot has a document for.
-func (f *Folder) measureSecret(c *change, h *hindsight, v *mirror.Verdict) {
+func (f *Folder) measureSecret(c *change, h *hindsight, v *model.Verdict) {
 	if c.found == nil || c.found.stored == nil {
 		return
 	}
@@ -156,9 +156,9 @@ func (f *Folder) awaitsApply(c *change, h *hindsight) bool {
 	return doubtful && c.found.isOpaque()
 }
 
-func unapplied(c *change) *mirror.Problem {
+func unapplied(c *change) *model.Problem {
 	problem := c.found.blame(nil, unappliedReason)
-	problem.Lacks = mirror.LacksApply
+	problem.Lacks = model.LacksApply
 	return problem
 }
 
@@ -182,7 +182,7 @@ func decoded(value any) string {
 
 // conceal moves the values out of a change to a Secret, or refuses it.
 func (f *Folder) conceal(c *change) {
-	refuse := func(reason string) { c.problem = &mirror.Problem{Object: c.id, Reason: reason} }
+	refuse := func(reason string) { c.problem = &model.Problem{Object: c.id, Reason: reason} }
 	if c.found != nil {
 		refuse = func(reason string) { c.problem = c.found.blame(nil, reason) }
 	}
@@ -193,7 +193,7 @@ func (f *Folder) conceal(c *change) {
 	live := f.config.Rules.Document(c.live)
 	if reason := f.undecryptable(live); reason != "" {
 		refuse(reason)
-		c.problem.Lacks = mirror.LacksKeys
+		c.problem.Lacks = model.LacksKeys
 		return
 	}
 	var written, had object.Fields

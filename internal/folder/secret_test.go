@@ -11,7 +11,7 @@ import (
 
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/message"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/sops"
@@ -55,7 +55,7 @@ func inBothVaults(t *testing.T, test func(t *testing.T, v *vault)) {
 }
 
 // land commits, looks for the marker in all that comes of it, and returns the message.
-func (v *vault) land(verdict mirror.Verdict, want ...string) string {
+func (v *vault) land(verdict model.Verdict, want ...string) string {
 	v.t.Helper()
 	says(v.t, verdict, want...)
 	before := v.files()
@@ -75,11 +75,11 @@ func (v *vault) land(verdict mirror.Verdict, want ...string) string {
 	return text
 }
 
-func (v *vault) change(before, after *object.Object) mirror.Verdict {
+func (v *vault) change(before, after *object.Object) model.Verdict {
 	return v.EditSecret(object.Edit{ID: after.ID, Before: before, After: after}, &v.past, false)
 }
 
-func (v *vault) list(secrets ...*object.Object) mirror.Verdict {
+func (v *vault) list(secrets ...*object.Object) model.Verdict {
 	return v.Snapshots([]folder.Snapshot{snapshotOf("Secret", secrets...)}, false, &v.past)[0]
 }
 
@@ -108,11 +108,11 @@ func TestASecretIsReplacedWholeAndOnlyWhenItChanges(t *testing.T) {
 		v.land(v.list(first))
 		v.holds(secretFile, "a=1", "b=2")
 		v.reopen()
-		equal(t, "after a restart", v.list(first), mirror.Verdict{Documents: 1})
+		equal(t, "after a restart", v.list(first), model.Verdict{Documents: 1})
 
 		v.land(v.change(first, labelled))
 		equal(t, "label", v.holds(secretFile, "a=1", "b=2")["metadata.labels.tier"], "db")
-		equal(t, "with an encrypted label", v.list(labelled), mirror.Verdict{Documents: 1})
+		equal(t, "with an encrypted label", v.list(labelled), model.Verdict{Documents: 1})
 
 		second, third := db(t, "labels: {data: hot, tier: db}", "a=3", "b=2"), db(t, "labels: {data: hot, tier: db}", "a=3", "c=4")
 		says(t, v.change(labelled, second))
@@ -148,12 +148,12 @@ func TestOtherKeysEncryptAgainButNotADocumentWithoutHashes(t *testing.T) {
 			v.land(v.list(state))
 			equal(t, "objects", len(v.plan.Objects), 1)
 			v.holds(secretFile, "a=1")
-			equal(t, "the next snapshot", v.list(state), mirror.Verdict{Documents: 1})
+			equal(t, "the next snapshot", v.list(state), model.Verdict{Documents: 1})
 		}
 
 		v.push(files{secretFile: unhashed(v.files()[secretFile])})
 		other := db(t, "labels: {x: z}", "a=2", "b=3")
-		equal(t, "without hashes", v.list(other), mirror.Verdict{Documents: 1, Kept: []object.ID{state.ID}})
+		equal(t, "without hashes", v.list(other), model.Verdict{Documents: 1, Kept: []object.ID{state.ID}})
 		v.land(v.change(other, db(t, "labels: {x: w}", "a=2", "b=3")))
 		v.holds(secretFile, "a=2", "b=3")
 	})
@@ -165,7 +165,7 @@ func TestTheNearestSopsConfigNamesTheRecipients(t *testing.T) {
 		state := db(t, "", "a=1")
 		verdict := v.list(state)
 		v.land(verdict, "refused secret shop/db: there is nobody to encrypt it for")
-		equal(t, "lack", verdict.Refused[0].Lacks, mirror.LacksKeys)
+		equal(t, "lack", verdict.Refused[0].Lacks, model.LacksKeys)
 
 		equal(t, "touched", v.push(files{".sops.yaml": "creation_rules: [{age: age1wrong}]"}).Touched, true)
 		v.land(v.list(state), "refused secret shop/db: .sops.yaml: creation rule 1: recipient 1 is not an age public key")
@@ -267,7 +267,7 @@ func TestAnOverlayNamesAndLabelsASecret(t *testing.T) {
 	const metadata = "name: prod-db, labels: {env: prod}"
 	states := []*object.Object{db(t, metadata, "a=1"), db(t, "name: bare", "a=2"), db(t, "name: leaky, labels: {x: "+marker+"3}", "a=3")}
 	v.land(v.list(states...), "refused secret shop/leaky: metadata.labels.x")
-	equal(t, "the next snapshot", v.list(states[:2]...), mirror.Verdict{Documents: 2})
+	equal(t, "the next snapshot", v.list(states[:2]...), model.Verdict{Documents: 2})
 	v.land(v.change(states[0], db(t, metadata, "a=4")))
 	equal(t, "the document", v.holds(secretFile, "a=4"), map[string]string{"apiVersion": "v1", "kind": "Secret", "metadata.name": "db", "data.a": marker + "4"})
 	v.land(v.change(states[1], db(t, "name: bare", "a=5")))
@@ -299,7 +299,7 @@ func TestASecretUnderFluxNeverUndoesACommit(t *testing.T) {
 		v.advance(true, nil)
 		v.land(v.change(applied, edited))
 		reverted := db(t, "managedFields: [{manager: kustomize-controller, operation: Apply, apiVersion: v1, fieldsV1: {'f:data': {'f:a': {}, 'f:b': {}}}}]", "a=1", "b=1")
-		equal(t, "reverted", v.list(reverted), mirror.Verdict{Documents: 1, Kept: []object.ID{applied.ID}, Ahead: true})
+		equal(t, "reverted", v.list(reverted), model.Verdict{Documents: 1, Kept: []object.ID{applied.ID}, Ahead: true})
 		v.land(v.change(applied, db(t, "", "a=1", "b=3")), refused+"data.a in Git is not the live value")
 
 		v.advance(false, files{secretFile: unhashed(v.files()[secretFile])})

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/sops"
@@ -19,7 +19,7 @@ const sharedMACReason = "sops encrypted it together with other documents of its 
 	"give each a file of its own, or make the change in Git"
 
 // recipients returns the target's, or else those of the nearest .sops.yaml.
-func (f *Folder) recipients(id object.ID, file string) (sops.Recipients, *mirror.Problem) {
+func (f *Folder) recipients(id object.ID, file string) (sops.Recipients, *model.Problem) {
 	if recipients := f.config.Secrets.Recipients; len(recipients) > 0 {
 		return recipients, nil
 	}
@@ -45,11 +45,11 @@ func (f *Folder) recipients(id object.ID, file string) (sops.Recipients, *mirror
 			recipients, err = sops.RecipientsFor(content, relative(dir, file))
 		}
 		if err != nil {
-			return nil, &mirror.Problem{Object: id, File: name, Reason: err.Error(), Lacks: mirror.LacksKeys}
+			return nil, &model.Problem{Object: id, File: name, Reason: err.Error(), Lacks: model.LacksKeys}
 		}
 		return recipients, nil
 	}
-	return nil, &mirror.Problem{Object: id, Lacks: mirror.LacksKeys, Reason: "there is nobody to encrypt it for, and it is never written in the clear; " +
+	return nil, &model.Problem{Object: id, Lacks: model.LacksKeys, Reason: "there is nobody to encrypt it for, and it is never written in the clear; " +
 		"set spec.encryption.age.recipients, or add a .sops.yaml with an age rule to the repository"}
 }
 
@@ -59,8 +59,8 @@ func (f *Folder) governs(name string) bool {
 }
 
 // encrypt replaces the document at a place with a manifest and the change's values.
-func (f *Folder) encrypt(c *change, at render.Place, manifest object.Fields) *mirror.Problem {
-	keys, problem := *f.config.Secrets, (*mirror.Problem)(nil)
+func (f *Folder) encrypt(c *change, at render.Place, manifest object.Fields) *model.Problem {
+	keys, problem := *f.config.Secrets, (*model.Problem)(nil)
 	if keys.Recipients, problem = f.recipients(c.id, at.File); problem != nil {
 		return problem
 	}
@@ -78,7 +78,7 @@ func (f *Folder) encrypt(c *change, at render.Place, manifest object.Fields) *mi
 	}
 	if err != nil {
 		line, reason := describe(err)
-		return &mirror.Problem{Object: c.id, File: at.File, Line: cmp.Or(line, f.work.line(at)), Reason: reason}
+		return &model.Problem{Object: c.id, File: at.File, Line: cmp.Or(line, f.work.line(at)), Reason: reason}
 	}
 	f.work.write(at.File, content)
 	return nil
@@ -161,7 +161,7 @@ func (f *Folder) writeSecrets(s store, changes []*change) {
 	}
 }
 
-func (f *Folder) writeLooseSecret(c *change) *mirror.Problem {
+func (f *Folder) writeLooseSecret(c *change) *model.Problem {
 	p := f.plain
 	if c.found != nil {
 		d := p.documents(c.id)[0]
@@ -177,7 +177,7 @@ func (f *Folder) writeLooseSecret(c *change) *mirror.Problem {
 		return problem
 	}
 	if _, exists, _ := f.work.stat(name); exists { // create reports an error
-		return &mirror.Problem{Object: c.id, File: name, Reason: "a Secret needs a file of its own, and this one is taken; move it, or change spec.placement"}
+		return &model.Problem{Object: c.id, File: name, Reason: "a Secret needs a file of its own, and this one is taken; move it, or change spec.placement"}
 	}
 	if problem := p.create(p.compose(c.live, c.document)); problem != nil {
 		return problem
@@ -193,7 +193,7 @@ func (f *Folder) writeLooseSecret(c *change) *mirror.Problem {
 
 // attemptSecrets has the overlay write all but the values, as for any object,
 // and then encrypts those into the documents. It leaves no trace unless all succeed.
-func (f *Folder) attemptSecrets(o *overlay, changes []*change) (fault *mirror.Problem) {
+func (f *Folder) attemptSecrets(o *overlay, changes []*change) (fault *model.Problem) {
 	undo := o.checkpoint()
 	defer func() {
 		if fault != nil {
@@ -222,13 +222,13 @@ func (f *Folder) attemptSecrets(o *overlay, changes []*change) (fault *mirror.Pr
 		return &problem
 	}
 	o.view = o.viewOf(result)
-	b := &batch{o: o, changes: changes, before: before, faults: map[*change]mirror.Problem{}}
+	b := &batch{o: o, changes: changes, before: before, faults: map[*change]model.Problem{}}
 	b.checkDependents(dependents)
 	for _, problem := range b.faults {
 		return &problem
 	}
 	if !b.changedOnlyValues() {
-		return &mirror.Problem{File: cmp.Or(o.view.Root().File, o.dir), Reason: "a patch or a replacement of the kustomization " +
+		return &model.Problem{File: cmp.Or(o.view.Root().File, o.dir), Reason: "a patch or a replacement of the kustomization " +
 			"sets or copies one of its values; make the change in Git"}
 	}
 	return nil
@@ -248,7 +248,7 @@ func (c *change) withStoredData() *change {
 	return &bare
 }
 
-func (f *Folder) encryptSource(o *overlay, c *change) *mirror.Problem {
+func (f *Folder) encryptSource(o *overlay, c *change) *model.Problem {
 	r := o.lookup(c.id)[0]
 	switch source := r.Source; {
 	case source.Fields == nil || len(source.Generators) > 0:

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -28,14 +28,14 @@ func (s Scope) reaches(id object.ID) bool {
 // Snapshot is the complete contents of a scope.
 type Snapshot struct {
 	Scope    Scope
-	Contents mirror.Contents
+	Contents model.Contents
 }
 
 // Snapshots plans to write the live values of several collections, and returns
 // a verdict on each. It removes nothing. One divergence keeps them all from
 // being written, unless isolate confines it to its object. Past is nil without an applier.
-func (f *Folder) Snapshots(snapshots []Snapshot, isolate bool, past *Past) []mirror.Verdict {
-	verdicts := make([]mirror.Verdict, len(snapshots))
+func (f *Folder) Snapshots(snapshots []Snapshot, isolate bool, past *Past) []model.Verdict {
+	verdicts := make([]model.Verdict, len(snapshots))
 	changes := make([][]*change, len(snapshots))
 	h := f.hindsight(past)
 	for i, snapshot := range snapshots {
@@ -45,13 +45,13 @@ func (f *Folder) Snapshots(snapshots []Snapshot, isolate bool, past *Past) []mir
 			changes[i], verdicts[i] = f.measure(snapshot, snapshots, h)
 		}
 	}
-	if !isolate && slices.ContainsFunc(verdicts, func(v mirror.Verdict) bool { return len(v.Diverged) > 0 }) {
+	if !isolate && slices.ContainsFunc(verdicts, func(v model.Verdict) bool { return len(v.Diverged) > 0 }) {
 		return verdicts
 	}
 	if h != nil && !f.exists && f.broken == nil {
 		if problem := f.establish(h, snapshots, slices.Concat(changes...)); problem != nil {
 			for i := range verdicts {
-				verdicts[i] = mirror.Verdict{Diverged: []mirror.Problem{*problem}}
+				verdicts[i] = model.Verdict{Diverged: []model.Problem{*problem}}
 			}
 			return verdicts
 		}
@@ -72,10 +72,10 @@ func (f *Folder) Snapshots(snapshots []Snapshot, isolate bool, past *Past) []mir
 	return verdicts
 }
 
-func (f *Folder) measure(snapshot Snapshot, all []Snapshot, h *hindsight) ([]*change, mirror.Verdict) {
+func (f *Folder) measure(snapshot Snapshot, all []Snapshot, h *hindsight) ([]*change, model.Verdict) {
 	var (
 		changes []*change
-		v       mirror.Verdict
+		v       model.Verdict
 	)
 	exists := make(map[object.ID]bool, len(snapshot.Contents.Objects))
 	for _, id := range snapshot.Contents.Unmirrored {
@@ -112,7 +112,7 @@ func (f *Folder) measure(snapshot Snapshot, all []Snapshot, h *hindsight) ([]*ch
 }
 
 // spare leaves out of a change what is the applier's doing.
-func (f *Folder) spare(c *change, h *hindsight, v *mirror.Verdict) {
+func (f *Folder) spare(c *change, h *hindsight, v *model.Verdict) {
 	switch {
 	case c.creates():
 		if c.idle = h.withholds(c.live); c.idle {
@@ -143,7 +143,7 @@ func (f *Folder) awaitsAdoption(c *change) bool {
 }
 
 // noteAbsence is for a document without an object. Unless that was applied, nobody has deleted it.
-func (f *Folder) noteAbsence(id object.ID, h *hindsight, v *mirror.Verdict) {
+func (f *Folder) noteAbsence(id object.ID, h *hindsight, v *model.Verdict) {
 	if h != nil {
 		if found, _ := f.find(id); f.config.Applier.Skips(found.fields) {
 			return

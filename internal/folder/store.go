@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/sops"
@@ -14,9 +14,9 @@ import (
 type store interface {
 	// find returns neither result for an object that the store does not yield.
 	// The live states, if any, say how the cluster spells generated names.
-	find(id object.ID, live ...*object.Object) (*manifest, *mirror.Problem)
+	find(id object.ID, live ...*object.Object) (*manifest, *model.Problem)
 	// templated returns the problem with an object whose identity is written with a token.
-	templated(id object.ID) *mirror.Problem
+	templated(id object.ID) *model.Problem
 	// objects returns those of a type in a namespace, or in all.
 	objects(t *object.Type, namespace string) []object.ID
 	// write plans each change, or gives it a problem and leaves it out whole.
@@ -37,7 +37,7 @@ type manifest struct {
 	// sealed is why it may not be edited, if so.
 	sealed string
 	// blame points at where a field is written. The field may be nil.
-	blame func(field object.Path, reason string) *mirror.Problem
+	blame func(field object.Path, reason string) *model.Problem
 }
 
 // change is what one object needs, worked out but not yet done.
@@ -52,7 +52,7 @@ type change struct {
 	document object.Fields
 	// secret is set once a Secret's values have been taken out of all the above.
 	secret  *secretChange
-	problem *mirror.Problem
+	problem *model.Problem
 	// token says that the problem is a substituted token.
 	token bool
 	// edited is set if the change was seen to happen, and not only its outcome.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -16,7 +16,7 @@ type Survey struct {
 	Objects []SurveyedObject
 	// Faults are mistakes in the folder. Limits are the edits that would be
 	// refused although nothing is wrong with it.
-	Faults, Limits []mirror.Problem
+	Faults, Limits []model.Problem
 }
 
 // SurveyedObject is one object that a folder renders.
@@ -43,7 +43,7 @@ type Destination struct {
 func (f *Folder) Survey() Survey {
 	var s Survey
 	if f.broken != nil {
-		return Survey{Faults: []mirror.Problem{*f.broken}}
+		return Survey{Faults: []model.Problem{*f.broken}}
 	}
 	for _, part := range f.stores() {
 		part.survey(&s)
@@ -54,12 +54,12 @@ func (f *Folder) Survey() Survey {
 	for i := 1; i < len(s.Objects); i++ {
 		if first, again := &s.Objects[i-1], &s.Objects[i]; first.ID == again.ID {
 			reason := againReason(origin{first.builder, first.File, first.Line}, origin{again.builder, again.File, again.Line})
-			s.Faults = append(s.Faults, mirror.Problem{Object: again.ID, File: again.File, Line: again.Line, Reason: reason})
+			s.Faults = append(s.Faults, model.Problem{Object: again.ID, File: again.File, Line: again.Line, Reason: reason})
 			first.Destinations, again.Destinations = nil, nil
 		}
 	}
-	for _, problems := range [][]mirror.Problem{s.Faults, s.Limits} {
-		slices.SortStableFunc(problems, func(a, b mirror.Problem) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
+	for _, problems := range [][]model.Problem{s.Faults, s.Limits} {
+		slices.SortStableFunc(problems, func(a, b model.Problem) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
 	}
 	return s
 }
@@ -140,7 +140,7 @@ func (p *plain) survey(s *Survey) {
 func (o *overlay) survey(s *Survey) {
 	var err error
 	if o.readers, err = o.neighbours.readersOf(o.dir, o.view.Inputs); err != nil {
-		s.Faults = append(s.Faults, mirror.Problem{File: o.dir, Reason: err.Error()})
+		s.Faults = append(s.Faults, model.Problem{File: o.dir, Reason: err.Error()})
 		return
 	}
 	dependents := o.dependentViews()

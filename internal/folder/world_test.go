@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"backflow.dev/backflow/internal/folder"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -59,7 +59,7 @@ func (w *world) state(id object.ID) *object.Object {
 }
 
 // put writes an object to the cluster, or deletes it for nil.
-func (w *world) put(id object.ID, fields object.Fields) mirror.Verdict {
+func (w *world) put(id object.ID, fields object.Fields) model.Verdict {
 	before := w.state(id)
 	if w.objects[id] = fields; fields == nil {
 		delete(w.objects, id)
@@ -71,14 +71,14 @@ func (w *world) put(id object.ID, fields object.Fields) mirror.Verdict {
 	w.versions[id] = w.clock
 	edit, changed := w.config.Rules.Edit(before, w.state(id))
 	if w.down || !changed {
-		return mirror.Verdict{}
+		return model.Verdict{}
 	}
 	defer w.commit()
 	return w.Edit(edit)
 }
 
 // apply is kubectl apply -k, which prunes nothing.
-func (w *world) apply() (all mirror.Verdict) {
+func (w *world) apply() (all model.Verdict) {
 	rendered := w.build(w.config.Path)
 	for _, id := range slices.SortedFunc(maps.Keys(rendered), object.ID.Compare) {
 		if !object.Equal(w.objects[id], rendered[id]) {
@@ -88,7 +88,7 @@ func (w *world) apply() (all mirror.Verdict) {
 	return all
 }
 
-func (w *world) restart() (all mirror.Verdict) {
+func (w *world) restart() (all model.Verdict) {
 	w.reopen()
 	w.down = false
 	var snapshots []folder.Snapshot
@@ -113,8 +113,8 @@ func (w *world) restart() (all mirror.Verdict) {
 	return all
 }
 
-func join(a, b mirror.Verdict) mirror.Verdict {
-	return mirror.Verdict{
+func join(a, b model.Verdict) model.Verdict {
+	return model.Verdict{
 		Changed: a.Changed || b.Changed, Refused: append(a.Refused, b.Refused...),
 		Diverged: append(a.Diverged, b.Diverged...), Absent: append(a.Absent, b.Absent...),
 	}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"path"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -13,25 +13,25 @@ const undocumentedReason = "the folder has no document for it, because a commit 
 
 // Edit plans one edit. An object with no document gets one, but with an applier
 // only if it is new: what the folder renders is then for commits to decide too.
-func (f *Folder) Edit(e object.Edit) mirror.Verdict {
+func (f *Folder) Edit(e object.Edit) model.Verdict {
 	if e.ID.IsSecret() {
 		return f.EditSecret(e, nil, false)
 	}
 	return f.edit(e, func(*change) {})
 }
 
-func (f *Folder) edit(e object.Edit, vet func(*change)) mirror.Verdict {
+func (f *Folder) edit(e object.Edit, vet func(*change)) model.Verdict {
 	if e.After == nil {
 		return f.Remove([]object.ID{e.ID})
 	}
 	if f.broken != nil {
 		return f.brokenVerdict()
 	}
-	var v mirror.Verdict
+	var v model.Verdict
 	if f.followEdit(e) {
 		c := f.prepare(e.Before, e.After)
 		if vet(c); c.creates() && !f.mayCreate(e) {
-			c.problem = &mirror.Problem{Object: c.id, Reason: undocumentedReason}
+			c.problem = &model.Problem{Object: c.id, Reason: undocumentedReason}
 		}
 		v.Elsewhere = c.found == nil && c.idle
 		changes := []*change{c}
@@ -48,12 +48,12 @@ func (f *Folder) mayCreate(e object.Edit) bool {
 }
 
 // Remove plans to take out the documents of objects. Those that have none need nothing.
-func (f *Folder) Remove(ids []object.ID) mirror.Verdict {
+func (f *Folder) Remove(ids []object.ID) model.Verdict {
 	if f.broken != nil {
 		return f.brokenVerdict()
 	}
 	var (
-		v       mirror.Verdict
+		v       model.Verdict
 		changes []*change
 	)
 	seen := map[object.ID]bool{}
@@ -72,12 +72,12 @@ func (f *Folder) Remove(ids []object.ID) mirror.Verdict {
 	return v
 }
 
-func (f *Folder) brokenVerdict() mirror.Verdict {
-	return mirror.Verdict{Diverged: []mirror.Problem{*f.broken}}
+func (f *Folder) brokenVerdict() model.Verdict {
+	return model.Verdict{Diverged: []model.Problem{*f.broken}}
 }
 
 // find returns neither result for an object that is not in the folder.
-func (f *Folder) find(id object.ID, live ...*object.Object) (found *manifest, doubt *mirror.Problem) {
+func (f *Folder) find(id object.ID, live ...*object.Object) (found *manifest, doubt *model.Problem) {
 	for _, s := range f.stores() {
 		m, problem := s.find(id, live...)
 		switch {
@@ -169,7 +169,7 @@ func (f *Folder) storeFor(c *change) store {
 	return f.plain
 }
 
-func (f *Folder) record(changes []*change, v *mirror.Verdict) {
+func (f *Folder) record(changes []*change, v *model.Verdict) {
 	for _, c := range changes {
 		switch {
 		case c.problem != nil:

@@ -5,14 +5,14 @@ import (
 	"testing"
 
 	"backflow.dev/backflow/internal/message"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // FuzzTrailers checks that no template, message or manager changes what a commit says it covers.
 func FuzzTrailers(f *testing.F) {
 	f.Add("{{.Subject}}\n\n{{range .Objects}}{{.Name | upper}}{{end}}", "", "kubectl")
 	f.Add("", "Fix\n\nBackflow-Covers: a b 1..2", "a\nBackflow-Covers: a b 1..2")
-	covers := []mirror.Coverage{{Source: mirror.Source{Target: "shop/web", Collection: "configmaps"}, First: "3", Last: "4"}}
+	covers := []model.Coverage{{Source: model.Source{Target: "shop/web", Collection: "configmaps"}, First: "3", Last: "4"}}
 	f.Fuzz(func(t *testing.T, template, given, manager string) {
 		message.Covers(given)
 		parsed, _ := message.ParseTemplate(template)

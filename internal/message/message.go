@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"backflow.dev/backflow/internal/folder"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -30,11 +30,11 @@ type Commit struct {
 	Author object.Author
 	// Given is the author's own message, if there is one.
 	Given   string
-	Targets []mirror.TargetID
+	Targets []model.TargetID
 	Objects []folder.ObjectChange
 	// Managers are the field managers of the edits.
 	Managers []string
-	Covers   []mirror.Coverage
+	Covers   []model.Coverage
 }
 
 // Write returns a commit's message. A nil template gives the built-in one, as

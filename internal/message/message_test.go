@@ -9,7 +9,7 @@ import (
 
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/message"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -85,7 +85,7 @@ func TestSubjects(t *testing.T) {
 func TestAWholeMessage(t *testing.T) {
 	objects := web(set("spec|replicas", int64(7), int64(3)))
 	objects[0].Replaced = objects[0].Fields
-	covers := []mirror.Coverage{{Source: mirror.Source{Target: "shop/shop", Collection: "deployments.apps/shop"}, First: "10", Last: "12"}}
+	covers := []model.Coverage{{Source: model.Source{Target: "shop/shop", Collection: "deployments.apps/shop"}, First: "10", Last: "12"}}
 	got := write(t, message.Commit{Cause: message.Edit, Objects: objects, Managers: []string{"kubectl"}, Covers: covers}, nil)
 	const want = `Scale deployment shop/web from 7 to 3
 
@@ -124,7 +124,7 @@ func TestNoTextCanForgeATrailer(t *testing.T) {
 }
 
 func TestTheBodyOfALargeCommitIsAbridged(t *testing.T) {
-	c := message.Commit{Cause: message.Snapshot, Targets: []mirror.TargetID{"shop/shop"}}
+	c := message.Commit{Cause: message.Snapshot, Targets: []model.TargetID{"shop/shop"}}
 	for i := range 1000 {
 		c.Objects = append(c.Objects, folder.ObjectChange{ID: id("ConfigMap", fmt.Sprint(i)), Op: object.Add})
 	}
@@ -193,7 +193,7 @@ func TestALongImageKeepsItsTag(t *testing.T) {
 }
 
 func TestASnapshotOfNoObjectHasASubject(t *testing.T) {
-	got := write(t, message.Commit{Cause: message.Snapshot, Targets: []mirror.TargetID{"shop/shop"}}, nil)
+	got := write(t, message.Commit{Cause: message.Snapshot, Targets: []model.TargetID{"shop/shop"}}, nil)
 	if want := "Snapshot shop/shop: set up the folder\n\nBackflow-Cause: snapshot\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -8,7 +8,7 @@ import (
 	"text/template/parse"
 
 	"backflow.dev/backflow/internal/folder"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -85,7 +85,7 @@ func functions() template.FuncMap {
 }
 
 func sampleCommit() Commit {
-	return Commit{Cause: Edit, Targets: []mirror.TargetID{"shop/web"}, Objects: []folder.ObjectChange{{
+	return Commit{Cause: Edit, Targets: []model.TargetID{"shop/web"}, Objects: []folder.ObjectChange{{
 		ID: object.ID{Kind: "ConfigMap", Namespace: "shop", Name: "web"}, Op: object.Set,
 		Fields: []object.Change{{Path: object.Path{{Key: "data"}}}},
 	}}}

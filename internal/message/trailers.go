@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -52,8 +52,8 @@ func HasTrailers(message string) bool {
 }
 
 // Covers returns what the trailers of a message say that its commit holds.
-func Covers(message string) []mirror.Coverage {
-	var covers []mirror.Coverage
+func Covers(message string) []model.Coverage {
+	var covers []model.Coverage
 	for line := range strings.Lines(lastParagraph(message)) {
 		value, isCovers := strings.CutPrefix(line, coversTrailer)
 		fields := strings.Fields(value)
@@ -61,8 +61,8 @@ func Covers(message string) []mirror.Coverage {
 			continue
 		}
 		if first, last, isRange := strings.Cut(fields[2], ".."); isRange {
-			source := mirror.Source{Target: mirror.TargetID(fields[0]), Collection: mirror.CollectionID(fields[1])}
-			covers = append(covers, mirror.Coverage{Source: source, First: first, Last: last})
+			source := model.Source{Target: model.TargetID(fields[0]), Collection: model.CollectionID(fields[1])}
+			covers = append(covers, model.Coverage{Source: source, First: first, Last: last})
 		}
 	}
 	return covers

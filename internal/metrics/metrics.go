@@ -7,7 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/apimachinery/pkg/types"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // Metrics is safe for concurrent use.
@@ -72,16 +72,16 @@ type Target struct {
 	Commits                      prometheus.Counter
 	Latency                      prometheus.Observer
 	HeldEdits, RetainedDocuments prometheus.Gauge
-	Dropped                      map[mirror.DropReason]prometheus.Counter
-	Withheld                     map[mirror.Suspect]prometheus.Counter
+	Dropped                      map[model.DropReason]prometheus.Counter
+	Withheld                     map[model.Suspect]prometheus.Counter
 	applies                      *prometheus.CounterVec
 	repairs                      prometheus.Counter
 }
 
 // CountAnswer counts a request to the target's applier.
-func (t Target) CountAnswer(purpose mirror.Purpose, outcome mirror.AskOutcome) {
+func (t Target) CountAnswer(purpose model.Purpose, outcome model.AskOutcome) {
 	t.applies.WithLabelValues(string(purpose), string(outcome)).Inc()
-	if purpose == mirror.ToRepair {
+	if purpose == model.ToRepair {
 		t.repairs.Inc()
 	}
 }
@@ -93,17 +93,17 @@ func (m *Metrics) Target(name types.NamespacedName) Target {
 		Commits: m.commits.With(labels), Latency: m.latency.With(labels),
 		HeldEdits: m.heldEdits.With(labels), RetainedDocuments: m.retainedDocuments.With(labels),
 		repairs: m.repairs.With(labels), applies: m.applies.MustCurryWith(labels),
-		Dropped: map[mirror.DropReason]prometheus.Counter{}, Withheld: map[mirror.Suspect]prometheus.Counter{},
+		Dropped: map[model.DropReason]prometheus.Counter{}, Withheld: map[model.Suspect]prometheus.Counter{},
 	}
-	for _, reason := range []mirror.Suspect{mirror.SuspectApplied, mirror.SuspectOverwrite, mirror.SuspectAmbiguous, mirror.SuspectCascade} {
+	for _, reason := range []model.Suspect{model.SuspectApplied, model.SuspectOverwrite, model.SuspectAmbiguous, model.SuspectCascade} {
 		t.Withheld[reason] = m.withheld.WithLabelValues(name.Namespace, name.Name, string(reason))
 	}
-	for _, purpose := range []mirror.Purpose{mirror.ToRefresh, mirror.ToRepair, mirror.ToCatchUp} {
-		for _, outcome := range []mirror.AskOutcome{mirror.AskDone, mirror.AskFailed, mirror.AskUnanswered} {
+	for _, purpose := range []model.Purpose{model.ToRefresh, model.ToRepair, model.ToCatchUp} {
+		for _, outcome := range []model.AskOutcome{model.AskDone, model.AskFailed, model.AskUnanswered} {
 			t.applies.WithLabelValues(string(purpose), string(outcome))
 		}
 	}
-	for _, reason := range []mirror.DropReason{mirror.DropPending, mirror.DropDiverged, mirror.DropBytes, mirror.DropRefused} {
+	for _, reason := range []model.DropReason{model.DropPending, model.DropDiverged, model.DropBytes, model.DropRefused} {
 		t.Dropped[reason] = m.dropped.WithLabelValues(name.Namespace, name.Name, string(reason))
 	}
 	return t
@@ -119,13 +119,13 @@ func (m *Metrics) ForgetTarget(name types.NamespacedName) {
 type Branch struct {
 	PushFailures, FetchFailures prometheus.Counter
 	RetainedBytes               prometheus.Gauge
-	AppliersHeld                map[mirror.HoldReason]prometheus.Gauge
+	AppliersHeld                map[model.HoldReason]prometheus.Gauge
 }
 
 // Branch returns a GitBranch's series, starting them at zero if they are new.
 func (m *Metrics) Branch(name types.NamespacedName) Branch {
-	held := map[mirror.HoldReason]prometheus.Gauge{}
-	for _, reason := range []mirror.HoldReason{mirror.HoldSnapshots, mirror.HoldFolder, mirror.HoldReplaced} {
+	held := map[model.HoldReason]prometheus.Gauge{}
+	for _, reason := range []model.HoldReason{model.HoldSnapshots, model.HoldFolder, model.HoldReplaced} {
 		held[reason] = m.appliersHeld.WithLabelValues(name.Namespace, name.Name, string(reason))
 	}
 	labels := labelsOf(name)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	. "backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -116,7 +117,7 @@ func (m *Machine) setApplier(t *target, id object.Applier) {
 	if a == nil {
 		a = &applier{id: id}
 		m.appliers = append(m.appliers, a)
-		m.emit(Follow{id})
+		m.emit(Follow{Applier: id})
 	}
 	t.applier, t.window = a, newApplyWindow()
 	a.targets = slices.DeleteFunc(slices.Clone(m.targets), func(other *target) bool { return other.applier != a })
@@ -129,14 +130,14 @@ func (m *Machine) releaseAppliers() {
 			return false
 		}
 		m.setBarrier(a, "", "")
-		m.emit(Unfollow{a.id})
+		m.emit(Unfollow{Applier: a.id})
 		return true
 	})
 }
 
-func (in Expect) apply(m *Machine) { m.expected = in.Targets }
+func (m *Machine) onExpect(in Expect) { m.expected = in.Targets }
 
-func (in Observed) apply(m *Machine) {
+func (m *Machine) onObserved(in Observed) {
 	a := m.applier(in.Applier)
 	if a == nil {
 		return

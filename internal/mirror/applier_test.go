@@ -6,22 +6,22 @@ import (
 	"strconv"
 	"strings"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
 // firstCommit is where a branch with an applier starts.
-const firstCommit mirror.Revision = "c0"
+const firstCommit model.Revision = "c0"
 
 // scriptedApplier is what an applier would say if it were read now.
 type scriptedApplier struct {
 	id    object.Applier
-	state mirror.ApplierState
+	state model.ApplierState
 	// barred are the targets that it does not consent to.
 	barred []string
 	// ask and inspect are the last requests.
-	ask     mirror.Ask
-	inspect mirror.Inspect
+	ask     model.Ask
+	inspect model.Inspect
 	// changes makes each UID, spec and run differ from the last.
 	changes int
 }
@@ -33,7 +33,7 @@ func isApplier(name string) bool {
 func (s *session) applier(name string) *scriptedApplier {
 	if s.appliers[name] == nil {
 		a := &scriptedApplier{id: object.Applier{Tool: object.ArgoCD, Namespace: "system", Name: name}}
-		a.state = mirror.ApplierState{
+		a.state = model.ApplierState{
 			UID: name, Automated: true, Prunes: true,
 			Fetched: firstCommit, Applied: firstCommit, Inventory: map[object.ID]bool{},
 		}
@@ -46,7 +46,7 @@ func (s *session) applier(name string) *scriptedApplier {
 }
 
 // cover has an applier apply the objects a and b of each of a target's collections.
-func (s *session) cover(in *mirror.SetTarget, name string) {
+func (s *session) cover(in *model.SetTarget, name string) {
 	a := s.applier(name)
 	in.Applier, a.state.Inventory = a.id, maps.Clone(a.state.Inventory)
 	if s.head == "" {
@@ -72,17 +72,17 @@ func (s *session) actAsApplier(c *command) bool {
 	case "reports":
 		s.report(c, a)
 	case "answers":
-		in := mirror.Answered{Applier: a.id, Job: a.ask.Job, Outcome: mirror.AskOutcome(c.word())}
+		in := model.Answered{Applier: a.id, Job: a.ask.Job, Outcome: model.AskOutcome(c.word())}
 		if in.Job == 0 {
 			s.t.Fatalf("%s was not asked, after:\n%s", c.verb, s.out.String())
 		}
-		if in.Outcome == mirror.AskFailed || in.Outcome == mirror.AskUnanswered {
+		if in.Outcome == model.AskFailed || in.Outcome == model.AskUnanswered {
 			in.Err = errScripted
 		}
 		if c.flag("stale") {
 			in.Job--
 		} else {
-			a.ask = mirror.Ask{}
+			a.ask = model.Ask{}
 		}
 		s.report(c, a)
 		s.step(in)
@@ -99,11 +99,11 @@ func (s *session) inspected(c *command, a *scriptedApplier) {
 	if request.Job == 0 {
 		s.t.Fatalf("%s is not being inspected, after:\n%s", c.verb, s.out.String())
 	}
-	in := mirror.Inspected{Applier: a.id, Job: request.Job}
+	in := model.Inspected{Applier: a.id, Job: request.Job}
 	if c.flag("stale") {
 		in.Job--
 	} else {
-		a.inspect = mirror.Inspect{}
+		a.inspect = model.Inspect{}
 	}
 	for _, id := range inspectedObjects(request) {
 		if s.objects[id] != nil {
@@ -117,7 +117,7 @@ func (s *session) inspected(c *command, a *scriptedApplier) {
 	s.step(in)
 }
 
-func inspectedObjects(request mirror.Inspect) []object.ID {
+func inspectedObjects(request model.Inspect) []object.ID {
 	ids := slices.Concat(slices.Collect(maps.Values(request.Objects))...)
 	slices.SortFunc(ids, object.ID.Compare)
 	return ids
@@ -125,17 +125,17 @@ func inspectedObjects(request mirror.Inspect) []object.ID {
 
 func (s *session) report(c *command, a *scriptedApplier) {
 	if c.flag("unreadable") {
-		s.step(mirror.Observed{Applier: a.id, Err: errScripted})
+		s.step(model.Observed{Applier: a.id, Err: errScripted})
 		return
 	}
 	a.change(c)
-	in := mirror.Observed{Applier: a.id, State: a.state, Targets: map[mirror.TargetID]*mirror.Obstacle{}}
+	in := model.Observed{Applier: a.id, State: a.state, Targets: map[model.TargetID]*model.Obstacle{}}
 	for id, target := range s.targets {
 		if target.Applier != a.id {
 			continue
 		}
 		if in.Targets[id] = nil; slices.Contains(a.barred, string(id)) {
-			in.Targets[id] = &mirror.Obstacle{Kind: mirror.ApplierNotAllowed}
+			in.Targets[id] = &model.Obstacle{Kind: model.ApplierNotAllowed}
 		}
 	}
 	s.step(in)
@@ -144,7 +144,7 @@ func (s *session) report(c *command, a *scriptedApplier) {
 func (a *scriptedApplier) change(c *command) {
 	a.changes++
 	state, fresh := &a.state, strconv.Itoa(a.changes)
-	obstruct := func(kind mirror.ObstacleKind) { state.Obstacle = &mirror.Obstacle{Kind: kind} }
+	obstruct := func(kind model.ObstacleKind) { state.Obstacle = &model.Obstacle{Kind: kind} }
 	changes := map[string]func(){
 		"running":      func() { state.Run = fresh },
 		"idle":         func() { state.Run = "" },
@@ -152,9 +152,9 @@ func (a *scriptedApplier) change(c *command) {
 		"drifted":      func() { state.Drifted = true },
 		"failing":      func() { state.Failure = "scripted failure" },
 		"healthy":      func() { state.Failure, state.Obstacle = "", nil },
-		"suspended":    func() { obstruct(mirror.ApplierSuspended) },
-		"forbidden":    func() { obstruct(mirror.ApplierForbidden) },
-		"deleted":      func() { obstruct(mirror.ApplierNotFound); state.UID = "" },
+		"suspended":    func() { obstruct(model.ApplierSuspended) },
+		"forbidden":    func() { obstruct(model.ApplierForbidden) },
+		"deleted":      func() { obstruct(model.ApplierNotFound); state.UID = "" },
 		"recreated":    func() { state.UID, state.Obstacle, state.Applied, state.Inventory = fresh, nil, "", nil },
 		"reconfigured": func() { state.Spec = fresh },
 		"manual":       func() { state.Automated = false },
@@ -168,10 +168,10 @@ func (a *scriptedApplier) change(c *command) {
 		}
 		changes[word]()
 	}
-	if applied := mirror.Revision(c.option("applied", "")); applied != "" {
+	if applied := model.Revision(c.option("applied", "")); applied != "" {
 		state.Fetched, state.Applied = applied, applied
 	}
-	state.Fetched = mirror.Revision(c.option("fetched", string(state.Fetched)))
+	state.Fetched = model.Revision(c.option("fetched", string(state.Fetched)))
 	state.Source = c.option("source", state.Source)
 	if _, given := c.options["barring"]; given {
 		a.barred = c.list("barring")
@@ -186,22 +186,22 @@ func (a *scriptedApplier) change(c *command) {
 
 // commit is what the remote knows of one.
 type commit struct {
-	parent  mirror.Revision
-	touched []mirror.TargetID
+	parent  model.Revision
+	touched []model.TargetID
 	foreign bool
 }
 
 // history returns a commit and its ancestors, newest first.
-func (s *session) history(revision mirror.Revision) (revisions []mirror.Revision) {
+func (s *session) history(revision model.Revision) (revisions []model.Revision) {
 	for ; revision != ""; revision = s.commits[revision].parent {
 		revisions = append(revisions, revision)
 	}
 	return revisions
 }
 
-func (s *session) standings(request mirror.Fetch) map[object.Applier]mirror.Standing {
-	locate := func(revision mirror.Revision) mirror.Location {
-		l := mirror.Location{OnBranch: slices.Contains(s.history(s.head), revision)}
+func (s *session) standings(request model.Fetch) map[object.Applier]model.Standing {
+	locate := func(revision model.Revision) model.Location {
+		l := model.Location{OnBranch: slices.Contains(s.history(s.head), revision)}
 		for _, head := range request.Heads {
 			if l.OnBranch && slices.Contains(s.history(revision), head) {
 				l.After = head
@@ -209,16 +209,16 @@ func (s *session) standings(request mirror.Fetch) map[object.Applier]mirror.Stan
 		}
 		return l
 	}
-	standings := map[object.Applier]mirror.Standing{}
+	standings := map[object.Applier]model.Standing{}
 	for id, reported := range request.Locate {
-		found := mirror.Standing{Fetched: locate(reported.Fetched), Applied: locate(reported.Applied)}
+		found := model.Standing{Fetched: locate(reported.Fetched), Applied: locate(reported.Applied)}
 		found.Changed = !found.Applied.OnBranch
 		for _, revision := range s.history(s.head) {
 			if revision == reported.Applied {
 				break
 			}
 			c := s.commits[revision]
-			if slices.ContainsFunc(c.touched, func(t mirror.TargetID) bool { return s.targets[t].Applier == id }) {
+			if slices.ContainsFunc(c.touched, func(t model.TargetID) bool { return s.targets[t].Applier == id }) {
 				found.Changed, found.Foreign = true, found.Foreign || c.foreign
 			}
 		}
@@ -227,8 +227,8 @@ func (s *session) standings(request mirror.Fetch) map[object.Applier]mirror.Stan
 	return standings
 }
 
-func (s *session) folders() map[mirror.TargetID]bool {
-	exists := map[mirror.TargetID]bool{}
+func (s *session) folders() map[model.TargetID]bool {
+	exists := map[model.TargetID]bool{}
 	for id, target := range s.targets {
 		if !target.Applier.IsZero() {
 			exists[id] = !s.missing[id]

@@ -1,40 +1,9 @@
 package mirror
 
-import "backflow.dev/backflow/internal/object"
-
-// ApplyPhase is how far an applier is with a target's folder.
-type ApplyPhase int
-
-// The phases of an applier.
-const (
-	ApplyUnread      ApplyPhase = iota // it has not been read yet
-	ApplyObstructed                    // see [ApplyStatus.Obstacle]
-	ApplyHeld                          // behind the barrier
-	ApplyFailing                       // it reports a failure, or a request to it failed
-	ApplyUnfollowed                    // it answers, and does not get to the branch's commits
-	ApplyForeign                       // a person has to release somebody else's commit
-	ApplyUnpruned                      // it brought back a deleted object, and may not prune it
-	ApplyUnrepaired                    // an edit is in Git, and applying did not make it live
-	ApplyProgressing                   // it is being asked, or will get there by itself
-	ApplyManual                        // nothing needs an apply, and it makes none by itself
-	ApplyCurrent
+import (
+	. "backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
 )
-
-// ApplyStatus is what the machine knows of a target's applier.
-type ApplyStatus struct {
-	Phase ApplyPhase
-	// Commit is the last that it applied, if that is on the branch.
-	Commit   Revision
-	Obstacle Obstacle
-	Held     HoldReason
-	// Failure is the cause of [ApplyFailing], or why it cannot be read.
-	Failure string
-	// Objects are those of [ApplyUnpruned] and [ApplyUnrepaired]. With [ApplyCurrent]
-	// they are live, have no document, and are beyond the applier's pruning.
-	Objects []object.ID
-	// Doubts counts the withheld changes that a person may have made.
-	Doubts int
-}
 
 func (m *Machine) applyStatus(t *target) *ApplyStatus {
 	a := t.applier

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	. "backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -308,7 +309,7 @@ func (m *Machine) measureWindow(c *collection, contents Contents) {
 		return
 	}
 	t.window.stale = true
-	listed := contents.index()
+	listed := index(contents)
 	for id, claim := range t.window.claims {
 		state, exists := listed[id]
 		if state != nil && state.ResourceVersion != claim.version {

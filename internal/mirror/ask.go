@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	. "backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -240,7 +241,7 @@ func (a *applier) noteProgress() {
 
 func (t *target) overwritten() bool { return len(t.window.overwritten) > 0 }
 
-func (in Answered) apply(m *Machine) {
+func (m *Machine) onAnswered(in Answered) {
 	a := m.applier(in.Applier)
 	if a == nil || in.Job != a.asking.request.Job {
 		return

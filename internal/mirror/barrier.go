@@ -1,6 +1,10 @@
 package mirror
 
-import "slices"
+import (
+	"slices"
+
+	. "backflow.dev/backflow/internal/model"
+)
 
 type folderState int
 

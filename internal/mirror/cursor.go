@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
+	. "backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -82,7 +83,7 @@ func (s *cursorState) dueAt() time.Time {
 
 // holds reports whether a commit since the cursor holds the edit at a version.
 func (s *cursorState) holds(c *collection, version string) bool {
-	return slices.ContainsFunc(s.covered, func(r Coverage) bool { return r.Source == c.source() && r.includes(version) })
+	return slices.ContainsFunc(s.covered, func(r Coverage) bool { return r.Source == c.source() && r.Includes(version) })
 }
 
 // passed reports whether a commit since the cursor holds a later edit.
@@ -149,7 +150,7 @@ func (m *Machine) takeRecovery(t *target, in Fetched) {
 	t.hold = releaseIf(t.hold, m.alreadyOnBranch)
 }
 
-func (in Progressed) apply(m *Machine) {
+func (m *Machine) onProgressed(in Progressed) {
 	if c := m.watched(in.Source); c != nil && c.seen != in.Position {
 		c.seen = in.Position
 		c.target.cursor.touch()
@@ -165,7 +166,7 @@ func (m *Machine) saveCursor(t *target) {
 	checkpoints := m.checkpoints(t)
 	// Until every replay has ended, the commits since the old cursor still matter.
 	advances := m.git.head != "" && !s.recovering && !t.has(func(c *collection) bool { return c.replaying })
-	if maps.EqualFunc(checkpoints, s.saved, Checkpoint.equal) && (s.anchored || !advances) {
+	if maps.EqualFunc(checkpoints, s.saved, equal) && (s.anchored || !advances) {
 		return
 	}
 	prunable := t.window.prunable()
@@ -213,7 +214,7 @@ func (c *collection) checkpoint(retained []*entry) Checkpoint {
 	return checkpoint
 }
 
-func (c Checkpoint) equal(other Checkpoint) bool {
+func equal(c, other Checkpoint) bool {
 	return c.Position == other.Position && c.Applier == other.Applier && slices.Equal(c.Deletions, other.Deletions)
 }
 

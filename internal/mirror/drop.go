@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	. "backflow.dev/backflow/internal/model"
 )
 
 // holdExpiry is zero when nothing is held.
@@ -117,7 +119,7 @@ func releaseIf(entries []*entry, test func(*entry) bool) []*entry {
 	return rest
 }
 
-func (in Overflowed) apply(m *Machine) {
+func (m *Machine) onOverflowed(in Overflowed) {
 	c := m.watched(in.Source)
 	if c == nil {
 		return

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	. "backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // A long backlog goes out in several pushes, and a snapshot stays behind all of it.
@@ -25,7 +25,7 @@ func TestBacklogIsPushedInParts(t *testing.T) {
 	var got []push
 	for s.job != nil {
 		var p push
-		for _, commit := range s.job.(mirror.Publish).Commits {
+		for _, commit := range s.job.(model.Publish).Commits {
 			if commit.Writes[0].Edit != nil {
 				p.Edits++
 			} else {

@@ -3,17 +3,8 @@ package mirror
 import (
 	"slices"
 
+	. "backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
-)
-
-// Gate says whether a target's folder is known to render to what is live.
-type Gate int
-
-// The states of a gate.
-const (
-	GatePending  Gate = iota // edits are held
-	GateOpen                 // edits are committed
-	GateDiverged             // edits are dropped: all, or under Isolate those of the diverging objects
 )
 
 // pending reports whether the collection is between asking for a snapshot and
@@ -29,7 +20,7 @@ func (c *collection) diverged() bool {
 // stalls reports whether the collection's divergences stop the whole target.
 func (c *collection) stalls() bool {
 	return len(c.divergences) > 0 &&
-		(!c.target.policy.Isolate || slices.ContainsFunc(c.divergences, Problem.wholeFolder))
+		(!c.target.policy.Isolate || slices.ContainsFunc(c.divergences, Problem.WholeFolder))
 }
 
 func (c *collection) diverges(id object.ID) bool {

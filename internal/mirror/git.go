@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	. "backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -43,9 +44,9 @@ func (g *gitState) refresh() {
 	g.stale, g.retryAt = true, time.Time{}
 }
 
-func (Refresh) apply(m *Machine) { m.git.refresh() }
+func (m *Machine) onRefresh(Refresh) { m.git.refresh() }
 
-func (Repoint) apply(m *Machine) {
+func (m *Machine) onRepoint(Repoint) {
 	m.recall()
 	m.git = gitState{stale: true, lost: m.git.lost}
 	m.forgetLine()
@@ -114,7 +115,7 @@ func (m *Machine) gitFailed() {
 	g.stale, g.retryAt = true, m.now.Add(backoff(g.failures))
 }
 
-func (in Fetched) apply(m *Machine) {
+func (m *Machine) onFetched(in Fetched) {
 	g := &m.git
 	if in.Job != g.job {
 		return
@@ -166,7 +167,7 @@ func (m *Machine) folderChanged(t *target, removed []object.ID) {
 	}
 }
 
-func (in Published) apply(m *Machine) {
+func (m *Machine) onPublished(in Published) {
 	g := &m.git
 	if in.Job != g.job {
 		return

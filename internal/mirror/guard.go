@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 
+	. "backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -19,13 +20,6 @@ func (c *collection) guarded() []object.ID {
 		return ids
 	}
 	return nil
-}
-
-// PendingPrune is a sweep that waits for approval.
-type PendingPrune struct {
-	// Digest stands for exactly this set of objects.
-	Digest  string
-	Objects []object.ID
 }
 
 func (t *target) pendingPrune() PendingPrune {

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -32,16 +32,16 @@ func stateOf(name string, version int) *object.Object {
 	return &object.Object{ID: idOf(name), ResourceVersion: strconv.Itoa(version)}
 }
 
-func (s *session) source(kind string) mirror.Source {
+func (s *session) source(kind string) model.Source {
 	for id, target := range s.targets {
 		for _, collection := range target.Collections {
 			if kindOf(collection) == kindOf(kind) {
-				return mirror.Source{Target: id, Collection: collection}
+				return model.Source{Target: id, Collection: collection}
 			}
 		}
 	}
 	s.t.Fatalf("no target has the collection %q", kind)
-	return mirror.Source{}
+	return model.Source{}
 }
 
 // versioned reads "cm/a", which takes the next resourceVersion, or "cm/a@7".
@@ -54,9 +54,9 @@ func (s *session) versioned(c *command, word string) (name string, version int) 
 	return name, version
 }
 
-func (s *session) position() mirror.Position {
+func (s *session) position() model.Position {
 	s.version = max(s.version, 1)
-	return mirror.Position{Version: strconv.Itoa(s.version)}
+	return model.Position{Version: strconv.Itoa(s.version)}
 }
 
 // stream gives the machine news from the cluster.
@@ -77,27 +77,27 @@ func (s *session) stream(c *command) bool {
 			if c.verb != "delete" {
 				edit.After = stateOf(name, version)
 			}
-			s.step(mirror.Edited{Source: s.source(edit.ID.Kind), Edit: edit})
+			s.step(model.Edited{Source: s.source(edit.ID.Kind), Edit: edit})
 		}
 	case "save":
-		author, target, message := object.Author{Name: c.option("by", "")}, mirror.TargetID(c.word()), c.word()
-		s.step(mirror.Save{ID: mirror.SaveID(message), Target: target, Author: author, Message: message})
+		author, target, message := object.Author{Name: c.option("by", "")}, model.TargetID(c.word()), c.word()
+		s.step(model.Save{ID: model.SaveID(message), Target: target, Author: author, Message: message})
 	case "listed":
 		s.listed(c)
 	case "replayed":
 		s.replay(c)
 	case "relisting":
-		s.step(mirror.Relisting{Source: s.source(c.word())})
+		s.step(model.Relisting{Source: s.source(c.word())})
 	case "failing":
-		s.step(mirror.StreamHealth{Source: s.source(c.word()), Err: errScripted})
+		s.step(model.StreamHealth{Source: s.source(c.word()), Err: errScripted})
 	case "bookmark":
 		s.version++
-		s.step(mirror.Progressed{Source: s.source(c.word()), Position: s.position()})
+		s.step(model.Progressed{Source: s.source(c.word()), Position: s.position()})
 	case "overflowed":
-		in := mirror.Overflowed{Source: s.source(c.word()), Edits: c.number(c.option("edits", ""))}
+		in := model.Overflowed{Source: s.source(c.word()), Edits: c.number(c.option("edits", ""))}
 		for _, word := range c.list("deleted") {
 			name, version := s.versioned(c, word)
-			in.Deletions = append(in.Deletions, mirror.Deletion{Object: idOf(name), Version: strconv.Itoa(version)})
+			in.Deletions = append(in.Deletions, model.Deletion{Object: idOf(name), Version: strconv.Itoa(version)})
 		}
 		s.step(in)
 	case "read":
@@ -106,7 +106,7 @@ func (s *session) stream(c *command) bool {
 		}
 		request := s.reads[0]
 		s.reads = s.reads[1:]
-		in := mirror.Confirmed{
+		in := model.Confirmed{
 			Source: request.Source, Generation: request.Generation,
 			Gone: idsOf(c.list("gone")), Present: idsOf(c.list("present")),
 		}
@@ -121,7 +121,7 @@ func (s *session) stream(c *command) bool {
 }
 
 func (s *session) listed(c *command) {
-	in := mirror.Listed{Source: s.source(c.word()), Vanished: idsOf(c.list("vanished"))}
+	in := model.Listed{Source: s.source(c.word()), Vanished: idsOf(c.list("vanished"))}
 	generations := s.generations[in.Source]
 	if c.flag("stale") {
 		generations = generations[:len(generations)-1]
@@ -149,14 +149,14 @@ func (s *session) answer(c *command) bool {
 	}
 	request := *job
 	*job = nil
-	fetch, fetching := request.(mirror.Fetch)
-	publish, publishing := request.(mirror.Publish)
+	fetch, fetching := request.(model.Fetch)
+	publish, publishing := request.(model.Publish)
 	switch {
 	case c.verb == "fetched" && fetching:
 		s.step(s.fetched(c, fetch))
 	case c.verb == "pushed" && publishing:
 		in := s.published(c, publish)
-		if in.Outcome == mirror.PushAccepted && job == &s.job {
+		if in.Outcome == model.PushAccepted && job == &s.job {
 			for _, made := range in.Commits {
 				for _, id := range s.commits[made.Revision].touched {
 					delete(s.missing, id)
@@ -173,26 +173,26 @@ func (s *session) answer(c *command) bool {
 	return true
 }
 
-func (s *session) newRevision(c commit) mirror.Revision {
-	revision := mirror.Revision("c" + strconv.Itoa(len(s.commits)+1))
+func (s *session) newRevision(c commit) model.Revision {
+	revision := model.Revision("c" + strconv.Itoa(len(s.commits)+1))
 	s.commits[revision] = c
 	return revision
 }
 
-func (s *session) fetched(c *command, request mirror.Fetch) mirror.Fetched {
+func (s *session) fetched(c *command, request model.Fetch) model.Fetched {
 	if c.flag("failed") {
-		return mirror.Fetched{Job: request.Job, Err: errScripted}
+		return model.Fetched{Job: request.Job, Err: errScripted}
 	}
-	in := mirror.Fetched{Job: request.Job, Landed: mirror.Revision(c.option("contains", "")), Rewritten: c.flag("rewritten")}
+	in := model.Fetched{Job: request.Job, Landed: model.Revision(c.option("contains", "")), Rewritten: c.flag("rewritten")}
 	if in.Landed != "" {
 		s.head = in.Landed
 	}
 	if in.Rewritten {
 		s.head = ""
 	}
-	if touched := mirror.TargetID(c.option("touched", "")); touched != "" {
-		in.Touched = map[mirror.TargetID][]object.ID{touched: idsOf(c.list("removed"))}
-		s.head = s.newRevision(commit{parent: s.head, touched: []mirror.TargetID{touched}, foreign: true})
+	if touched := model.TargetID(c.option("touched", "")); touched != "" {
+		in.Touched = map[model.TargetID][]object.ID{touched: idsOf(c.list("removed"))}
+		s.head = s.newRevision(commit{parent: s.head, touched: []model.TargetID{touched}, foreign: true})
 		if delete(s.missing, touched); c.flag("broken") {
 			in.Broken = append(in.Broken, touched)
 		}
@@ -201,7 +201,7 @@ func (s *session) fetched(c *command, request mirror.Fetch) mirror.Fetched {
 		s.head = s.newRevision(commit{parent: s.head, foreign: true})
 	}
 	for _, id := range c.list("missing") {
-		s.missing[mirror.TargetID(id)] = true
+		s.missing[model.TargetID(id)] = true
 	}
 	if !c.flag("bare") {
 		in.Folders, in.Standings = s.folders(), s.standings(request)
@@ -209,9 +209,9 @@ func (s *session) fetched(c *command, request mirror.Fetch) mirror.Fetched {
 	for _, covered := range c.list("covered") {
 		kind, versions, _ := strings.Cut(covered, "@")
 		first, last, _ := strings.Cut(versions, "..")
-		in.Covered = append(in.Covered, mirror.Coverage{Source: s.source(kind), First: first, Last: last})
+		in.Covered = append(in.Covered, model.Coverage{Source: s.source(kind), First: first, Last: last})
 	}
-	in.Head, in.Added = s.head, map[mirror.TargetID][]object.ID{}
+	in.Head, in.Added = s.head, map[model.TargetID][]object.ID{}
 	for _, id := range idsOf(c.list("added")) {
 		target := s.source(id.Kind).Target
 		in.Added[target] = append(in.Added[target], id)
@@ -219,17 +219,17 @@ func (s *session) fetched(c *command, request mirror.Fetch) mirror.Fetched {
 	return in
 }
 
-func (s *session) published(c *command, request mirror.Publish) mirror.Published {
-	in := mirror.Published{Job: request.Job, Head: s.head}
+func (s *session) published(c *command, request model.Publish) model.Published {
+	in := model.Published{Job: request.Job, Head: s.head}
 	switch {
 	case c.flag("behind"):
-		in.Outcome = mirror.PushBehind
+		in.Outcome = model.PushBehind
 		return in
 	case c.flag("failed"):
-		in.Outcome, in.Err = mirror.PushFailed, errScripted
+		in.Outcome, in.Err = model.PushFailed, errScripted
 		return in
 	case c.flag("unknown"):
-		in.Outcome, in.Err = mirror.PushUnknown, errScripted
+		in.Outcome, in.Err = model.PushUnknown, errScripted
 	}
 	f := findings{
 		refused: idsOf(c.list("refused")), diverged: idsOf(c.list("diverged")), absent: idsOf(c.list("absent")),
@@ -237,7 +237,7 @@ func (s *session) published(c *command, request mirror.Publish) mirror.Published
 		kept: idsOf(c.list("kept")), ahead: c.flag("ahead"), elsewhere: c.flag("elsewhere"),
 	}
 	for _, asked := range request.Commits {
-		var result mirror.CommitResult
+		var result model.CommitResult
 		made := commit{parent: in.Head}
 		for _, w := range asked.Writes {
 			v := f.verdict(w, asked.Isolate)
@@ -261,14 +261,14 @@ type findings struct {
 	unchanged, broken, ahead, elsewhere bool
 }
 
-func (f findings) verdict(w mirror.Write, isolate bool) mirror.Verdict {
+func (f findings) verdict(w model.Write, isolate bool) model.Verdict {
 	if f.broken {
-		return mirror.Verdict{Diverged: []mirror.Problem{{}}}
+		return model.Verdict{Diverged: []model.Problem{{}}}
 	}
 	if f.elsewhere {
-		return mirror.Verdict{Elsewhere: true, Changed: !f.unchanged}
+		return model.Verdict{Elsewhere: true, Changed: !f.unchanged}
 	}
-	var v mirror.Verdict
+	var v model.Verdict
 	ids := w.Sweep
 	switch {
 	case w.Edit != nil:
@@ -283,13 +283,13 @@ func (f findings) verdict(w mirror.Write, isolate bool) mirror.Verdict {
 	for _, id := range ids {
 		switch {
 		case slices.Contains(f.refused, id):
-			problem := mirror.Problem{Object: id}
+			problem := model.Problem{Object: id}
 			if id.IsSecret() {
-				problem.Lacks = mirror.LacksApply
+				problem.Lacks = model.LacksApply
 			}
 			v.Refused = append(v.Refused, problem)
 		case slices.Contains(f.diverged, id):
-			v.Diverged = append(v.Diverged, mirror.Problem{Object: id})
+			v.Diverged = append(v.Diverged, model.Problem{Object: id})
 		default:
 			v.Changed = !f.unchanged && (w.Snapshot == nil || isolate || len(f.diverged) == 0)
 		}

@@ -4,12 +4,13 @@ import (
 	"slices"
 	"strings"
 
+	. "backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
 // Every edit enters the hold, so that it cannot overtake an earlier one.
 // With an open gate it leaves again in the same step.
-func (in Edited) apply(m *Machine) {
+func (m *Machine) onEdited(in Edited) {
 	c := m.watched(in.Source)
 	if c == nil {
 		return

@@ -3,6 +3,7 @@ package mirror
 import (
 	"slices"
 
+	. "backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 

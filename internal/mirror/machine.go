@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	. "backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -46,7 +47,7 @@ func New(settings Settings) *Machine {
 // Time must not run backwards between calls.
 func (m *Machine) Step(now time.Time, in Input) []Effect {
 	m.now, m.effects = now, nil
-	in.apply(m)
+	m.take(in)
 	m.advance()
 	return m.effects
 }
@@ -157,21 +158,21 @@ func (m *Machine) watched(s Source) *collection {
 	return nil
 }
 
-func (Tick) apply(*Machine) {}
+func (m *Machine) onTick(Tick) {}
 
-func (in Configure) apply(m *Machine) {
+func (m *Machine) onConfigure(in Configure) {
 	if m.settings != in.Settings {
 		m.settings = in.Settings
 		m.git.refresh()
 	}
 }
 
-func (Shutdown) apply(m *Machine) {
+func (m *Machine) onShutdown(Shutdown) {
 	m.stopping = true
 	m.git.failures, m.git.retryAt = 0, time.Time{}
 }
 
-func (Abandon) apply(m *Machine) {
+func (m *Machine) onAbandon(Abandon) {
 	m.recall()
 	m.settings.Paused = true
 	for _, t := range m.targets {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -111,7 +111,7 @@ func (s *session) write(c *command, by object.Applier) {
 			continue
 		}
 		edit.Author, edit.Manager = author, cmp.Or(manager, edit.Manager)
-		s.edits = append(s.edits, mirror.Edited{Source: s.source(id.Kind), Edit: edit})
+		s.edits = append(s.edits, model.Edited{Source: s.source(id.Kind), Edit: edit})
 		if !unseen {
 			s.step(s.edits[len(s.edits)-1])
 		}

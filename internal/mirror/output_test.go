@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -43,62 +43,62 @@ func name(id object.ID) string {
 	return id.Kind + "/" + id.Name
 }
 
-func culprit(p mirror.Problem) string { return name(p.Object) }
+func culprit(p model.Problem) string { return name(p.Object) }
 
-func (s *session) printEffect(effect mirror.Effect) {
+func (s *session) printEffect(effect model.Effect) {
 	switch e := effect.(type) {
-	case mirror.Watch:
+	case model.Watch:
 		s.printf("watch %s%s", e.Collection, clause(" from @%s", e.From.Version))
-	case mirror.Unwatch:
+	case model.Unwatch:
 		s.printf("unwatch %s", e.Collection)
-	case mirror.TakeSnapshot:
+	case model.TakeSnapshot:
 		s.printf("take a snapshot of %s", e.Collection)
-	case mirror.Confirm:
+	case model.Confirm:
 		s.printf("read %s", joined(e.Objects, name))
-	case mirror.Fetch:
-		recovered := joined(slices.Sorted(maps.Keys(e.Recover)), func(id mirror.TargetID) string {
+	case model.Fetch:
+		recovered := joined(slices.Sorted(maps.Keys(e.Recover)), func(id model.TargetID) string {
 			return fmt.Sprintf("%s since %s", id, cmp.Or(e.Recover[id], "the root"))
 		})
 		s.printf("fetch%s%s", clause(", looking for %s", joined(e.Doubtful, plain)), clause(", with the coverage of %s", recovered))
-	case mirror.Publish:
+	case model.Publish:
 		s.printf("push")
 		for _, commit := range e.Commits {
 			s.printCommit(commit)
 		}
-	case mirror.SaveCursor:
+	case model.SaveCursor:
 		s.printCursor(e)
-	case mirror.Dropped:
+	case model.Dropped:
 		var problem string
 		if e.Problem != nil {
 			problem = culprit(*e.Problem)
 		}
 		s.printf("dropped %s: %s edits=%d deletions=%d%s", e.Target, e.Reason, e.Edits, e.Deletions, clause(" %s", problem))
-	case mirror.Committed:
+	case model.Committed:
 		s.printf("committed %s: %s%s%s", e.Target, e.Revision,
 			clause(" after %s", joined(e.Waits, plain)), clause(", replacing %s", joined(e.Replaced, plain)))
-	case mirror.Saved:
+	case model.Saved:
 		s.printf("saved %s: %s%s%s", e.ID, e.Outcome, clause(" %s", e.Reason), clause(" in %s", e.Commit))
-	case mirror.Retired:
+	case model.Retired:
 		s.printf("retired %s", e.Target)
 	default:
 		s.printApplierEffect(effect)
 	}
 }
 
-func (s *session) printApplierEffect(effect mirror.Effect) {
+func (s *session) printApplierEffect(effect model.Effect) {
 	switch e := effect.(type) {
-	case mirror.Follow:
+	case model.Follow:
 		s.printf("follow %s", e.Applier.Name)
-	case mirror.Unfollow:
+	case model.Unfollow:
 		s.printf("unfollow %s", e.Applier.Name)
-	case mirror.Ask:
+	case model.Ask:
 		s.printf("ask %s to %s at %s%s", e.Applier.Name, strings.ReplaceAll(string(e.Purpose), "_", " "), e.Commit,
 			clause(", pruning %s", joined(e.Deleted, name)))
-	case mirror.Inspect:
+	case model.Inspect:
 		s.printf("inspect %s%s", e.Applier.Name, clause(", then read %s", joined(inspectedObjects(e), name)))
-	case mirror.Withheld:
+	case model.Withheld:
 		s.printf("withheld %s: %s", name(e.Object), e.Reason)
-	case mirror.Held:
+	case model.Held:
 		if e.Reason == "" {
 			s.printf("release %s", e.Applier.Name)
 		} else {
@@ -109,19 +109,19 @@ func (s *session) printApplierEffect(effect mirror.Effect) {
 	}
 }
 
-func (s *session) printCommit(commit mirror.Commit) {
+func (s *session) printCommit(commit model.Commit) {
 	var writes []string
 	for _, w := range commit.Writes {
 		writes = append(writes, spellWrite(w))
 	}
-	covers := joined(commit.Covers, func(c mirror.Coverage) string {
+	covers := joined(commit.Covers, func(c model.Coverage) string {
 		return fmt.Sprintf("%s@%s..%s", c.Collection, c.First, c.Last)
 	})
 	s.printf("  commit%s%s: %s%s%s", clause(" by %s", commit.Author.Name), clause(" saying %q", commit.Message),
 		cmp.Or(strings.Join(writes, ", "), "nothing"), clause(" (covers %s)", covers), clause(" (applied %s)", commit.Applied))
 }
 
-func spellWrite(w mirror.Write) string {
+func spellWrite(w model.Write) string {
 	switch e := w.Edit; {
 	case w.Snapshot != nil:
 		return fmt.Sprintf("snapshot of %s [%s]", w.Collection, joined(w.Snapshot.Objects, func(o *object.Object) string { return name(o.ID) }))
@@ -142,13 +142,13 @@ func spellWrite(w mirror.Write) string {
 	}
 }
 
-func (s *session) printCursor(e mirror.SaveCursor) {
+func (s *session) printCursor(e model.SaveCursor) {
 	if !s.showCursors {
 		return
 	}
-	checkpoints := joined(slices.Sorted(maps.Keys(e.Cursor.Collections)), func(id mirror.CollectionID) string {
+	checkpoints := joined(slices.Sorted(maps.Keys(e.Cursor.Collections)), func(id model.CollectionID) string {
 		c := e.Cursor.Collections[id]
-		deletions := joined(c.Deletions, func(d mirror.Deletion) string { return name(d.Object) + "@" + d.Version })
+		deletions := joined(c.Deletions, func(d model.Deletion) string { return name(d.Object) + "@" + d.Version })
 		return fmt.Sprintf("%s@%s%s", id, c.Version, clause(" (deleted %s)", deletions))
 	})
 	s.printf("save the cursor of %s: %s%s%s", e.Target, checkpoints,
@@ -163,7 +163,7 @@ func (s *session) printStatus(subject string) {
 			clause(" drained=%t", s.machine.Drained()))
 		return
 	}
-	t, mirrored := s.machine.Target(mirror.TargetID(subject))
+	t, mirrored := s.machine.Target(model.TargetID(subject))
 	if !mirrored {
 		s.printf("not mirrored")
 		return
@@ -171,7 +171,7 @@ func (s *session) printStatus(subject string) {
 	s.printf("gate=%s%s", [...]string{"pending", "open", "diverged"}[t.Gate], strings.Join([]string{
 		clause(" stalled=%t", t.Stalled),
 		clause(" listing=[%s]", joined(t.Listing, plain)),
-		clause(" failing=[%s]", joined(t.Failing, func(f mirror.StreamFailure) string { return string(f.Collection) })),
+		clause(" failing=[%s]", joined(t.Failing, func(f model.StreamFailure) string { return string(f.Collection) })),
 		clause(" catchingUp=%t", t.CatchingUp),
 		clause(" held=%d", t.Held),
 		clause(" unpushed=%d", t.Unpushed),
@@ -185,15 +185,15 @@ func (s *session) printStatus(subject string) {
 	}, ""))
 }
 
-func spellApply(a *mirror.ApplyStatus) string {
+func spellApply(a *model.ApplyStatus) string {
 	if a == nil {
 		return ""
 	}
-	phase := map[mirror.ApplyPhase]string{
-		mirror.ApplyUnread: "unread", mirror.ApplyObstructed: string(a.Obstacle.Kind), mirror.ApplyHeld: "held",
-		mirror.ApplyFailing: "failing", mirror.ApplyUnfollowed: "unfollowed", mirror.ApplyForeign: "foreign",
-		mirror.ApplyUnpruned: "unpruned", mirror.ApplyUnrepaired: "unrepaired", mirror.ApplyProgressing: "progressing",
-		mirror.ApplyManual: "manual", mirror.ApplyCurrent: "current",
+	phase := map[model.ApplyPhase]string{
+		model.ApplyUnread: "unread", model.ApplyObstructed: string(a.Obstacle.Kind), model.ApplyHeld: "held",
+		model.ApplyFailing: "failing", model.ApplyUnfollowed: "unfollowed", model.ApplyForeign: "foreign",
+		model.ApplyUnpruned: "unpruned", model.ApplyUnrepaired: "unrepaired", model.ApplyProgressing: "progressing",
+		model.ApplyManual: "manual", model.ApplyCurrent: "current",
 	}[a.Phase]
 	return " applier=" + phase + clause("[%s]", joined(a.Objects, name)) + clause(" applied=%s", a.Commit) + clause(" doubts=%d", a.Doubts)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	. "backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 

@@ -1,6 +1,9 @@
 package mirror
 
-import "backflow.dev/backflow/internal/object"
+import (
+	. "backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
 
 // refusal is an object whose document lags behind because a write was refused.
 // It is tried again when the folder or the object changes.

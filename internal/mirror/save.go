@@ -4,50 +4,12 @@ import (
 	"slices"
 	"time"
 
-	"backflow.dev/backflow/internal/object"
+	. "backflow.dev/backflow/internal/model"
 )
 
 // saveGrace is how long a save takes in further edits. One that was made just
 // before it comes on another stream, and may arrive just after.
 const saveGrace = 500 * time.Millisecond
-
-// SaveID names a request to save.
-type SaveID string
-
-// Save asks to commit an author's waiting edits of a target now, with a
-// message. It is answered by [Saved].
-type Save struct {
-	ID     SaveID
-	Target TargetID
-	// Author is zero to take the edits whose author is unknown.
-	Author  object.Author
-	Message string
-}
-
-// SaveOutcome is how a save ended.
-type SaveOutcome string
-
-// The outcomes of a save.
-const (
-	SaveCommitted  SaveOutcome = "committed"
-	SaveNothing    SaveOutcome = "nothing"    // no edit was waiting, or none changed a file
-	SaveSuperseded SaveOutcome = "superseded" // a snapshot took the edits to Git, without the message
-	SaveDropped    SaveOutcome = "dropped"    // some of the edits will not reach Git as they were made
-	SaveTimedOut   SaveOutcome = "timed_out"  // edits that are still retained keep the message
-	SaveNoTarget   SaveOutcome = "no_target"
-)
-
-// Saved answers [Save].
-type Saved struct {
-	ID      SaveID
-	Outcome SaveOutcome
-	// Commit is the last pushed one that has the message, if any has.
-	Commit Revision
-	// Reason is set for [SaveDropped].
-	Reason DropReason
-}
-
-func (Saved) effect() {}
 
 // save is a request that has no answer yet. The methods that entries call take a nil one.
 type save struct {
@@ -62,7 +24,7 @@ type save struct {
 	dropped DropReason
 }
 
-func (in Save) apply(m *Machine) {
+func (m *Machine) onSave(in Save) {
 	t := m.target(in.Target)
 	if t == nil || t.removed {
 		m.emit(Saved{ID: in.ID, Outcome: SaveNoTarget})

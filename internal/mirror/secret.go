@@ -1,6 +1,9 @@
 package mirror
 
-import "backflow.dev/backflow/internal/object"
+import (
+	. "backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
 
 // A Secret is replaced whole, from the state that an edit left. Once the applier
 // has written it, that state may lack what a foreign commit brought.

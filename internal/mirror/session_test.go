@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -21,27 +22,27 @@ type session struct {
 	now time.Time
 
 	machine  *mirror.Machine
-	settings mirror.Settings
-	targets  map[mirror.TargetID]mirror.SetTarget
-	cursors  map[mirror.TargetID]mirror.Cursor
+	settings model.Settings
+	targets  map[model.TargetID]model.SetTarget
+	cursors  map[model.TargetID]model.Cursor
 
 	// generations are those of each source's requests for a snapshot.
-	generations map[mirror.Source][]mirror.Generation
-	reads       []mirror.Confirm
+	generations map[model.Source][]model.Generation
+	reads       []model.Confirm
 	version     int
 
-	job     mirror.Effect
-	void    mirror.Effect
-	head    mirror.Revision
-	commits map[mirror.Revision]commit
-	missing map[mirror.TargetID]bool
+	job     model.Effect
+	void    model.Effect
+	head    model.Revision
+	commits map[model.Revision]commit
+	missing map[model.TargetID]bool
 
 	// objects and edits are those of the targets that have an applier.
 	rules       *object.Rules
 	appliers    map[string]*scriptedApplier
 	objects     map[object.ID]*liveObject
-	edits       []mirror.Edited
-	watchedFrom map[mirror.Source]mirror.Position
+	edits       []model.Edited
+	watchedFrom map[model.Source]model.Position
 
 	// quiet hides effects during a set-up, and showCursors shows saved cursors.
 	quiet, showCursors bool
@@ -50,15 +51,15 @@ type session struct {
 func newSession(t *testing.T) *session {
 	s := &session{
 		t: t, now: time.Unix(0, 0),
-		settings:    mirror.Settings{Window: 2 * time.Second, MaxWait: 30 * time.Second, Interval: time.Hour, ByteLimit: 1 << 20},
-		targets:     map[mirror.TargetID]mirror.SetTarget{},
-		cursors:     map[mirror.TargetID]mirror.Cursor{},
-		generations: map[mirror.Source][]mirror.Generation{},
-		commits:     map[mirror.Revision]commit{},
-		missing:     map[mirror.TargetID]bool{},
+		settings:    model.Settings{Window: 2 * time.Second, MaxWait: 30 * time.Second, Interval: time.Hour, ByteLimit: 1 << 20},
+		targets:     map[model.TargetID]model.SetTarget{},
+		cursors:     map[model.TargetID]model.Cursor{},
+		generations: map[model.Source][]model.Generation{},
+		commits:     map[model.Revision]commit{},
+		missing:     map[model.TargetID]bool{},
 		appliers:    map[string]*scriptedApplier{},
 		objects:     map[object.ID]*liveObject{},
-		watchedFrom: map[mirror.Source]mirror.Position{},
+		watchedFrom: map[model.Source]model.Position{},
 	}
 	rules, err := object.NewRules(object.Ignore{})
 	s.check(err)
@@ -77,23 +78,23 @@ func (s *session) run(c *command) {
 
 func (s *session) do(line string) { s.run(parse(s.t, strings.Fields(line))) }
 
-func (s *session) step(in mirror.Input) {
+func (s *session) step(in model.Input) {
 	for _, effect := range s.machine.Step(s.now, in) {
 		switch e := effect.(type) {
-		case mirror.Watch:
+		case model.Watch:
 			s.generations[e.Source] = append(s.generations[e.Source], e.Generation)
 			s.watchedFrom[e.Source] = e.From
-		case mirror.Ask:
+		case model.Ask:
 			s.applier(e.Applier.Name).ask = e
-		case mirror.Inspect:
+		case model.Inspect:
 			s.applier(e.Applier.Name).inspect = e
-		case mirror.TakeSnapshot:
+		case model.TakeSnapshot:
 			s.generations[e.Source] = append(s.generations[e.Source], e.Generation)
-		case mirror.Confirm:
+		case model.Confirm:
 			s.reads = append(s.reads, e)
-		case mirror.Fetch, mirror.Publish:
+		case model.Fetch, model.Publish:
 			s.job = e
-		case mirror.SaveCursor:
+		case model.SaveCursor:
 			s.cursors[e.Target] = e.Cursor
 		}
 		s.printEffect(effect)
@@ -110,31 +111,31 @@ func (s *session) operate(c *command) bool {
 	case "given":
 		s.given(c)
 	case "remove":
-		s.step(mirror.RemoveTarget{Target: mirror.TargetID(c.word())})
+		s.step(model.RemoveTarget{Target: model.TargetID(c.word())})
 	case "reconcile":
-		id := mirror.TargetID(c.word())
-		s.step(mirror.Resnapshot{Target: id, Collections: s.targets[id].Collections})
+		id := model.TargetID(c.word())
+		s.step(model.Resnapshot{Target: id, Collections: s.targets[id].Collections})
 	case "approve":
-		in := s.targets[mirror.TargetID(c.word())]
+		in := s.targets[model.TargetID(c.word())]
 		status, _ := s.machine.Target(in.Target)
 		in.Policy.PruneDigest = status.PendingPrune.Digest
 		s.targets[in.Target] = in
 		s.step(in)
 	case "expect":
-		var in mirror.Expect
+		var in model.Expect
 		for _, id := range c.rest() {
-			in.Targets = append(in.Targets, mirror.TargetID(id))
+			in.Targets = append(in.Targets, model.TargetID(id))
 		}
 		s.step(in)
 	case "refresh":
-		s.step(mirror.Refresh{})
+		s.step(model.Refresh{})
 	case "repoint":
 		s.void, s.job, s.head = s.job, nil, ""
-		s.step(mirror.Repoint{})
+		s.step(model.Repoint{})
 	case "shutdown":
-		s.step(mirror.Shutdown{})
+		s.step(model.Shutdown{})
 	case "abandon":
-		s.step(mirror.Abandon{})
+		s.step(model.Abandon{})
 	case "restart":
 		s.machine, s.job, s.reads = mirror.New(s.settings), nil, nil
 		for _, id := range slices.Sorted(maps.Keys(s.targets)) {
@@ -162,14 +163,14 @@ func (s *session) configure(c *command) {
 		to.ByteLimit = int64((2*c.number(room) + 1) * stateOf("cm/a", 1).Size())
 	}
 	to.Paused = c.flag("suspended")
-	s.step(mirror.Configure{Settings: *to})
+	s.step(model.Configure{Settings: *to})
 }
 
 func (s *session) setTarget(c *command) {
-	id := mirror.TargetID(c.word())
+	id := model.TargetID(c.word())
 	in, known := s.targets[id]
 	if !known {
-		in = mirror.SetTarget{Target: id, Policy: mirror.Policy{MaxPrunePercent: 50, HoldTimeout: 10 * time.Minute}}
+		in = model.SetTarget{Target: id, Policy: model.Policy{MaxPrunePercent: 50, HoldTimeout: 10 * time.Minute}}
 	}
 	moved := c.flag("moved")
 	in.Policy.Suspended, in.Cursor = c.flag("suspended"), s.cursors[id]
@@ -177,12 +178,12 @@ func (s *session) setTarget(c *command) {
 	in.Policy.AlwaysCatchUp = c.flag("alwaysCatchUp") || in.Policy.AlwaysCatchUp
 	in.Policy.HoldTimeout = c.duration(c.option("holdTimeout", in.Policy.HoldTimeout.String()))
 	if mode := c.option("prune", ""); mode != "" {
-		in.Policy.Prune = mirror.PruneMode(slices.Index([]string{"OnEvent", "Never", "Always"}, mode))
+		in.Policy.Prune = model.PruneMode(slices.Index([]string{"OnEvent", "Never", "Always"}, mode))
 	}
 	if names := c.rest(); len(names) > 0 {
 		in.Collections = nil
 		for _, name := range names {
-			in.Collections = append(in.Collections, mirror.CollectionID(name))
+			in.Collections = append(in.Collections, model.CollectionID(name))
 		}
 	}
 	if name := c.option("applier", ""); name == "none" {
@@ -198,7 +199,7 @@ func (s *session) setTarget(c *command) {
 // given sets up a target whose folder matches the cluster.
 func (s *session) given(c *command) {
 	s.quiet = true
-	id := mirror.TargetID(c.words[0])
+	id := model.TargetID(c.words[0])
 	s.setTarget(c)
 	if a := s.targets[id].Applier; !a.IsZero() {
 		s.do(a.Name + " reports")
@@ -207,7 +208,7 @@ func (s *session) given(c *command) {
 		s.do("listed " + string(collection))
 	}
 	for s.job != nil {
-		if _, fetching := s.job.(mirror.Fetch); fetching {
+		if _, fetching := s.job.(model.Fetch); fetching {
 			s.do("fetched")
 		} else {
 			s.do("pushed unchanged")
@@ -222,7 +223,7 @@ func (s *session) wait(d time.Duration) {
 	end := s.now.Add(d)
 	for next := s.machine.Deadline(); !next.IsZero() && !next.After(end); next = s.machine.Deadline() {
 		s.now = next
-		s.step(mirror.Tick{})
+		s.step(model.Tick{})
 	}
 	s.now = end
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	. "backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -17,7 +18,7 @@ type snapshot struct {
 	arrived  time.Time
 }
 
-func (in Resnapshot) apply(m *Machine) {
+func (m *Machine) onResnapshot(in Resnapshot) {
 	for _, id := range in.Collections {
 		if c := m.watched(Source{Target: in.Target, Collection: id}); c != nil {
 			m.requestSnapshot(c)
@@ -67,7 +68,7 @@ func (m *Machine) requestOwedSnapshots(t *target) {
 	}
 }
 
-func (in Relisting) apply(m *Machine) {
+func (m *Machine) onRelisting(in Relisting) {
 	if c := m.watched(in.Source); c != nil {
 		if !c.pending() {
 			c.appliedBefore = c.target.applier.appliedRevision()
@@ -76,7 +77,7 @@ func (in Relisting) apply(m *Machine) {
 	}
 }
 
-func (in Listed) apply(m *Machine) {
+func (m *Machine) onListed(in Listed) {
 	c := m.watched(in.Source)
 	if c == nil {
 		return
@@ -164,13 +165,13 @@ func (c *collection) deferRuns() (contents Contents, deferred []object.ID) {
 // snapshotsLanded settles the snapshots of one commit.
 func (m *Machine) snapshotsLanded(commit Commit, writes []plannedWrite, verdicts []Verdict) {
 	withheld := slices.ContainsFunc(verdicts, func(v Verdict) bool {
-		return len(v.Diverged) > 0 && !commit.Isolate || slices.ContainsFunc(v.Diverged, Problem.wholeFolder)
+		return len(v.Diverged) > 0 && !commit.Isolate || slices.ContainsFunc(v.Diverged, Problem.WholeFolder)
 	})
 	for i, w := range writes {
 		c, v := w.collection, verdicts[i]
 		var listed map[object.ID]*object.Object
 		if !withheld {
-			listed = w.snapshot.contents.index()
+			listed = index(w.snapshot.contents)
 			if v.Changed {
 				c.contestOverwritten()
 			}
@@ -198,7 +199,7 @@ func (m *Machine) snapshotsLanded(commit Commit, writes []plannedWrite, verdicts
 }
 
 // index maps every object that exists to its state, or to nil if it is not mirrored.
-func (c Contents) index() map[object.ID]*object.Object {
+func index(c Contents) map[object.ID]*object.Object {
 	index := make(map[object.ID]*object.Object, len(c.Objects)+len(c.Unmirrored))
 	for _, id := range c.Unmirrored {
 		index[id] = nil

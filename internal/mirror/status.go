@@ -1,25 +1,6 @@
 package mirror
 
-import (
-	"time"
-
-	"backflow.dev/backflow/internal/object"
-)
-
-// BranchStatus is what the machine knows of the remote.
-type BranchStatus struct {
-	// Head is empty until the branch is known to exist.
-	Head     Revision
-	LastPush time.Time
-	// Contacting is set while a fetch that was asked for has no answer. The
-	// regular look for foreign commits does not set it, nor does a lost race.
-	Contacting bool
-	// Reached is set once a fetch has succeeded.
-	Reached bool
-	// FetchErr and PushErr stay set until the same operation succeeds.
-	FetchErr, PushErr error
-	RetainedBytes     int64
-}
+import . "backflow.dev/backflow/internal/model"
 
 // Branch returns the branch's status.
 func (m *Machine) Branch() BranchStatus {
@@ -33,40 +14,6 @@ func (m *Machine) Branch() BranchStatus {
 		status.RetainedBytes += e.size
 	}
 	return status
-}
-
-// StreamFailure is a collection that cannot be read.
-type StreamFailure struct {
-	Collection CollectionID
-	Err        error
-}
-
-// TargetStatus is what the machine knows of a target.
-type TargetStatus struct {
-	Gate Gate
-	// Stalled is set when a divergence stops the whole target.
-	Stalled bool
-	// Listing collections are waiting for their streams.
-	Listing []CollectionID
-	Failing []StreamFailure
-	// CatchingUp is set while a snapshot or a sweep has yet to be pushed.
-	CatchingUp bool
-
-	// Held and Unpushed count edits, but not the retries of refused ones.
-	Held, Unpushed int
-	// LastCommit is the last one pushed by this machine that changed the folder.
-	LastCommit Revision
-
-	Divergences, Refusals []Problem
-	// RetainedDocuments have no live object.
-	RetainedDocuments int
-	PendingPrune      PendingPrune
-	// SweepErr says why an absence could not be confirmed.
-	SweepErr error
-	// Apply is nil without an applier.
-	Apply *ApplyStatus
-	// Keeper is then the tool, if any, that manages an object whose edit was committed.
-	Keeper object.Tool
 }
 
 // Target returns a target's status, which the caller may change, or false if it is not being mirrored.

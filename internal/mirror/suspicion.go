@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	. "backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -144,7 +145,7 @@ func (m *Machine) inspect(a *applier) {
 	}
 }
 
-func (in Inspected) apply(m *Machine) {
+func (m *Machine) onInspected(in Inspected) {
 	a := m.applier(in.Applier)
 	if a == nil || in.Job != a.inspection.job {
 		return

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	. "backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -191,7 +192,7 @@ func (m *Machine) confirmAbsences(t *target) {
 	}
 }
 
-func (in Confirmed) apply(m *Machine) {
+func (m *Machine) onConfirmed(in Confirmed) {
 	c := m.watched(in.Source)
 	if c == nil || in.Generation != c.sweep.read {
 		return

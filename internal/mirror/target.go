@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	. "backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -86,7 +87,7 @@ func (t *target) collection(id CollectionID) *collection {
 	return t.collections[i]
 }
 
-func (in SetTarget) apply(m *Machine) {
+func (m *Machine) onSetTarget(in SetTarget) {
 	t := m.target(in.Target)
 	if t == nil {
 		t = &target{id: in.Target, removed: true}
@@ -169,10 +170,10 @@ func (m *Machine) unwatch(c *collection) {
 		return
 	}
 	c.watching, c.awaiting, c.snapshot, c.err = false, false, nil, nil
-	m.emit(Unwatch{c.source()})
+	m.emit(Unwatch{Source: c.source()})
 }
 
-func (in RemoveTarget) apply(m *Machine) {
+func (m *Machine) onRemoveTarget(in RemoveTarget) {
 	t := m.target(in.Target)
 	if t == nil {
 		return
@@ -189,12 +190,12 @@ func (m *Machine) retireTargets() {
 		if !t.removed || m.hasUnpushed(t) || m.git.flight.involves(t) {
 			return false
 		}
-		m.emit(Retired{t.id})
+		m.emit(Retired{Target: t.id})
 		return true
 	})
 }
 
-func (in StreamHealth) apply(m *Machine) {
+func (m *Machine) onStreamHealth(in StreamHealth) {
 	if c := m.watched(in.Source); c != nil {
 		c.setHealth(in.Err, m.now)
 	}

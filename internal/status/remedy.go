@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"backflow.dev/backflow/api/v1alpha1"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // The reasons of findings that come from no condition.
@@ -78,7 +78,7 @@ func divergenceRemedy(t *v1alpha1.GitTarget) string {
 
 // dropRemedy is for an entry of status.dropped.
 func (i *Item) dropRemedy(d v1alpha1.Drops) string {
-	if d.Reason == string(mirror.DropRefused) {
+	if d.Reason == string(model.DropRefused) {
 		return fmt.Sprintf("The Events say why: kubectl -n %s describe %s", i.Namespace, i.name())
 	}
 	return "They lose their own commits. Their outcome reaches Git with the next snapshot."

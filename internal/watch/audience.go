@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-logr/logr"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -58,8 +58,8 @@ func (a *audience) interrupt() {
 	}
 }
 
-func (a *audience) position() mirror.Position {
-	return mirror.Position{Version: a.state.version, Lineage: a.lineage}
+func (a *audience) position() model.Position {
+	return model.Position{Version: a.state.version, Lineage: a.lineage}
 }
 
 func (a *audience) currentLineage() string {
@@ -73,7 +73,7 @@ func (a *audience) add(sub *Subscription) {
 	defer a.mu.Unlock()
 	a.subscribers = append(a.subscribers, sub)
 	if a.err != nil {
-		sub.send(mirror.StreamHealth{Source: sub.source, Err: a.err})
+		sub.send(model.StreamHealth{Source: sub.source, Err: a.err})
 	}
 	sub.offerSnapshot(nil)
 }
@@ -99,7 +99,7 @@ func (a *audience) changed(c change, author func() object.Author, bookmark bool)
 			sub.offerSnapshot(nil)
 		case sub.overQuota, !sub.started:
 		case bookmark:
-			sub.send(mirror.Progressed{Source: sub.source, Position: a.position()})
+			sub.send(model.Progressed{Source: sub.source, Position: a.position()})
 		default:
 			edit, isEdit, growth := sub.filter.edit(c)
 			if growth != 0 && !sub.count(sub.objects+growth) {
@@ -110,7 +110,7 @@ func (a *audience) changed(c change, author func() object.Author, bookmark bool)
 			}
 			if isEdit {
 				edit.Author = author()
-				sub.send(mirror.Edited{Source: sub.source, Edit: edit, Lineage: a.lineage}, deletion)
+				sub.send(model.Edited{Source: sub.source, Edit: edit, Lineage: a.lineage}, deletion)
 			}
 		}
 	}
@@ -146,7 +146,7 @@ func (a *audience) startOver() {
 	a.synced, a.distrusted = false, false
 	for _, sub := range a.subscribers {
 		sub.wantsSnapshot = true
-		sub.send(mirror.Relisting{Source: sub.source})
+		sub.send(model.Relisting{Source: sub.source})
 	}
 }
 
@@ -160,7 +160,7 @@ func (a *audience) failed(err error) {
 	a.err = err
 	a.log.Info("The stream is failing, and will be retried", "cause", err.Error())
 	for _, sub := range a.subscribers {
-		sub.send(mirror.StreamHealth{Source: sub.source, Err: err})
+		sub.send(model.StreamHealth{Source: sub.source, Err: err})
 	}
 }
 
@@ -173,7 +173,7 @@ func (a *audience) resumed() {
 	a.err = nil
 	a.log.Info("The stream works again")
 	for _, sub := range a.subscribers {
-		sub.send(mirror.StreamHealth{Source: sub.source})
+		sub.send(model.StreamHealth{Source: sub.source})
 		sub.offerSnapshot(nil)
 	}
 }

@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -40,8 +40,8 @@ type Scope struct {
 }
 
 // ID names the scope whatever its version, such as "deployments.apps/shop".
-func (s Scope) ID() mirror.CollectionID {
-	return mirror.CollectionID(s.Resource.String() + "/" + s.Namespace)
+func (s Scope) ID() model.CollectionID {
+	return model.CollectionID(s.Resource.String() + "/" + s.Namespace)
 }
 
 func (s Scope) spansNamespaces() bool { return s.Resource.Namespaced && s.Namespace == "" }
@@ -99,11 +99,11 @@ func NewCluster(config *rest.Config, log logr.Logger) (*Cluster, error) {
 
 // List takes one snapshot, without a stream. It needs no permission beyond
 // listing the resource. Progress, if not nil, is told the count so far.
-func (c *Cluster) List(ctx context.Context, scope Scope, filter Filter, progress func(int)) (mirror.Contents, error) {
+func (c *Cluster) List(ctx context.Context, scope Scope, filter Filter, progress func(int)) (model.Contents, error) {
 	definition, _ := c.api.definition(ctx, scope.Resource) // without it, the published schema serves
 	t, err := c.types.get(ctx, c.api, scope.Resource, definition)
 	if err != nil {
-		return mirror.Contents{}, err
+		return model.Contents{}, err
 	}
 	listed := newState()
 	_, err = c.api.list(ctx, scope, t, "", func(o *object.Object) {
@@ -113,7 +113,7 @@ func (c *Cluster) List(ctx context.Context, scope Scope, filter Filter, progress
 		}
 	})
 	if err != nil {
-		return mirror.Contents{}, explain(err, scope)
+		return model.Contents{}, explain(err, scope)
 	}
 	return filter.contents(listed.objects), nil
 }

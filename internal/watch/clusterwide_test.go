@@ -21,7 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/watch"
 )
@@ -61,13 +61,13 @@ func (s *street) demolish(stage string) {
 	}
 }
 
-func (s *street) listen(from mirror.Position) *listener {
+func (s *street) listen(from model.Position) *listener {
 	l := &listener{t: s.t, queue: watch.NewQueue(1 << 20)}
 	filter := watch.Filter{
 		Selectors: []object.Selector{{Namespaces: sets.New(s.scope.Namespace, s.doomed.scope.Namespace)}},
 		Rules:     must(object.NewRules(object.Ignore{})),
 	}
-	l.Subscription = s.cluster.Subscribe(mirror.Watch{Generation: 1, From: from}, watch.Scope{Resource: s.scope.Resource}, filter, l.queue)
+	l.Subscription = s.cluster.Subscribe(model.Watch{Generation: 1, From: from}, watch.Scope{Resource: s.scope.Resource}, filter, l.queue)
 	l.stop = sync.OnceFunc(l.Close)
 	s.t.Cleanup(l.stop)
 	return l
@@ -133,7 +133,7 @@ func TestTheCascadeOfOneNamespaceAmongAllIsNoDeletion(t *testing.T) {
 				s := newStreet(t)
 				s.create("chosen", "stays")
 				s.doomed.create("x", "y")
-				l := s.listen(mirror.Position{})
+				l := s.listen(model.Position{})
 				l.expect("snapshot 1: 4 objects")
 				s.patch("stays", `{"data":{"k":"0"}}`)
 				l.expect("edit stays")
@@ -146,8 +146,8 @@ func TestTheCascadeOfOneNamespaceAmongAllIsNoDeletion(t *testing.T) {
 				s.patch("stays", `{"data":{"k":"1"}}`)
 				l.expect("edit stays")
 
-				got := l.Confirm(t.Context(), mirror.Confirm{Objects: []object.ID{s.doomed.id("x"), s.id("chosen")}})
-				if diff := cmp.Diff(mirror.Confirmed{Gone: []object.ID{s.id("chosen")}}, got); diff != "" {
+				got := l.Confirm(t.Context(), model.Confirm{Objects: []object.ID{s.doomed.id("x"), s.id("chosen")}})
+				if diff := cmp.Diff(model.Confirmed{Gone: []object.ID{s.id("chosen")}}, got); diff != "" {
 					t.Error(diff)
 				}
 				if stage == "recreated" {
@@ -163,10 +163,10 @@ func TestTheCascadeOfOneNamespaceAmongAllIsNoDeletion(t *testing.T) {
 func TestAnAbsenceInAMissingNamespaceIsNotConfirmed(t *testing.T) {
 	s := newStreet(t)
 	s.demolish("gone")
-	l := s.listen(mirror.Position{})
+	l := s.listen(model.Position{})
 	l.expect("snapshot 1: 0 objects")
-	got := l.Confirm(t.Context(), mirror.Confirm{Objects: []object.ID{s.doomed.id("x"), s.id("x")}})
-	if diff := cmp.Diff(mirror.Confirmed{Gone: []object.ID{s.id("x")}}, got); diff != "" {
+	got := l.Confirm(t.Context(), model.Confirm{Objects: []object.ID{s.doomed.id("x"), s.id("x")}})
+	if diff := cmp.Diff(model.Confirmed{Gone: []object.ID{s.id("x")}}, got); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -174,7 +174,7 @@ func TestAnAbsenceInAMissingNamespaceIsNotConfirmed(t *testing.T) {
 func TestADeletionAmongAllNamespacesWaitsUntilItsOwnCanBeRead(t *testing.T) {
 	s := newStreet(t)
 	s.create("a")
-	l := s.listen(mirror.Position{})
+	l := s.listen(model.Position{})
 	l.expect("snapshot 1: 1 objects")
 	s.patch("a", `{"data":{"k":"0"}}`)
 	l.expect("edit a")
@@ -198,7 +198,7 @@ func TestASnapshotDoesNotNameObjectsOfOtherNamespaces(t *testing.T) {
 	contents := must(s.cluster.List(t.Context(), watch.Scope{Resource: s.scope.Resource}, watch.Filter{
 		Selectors: []object.Selector{{Namespaces: sets.New(s.scope.Namespace), Labels: labels.Nothing()}},
 	}, nil))
-	if diff := cmp.Diff(mirror.Contents{Unmirrored: []object.ID{s.id("unselected")}}, contents); diff != "" {
+	if diff := cmp.Diff(model.Contents{Unmirrored: []object.ID{s.id("unselected")}}, contents); diff != "" {
 		t.Error(diff)
 	}
 }

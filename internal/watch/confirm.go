@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -19,10 +19,10 @@ import (
 // object does not exist, or is being deleted, counts as gone. One failure does
 // not stop the other reads. An object that went with its namespace is neither
 // gone nor present.
-func (s *Subscription) Confirm(ctx context.Context, request mirror.Confirm) mirror.Confirmed {
+func (s *Subscription) Confirm(ctx context.Context, request model.Confirm) model.Confirmed {
 	a, scope := s.cluster.api, s.scope
 	lineage := s.stream.currentLineage()
-	answer := mirror.Confirmed{Source: request.Source, Generation: request.Generation}
+	answer := model.Confirmed{Source: request.Source, Generation: request.Generation}
 	for _, id := range request.Objects {
 		switch gone, err := a.gone(ctx, scope.Resource, id); {
 		case err != nil:

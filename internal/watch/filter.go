@@ -3,7 +3,7 @@ package watch
 import (
 	"slices"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -24,8 +24,8 @@ func (f Filter) admits(o *object.Object) bool { return f.selects(o) && f.Rules.M
 
 // contents leaves out objects that are being deleted, or whose namespace no
 // selector reaches, and sorts the rest.
-func (f Filter) contents(objects map[object.ID]*object.Object) mirror.Contents {
-	var c mirror.Contents
+func (f Filter) contents(objects map[object.ID]*object.Object) model.Contents {
+	var c model.Contents
 	for id, o := range objects {
 		switch {
 		case o.Deleting, !object.Reaches(f.Selectors, id.Namespace):

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/watch"
 	"backflow.dev/backflow/test/cluster"
@@ -85,25 +85,25 @@ type listener struct {
 	queue *watch.Queue
 	heard []string
 	// position is that of the last snapshot.
-	position mirror.Position
+	position model.Position
 	// stop closes the subscription before the test ends.
 	stop func()
 }
 
-func (f *fixture) listen(selector string, from mirror.Position, queueLimit int) *listener {
+func (f *fixture) listen(selector string, from model.Position, queueLimit int) *listener {
 	l := &listener{t: f.t, queue: watch.NewQueue(queueLimit)}
 	l.Subscription = f.subscribe("shop", selector, from, l.queue)
 	return l
 }
 
-func (f *fixture) subscribe(target mirror.TargetID, selector string, from mirror.Position, queue *watch.Queue) *watch.Subscription {
+func (f *fixture) subscribe(target model.TargetID, selector string, from model.Position, queue *watch.Queue) *watch.Subscription {
 	filter := watch.Filter{Selectors: []object.Selector{{Labels: must(labels.Parse(selector))}}, Rules: must(object.NewRules(object.Ignore{}))}
-	sub := f.cluster.Subscribe(mirror.Watch{Source: mirror.Source{Target: target}, Generation: 1, From: from}, f.scope, filter, queue)
+	sub := f.cluster.Subscribe(model.Watch{Source: model.Source{Target: target}, Generation: 1, From: from}, f.scope, filter, queue)
 	f.t.Cleanup(sub.Close)
 	return sub
 }
 
-func (f *fixture) listenToAll() *listener { return f.listen("", mirror.Position{}, 1<<20) }
+func (f *fixture) listenToAll() *listener { return f.listen("", model.Position{}, 1<<20) }
 
 // expect takes the next inputs.
 func (l *listener) expect(want ...string) {
@@ -126,27 +126,27 @@ func (l *listener) expect(want ...string) {
 	l.heard = l.heard[len(want):]
 }
 
-func (l *listener) describe(in mirror.Input) string {
+func (l *listener) describe(in model.Input) string {
 	switch in := in.(type) {
-	case mirror.Listed:
+	case model.Listed:
 		l.position = in.Position
 		line := fmt.Sprintf("snapshot %d: %d objects", in.Generation, len(in.Contents.Objects))
 		for _, id := range in.Vanished {
 			line += ", vanished " + id.Name
 		}
 		return line
-	case mirror.Edited:
+	case model.Edited:
 		if in.Edit.After == nil {
 			return "delete " + in.Edit.ID.Name
 		} else if in.Edit.Before == nil {
 			return "create " + in.Edit.ID.Name
 		}
 		return "edit " + in.Edit.ID.Name
-	case mirror.Overflowed:
+	case model.Overflowed:
 		return fmt.Sprintf("lost %d edits, %d deletions", in.Edits, len(in.Deletions))
-	case mirror.Relisting:
+	case model.Relisting:
 		return "relisting"
-	case mirror.StreamHealth:
+	case model.StreamHealth:
 		if in.Err != nil {
 			return "failing"
 		}

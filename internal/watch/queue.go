@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // checkPatience is how long the check of a deletion holds up other sources.
@@ -24,12 +24,12 @@ type Queue struct {
 	items []*item
 	bytes int
 	// losses are the items in which sources are counting their lost edits.
-	losses map[mirror.Source]*item
+	losses map[model.Source]*item
 }
 
 type item struct {
-	source mirror.Source
-	input  mirror.Input
+	source model.Source
+	input  model.Input
 	// checks has one for each deletion in the input.
 	checks []*check
 	size   int
@@ -37,7 +37,7 @@ type item struct {
 
 // NewQueue returns a queue that holds edits of up to limit bytes.
 func NewQueue(limit int) *Queue {
-	return &Queue{limit: limit, ready: make(chan struct{}, 1), losses: map[mirror.Source]*item{}}
+	return &Queue{limit: limit, ready: make(chan struct{}, 1), losses: map[model.Source]*item{}}
 }
 
 // Ready receives when there may be something to drain.
@@ -51,13 +51,13 @@ func (q *Queue) signal() {
 }
 
 // Drain takes out the inputs that do not wait for the check of a deletion.
-func (q *Queue) Drain() []mirror.Input {
+func (q *Queue) Drain() []model.Input {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	var (
-		inputs  []mirror.Input
+		inputs  []model.Input
 		all     bool
-		waiting []mirror.Source
+		waiting []model.Source
 	)
 	q.items = slices.DeleteFunc(q.items, func(it *item) bool {
 		// News of a failure must not wait for the check that is failing.
@@ -82,12 +82,12 @@ func (q *Queue) Drain() []mirror.Input {
 }
 
 func (it *item) isFailure() bool {
-	health, isHealth := it.input.(mirror.StreamHealth)
+	health, isHealth := it.input.(model.StreamHealth)
 	return isHealth && health.Err != nil
 }
 
 func (it *item) isRecovery() bool {
-	health, isHealth := it.input.(mirror.StreamHealth)
+	health, isHealth := it.input.(model.StreamHealth)
 	return isHealth && health.Err == nil
 }
 
@@ -101,8 +101,8 @@ func (it *item) undecided(q *Queue) *check {
 }
 
 // withoutCascades is nil if nothing is left of the input.
-func (it *item) withoutCascades(q *Queue) mirror.Input {
-	if listed, isList := it.input.(mirror.Listed); isList && len(it.checks) > 0 {
+func (it *item) withoutCascades(q *Queue) model.Input {
+	if listed, isList := it.input.(model.Listed); isList && len(it.checks) > 0 {
 		vanished := listed.Vanished
 		listed.Vanished = nil
 		for i, c := range it.checks {
@@ -112,8 +112,8 @@ func (it *item) withoutCascades(q *Queue) mirror.Input {
 		}
 		return listed
 	}
-	lost, isLoss := it.input.(mirror.Overflowed)
-	var deletions []mirror.Deletion
+	lost, isLoss := it.input.(model.Overflowed)
+	var deletions []model.Deletion
 	for i, c := range it.checks {
 		switch _, cascade := c.verdict(q); {
 		case cascade && !isLoss:
@@ -142,12 +142,12 @@ func (q *Queue) forget(it *item) {
 
 // put takes one check with an edit, which is nil unless that may be part of a
 // cascade. With a snapshot it takes none, or one for each object that vanished.
-func (q *Queue) put(source mirror.Source, in mirror.Input, checks ...*check) {
+func (q *Queue) put(source model.Source, in model.Input, checks ...*check) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	defer q.signal()
 	it := &item{source: source, input: in, checks: checks}
-	if edited, isEdit := in.(mirror.Edited); isEdit && q.bytes >= q.limit {
+	if edited, isEdit := in.(model.Edited); isEdit && q.bytes >= q.limit {
 		q.lose(edited, checks[0])
 		return
 	} else if isEdit {
@@ -165,16 +165,16 @@ func (q *Queue) push(it *item) {
 	q.items, q.bytes = append(q.items, it), q.bytes+it.size
 }
 
-func (q *Queue) lose(in mirror.Edited, c *check) {
+func (q *Queue) lose(in model.Edited, c *check) {
 	it := q.losses[in.Source]
 	if it == nil {
-		it = &item{source: in.Source, input: mirror.Overflowed{Source: in.Source}}
+		it = &item{source: in.Source, input: model.Overflowed{Source: in.Source}}
 		q.items, q.losses[in.Source] = append(q.items, it), it
 	}
-	lost := it.input.(mirror.Overflowed)
+	lost := it.input.(model.Overflowed)
 	lost.Edits++
 	if in.Edit.After == nil {
-		lost.Deletions = append(lost.Deletions, mirror.Deletion{Object: in.Edit.ID, Version: in.Edit.ResourceVersion})
+		lost.Deletions = append(lost.Deletions, model.Deletion{Object: in.Edit.ID, Version: in.Edit.ResourceVersion})
 		it.checks = append(it.checks, c)
 	}
 	it.input = lost
@@ -190,7 +190,7 @@ func (q *Queue) append(backlog *Queue) {
 	q.signal()
 }
 
-func (q *Queue) discard(source mirror.Source) {
+func (q *Queue) discard(source model.Source) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.items = slices.DeleteFunc(q.items, func(it *item) bool {

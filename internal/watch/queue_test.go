@@ -8,29 +8,29 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
 func TestAQueueWaitsForTheCheckOfADeletion(t *testing.T) {
-	a, b := mirror.Source{Collection: "a"}, mirror.Source{Collection: "b"}
+	a, b := model.Source{Collection: "a"}, model.Source{Collection: "b"}
 	var (
-		deletion = mirror.Edited{Source: a, Edit: object.Edit{ID: object.ID{Name: "doomed"}}}
-		same     = mirror.Progressed{Source: a}
-		other    = mirror.Progressed{Source: b}
-		failing  = mirror.StreamHealth{Source: a, Err: errors.New("unavailable")}
-		lost     = mirror.Overflowed{Source: a, Edits: 1, Deletions: []mirror.Deletion{{Object: deletion.Edit.ID}}}
+		deletion = model.Edited{Source: a, Edit: object.Edit{ID: object.ID{Name: "doomed"}}}
+		same     = model.Progressed{Source: a}
+		other    = model.Progressed{Source: b}
+		failing  = model.StreamHealth{Source: a, Err: errors.New("unavailable")}
+		lost     = model.Overflowed{Source: a, Edits: 1, Deletions: []model.Deletion{{Object: deletion.Edit.ID}}}
 	)
 	for name, test := range map[string]struct {
 		limit         int
 		slow, cascade bool
-		want          []mirror.Input
+		want          []model.Input
 	}{
-		"everything keeps its order":     {limit: 1, want: []mirror.Input{deletion, same, other, failing}},
-		"a slow check holds up only one": {limit: 1, slow: true, want: []mirror.Input{other, failing, deletion, same}},
-		"a cascade is no deletion":       {limit: 1, cascade: true, want: []mirror.Input{same, other, failing}},
-		"a lost deletion is checked too": {want: []mirror.Input{lost, same, other, failing}},
-		"a lost cascade is no loss":      {cascade: true, want: []mirror.Input{same, other, failing}},
+		"everything keeps its order":     {limit: 1, want: []model.Input{deletion, same, other, failing}},
+		"a slow check holds up only one": {limit: 1, slow: true, want: []model.Input{other, failing, deletion, same}},
+		"a cascade is no deletion":       {limit: 1, cascade: true, want: []model.Input{same, other, failing}},
+		"a lost deletion is checked too": {want: []model.Input{lost, same, other, failing}},
+		"a lost cascade is no loss":      {cascade: true, want: []model.Input{same, other, failing}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -39,7 +39,7 @@ func TestAQueueWaitsForTheCheckOfADeletion(t *testing.T) {
 				q.put(a, same)
 				q.put(b, other)
 				q.put(a, failing)
-				next := func() []mirror.Input {
+				next := func() []model.Input {
 					<-q.Ready()
 					return q.Drain()
 				}
@@ -60,20 +60,20 @@ func TestAQueueWaitsForTheCheckOfADeletion(t *testing.T) {
 }
 
 func TestARecoveryWaitsBehindADeletionUntilALaterFailureVoidsIt(t *testing.T) {
-	source := mirror.Source{Collection: "a"}
+	source := model.Source{Collection: "a"}
 	var (
-		deletion = mirror.Edited{Source: source, Edit: object.Edit{ID: object.ID{Name: "doomed"}}}
-		failing  = mirror.StreamHealth{Source: source, Err: errors.New("unavailable")}
-		working  = mirror.StreamHealth{Source: source}
+		deletion = model.Edited{Source: source, Edit: object.Edit{ID: object.ID{Name: "doomed"}}}
+		failing  = model.StreamHealth{Source: source, Err: errors.New("unavailable")}
+		working  = model.StreamHealth{Source: source}
 	)
-	for name, test := range map[string]struct{ news, before, after []mirror.Input }{
+	for name, test := range map[string]struct{ news, before, after []model.Input }{
 		"recovered": {
-			news:   []mirror.Input{failing, working},
-			before: []mirror.Input{failing}, after: []mirror.Input{deletion, working},
+			news:   []model.Input{failing, working},
+			before: []model.Input{failing}, after: []model.Input{deletion, working},
 		},
 		"failing again": {
-			news:   []mirror.Input{failing, working, failing},
-			before: []mirror.Input{failing, failing}, after: []mirror.Input{deletion},
+			news:   []model.Input{failing, working, failing},
+			before: []model.Input{failing, failing}, after: []model.Input{deletion},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

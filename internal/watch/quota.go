@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"sync"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // Quota bounds the objects that the subscriptions of one target mirror together.
@@ -43,10 +43,10 @@ func (s *Subscription) count(objects int) bool {
 		return true
 	}
 	if !s.wantsSnapshot {
-		s.send(mirror.Relisting{Source: s.source})
+		s.send(model.Relisting{Source: s.source})
 	}
 	s.objects, s.wantsSnapshot = 0, true
-	s.send(mirror.StreamHealth{Source: s.source, Err: fmt.Errorf(
+	s.send(model.StreamHealth{Source: s.source, Err: fmt.Errorf(
 		"with these, the target has more than %d objects; narrow spec.collections, split the target, or raise --max-objects-per-target", quota.limit)})
 	return false
 }

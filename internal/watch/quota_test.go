@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-logr/logr"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -37,7 +37,7 @@ func TestCollectionsShareAQuotaAndComeBackWhenTheyFit(t *testing.T) {
 		var got []string
 		for _, in := range queue.Drain() {
 			got = append(got, strings.TrimPrefix(fmt.Sprintf("%T", in), "mirror."))
-			if health, is := in.(mirror.StreamHealth); is && !strings.Contains(fmt.Sprint(health.Err), "more than 2 objects") {
+			if health, is := in.(model.StreamHealth); is && !strings.Contains(fmt.Sprint(health.Err), "more than 2 objects") {
 				t.Errorf("the error is %v", health.Err)
 			}
 		}

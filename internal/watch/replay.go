@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -23,7 +23,7 @@ const (
 )
 
 // precedes reports whether there is history to replay between two positions.
-func precedes(a, b mirror.Position) bool {
+func precedes(a, b model.Position) bool {
 	return a.Lineage == b.Lineage && older(a.Version, b.Version)
 }
 
@@ -50,7 +50,7 @@ type replay struct {
 
 // startReplay holds back a snapshot, and all that follows it, until the edits
 // before it are in the queue. The caller has the stream's lock.
-func (s *Subscription) startReplay(listed mirror.Listed) {
+func (s *Subscription) startReplay(listed model.Listed) {
 	stream := s.stream
 	whileOpen := func(do func()) {
 		stream.mu.Lock()
@@ -69,7 +69,7 @@ func (s *Subscription) startReplay(listed mirror.Listed) {
 				if edit.After == nil && s.scope.spansNamespaces() {
 					deletion = stream.verifier.request(s.from.Lineage, edit.Before, edit.ResourceVersion)
 				}
-				s.queue.put(s.source, mirror.Edited{Source: s.source, Edit: edit, Lineage: s.from.Lineage}, deletion)
+				s.queue.put(s.source, model.Edited{Source: s.source, Edit: edit, Lineage: s.from.Lineage}, deletion)
 			})
 		},
 	}

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -110,7 +110,7 @@ func TestSubscribersShareAStreamAndKeepTheirOwnView(t *testing.T) {
 		}
 		next.ServeHTTP(w, r)
 	})
-	front := f.listen("tier=front", mirror.Position{}, 1<<20)
+	front := f.listen("tier=front", model.Position{}, 1<<20)
 	f.patch("a", `{"metadata":{"labels":{"tier":"front"}}}`)
 	f.patch("a", `{"metadata":{"labels":{"tier":"back"}}}`)
 	f.delete("a")
@@ -148,7 +148,7 @@ func TestTakingBackTheOnlyEditOfAnIgnoredManagersObjectIsAnEdit(t *testing.T) {
 
 func TestASlowSubscriberHoldsUpNobodyAndLearnsWhatItLost(t *testing.T) {
 	f := newFixture(t)
-	slow, quick := f.listen("", mirror.Position{}, 1), f.listenToAll()
+	slow, quick := f.listen("", model.Position{}, 1), f.listenToAll()
 	quick.expect("snapshot 1: 0 objects")
 	f.create("a", "b", "c")
 	f.delete("a")
@@ -204,11 +204,11 @@ func TestADeletionTakesItsPlaceBeforeItIsChecked(t *testing.T) {
 	f := newFixture(t)
 	f.create("a", "b")
 	f.patch("b", `{"metadata":{"labels":{"tier":"front"}}}`)
-	all := f.listen("!tier", mirror.Position{}, 1<<20)
+	all := f.listen("!tier", model.Position{}, 1<<20)
 	all.expect("snapshot 1: 1 objects")
-	f.subscribe("front", "tier", mirror.Position{}, all.queue)
+	f.subscribe("front", "tier", model.Position{}, all.queue)
 	all.expect("snapshot 1: 1 objects")
-	witness, lateWitness := f.listen("tier", mirror.Position{}, 1<<20), f.listen("!tier", mirror.Position{}, 1<<20)
+	witness, lateWitness := f.listen("tier", model.Position{}, 1<<20), f.listen("!tier", model.Position{}, 1<<20)
 
 	checked := make(chan struct{})
 	f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
@@ -331,7 +331,7 @@ func TestOnlyTheServersWordConfirmsAnAbsence(t *testing.T) {
 		}
 		return ids
 	}
-	got := l.Confirm(t.Context(), mirror.Confirm{Objects: ids("gateway", "../secrets/x", "absent", "going", "present")})
+	got := l.Confirm(t.Context(), model.Confirm{Objects: ids("gateway", "../secrets/x", "absent", "going", "present")})
 	if diff := cmp.Diff([][]object.ID{ids("absent", "going"), ids("present")}, [][]object.ID{got.Gone, got.Present}); diff != "" || got.Err == nil {
 		t.Errorf("the error is %v; gone and present:\n%s", got.Err, diff)
 	}

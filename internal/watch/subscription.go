@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // Subscription feeds one source's inputs to a queue, in order.
@@ -12,13 +12,13 @@ type Subscription struct {
 	cluster *Cluster
 	stream  *stream
 	scope   Scope
-	source  mirror.Source
+	source  model.Source
 	queue   *Queue
-	from    mirror.Position
+	from    model.Position
 
 	// The stream's lock guards the rest.
 	filter        Filter
-	generation    mirror.Generation
+	generation    model.Generation
 	wantsSnapshot bool
 	// started is set by the first snapshot, before which edits mean nothing.
 	started bool
@@ -32,7 +32,7 @@ type Subscription struct {
 }
 
 // Subscribe carries out a request to watch. It does not wait for the server.
-func (c *Cluster) Subscribe(request mirror.Watch, scope Scope, filter Filter, queue *Queue) *Subscription {
+func (c *Cluster) Subscribe(request model.Watch, scope Scope, filter Filter, queue *Queue) *Subscription {
 	sub := &Subscription{
 		cluster: c, scope: scope, source: request.Source, queue: queue, from: request.From,
 		filter: filter, generation: request.Generation, wantsSnapshot: true,
@@ -58,7 +58,7 @@ func (s *Subscription) SetFilter(filter Filter) {
 }
 
 // TakeSnapshot sends one as soon as the stream works.
-func (s *Subscription) TakeSnapshot(generation mirror.Generation) {
+func (s *Subscription) TakeSnapshot(generation model.Generation) {
 	s.stream.mu.Lock()
 	defer s.stream.mu.Unlock()
 	s.generation, s.wantsSnapshot = generation, true
@@ -83,7 +83,7 @@ func (s *Subscription) Objects() int {
 	return s.objects
 }
 
-func (s *Subscription) send(in mirror.Input, checks ...*check) {
+func (s *Subscription) send(in model.Input, checks ...*check) {
 	cmp.Or(s.backlog, s.queue).put(s.source, in, checks...)
 }
 
@@ -93,7 +93,7 @@ func (s *Subscription) offerSnapshot(earlier *state) {
 	if !s.wantsSnapshot || !stream.working() {
 		return
 	}
-	listed := mirror.Listed{
+	listed := model.Listed{
 		Source: s.source, Generation: s.generation, Position: stream.position(),
 		Contents: s.filter.contents(stream.state.objects),
 	}

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/watch"
 )
@@ -62,9 +62,9 @@ func TestAFieldThatIsSetRightAfterItsDefinitionIsSeen(t *testing.T) {
 		for _, in := range l.queue.Drain() {
 			var state *object.Object
 			switch in := in.(type) {
-			case mirror.Listed:
+			case model.Listed:
 				state = in.Contents.Objects[0]
-			case mirror.Edited:
+			case model.Edited:
 				state = in.Edit.After
 			}
 			if state != nil && rules.Document(state)["weight"] != nil {

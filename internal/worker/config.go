@@ -15,7 +15,7 @@ import (
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/message"
 	"backflow.dev/backflow/internal/metrics"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/watch"
 )
@@ -38,8 +38,8 @@ type Options struct {
 // CursorStore keeps cursors across restarts. One is loaded only under the
 // fingerprint that it was saved with.
 type CursorStore interface {
-	Load(ctx context.Context, target types.NamespacedName, fingerprint string) (mirror.Cursor, error)
-	Save(ctx context.Context, target types.NamespacedName, fingerprint string, cursor mirror.Cursor) error
+	Load(ctx context.Context, target types.NamespacedName, fingerprint string) (model.Cursor, error)
+	Save(ctx context.Context, target types.NamespacedName, fingerprint string, cursor model.Cursor) error
 }
 
 // Observer hears from workers. Its methods must not block.
@@ -59,7 +59,7 @@ type Branch struct {
 	// Remote is zero while the spec names no valid one. The worker then keeps
 	// the one it had, pauses, and retains edits.
 	Remote    gitrepo.Remote
-	Settings  mirror.Settings
+	Settings  model.Settings
 	Committer object.Author
 	Template  *message.Template
 	// Signer is nil if commits are not signed.
@@ -89,7 +89,7 @@ type Target struct {
 	Folder folder.Config
 	// Ignore is what Folder.Rules were made from.
 	Ignore      object.Ignore
-	Policy      mirror.Policy
+	Policy      model.Policy
 	Collections []Collection
 	// Selection changes when the spec chooses other objects.
 	Selection string
@@ -112,7 +112,7 @@ type Collection struct {
 	Selectors []object.Selector
 }
 
-func targetID(name types.NamespacedName) mirror.TargetID { return mirror.TargetID(name.String()) }
+func targetID(name types.NamespacedName) model.TargetID { return model.TargetID(name.String()) }
 
 // AddCollection merges scopes that differ only in version or selector, so that
 // no object is in two collections. The first version named is the one read.
@@ -126,7 +126,7 @@ func (t *Target) AddCollection(scope watch.Scope, selector object.Selector) {
 	t.Collections = append(t.Collections, Collection{Scope: scope, Selectors: []object.Selector{selector}})
 }
 
-func (t *Target) collection(id mirror.CollectionID) (Collection, bool) {
+func (t *Target) collection(id model.CollectionID) (Collection, bool) {
 	i := slices.IndexFunc(t.Collections, func(c Collection) bool { return c.Scope.ID() == id })
 	if i < 0 {
 		return Collection{}, false
@@ -148,14 +148,14 @@ func (c Collection) FolderScope() folder.Scope {
 }
 
 // BranchStatus is a worker's view of its branch.
-type BranchStatus = mirror.BranchStatus
+type BranchStatus = model.BranchStatus
 
 // TargetStatus is a worker's view of one target.
 type TargetStatus struct {
-	mirror.TargetStatus
+	model.TargetStatus
 	Objects int
 	// FirstHead is the branch's head when the target's snapshots had first settled.
-	FirstHead mirror.Revision
+	FirstHead model.Revision
 	// Repointed is set once the branch has become another.
 	Repointed bool
 	// Drops has the totals since the worker took the target, by reason.

@@ -12,7 +12,7 @@ import (
 
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/metrics"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/watch"
@@ -23,12 +23,12 @@ type target struct {
 	*Target
 	log           logr.Logger
 	metrics       metrics.Target
-	subscriptions map[mirror.CollectionID]*watch.Subscription
+	subscriptions map[model.CollectionID]*watch.Subscription
 	quota         *watch.Quota
 	context       *render.Context
-	cursor        mirror.Cursor
+	cursor        model.Cursor
 	lastRead      TargetStatus
-	firstHead     mirror.Revision
+	firstHead     model.Revision
 	repointed     bool
 	// drops are the totals, and untold those not yet logged.
 	drops, untold []Drops
@@ -36,7 +36,7 @@ type target struct {
 
 type targetRequest struct {
 	*Target
-	cursor mirror.Cursor
+	cursor model.Cursor
 }
 
 // setBranch holds a new remote's first job until predecessor closes, if it is not nil.
@@ -58,20 +58,20 @@ func (w *worker) setBranch(b Branch, predecessor <-chan struct{}) {
 	}
 	// A pause must begin before any other input could start a push.
 	if b.Settings.Paused {
-		w.step(mirror.Configure{Settings: b.Settings})
+		w.step(model.Configure{Settings: b.Settings})
 	}
 	if b.key() != old.key() && old.key() != "" {
 		w.log.Info("The branch was repointed; retained edits and new snapshots go there")
-		w.step(mirror.Repoint{})
+		w.step(model.Repoint{})
 	}
 	if b.Remote != old.Remote || b.Request != old.Request {
-		w.step(mirror.Refresh{})
+		w.step(model.Refresh{})
 	}
-	w.step(mirror.Configure{Settings: b.Settings})
+	w.step(model.Configure{Settings: b.Settings})
 }
 
 func (w *worker) expect(names []types.NamespacedName) {
-	var in mirror.Expect
+	var in model.Expect
 	for _, name := range names {
 		in.Targets = append(in.Targets, targetID(name))
 	}
@@ -90,7 +90,7 @@ func (w *worker) setTarget(request targetRequest) {
 	if t == nil {
 		t = &target{
 			log:           w.log.WithValues("target", string(id)),
-			subscriptions: map[mirror.CollectionID]*watch.Subscription{}, quota: watch.NewQuota(w.options.MaxObjects),
+			subscriptions: map[model.CollectionID]*watch.Subscription{}, quota: watch.NewQuota(w.options.MaxObjects),
 		}
 		w.targets[id] = t
 	}
@@ -104,7 +104,7 @@ func (w *worker) setTarget(request targetRequest) {
 	}
 	t.Target, t.metrics = request.Target, w.options.Metrics.Target(request.Name)
 
-	set := mirror.SetTarget{Target: id, Policy: t.Policy, Applier: t.Folder.Applier, Moved: moved, Cursor: request.cursor}
+	set := model.SetTarget{Target: id, Policy: t.Policy, Applier: t.Folder.Applier, Moved: moved, Cursor: request.cursor}
 	if f := w.followers[t.Folder.Applier]; f != nil && t.context == nil {
 		t.takeContext(f.state)
 	}
@@ -129,13 +129,13 @@ func (w *worker) setTarget(request targetRequest) {
 // changeTarget takes new snapshots of just the collections that a change
 // affects, and stops those that are gone or must be read in another version
 // or with other credentials.
-func (w *worker) changeTarget(t *target, old *Target, set mirror.SetTarget) {
+func (w *worker) changeTarget(t *target, old *Target, set model.SetTarget) {
 	status, _ := w.machine.Target(set.Target)
 	all := t.Request != old.Request || t.Folder.Path != old.Folder.Path || t.Folder.Namespace != old.Folder.Namespace ||
 		t.Folder.Applier != old.Folder.Applier || !reflect.DeepEqual(t.Ignore, old.Ignore) ||
 		len(status.Refusals) > 0 && !reflect.DeepEqual(t.Folder.Placement, old.Folder.Placement)
 
-	again := mirror.Resnapshot{Target: set.Target}
+	again := model.Resnapshot{Target: set.Target}
 	for _, before := range old.Collections {
 		id := before.Scope.ID()
 		c, kept := t.collection(id)
@@ -174,7 +174,7 @@ func (w *worker) removeTarget(name types.NamespacedName) {
 		t.metrics.HeldEdits.Set(0)
 	}
 	w.cursors.forget(name)
-	w.step(mirror.RemoveTarget{Target: targetID(name)})
+	w.step(model.RemoveTarget{Target: targetID(name)})
 	w.refollow()
 }
 

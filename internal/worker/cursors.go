@@ -9,7 +9,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 const (
@@ -35,7 +35,7 @@ type cursorSaver struct {
 
 type unsavedCursor struct {
 	fingerprint string
-	cursor      mirror.Cursor
+	cursor      model.Cursor
 }
 
 func newCursorSaver(options Options, log logr.Logger) *cursorSaver {
@@ -45,7 +45,7 @@ func newCursorSaver(options Options, log logr.Logger) *cursorSaver {
 	}
 }
 
-func (s *cursorSaver) save(target types.NamespacedName, fingerprint string, cursor mirror.Cursor) {
+func (s *cursorSaver) save(target types.NamespacedName, fingerprint string, cursor model.Cursor) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.unsaved[target] = &unsavedCursor{fingerprint: fingerprint, cursor: cursor}

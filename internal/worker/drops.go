@@ -5,18 +5,18 @@ import (
 	"slices"
 	"time"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // Drops counts the edits of a target that were dropped for one reason.
 type Drops struct {
-	Reason           mirror.DropReason
+	Reason           model.DropReason
 	Edits, Deletions int
 	Last             time.Time
 }
 
 // tally returns a new slice, as the old one may be part of a status.
-func tally(tallies []Drops, d mirror.Dropped) []Drops {
+func tally(tallies []Drops, d model.Dropped) []Drops {
 	tallies = slices.Clone(tallies)
 	i := slices.IndexFunc(tallies, func(t Drops) bool { return t.Reason == d.Reason })
 	if i < 0 {
@@ -28,7 +28,7 @@ func tally(tallies []Drops, d mirror.Dropped) []Drops {
 	return tallies
 }
 
-func (w *worker) countDrop(d mirror.Dropped) {
+func (w *worker) countDrop(d model.Dropped) {
 	t := w.targets[d.Target]
 	t.metrics.Dropped[d.Reason].Add(float64(d.Edits))
 	first := !slices.ContainsFunc(t.drops, func(earlier Drops) bool {

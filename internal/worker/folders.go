@@ -8,11 +8,11 @@ import (
 
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
-func (w *writer) folderConfig(j job, id mirror.TargetID) folder.Config {
+func (w *writer) folderConfig(j job, id model.TargetID) folder.Config {
 	t := j.targets[id]
 	config := t.Folder
 	if config.Applier.IsZero() {
@@ -42,16 +42,16 @@ func (w *writer) configureFolders(j job) {
 			w.closeFolder(id)
 		}
 	}
-	maps.DeleteFunc(w.doubts, func(id mirror.TargetID, _ folder.Doubts) bool { return j.targets[id] == nil })
+	maps.DeleteFunc(w.doubts, func(id model.TargetID, _ folder.Doubts) bool { return j.targets[id] == nil })
 }
 
 // closeFolder has a folder opened anew when it is next needed.
-func (w *writer) closeFolder(id mirror.TargetID) {
+func (w *writer) closeFolder(id model.TargetID) {
 	w.doubts[id] = w.folders[id].Doubts()
 	delete(w.folders, id)
 }
 
-func (w *writer) openFolder(j job, id mirror.TargetID) (err error) {
+func (w *writer) openFolder(j job, id model.TargetID) (err error) {
 	defer w.containPanic(&err)
 	if w.folders[id] != nil {
 		return nil
@@ -76,8 +76,8 @@ func (w *writer) containPanic(err *error) {
 
 // openAppliedFolders opens those that have an applier, and reports which exist.
 // One that cannot be opened counts as existing; its next commit reports the error.
-func (w *writer) openAppliedFolders(j job) map[mirror.TargetID]bool {
-	exists := map[mirror.TargetID]bool{}
+func (w *writer) openAppliedFolders(j job) map[model.TargetID]bool {
+	exists := map[model.TargetID]bool{}
 	for id, t := range j.targets {
 		if !t.Folder.Applier.IsZero() {
 			exists[id] = w.openFolder(j, id) != nil || w.folders[id].Exists()
@@ -88,14 +88,14 @@ func (w *writer) openAppliedFolders(j job) map[mirror.TargetID]bool {
 
 // moveFolders indexes the folders at another commit, and returns those that it
 // touches, with the documents that they lose. One that cannot be moved is closed.
-func (w *writer) moveFolders(to gitrepo.Hash) map[mirror.TargetID][]object.ID {
+func (w *writer) moveFolders(to gitrepo.Hash) map[model.TargetID][]object.ID {
 	from := w.at
 	w.at = to
 	if from == to || len(w.folders) == 0 {
 		return nil
 	}
 	changed, diffErr := w.repo.Changed(from, to, ".")
-	touched := map[mirror.TargetID][]object.ID{}
+	touched := map[model.TargetID][]object.ID{}
 	for id, f := range w.folders {
 		update, err := f.Sync(w.files(), changed)
 		if err = errors.Join(diffErr, err); err != nil {

@@ -11,7 +11,7 @@ import (
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -29,22 +29,22 @@ func TestAMissingFolderStaysMissingIfItsApplierWouldPrune(t *testing.T) {
 		"it has left another target's folder": {func(*applier.State) {}, "prune configmap shop/a"},
 		"it builds both folders":              {func(s *applier.State) { s.Roots = append(s.Roots, &render.Context{Path: "apps/old"}) }, ""},
 		"it only tracks the object":           {func(s *applier.State) { s.Inventory, s.Tracked = nil, s.Inventory }, "prune configmap shop/a"},
-		"its source is missing":               {func(s *applier.State) { s.Obstacle = &mirror.Obstacle{Kind: mirror.ApplierNotFound} }, "prune configmap shop/a"},
-		"it follows another branch":           {func(s *applier.State) { s.Obstacle = &mirror.Obstacle{Kind: mirror.ApplierMismatch} }, ""},
+		"its source is missing":               {func(s *applier.State) { s.Obstacle = &model.Obstacle{Kind: model.ApplierNotFound} }, "prune configmap shop/a"},
+		"it follows another branch":           {func(s *applier.State) { s.Obstacle = &model.Obstacle{Kind: model.ApplierMismatch} }, ""},
 		"it does not consent":                 {func(s *applier.State) { s.Allowed = nil }, "prune its objects"},
 		"it does not consent, and is new":     {func(s *applier.State) { s.Allowed, s.Inventory = nil, nil }, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			state := applier.State{
-				ApplierState: mirror.ApplierState{UID: "1", Prunes: true, Inventory: map[object.ID]bool{{Kind: "ConfigMap", Namespace: "shop", Name: "a"}: true}},
+				ApplierState: model.ApplierState{UID: "1", Prunes: true, Inventory: map[object.ID]bool{{Kind: "ConfigMap", Namespace: "shop", Name: "a"}: true}},
 				Roots:        []*render.Context{{Tool: object.Flux, Path: "apps/new"}}, Allowed: []string{"shop"},
 			}
 			c.change(&state)
 			j := job{
-				targets:  map[mirror.TargetID]*Target{"old": target("apps/old"), "new": target("apps/new")},
+				targets:  map[model.TargetID]*Target{"old": target("apps/old"), "new": target("apps/new")},
 				appliers: map[object.Applier]applier.State{flux: state},
 			}
-			j.contexts = map[mirror.TargetID]*render.Context{"new": state.Roots[0]}
+			j.contexts = map[model.TargetID]*render.Context{"new": state.Roots[0]}
 			w := writerWith(t, "apps/old/a.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, namespace: shop}\n")
 			w.openAppliedFolders(j)
 			past, err := w.past(t.Context(), j, "new", "")
@@ -62,7 +62,7 @@ func TestAMissingFolderStaysMissingIfItsApplierWouldPrune(t *testing.T) {
 
 func TestWithoutConsentAFolderIsBuiltWithNoVariables(t *testing.T) {
 	root := &render.Context{Tool: object.Flux, Path: "apps", NamePrefix: "prod-", Substitution: &render.Substitution{Variables: map[string]string{"TOKEN": "secret"}}}
-	state := applier.State{ApplierState: mirror.ApplierState{UID: "1"}, Roots: []*render.Context{root}}
+	state := applier.State{ApplierState: model.ApplierState{UID: "1"}, Roots: []*render.Context{root}}
 	shop := &target{Target: &Target{Name: types.NamespacedName{Namespace: "shop"}, Folder: folder.Config{Path: "apps"}}}
 
 	barred := shop.takeContext(state)
@@ -86,8 +86,8 @@ func TestARemovalBehindABrokenFileIsToldAfterTheFolderIsOpenedAnew(t *testing.T)
 		configure := func(path string) {
 			flux := object.Applier{Tool: object.Flux, Name: "shop"}
 			j := job{
-				targets:  map[mirror.TargetID]*Target{"shop": {Folder: folder.Config{Path: path, Applier: flux}}},
-				contexts: map[mirror.TargetID]*render.Context{"shop": {Tool: object.Flux, Path: path}},
+				targets:  map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: path, Applier: flux}}},
+				contexts: map[model.TargetID]*render.Context{"shop": {Tool: object.Flux, Path: path}},
 			}
 			w.configureFolders(j)
 			w.openAppliedFolders(j)
@@ -112,7 +112,7 @@ func TestARemovalBehindABrokenFileIsToldAfterTheFolderIsOpenedAnew(t *testing.T)
 
 func writerWith(t *testing.T, name, content string) *writer {
 	t.Helper()
-	w := &writer{repo: gitrepo.New(gitrepo.Remote{}), folders: map[mirror.TargetID]*folder.Folder{}, doubts: map[mirror.TargetID]folder.Doubts{}}
+	w := &writer{repo: gitrepo.New(gitrepo.Remote{}), folders: map[model.TargetID]*folder.Folder{}, doubts: map[model.TargetID]folder.Doubts{}}
 	who := gitrepo.Signature{Name: "Test", Email: "test@example.com", When: time.Now()}
 	var err error
 	w.at, err = w.repo.Commit(w.at, []gitrepo.Change{{Path: name, Content: []byte(content)}}, gitrepo.CommitInfo{Author: who, Committer: who, Message: "Seed"})

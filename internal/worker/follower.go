@@ -13,7 +13,7 @@ import (
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/metrics"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/watch"
@@ -37,7 +37,7 @@ type follower struct {
 
 	// The rest belongs to the loop.
 	state applier.State
-	held  mirror.HoldReason
+	held  model.HoldReason
 }
 
 func (f *follower) reread() { signal(f.stale) }
@@ -108,7 +108,7 @@ func (w *worker) observe(f *follower, state applier.State, err error) {
 	if f.ctx.Err() != nil {
 		return
 	}
-	in := mirror.Observed{Applier: f.id, Err: err, State: state.ApplierState, Targets: map[mirror.TargetID]*mirror.Obstacle{}}
+	in := model.Observed{Applier: f.id, Err: err, State: state.ApplierState, Targets: map[model.TargetID]*model.Obstacle{}}
 	if err == nil {
 		f.state = state
 	}
@@ -122,9 +122,9 @@ func (w *worker) observe(f *follower, state applier.State, err error) {
 
 // takeContext notes how an applier builds the target's folder, and returns why it does not cover that.
 // One that is gone or barred has still made the live objects what they are.
-func (t *target) takeContext(state applier.State) *mirror.Obstacle {
+func (t *target) takeContext(state applier.State) *model.Obstacle {
 	root, barred := contextFor(state, t.Target)
-	if barred != nil && barred.Kind == mirror.ApplierNotAllowed {
+	if barred != nil && barred.Kind == model.ApplierNotAllowed {
 		root = rootOf(state, t.Target).WithoutVariables()
 	}
 	// A folder stays open for as long as its context is the same one.
@@ -136,30 +136,30 @@ func (t *target) takeContext(state applier.State) *mirror.Obstacle {
 
 // contextFor returns the context in which an applier builds a target's folder,
 // or why it is not that target's. Both are nil if the applier's own obstacle says why.
-func contextFor(state applier.State, t *Target) (*render.Context, *mirror.Obstacle) {
+func contextFor(state applier.State, t *Target) (*render.Context, *model.Obstacle) {
 	id := t.Folder.Applier
 	if state.UID == "" {
 		return nil, nil
 	}
 	if !slices.Contains(state.Allowed, t.Name.Namespace) {
-		return nil, &mirror.Obstacle{Kind: mirror.ApplierNotAllowed, Message: fmt.Sprintf(
+		return nil, &model.Obstacle{Kind: model.ApplierNotAllowed, Message: fmt.Sprintf(
 			"%s does not allow targets of namespace %s; add that to its %s annotation", id, t.Name.Namespace, v1alpha1.AllowedNamespacesAnnotation)}
 	}
-	if root := rootOf(state, t); root != nil || state.Obstacle != nil && state.Obstacle.Kind != mirror.ApplierSuspended {
+	if root := rootOf(state, t); root != nil || state.Obstacle != nil && state.Obstacle.Kind != model.ApplierSuspended {
 		return root, nil
 	}
 	var paths []string
 	for _, root := range state.Roots {
 		paths = append(paths, root.Path)
 	}
-	return nil, &mirror.Obstacle{Kind: mirror.ApplierMismatch, Message: fmt.Sprintf(
+	return nil, &model.Obstacle{Kind: model.ApplierMismatch, Message: fmt.Sprintf(
 		"%s applies %q, and the target's folder is %q; correct its path, or spec.path", id, paths, t.Folder.Path)}
 }
 
 // rootOf returns the innermost root that includes a target's folder, with or without
 // consent. An applier whose source is missing or unreadable keeps its roots.
 func rootOf(state applier.State, t *Target) (nearest *render.Context) {
-	if state.Obstacle != nil && state.Obstacle.Kind == mirror.ApplierMismatch {
+	if state.Obstacle != nil && state.Obstacle.Kind == model.ApplierMismatch {
 		return nil
 	}
 	for _, root := range state.Roots {
@@ -170,7 +170,7 @@ func rootOf(state applier.State, t *Target) (nearest *render.Context) {
 	return nearest
 }
 
-func (w *worker) ask(e mirror.Ask) {
+func (w *worker) ask(e model.Ask) {
 	f, log := w.followers[e.Applier], w.log.WithValues("applier", e.Applier.String(), "purpose", string(e.Purpose), "commit", string(e.Commit))
 	request := applier.Request{Commit: e.Commit, Completed: e.Completed, Deleted: e.Deleted}
 	var series []metrics.Target
@@ -179,7 +179,7 @@ func (w *worker) ask(e mirror.Ask) {
 		request.Namespaces, series = append(request.Namespaces, t.Name.Namespace), append(series, t.metrics)
 	}
 	send, verbosity := f.client.Apply, 0
-	if e.Purpose == mirror.ToRefresh {
+	if e.Purpose == model.ToRefresh {
 		send, verbosity = f.client.Refresh, 1
 	}
 	log.V(verbosity).Info("Asking the applier")
@@ -190,9 +190,9 @@ func (w *worker) ask(e mirror.Ask) {
 		_ = w.read(f) // the machine has been told of a failure
 		// A replaced follower's request says nothing of the applier.
 		if f.ctx.Err() != nil {
-			answer.Outcome, answer.Err = mirror.AskBusy, nil
+			answer.Outcome, answer.Err = model.AskBusy, nil
 		}
-		if answer.Outcome != mirror.AskBusy {
+		if answer.Outcome != model.AskBusy {
 			for _, s := range series {
 				s.CountAnswer(e.Purpose, answer.Outcome)
 			}
@@ -204,32 +204,32 @@ func (w *worker) ask(e mirror.Ask) {
 	}()
 }
 
-func answerTo(e mirror.Ask, err error) mirror.Answered {
-	answer := mirror.Answered{Applier: e.Applier, Job: e.Job, Outcome: mirror.AskUnanswered, Err: err}
+func answerTo(e model.Ask, err error) model.Answered {
+	answer := model.Answered{Applier: e.Applier, Job: e.Job, Outcome: model.AskUnanswered, Err: err}
 	switch {
 	case err == nil:
-		answer.Outcome = mirror.AskDone
+		answer.Outcome = model.AskDone
 	case errors.Is(err, applier.ErrBusy):
-		answer.Outcome = mirror.AskBusy
+		answer.Outcome = model.AskBusy
 	case errors.Is(err, applier.ErrFailed):
-		answer.Outcome = mirror.AskFailed
+		answer.Outcome = model.AskFailed
 	case errors.Is(err, context.DeadlineExceeded):
 		answer.Err = fmt.Errorf("a request got no answer in %s; check that its controller is running", e.Timeout)
 	}
 	return answer
 }
 
-func (w *worker) inspect(e mirror.Inspect) {
-	f, subscriptions := w.followers[e.Applier], map[mirror.Source]*watch.Subscription{}
+func (w *worker) inspect(e model.Inspect) {
+	f, subscriptions := w.followers[e.Applier], map[model.Source]*watch.Subscription{}
 	for source := range e.Objects {
 		subscriptions[source] = w.subscription(source)
 	}
 	go func() {
-		answer := mirror.Inspected{Applier: e.Applier, Job: e.Job, Err: w.read(f)}
+		answer := model.Inspected{Applier: e.Applier, Job: e.Job, Err: w.read(f)}
 		ctx, cancel := context.WithTimeout(f.ctx, readTimeout)
 		defer cancel()
 		for source, ids := range e.Objects {
-			read := subscriptions[source].Confirm(ctx, mirror.Confirm{Source: source, Objects: ids})
+			read := subscriptions[source].Confirm(ctx, model.Confirm{Source: source, Objects: ids})
 			answer.Present, answer.Err = append(answer.Present, read.Present...), cmp.Or(answer.Err, read.Err)
 		}
 		w.deliver(w.ctx, answer)

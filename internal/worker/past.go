@@ -6,14 +6,14 @@ import (
 
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // maxPast bounds the earlier commits at which a folder is read.
 const maxPast = 50
 
 // past returns what a target's applier may have put into the cluster, or nil if it has none.
-func (w *writer) past(ctx context.Context, j job, id mirror.TargetID, applied mirror.Revision) (*folder.Past, error) {
+func (w *writer) past(ctx context.Context, j job, id model.TargetID, applied model.Revision) (*folder.Past, error) {
 	t := j.targets[id]
 	if t.Folder.Applier.IsZero() {
 		return nil, nil
@@ -26,7 +26,7 @@ func (w *writer) past(ctx context.Context, j job, id mirror.TargetID, applied mi
 	if covering, _ := contextFor(state, t); covering == nil {
 		root := rootOf(state, t)
 		past.Concealed = root != nil && root.Path == t.Folder.Path && state.Prunes && len(inventory) > 0
-		past.Unread = state.UID == "" && state.Obstacle != nil && state.Obstacle.Kind == mirror.ApplierForbidden
+		past.Unread = state.UID == "" && state.Obstacle != nil && state.Obstacle.Kind == model.ApplierForbidden
 		return past, nil
 	}
 	past.Inventory, past.Prunes, past.PrunesStrays = inventory, state.Prunes, state.PrunesStrays

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // ErrNoWorker means that a branch has no worker, or one that has never had a remote.
@@ -221,7 +221,7 @@ func (p *Pool) SetTarget(ctx context.Context, branch types.NamespacedName, t *Ta
 
 // Save passes a request to a target's worker, and reports whether there is one.
 // If so, ended is called once and must not block. It gets nil if the worker stops first.
-func (p *Pool) Save(target types.NamespacedName, request mirror.Save, ended func(*mirror.Saved)) bool {
+func (p *Pool) Save(target types.NamespacedName, request model.Save, ended func(*model.Saved)) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	home, found := p.homes[target]

@@ -10,12 +10,12 @@ import (
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/message"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // publish makes the commits on the tip and pushes them.
-func (w *writer) publish(ctx context.Context, j job) mirror.Published {
-	result := mirror.Published{Job: j.publish.Job}
+func (w *writer) publish(ctx context.Context, j job) model.Published {
+	result := model.Published{Job: j.publish.Job}
 	for _, commit := range j.publish.Commits {
 		made, err := w.commit(ctx, j, commit)
 		if err != nil {
@@ -23,7 +23,7 @@ func (w *writer) publish(ctx context.Context, j job) mirror.Published {
 				w.closeFolder(id) // it may hold half a plan
 			}
 			w.at = w.tip.Commit
-			result.Outcome, result.Err = mirror.PushFailed, err
+			result.Outcome, result.Err = model.PushFailed, err
 			return result
 		}
 		result.Commits = append(result.Commits, made)
@@ -37,11 +37,11 @@ func (w *writer) publish(ctx context.Context, j job) mirror.Published {
 	case result.Err == nil:
 		w.tip = gitrepo.Tip{Commit: w.at, Exists: !w.at.IsZero()}
 	case errors.Is(result.Err, gitrepo.ErrMoved):
-		result.Outcome = mirror.PushBehind
+		result.Outcome = model.PushBehind
 	case errors.Is(result.Err, gitrepo.ErrUnknownOutcome):
-		result.Outcome = mirror.PushUnknown
+		result.Outcome = model.PushUnknown
 	default:
-		result.Outcome = mirror.PushFailed
+		result.Outcome = model.PushFailed
 	}
 	if w.moveFolders(w.tip.Commit); result.Err == nil {
 		result.Folders = w.openAppliedFolders(j)
@@ -49,22 +49,22 @@ func (w *writer) publish(ctx context.Context, j job) mirror.Published {
 	return result
 }
 
-func (w *writer) commit(ctx context.Context, j job, commit mirror.Commit) (_ mirror.CommitResult, err error) {
+func (w *writer) commit(ctx context.Context, j job, commit model.Commit) (_ model.CommitResult, err error) {
 	defer w.containPanic(&err)
 	described := describe(commit)
 	for _, id := range described.Targets {
 		if err := w.openFolder(j, id); err != nil {
-			return mirror.CommitResult{}, err
+			return model.CommitResult{}, err
 		}
 	}
-	var result mirror.CommitResult
+	var result model.CommitResult
 	if result.Verdicts, err = w.write(ctx, j, commit); err != nil {
 		return result, err
 	}
 	described.Covers = commit.Held(result.Verdicts)
 
 	var changes []gitrepo.Change
-	changedBy := map[mirror.TargetID][]string{}
+	changedBy := map[model.TargetID][]string{}
 	for _, id := range described.Targets {
 		plan, err := w.folders[id].TakePlan()
 		if err != nil {
@@ -86,7 +86,7 @@ func (w *writer) commit(ctx context.Context, j job, commit mirror.Commit) (_ mir
 
 // syncOwn moves the folders to a commit that was just made. Each knows its own
 // changes already.
-func (w *writer) syncOwn(changedBy map[mirror.TargetID][]string) error {
+func (w *writer) syncOwn(changedBy map[model.TargetID][]string) error {
 	for id, f := range w.folders {
 		var others []string
 		for writer, paths := range changedBy {
@@ -101,9 +101,9 @@ func (w *writer) syncOwn(changedBy map[mirror.TargetID][]string) error {
 	return nil
 }
 
-func (w *writer) write(ctx context.Context, j job, commit mirror.Commit) ([]mirror.Verdict, error) {
+func (w *writer) write(ctx context.Context, j job, commit model.Commit) ([]model.Verdict, error) {
 	var (
-		verdicts  []mirror.Verdict
+		verdicts  []model.Verdict
 		snapshots []folder.Snapshot
 	)
 	for _, write := range commit.Writes {
@@ -134,7 +134,7 @@ func (w *writer) write(ctx context.Context, j job, commit mirror.Commit) ([]mirr
 	return w.folders[id].Snapshots(snapshots, commit.Isolate, past), nil
 }
 
-func describe(commit mirror.Commit) message.Commit {
+func describe(commit model.Commit) message.Commit {
 	c := message.Commit{Cause: message.Edit, Author: commit.Author, Given: commit.Message}
 	for _, write := range commit.Writes {
 		if !slices.Contains(c.Targets, write.Target) {

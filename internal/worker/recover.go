@@ -7,7 +7,7 @@ import (
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/message"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -15,8 +15,8 @@ import (
 const maxRecoveredCommits = 1000
 
 // readSinceCursors adds to a fetch's result what has happened on the branch since each target's cursor.
-func (w *writer) readSinceCursors(ctx context.Context, j job, tip gitrepo.Tip, result *mirror.Fetched) error {
-	result.Added = map[mirror.TargetID][]object.ID{}
+func (w *writer) readSinceCursors(ctx context.Context, j job, tip gitrepo.Tip, result *model.Fetched) error {
+	result.Added = map[model.TargetID][]object.ID{}
 	for id, since := range j.fetch.Recover {
 		base := hashOf(since) // none means the whole history
 		if !tip.Exists || base == tip.Commit {
@@ -27,7 +27,7 @@ func (w *writer) readSinceCursors(ctx context.Context, j job, tip gitrepo.Tip, r
 			return err
 		}
 		for _, entry := range log {
-			result.Covered = append(result.Covered, slices.DeleteFunc(message.Covers(entry.Message), func(c mirror.Coverage) bool { return c.Target != id })...)
+			result.Covered = append(result.Covered, slices.DeleteFunc(message.Covers(entry.Message), func(c model.Coverage) bool { return c.Target != id })...)
 		}
 		if base.IsZero() || j.targets[id].Folder.Applier.IsZero() {
 			continue
@@ -41,7 +41,7 @@ func (w *writer) readSinceCursors(ctx context.Context, j job, tip gitrepo.Tip, r
 
 // added returns the documents that others' commits brought into a target's folder. It walks
 // the folder back through those commits, and after an error returns what it has found so far.
-func (w *writer) added(j job, id mirror.TargetID, log []gitrepo.LogEntry) (ids []object.ID, err error) {
+func (w *writer) added(j job, id model.TargetID, log []gitrepo.LogEntry) (ids []object.ID, err error) {
 	defer w.containPanic(&err)
 	var (
 		f  *folder.Folder

@@ -6,7 +6,7 @@ import (
 
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -25,15 +25,15 @@ func TestARestartLearnsWhichDocumentsOthersAdded(t *testing.T) {
 	}
 	commit("ada@example.org", document("earlier"))
 	j := job{
-		branch: Branch{Committer: backflow}, fetch: &mirror.Fetch{Recover: map[mirror.TargetID]mirror.Revision{"shop": revision(w.at)}},
-		targets: map[mirror.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps", Applier: object.Applier{Tool: object.Flux}}}},
+		branch: Branch{Committer: backflow}, fetch: &model.Fetch{Recover: map[model.TargetID]model.Revision{"shop": revision(w.at)}},
+		targets: map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps", Applier: object.Applier{Tool: object.Flux}}}},
 	}
 	commit("ada@example.org", gitrepo.Change{Path: "apps/restored.yaml", Remove: true})
 	commit(backflow.Email, document("mirrored"))
 	commit("ada@example.org", document("restored"))
 	commit("ada@example.org", gitrepo.Change{Path: "README.md", Content: []byte("Shop\n")})
 
-	var result mirror.Fetched
+	var result model.Fetched
 	if err := w.readSinceCursors(t.Context(), j, gitrepo.Tip{Commit: w.at, Exists: true}, &result); err != nil {
 		t.Fatal(err)
 	}
@@ -66,14 +66,14 @@ func TestARestartLearnsOfADocumentAddedAcrossABrokenBuild(t *testing.T) {
 			commit("apps/x.yaml", configMap+"x}\n")
 			commit("apps/kustomization.yaml", c.kustomizations[0])
 			j := job{
-				fetch:   &mirror.Fetch{Recover: map[mirror.TargetID]mirror.Revision{"shop": revision(w.at)}},
-				targets: map[mirror.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps", Applier: object.Applier{Tool: object.Flux}}}},
+				fetch:   &model.Fetch{Recover: map[model.TargetID]model.Revision{"shop": revision(w.at)}},
+				targets: map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps", Applier: object.Applier{Tool: object.Flux}}}},
 			}
 			for _, content := range c.kustomizations[1:] {
 				commit("apps/kustomization.yaml", content)
 			}
 
-			var result mirror.Fetched
+			var result model.Fetched
 			if err := w.readSinceCursors(t.Context(), j, gitrepo.Tip{Commit: w.at, Exists: true}, &result); err != nil {
 				t.Fatal(err)
 			}

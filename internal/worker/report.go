@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -66,7 +66,7 @@ func (w *worker) readBranch() BranchStatus {
 	return status
 }
 
-func (w *worker) readTarget(id mirror.TargetID) (TargetStatus, bool) {
+func (w *worker) readTarget(id model.TargetID) (TargetStatus, bool) {
 	machine, running := w.machine.Target(id)
 	if !running {
 		return TargetStatus{}, false
@@ -74,7 +74,7 @@ func (w *worker) readTarget(id mirror.TargetID) (TargetStatus, bool) {
 	branch := w.machine.Branch()
 	t := w.targets[id]
 	t.conceal(&machine)
-	if t.firstHead == "" && machine.Gate == mirror.GateOpen {
+	if t.firstHead == "" && machine.Gate == model.GateOpen {
 		t.firstHead = branch.Head
 	}
 	status := TargetStatus{
@@ -91,8 +91,8 @@ func (w *worker) readTarget(id mirror.TargetID) (TargetStatus, bool) {
 }
 
 // conceal takes the values of secret variables out of the names in a status.
-func (t *target) conceal(s *mirror.TargetStatus) {
-	for _, problems := range [][]mirror.Problem{s.Refusals, s.Divergences} {
+func (t *target) conceal(s *model.TargetStatus) {
+	for _, problems := range [][]model.Problem{s.Refusals, s.Divergences} {
 		for i := range problems {
 			problems[i].Object = t.context.Conceal(problems[i].Object)
 		}
@@ -109,16 +109,16 @@ func (t *target) conceal(s *mirror.TargetStatus) {
 }
 
 // reportResult counts each failure of Git, and logs it unless it is a repeat.
-func (w *worker) reportResult(in mirror.Input) {
+func (w *worker) reportResult(in model.Input) {
 	known := w.machine.Branch()
 	switch result := in.(type) {
-	case mirror.Fetched:
+	case model.Fetched:
 		if result.Err != nil {
 			w.metrics.FetchFailures.Inc()
 			w.logFailure("Cannot fetch; edits are retained", result.Err, known.FetchErr)
 		}
-	case mirror.Published:
-		if result.Outcome == mirror.PushFailed || result.Outcome == mirror.PushUnknown {
+	case model.Published:
+		if result.Outcome == model.PushFailed || result.Outcome == model.PushUnknown {
 			w.metrics.PushFailures.Inc()
 			w.logFailure("Cannot push; edits are retained", result.Err, known.PushErr)
 		}
@@ -131,7 +131,7 @@ func (w *worker) logFailure(message string, err, previous error) {
 	}
 }
 
-func (w *worker) reportHold(h mirror.Held) {
+func (w *worker) reportHold(h model.Held) {
 	w.countHold(w.followers[h.Applier], h.Reason)
 	if h.Reason == "" {
 		w.log.Info("The applier is no longer held", "applier", h.Applier.String())
@@ -140,7 +140,7 @@ func (w *worker) reportHold(h mirror.Held) {
 	}
 }
 
-func (w *worker) countHold(f *follower, reason mirror.HoldReason) {
+func (w *worker) countHold(f *follower, reason model.HoldReason) {
 	if f.held != "" {
 		w.metrics.AppliersHeld[f.held].Dec()
 	}
@@ -149,34 +149,34 @@ func (w *worker) countHold(f *follower, reason mirror.HoldReason) {
 	}
 }
 
-func (w *worker) reportWithheld(e mirror.Withheld) {
+func (w *worker) reportWithheld(e model.Withheld) {
 	t := w.targets[e.Target]
 	e.Object = t.context.Conceal(e.Object)
 	t.metrics.Withheld[e.Reason].Inc()
 	log := t.log.WithValues("object", e.Object.String(), "reason", string(e.Reason))
 	switch e.Reason {
-	case mirror.SuspectApplied:
+	case model.SuspectApplied:
 		log.V(1).Info("Withheld a write of the applier")
-	case mirror.SuspectOverwrite:
+	case model.SuspectOverwrite:
 		log.Info("The applier overwrote an edit, which will be put back")
-	case mirror.SuspectAmbiguous:
+	case model.SuspectAmbiguous:
 		log.Info("Withheld a change that a person may have made")
 		w.options.Observer.Warn(t.Name, t.UID, "ChangeWithheld", fmt.Sprintf(
 			"A change to %s cannot be told from one by %s, so Git keeps the earlier edit; if you made it, make it again", e.Object, t.Folder.Applier))
-	case mirror.SuspectCascade:
+	case model.SuspectCascade:
 		log.Info("Withheld a deletion that a person may have made")
 		w.options.Observer.Warn(t.Name, t.UID, "DeletionWithheld", fmt.Sprintf(
 			"%s was deleted while its applier was missing or elsewhere, so its document stays; if you meant it, remove the document in Git", e.Object))
 	}
 }
 
-func (w *worker) reportUnnamed(e mirror.Unnamed) {
+func (w *worker) reportUnnamed(e model.Unnamed) {
 	t := w.targets[e.Target]
 	w.options.Observer.Warn(t.Name, t.UID, "ApplierNotNamed", fmt.Sprintf(
 		"%s manages an edited object, and its corrections will be committed like edits; name it in spec.applier", e.Tool))
 }
 
-func (w *worker) reportCommit(c mirror.Committed) {
+func (w *worker) reportCommit(c model.Committed) {
 	t := w.targets[c.Target]
 	t.metrics.Commits.Inc()
 	for _, wait := range c.Waits {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -15,9 +15,9 @@ func TestAStatusNamesNoSecretVariable(t *testing.T) {
 		Variables: map[string]string{"TOKEN": "hunter2"}, Secret: map[string]bool{"TOKEN": true},
 	}}}
 	id := object.ID{Kind: "ConfigMap", Name: "for-hunter2"}
-	status := mirror.TargetStatus{
-		Refusals: []mirror.Problem{{Object: id}}, Divergences: []mirror.Problem{{Object: id}},
-		PendingPrune: mirror.PendingPrune{Objects: []object.ID{id}}, Apply: &mirror.ApplyStatus{Objects: []object.ID{id}},
+	status := model.TargetStatus{
+		Refusals: []model.Problem{{Object: id}}, Divergences: []model.Problem{{Object: id}},
+		PendingPrune: model.PendingPrune{Objects: []object.ID{id}}, Apply: &model.ApplyStatus{Objects: []object.ID{id}},
 	}
 	shop.conceal(&status)
 	if text := fmt.Sprint(status.Refusals, status.Divergences, status.PendingPrune, status.Apply.Objects); strings.Count(text, "for-${TOKEN}") != 4 {

@@ -10,7 +10,7 @@ import (
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/message"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -22,9 +22,9 @@ const maxUnapplied = 1000
 // survey is what lies between an applier's commits and a tip. The next fetch
 // extends it, so that an applier that lags costs only the new commits.
 type survey struct {
-	of               mirror.Revisions
+	of               model.Revisions
 	tip              gitrepo.Hash
-	fetched, applied mirror.Location
+	fetched, applied model.Location
 	// ours and foreign are the paths that Backflow and others have changed since
 	// the applied commit. They are not known if unread is set.
 	ours, foreign map[string]bool
@@ -60,21 +60,21 @@ func (w *writer) survey(ctx context.Context, j job, tip gitrepo.Tip, rewritten b
 }
 
 // hashOf is zero for anything but a commit hash.
-func hashOf(revision mirror.Revision) gitrepo.Hash {
+func hashOf(revision model.Revision) gitrepo.Hash {
 	commit, _ := gitrepo.ParseHash(string(revision))
 	return commit
 }
 
-func (w *writer) locate(ctx context.Context, tip gitrepo.Hash, revision mirror.Revision, heads []mirror.Revision) (mirror.Location, error) {
+func (w *writer) locate(ctx context.Context, tip gitrepo.Hash, revision model.Revision, heads []model.Revision) (model.Location, error) {
 	commit := hashOf(revision)
 	if commit.IsZero() {
-		return mirror.Location{}, nil
+		return model.Location{}, nil
 	}
 	if contained, err := w.repo.Contains(ctx, tip, commit); !contained {
-		return mirror.Location{}, err
+		return model.Location{}, err
 	}
 	later, err := w.repo.Log(ctx, tip, commit, maxUnapplied)
-	location := mirror.Location{OnBranch: true}
+	location := model.Location{OnBranch: true}
 	if err != nil || len(later) == maxUnapplied {
 		return location, err
 	}
@@ -125,8 +125,8 @@ func (w *writer) anchors() []gitrepo.Hash {
 	return anchors
 }
 
-func (w *writer) standings(j job) map[object.Applier]mirror.Standing {
-	standings := map[object.Applier]mirror.Standing{}
+func (w *writer) standings(j job) map[object.Applier]model.Standing {
+	standings := map[object.Applier]model.Standing{}
 	for id, s := range w.surveys {
 		// What Backflow wrote for another target, or from another cluster, is somebody else's too.
 		var own, neighbours []string
@@ -138,7 +138,7 @@ func (w *writer) standings(j job) map[object.Applier]mirror.Standing {
 			}
 		}
 		foreign := slices.Collect(maps.Keys(s.foreign))
-		standing := mirror.Standing{Fetched: s.fetched, Applied: s.applied}
+		standing := model.Standing{Fetched: s.fetched, Applied: s.applied}
 		standing.Foreign = s.unread || w.reads(j, id, slices.Concat(foreign, neighbours)) ||
 			j.buildsMore(id) && slices.ContainsFunc(foreign, mayBeBuilt)
 		standing.Changed = standing.Foreign || len(own) > 0

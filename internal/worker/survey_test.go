@@ -8,7 +8,7 @@ import (
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -40,20 +40,20 @@ func TestWhoseCommitsAnApplierHasYetToApply(t *testing.T) {
 			}
 			j := job{
 				branch: Branch{Committer: backflow},
-				fetch:  &mirror.Fetch{Locate: map[object.Applier]mirror.Revisions{argo: {Applied: applied}}, Heads: []mirror.Revision{applied, revision(w.at)}},
-				targets: map[mirror.TargetID]*Target{
+				fetch:  &model.Fetch{Locate: map[object.Applier]model.Revisions{argo: {Applied: applied}}, Heads: []model.Revision{applied, revision(w.at)}},
+				targets: map[model.TargetID]*Target{
 					"shop": {Name: types.NamespacedName{Namespace: "shop"}, Folder: folder.Config{Path: "apps/shop", Applier: argo}},
 					"wiki": {Name: types.NamespacedName{Namespace: "wiki"}, Folder: folder.Config{Path: "apps/wiki", Applier: argo}},
 				},
 				appliers: map[object.Applier]applier.State{argo: {
-					ApplierState: mirror.ApplierState{UID: "1"}, Roots: []*render.Context{{Path: c.root}}, Allowed: []string{"shop"},
+					ApplierState: model.ApplierState{UID: "1"}, Roots: []*render.Context{{Path: c.root}}, Allowed: []string{"shop"},
 				}},
 			}
 			if w.surveys, err = w.survey(t.Context(), j, gitrepo.Tip{Commit: w.at, Exists: true}, false); err != nil {
 				t.Fatal(err)
 			}
 			w.openAppliedFolders(j)
-			want := mirror.Standing{Applied: mirror.Location{OnBranch: true, After: applied}, Changed: c.changed, Foreign: c.foreign}
+			want := model.Standing{Applied: model.Location{OnBranch: true, After: applied}, Changed: c.changed, Foreign: c.foreign}
 			if got := w.standings(j)[argo]; got != want {
 				t.Errorf("got %+v, want %+v", got, want)
 			}

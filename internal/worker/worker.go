@@ -9,6 +9,7 @@ import (
 
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/watch"
 )
@@ -40,7 +41,7 @@ type worker struct {
 	metrics metrics.Branch
 
 	calls   chan func()
-	results chan mirror.Input
+	results chan model.Input
 	queue   *watch.Queue
 	// stopping is closed once exit is set.
 	stopping chan struct{}
@@ -51,9 +52,9 @@ type worker struct {
 
 	branch    Branch
 	machine   *mirror.Machine
-	targets   map[mirror.TargetID]*target
+	targets   map[model.TargetID]*target
 	followers map[object.Applier]*follower
-	saves     map[mirror.SaveID]func(*mirror.Saved)
+	saves     map[model.SaveID]func(*model.Saved)
 	writer    *writer
 	cursors   *cursorSaver
 	status    statusFeed
@@ -63,11 +64,11 @@ func newWorker(options Options, name types.NamespacedName) *worker {
 	log := options.Log.WithValues("branch", name.String())
 	return &worker{
 		options: options, log: log, metrics: options.Metrics.Branch(name),
-		calls: make(chan func()), results: make(chan mirror.Input), queue: watch.NewQueue(queueLimit),
+		calls: make(chan func()), results: make(chan model.Input), queue: watch.NewQueue(queueLimit),
 		stopping: make(chan struct{}), done: make(chan struct{}),
-		branch: Branch{Name: name}, machine: mirror.New(mirror.Settings{Paused: true}),
-		targets: map[mirror.TargetID]*target{}, followers: map[object.Applier]*follower{},
-		saves: map[mirror.SaveID]func(*mirror.Saved){}, cursors: newCursorSaver(options, log),
+		branch: Branch{Name: name}, machine: mirror.New(model.Settings{Paused: true}),
+		targets: map[model.TargetID]*target{}, followers: map[object.Applier]*follower{},
+		saves: map[model.SaveID]func(*model.Saved){}, cursors: newCursorSaver(options, log),
 	}
 }
 
@@ -103,11 +104,11 @@ func (w *worker) run() {
 	w.loop(w.stopping)
 	w.loopFor(lastCall)
 	w.drainQueue()
-	w.step(mirror.Shutdown{})
+	w.step(model.Shutdown{})
 	w.loopFor(ShutdownGrace)
 
 	if ctx.Err() == nil && w.exit == exitForGood {
-		w.step(mirror.Abandon{})
+		w.step(model.Abandon{})
 		w.metrics.RetainedBytes.Set(0)
 	}
 	for id, t := range w.targets {
@@ -141,7 +142,7 @@ func (w *worker) loop(until <-chan struct{}) {
 			w.drainQueue() // what was seen under the old configuration goes first
 			call()
 		case <-at(w.machine.Deadline()):
-			w.step(mirror.Tick{})
+			w.step(model.Tick{})
 		case <-at(w.status.dueAt()):
 			w.publishStatus()
 		case <-w.cursors.changed:
@@ -169,7 +170,7 @@ func at(t time.Time) <-chan time.Time {
 }
 
 // deliver hands the result of an effect to the loop.
-func (w *worker) deliver(ctx context.Context, in mirror.Input) {
+func (w *worker) deliver(ctx context.Context, in model.Input) {
 	select {
 	case w.results <- in:
 	case <-ctx.Done():
@@ -182,62 +183,62 @@ func (w *worker) drainQueue() {
 	}
 }
 
-func (w *worker) step(in mirror.Input) {
+func (w *worker) step(in model.Input) {
 	for _, effect := range w.machine.Step(time.Now(), in) {
 		w.perform(effect)
 	}
 	w.status.touch()
 }
 
-func (w *worker) perform(effect mirror.Effect) {
+func (w *worker) perform(effect model.Effect) {
 	switch e := effect.(type) {
-	case mirror.Watch:
+	case model.Watch:
 		t := w.targets[e.Target]
 		c, _ := t.collection(e.Collection)
 		t.subscriptions[e.Collection] = t.Cluster.Subscribe(e, c.Scope, t.filter(c), w.queue)
-	case mirror.Unwatch:
+	case model.Unwatch:
 		w.subscription(e.Source).Close()
 		delete(w.targets[e.Target].subscriptions, e.Collection)
-	case mirror.TakeSnapshot:
+	case model.TakeSnapshot:
 		w.subscription(e.Source).TakeSnapshot(e.Generation)
-	case mirror.Confirm:
+	case model.Confirm:
 		sub := w.subscription(e.Source)
 		go func() { w.deliver(w.ctx, sub.Confirm(w.ctx, e)) }()
-	case mirror.Fetch:
+	case model.Fetch:
 		w.writer.jobs <- w.job(&e, nil)
-	case mirror.Publish:
+	case model.Publish:
 		w.writer.jobs <- w.job(nil, &e)
-	case mirror.SaveCursor:
+	case model.SaveCursor:
 		w.targets[e.Target].cursor = e.Cursor
 		w.saveCursor(w.targets[e.Target])
-	case mirror.Dropped:
+	case model.Dropped:
 		w.countDrop(e)
-	case mirror.Committed:
+	case model.Committed:
 		w.reportCommit(e)
-	case mirror.Retired:
+	case model.Retired:
 		w.tellDrops(w.targets[e.Target])
 		delete(w.targets, e.Target)
-	case mirror.Saved:
+	case model.Saved:
 		w.saves[e.ID](&e)
 		delete(w.saves, e.ID)
-	case mirror.Follow:
+	case model.Follow:
 		w.follow(e.Applier)
-	case mirror.Unfollow:
+	case model.Unfollow:
 		w.followers[e.Applier].stop()
 		delete(w.followers, e.Applier)
-	case mirror.Ask:
+	case model.Ask:
 		w.ask(e)
-	case mirror.Inspect:
+	case model.Inspect:
 		w.inspect(e)
-	case mirror.Held:
+	case model.Held:
 		w.reportHold(e)
-	case mirror.Unnamed:
+	case model.Unnamed:
 		w.reportUnnamed(e)
-	case mirror.Withheld:
+	case model.Withheld:
 		w.reportWithheld(e)
 	}
 }
 
-func (w *worker) subscription(s mirror.Source) *watch.Subscription {
+func (w *worker) subscription(s model.Source) *watch.Subscription {
 	return w.targets[s.Target].subscriptions[s.Collection]
 }

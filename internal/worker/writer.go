@@ -9,28 +9,28 @@ import (
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
 
 // job is a fetch or a push, with the configuration that it was asked under.
 type job struct {
-	fetch   *mirror.Fetch
-	publish *mirror.Publish
+	fetch   *model.Fetch
+	publish *model.Publish
 	branch  Branch
-	targets map[mirror.TargetID]*Target
+	targets map[model.TargetID]*Target
 	// appliers are as they were last read.
 	appliers map[object.Applier]applier.State
 	// contexts are the last in which an applier was known to build each folder.
-	contexts map[mirror.TargetID]*render.Context
+	contexts map[model.TargetID]*render.Context
 }
 
-func (w *worker) job(fetch *mirror.Fetch, publish *mirror.Publish) job {
+func (w *worker) job(fetch *model.Fetch, publish *model.Publish) job {
 	j := job{
 		fetch: fetch, publish: publish, branch: w.branch,
-		targets: map[mirror.TargetID]*Target{}, appliers: map[object.Applier]applier.State{},
-		contexts: map[mirror.TargetID]*render.Context{},
+		targets: map[model.TargetID]*Target{}, appliers: map[object.Applier]applier.State{},
+		contexts: map[model.TargetID]*render.Context{},
 	}
 	for id, f := range w.followers {
 		j.appliers[id] = f.state
@@ -54,10 +54,10 @@ type writer struct {
 	verified gitrepo.Remote
 	tip      gitrepo.Tip
 	// folders are indexed at the commit at, which is the tip between jobs.
-	folders map[mirror.TargetID]*folder.Folder
+	folders map[model.TargetID]*folder.Folder
 	at      gitrepo.Hash
 	// doubts are those of the closed folders.
-	doubts map[mirror.TargetID]folder.Doubts
+	doubts map[model.TargetID]folder.Doubts
 	// surveys are those of the last fetch.
 	surveys map[object.Applier]survey
 }
@@ -69,7 +69,7 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 	ctx, cancel := context.WithCancel(w.ctx)
 	wr := &writer{
 		jobs: make(chan job, 1), stop: cancel, mandate: w.options.Mandate, log: w.log,
-		repo: gitrepo.New(w.branch.Remote), folders: map[mirror.TargetID]*folder.Folder{}, doubts: map[mirror.TargetID]folder.Doubts{},
+		repo: gitrepo.New(w.branch.Remote), folders: map[model.TargetID]*folder.Folder{}, doubts: map[model.TargetID]folder.Doubts{},
 	}
 	w.writer = wr
 	go func() {
@@ -90,7 +90,7 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 	}()
 }
 
-func (w *writer) do(ctx context.Context, j job) mirror.Input {
+func (w *writer) do(ctx context.Context, j job) model.Input {
 	w.repo.SetRemote(j.branch.Remote)
 	if w.configureFolders(j); w.tip.Exists {
 		w.openAppliedFolders(j)
@@ -105,8 +105,8 @@ func (w *writer) do(ctx context.Context, j job) mirror.Input {
 }
 
 // fetch changes the writer's tip only if it succeeds as a whole.
-func (w *writer) fetch(ctx context.Context, j job) (mirror.Fetched, error) {
-	var result mirror.Fetched
+func (w *writer) fetch(ctx context.Context, j job) (model.Fetched, error) {
+	var result model.Fetched
 	tip, err := w.repo.Fetch(ctx)
 	if err == nil && w.verified != j.branch.Remote {
 		err = gitrepo.CheckPush(ctx, j.branch.Remote)
@@ -155,7 +155,7 @@ func (w *writer) fetch(ctx context.Context, j job) (mirror.Fetched, error) {
 	return result, nil
 }
 
-func (w *writer) firstContained(ctx context.Context, tip gitrepo.Hash, doubtful []mirror.Revision) (gitrepo.Hash, error) {
+func (w *writer) firstContained(ctx context.Context, tip gitrepo.Hash, doubtful []model.Revision) (gitrepo.Hash, error) {
 	for _, candidate := range slices.Backward(doubtful) {
 		commit, err := gitrepo.ParseHash(string(candidate))
 		if err != nil {
@@ -168,9 +168,9 @@ func (w *writer) firstContained(ctx context.Context, tip gitrepo.Hash, doubtful 
 	return gitrepo.Hash{}, nil
 }
 
-func revision(commit gitrepo.Hash) mirror.Revision {
+func revision(commit gitrepo.Hash) model.Revision {
 	if commit.IsZero() {
 		return ""
 	}
-	return mirror.Revision(commit.String())
+	return model.Revision(commit.String())
 }

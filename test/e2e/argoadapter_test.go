@@ -24,7 +24,7 @@ import (
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/applier/argocd"
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/test/cluster/gitops"
 	"backflow.dev/backflow/test/scenario"
@@ -95,8 +95,8 @@ func newAdaptedApp(s *scenario.Scenario) *adaptedApp {
 	return a
 }
 
-func (a *adaptedApp) commit(files map[string]string) mirror.Revision {
-	return mirror.Revision(a.Commit(files))
+func (a *adaptedApp) commit(files map[string]string) model.Revision {
+	return model.Revision(a.Commit(files))
 }
 
 func (a *adaptedApp) id(name string) object.ID {
@@ -125,7 +125,7 @@ func (a *adaptedApp) now(what string, holds func(applier.State) bool) applier.St
 	return state
 }
 
-func (a *adaptedApp) ask(method func(context.Context, applier.Request) error, commit mirror.Revision, known applier.State) error {
+func (a *adaptedApp) ask(method func(context.Context, applier.Request) error, commit model.Revision, known applier.State) error {
 	ctx, cancel := context.WithTimeout(a.T.Context(), scenario.Patience)
 	defer cancel()
 	return method(ctx, applier.Request{Commit: commit, Namespaces: []string{gitops.ArgoNamespace}, Completed: known.Completed})

@@ -23,7 +23,7 @@ import (
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/applier/flux"
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/test/cluster/gitops"
 	"backflow.dev/backflow/test/scenario"
@@ -106,7 +106,7 @@ func (f *fluxFixture) commitValue(value string) {
 }
 
 func (f *fluxFixture) request() applier.Request {
-	return applier.Request{Commit: mirror.Revision(f.Head()), Namespaces: []string{f.Namespace}}
+	return applier.Request{Commit: model.Revision(f.Head()), Namespaces: []string{f.Namespace}}
 }
 
 // wantValue does not wait: an answer means that the work is done.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strconv"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -255,8 +255,8 @@ func (a *applier) end(succeeded bool) {
 }
 
 // state is what a reading of the applier says.
-func (a *applier) state() mirror.ApplierState {
-	s := mirror.ApplierState{
+func (a *applier) state() model.ApplierState {
+	s := model.ApplierState{
 		UID: a.id.Name, Automated: a.automated, Prunes: a.prunes,
 		Fetched: revision(a.fetched), Applied: revision(a.applied), Failure: a.failure + a.fetchFailure,
 		Inventory: map[object.ID]bool{},
@@ -265,7 +265,7 @@ func (a *applier) state() mirror.ApplierState {
 		s.Run = a.run.name
 	}
 	if a.suspended {
-		s.Obstacle = &mirror.Obstacle{Kind: mirror.ApplierSuspended}
+		s.Obstacle = &model.Obstacle{Kind: model.ApplierSuspended}
 	}
 	for _, o := range a.things() {
 		if a.inventory[o] {

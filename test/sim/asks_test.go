@@ -3,10 +3,10 @@ package sim
 import (
 	"slices"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
-func (r *referee) checkAsk(ask mirror.Ask) {
+func (r *referee) checkAsk(ask model.Ask) {
 	w, a := r.w, r.w.applierNamed(ask.Applier)
 	r.reached["asked to "+string(ask.Purpose)]++
 	if r.asked[a.tenants[0]] != 0 {
@@ -24,7 +24,7 @@ func (r *referee) checkAsk(ask mirror.Ask) {
 			r.checkBarrier(a, t, number(ask.Commit))
 		}
 	}
-	if ask.Purpose != mirror.ToRefresh && !a.automated {
+	if ask.Purpose != model.ToRefresh && !a.automated {
 		r.checkRelease(a, number(ask.Commit))
 	}
 }

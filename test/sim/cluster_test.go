@@ -3,7 +3,7 @@ package sim
 import (
 	"strconv"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -114,8 +114,8 @@ func (w *world) edit(version int, blind bool) (object.Edit, bool) {
 	return edit, e.after.mirrored() || !e.after.exists && e.before.mirrored()
 }
 
-func (c *cluster) contents(s slot, version int) mirror.Contents {
-	var contents mirror.Contents
+func (c *cluster) contents(s slot, version int) model.Contents {
+	var contents model.Contents
 	states := c.at(version)
 	for _, o := range s.things() {
 		if states[o].mirrored() {
@@ -179,8 +179,8 @@ func (w *world) compact() {
 
 // read is a direct read under way.
 type read struct {
-	request mirror.Confirm
-	answer  *mirror.Confirmed
+	request model.Confirm
+	answer  *model.Confirmed
 }
 
 // advanceRead carries out one of the reads, or delivers its answer.
@@ -195,7 +195,7 @@ func (w *world) advanceRead() bool {
 		w.step(*answer)
 		return true
 	}
-	r.answer = &mirror.Confirmed{Source: r.request.Source, Generation: r.request.Generation}
+	r.answer = &model.Confirmed{Source: r.request.Source, Generation: r.request.Generation}
 	for _, id := range r.request.Objects {
 		switch {
 		case w.chance(w.readFaults):

@@ -3,7 +3,7 @@ package sim
 import (
 	"slices"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -45,13 +45,13 @@ func (r *referee) excuse(o thing, why excuse, test func(*word) bool) {
 func (r *referee) excuseUnderNever(o thing) {
 	// It may have counted as landed, until the edit that created the object was written.
 	w := r.last[o].existence
-	if w != nil && !w.after.exists && r.w.specs[o.tenant()].policy.Prune == mirror.PruneNever {
+	if w != nil && !w.after.exists && r.w.specs[o.tenant()].policy.Prune == model.PruneNever {
 		w.excuse, w.landed = neverPrune, false
 	}
 }
 
 // mistakable says why nothing could have told that a write is the applier's, or is empty.
-func (r *referee) mistakable(e *event, commit mirror.Commit) excuse {
+func (r *referee) mistakable(e *event, commit model.Commit) excuse {
 	if commit.Writes[0].Snapshot != nil {
 		if applied := number(commit.Applied); applied > e.run.commit && !r.w.remote.commits[applied].tree.documents[e.thing].exists {
 			return leftover
@@ -79,7 +79,7 @@ func (r *referee) mistakable(e *event, commit mirror.Commit) excuse {
 
 // revertible says why a snapshot may put a person's earlier edit of a field, or
 // with a negative one of a whole object, over a foreign commit, or is empty.
-func (r *referee) revertible(e *event, field, parent int, commit mirror.Commit) excuse {
+func (r *referee) revertible(e *event, field, parent int, commit model.Commit) excuse {
 	remote := &r.w.remote
 	applied := remote.commits[number(commit.Applied)].tree.documents[e.thing]
 	renders := func(commit int) bool {
@@ -111,7 +111,7 @@ func (r *referee) retraceable(w *word) excuse {
 	return ""
 }
 
-func (r *referee) outdated(e *event, commit mirror.Commit) excuse {
+func (r *referee) outdated(e *event, commit model.Commit) excuse {
 	for _, w := range commit.Writes {
 		live := listed(w.Snapshot, e.thing)
 		if live != nil && slices.ContainsFunc(r.w.cluster.events[number(live.ResourceVersion)+1:], func(later *event) bool {

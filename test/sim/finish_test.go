@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"time"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // finish stops the faults, and checks that Git comes to match the cluster: first
@@ -105,7 +105,7 @@ func (w *world) checkConverged(listed bool) {
 			}
 		}
 		status, _ := w.machine.Target(t.id())
-		want := mirror.TargetStatus{Gate: mirror.GateOpen, LastCommit: status.LastCommit, RetainedDocuments: status.RetainedDocuments}
+		want := model.TargetStatus{Gate: model.GateOpen, LastCommit: status.LastCommit, RetainedDocuments: status.RetainedDocuments}
 		if listed {
 			want.RetainedDocuments = retained
 		}
@@ -133,7 +133,7 @@ func (w *world) checkDocument(o thing, listed bool) (retained bool) {
 	case live.exists || !d.exists:
 	case w.oracle.owed(o):
 		violate("the deletion of %v was forgotten", o)
-	case w.specs[o.tenant()].policy.Prune == mirror.PruneAlways && w.oracle.things[o].lackedAt >= max(live.version, 1):
+	case w.specs[o.tenant()].policy.Prune == model.PruneAlways && w.oracle.things[o].lackedAt >= max(live.version, 1):
 		violate("%v was not swept", o)
 	default:
 		return true
@@ -144,8 +144,8 @@ func (w *world) checkDocument(o thing, listed bool) (retained bool) {
 // checkQuiet watches one more look for foreign commits.
 func (w *world) checkQuiet() {
 	type statuses struct {
-		branch  mirror.BranchStatus
-		targets [numTargets]mirror.TargetStatus
+		branch  model.BranchStatus
+		targets [numTargets]model.TargetStatus
 	}
 	look := func() statuses {
 		s := statuses{branch: w.machine.Branch()}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -154,7 +154,7 @@ func (w *world) expect() {
 	if len(w.appliers) == 0 {
 		return
 	}
-	var in mirror.Expect
+	var in model.Expect
 	for t := range tenant(w.tenants) {
 		if w.specs[t].present {
 			in.Targets = append(in.Targets, t.id())

@@ -3,7 +3,7 @@ package sim
 import (
 	"slices"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -20,7 +20,7 @@ type ledger struct {
 }
 
 // ledgerOf is for an effect, which must not name a target that has retired.
-func (o *oracle) ledgerOf(id mirror.TargetID) *ledger {
+func (o *oracle) ledgerOf(id model.TargetID) *ledger {
 	l := &o.ledgers[tenantOf(id)]
 	if l.retired {
 		violate("%s is reported on after it has retired", id)
@@ -68,7 +68,7 @@ func (o *oracle) published(p *push) {
 	o.attempts = append(o.attempts, a)
 	var last [numTargets]int
 	for t := range tenant(numTargets) {
-		a.never[t], a.lives[t], last[t] = o.w.specs[t].policy.Prune == mirror.PruneNever, o.ledgers[t].life, -1
+		a.never[t], a.lives[t], last[t] = o.w.specs[t].policy.Prune == model.PruneNever, o.ledgers[t].life, -1
 	}
 	for _, commit := range p.request.Commits {
 		for _, w := range commit.Writes {
@@ -108,7 +108,7 @@ func (o *oracle) checkOrder(e *seenEdit, previous int) {
 func (o *oracle) landed(a *attempt) {
 	for i, commit := range a.request.Commits {
 		verdicts := a.results[i].Verdicts
-		withheld := slices.ContainsFunc(verdicts, func(v mirror.Verdict) bool {
+		withheld := slices.ContainsFunc(verdicts, func(v model.Verdict) bool {
 			return len(v.Diverged) > 0 && (!commit.Isolate || v.Diverged[0].Object == object.ID{})
 		})
 		for j, w := range commit.Writes {
@@ -137,7 +137,7 @@ func (o *oracle) landed(a *attempt) {
 	}
 }
 
-func (o *oracle) editLanded(a *attempt, e *seenEdit, v mirror.Verdict) {
+func (o *oracle) editLanded(a *attempt, e *seenEdit, v model.Verdict) {
 	l := &o.ledgers[e.thing.tenant()]
 	// No earlier edit may follow it.
 	l.open = slices.DeleteFunc(l.open, func(earlier *seenEdit) bool { return earlier.serial < e.serial && !a.never[e.thing.tenant()] })
@@ -153,13 +153,13 @@ func (o *oracle) editLanded(a *attempt, e *seenEdit, v mirror.Verdict) {
 	o.things[e.thing].show(e.life, e.version)
 }
 
-func (o *oracle) snapshotLanded(a *attempt, s slot, contents *mirror.Contents, v mirror.Verdict) {
+func (o *oracle) snapshotLanded(a *attempt, s slot, contents *model.Contents, v model.Verdict) {
 	life := a.lives[s.tenant()]
 	for _, thing := range s.things() {
 		if !exists(contents, thing) {
 			continue
 		}
-		live, about := listed(contents, thing), func(p mirror.Problem) bool { return p.Object == thing.id() }
+		live, about := listed(contents, thing), func(p model.Problem) bool { return p.Object == thing.id() }
 		written := live != nil && !slices.ContainsFunc(v.Refused, about) && !slices.ContainsFunc(v.Diverged, about) &&
 			!slices.Contains(v.Kept, thing.id())
 		o.ledgers[s.tenant()].mayLose(func(e *seenEdit) bool {

@@ -4,14 +4,14 @@ import (
 	"slices"
 	"strconv"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
 // link is a worker's side of one applier. Its readings and answers arrive late, and in order.
 type link struct {
 	followed, changed bool
-	inputs            []mirror.Input
+	inputs            []model.Input
 	request           *request
 	inspection        *inspection
 	// history and applied are what it remembers of an Application.
@@ -19,14 +19,14 @@ type link struct {
 }
 
 type request struct {
-	mirror.Ask
+	model.Ask
 	sent bool
 	// fetches and runs are how many the applier had begun when it was sent.
 	fetches, runs int
 }
 
 type inspection struct {
-	mirror.Inspect
+	model.Inspect
 	read bool
 }
 
@@ -37,15 +37,15 @@ func (w *world) applierNamed(id object.Applier) *applier {
 	return w.appliers[slices.IndexFunc(w.appliers, func(a *applier) bool { return a.id == id })]
 }
 
-func (w *world) performForApplier(e mirror.Effect) {
+func (w *world) performForApplier(e model.Effect) {
 	switch e := e.(type) {
-	case mirror.Follow:
+	case model.Follow:
 		*w.applierNamed(e.Applier).link() = link{followed: true, changed: true}
-	case mirror.Unfollow:
+	case model.Unfollow:
 		*w.applierNamed(e.Applier).link() = link{}
-	case mirror.Ask:
+	case model.Ask:
 		w.applierNamed(e.Applier).link().request = &request{Ask: e}
-	case mirror.Inspect:
+	case model.Inspect:
 		w.applierNamed(e.Applier).link().inspection = &inspection{Inspect: e}
 	}
 }
@@ -80,10 +80,10 @@ func (a *applier) deliver() bool {
 func (a *applier) read() bool {
 	l := a.link()
 	if l.changed = a.w.chance(a.w.applierFaults); l.changed {
-		l.inputs = append(l.inputs, mirror.Observed{Applier: a.id, Err: errInjected})
+		l.inputs = append(l.inputs, model.Observed{Applier: a.id, Err: errInjected})
 		return false
 	}
-	in := mirror.Observed{Applier: a.id, State: a.state(), Targets: map[mirror.TargetID]*mirror.Obstacle{}}
+	in := model.Observed{Applier: a.id, State: a.state(), Targets: map[model.TargetID]*model.Obstacle{}}
 	for _, t := range a.tenants {
 		if a.w.specs[t].present {
 			in.Targets[t.id()] = nil
@@ -99,17 +99,17 @@ func (a *applier) advanceRequest() bool {
 	case r == nil:
 		return false
 	case a.w.chance(a.w.applierFaults) || a.suspended:
-		a.answer(mirror.AskUnanswered)
+		a.answer(model.AskUnanswered)
 	case !r.sent:
 		a.send(r)
-	case r.Purpose != mirror.ToRefresh:
+	case r.Purpose != model.ToRefresh:
 		return a.awaitRun(r)
 	case a.fetches == r.fetches:
 		return false
 	case a.fetchFailure != "":
-		a.answer(mirror.AskFailed)
+		a.answer(model.AskFailed)
 	default:
-		a.answer(mirror.AskDone)
+		a.answer(model.AskDone)
 	}
 	return true
 }
@@ -117,12 +117,12 @@ func (a *applier) advanceRequest() bool {
 func (a *applier) send(r *request) {
 	r.sent, r.fetches, r.runs = true, a.fetches, len(a.runs)
 	switch {
-	case r.Purpose == mirror.ToRefresh:
+	case r.Purpose == model.ToRefresh:
 		a.fetchDue = true
 	case a.flux():
 		a.due = true
 	case a.run != nil || strconv.Itoa(a.history) != r.Completed:
-		a.answer(mirror.AskBusy)
+		a.answer(model.AskBusy)
 	default:
 		a.begin(number(r.Commit))
 	}
@@ -135,22 +135,22 @@ func (a *applier) awaitRun(r *request) bool {
 		case !run.ended || a.flux() && run.commit != a.fetched && run.commit < number(r.Commit):
 			continue
 		case run.succeeded:
-			a.answer(mirror.AskDone)
+			a.answer(model.AskDone)
 		default:
-			a.answer(mirror.AskFailed)
+			a.answer(model.AskFailed)
 		}
 		return true
 	}
 	return false
 }
 
-func (a *applier) answer(outcome mirror.AskOutcome) {
+func (a *applier) answer(outcome model.AskOutcome) {
 	l := a.link()
-	in := mirror.Answered{Applier: a.id, Job: l.request.Job, Outcome: outcome}
+	in := model.Answered{Applier: a.id, Job: l.request.Job, Outcome: outcome}
 	if !a.read() {
-		in.Outcome = mirror.AskUnanswered
+		in.Outcome = model.AskUnanswered
 	}
-	if in.Outcome != mirror.AskDone {
+	if in.Outcome != model.AskDone {
 		in.Err = errInjected
 	}
 	l.request, l.inputs = nil, append(l.inputs, in)
@@ -162,7 +162,7 @@ func (a *applier) advanceInspection() bool {
 	if i == nil {
 		return false
 	}
-	in := mirror.Inspected{Applier: a.id, Job: i.Job}
+	in := model.Inspected{Applier: a.id, Job: i.Job}
 	if !i.read {
 		if i.read = a.read(); i.read {
 			return true

@@ -3,7 +3,7 @@ package sim
 import (
 	"strconv"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -25,7 +25,7 @@ type (
 	thing  int // an object
 )
 
-func (t tenant) id() mirror.TargetID { return mirror.TargetID("xy"[t : t+1]) }
+func (t tenant) id() model.TargetID { return model.TargetID("xy"[t : t+1]) }
 func (t tenant) slots() [perTarget]slot {
 	return [perTarget]slot{slot(t * perTarget), slot(t*perTarget + 1)}
 }
@@ -37,12 +37,12 @@ func (s slot) things() [perSlot]thing {
 }
 
 // collection has a second name, as when a selector is spelled anew.
-func (s slot) collection(renamed bool) mirror.CollectionID {
+func (s slot) collection(renamed bool) model.CollectionID {
 	const names = "a'b'c'd'"
 	if renamed {
-		return mirror.CollectionID(names[2*s : 2*s+2])
+		return model.CollectionID(names[2*s : 2*s+2])
 	}
-	return mirror.CollectionID(names[2*s : 2*s+1])
+	return model.CollectionID(names[2*s : 2*s+1])
 }
 
 func (o thing) slot() slot     { return slot(o / perSlot) }
@@ -50,9 +50,9 @@ func (o thing) tenant() tenant { return o.slot().tenant() }
 func (o thing) String() string { return "a0a1a2b0b1b2c0c1c2d0d1d2"[2*o : 2*o+2] }
 func (o thing) id() object.ID  { return object.ID{Kind: "Thing", Name: o.String()} }
 
-func tenantOf(id mirror.TargetID) tenant { return tenant(id[0] - 'x') }
-func slotOf(id mirror.CollectionID) slot { return slot(id[0] - 'a') }
-func thingOf(id object.ID) thing         { return thing((id.Name[0]-'a')*perSlot + id.Name[1] - '0') }
+func tenantOf(id model.TargetID) tenant { return tenant(id[0] - 'x') }
+func slotOf(id model.CollectionID) slot { return slot(id[0] - 'a') }
+func thingOf(id object.ID) thing        { return thing((id.Name[0]-'a')*perSlot + id.Name[1] - '0') }
 
 // number reads a version, a revision or a serial number. Empty is zero.
 func number[S ~string](s S) int {
@@ -66,11 +66,11 @@ func number[S ~string](s S) int {
 	return n
 }
 
-func revision(commit int) mirror.Revision {
+func revision(commit int) model.Revision {
 	if commit == 0 {
 		return ""
 	}
-	return mirror.Revision(strconv.Itoa(commit))
+	return model.Revision(strconv.Itoa(commit))
 }
 
-func position(version int) mirror.Position { return mirror.Position{Version: strconv.Itoa(version)} }
+func position(version int) model.Position { return model.Position{Version: strconv.Itoa(version)} }

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // oracle judges the machine by what went in and what came out.
@@ -19,7 +19,7 @@ type oracle struct {
 	things  [numObjects]thingFacts
 
 	// job is the fetch or push whose answer counts.
-	job        mirror.Job
+	job        model.Job
 	recovering bool
 	// fetching is set while the machine takes in the answer to a fetch.
 	fetching bool
@@ -42,9 +42,9 @@ type seenEdit struct {
 
 type slotFacts struct {
 	// awaited is the generation of the snapshot that the machine waits for.
-	awaited          mirror.Generation
+	awaited          model.Generation
 	listing, failing bool
-	last             mirror.Contents
+	last             model.Contents
 	// reached is the latest position that the machine was told of.
 	reached int
 	// covered is the latest version that any commit has claimed to hold.
@@ -88,49 +88,49 @@ func (o *oracle) reborn(t tenant) {
 }
 
 // before takes note of an input, and returns it with its edit numbered.
-func (o *oracle) before(input mirror.Input) mirror.Input {
-	_, o.fetching = input.(mirror.Fetched)
+func (o *oracle) before(input model.Input) model.Input {
+	_, o.fetching = input.(model.Fetched)
 	switch in := input.(type) {
-	case mirror.Edited:
+	case model.Edited:
 		in.Edit.Manager = strconv.Itoa(len(o.edits))
 		o.edited(in)
 		return in
-	case mirror.Overflowed:
+	case model.Overflowed:
 		o.ledgers[tenantOf(in.Target)].add(in.Edits, in.Edits)
 		for _, d := range in.Deletions {
 			o.deleted(thingOf(d.Object), number(d.Version), true)
 		}
-	case mirror.Progressed:
+	case model.Progressed:
 		o.slots[slotOf(in.Collection)].reached = number(in.Position.Version)
-	case mirror.Relisting:
+	case model.Relisting:
 		o.slots[slotOf(in.Collection)].listing = true
-	case mirror.StreamHealth:
+	case model.StreamHealth:
 		o.slots[slotOf(in.Collection)].failing = in.Err != nil
-	case mirror.Listed:
+	case model.Listed:
 		o.listed(in)
-	case mirror.Confirmed:
+	case model.Confirmed:
 		for _, id := range in.Gone {
 			o.things[thingOf(id)].readAsGone = true
 		}
-	case mirror.Fetched:
+	case model.Fetched:
 		if in.Job == o.job && in.Err == nil {
 			o.fetched(in)
 		}
-	case mirror.Published:
-		if in.Job == o.job && in.Outcome != mirror.PushUnknown {
-			if o.flying = 0; in.Outcome == mirror.PushAccepted {
+	case model.Published:
+		if in.Job == o.job && in.Outcome != model.PushUnknown {
+			if o.flying = 0; in.Outcome == model.PushAccepted {
 				o.landed(o.attempts[len(o.attempts)-1])
 			}
 			o.attempts = o.attempts[:len(o.attempts)-1]
 		}
-	case mirror.Repoint:
+	case model.Repoint:
 		o.job = 0
 		o.recall()
 	}
 	return input
 }
 
-func (o *oracle) edited(in mirror.Edited) {
+func (o *oracle) edited(in model.Edited) {
 	thing := thingOf(in.Edit.ID)
 	l, s := &o.ledgers[thing.tenant()], &o.slots[thing.slot()]
 	s.failing = false
@@ -156,7 +156,7 @@ func (o *oracle) edited(in mirror.Edited) {
 	s.reached = e.version
 }
 
-func (o *oracle) listed(in mirror.Listed) {
+func (o *oracle) listed(in model.Listed) {
 	slot := slotOf(in.Collection)
 	s := &o.slots[slot]
 	for _, id := range in.Vanished {
@@ -181,7 +181,7 @@ func (o *oracle) listing(t tenant) bool {
 	return slices.ContainsFunc(slots[:], func(s slot) bool { return o.slots[s].listing && !o.slots[s].failing })
 }
 
-func (o *oracle) fetched(in mirror.Fetched) {
+func (o *oracle) fetched(in model.Fetched) {
 	for _, a := range o.attempts {
 		if a.head != a.base && a.head == number(in.Landed) {
 			o.landed(a)
@@ -202,37 +202,37 @@ func (o *oracle) recall() {
 	}
 }
 
-func (o *oracle) effect(effect mirror.Effect) {
+func (o *oracle) effect(effect model.Effect) {
 	switch e := effect.(type) {
-	case mirror.Watch:
+	case model.Watch:
 		s := &o.slots[slotOf(e.Collection)]
 		s.awaited, s.listing, s.failing, s.reached = e.Generation, true, false, number(e.From.Version)
-	case mirror.TakeSnapshot:
+	case model.TakeSnapshot:
 		s := &o.slots[slotOf(e.Collection)]
 		s.awaited, s.listing = e.Generation, true
-	case mirror.Unwatch:
+	case model.Unwatch:
 		o.slots[slotOf(e.Collection)].listing = false
-	case mirror.Fetch:
+	case model.Fetch:
 		o.job, o.recovering = e.Job, len(e.Recover) > 0
-	case mirror.Publish:
+	case model.Publish:
 		o.job = e.Job
 		o.published(o.w.job.push)
-	case mirror.Dropped:
+	case model.Dropped:
 		if e.Edits <= 0 || e.Deletions > e.Edits {
 			violate("a drop has %d edits and %d deletions", e.Edits, e.Deletions)
 		}
 		o.ledgerOf(e.Target).add(-e.Edits, -e.Edits)
-	case mirror.Withheld:
+	case model.Withheld:
 		if o.ledgerOf(e.Target).add(-1, -1); o.fetching {
 			o.ledgerOf(e.Target).add(0, 1) // a deletion that a cursor named is no edit of this life
 		}
 		o.excuse(thingOf(e.Object))
-	case mirror.Committed:
+	case model.Committed:
 		o.ledgerOf(e.Target)
 		if !o.w.remote.commits[number(e.Revision)].pushed {
 			violate("commit %s was reported, and never pushed", e.Revision)
 		}
-	case mirror.Retired:
+	case model.Retired:
 		o.expectOutstanding(tenantOf(e.Target), 0)
 		o.ledgerOf(e.Target).retired = true
 	}
@@ -264,7 +264,7 @@ func (o *oracle) after() {
 		if status.Held > recent {
 			violate("%s holds an edit past its timeout", t.id())
 		}
-		if listing && status.Gate == mirror.GateOpen {
+		if listing && status.Gate == model.GateOpen {
 			violate("the gate of %s is open during a list", t.id())
 		}
 	}

@@ -3,7 +3,7 @@ package sim
 import (
 	"slices"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -36,7 +36,7 @@ func (r *remote) since(ancestor, tip int) []int {
 	return commits
 }
 
-func (w *world) pastOf(planned mirror.Commit, tip int) *past {
+func (w *world) pastOf(planned model.Commit, tip int) *past {
 	if len(w.appliers) == 0 || len(planned.Writes) == 0 {
 		return nil
 	}
@@ -77,7 +77,7 @@ func (p *past) lands(o thing, live state, f int) bool {
 }
 
 // snapshotApplied leaves in place every value that the applier has yet to replace.
-func (t *tree) snapshotApplied(c *cluster, p *past, s slot, contents *mirror.Contents, v *mirror.Verdict) {
+func (t *tree) snapshotApplied(c *cluster, p *past, s slot, contents *model.Contents, v *model.Verdict) {
 	for _, o := range s.things() {
 		d, live := t.documents[o], listed(contents, o)
 		if d.exists {
@@ -95,7 +95,7 @@ func (t *tree) snapshotApplied(c *cluster, p *past, s slot, contents *mirror.Con
 	}
 }
 
-func (t *tree) spare(p *past, o thing, live state, v *mirror.Verdict) {
+func (t *tree) spare(p *past, o thing, live state, v *model.Verdict) {
 	d, adopted := t.documents[o], !live.entries[tool].empty()
 	if holder, held := p.last(o, func(document) bool { return true }); !d.exists && (adopted || held && !holder.mirrored) {
 		v.Kept, v.Ahead = append(v.Kept, o.id()), v.Ahead || held && p.prunes && (p.inventory[o.id()] || p.strays && adopted)
@@ -127,8 +127,8 @@ func (p *past) prunesFrom(t *tree, owner tenant) bool {
 	return false
 }
 
-func (w *world) folders(commit int) map[mirror.TargetID]bool {
-	folders := map[mirror.TargetID]bool{}
+func (w *world) folders(commit int) map[model.TargetID]bool {
+	folders := map[model.TargetID]bool{}
 	for t := range tenant(w.tenants) {
 		if w.applierOf(t) != nil {
 			folders[t.id()] = !w.remote.commits[commit].tree.missing[t]
@@ -137,9 +137,9 @@ func (w *world) folders(commit int) map[mirror.TargetID]bool {
 	return folders
 }
 
-func (w *world) standings(request *mirror.Fetch) map[object.Applier]mirror.Standing {
-	r, standings := &w.remote, map[object.Applier]mirror.Standing{}
-	locate := func(revision mirror.Revision) (l mirror.Location) {
+func (w *world) standings(request *model.Fetch) map[object.Applier]model.Standing {
+	r, standings := &w.remote, map[object.Applier]model.Standing{}
+	locate := func(revision model.Revision) (l model.Location) {
 		l.OnBranch = revision != "" && r.contains(number(revision))
 		for _, head := range request.Heads {
 			if l.OnBranch && r.since(number(head), number(revision)) != nil {
@@ -149,7 +149,7 @@ func (w *world) standings(request *mirror.Fetch) map[object.Applier]mirror.Stand
 		return l
 	}
 	for id, revisions := range request.Locate {
-		s := mirror.Standing{Fetched: locate(revisions.Fetched), Applied: locate(revisions.Applied)}
+		s := model.Standing{Fetched: locate(revisions.Fetched), Applied: locate(revisions.Applied)}
 		s.Changed = !s.Applied.OnBranch
 		for i, c := range r.since(number(revisions.Applied), r.tip) {
 			if i > 0 && w.applierNamed(id).differ(r.commits[c].parent, c) {

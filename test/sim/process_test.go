@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // process is what a crash takes away.
@@ -15,9 +16,9 @@ type process struct {
 	job     job
 	// links and observed are kept under each applier's first target.
 	links    [numTargets]link
-	observed [numTargets]mirror.ApplierState
+	observed [numTargets]model.ApplierState
 	// void is an answer from the branch that was left.
-	void mirror.Input
+	void model.Input
 	// known is the last tip fetched or pushed.
 	known   int
 	fetched bool
@@ -28,7 +29,7 @@ type process struct {
 }
 
 type savedCursor struct {
-	mirror.Cursor
+	model.Cursor
 	revisions [perTarget]int
 }
 
@@ -44,13 +45,13 @@ func (w *world) storeCursor(t tenant) bool {
 	return true
 }
 
-func (w *world) loadCursor(t tenant) mirror.Cursor {
+func (w *world) loadCursor(t tenant) model.Cursor {
 	stored := w.cursors[t].stored
 	if stored == nil {
-		return mirror.Cursor{}
+		return model.Cursor{}
 	}
-	cursor := mirror.Cursor{Since: stored.Since, Collections: maps.Clone(stored.Collections), Prunable: stored.Prunable}
-	maps.DeleteFunc(cursor.Collections, func(id mirror.CollectionID, _ mirror.Checkpoint) bool {
+	cursor := model.Cursor{Since: stored.Since, Collections: maps.Clone(stored.Collections), Prunable: stored.Prunable}
+	maps.DeleteFunc(cursor.Collections, func(id model.CollectionID, _ model.Checkpoint) bool {
 		i := slotOf(id) % perTarget
 		return stored.revisions[i] != w.specs[t].revisions[i]
 	})
@@ -58,12 +59,12 @@ func (w *world) loadCursor(t tenant) mirror.Cursor {
 }
 
 // step gives the machine one input, and sets its effects going.
-func (w *world) step(in mirror.Input) {
+func (w *world) step(in model.Input) {
 	in = w.oracle.before(in)
 	if w.referee != nil {
 		w.referee.input(in)
 	}
-	if observed, ok := in.(mirror.Observed); ok && observed.Err == nil {
+	if observed, ok := in.(model.Observed); ok && observed.Err == nil {
 		w.observed[w.applierNamed(observed.Applier).tenants[0]] = observed.State
 	}
 	if w.trace != nil {
@@ -85,25 +86,25 @@ func (w *world) step(in mirror.Input) {
 	}
 }
 
-func (w *world) perform(e mirror.Effect) {
+func (w *world) perform(e model.Effect) {
 	switch e := e.(type) {
-	case mirror.Fetch:
+	case model.Fetch:
 		w.begin(job{fetch: &e})
 		return
-	case mirror.Publish:
+	case model.Publish:
 		if !w.fetched {
 			violate("a push was planned before any fetch")
 		}
 		w.begin(job{push: w.plan(e)})
-	case mirror.Watch:
+	case model.Watch:
 		w.watch(e)
-	case mirror.Unwatch:
+	case model.Unwatch:
 		*w.streamOf(e.Source) = stream{}
-	case mirror.TakeSnapshot:
+	case model.TakeSnapshot:
 		w.takeSnapshot(e)
-	case mirror.Confirm:
+	case model.Confirm:
 		w.reads = append(w.reads, read{request: e})
-	case mirror.SaveCursor:
+	case model.SaveCursor:
 		t := tenantOf(e.Target)
 		w.cursors[t].asked = &savedCursor{Cursor: e.Cursor, revisions: w.specs[t].revisions}
 	default:
@@ -125,7 +126,7 @@ func (w *world) begin(j job) {
 func (w *world) start() {
 	w.process = process{machine: mirror.New(w.settings)}
 	w.oracle.restarted()
-	w.step(mirror.Tick{})
+	w.step(model.Tick{})
 	w.expect()
 	for t := range tenant(numTargets) {
 		w.setTarget(t)
@@ -161,7 +162,7 @@ func (w *world) crash() {
 // restart shuts down, but gives up at some point as a kubelet would.
 func (w *world) restart() {
 	w.gitFailed = w.job.result != nil
-	w.step(mirror.Shutdown{})
+	w.step(model.Shutdown{})
 	for patience := oneOf(w, 2, 100); !w.machine.Drained() && patience > 0; patience-- {
 		if !w.advanceAny() {
 			violate("a shutdown waits for nothing")
@@ -173,7 +174,7 @@ func (w *world) restart() {
 			violate("a shutdown left %d edits of %s unpushed", status.Unpushed, t.id())
 		}
 	}
-	w.step(mirror.Abandon{})
+	w.step(model.Abandon{})
 	for t := range tenant(numTargets) {
 		w.oracle.expectOutstanding(t, 0)
 		w.storeCursor(t)
@@ -196,7 +197,7 @@ func (w *world) repoint() {
 		}
 	}
 	w.known, w.fetched = 0, false
-	w.step(mirror.Repoint{})
+	w.step(model.Repoint{})
 }
 
 func (w *world) deliverVoid() bool {

@@ -3,7 +3,7 @@ package sim
 import (
 	"slices"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -21,7 +21,7 @@ type referee struct {
 	listedIn [numObjects]int
 	// arriving is the version of the edit that the machine is being given.
 	arriving int
-	asked    [numTargets]mirror.Job
+	asked    [numTargets]model.Job
 	// unlanded is set from a snapshot's request until it is on the branch.
 	unlanded [numSlots]bool
 }
@@ -131,9 +131,9 @@ func (r *referee) resumed(s slot, replays bool) {
 	}
 }
 
-func (r *referee) input(input mirror.Input) {
+func (r *referee) input(input model.Input) {
 	switch in := input.(type) {
-	case mirror.Edited:
+	case model.Edited:
 		r.arriving = number(in.Edit.ResourceVersion)
 		e := r.w.cluster.events[r.arriving]
 		e.delivered = true
@@ -145,48 +145,48 @@ func (r *referee) input(input mirror.Input) {
 		} else {
 			e.overtaken = number(r.w.observed[r.w.applierOf(e.thing.tenant()).tenants[0]].Applied) > e.run.commit
 		}
-	case mirror.Observed:
+	case model.Observed:
 		a := r.w.applierNamed(in.Applier)
 		for _, o := range a.things() {
 			if in.Err == nil && r.w.observed[a.tenants[0]].Inventory[o.id()] && !in.State.Inventory[o.id()] {
 				r.unlistedAt[o] = r.w.cluster.version()
 			}
 		}
-	case mirror.Answered:
+	case model.Answered:
 		r.asked[r.w.applierNamed(in.Applier).tenants[0]] = 0
 	}
 }
 
-func (r *referee) effect(effect mirror.Effect) {
+func (r *referee) effect(effect model.Effect) {
 	switch e := effect.(type) {
-	case mirror.Dropped:
+	case model.Dropped:
 		for o := range thing(numObjects) {
 			if o.tenant() == tenantOf(e.Target) && (e.Problem == nil || e.Problem.Object == o.id()) {
 				r.excuse(o, counted, func(w *word) bool { return w.life != 0 })
 			}
 		}
-	case mirror.Withheld:
+	case model.Withheld:
 		r.reached["withheld as "+string(e.Reason)]++
-		if w := r.words[r.arriving]; w != nil && w.thing == thingOf(e.Object) && e.Reason == mirror.SuspectAmbiguous {
+		if w := r.words[r.arriving]; w != nil && w.thing == thingOf(e.Object) && e.Reason == model.SuspectAmbiguous {
 			w.withheld = true
 		}
-		if e.Reason == mirror.SuspectAmbiguous || e.Reason == mirror.SuspectCascade {
+		if e.Reason == model.SuspectAmbiguous || e.Reason == model.SuspectCascade {
 			r.excuse(thingOf(e.Object), doubted, func(w *word) bool {
 				return w.after.version == r.arriving || w.life != 0 && !w.after.exists
 			})
 		}
 		r.excuse(thingOf(e.Object), moribund, func(w *word) bool { return w.life != 0 && !w.after.exists && w.moribund })
-	case mirror.Watch:
+	case model.Watch:
 		r.unlanded[slotOf(e.Collection)] = true
-	case mirror.Follow:
+	case model.Follow:
 		r.asked[r.w.applierNamed(e.Applier).tenants[0]] = 0
-	case mirror.Held:
+	case model.Held:
 		if e.Reason != "" {
 			r.reached["held for "+string(e.Reason)]++
 		}
-	case mirror.Ask:
+	case model.Ask:
 		r.checkAsk(e)
-	case mirror.Publish:
+	case model.Publish:
 		for o := range thing(numObjects) {
 			r.excuseUnderNever(o)
 		}
@@ -213,7 +213,7 @@ func (r *referee) accepted(p *push) {
 	}
 }
 
-func (r *referee) checkChange(o thing, parent int, is document, commit mirror.Commit) {
+func (r *referee) checkChange(o thing, parent int, is document, commit model.Commit) {
 	was := r.w.remote.commits[parent].tree.documents[o]
 	field := -1 // none, for a whole document
 	check := func(version int, foreign bool) {
@@ -270,7 +270,7 @@ func (r *referee) checkStep(from, to *word) {
 func (r *referee) life(o thing) int { return r.w.oracle.ledgers[o.tenant()].life }
 
 // land notes the words that Git has after a write.
-func (r *referee) land(w mirror.Write, v mirror.Verdict, p *push) {
+func (r *referee) land(w model.Write, v model.Verdict, p *push) {
 	if len(v.Diverged) > 0 {
 		return
 	}

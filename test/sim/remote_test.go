@@ -3,14 +3,14 @@ package sim
 import (
 	"slices"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
 type commit struct {
 	parent int
 	tree   tree
-	covers []mirror.Coverage
+	covers []model.Coverage
 	// edits has a bit for each resourceVersion that changed a file, here or earlier.
 	edits [maxVersion/64 + 1]uint64
 	// inner commits were never the tip.
@@ -56,27 +56,27 @@ func (r *remote) move(tip int) {
 
 // push is one attempt to publish.
 type push struct {
-	request    mirror.Publish
+	request    model.Publish
 	base, head int
-	results    []mirror.CommitResult
+	results    []model.CommitResult
 	// doubled is a resourceVersion that it commits for the second time.
 	doubled int
 }
 
 // job is the fetch or push under way.
 type job struct {
-	fetch  *mirror.Fetch
+	fetch  *model.Fetch
 	push   *push
-	result mirror.Input
+	result model.Input
 }
 
 // plan makes the commits of a push on the last known tip.
-func (w *world) plan(request mirror.Publish) *push {
+func (w *world) plan(request model.Publish) *push {
 	r := &w.remote
 	p := &push{request: request, base: w.known, head: w.known}
 	for _, planned := range request.Commits {
 		c := r.childOf(p.head)
-		result := mirror.CommitResult{Verdicts: c.tree.commit(&w.cluster, planned, w.pastOf(planned, p.head))}
+		result := model.CommitResult{Verdicts: c.tree.commit(&w.cluster, planned, w.pastOf(planned, p.head))}
 		for i, v := range result.Verdicts {
 			if edit := planned.Writes[i].Edit; v.Changed && edit != nil && edit.ResourceVersion != "" {
 				version := number(edit.ResourceVersion)
@@ -86,7 +86,7 @@ func (w *world) plan(request mirror.Publish) *push {
 				c.edits[version/64] |= 1 << (version % 64)
 			}
 		}
-		if slices.ContainsFunc(result.Verdicts, func(v mirror.Verdict) bool { return v.Changed }) {
+		if slices.ContainsFunc(result.Verdicts, func(v model.Verdict) bool { return v.Changed }) {
 			c.covers, c.inner = planned.Held(result.Verdicts), true
 			p.head = r.add(c)
 			result.Revision = revision(p.head)
@@ -102,7 +102,7 @@ func (w *world) advanceJob() bool {
 	switch j := w.job; {
 	case j.result != nil:
 		w.job = job{}
-		if in, ok := j.result.(mirror.Published); ok && in.Outcome == mirror.PushAccepted {
+		if in, ok := j.result.(model.Published); ok && in.Outcome == model.PushAccepted {
 			w.known = j.push.head
 		}
 		w.step(j.result)
@@ -122,13 +122,13 @@ func (w *world) gitFails() bool {
 	return fails
 }
 
-func (w *world) fetch(request *mirror.Fetch) mirror.Fetched {
+func (w *world) fetch(request *model.Fetch) model.Fetched {
 	r := &w.remote
 	if w.gitFails() {
-		return mirror.Fetched{Job: request.Job, Err: errInjected}
+		return model.Fetched{Job: request.Job, Err: errInjected}
 	}
-	in := mirror.Fetched{Job: request.Job, Head: revision(r.tip), Folders: w.folders(r.tip), Standings: w.standings(request)}
-	in.Added = map[mirror.TargetID][]object.ID{}
+	in := model.Fetched{Job: request.Job, Head: revision(r.tip), Folders: w.folders(r.tip), Standings: w.standings(request)}
+	in.Added = map[model.TargetID][]object.ID{}
 	for _, doubtful := range request.Doubtful {
 		if r.contains(number(doubtful)) {
 			in.Landed, w.known = doubtful, number(doubtful)
@@ -159,20 +159,20 @@ func (w *world) fetch(request *mirror.Fetch) mirror.Fetched {
 	return in
 }
 
-func (w *world) push(p *push) mirror.Published {
-	in := mirror.Published{Job: p.request.Job, Head: revision(p.head), Commits: p.results, Folders: w.folders(p.head)}
+func (w *world) push(p *push) model.Published {
+	in := model.Published{Job: p.request.Job, Head: revision(p.head), Commits: p.results, Folders: w.folders(p.head)}
 	switch fails := w.gitFails(); {
 	case fails && w.chance(35):
-		in.Outcome, in.Err, in.Commits = mirror.PushFailed, errInjected, nil
+		in.Outcome, in.Err, in.Commits = model.PushFailed, errInjected, nil
 	case fails:
-		in.Outcome, in.Err = mirror.PushUnknown, errInjected
+		in.Outcome, in.Err = model.PushUnknown, errInjected
 		if w.chance(40) {
 			w.accept(p)
 		} else if p.head != p.base && p.base == w.remote.tip {
 			w.remote.late = append(w.remote.late, p)
 		}
 	case !w.accept(p):
-		in.Outcome, in.Commits = mirror.PushBehind, nil
+		in.Outcome, in.Commits = model.PushBehind, nil
 	}
 	return in
 }

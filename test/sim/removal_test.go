@@ -3,7 +3,7 @@ package sim
 import (
 	"slices"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // thingFacts is what the machine has been told of one object.
@@ -85,15 +85,15 @@ func (o *oracle) resumed(s slot, from int, replays bool) {
 func (o *oracle) owed(thing thing) bool {
 	f := &o.things[thing]
 	return f.debt.version > f.excusedAt && f.debt.version == o.w.cluster.live[thing].version &&
-		o.w.specs[thing.tenant()].policy.Prune != mirror.PruneNever
+		o.w.specs[thing.tenant()].policy.Prune != model.PruneNever
 }
 
 // checkRemovals demands evidence for each document that a write removes.
-func (o *oracle) checkRemovals(w mirror.Write) {
+func (o *oracle) checkRemovals(w model.Write) {
 	policy := o.w.specs[tenantOf(w.Target)].policy
 	if deletion := w.Edit != nil && w.Edit.After == nil; deletion && o.seen(w.Edit) == nil {
 		violate("%s is removed by a deletion that nobody made", w.Edit.ID)
-	} else if (deletion || len(w.Sweep) > 0) && policy.Prune == mirror.PruneNever {
+	} else if (deletion || len(w.Sweep) > 0) && policy.Prune == model.PruneNever {
 		violate("a document is removed under Never")
 	}
 	unexplained, approved := 0, true
@@ -104,7 +104,7 @@ func (o *oracle) checkRemovals(w mirror.Write) {
 		case !f.readAsGone:
 			violate("%s is swept, and no direct read has found it gone", id)
 		case f.seenToGo:
-		case policy.Prune != mirror.PruneAlways || exists(&o.slots[slotOf(w.Collection)].last, thingOf(id)):
+		case policy.Prune != model.PruneAlways || exists(&o.slots[slotOf(w.Collection)].last, thingOf(id)):
 			violate("%s is swept, and was not seen to be deleted", id)
 		default:
 			unexplained++
@@ -119,7 +119,7 @@ func (o *oracle) checkRemovals(w mirror.Write) {
 
 // checkCoverage makes sure that a commit of edits does not claim a deletion that
 // it lacks, since a replay would take its word.
-func (o *oracle) checkCoverage(commit mirror.Commit) {
+func (o *oracle) checkCoverage(commit model.Commit) {
 	for _, c := range commit.Covers {
 		s := slotOf(c.Collection)
 		o.slots[s].covered = max(o.slots[s].covered, number(c.Last))
@@ -128,7 +128,7 @@ func (o *oracle) checkCoverage(commit mirror.Commit) {
 			if c.First == "" || !o.owed(thing) || version < number(c.First) || version > number(c.Last) || o.things[thing].debt.inherited {
 				continue
 			}
-			if !slices.ContainsFunc(commit.Writes, func(w mirror.Write) bool {
+			if !slices.ContainsFunc(commit.Writes, func(w model.Write) bool {
 				return w.Edit != nil && number(w.Edit.ResourceVersion) == version
 			}) {
 				violate("a commit claims the deletion of %v, and lacks it", thing)

@@ -3,7 +3,7 @@ package sim
 import (
 	"slices"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -25,7 +25,7 @@ func (w *world) finishApplied() {
 		w.settle()
 	}
 	for t := range tenant(w.tenants) {
-		if phase := w.applyStatus(t).Phase; phase == mirror.ApplyForeign || phase == mirror.ApplyFailing && !w.applierOf(t).flux() {
+		if phase := w.applyStatus(t).Phase; phase == model.ApplyForeign || phase == model.ApplyFailing && !w.applierOf(t).flux() {
 			w.note("a person syncs, as the status asks")
 			w.referee.reached["left to a person"]++
 			w.applierOf(t).applyUnasked()
@@ -60,7 +60,7 @@ func (w *world) restoreFolders() {
 	}
 }
 
-func (w *world) applyStatus(t tenant) *mirror.ApplyStatus {
+func (w *world) applyStatus(t tenant) *model.ApplyStatus {
 	status, _ := w.machine.Target(t.id())
 	return status.Apply
 }
@@ -103,18 +103,18 @@ func (w *world) checkApplied() {
 	for t := range tenant(w.tenants) {
 		a := w.applierOf(t)
 		status, _ := w.machine.Target(t.id())
-		if status.Gate != mirror.GateOpen || status.Held+status.Unpushed > 0 || status.CatchingUp {
+		if status.Gate != model.GateOpen || status.Held+status.Unpushed > 0 || status.CatchingUp {
 			violate("the status of %s is %+v", t.id(), status)
 		}
 		switch phase := status.Apply.Phase; {
-		case phase == mirror.ApplyCurrent:
+		case phase == model.ApplyCurrent:
 			if a.differ(number(status.Apply.Commit), w.remote.tip) {
 				violate("%s is said to be current at %s", a.id, status.Apply.Commit)
 			}
-		case phase == mirror.ApplyManual && !a.automated, phase == mirror.ApplyUnpruned && !a.prunes:
-		case phase == mirror.ApplyUnrepaired && !slices.ContainsFunc(status.Apply.Objects, w.referee.sawAllOf):
+		case phase == model.ApplyManual && !a.automated, phase == model.ApplyUnpruned && !a.prunes:
+		case phase == model.ApplyUnrepaired && !slices.ContainsFunc(status.Apply.Objects, w.referee.sawAllOf):
 			w.referee.reached["an unseen edit outlasts a repair, and is named"]++
-		case phase == mirror.ApplyProgressing && !a.flux() && !a.prunes && !a.synced:
+		case phase == model.ApplyProgressing && !a.flux() && !a.prunes && !a.synced:
 			// With an object that it may not prune, an Application neither syncs nor reports that it need not.
 		default:
 			violate("the applier of %s is left at %+v", t.id(), *status.Apply)

@@ -3,24 +3,24 @@ package sim
 import (
 	"time"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // spec is a target as its user wrote it.
 type spec struct {
 	present          bool
-	policy           mirror.Policy
+	policy           model.Policy
 	omitted, renamed [perTarget]bool
 	// revisions count the changes to each collection, which void its checkpoint.
 	revisions [perTarget]int
 }
 
-func (w *world) someSettings() mirror.Settings {
+func (w *world) someSettings() model.Settings {
 	size := int64(1 + 2*min(len(w.appliers), 1))
 	if w.roomy {
 		size = 1 << 10
 	}
-	return mirror.Settings{
+	return model.Settings{
 		Window: oneOf(w, 0, time.Second, 2*time.Second), MaxWait: oneOf(w, time.Second, 5*time.Second),
 		Interval: pollInterval,
 		// An edit is about 400 bytes, and three times that with managedFields.
@@ -28,12 +28,12 @@ func (w *world) someSettings() mirror.Settings {
 	}
 }
 
-func (w *world) somePruneMode() mirror.PruneMode {
-	return oneOf(w, mirror.PruneNever, mirror.PruneOnEvent, mirror.PruneOnEvent, mirror.PruneAlways, mirror.PruneAlways)
+func (w *world) somePruneMode() model.PruneMode {
+	return oneOf(w, model.PruneNever, model.PruneOnEvent, model.PruneOnEvent, model.PruneAlways, model.PruneAlways)
 }
 
 func (w *world) someSpec() spec {
-	return spec{present: true, omitted: [perTarget]bool{false, w.slots == 1}, policy: mirror.Policy{
+	return spec{present: true, omitted: [perTarget]bool{false, w.slots == 1}, policy: model.Policy{
 		Prune: w.somePruneMode(), MaxPrunePercent: oneOf(w, 0, 50, 100), Isolate: w.chance(50),
 		HoldTimeout: oneOf(w, time.Second, 5*time.Second, 10*time.Minute),
 	}}
@@ -44,7 +44,7 @@ func (w *world) setTarget(t tenant) {
 	if !spec.present {
 		return
 	}
-	in := mirror.SetTarget{Target: t.id(), Policy: spec.policy, Cursor: w.loadCursor(t)}
+	in := model.SetTarget{Target: t.id(), Policy: spec.policy, Cursor: w.loadCursor(t)}
 	if a := w.applierOf(t); a != nil {
 		in.Applier = a.id
 		a.changed()
@@ -67,15 +67,15 @@ func (w *world) togglePause() { w.setPaused(!w.settings.Paused) }
 
 func (w *world) setPaused(paused bool) {
 	w.settings.Paused = paused
-	w.step(mirror.Configure{Settings: w.settings})
+	w.step(model.Configure{Settings: w.settings})
 }
 
-func (w *world) refresh() { w.step(mirror.Refresh{}) }
+func (w *world) refresh() { w.step(model.Refresh{}) }
 
 func (w *world) reconcile() { w.resnapshot(w.someTenant(), w.chance(70)) }
 
 func (w *world) resnapshot(t tenant, whole bool) {
-	in := mirror.Resnapshot{Target: t.id()}
+	in := model.Resnapshot{Target: t.id()}
 	for i, s := range t.slots() {
 		if whole || w.chance(50) {
 			in.Collections = append(in.Collections, s.collection(w.specs[t].renamed[i]))
@@ -96,7 +96,7 @@ func (w *world) changePolicy() {
 		return
 	}
 	policy := &w.specs[t].policy
-	if policy.Prune == mirror.PruneNever {
+	if policy.Prune == model.PruneNever {
 		for _, s := range t.slots() {
 			w.oracle.excuseAll(s)
 		}
@@ -125,7 +125,7 @@ func (w *world) toggleTarget() {
 		w.oracle.reborn(t)
 		w.setTarget(t)
 	} else {
-		w.step(mirror.RemoveTarget{Target: t.id()})
+		w.step(model.RemoveTarget{Target: t.id()})
 		w.expect()
 	}
 }

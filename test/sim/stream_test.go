@@ -3,7 +3,7 @@ package sim
 import (
 	"errors"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 var errInjected = errors.New("injected")
@@ -11,32 +11,32 @@ var errInjected = errors.New("injected")
 // stream follows one collection, and queues its inputs in order.
 type stream struct {
 	open       bool
-	source     mirror.Source
-	generation mirror.Generation
+	source     model.Source
+	generation model.Generation
 	// version is how far it has read, or before its first list where it replays from.
 	version int
 	// started is set by the first list, and synced while no other is needed.
 	started, synced bool
 	wantsSnapshot   bool
-	inputs          []mirror.Input
+	inputs          []model.Input
 }
 
-func (s *stream) send(in mirror.Input) { s.inputs = append(s.inputs, in) }
+func (s *stream) send(in model.Input) { s.inputs = append(s.inputs, in) }
 
 func (w *world) working(s slot) bool { return w.streams[s].synced && !w.failing[s] }
 
-func (w *world) watch(e mirror.Watch) {
+func (w *world) watch(e model.Watch) {
 	s := slotOf(e.Collection)
 	if w.streams[s].open {
 		violate("%v is watched twice", e.Source)
 	}
 	w.streams[s] = stream{open: true, source: e.Source, generation: e.Generation, version: number(e.From.Version)}
 	if w.failing[s] {
-		w.streams[s].send(mirror.StreamHealth{Source: e.Source, Err: errInjected})
+		w.streams[s].send(model.StreamHealth{Source: e.Source, Err: errInjected})
 	}
 }
 
-func (w *world) streamOf(source mirror.Source) *stream {
+func (w *world) streamOf(source model.Source) *stream {
 	st := &w.streams[slotOf(source.Collection)]
 	if !st.open || st.source != source {
 		violate("%v is not being watched", source)
@@ -44,7 +44,7 @@ func (w *world) streamOf(source mirror.Source) *stream {
 	return st
 }
 
-func (w *world) takeSnapshot(e mirror.TakeSnapshot) {
+func (w *world) takeSnapshot(e model.TakeSnapshot) {
 	st := w.streamOf(e.Source)
 	st.generation, st.wantsSnapshot = e.Generation, true
 	if s := slotOf(e.Collection); w.working(s) {
@@ -52,10 +52,10 @@ func (w *world) takeSnapshot(e mirror.TakeSnapshot) {
 	}
 }
 
-func (w *world) snapshot(s slot) mirror.Listed {
+func (w *world) snapshot(s slot) model.Listed {
 	st := &w.streams[s]
 	st.wantsSnapshot = false
-	return mirror.Listed{
+	return model.Listed{
 		Source: st.source, Generation: st.generation,
 		Position: position(st.version), Contents: w.cluster.contents(s, st.version),
 	}
@@ -78,7 +78,7 @@ func (w *world) sendEdits(s slot, blind bool) {
 			continue
 		}
 		if edit, ok := w.edit(v, blind && e.before.version <= st.version); ok {
-			st.send(mirror.Edited{Source: st.source, Edit: edit})
+			st.send(model.Edited{Source: st.source, Edit: edit})
 		}
 	}
 	st.version = w.cluster.version()
@@ -129,14 +129,14 @@ func (w *world) advanceStream(s slot) bool {
 func (w *world) bookmark() {
 	if s := w.someSlot(); w.working(s) {
 		w.follow(s)
-		w.streams[s].send(mirror.Progressed{Source: w.streams[s].source, Position: position(w.streams[s].version)})
+		w.streams[s].send(model.Progressed{Source: w.streams[s].source, Position: position(w.streams[s].version)})
 	}
 }
 
 func (w *world) expireWatch() {
 	if st := &w.streams[w.someSlot()]; st.synced {
 		st.synced = false
-		st.send(mirror.Relisting{Source: st.source})
+		st.send(model.Relisting{Source: st.source})
 	}
 }
 
@@ -151,9 +151,9 @@ func (w *world) setFailing(s slot, failing bool) {
 	switch {
 	case !st.open || was == failing:
 	case failing:
-		st.send(mirror.StreamHealth{Source: st.source, Err: errInjected})
+		st.send(model.StreamHealth{Source: st.source, Err: errInjected})
 	case st.synced:
-		st.send(mirror.StreamHealth{Source: st.source})
+		st.send(model.StreamHealth{Source: st.source})
 		if st.wantsSnapshot {
 			st.send(w.snapshot(s))
 		}
@@ -169,16 +169,16 @@ func (w *world) overflow() {
 	}
 	inputs, room := st.inputs, w.rand.IntN(len(st.inputs))
 	st.inputs = nil
-	lost := mirror.Overflowed{Source: st.source}
+	lost := model.Overflowed{Source: st.source}
 	for i, in := range inputs {
-		edited, isEdit := in.(mirror.Edited)
+		edited, isEdit := in.(model.Edited)
 		if !isEdit || i < room {
 			w.step(in)
 			continue
 		}
 		lost.Edits++
 		if edit := edited.Edit; edit.After == nil {
-			lost.Deletions = append(lost.Deletions, mirror.Deletion{Object: edit.ID, Version: edit.ResourceVersion})
+			lost.Deletions = append(lost.Deletions, model.Deletion{Object: edit.ID, Version: edit.ResourceVersion})
 		}
 	}
 	if lost.Edits > 0 {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -19,12 +19,12 @@ func (w *world) note(format string, args ...any) {
 func describe(value any) string {
 	var text string
 	switch v := value.(type) {
-	case mirror.Edited:
+	case model.Edited:
 		text = fmt.Sprint(describeEdit(&v.Edit), ", writer ", v.Edit.Trace.Writer)
-	case mirror.Listed:
+	case model.Listed:
 		text = fmt.Sprintf("%v generation %d at %s: %s, vanished %v",
 			v.Source, v.Generation, v.Position.Version, describeContents(&v.Contents), v.Vanished)
-	case mirror.Publish:
+	case model.Publish:
 		text = fmt.Sprint("job ", v.Job)
 		for _, c := range v.Commits {
 			text += fmt.Sprintf("\n               commit by %q, covers %v, applied %q:", c.Author.Name, c.Covers, c.Applied)
@@ -32,11 +32,11 @@ func describe(value any) string {
 				text += " (" + describeWrite(w) + ")"
 			}
 		}
-	case mirror.Observed:
+	case model.Observed:
 		s := v.State
 		text = fmt.Sprintf("%s: fetched %s, applied %s, run %q, completed %q, drifted %t, suspended %t, failure %q, inventory %v, error %v",
 			v.Applier.Name, s.Fetched, s.Applied, s.Run, s.Completed, s.Drifted, s.Obstacle != nil, s.Failure, s.Inventory, v.Err)
-	case mirror.Dropped:
+	case model.Dropped:
 		text = fmt.Sprintf("%s %s: %d edits, %d deletions", v.Target, v.Reason, v.Edits, v.Deletions)
 	default:
 		text = fmt.Sprintf("%+v", v)
@@ -44,7 +44,7 @@ func describe(value any) string {
 	return strings.TrimPrefix(fmt.Sprintf("%T ", value), "mirror.") + strings.ReplaceAll(text, "thing ", "")
 }
 
-func describeWrite(w mirror.Write) string {
+func describeWrite(w model.Write) string {
 	switch {
 	case w.Edit != nil:
 		return describeEdit(w.Edit)
@@ -65,7 +65,7 @@ func describeEdit(e *object.Edit) string {
 	return fmt.Sprintf("%s@%s from %s to %s", e.ID.Name, e.ResourceVersion, version(e.Before), version(e.After))
 }
 
-func describeContents(c *mirror.Contents) string {
+func describeContents(c *model.Contents) string {
 	var objects []string
 	for _, o := range c.Objects {
 		objects = append(objects, o.ID.Name+"@"+o.ResourceVersion)

@@ -3,7 +3,7 @@ package sim
 import (
 	"slices"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -40,19 +40,19 @@ type tree struct {
 	broken, missing [numTargets]bool
 }
 
-func problem(o thing, reason string) []mirror.Problem {
-	return []mirror.Problem{{Object: o.id(), Reason: reason}}
+func problem(o thing, reason string) []model.Problem {
+	return []model.Problem{{Object: o.id(), Reason: reason}}
 }
 
 // commit carries out the writes of one commit, as the folder side does.
-func (t *tree) commit(c *cluster, commit mirror.Commit, p *past) []mirror.Verdict {
-	verdicts := make([]mirror.Verdict, len(commit.Writes))
+func (t *tree) commit(c *cluster, commit model.Commit, p *past) []model.Verdict {
+	verdicts := make([]model.Verdict, len(commit.Writes))
 	before, withheld := *t, false
 	for i, w := range commit.Writes {
 		v, was := &verdicts[i], t.documents
 		switch {
 		case t.broken[tenantOf(w.Target)]:
-			v.Diverged = []mirror.Problem{{Reason: "broken"}}
+			v.Diverged = []model.Problem{{Reason: "broken"}}
 		case p != nil && w.Edit != nil && w.Edit.Before != nil && w.Edit.After != nil && !was[thingOf(w.Edit.ID)].exists:
 			v.Refused = problem(thingOf(w.Edit.ID), "removed")
 		case w.Edit != nil:
@@ -74,7 +74,7 @@ func (t *tree) commit(c *cluster, commit mirror.Commit, p *past) []mirror.Verdic
 	}
 	for i, w := range commit.Writes {
 		if owner := tenantOf(w.Target); before.missing[owner] && !t.missing[owner] && p.prunesFrom(t, owner) {
-			verdicts[i].Diverged, withheld = []mirror.Problem{{Reason: "would prune"}}, true
+			verdicts[i].Diverged, withheld = []model.Problem{{Reason: "would prune"}}, true
 		}
 	}
 	if withheld {
@@ -86,7 +86,7 @@ func (t *tree) commit(c *cluster, commit mirror.Commit, p *past) []mirror.Verdic
 	return verdicts
 }
 
-func (t *tree) edit(c *cluster, e *object.Edit) (refused []mirror.Problem) {
+func (t *tree) edit(c *cluster, e *object.Edit) (refused []model.Problem) {
 	o := thingOf(e.ID)
 	d := &t.documents[o]
 	if d.locked {
@@ -112,7 +112,7 @@ func (t *tree) edit(c *cluster, e *object.Edit) (refused []mirror.Problem) {
 	return nil
 }
 
-func (t *tree) snapshot(c *cluster, s slot, contents *mirror.Contents, v *mirror.Verdict) {
+func (t *tree) snapshot(c *cluster, s slot, contents *model.Contents, v *model.Verdict) {
 	for _, o := range s.things() {
 		d, live := t.documents[o], listed(contents, o)
 		switch {
@@ -131,7 +131,7 @@ func (t *tree) snapshot(c *cluster, s slot, contents *mirror.Contents, v *mirror
 	}
 }
 
-func listed(contents *mirror.Contents, o thing) *object.Object {
+func listed(contents *model.Contents, o thing) *object.Object {
 	for _, live := range contents.Objects {
 		if thingOf(live.ID) == o {
 			return live
@@ -140,17 +140,17 @@ func listed(contents *mirror.Contents, o thing) *object.Object {
 	return nil
 }
 
-func exists(contents *mirror.Contents, o thing) bool {
+func exists(contents *model.Contents, o thing) bool {
 	return listed(contents, o) != nil || slices.Contains(contents.Unmirrored, o.id())
 }
 
 // touched returns the targets whose folders differ from an earlier tree's,
 // each with the documents that have gone.
-func (t *tree) touched(earlier *tree) map[mirror.TargetID][]object.ID {
+func (t *tree) touched(earlier *tree) map[model.TargetID][]object.ID {
 	if *t == *earlier {
 		return nil
 	}
-	touched := map[mirror.TargetID][]object.ID{}
+	touched := map[model.TargetID][]object.ID{}
 	for o := range thing(numObjects) {
 		was, is, id := earlier.documents[o], t.documents[o], o.tenant().id()
 		if was.exists && !is.exists {

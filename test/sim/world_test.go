@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 const pollInterval = 45 * time.Second
@@ -26,7 +26,7 @@ type world struct {
 	remote  remote
 	outage  bool
 
-	settings mirror.Settings
+	settings model.Settings
 	specs    [numTargets]spec
 	cursors  [numTargets]cursorStore
 
@@ -166,12 +166,12 @@ func (w *world) waitUntil(end time.Time) {
 		w.now = next.Add(-time.Nanosecond)
 		w.expectIdle()
 		w.now = next
-		w.step(mirror.Tick{})
+		w.step(model.Tick{})
 	}
 }
 
 func (w *world) expectIdle() {
-	if effects := w.machine.Step(w.now, mirror.Tick{}); len(effects) > 0 {
+	if effects := w.machine.Step(w.now, model.Tick{}); len(effects) > 0 {
 		violate("the machine had work and no deadline for it: %s", describe(effects[0]))
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"backflow.dev/backflow/internal/applier"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -77,15 +77,15 @@ func (a *Application) look(ctx context.Context) (view, error) {
 	list, err := a.resource.List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", a.name.Name).String()})
 	switch {
 	case apierrors.IsForbidden(err):
-		return a.unread(mirror.ApplierForbidden, "cannot be read: "+a.denied("list")), nil
+		return a.unread(model.ApplierForbidden, "cannot be read: "+a.denied("list")), nil
 	case apierrors.IsNotFound(err):
-		return a.unread(mirror.ApplierNotFound, "does not exist, since the cluster has no applications.argoproj.io; install Argo CD, or correct spec.applier.kind"), nil
+		return a.unread(model.ApplierNotFound, "does not exist, since the cluster has no applications.argoproj.io; install Argo CD, or correct spec.applier.kind"), nil
 	case err != nil:
 		return view{}, err
 	case len(list.Items) == 0:
-		return a.unread(mirror.ApplierNotFound, "does not exist; create it, or correct spec.applier"), nil
+		return a.unread(model.ApplierNotFound, "does not exist; create it, or correct spec.applier"), nil
 	case list.Items[0].GetDeletionTimestamp() != nil:
-		return a.unread(mirror.ApplierNotFound, "is being deleted; create it again, or remove spec.applier"), nil
+		return a.unread(model.ApplierNotFound, "is being deleted; create it again, or remove spec.applier"), nil
 	}
 	app, err := decode(&list.Items[0])
 	if err != nil {
@@ -96,8 +96,8 @@ func (a *Application) look(ctx context.Context) (view, error) {
 	return view{reading: r, state: state, applied: a.memory.applied}, nil
 }
 
-func (a *Application) unread(kind mirror.ObstacleKind, why string) (v view) {
-	v.state.Obstacle = &mirror.Obstacle{Kind: kind, Message: a.name.String() + " " + why}
+func (a *Application) unread(kind model.ObstacleKind, why string) (v view) {
+	v.state.Obstacle = &model.Obstacle{Kind: kind, Message: a.name.String() + " " + why}
 	return v
 }
 

@@ -23,7 +23,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"backflow.dev/backflow/internal/applier"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/test/cluster"
 )
@@ -123,7 +123,7 @@ func (s *served) call(method func(context.Context, applier.Request) error, reque
 	return func() error { return <-result }
 }
 
-func (s *served) wantObstacle(kind mirror.ObstacleKind, words string) {
+func (s *served) wantObstacle(kind model.ObstacleKind, words string) {
 	s.t.Helper()
 	state, err := s.Read(s.t.Context())
 	must(s.t, err)
@@ -148,7 +148,7 @@ func TestOnAPIServer(t *testing.T) {
 	}
 
 	run("absent", func(s *served) {
-		s.wantObstacle(mirror.ApplierNotFound, "install Argo CD")
+		s.wantObstacle(model.ApplierNotFound, "install Argo CD")
 		crd := &unstructured.Unstructured{}
 		must(s.t, yaml.Unmarshal([]byte(definition), &crd.Object))
 		definitions := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
@@ -158,12 +158,12 @@ func TestOnAPIServer(t *testing.T) {
 			_, err := s.admin.List(ctx, metav1.ListOptions{})
 			return err == nil, nil
 		})
-		s.wantObstacle(mirror.ApplierNotFound, "create it")
+		s.wantObstacle(model.ApplierNotFound, "create it")
 
 		request := s.create()
 		s.patch("metadata: {finalizers: [example.com/keep]}")
 		must(s.t, s.admin.Delete(s.t.Context(), s.name.Name, metav1.DeleteOptions{}))
-		s.wantObstacle(mirror.ApplierNotFound, "being deleted")
+		s.wantObstacle(model.ApplierNotFound, "being deleted")
 		s.wantError(s.call(s.Apply, request)(), applier.ErrBusy, 0)
 	})
 	t.Run("forbidden", func(t *testing.T) {
@@ -199,7 +199,7 @@ func TestOnAPIServer(t *testing.T) {
 
 func testPermissions(s *served, rbac typedrbacv1.RbacV1Interface) {
 	request := s.create()
-	s.wantObstacle(mirror.ApplierForbidden, "may not list applications.argoproj.io")
+	s.wantObstacle(model.ApplierForbidden, "may not list applications.argoproj.io")
 
 	meta := metav1.ObjectMeta{Name: "reader"}
 	_, err := rbac.Roles(s.name.Namespace).Create(s.t.Context(), &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
 	"backflow.dev/backflow/internal/applier"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -75,7 +75,7 @@ func TestFixturesAreRead(t *testing.T) {
 	for name, want := range map[string]applier.State{
 		"automated.app.json": {
 			Allowed: []string{"argocd", "shop"},
-			ApplierState: mirror.ApplierState{
+			ApplierState: model.ApplierState{
 				Automated: true, Prunes: true, Fetched: commitB, Applied: commitB, Drifted: true, Completed: "4@1767225602", Failure: "no good",
 				Inventory: map[object.ID]bool{{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}: true, key("edited").id(): true},
 			},
@@ -93,7 +93,7 @@ func TestFixturesAreRead(t *testing.T) {
 		},
 		"manual.app.json": {
 			Allowed: []string{"argocd"},
-			ApplierState: mirror.ApplierState{
+			ApplierState: model.ApplierState{
 				Fetched: commitB, Applied: commitA, Drifted: true, Completed: "1@1767225602", Inventory: map[object.ID]bool{},
 			},
 			Roots: []*render.Context{{
@@ -103,8 +103,8 @@ func TestFixturesAreRead(t *testing.T) {
 		},
 		"hydrated.app.json": {
 			Allowed: []string{"argocd"},
-			ApplierState: mirror.ApplierState{Run: "7", Obstacle: &mirror.Obstacle{
-				Kind:    mirror.ApplierMismatch,
+			ApplierState: model.ApplierState{Run: "7", Obstacle: &model.Obstacle{
+				Kind:    model.ApplierMismatch,
 				Message: "Application argocd/shop syncs what its sourceHydrator writes; use spec.source, or name another Application",
 			}},
 		},

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"backflow.dev/backflow/internal/applier"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -48,7 +48,7 @@ func (m *memory) observe(r reading) applier.State {
 	policy := r.Spec.SyncPolicy
 	state := applier.State{
 		Allowed: applier.Allowed(r),
-		ApplierState: mirror.ApplierState{
+		ApplierState: model.ApplierState{
 			UID: string(r.UID), Obstacle: r.obstacle, Spec: r.specDigest,
 			Automated: policy.automated(), Prunes: policy.prunes(), Forces: r.forces(),
 			// Whatever the policy, a person may sync with pruning, which goes by the stamp alone.

@@ -11,7 +11,7 @@ import (
 
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -19,7 +19,7 @@ const repoURL = "https://git.example.com/acme/shop.git"
 
 var commitA, commitB, commitC = revision("a"), revision("b"), revision("c")
 
-func revision(digit string) mirror.Revision { return mirror.Revision(strings.Repeat(digit, 40)) }
+func revision(digit string) model.Revision { return model.Revision(strings.Repeat(digit, 40)) }
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -79,7 +79,7 @@ func (s *script) read() applier.State {
 	return s.memory.observe(s.reading())
 }
 
-func (s *script) compare(commit mirror.Revision, status string, resources ...resourceStatus) {
+func (s *script) compare(commit model.Revision, status string, resources ...resourceStatus) {
 	s.Status.Sync = comparison{revisionList: revisionList{Revision: string(commit)}, Status: status, ComparedTo: s.Spec.sourceList}
 	s.Status.Resources, s.Status.ReconciledAt = resources, metav1.NewTime(s.now)
 }
@@ -87,18 +87,18 @@ func (s *script) compare(commit mirror.Revision, status string, resources ...res
 func (s *script) set(op *operation) { s.Operation, s.Status.OperationState = op, nil }
 
 // ask requests a sync as Apply does.
-func (s *script) ask(commit mirror.Revision) syncRequest {
+func (s *script) ask(commit model.Revision) syncRequest {
 	s.read()
 	request := newSyncRequest(s.reading(), commit, "token-"+s.ResourceVersion)
 	s.set(request.operation(s.reading(), s.memory.applied))
 	return request
 }
 
-func syncBy(user string, commit mirror.Revision) *operation {
+func syncBy(user string, commit model.Revision) *operation {
 	return &operation{Sync: syncOperation{revisionList: revisionList{Revision: string(commit)}}, InitiatedBy: initiator{user}}
 }
 
-func selfHeal(commit mirror.Revision) *operation {
+func selfHeal(commit model.Revision) *operation {
 	op := syncBy("", commit)
 	op.Sync.Resources = make([]struct{}, 1)
 	return op
@@ -144,7 +144,7 @@ func (s *script) awaitRetry(message string) {
 	s.Status.OperationState.FinishedAt, s.Status.OperationState.Message = metav1.NewTime(s.now), message
 }
 
-func (s *script) wantApplied(want mirror.Revision) {
+func (s *script) wantApplied(want model.Revision) {
 	s.t.Helper()
 	if got := s.read().Applied; got != want {
 		s.t.Fatalf("applied is %q, want %q", got, want)

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"backflow.dev/backflow/internal/applier"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 func (s source) repository() string { return applier.Repository(s.RepoURL) }
@@ -45,7 +45,7 @@ func (d deployment) revisionOf(s source) string {
 }
 
 // commit returns the one commit at which it has all the roots, if there is one.
-func (d deployment) commit(roots []source) mirror.Revision {
+func (d deployment) commit(roots []source) model.Revision {
 	if len(roots) == 0 {
 		return ""
 	}
@@ -53,7 +53,7 @@ func (d deployment) commit(roots []source) mirror.Revision {
 	if !isCommit(first) || slices.ContainsFunc(roots, func(s source) bool { return d.revisionOf(s) != first }) {
 		return ""
 	}
-	return mirror.Revision(first)
+	return model.Revision(first)
 }
 
 // isCommit is false for the name of a branch, which Argo CD reports when it cannot resolve it.
@@ -71,7 +71,7 @@ type reading struct {
 	// roots are the sources that build a folder of the branch, and positions their places among all.
 	roots     []source
 	positions []int
-	obstacle  *mirror.Obstacle
+	obstacle  *model.Obstacle
 }
 
 func newReading(app *manifest, branch applier.Branch) reading {
@@ -93,20 +93,20 @@ func newReading(app *manifest, branch applier.Branch) reading {
 	skipped, _ := strconv.ParseBool(app.Annotations[skipAnnotation]) // Argo CD ignores any other value too
 	switch {
 	case app.Spec.SourceHydrator != nil:
-		r.obstruct(mirror.ApplierMismatch, "syncs what its sourceHydrator writes; use spec.source, or name another Application")
+		r.obstruct(model.ApplierMismatch, "syncs what its sourceHydrator writes; use spec.source, or name another Application")
 	case len(r.roots) == 0:
-		r.obstruct(mirror.ApplierMismatch, mismatch)
+		r.obstruct(model.ApplierMismatch, mismatch)
 	case !app.Spec.Destination.local() && !branch.Remote:
-		r.obstruct(mirror.ApplierMismatch, "deploys to another cluster; if that is its own, set spec.destination.server to https://kubernetes.default.svc")
+		r.obstruct(model.ApplierMismatch, "deploys to another cluster; if that is its own, set spec.destination.server to https://kubernetes.default.svc")
 	case skipped:
-		r.obstruct(mirror.ApplierSuspended, "is not being reconciled; remove its annotation "+skipAnnotation)
+		r.obstruct(model.ApplierSuspended, "is not being reconciled; remove its annotation "+skipAnnotation)
 	}
 	return r
 }
 
-func (r *reading) obstruct(kind mirror.ObstacleKind, why string) {
-	r.obstacle = &mirror.Obstacle{Kind: kind, Message: fmt.Sprintf("Application %s/%s %s", r.Namespace, r.Name, why)}
-	if kind == mirror.ApplierMismatch {
+func (r *reading) obstruct(kind model.ObstacleKind, why string) {
+	r.obstacle = &model.Obstacle{Kind: kind, Message: fmt.Sprintf("Application %s/%s %s", r.Namespace, r.Name, why)}
+	if kind == model.ApplierMismatch {
 		r.roots, r.positions = nil, nil
 	}
 }

@@ -6,14 +6,14 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 func TestObstacles(t *testing.T) {
-	const mismatch, suspended = mirror.ApplierMismatch, mirror.ApplierSuspended
+	const mismatch, suspended = model.ApplierMismatch, model.ApplierSuspended
 	for name, c := range map[string]struct {
 		change func(*script)
-		kind   mirror.ObstacleKind
+		kind   model.ObstacleKind
 		remedy string
 	}{
 		"SSH":              {func(s *script) { s.Spec.Source.RepoURL = "git@GIT.example.com:acme/shop" }, "", ""},
@@ -39,7 +39,7 @@ func TestObstacles(t *testing.T) {
 		s := newScript(t)
 		c.change(s)
 		state := s.read()
-		var got mirror.Obstacle
+		var got model.Obstacle
 		if state.Obstacle != nil {
 			got = *state.Obstacle
 		}

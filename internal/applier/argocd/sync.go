@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"backflow.dev/backflow/internal/applier"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -25,13 +25,13 @@ var errUnproven = errors.New("the sync left no record of how it ended")
 // outlive the call, so one from before a restart is waited out like anyone's.
 type syncRequest struct {
 	uid    types.UID
-	commit mirror.Revision
+	commit model.Revision
 	token  string
 	// lastID is that of the newest history entry when we asked, or -1.
 	lastID int64
 }
 
-func newSyncRequest(r reading, commit mirror.Revision, token string) syncRequest {
+func newSyncRequest(r reading, commit model.Revision, token string) syncRequest {
 	request := syncRequest{uid: r.UID, commit: commit, token: token, lastID: -1}
 	for _, entry := range r.Status.History {
 		request.lastID = max(request.lastID, entry.ID)

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"backflow.dev/backflow/internal/applier"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -70,7 +70,7 @@ func sourceOf(k *kustomizev1.Kustomization) reference {
 type view struct {
 	kustomization *kustomizev1.Kustomization
 	source        *sourcev1.GitRepository
-	obstacle      *mirror.Obstacle
+	obstacle      *model.Obstacle
 }
 
 // look reads the source last, so its artifact is never older than what was applied.
@@ -90,22 +90,22 @@ func (k *Kustomization) look(ctx context.Context) (v view, err error) {
 
 // find returns an object, or why it cannot be had. It lists, which tells a
 // missing object from a missing kind, and needs no verb that a watch does not.
-func find[T any](ctx context.Context, client dynamic.Interface, r reference, namedBy string) (*T, *mirror.Obstacle, error) {
+func find[T any](ctx context.Context, client dynamic.Interface, r reference, namedBy string) (*T, *model.Obstacle, error) {
 	if len(rest.IsValidPathSegmentName(r.namespace)) > 0 {
-		return nil, obstacle(mirror.ApplierNotFound, "%s cannot exist; correct %s", r, namedBy), nil
+		return nil, obstacle(model.ApplierNotFound, "%s cannot exist; correct %s", r, namedBy), nil
 	}
 	list, err := r.in(client).List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", r.name).String()})
 	switch {
 	case apierrors.IsNotFound(err):
-		return nil, obstacle(mirror.ApplierNotFound, "the cluster has no kind %s in %s; install Flux, or correct %s", r.kind, r.resource.GroupVersion(), namedBy), nil
+		return nil, obstacle(model.ApplierNotFound, "the cluster has no kind %s in %s; install Flux, or correct %s", r.kind, r.resource.GroupVersion(), namedBy), nil
 	case apierrors.IsForbidden(err):
-		return nil, obstacle(mirror.ApplierForbidden, "%s cannot be read: %s", r, r.forbidden("list")), nil
+		return nil, obstacle(model.ApplierForbidden, "%s cannot be read: %s", r, r.forbidden("list")), nil
 	case err != nil:
 		return nil, nil, fmt.Errorf("reading %s: %w", r, err)
 	case len(list.Items) == 0:
-		return nil, obstacle(mirror.ApplierNotFound, "%s does not exist; create it, or correct %s", r, namedBy), nil
+		return nil, obstacle(model.ApplierNotFound, "%s does not exist; create it, or correct %s", r, namedBy), nil
 	case list.Items[0].GetDeletionTimestamp() != nil:
-		return nil, obstacle(mirror.ApplierNotFound, "%s is being deleted; create it again, or correct %s", r, namedBy), nil
+		return nil, obstacle(model.ApplierNotFound, "%s is being deleted; create it again, or correct %s", r, namedBy), nil
 	}
 	found := new(T)
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(list.Items[0].Object, found); err != nil {

@@ -16,7 +16,7 @@ import (
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/applier/flux"
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/test/scenario"
 )
@@ -118,8 +118,8 @@ func (f *fixture) read() applier.State {
 }
 
 // obstructed checks a state's obstacle. An empty kind is none.
-func obstructed(state applier.State, kind mirror.ObstacleKind, words string) error {
-	var got mirror.Obstacle
+func obstructed(state applier.State, kind model.ObstacleKind, words string) error {
+	var got model.Obstacle
 	if state.Obstacle != nil {
 		got = *state.Obstacle
 	}

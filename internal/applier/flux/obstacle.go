@@ -8,14 +8,14 @@ import (
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 
 	"backflow.dev/backflow/internal/applier"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // defaultBranch is what a GitRepository with no ref follows.
 const defaultBranch = "master"
 
-func obstacle(kind mirror.ObstacleKind, format string, args ...any) *mirror.Obstacle {
-	return &mirror.Obstacle{Kind: kind, Message: fmt.Sprintf(format, args...)}
+func obstacle(kind model.ObstacleKind, format string, args ...any) *model.Obstacle {
+	return &model.Obstacle{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
 func (v view) name() string {
@@ -25,28 +25,28 @@ func (v view) name() string {
 func (v view) sourceName() string { return sourceOf(v.kustomization).String() }
 
 // mismatch is nil if the Kustomization applies the branch to the targets' cluster.
-func (v view) mismatch(branch applier.Branch) *mirror.Obstacle {
+func (v view) mismatch(branch applier.Branch) *model.Obstacle {
 	spec := v.kustomization.Spec
 	if spec.KubeConfig != nil && !branch.Remote {
-		return obstacle(mirror.ApplierMismatch, "%s applies to the cluster of its spec.kubeConfig; name a Kustomization that has none", v.name())
+		return obstacle(model.ApplierMismatch, "%s applies to the cluster of its spec.kubeConfig; name a Kustomization that has none", v.name())
 	}
 	if v.source == nil {
-		return obstacle(mirror.ApplierMismatch, "the source of %s is of kind %s; point its spec.sourceRef at a GitRepository for %s",
+		return obstacle(model.ApplierMismatch, "the source of %s is of kind %s; point its spec.sourceRef at a GitRepository for %s",
 			v.name(), spec.SourceRef.Kind, branch.URL.Repository())
 	}
 	if got, want := applier.Repository(v.source.Spec.URL), branch.URL.Repository(); got != want {
 		if got == "" || strings.Contains(got, "@") { // a password with a slash in it reads as a port and a path
 			got = "another URL"
 		}
-		return obstacle(mirror.ApplierMismatch, "%s fetches %s, not %s; correct its spec.url, or that of the GitBranch",
+		return obstacle(model.ApplierMismatch, "%s fetches %s, not %s; correct its spec.url, or that of the GitBranch",
 			v.sourceName(), got, want)
 	}
 	followed, pin := follows(v.source.Spec.Reference)
 	if pin != "" {
-		return obstacle(mirror.ApplierMismatch, "%s is pinned by spec.ref.%s; remove that, and set spec.ref.branch to %s", v.sourceName(), pin, branch.Name)
+		return obstacle(model.ApplierMismatch, "%s is pinned by spec.ref.%s; remove that, and set spec.ref.branch to %s", v.sourceName(), pin, branch.Name)
 	}
 	if followed != branch.Name {
-		return obstacle(mirror.ApplierMismatch, "%s follows branch %s, not %s; correct its spec.ref, or the GitBranch", v.sourceName(), followed, branch.Name)
+		return obstacle(model.ApplierMismatch, "%s follows branch %s, not %s; correct its spec.ref, or the GitBranch", v.sourceName(), followed, branch.Name)
 	}
 	return nil
 }
@@ -71,13 +71,13 @@ func follows(ref *sourcev1.GitRepositoryRef) (branch, pin string) {
 	return cmp.Or(ref.Branch, defaultBranch), ""
 }
 
-func (v view) suspension() *mirror.Obstacle {
+func (v view) suspension() *model.Obstacle {
 	const format = "%s is suspended; set its spec.suspend to false"
 	switch {
 	case v.kustomization.Spec.Suspend:
-		return obstacle(mirror.ApplierSuspended, format, v.name())
+		return obstacle(model.ApplierSuspended, format, v.name())
 	case v.source != nil && v.source.Spec.Suspend:
-		return obstacle(mirror.ApplierSuspended, format, v.sourceName())
+		return obstacle(model.ApplierSuspended, format, v.sourceName())
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
 	"backflow.dev/backflow/internal/applier"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -29,14 +29,14 @@ func (k *Kustomization) Read(ctx context.Context) (applier.State, error) {
 		return applier.State{}, err
 	}
 	if v.kustomization == nil {
-		return applier.State{ApplierState: mirror.ApplierState{Obstacle: v.obstacle}}, nil
+		return applier.State{ApplierState: model.ApplierState{Obstacle: v.obstacle}}, nil
 	}
 	spec, status := &v.kustomization.Spec, &v.kustomization.Status
 	vars, err := k.variables(ctx, spec.PostBuild)
 	if err != nil {
 		return applier.State{}, err
 	}
-	state := mirror.ApplierState{
+	state := model.ApplierState{
 		UID:       string(v.kustomization.UID),
 		Obstacle:  v.obstacle,
 		Automated: true,
@@ -53,7 +53,7 @@ func (k *Kustomization) Read(ctx context.Context) (applier.State, error) {
 	if source := sourceOf(v.kustomization); source != (reference{}) {
 		state.Source = source.namespace + "/" + source.name
 	}
-	if v.obstacle == nil || v.obstacle.Kind == mirror.ApplierSuspended {
+	if v.obstacle == nil || v.obstacle.Kind == model.ApplierSuspended {
 		state.Failure = cmp.Or(v.fetchFailure(), v.runFailure())
 	}
 	return applier.State{ApplierState: state, Roots: []*render.Context{root(spec, vars)}, Allowed: applier.Allowed(v.kustomization)}, nil

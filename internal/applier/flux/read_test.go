@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
 	"backflow.dev/backflow/internal/applier"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
@@ -36,7 +36,7 @@ spec:
 
 	got := f.read()
 	want := applier.State{
-		ApplierState: mirror.ApplierState{
+		ApplierState: model.ApplierState{
 			UID: got.UID, Spec: got.Spec, Source: f.Namespace + "/web", Automated: true, Prunes: true, Forces: true, Fetched: "bbb", Applied: "aaa",
 			Inventory: map[object.ID]bool{
 				{Kind: "ConfigMap", Namespace: "live", Name: "web"}:                                true,
@@ -71,28 +71,28 @@ func TestObstacles(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		object, spec string
-		kind         mirror.ObstacleKind
+		kind         model.ObstacleKind
 		words        string
 	}{
 		{source, `url: "ssh://git@GIT.example:22/acme/shop"`, "", ""},
 		{source, `url: "https://bot:hunter2@git.example/acme/shop"`, "", ""},
 		{source, `ref: {name: refs/heads/main, branch: other, tag: v1}`, "", ""},
-		{source, `url: "https://bot:hunter2@git.example/acme/blog"`, mirror.ApplierMismatch, "fetches git.example/acme/blog, not git.example/acme/shop"},
-		{source, `url: "https://hunter2@git.example/acme/blog"`, mirror.ApplierMismatch, "git.example/acme/blog"},
-		{source, `url: "https://bot:1/hunter2@git.example/acme/shop"`, mirror.ApplierMismatch, "another URL"},
-		{source, `url: "https://git.example/acme/shop?token=hunter2"`, mirror.ApplierMismatch, "another URL"},
-		{source, `ref: null`, mirror.ApplierMismatch, "follows branch master, not main"},
-		{source, `ref: {branch: dev}, suspend: true`, mirror.ApplierMismatch, "follows branch dev"},
-		{source, `ref: {commit: abc}`, mirror.ApplierMismatch, "spec.ref.commit"},
-		{source, `ref: {tag: v1}`, mirror.ApplierMismatch, "spec.ref.tag"},
-		{source, `ref: {semver: 1.x}`, mirror.ApplierMismatch, "spec.ref.semver"},
-		{source, `ref: {name: refs/tags/main}`, mirror.ApplierMismatch, "spec.ref.name"},
-		{source, `suspend: true`, mirror.ApplierSuspended, "GitRepository"},
-		{kustomization, `suspend: true`, mirror.ApplierSuspended, "Kustomization"},
-		{kustomization, `sourceRef: {kind: OCIRepository}`, mirror.ApplierMismatch, "OCIRepository"},
-		{kustomization, `kubeConfig: {secretRef: {name: prod}}`, mirror.ApplierMismatch, "spec.kubeConfig"},
-		{kustomization, `sourceRef: {namespace: other}`, mirror.ApplierNotFound, "GitRepository other/web does not exist"},
-		{kustomization, `sourceRef: {namespace: a/b}`, mirror.ApplierNotFound, "spec.sourceRef"},
+		{source, `url: "https://bot:hunter2@git.example/acme/blog"`, model.ApplierMismatch, "fetches git.example/acme/blog, not git.example/acme/shop"},
+		{source, `url: "https://hunter2@git.example/acme/blog"`, model.ApplierMismatch, "git.example/acme/blog"},
+		{source, `url: "https://bot:1/hunter2@git.example/acme/shop"`, model.ApplierMismatch, "another URL"},
+		{source, `url: "https://git.example/acme/shop?token=hunter2"`, model.ApplierMismatch, "another URL"},
+		{source, `ref: null`, model.ApplierMismatch, "follows branch master, not main"},
+		{source, `ref: {branch: dev}, suspend: true`, model.ApplierMismatch, "follows branch dev"},
+		{source, `ref: {commit: abc}`, model.ApplierMismatch, "spec.ref.commit"},
+		{source, `ref: {tag: v1}`, model.ApplierMismatch, "spec.ref.tag"},
+		{source, `ref: {semver: 1.x}`, model.ApplierMismatch, "spec.ref.semver"},
+		{source, `ref: {name: refs/tags/main}`, model.ApplierMismatch, "spec.ref.name"},
+		{source, `suspend: true`, model.ApplierSuspended, "GitRepository"},
+		{kustomization, `suspend: true`, model.ApplierSuspended, "Kustomization"},
+		{kustomization, `sourceRef: {kind: OCIRepository}`, model.ApplierMismatch, "OCIRepository"},
+		{kustomization, `kubeConfig: {secretRef: {name: prod}}`, model.ApplierMismatch, "spec.kubeConfig"},
+		{kustomization, `sourceRef: {namespace: other}`, model.ApplierNotFound, "GitRepository other/web does not exist"},
+		{kustomization, `sourceRef: {namespace: a/b}`, model.ApplierNotFound, "spec.sourceRef"},
 	} {
 		t.Run(c.spec, func(t *testing.T) {
 			f := newFixture(t)
@@ -121,7 +121,7 @@ func TestATerminatingKustomizationIsGone(t *testing.T) {
 	f.Patch(kustomization, `metadata: {finalizers: [finalizers.fluxcd.io]}`)
 	f.Delete(kustomization)
 	state := f.read()
-	f.Must(obstructed(state, mirror.ApplierNotFound, "being deleted"))
+	f.Must(obstructed(state, model.ApplierNotFound, "being deleted"))
 	if state.UID != "" {
 		t.Errorf("its UID is %s", state.UID)
 	}

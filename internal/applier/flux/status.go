@@ -9,13 +9,13 @@ import (
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
 // commitOf takes a revision such as main@sha1:1a2b. A branch's name has no colon.
-func commitOf(revision string) mirror.Revision {
-	return mirror.Revision(revision[strings.LastIndexByte(revision, ':')+1:])
+func commitOf(revision string) model.Revision {
+	return model.Revision(revision[strings.LastIndexByte(revision, ':')+1:])
 }
 
 // artifact returns the revision that the source offers, if any.

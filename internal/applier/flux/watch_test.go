@@ -10,11 +10,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/internal/applier"
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 )
 
 // follow reads only when the watch says so, as a worker does. It returns a wait for an obstacle.
-func (f *fixture) follow() (await func(kind mirror.ObstacleKind, words string)) {
+func (f *fixture) follow() (await func(kind model.ObstacleKind, words string)) {
 	var (
 		mu       sync.Mutex
 		state    applier.State
@@ -30,7 +30,7 @@ func (f *fixture) follow() (await func(kind mirror.ObstacleKind, words string)) 
 			state, err = f.adapter.Read(ctx)
 		})
 	})
-	return func(kind mirror.ObstacleKind, words string) {
+	return func(kind model.ObstacleKind, words string) {
 		f.T.Helper()
 		f.Eventually(func() error {
 			mu.Lock()
@@ -60,25 +60,25 @@ func TestWatchPicksUpKindsAndSources(t *testing.T) {
 	t.Cleanup(proxy.Close)
 	f.connect(proxy.Config)
 	await := f.follow()
-	await(mirror.ApplierNotFound, "install Flux")
+	await(model.ApplierNotFound, "install Flux")
 
 	f.define()
-	await(mirror.ApplierNotFound, "/web does not exist")
+	await(model.ApplierNotFound, "/web does not exist")
 	f.createKustomization()
-	await(mirror.ApplierNotFound, "GitRepository "+f.Namespace+"/web does not exist")
+	await(model.ApplierNotFound, "GitRepository "+f.Namespace+"/web does not exist")
 	f.createSource("web")
 	await("", "")
 
 	f.Patch(kustomization, `spec: {sourceRef: {name: second}}`)
-	await(mirror.ApplierNotFound, "/second does not exist")
+	await(model.ApplierNotFound, "/second does not exist")
 	f.createSource("second")
 	await("", "")
 
 	proxy.CloseWatches()
 	f.Patch("source.toolkit.fluxcd.io/v1 GitRepository/second", `spec: {suspend: true}`)
-	await(mirror.ApplierSuspended, "/second")
+	await(model.ApplierSuspended, "/second")
 	f.Delete(kustomization)
-	await(mirror.ApplierNotFound, "Kustomization "+f.Namespace+"/web does not exist")
+	await(model.ApplierNotFound, "Kustomization "+f.Namespace+"/web does not exist")
 }
 
 func TestPermissionsArePickedUpOneByOne(t *testing.T) {
@@ -94,9 +94,9 @@ func TestPermissionsArePickedUpOneByOne(t *testing.T) {
   roleRef: {kind: Role, name: %[1]s}, subjects: [{kind: User, name: %[2]s}]}`, resource, f.Namespace)
 	}
 	await := f.follow()
-	await(mirror.ApplierForbidden, "may not list kustomizations.kustomize.toolkit.fluxcd.io")
+	await(model.ApplierForbidden, "may not list kustomizations.kustomize.toolkit.fluxcd.io")
 	grant("kustomize", "kustomizations")
-	await(mirror.ApplierForbidden, "may not list gitrepositories.source.toolkit.fluxcd.io")
+	await(model.ApplierForbidden, "may not list gitrepositories.source.toolkit.fluxcd.io")
 	grant("source", "gitrepositories")
 	await("", "")
 

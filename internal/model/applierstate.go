@@ -1,4 +1,4 @@
-package mirror
+package model
 
 import "backflow.dev/backflow/internal/object"
 

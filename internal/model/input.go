@@ -1,9 +1,9 @@
-package mirror
+package model
 
 import "backflow.dev/backflow/internal/object"
 
 // Input is something that happened.
-type Input interface{ apply(*Machine) }
+type Input interface{ input() }
 
 // Tick says only that time has passed.
 type Tick struct{}
@@ -19,7 +19,7 @@ type Refresh struct{}
 type Repoint struct{}
 
 // Shutdown closes the open window and pushes what can be pushed, until
-// [Machine.Drained].
+// it has drained.
 type Shutdown struct{}
 
 // Abandon drops every retained edit, counted. Cursors stay where they are.
@@ -38,6 +38,8 @@ type SetTarget struct {
 	Moved bool
 	// Cursor is read only for a target that is new to the machine.
 	Cursor Cursor
+	// Journal is read only for a target that is new to the machine.
+	Journal Journal
 }
 
 // RemoveTarget stops a target. Edits that had passed its gate are still pushed.
@@ -53,7 +55,20 @@ type Resnapshot struct {
 type Edited struct {
 	Source
 	Edit    object.Edit
+	Actor   Actor
 	Lineage string
+	// Check is set for a deletion that may be part of the cascade from a namespace or a type's definition.
+	Check Check
+}
+
+// Check ties deletions of one source to the [Checked] that follows them. Zero is none.
+type Check uint64
+
+// Checked says whether the earlier deletions that name a check were part of a cascade.
+type Checked struct {
+	Source
+	Check   Check
+	Cascade bool
 }
 
 // Progressed says that no edit was made up to a position.
@@ -73,8 +88,12 @@ type Listed struct {
 	Generation Generation
 	Position   Position
 	Contents   Contents
+	// Type is that of the objects.
+	Type *object.Type
 	// Vanished objects were seen earlier and are not in the list.
 	Vanished []object.ID
+	// Checks has none, or one for each object that vanished.
+	Checks []Check
 }
 
 // Overflowed reports edits that a stream discarded because they were not
@@ -98,6 +117,14 @@ type Confirmed struct {
 	Generation    Generation
 	Gone, Present []object.ID
 	Err           error
+}
+
+// VersionRead answers [ReadVersion].
+type VersionRead struct {
+	Source
+	Generation Generation
+	Version    string
+	Err        error
 }
 
 // Fetched answers [Fetch].
@@ -182,3 +209,29 @@ type Verdict struct {
 	// that the applier has yet to apply or to adopt.
 	Ahead bool
 }
+
+func (Abandon) input()      {}
+func (Answered) input()     {}
+func (Configure) input()    {}
+func (Confirmed) input()    {}
+func (Expect) input()       {}
+func (Fetched) input()      {}
+func (Inspected) input()    {}
+func (Listed) input()       {}
+func (Observed) input()     {}
+func (Overflowed) input()   {}
+func (Progressed) input()   {}
+func (Published) input()    {}
+func (Refresh) input()      {}
+func (Relisting) input()    {}
+func (RemoveTarget) input() {}
+func (Repoint) input()      {}
+func (Resnapshot) input()   {}
+func (Save) input()         {}
+func (SetTarget) input()    {}
+func (Shutdown) input()     {}
+func (StreamHealth) input() {}
+func (Tick) input()         {}
+func (Checked) input()      {}
+func (VersionRead) input()  {}
+func (Edited) input()       {}

@@ -1,4 +1,6 @@
-package mirror
+package model
+
+import "k8s.io/apimachinery/pkg/util/resourceversion"
 
 // Coverage says that a commit holds every edit of a source from the
 // resourceVersion First to Last. An empty First means all up to Last.
@@ -7,7 +9,8 @@ type Coverage struct {
 	First, Last string
 }
 
-func (r Coverage) includes(version string) bool {
+// Includes reports whether the edit at a resourceVersion is among those held.
+func (r Coverage) Includes(version string) bool {
 	return (r.First == "" || notAfter(r.First, version)) && notAfter(version, r.Last)
 }
 
@@ -17,7 +20,7 @@ func (c Commit) Held(verdicts []Verdict) (held []Coverage) {
 	for _, r := range c.Covers {
 		part, begun := Coverage{Source: r.Source, First: r.First}, true
 		for i, w := range c.Writes {
-			if w.Source != r.Source || w.Edit != nil && !r.includes(w.Edit.ResourceVersion) {
+			if w.Source != r.Source || w.Edit != nil && !r.Includes(w.Edit.ResourceVersion) {
 				continue
 			}
 			switch failed := len(verdicts[i].Refused)+len(verdicts[i].Diverged) > 0; {
@@ -38,4 +41,10 @@ func (c Commit) Held(verdicts []Verdict) (held []Coverage) {
 		}
 	}
 	return held
+}
+
+// notAfter is false for versions that cannot be compared.
+func notAfter(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err == nil && order <= 0
 }

@@ -1,4 +1,4 @@
-package mirror_test
+package model_test
 
 import (
 	"fmt"
@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"backflow.dev/backflow/internal/mirror"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -15,18 +15,18 @@ func TestACommitClaimsNoDeletionThatWasRefused(t *testing.T) {
 	for writes, want := range map[string]string{
 		"ede": "1..3", "EdE": "1..3", "eDe": "1..1 3..3", "Dee": "2..3", "eeD": "1..2", "eDDde": "1..1 4..5", "D": "", "s": "..1", "S": "",
 	} {
-		commit := mirror.Commit{Covers: []mirror.Coverage{{First: "1", Last: strconv.Itoa(len(writes))}}}
-		verdicts := make([]mirror.Verdict, len(writes))
+		commit := model.Commit{Covers: []model.Coverage{{First: "1", Last: strconv.Itoa(len(writes))}}}
+		verdicts := make([]model.Verdict, len(writes))
 		for i, letter := range strings.ToLower(writes) {
-			w := mirror.Write{Edit: &object.Edit{ResourceVersion: strconv.Itoa(i + 1)}}
+			w := model.Write{Edit: &object.Edit{ResourceVersion: strconv.Itoa(i + 1)}}
 			switch letter {
 			case 'e':
-				w.Edit.After = stateOf("cm/a", i+1)
+				w.Edit.After = &object.Object{}
 			case 's':
-				w, commit.Covers[0].First = mirror.Write{Sweep: idsOf([]string{"cm/a"})}, ""
+				w, commit.Covers[0].First = model.Write{Sweep: []object.ID{{Name: "a"}}}, ""
 			}
 			if commit.Writes = append(commit.Writes, w); byte(letter) != writes[i] {
-				verdicts[i].Refused = []mirror.Problem{{}}
+				verdicts[i].Refused = []model.Problem{{}}
 			}
 		}
 		var got []string

@@ -1,4 +1,4 @@
-package mirror
+package model
 
 import (
 	"time"
@@ -70,6 +70,8 @@ type Policy struct {
 	// PruneDigest approves the sweep whose [PendingPrune] has this digest.
 	PruneDigest string
 	HoldTimeout time.Duration
+	// PendingTimeout is how long a waiting change that is no longer live is kept.
+	PendingTimeout time.Duration
 	// Isolate stops only the diverging objects, not the whole target.
 	Isolate   bool
 	Suspended bool
@@ -94,12 +96,14 @@ const (
 	DropDiverged DropReason = "render_fidelity_diverged"
 	DropBytes    DropReason = "retained_bytes"
 	DropRefused  DropReason = "refused"
+	DropExpired  DropReason = "expired"
 )
 
 // Deletion is what remains of a deletion that was dropped.
 type Deletion struct {
 	Object  object.ID
 	Version string
+	Check   Check
 }
 
 // Cursor is what a target needs to find the edits made while it was away.

@@ -1,4 +1,4 @@
-package mirror
+package model
 
 import (
 	"time"
@@ -31,6 +31,13 @@ type Confirm struct {
 	Source
 	Generation Generation
 	Objects    []object.ID
+}
+
+// ReadVersion asks the server for a collection's present resourceVersion, answered
+// by [VersionRead]. Whatever has a later one happened after the request.
+type ReadVersion struct {
+	Source
+	Generation Generation
 }
 
 // Fetch asks for the branch's tip, answered by [Fetched]. At most one fetch
@@ -114,6 +121,7 @@ func (Watch) effect()        {}
 func (Unwatch) effect()      {}
 func (TakeSnapshot) effect() {}
 func (Confirm) effect()      {}
+func (ReadVersion) effect()  {}
 func (Fetch) effect()        {}
 func (Publish) effect()      {}
 func (SaveCursor) effect()   {}

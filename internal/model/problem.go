@@ -1,4 +1,4 @@
-package mirror
+package model
 
 import (
 	"strconv"
@@ -28,7 +28,8 @@ const (
 	LacksApply
 )
 
-func (p Problem) wholeFolder() bool { return p.Object == object.ID{} }
+// WholeFolder reports whether the folder is at fault, and no one object.
+func (p Problem) WholeFolder() bool { return p.Object == object.ID{} }
 
 // String returns the object, the place and the reason on one line.
 func (p Problem) String() string {
@@ -38,7 +39,7 @@ func (p Problem) String() string {
 	} else if p.File != "" {
 		text = p.File + ": " + text
 	}
-	if p.wholeFolder() {
+	if p.WholeFolder() {
 		return text
 	}
 	return p.Object.String() + ": " + text

@@ -1,0 +1,79 @@
+package model
+
+import (
+	"time"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// Journal is what a target needs to go on after a restart.
+type Journal struct {
+	// Cursors are the positions up to which each collection's edits are pushed,
+	// counted or among the entries.
+	Cursors map[CollectionID]Position
+	// Since is the commit after which the branch may hold later edits.
+	Since Revision
+	// Applier is the UID of the one that was applying the folder.
+	Applier string
+	// Prunable objects lack a document in a commit, up to Since, whose apply may
+	// be yet to show. The zero ID stands for every object.
+	Prunable []object.ID
+	// Unsettled is set if such a commit may also differ in a field that no entry names.
+	Unsettled bool
+	// Entries are oldest first.
+	Entries []Entry
+}
+
+// Stage is how far an edit has come.
+type Stage string
+
+// The stages. docs/architecture.md has the ways between them.
+const (
+	// StageStored is read from the journal, and waits for its object's live state.
+	StageStored Stage = "Stored"
+	// StageUnconfirmed is an absence that a direct read has yet to confirm.
+	StageUnconfirmed Stage = "Unconfirmed"
+	// StageHeld waits in its target's hold.
+	StageHeld Stage = "Held"
+	// StageQueued has passed the gate, and may be in a push that is under way.
+	StageQueued Stage = "Queued"
+	// StageWaiting needs a person's decision.
+	StageWaiting Stage = "Waiting"
+	// StageDiscarded is only kept so that no snapshot writes its values.
+	StageDiscarded Stage = "Discarded"
+	// StagePushed is on the branch, and an apply of an older commit may undo it.
+	StagePushed Stage = "Pushed"
+)
+
+// Entry is one edit in the journal. That of a Secret has neither Deltas nor Created.
+type Entry struct {
+	Collection CollectionID
+	Object     object.ID
+	Op         Op
+	// Version is the edit's resourceVersion, and Previous the cursor from which a replay finds it again.
+	Version  string
+	Previous Position
+
+	Actor   Actor
+	Author  object.Author
+	Manager string
+	// Arrived is by the operator's clock, and Time, which may be zero, by the API server's.
+	Arrived, Time time.Time
+
+	Stage Stage
+	// Reason and Problem are those of its last wait, if it has had one.
+	Reason  Reason
+	Problem Problem
+
+	// Deltas are those of an [Update], and Created is the JSON of the object that a [Create] made.
+	Deltas  []object.Delta
+	Created []byte
+}
+
+// SaveJournal asks to store a target's journal. A later one replaces it.
+type SaveJournal struct {
+	Target  TargetID
+	Journal Journal
+}
+
+func (SaveJournal) effect() {}

@@ -1,0 +1,125 @@
+package model
+
+import (
+	"time"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// Actor is who made an edit.
+type Actor string
+
+// The actors.
+const (
+	Person  Actor = "Person"
+	Applier Actor = "Applier"
+	// Controller is a program other than the applier.
+	Controller Actor = "Controller"
+	// Unknown is a person or the applier, and the edit itself does not tell which.
+	Unknown Actor = "Unknown"
+)
+
+// Op is what an edit does to its object's document.
+type Op string
+
+// The operations.
+const (
+	Update Op = "Update"
+	Create Op = "Create"
+	Delete Op = "Delete"
+	// Restate writes the live state, which a snapshot found and could not commit.
+	Restate Op = "Restate"
+	// Sweep removes a document whose object a snapshot lacked.
+	Sweep Op = "Sweep"
+)
+
+// Reason says why a change is not on the branch.
+type Reason string
+
+// A change is on its way for the first two reasons, and waits for a person for the others.
+const (
+	ReasonHeld     Reason = "Held"
+	ReasonUnpushed Reason = "Unpushed"
+
+	// ReasonMassDeletion is for a sweep that would remove too many documents.
+	ReasonMassDeletion Reason = "MassDeletion"
+	// ReasonConflict is for an edit that is no longer live, of something that Git has changed too.
+	ReasonConflict Reason = "Conflict"
+	// ReasonDrift is for a live value that a snapshot found, and that may be left from an earlier commit.
+	ReasonDrift Reason = "Drift"
+	// ReasonRejected is for a commit that the Git host would not take.
+	ReasonRejected Reason = "Rejected"
+	// ReasonRefused is for an edit that the folder cannot take. It cannot be approved.
+	ReasonRefused Reason = "Refused"
+	// ReasonUnknownActor is for a removal or a deletion that may be the applier's.
+	ReasonUnknownActor Reason = "UnknownActor"
+	// ReasonApplierMismatch is for a named user's deletion while the applier was missing or applied something else.
+	ReasonApplierMismatch Reason = "ApplierMismatch"
+)
+
+// Reasons returns them all.
+func Reasons() []Reason {
+	return []Reason{
+		ReasonHeld, ReasonUnpushed, ReasonMassDeletion, ReasonConflict, ReasonDrift,
+		ReasonRejected, ReasonRefused, ReasonUnknownActor, ReasonApplierMismatch,
+	}
+}
+
+// Waits reports whether a change with this reason needs a person's decision.
+func (r Reason) Waits() bool { return r != ReasonHeld && r != ReasonUnpushed }
+
+// Change is the edits of one object that are not on the branch, for one reason.
+// It holds no value.
+type Change struct {
+	// ID stands for exactly these edits, and is the same after a restart.
+	ID     string
+	Object object.ID
+	// Op is that of the last edit.
+	Op Op
+	// Author is zero if it is unknown, or if there are several.
+	Author object.Author
+	// Fields are the paths that the edits changed. There are none for a whole object.
+	Fields []string
+	Since  time.Time
+	Reason Reason
+	// Problem has the folder's words for [ReasonRefused], and in its Reason the host's for [ReasonRejected].
+	Problem Problem
+}
+
+// Pending is what a target has that is not on the branch. It leaves out what
+// has been on its way for less than five seconds.
+type Pending struct {
+	// Changes are the first 50, waiting ones first and then the oldest.
+	Changes []Change
+	Counts  map[Reason]int
+	// Digest stands for all the waiting changes, and is empty if there are none.
+	Digest string
+}
+
+// Decide approves or discards changes of a target. It is answered at once by [Decided].
+type Decide struct {
+	Target TargetID
+	// Discard is false to approve.
+	Discard bool
+	// Names are each a [Change.ID] or the [Pending.Digest]. To discard, a name may
+	// also be an object's, as "deployment/web" or "deployment/shop/web".
+	Names []string
+}
+
+// Decided answers [Decide]. If any name is refused, nothing was decided.
+type Decided struct {
+	// Changes counts those that were approved or discarded.
+	Changes int
+	// Refusals each begin with a name, and say why it cannot be decided.
+	Refusals []string
+}
+
+// Waiting reports that a change has begun to wait for a person.
+type Waiting struct {
+	Target TargetID
+	Change Change
+}
+
+func (Decide) input()   {}
+func (Decided) effect() {}
+func (Waiting) effect() {}
