@@ -1,11 +1,10 @@
 package mirror
 
 import (
-	"maps"
 	"slices"
 	"time"
 
-	. "backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -15,15 +14,14 @@ type applier struct {
 	id object.Applier
 	// targets name it, and are sorted by ID.
 	targets  []*target
-	state    ApplierState
+	state    model.ApplierState
 	observed bool
 	readErr  error
-	accounts accounts
 	// fetchSeen is when a reading first named the fetched commit.
 	fetchSeen time.Time
 
 	standing
-	held       HoldReason
+	held       model.HoldReason
 	asking     asking
 	inspection inspection
 }
@@ -34,16 +32,18 @@ type applierLink struct {
 	// introduced is set once a reading has said whether the applier covers the
 	// target. If not, barred is why.
 	introduced bool
-	barred     *Obstacle
+	barred     *model.Obstacle
 	folder     folderState
 	// folderAsked is set once a fetch has begun that should tell.
 	folderAsked bool
 	// held is why it keeps appliers waiting. repointed is set from a change of branch until it does not.
-	held      HoldReason
+	held      model.HoldReason
 	repointed bool
-	window    applyWindow
-	// doubts counts the withheld changes that a person may have made, since the last [Resnapshot].
-	doubts int
+	// knownUID is the applier's as it was last read, also by an earlier process.
+	knownUID string
+	// reviewedAt is what the applier had applied when the pushed edits were last reviewed.
+	reviewedAt point
+	hazards
 }
 
 // awaitsApplier keeps the streams closed: what the applier had applied must be
@@ -52,7 +52,7 @@ func (t *target) awaitsApplier() bool { return t.applier != nil && !t.introduced
 
 func (t *target) covered() bool { return t.applier != nil && t.introduced && t.barred == nil }
 
-func (t *target) obstacle() *Obstacle {
+func (t *target) obstacle() *model.Obstacle {
 	if t.barred != nil {
 		return t.barred
 	}
@@ -62,22 +62,17 @@ func (t *target) obstacle() *Obstacle {
 // applierUID is empty unless an applier is known to be applying the folder. An
 // applier that leaves takes its objects along, and their deletions are nobody's choice.
 func (t *target) applierUID() string {
-	if !t.applier.followsBranch() || t.barred != nil && t.barred.Kind == ApplierMismatch {
+	if !t.applier.followsBranch() || t.barred != nil && t.barred.Kind == model.ApplierMismatch {
 		return ""
 	}
 	return t.applier.state.UID
 }
 
-// applierRests reports whether no absence can be the applier's work in progress.
-func (t *target) applierRests() bool {
-	return t.applier == nil || t.applierUID() != "" && t.applier.state.Run == ""
-}
-
 func (a *applier) followsBranch() bool {
-	return a != nil && a.state.UID != "" && (a.state.Obstacle == nil || a.state.Obstacle.Kind == ApplierSuspended)
+	return a != nil && a.state.UID != "" && (a.state.Obstacle == nil || a.state.Obstacle.Kind == model.ApplierSuspended)
 }
 
-func (a *applier) appliedRevision() Revision {
+func (a *applier) appliedRevision() model.Revision {
 	if !a.followsBranch() {
 		return ""
 	}
@@ -106,7 +101,14 @@ func (m *Machine) setApplier(t *target, id object.Applier) {
 		return
 	}
 	if old != nil {
-		m.withholdSuspects(t)
+		// It can no longer be asked about a deletion.
+		for _, e := range t.edits(func(e *edit) bool { return e.unpushed() && e.inquiry != nil && e.inquiry.reading }) {
+			m.doubt(e)
+		}
+		for _, e := range t.edits(func(e *edit) bool { return e.stage == model.StagePushed }) {
+			m.end(e)
+		}
+		t.touchAll()
 		old.targets = slices.DeleteFunc(old.targets, func(other *target) bool { return other == t })
 	}
 	t.applierLink, t.keeper = applierLink{}, ""
@@ -117,9 +119,11 @@ func (m *Machine) setApplier(t *target, id object.Applier) {
 	if a == nil {
 		a = &applier{id: id}
 		m.appliers = append(m.appliers, a)
-		m.emit(Follow{Applier: id})
+		m.emit(model.Follow{Applier: id})
 	}
-	t.applier, t.window = a, newApplyWindow()
+	// Unless a journal says more, nothing is known of what it has applied.
+	t.applier, t.hazards = a, hazards{removals: map[object.ID]*milestone{{}: newMilestone()}, unexplained: newMilestone()}
+	t.touchAll()
 	a.targets = slices.DeleteFunc(slices.Clone(m.targets), func(other *target) bool { return other.applier != a })
 }
 
@@ -130,14 +134,12 @@ func (m *Machine) releaseAppliers() {
 			return false
 		}
 		m.setBarrier(a, "", "")
-		m.emit(Unfollow{Applier: a.id})
+		m.emit(model.Unfollow{Applier: a.id})
 		return true
 	})
 }
 
-func (m *Machine) onExpect(in Expect) { m.expected = in.Targets }
-
-func (m *Machine) onObserved(in Observed) {
+func (m *Machine) observed(in model.Observed) {
 	a := m.applier(in.Applier)
 	if a == nil {
 		return
@@ -170,13 +172,13 @@ func (m *Machine) onObserved(in Observed) {
 	for _, t := range a.targets {
 		if barred, named := in.Targets[t.id]; named {
 			m.introduce(t, barred, respecified)
-			t.applierMoved(was, m.now)
+			m.applierMoved(t, was, respecified)
 		}
 	}
 }
 
 // introduce tells a target whether its applier covers it.
-func (m *Machine) introduce(t *target, barred *Obstacle, respecified bool) {
+func (m *Machine) introduce(t *target, barred *model.Obstacle, respecified bool) {
 	first, changed := !t.introduced, (barred == nil) != (t.barred == nil)
 	t.introduced, t.barred = true, barred
 	if first || changed {
@@ -189,38 +191,26 @@ func (m *Machine) introduce(t *target, barred *Obstacle, respecified bool) {
 		}
 	case respecified || changed:
 		m.remeasure(t)
+		m.retryRefused(t, anyEdit)
 		for _, c := range t.collections {
-			c.wakeRefusals()
 			c.owed = c.owed || changed && barred == nil // only a snapshot can tell what is yet to be adopted
 		}
 	}
 }
 
-// applierMoved lets go of the remembered deletions that may be the applier's.
-func (t *target) applierMoved(was ApplierState, now time.Time) {
-	t.noteUnlisted(was.Inventory)
-	t.noteRetired(was.Inventory, now)
+// applierMoved is for each reading of a target's applier.
+func (m *Machine) applierMoved(t *target, was model.ApplierState, respecified bool) {
+	// One that leaves, or builds something else, may take any object along.
+	if uid := t.applierUID(); uid != t.knownUID || uid == "" || respecified {
+		t.knownUID = uid
+		m.noteUnknownPast(t)
+		m.touchJournal(t)
+	}
 	if t.applier.state.Applied != was.Applied {
-		t.wakeUnapplied()
+		m.retryRefused(t, func(e *edit) bool { return e.problem.Lacks == model.LacksApply })
 	}
 	for _, c := range t.collections {
-		if c.watching && !c.awaiting {
-			c.followApplier()
-		}
 		c.forgetListedStrays()
-		maps.DeleteFunc(c.sweep.deleted, func(id object.ID, _ *remembered) bool {
-			return was.Inventory[id] && !t.applier.lists(id)
-		})
-		c.sweep.due = c.sweep.due || len(c.sweep.absent)+len(c.sweep.deleted) > 0
-	}
-}
-
-// followApplier is for a stream that has caught up: what it reports from here
-// on happened under the present applier.
-func (c *collection) followApplier() {
-	if uid := c.target.applierUID(); uid != c.applierUID {
-		c.applierUID = uid
-		clear(c.sweep.deleted)
-		c.target.cursor.hurry()
+		c.sweepDue = c.sweepDue || len(c.absent) > 0
 	}
 }

@@ -1,60 +1,60 @@
 package mirror
 
 import (
-	. "backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
-func (m *Machine) applyStatus(t *target) *ApplyStatus {
+func (m *Machine) applyStatus(t *target) *model.ApplyStatus {
 	a := t.applier
 	if a == nil {
 		return nil
 	}
-	s := &ApplyStatus{Doubts: t.doubts}
+	s := &model.ApplyStatus{}
 	if t.covered() && a.followsBranch() && a.applied.onBranch {
 		s.Commit = a.applied.revision
 	}
 	unpruned, unrepaired := m.givenUp(t)
-	pending := a.applied.at < a.changedAt || a.behind() || t.overwritten() || !a.sure
+	pending := a.applied.at < a.changedAt || a.behind() || t.undone() || !a.sure
 	switch {
 	case a.readErr != nil:
-		s.Phase, s.Failure = ApplyUnread, a.readErr.Error()
+		s.Phase, s.Failure = model.ApplyUnread, a.readErr.Error()
 	case !t.introduced:
-		s.Phase = ApplyUnread
+		s.Phase = model.ApplyUnread
 	case t.obstacle() != nil:
-		s.Phase, s.Obstacle = ApplyObstructed, *t.obstacle()
-	case a.held != "" && (pending || a.held == HoldFolder):
-		s.Phase, s.Held = ApplyHeld, a.held
+		s.Phase, s.Obstacle = model.ApplyObstructed, *t.obstacle()
+	case a.held != "" && (pending || a.held == model.HoldFolder):
+		s.Phase, s.Held = model.ApplyHeld, a.held
 	case a.state.Failure != "":
-		s.Phase, s.Failure = ApplyFailing, a.state.Failure
+		s.Phase, s.Failure = model.ApplyFailing, a.state.Failure
 	case pending && a.asking.err != nil:
-		s.Phase, s.Failure = ApplyFailing, a.asking.err.Error()
+		s.Phase, s.Failure = model.ApplyFailing, a.asking.err.Error()
 	case a.fetched.at < a.changedAt && a.refreshesSpent(), a.catchUpsSpent() && len(unpruned)+len(unrepaired) == 0:
-		s.Phase = ApplyUnfollowed
+		s.Phase = model.ApplyUnfollowed
 	case a.barredByForeign():
-		s.Phase = ApplyForeign
+		s.Phase = model.ApplyForeign
 	case len(unpruned) > 0:
-		s.Phase, s.Objects = ApplyUnpruned, unpruned
+		s.Phase, s.Objects = model.ApplyUnpruned, unpruned
 	case len(unrepaired) > 0:
-		s.Phase, s.Objects = ApplyUnrepaired, unrepaired
+		s.Phase, s.Objects = model.ApplyUnrepaired, unrepaired
 	case !pending:
-		if s.Phase = ApplyCurrent; a.state.Run == "" {
+		if s.Phase = model.ApplyCurrent; a.state.Run == "" {
 			s.Objects = t.strays()
 		}
-	case !a.state.Automated && a.sure && a.fetched.at >= a.changedAt && !a.behind() && !t.overwritten() && a.state.Run == "":
-		s.Phase = ApplyManual
+	case !a.state.Automated && a.sure && a.fetched.at >= a.changedAt && !a.behind() && !t.undone() && a.state.Run == "":
+		s.Phase = model.ApplyManual
 	default:
-		s.Phase = ApplyProgressing
+		s.Phase = model.ApplyProgressing
 	}
 	return s
 }
 
 // givenUp returns the overwritten edits that are in Git and are not asked for any more.
 func (m *Machine) givenUp(t *target) (unpruned, unrepaired []object.ID) {
-	for _, id := range sortedIDs(t.window.overwritten) {
-		switch c := t.window.overwritten[id]; {
-		case !c.unrepairable(t.applier) || c.patientUntil.After(m.now):
-		case c.deleted():
+	for _, id := range sortedIDs(t.overwritten) {
+		switch c := t.overwritten[id]; {
+		case !c.unrepairable(t.applier) || c.repair.patientUntil.After(m.now):
+		case c.deletion() != nil:
 			unpruned = append(unpruned, id)
 		default:
 			unrepaired = append(unrepaired, id)

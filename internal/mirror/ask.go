@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	. "backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -23,7 +23,7 @@ const (
 // asking runs one request at a time.
 type asking struct {
 	// request is the one under way if its Job is not zero, and otherwise the last.
-	request Ask
+	request model.Ask
 	seq     uint64
 	// at is how far the request needed the applier to get.
 	at point
@@ -41,12 +41,22 @@ type asking struct {
 	caughtUpAt point
 }
 
+// repair is what has been tried to put an object's overwritten edits back.
+type repair struct {
+	// overwrittenAt is when one was last overwritten. done is set once a repair
+	// asked after that has succeeded; its writes have until patientUntil to show.
+	overwrittenAt uint64
+	done          bool
+	patientUntil  time.Time
+	attempts      int
+}
+
 // tryAgain forgets what was given up, since something has changed that may help.
 func (m *Machine) tryAgain(a *applier) {
 	a.asking = asking{request: a.asking.request, seq: a.asking.seq, at: a.asking.at}
 	for _, t := range a.targets {
-		for _, c := range t.window.overwritten {
-			c.repaired, c.repairs, c.patientUntil = false, 0, time.Time{}
+		for _, c := range t.overwritten {
+			c.repair.done, c.repair.attempts, c.repair.patientUntil = false, 0, time.Time{}
 		}
 	}
 }
@@ -54,40 +64,40 @@ func (m *Machine) tryAgain(a *applier) {
 // awaitWrites is for anyone's successful apply. If it put edits back, they are about to show.
 func (m *Machine) awaitWrites(a *applier) {
 	for _, t := range a.targets {
-		for _, c := range t.window.overwritten {
+		for _, c := range t.overwritten {
 			if at, known := m.line.find(a.state.Applied); c.inGit() && (!known || at >= c.needs()) {
-				c.patientUntil = m.now.Add(repairPatience)
+				c.repair.patientUntil = m.now.Add(repairPatience)
 			}
 		}
 	}
 }
 
-// inGit reports whether Git has something of the claim that was undone.
-func (c *claim) inGit() bool {
-	return slices.ContainsFunc(c.intents, func(i *intent) bool { return i.landed && i.undone() })
+// inGit reports whether Git has something of the change that was undone.
+func (c *change) inGit() bool {
+	return slices.ContainsFunc(c.edits, func(e *edit) bool { return e.stage == model.StagePushed && e.undone() })
 }
 
 // needs returns the head that puts back all that was undone and is in Git.
-func (c *claim) needs() (at point) {
-	for _, i := range c.intents {
-		if i.landed && i.undone() {
-			at = max(at, i.at)
+func (c *change) needs() (at point) {
+	for _, e := range c.edits {
+		if e.stage == model.StagePushed && e.undone() {
+			at = max(at, e.at)
 		}
 	}
 	return at
 }
 
 // unrepairable reports whether asking again would be a loop.
-func (c *claim) unrepairable(a *applier) bool {
-	return c.repaired || c.repairs >= maxRepairs || c.deleted() && !a.state.Prunes
+func (c *change) unrepairable(a *applier) bool {
+	return c.repair.done || c.repair.attempts >= maxRepairs || c.deletion() != nil && !a.state.Prunes
 }
 
 // repairs returns the overwritten edits that an apply would put back now.
-func (m *Machine) repairs(a *applier) (due []*claim) {
+func (m *Machine) repairs(a *applier) (due []*change) {
 	for _, t := range a.targets {
-		for _, id := range sortedIDs(t.window.overwritten) {
-			c := t.window.overwritten[id]
-			if t.covered() && c.inGit() && c.needs() <= a.fetched.at && !c.unrepairable(a) && !c.patientUntil.After(m.now) {
+		for _, id := range sortedIDs(t.overwritten) {
+			c := t.overwritten[id]
+			if t.covered() && c.inGit() && c.needs() <= a.fetched.at && !c.unrepairable(a) && !c.repair.patientUntil.After(m.now) {
 				due = append(due, c)
 			}
 		}
@@ -119,19 +129,19 @@ func (a *applier) catchUpsSpent() bool {
 func (a *applier) applySpent() bool { return a.asking.failed && a.asking.failedAt == a.changedAt }
 
 // purpose returns what there is to ask of an applier, or nothing.
-func (m *Machine) purpose(a *applier) Purpose {
+func (m *Machine) purpose(a *applier) model.Purpose {
 	stale := a.fetched.at < a.changedAt
 	fetchApplies := a.state.Source != ""
 	// Where a fetch is an apply, an apply without one would be of the old commit.
 	mayApply := a.state.Run == "" && !a.applySpent() && !a.barredByForeign() && (!stale || !fetchApplies)
 	switch {
 	case mayApply && len(m.repairs(a)) > 0:
-		return ToRepair
+		return model.ToRepair
 	case mayApply && !fetchApplies && a.behind() && !a.catchUpsSpent() &&
 		a.fetched.at >= max(a.aheadAt, a.foreignAt) && (!a.state.Automated || a.state.Failure == ""):
-		return ToCatchUp
+		return model.ToCatchUp
 	case stale && !a.refreshesSpent() && !m.fetchMayStray(a):
-		return ToRefresh
+		return model.ToRefresh
 	}
 	return ""
 }
@@ -184,9 +194,8 @@ func (m *Machine) driveAppliers() {
 // hurryRepairs closes the window on an edit that is not live until it is pushed.
 func (m *Machine) hurryRepairs(a *applier) {
 	for _, t := range a.targets {
-		undone := func(e *entry) bool { return e.target() == t && e.intent != nil && e.intent.undone() }
-		if len(t.window.overwritten) > 0 && slices.ContainsFunc(m.queue.openWindow(), undone) {
-			m.queue.closeWindow()
+		if t.undone() {
+			m.queue.closeWindowOn(func(e *edit) bool { return e.target() == t && e.undone() })
 		}
 	}
 }
@@ -195,25 +204,22 @@ func (m *Machine) hurryRepairs(a *applier) {
 func (m *Machine) flushed(a *applier) bool {
 	done := true
 	for _, t := range m.reach(a) {
-		for e := range m.unpushed(t) {
-			done = done && e.seq > m.flushMark
-		}
-		if slices.ContainsFunc(m.queue.openWindow(), func(e *entry) bool { return e.target() == t && e.seq < m.flushMark }) {
-			m.queue.closeWindow()
-		}
+		marked := func(e *edit) bool { return e.target() == t && e.seq < m.flushMark && !e.shownAs().Waits() }
+		done = done && !m.hasQueued(t, marked)
+		m.queue.closeWindowOn(marked)
 	}
 	return done
 }
 
-func (m *Machine) ask(a *applier, purpose Purpose) {
-	request := Ask{Applier: a.id, Job: Job(m.next()), Purpose: purpose, Commit: m.git.head, Timeout: refreshTimeout, Completed: a.state.Completed}
-	if purpose != ToRefresh {
+func (m *Machine) ask(a *applier, purpose model.Purpose) {
+	request := model.Ask{Applier: a.id, Job: model.Job(m.next()), Purpose: purpose, Commit: m.git.head, Timeout: refreshTimeout, Completed: a.state.Completed}
+	if purpose != model.ToRefresh {
 		request.Timeout = applyTimeout
 	}
 	for _, t := range a.targets {
 		if t.covered() {
 			request.Targets = append(request.Targets, t.id)
-			request.Deleted = append(request.Deleted, t.window.resurrected()...)
+			request.Deleted = append(request.Deleted, t.resurrected()...)
 		}
 	}
 	a.asking.request, a.asking.seq, a.asking.at = request, m.next(), a.changedAt
@@ -221,8 +227,8 @@ func (m *Machine) ask(a *applier, purpose Purpose) {
 	m.emit(request)
 }
 
-func (w *applyWindow) resurrected() []object.ID {
-	return slices.DeleteFunc(sortedIDs(w.overwritten), func(id object.ID) bool { return !w.overwritten[id].deleted() })
+func (t *target) resurrected() []object.ID {
+	return slices.DeleteFunc(sortedIDs(t.overwritten), func(id object.ID) bool { return t.overwritten[id].deletion() == nil })
 }
 
 // noteProgress ends the backoff once the applier has got to where it was asked to.
@@ -230,35 +236,35 @@ func (a *applier) noteProgress() {
 	s := &a.asking
 	a.redo = a.redo && a.state.Drifted
 	reached := a.applied.at >= s.at && !a.state.Drifted
-	if s.request.Purpose == ToRefresh {
+	if s.request.Purpose == model.ToRefresh {
 		reached = a.fetched.at >= s.at
 	}
 	// Flux has often applied the commit before it is asked for a repair, which then has to succeed itself.
-	if s.request.Job == 0 && reached && (s.request.Purpose != ToRepair || !slices.ContainsFunc(a.targets, (*target).overwritten)) {
+	if s.request.Job == 0 && reached && (s.request.Purpose != model.ToRepair || !slices.ContainsFunc(a.targets, (*target).undone)) {
 		s.fruitless, s.retryAt, s.err, s.failed = 0, time.Time{}, nil, false
 	}
 }
 
-func (t *target) overwritten() bool { return len(t.window.overwritten) > 0 }
+func (t *target) undone() bool { return len(t.overwritten) > 0 }
 
-func (m *Machine) onAnswered(in Answered) {
+func (m *Machine) answered(in model.Answered) {
 	a := m.applier(in.Applier)
 	if a == nil || in.Job != a.asking.request.Job {
 		return
 	}
 	s := &a.asking
 	s.request.Job, s.retryAt = 0, m.now.Add(askBackoff(s.fruitless))
-	if in.Outcome != AskBusy {
+	if in.Outcome != model.AskBusy {
 		s.err = in.Err
 	}
-	switch answered := in.Outcome == AskDone || in.Outcome == AskFailed; {
+	switch answered := in.Outcome == model.AskDone || in.Outcome == model.AskFailed; {
 	case !answered:
-	case s.request.Purpose == ToRefresh:
+	case s.request.Purpose == model.ToRefresh:
 		if s.refreshedAt != s.at {
 			s.refreshedAt, s.refreshes = s.at, 0
 		}
 		s.refreshes++
-	case in.Outcome == AskFailed:
+	case in.Outcome == model.AskFailed:
 		s.failed, s.failedAt = true, s.at
 	default:
 		m.applied(a)
@@ -277,12 +283,12 @@ func (m *Machine) applied(a *applier) {
 	}
 	s.catchUps++
 	for _, t := range a.targets {
-		for _, c := range t.window.overwritten {
-			inGit := !slices.ContainsFunc(c.intents, func(i *intent) bool { return i.undone() && (!i.landed || i.at > s.at) })
+		for _, c := range t.overwritten {
+			inGit := !slices.ContainsFunc(c.edits, func(e *edit) bool { return e.undone() && (e.stage != model.StagePushed || e.at > s.at) })
 			if inGit {
 				// One that was overwritten during the apply gets another, but not for ever.
-				c.repaired, c.patientUntil = c.overwrittenAt < s.seq, m.now.Add(repairPatience)
-				c.repairs++
+				c.repair.done, c.repair.patientUntil = c.repair.overwrittenAt < s.seq, m.now.Add(repairPatience)
+				c.repair.attempts++
 			}
 		}
 	}

@@ -3,7 +3,7 @@ package mirror
 import (
 	"slices"
 
-	. "backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/model"
 )
 
 type folderState int
@@ -16,7 +16,7 @@ const (
 
 // foldersSeen has a snapshot make each folder that has gone missing. Edits wait
 // for that: alone they would make a folder that has the applier prune the rest.
-func (m *Machine) foldersSeen(exists map[TargetID]bool) {
+func (m *Machine) foldersSeen(exists map[model.TargetID]bool) {
 	for _, t := range m.targets {
 		found, told := exists[t.id]
 		switch {
@@ -25,12 +25,9 @@ func (m *Machine) foldersSeen(exists map[TargetID]bool) {
 			t.folder = folderPresent
 		case t.folder != folderMissing:
 			t.folder = folderMissing
-			var unpushed []*entry
-			m.queue.entries, unpushed = extract(m.queue.entries, func(e *entry) bool { return e.target() == t })
-			if t.cursor.recovering { // they are from before it was removed, and its replay repeats them
-				m.drop(t, unpushed, DropPending)
-			} else {
-				t.hold = append(unpushed, t.hold...)
+			queued := extract(&m.queue.edits, func(e *edit) bool { return e.target() == t })
+			for _, e := range queued {
+				m.hold(e)
 			}
 			m.snapshotTheRest(t)
 		}
@@ -43,7 +40,10 @@ func (m *Machine) completeSnapshots(t *target) {
 	if t.folder != folderMissing {
 		return
 	}
-	unlisted := func(e *entry) bool { return e.collection.watching && e.seq > uint64(e.collection.generation) }
+	unlisted := func(e *edit) bool {
+		c := e.change.collection
+		return c.watching && e.seq > uint64(c.generation)
+	}
 	if t.has((*collection).pending) || !t.stalled() && slices.ContainsFunc(t.hold, unlisted) {
 		m.snapshotTheRest(t)
 	}
@@ -59,17 +59,17 @@ func (m *Machine) snapshotTheRest(t *target) {
 
 // unsettled says why an apply could undo what is live in a target, or is empty.
 // A failed, diverged or suspended target has nothing to wait for but its folder.
-func (t *target) unsettled() HoldReason {
+func (t *target) unsettled() model.HoldReason {
 	waiting := !t.introduced || t.folder == folderUnknown || t.has((*collection).pending)
 	switch {
 	case t.barred != nil:
 		return ""
 	case t.folder == folderMissing:
-		return HoldFolder
+		return model.HoldFolder
 	case waiting && t.repointed:
-		return HoldReplaced
+		return model.HoldReplaced
 	case waiting:
-		return HoldSnapshots
+		return model.HoldSnapshots
 	}
 	return ""
 }
@@ -93,15 +93,15 @@ func (m *Machine) raiseBarrier(a *applier) bool {
 	}
 	for _, id := range m.expected {
 		if t := m.target(id); t == nil || t.applier == nil {
-			return m.setBarrier(a, HoldSnapshots, id)
+			return m.setBarrier(a, model.HoldSnapshots, id)
 		}
 	}
 	return m.setBarrier(a, "", "")
 }
 
-func (m *Machine) setBarrier(a *applier, reason HoldReason, t TargetID) bool {
+func (m *Machine) setBarrier(a *applier, reason model.HoldReason, t model.TargetID) bool {
 	if reason != a.held {
-		m.emit(Held{Applier: a.id, Reason: reason, Target: t})
+		m.emit(model.Held{Applier: a.id, Reason: reason, Target: t})
 		a.held = reason
 	}
 	return reason != ""

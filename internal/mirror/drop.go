@@ -5,129 +5,120 @@ import (
 	"slices"
 	"time"
 
-	. "backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/model"
 )
 
-// holdExpiry is zero when nothing is held.
+func (e *edit) droppable() bool { return e.size > 0 }
+
+// timesOut is false for an edit from the journal, which may have passed the gate long ago.
+func (e *edit) timesOut() bool { return e.droppable() && !e.restored }
+
+// holdExpiry is zero when nothing is held that times out.
 func (t *target) holdExpiry() time.Time {
-	if len(t.hold) == 0 {
-		return time.Time{}
+	if i := slices.IndexFunc(t.hold, (*edit).timesOut); i >= 0 {
+		return t.hold[i].arrived.Add(t.policy.HoldTimeout)
 	}
-	return t.hold[0].arrived.Add(t.policy.HoldTimeout)
+	return time.Time{}
 }
 
 func (m *Machine) expireHold(t *target) {
-	if len(t.hold) > 0 && t.waits() && !t.holdExpiry().After(m.now) {
-		m.dropHold(t, DropPending)
+	if at := t.holdExpiry(); !at.IsZero() && !at.After(m.now) {
+		m.drop(t, extract(&t.hold, (*edit).timesOut), model.DropPending)
 	}
 }
 
-// enforceByteLimit drops the edits of the largest target until the rest fit.
+// enforceByteLimit drops the edits of the largest target until the rest fit. Well
+// before that, it stops gathering edits for a commit if Git can take them.
 func (m *Machine) enforceByteLimit() {
 	for m.retainedBytes() > max(m.settings.ByteLimit, 0) {
-		m.dropAll(slices.MaxFunc(m.targets, func(a, b *target) int { return cmp.Compare(a.bytes, b.bytes) }))
+		m.dropAll(slices.MaxFunc(m.targets, func(a, b *target) int { return cmp.Compare(a.bytes-a.flying, b.bytes-b.flying) }))
 	}
 }
 
-func (m *Machine) retainedBytes() int64 {
-	var total int64
+func (m *Machine) shortOfRoom() bool {
+	return m.git.healthy() && m.retainedBytes() > m.settings.ByteLimit/2
+}
+
+// retainedBytes leaves out the push under way.
+func (m *Machine) retainedBytes() (total int64) {
 	for _, t := range m.targets {
-		total += t.bytes
+		total += max(t.bytes-t.flying, 0)
 	}
 	return total
 }
 
 func (m *Machine) dropAll(t *target) {
-	var unpushed []*entry
-	m.queue.entries, unpushed = extract(m.queue.entries, func(e *entry) bool { return e.target() == t })
+	unpushed := extract(&m.queue.edits, func(e *edit) bool { return e.target() == t && e.droppable() })
+	held := append(extract(&t.journal.stored, (*edit).droppable), extract(&t.hold, (*edit).droppable)...)
 	switch {
 	case t.stalled():
-		m.dropHold(t, DropDiverged)
+		m.drop(t, held, model.DropDiverged)
 	case t.waits():
-		m.dropHold(t, DropPending)
+		m.drop(t, held, model.DropPending)
 	default: // they were only passing through
-		unpushed, t.hold = append(unpushed, t.hold...), nil
+		unpushed = append(unpushed, held...)
 	}
-	m.drop(t, unpushed, DropBytes)
+	m.drop(t, unpushed, model.DropBytes)
 }
 
-func (m *Machine) dropHold(t *target, reason DropReason) {
-	held := t.hold
-	t.hold = nil
-	m.drop(t, held, reason)
-}
-
-// drop counts entries that were taken from the hold or the queue, remembers
-// the deletions among them, and arranges for a snapshot to make up for them.
-func (m *Machine) drop(t *target, entries []*entry, reason DropReason) {
-	if len(entries) == 0 {
+// drop counts edits that will get no commit of their own, and arranges for a snapshot
+// to make up for them. No snapshot makes up for a deletion, so that stays, without its bytes.
+func (m *Machine) drop(t *target, edits []*edit, reason model.DropReason) {
+	if len(edits) == 0 {
 		return
 	}
-	report := Dropped{Target: t.id, Reason: reason}
 	remeasure := false
-	for _, e := range entries {
-		if e.deletion() {
-			e.rememberDeletion()
-		}
-		e.intent.forfeit()
+	for _, e := range edits {
 		e.save.noteDrop(reason)
-		e.release()
-		c := e.collection
+		c := e.change.collection
 		// A diverging object's state lands with the snapshot that clears it,
 		// unless that one has been taken already.
-		diverging := c.diverged() && c.diverges(e.edit.ID)
-		if !diverging || e.deletion() {
+		diverging := c.diverged() && c.diverges(e.ID)
+		if !diverging || e.deletes() {
 			c.owe()
 		}
-		remeasure = remeasure || diverging && e.deletion()
-		if !e.retry {
-			report.Edits++
-			if e.deletion() {
-				report.Deletions++
-			}
+		remeasure = remeasure || diverging && e.deletes()
+		if e.deletes() && e.fields[0].state != replaced {
+			m.moveTo(e, model.StageUnconfirmed)
+		} else {
+			m.end(e)
 		}
 	}
 	if remeasure {
 		m.remeasure(t)
 	}
-	t.cursor.hurry()
+	m.count(t, edits, reason, nil)
+}
+
+// count reports as dropped those of some edits that have not been yet.
+func (m *Machine) count(t *target, edits []*edit, reason model.DropReason, problem *model.Problem) {
+	report := model.Dropped{Target: t.id, Reason: reason, Problem: problem}
+	for _, e := range edits {
+		if e.counted {
+			continue
+		}
+		e.counted = true
+		if report.Edits++; e.deletes() {
+			report.Deletions++
+		}
+	}
 	if report.Edits > 0 {
+		m.hurryJournal(t)
 		m.emit(report)
 	}
 }
 
-// remains is what is remembered of a deletion that did not reach Git.
-func (e *entry) remains() Deletion {
-	return Deletion{Object: e.edit.ID, Version: e.edit.ResourceVersion}
-}
-
-// release ends the retention of an entry that was held or queued. Unless it
-// was forfeited, Git has its outcome.
-func (e *entry) release() {
-	e.settled = true
-	e.target().bytes -= e.size
-	e.intent.land()
-	e.clearSuspicion()
-}
-
-// releaseIf lets go of the entries that pass the test, and returns the rest.
-func releaseIf(entries []*entry, test func(*entry) bool) []*entry {
-	rest, taken := extract(entries, test)
-	for _, e := range taken {
-		e.release()
-	}
-	return rest
-}
-
-func (m *Machine) onOverflowed(in Overflowed) {
+func (m *Machine) overflowed(in model.Overflowed) {
 	c := m.watched(in.Source)
 	if c == nil {
 		return
 	}
 	for _, d := range in.Deletions {
-		c.remember(d, m.next())
+		if e := m.missedDeletion(c, d); e != nil {
+			e.counted = true
+		}
 	}
-	c.owed, c.gapAt = true, m.counter
-	c.target.cursor.hurry()
-	m.emit(Dropped{Target: in.Target, Reason: DropBytes, Edits: in.Edits, Deletions: len(in.Deletions)})
+	c.owed, c.lastEdit = true, 0
+	m.hurryJournal(c.target)
+	m.emit(model.Dropped{Target: in.Target, Reason: model.DropBytes, Edits: in.Edits, Deletions: len(in.Deletions)})
 }

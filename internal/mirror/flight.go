@@ -2,9 +2,11 @@ package mirror
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
 
-	. "backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -13,267 +15,206 @@ const maxCommitsPerPush = 500
 
 // flight is one attempt to push.
 type flight struct {
-	base    Revision
+	job     model.Job
+	base    model.Revision
 	commits []plannedCommit
-	result  Published
+	checks  []*edit
+	result  model.Published
 }
 
-// plannedCommit is a [Commit] with the state behind each of its writes.
+// plannedCommit is a commit with the state behind each of its writes.
 type plannedCommit struct {
-	Commit
+	model.Commit
 	writes []plannedWrite
-	// edits also has the deletions that the prune mode keeps from being written.
-	edits []*entry
 }
 
+// plannedWrite has a snapshot, one edit, or the edits of a sweep or of restated objects.
 type plannedWrite struct {
 	collection *collection
-	entry      *entry
 	snapshot   *snapshot
-	// deferred objects were left out of the snapshot, for their held edits to write.
-	deferred []object.ID
+	edits      []*edit
 }
 
-// mayBeUndone reports whether the applier may have undone a write that is in no apply window.
-func (w plannedWrite) mayBeUndone() bool {
-	switch c := w.collection; {
-	case w.entry != nil:
-		return w.entry.retry || w.entry.settled
-	case w.snapshot != nil:
-		return c.appliedAt > w.snapshot.seq
-	default:
-		return c.appliedAt > c.sweep.confirmedAt
-	}
-}
-
-func (p *plannedCommit) add(w Write, state plannedWrite) {
-	w.Source = state.collection.source()
+func (p *plannedCommit) add(w model.Write, state plannedWrite) {
 	p.Writes, p.writes = append(p.Writes, w), append(p.writes, state)
 }
 
-func (f *flight) entries() []*entry {
-	if f == nil {
-		return nil
+// writes yields each write of the flight with its verdict, which is zero until there is a result.
+func (f *flight) writes() iter.Seq2[plannedWrite, model.Verdict] {
+	return func(yield func(plannedWrite, model.Verdict) bool) {
+		for i, commit := range f.commits {
+			for j, w := range commit.writes {
+				var v model.Verdict
+				if len(f.result.Commits) > 0 {
+					v = f.result.Commits[i].Verdicts[j]
+				}
+				if !yield(w, v) {
+					return
+				}
+			}
+		}
 	}
-	var entries []*entry
-	for _, c := range f.commits {
-		entries = append(entries, c.edits...)
+}
+
+// edits takes a nil flight.
+func (f *flight) edits() (edits []*edit) {
+	if f != nil {
+		for w := range f.writes() {
+			edits = append(edits, w.edits...)
+		}
 	}
-	return entries
+	return edits
 }
 
 func (f *flight) involves(t *target) bool {
 	return f != nil && slices.ContainsFunc(f.commits, func(c plannedCommit) bool {
-		return slices.ContainsFunc(c.Writes, func(w Write) bool { return w.Target == t.id })
+		return slices.ContainsFunc(c.Writes, func(w model.Write) bool { return w.Target == t.id })
 	})
 }
 
 // publish starts a push if anything is due: the closed windows in order, then
-// each target's snapshots and sweeps.
+// each target's snapshots, and then the questions about edits that were set aside.
 func (m *Machine) publish() bool {
-	f := &flight{base: m.git.head}
-	for _, window := range m.queue.takeWindows(maxCommitsPerPush) {
-		f.commits = append(f.commits, planEdits(window))
-	}
-	for _, t := range m.targets {
-		for _, commit := range []plannedCommit{m.planSnapshots(t), m.planSweeps(t)} {
-			if len(commit.Writes) > 0 {
-				f.commits = append(f.commits, commit)
-			}
+	g := &m.git
+	f := &flight{base: g.head}
+	var request model.Publish
+	for _, edits := range m.queue.take(maxCommitsPerPush, cmp.Or(g.batch, len(m.queue.edits))) {
+		if commit := m.planEdits(edits); len(commit.Writes) > 0 {
+			f.commits = append(f.commits, commit)
 		}
 	}
-	if len(f.commits) == 0 {
+	// While the host's objection is being traced, a snapshot goes alone.
+	alone := g.batch > 0 && len(f.commits) > 0
+	for _, t := range m.targets {
+		if commit := m.planSnapshots(t); len(commit.Writes) > 0 && !alone {
+			f.commits = append(f.commits, commit)
+		}
+		for _, e := range t.dueChecks() {
+			f.checks, request.Checks = append(f.checks, e), append(request.Checks, e.write())
+		}
+	}
+	if len(f.commits)+len(f.checks) == 0 {
 		return false
 	}
-	for _, e := range f.entries() {
-		e.target().bytes -= e.size
+	for _, e := range f.edits() {
+		e.target().flying += e.size
 	}
-	m.git.job, m.git.flight = Job(m.next()), f
-	publish := Publish{Job: m.git.job}
+	f.job = model.Job(m.next())
+	g.job, g.flight, request.Job = f.job, f, f.job
 	for _, c := range f.commits {
-		publish.Commits = append(publish.Commits, c.Commit)
+		request.Commits = append(request.Commits, c.Commit)
 	}
-	m.emit(publish)
+	m.emit(request)
 	return true
 }
 
-func planEdits(window []*entry) plannedCommit {
-	p := plannedCommit{Commit: Commit{Author: window[0].edit.Author, Message: window[0].save.message()}, edits: window}
-	type run struct{ index, gaps int }
-	runs := map[*collection]run{}
-	for _, e := range window {
-		c, version := e.collection, e.edit.ResourceVersion
-		if !e.deletion() || c.target.policy.Prune != PruneNever {
-			p.add(Write{Edit: &e.edit, Outdated: e.outdated}, plannedWrite{collection: c, entry: e})
-		}
-		switch r, begun := runs[c]; {
-		case e.retry:
-		case begun && r.gaps == e.gaps:
-			p.Covers[r.index].Last = version
-		default:
-			runs[c] = run{index: len(p.Covers), gaps: e.gaps}
-			p.Covers = append(p.Covers, Coverage{Source: c.source(), First: version, Last: version})
-		}
-	}
-	return p
-}
-
-func (m *Machine) planSnapshots(t *target) plannedCommit {
-	p := plannedCommit{Commit: Commit{Isolate: t.policy.Isolate}}
-	due := m.dueSnapshots(t)
-	if len(due) > 0 && t.applier.followsBranch() {
-		p.Applied = slices.MinFunc(due, func(a, b *collection) int { return cmp.Compare(a.generation, b.generation) }).appliedBefore
-	}
-	for _, c := range due {
-		contents, deferred := c.deferRuns()
-		p.add(Write{Snapshot: &contents}, plannedWrite{collection: c, snapshot: c.snapshot, deferred: deferred})
-	}
-	return p
-}
-
-func (m *Machine) planSweeps(t *target) plannedCommit {
-	var p plannedCommit
-	for _, c := range t.collections {
-		ids := c.confirmed()
-		if len(ids) == 0 || m.queue.hasBefore(t, c.sweep.confirmedAt) {
+func (m *Machine) planEdits(edits []*edit) plannedCommit {
+	p := plannedCommit{Commit: model.Commit{Author: edits[0].Author, Message: edits[0].save.message()}}
+	previous := map[*collection]uint64{}
+	for _, e := range edits {
+		c, t := e.change.collection, e.target()
+		if e.deletes() && t.policy.Prune == model.PruneNever {
+			c.absent[e.ID] = true
+			m.end(e)
 			continue
 		}
-		p.add(Write{Sweep: ids}, plannedWrite{collection: c})
-		if last := c.lastDeletionIfAllIn(ids); last != "" && len(t.hold) == 0 {
-			p.Covers = append(p.Covers, Coverage{Source: c.source(), Last: last})
+		w := e.write()
+		w.Follows, previous[c] = e.follows != 0 && e.follows == previous[c], e.seq
+		if e.op == model.Restate {
+			p.Applied, p.Unsettled = t.applier.appliedRevision(), p.Unsettled || t.unexplained.aheadOf(c)
+		}
+		// The folder proves many documents at once in less time than one by one.
+		if n := len(p.Writes) - 1; n >= 0 && w.Edit == nil && p.Writes[n].Edit == nil && p.writes[n].collection == c {
+			last := &p.Writes[n]
+			last.Sweep, last.Restate = append(last.Sweep, w.Sweep...), append(last.Restate, w.Restate...)
+			maps.Copy(last.Spared, w.Spared)
+			p.writes[n].edits = append(p.writes[n].edits, e)
+		} else {
+			p.add(w, plannedWrite{collection: c, edits: []*edit{e}})
 		}
 	}
 	return p
 }
 
-// lastDeletionIfAllIn returns the version of the newest remembered deletion,
-// provided that the sorted ids leave none of them out.
-func (c *collection) lastDeletionIfAllIn(ids []object.ID) string {
-	var last string
-	for id, d := range c.sweep.deleted {
-		if _, found := slices.BinarySearchFunc(ids, id, object.ID.Compare); !found {
-			return ""
+// writable is false for an edit from the journal until its object has been listed.
+func (e *edit) writable() bool {
+	if e.op == model.Create {
+		return !e.restored || e.change.collection.objectType != nil
+	}
+	return e.deletes() || e.After != nil || e.change.live != nil
+}
+
+// write returns what the folder is given for an edit.
+func (e *edit) write() model.Write {
+	ch := e.change
+	w := model.Write{Source: ch.collection.source()}
+	switch {
+	case e.op == model.Sweep:
+		w.Sweep = []object.ID{e.ID}
+	case e.op == model.Restate && e.ResourceVersion == ch.live.ResourceVersion:
+		// A Secret from the journal is still as its edit left it.
+		w.Edit = &object.Edit{ID: e.ID, After: ch.live, ResourceVersion: e.ResourceVersion, Author: e.Author, Trace: object.Trace{Entered: true}}
+	case e.op == model.Restate:
+		w.Restate, w.Spared = []*object.Object{ch.live}, map[object.ID]model.Spare{}
+		if spare := ch.spare(func(other *edit) bool { return other != e }); len(spare.Fields) > 0 {
+			w.Spared[e.ID] = spare
 		}
-		if last == "" || notAfter(last, d.version) {
-			last = d.version
+	default:
+		w.Edit = new(e.rebuilt())
+	}
+	if e.approved() || e.setAside() || e.op != model.Update && (e.op != model.Create || !e.contested) {
+		return w
+	}
+	for _, f := range e.fields {
+		switch f.state {
+		case replaced:
+			w.Replaced = append(w.Replaced, f.Path)
+		case overwritten:
+			w.Overwritten = append(w.Overwritten, f.Path)
 		}
 	}
-	return last
+	return w
+}
+
+// rebuilt returns the edit with two states that leave out what was set aside before it.
+func (e *edit) rebuilt() object.Edit {
+	made := e.Edit
+	if e.op == model.Create && e.restored {
+		made.After = made.After.As(e.change.collection.objectType)
+	}
+	if e.op != model.Update {
+		return made
+	}
+	var skipped []object.Delta
+	base := cmp.Or(e.After, e.change.live)
+	made.Deltas = e.deltas()
+	for _, earlier := range e.earlier() {
+		switch {
+		case !earlier.setAside():
+		case earlier.op == model.Create && earlier.fields[0].state == live && !slices.ContainsFunc(earlier.fields, func(f field) bool { return f.state == overwritten }):
+			// Git may have no document to edit, and who edits an object wants it.
+			made.Before, made.After = nil, base.With(made.Deltas)
+			return made
+		case earlier.op == model.Update:
+			skipped = append(skipped, earlier.deltas()...)
+		}
+	}
+	if e.After != nil && len(skipped) == 0 {
+		return made
+	}
+	return made.Onto(base, skipped)
 }
 
 // recall returns the edits of the current flight to the front of the queue.
 func (m *Machine) recall() {
-	entries := m.git.flight.entries()
-	for _, e := range entries {
-		e.target().bytes += e.size
-	}
-	if len(entries) > 0 {
-		m.queue.entries = append(entries, m.queue.entries...)
+	edits := slices.DeleteFunc(m.git.flight.edits(), func(e *edit) bool { return e.stage != model.StageQueued || slices.Contains(m.queue.edits, e) })
+	m.queue.edits = append(edits, m.queue.edits...)
+	m.endFlight()
+}
+
+func (m *Machine) endFlight() {
+	for _, t := range m.targets {
+		t.flying = 0
 	}
 	m.git.flight = nil
-}
-
-// land settles a recalled flight that the branch turned out to contain.
-func (m *Machine) land(f *flight) {
-	m.extendLine(f.result.Head)
-	for i, commit := range f.commits {
-		m.commitLanded(commit, f.result.Commits[i])
-		if len(commit.edits) > 0 {
-			commit.edits[0].save.noteCommit(len(commit.edits), f.result.Commits[i].Revision)
-		}
-		m.editsLanded(commit, f.result.Commits[i].Verdicts)
-	}
-	// Snapshots and sweeps come last in a push, and look at the edits that are left.
-	m.queue.entries = slices.DeleteFunc(m.queue.entries, func(e *entry) bool { return e.settled })
-	for i, commit := range f.commits {
-		switch verdicts := f.result.Commits[i].Verdicts; {
-		case len(commit.edits) > 0:
-		case commit.Writes[0].Snapshot != nil:
-			m.snapshotsLanded(commit.Commit, commit.writes, verdicts)
-		default:
-			for j, w := range commit.writes {
-				m.sweepLanded(w.collection, commit.Writes[j].Sweep, verdicts[j])
-			}
-		}
-	}
-
-	g := &m.git
-	g.pushErr, g.failures, g.races = nil, 0, 0
-	if f.result.Head != f.base {
-		g.lastPush = m.now
-	}
-}
-
-func (m *Machine) editsLanded(commit plannedCommit, verdicts []Verdict) {
-	verdictOf := make(map[*entry]Verdict, len(verdicts))
-	for i, w := range commit.writes {
-		verdictOf[w.entry] = verdicts[i]
-	}
-	for _, e := range commit.edits {
-		if e.settled {
-			continue // dropped while the push was in doubt
-		}
-		c := e.collection
-		v, written := verdictOf[e]
-		if len(v.Diverged) > 0 {
-			c.divergences = v.Diverged
-			m.drop(c.target, []*entry{e}, DropDiverged)
-			continue
-		}
-		if !written || v.Elsewhere && !v.Changed || len(v.Refused) > 0 {
-			e.intent.forfeit()
-		} else if v.Elsewhere {
-			e.intent.contest() // the apply will replace the object
-		}
-		if v.Changed && (e.edit.Before == nil || v.Elsewhere) {
-			c.target.noteAhead()
-		}
-		if v.Changed && !e.deletion() {
-			m.noteKeeper(c.target, e.edit.After)
-		}
-		if e.deferred || e.overtaken && v.Changed {
-			c.owe()
-		}
-		e.release()
-		c.target.cursor.hurry()
-		c.sweep.editLanded(e, written)
-		if len(v.Refused) > 0 {
-			m.refuseEdit(e, v.Refused[0])
-			e.save.noteDrop(DropRefused)
-		} else {
-			c.editWritten(e)
-		}
-	}
-}
-
-// commitLanded tells each target that a commit changed its folder.
-func (m *Machine) commitLanded(commit plannedCommit, result CommitResult) {
-	if result.Revision == "" {
-		return
-	}
-	var reports []Committed
-	for i, w := range commit.writes {
-		v, t := result.Verdicts[i], w.collection.target
-		// A push that was given up may land after its target has retired.
-		if !v.Changed || m.target(t.id) != t {
-			continue
-		}
-		at := slices.IndexFunc(reports, func(r Committed) bool { return r.Target == t.id })
-		if at < 0 {
-			at, reports = len(reports), append(reports, Committed{Target: t.id, Revision: result.Revision})
-		}
-		if w.entry != nil && !w.entry.retry {
-			reports[at].Waits = append(reports[at].Waits, m.now.Sub(w.entry.arrived))
-		}
-		reports[at].Replaced = append(reports[at].Replaced, v.Replaced...)
-		t.lastCommit = result.Revision
-		m.noteChange(t, w.entry == nil)
-		if w.mayBeUndone() {
-			t.noteAhead()
-		}
-		t.cursor.hurry()
-	}
-	for _, r := range reports {
-		m.emit(r)
-	}
 }

@@ -2,8 +2,9 @@ package mirror
 
 import (
 	"slices"
+	"time"
 
-	. "backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -20,11 +21,11 @@ func (c *collection) diverged() bool {
 // stalls reports whether the collection's divergences stop the whole target.
 func (c *collection) stalls() bool {
 	return len(c.divergences) > 0 &&
-		(!c.target.policy.Isolate || slices.ContainsFunc(c.divergences, Problem.WholeFolder))
+		(!c.target.policy.Isolate || slices.ContainsFunc(c.divergences, model.Problem.WholeFolder))
 }
 
 func (c *collection) diverges(id object.ID) bool {
-	return slices.ContainsFunc(c.divergences, func(p Problem) bool { return p.Object == id })
+	return slices.ContainsFunc(c.divergences, func(p model.Problem) bool { return p.Object == id })
 }
 
 func (t *target) has(test func(*collection) bool) bool {
@@ -37,53 +38,68 @@ func (t *target) holding() bool {
 
 // waits reports whether edits must stay in the hold.
 func (t *target) waits() bool {
-	return t.holding() || t.cursor.recovering || t.folder == folderMissing || len(t.hold) > 0 && t.hold[0].suspicion != nil
+	return t.holding() || t.recovery.pending || t.folder == folderMissing
 }
 
 func (t *target) stalled() bool {
 	return t.has(func(c *collection) bool { return c.stalls() && !c.pending() })
 }
 
-func (t *target) gate() Gate {
+func (t *target) gate() model.Gate {
 	switch {
 	case t.has((*collection).diverged):
-		return GateDiverged
+		return model.GateDiverged
 	case t.holding():
-		return GatePending
+		return model.GatePending
 	default:
-		return GateOpen
+		return model.GateOpen
 	}
 }
 
+// hold puts an edit into its target's hold, at the place of its arrival.
+func (m *Machine) hold(e *edit) {
+	t := e.target()
+	m.moveTo(e, model.StageHeld)
+	i, _ := slices.BinarySearchFunc(t.hold, e, bySeq)
+	t.hold = slices.Insert(t.hold, i, e)
+}
+
 // settleHold drops the hold of a stalled target, and releases that of an open one.
+// A deletion whose inquiry takes long then holds up only the edits of its own object.
 func (m *Machine) settleHold(t *target) {
-	if len(t.hold) == 0 {
+	t.passAt = time.Time{}
+	switch {
+	case len(t.hold) == 0:
+		return
+	case t.stalled():
+		m.drop(t, extract(&t.hold, (*edit).droppable), model.DropDiverged)
+		return
+	case t.waits():
 		return
 	}
-	if t.stalled() {
-		m.dropHold(t, DropDiverged)
-		return
-	}
-	if t.waits() {
-		return
-	}
-	passing, isolated := t.hold, []*entry(nil)
+	var kept, isolated []*edit
+	held, blocked := t.hold, map[*change]bool{}
 	t.hold = nil
-	if i := slices.IndexFunc(passing, (*entry).suspected); i >= 0 {
-		passing, t.hold = passing[:i], slices.Clone(passing[i:])
-	}
-	for _, e := range passing {
-		if e.collection.diverges(e.edit.ID) {
-			isolated = append(isolated, e)
-			if e.deletion() {
-				m.queue.closeWindowOf(t) // no commit may claim to cover it
+	for i, e := range held {
+		if at := e.arrived.Add(inquiryPatience); e.inquiry != nil && at.After(m.now) && !m.stopping {
+			if t.passAt = at; len(kept) == 0 {
+				kept = held[i:]
+			} else {
+				kept = append(kept, held[i:]...)
 			}
-			continue
+			break
 		}
-		m.queue.push(e, m.settings)
-		e.collection.sweep.wake(e.edit.ID)
+		switch diverges := e.change.collection.diverges(e.ID); {
+		case diverges && e.droppable():
+			isolated = append(isolated, e)
+		case diverges || e.inquiry != nil || blocked[e.change]:
+			kept, blocked[e.change] = append(kept, e), true
+		default:
+			m.enqueue(e)
+		}
 	}
-	m.drop(t, isolated, DropDiverged)
+	m.drop(t, isolated, model.DropDiverged)
+	t.hold = kept
 }
 
 // remeasure asks for the snapshots that can lift a target's divergences.

@@ -1,10 +1,11 @@
 package mirror
 
 import (
+	"maps"
 	"slices"
 	"time"
 
-	. "backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -18,16 +19,21 @@ const (
 
 // gitState runs one fetch or push at a time.
 type gitState struct {
-	job Job // zero when idle
+	job model.Job // zero when idle
 	// flight is the push under way, or the one whose outcome the next fetch will tell.
 	flight *flight
 	lost   []*lostPush
+	// batch, unless it is zero, bounds the edits of a push while a rejection is being traced.
+	batch int
+	// rejected edits take turns until the host has accepted a commit, which it last did at acceptedAt.
+	rejected   []*edit
+	acceptedAt uint64
 
 	stale bool // fetch before the next push
 	// refreshing is set while the fetch under way is more than a regular look.
 	refreshing bool
 	fetched    bool
-	head       Revision
+	head       model.Revision
 	lastPush   time.Time
 	pollAt     time.Time
 
@@ -37,22 +43,24 @@ type gitState struct {
 }
 
 func (g *gitState) healthy() bool {
-	return g.fetched && g.fetchErr == nil && g.pushErr == nil
+	return g.fetched && g.fetchErr == nil && (g.pushErr == nil || len(g.rejected) > 0)
 }
 
 func (g *gitState) refresh() {
 	g.stale, g.retryAt = true, time.Time{}
 }
 
-func (m *Machine) onRefresh(Refresh) { m.git.refresh() }
-
-func (m *Machine) onRepoint(Repoint) {
+func (m *Machine) repoint() {
 	m.recall()
 	m.git = gitState{stale: true, lost: m.git.lost}
 	m.forgetLine()
 	for _, t := range m.targets {
-		t.lastCommit, t.cursor.anchored = "", false
+		t.lastCommit, t.recovery.since = "", ""
 		t.folder, t.repointed = folderUnknown, true
+		for _, e := range t.edits((*edit).setAside) {
+			m.retryRejected(e)
+			m.reconsider(e)
+		}
 		for _, c := range t.collections {
 			m.requestSnapshot(c)
 		}
@@ -85,24 +93,24 @@ func (m *Machine) forgetFailures() {
 }
 
 func (m *Machine) hasWork() bool {
-	return len(m.queue.entries) > 0 || m.git.flight != nil || slices.ContainsFunc(m.targets, func(t *target) bool {
-		return !t.stalled() && t.has(func(c *collection) bool { return c.snapshot != nil || len(c.confirmed()) > 0 })
+	return len(m.queue.edits) > 0 || m.git.flight != nil || len(m.git.rejected) > 0 && !m.stopping || slices.ContainsFunc(m.targets, func(t *target) bool {
+		return !t.stalled() && t.has(func(c *collection) bool { return c.snapshot != nil })
 	})
 }
 
 func (m *Machine) fetch() {
 	g := &m.git
-	g.job, g.stale, g.refreshing = Job(m.next()), false, g.stale
-	fetch := Fetch{Job: g.job}
+	g.job, g.stale, g.refreshing = model.Job(m.next()), false, g.stale
+	fetch := model.Fetch{Job: g.job}
 	for _, d := range g.lost {
 		fetch.Doubtful = append(fetch.Doubtful, d.result.Head)
 	}
 	for _, t := range m.targets {
 		if m.mayRecover(t) {
 			if fetch.Recover == nil {
-				fetch.Recover = map[TargetID]Revision{}
+				fetch.Recover = map[model.TargetID]model.Revision{}
 			}
-			fetch.Recover[t.id], t.cursor.recovery = t.cursor.since, g.job
+			fetch.Recover[t.id], t.recovery.job = t.recovery.since, g.job
 		}
 	}
 	m.askLocations(&fetch)
@@ -115,7 +123,7 @@ func (m *Machine) gitFailed() {
 	g.stale, g.retryAt = true, m.now.Add(backoff(g.failures))
 }
 
-func (m *Machine) onFetched(in Fetched) {
+func (m *Machine) fetched(in model.Fetched) {
 	g := &m.git
 	if in.Job != g.job {
 		return
@@ -131,8 +139,8 @@ func (m *Machine) onFetched(in Fetched) {
 	m.foldersSeen(in.Folders)
 
 	for _, t := range m.targets {
-		if t.cursor.recovery == in.Job {
-			m.takeRecovery(t, in)
+		if t.recovery.job == in.Job {
+			m.takeHistory(t, in.History[t.id])
 		}
 		if removed, touched := in.Touched[t.id]; touched {
 			m.folderChanged(t, removed)
@@ -147,27 +155,34 @@ func (m *Machine) onFetched(in Fetched) {
 	}
 }
 
-// folderChanged tries again whatever a foreign commit may have put right.
+// folderChanged is for a commit that no record explains. It has the last word on
+// what was pushed before it, and may have put right what kept an edit out.
 func (m *Machine) folderChanged(t *target, removed []object.ID) {
 	m.remeasure(t)
-	t.window.contest(removed)
-	t.noteRemoved(removed)
-	// A retained edit or snapshot may bring a removed document back.
-	edited := lastEdits(m.retained(t))
-	for _, c := range t.collections {
-		c.wakeRefusals()
-		for _, id := range removed {
-			if edited[id] == nil && c.snapshot == nil {
-				c.sweep.forget(id)
-			}
-			if t.applier != nil { // the object is about to be pruned
-				delete(c.refusals, id)
-			}
+	m.noteRemovals(t, removed, 0)
+	m.noteUnexplained(t, 0)
+	lacking := map[object.ID]bool{}
+	for _, id := range removed {
+		lacking[id], lacking[removalKey(id)] = true, true
+	}
+	for _, e := range t.edits(anyEdit) {
+		e.contested = true
+		e.change.touch()
+		switch {
+		case !lacking[e.ID] || t.applier == nil:
+		case e.stage == model.StagePushed && !e.deletes():
+			e.forgo()
+		case e.stage == model.StageWaiting && e.reason == model.ReasonRefused:
+			m.end(e) // its object is about to be pruned
 		}
+		m.reconsider(e)
+	}
+	for _, c := range t.collections {
+		maps.DeleteFunc(c.absent, func(id object.ID, _ bool) bool { return lacking[id] })
 	}
 }
 
-func (m *Machine) onPublished(in Published) {
+func (m *Machine) published(in model.Published) {
 	g := &m.git
 	if in.Job != g.job {
 		return
@@ -175,17 +190,19 @@ func (m *Machine) onPublished(in Published) {
 	f := g.flight
 	g.job, f.result = 0, in
 	switch {
-	case in.Outcome == PushAccepted:
-		m.recall()
+	case in.Outcome == model.PushAccepted:
+		m.endFlight()
 		m.overtakeLost(f)
 		m.land(f)
 		g.head, g.pollAt = in.Head, m.now.Add(m.settings.Interval)
 		m.foldersSeen(in.Folders)
-	case in.Outcome == PushBehind && g.races < maxRaces:
+	case in.Outcome == model.PushRejected:
+		m.pushRejected(f)
+	case in.Outcome == model.PushBehind && g.races < maxRaces:
 		m.recall()
 		g.races++
 		g.stale = true
-	case in.Outcome == PushUnknown && in.Head != f.base:
+	case in.Outcome == model.PushUnknown && in.Head != f.base:
 		g.lost = append(g.lost[max(0, len(g.lost)+1-maxLost):], &lostPush{flight: f})
 		g.pushErr = in.Err
 		m.gitFailed()

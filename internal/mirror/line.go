@@ -3,7 +3,7 @@ package mirror
 import (
 	"slices"
 
-	. "backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -14,7 +14,7 @@ const maxHeads = 256
 type point uint64
 
 type head struct {
-	revision Revision
+	revision model.Revision
 	at       point
 }
 
@@ -28,7 +28,7 @@ func (l line) tip() point {
 	return l[len(l)-1].at
 }
 
-func (l line) find(revision Revision) (point, bool) {
+func (l line) find(revision model.Revision) (point, bool) {
 	i := slices.IndexFunc(l, func(h head) bool { return h.revision == revision })
 	if i < 0 {
 		return 0, false
@@ -36,7 +36,7 @@ func (l line) find(revision Revision) (point, bool) {
 	return l[i].at, true
 }
 
-func (m *Machine) extendLine(revision Revision) {
+func (m *Machine) extendLine(revision model.Revision) {
 	if _, known := m.line.find(revision); !known && revision != "" {
 		m.line = append(m.line[max(0, len(m.line)+1-maxHeads):], head{revision, point(m.next())})
 	}
@@ -49,14 +49,18 @@ func (m *Machine) forgetLine() {
 		a.standing = standing{question: a.question}
 		m.tryAgain(a)
 		for _, t := range a.targets {
-			t.window.forgetLanded()
+			// The snapshots that follow take the place of the pushed edits.
+			for _, e := range t.edits(func(e *edit) bool { return e.stage == model.StagePushed }) {
+				m.end(e)
+			}
+			m.noteUnknownPast(t)
 		}
 	}
 }
 
 // place is where one of an applier's commits is.
 type place struct {
-	revision Revision
+	revision model.Revision
 	at       point
 	onBranch bool
 }
@@ -69,7 +73,7 @@ type standing struct {
 	// recheck is set until a fetch has told whether it builds with what was pushed for another target.
 	recheck bool
 	// question is what the last fetch was asked, until that is answered or void.
-	question *Revisions
+	question *model.Revisions
 
 	// These are the newest heads that changed what it builds: any, a foreign
 	// one, one that the window does not have (a snapshot's or a sweep's), and one with
@@ -81,13 +85,13 @@ type standing struct {
 
 func (s *standing) unsure() { s.sure, s.question = false, nil }
 
-func (a *applier) revisions() Revisions {
-	return Revisions{Fetched: a.state.Fetched, Applied: a.state.Applied}
+func (a *applier) revisions() model.Revisions {
+	return model.Revisions{Fetched: a.state.Fetched, Applied: a.state.Applied}
 }
 
 // placed reports whether its standing is that of its present state.
 func (a *applier) placed() bool {
-	return a.sure && !a.recheck && a.revisions() == Revisions{Fetched: a.fetched.revision, Applied: a.applied.revision}
+	return a.sure && !a.recheck && a.revisions() == model.Revisions{Fetched: a.fetched.revision, Applied: a.applied.revision}
 }
 
 // place follows an applier to heads of the line. Anything else takes a fetch.
@@ -110,7 +114,7 @@ func (m *Machine) mustLocate() bool {
 	})
 }
 
-func (m *Machine) askLocations(fetch *Fetch) {
+func (m *Machine) askLocations(fetch *model.Fetch) {
 	for _, a := range m.appliers {
 		for _, t := range a.targets {
 			t.folderAsked = t.introduced
@@ -119,7 +123,7 @@ func (m *Machine) askLocations(fetch *Fetch) {
 			continue
 		}
 		if fetch.Locate == nil {
-			fetch.Locate = map[object.Applier]Revisions{}
+			fetch.Locate = map[object.Applier]model.Revisions{}
 			for _, h := range m.line {
 				fetch.Heads = append(fetch.Heads, h.revision)
 			}
@@ -129,7 +133,7 @@ func (m *Machine) askLocations(fetch *Fetch) {
 	}
 }
 
-func (m *Machine) locate(in Fetched) {
+func (m *Machine) locate(in model.Fetched) {
 	if in.Rewritten {
 		m.forgetLine()
 	}
@@ -145,8 +149,8 @@ func (m *Machine) locate(in Fetched) {
 	}
 }
 
-func (m *Machine) takeStanding(a *applier, found Standing, moved bool) {
-	resolve := func(revision Revision, l Location, was place) place {
+func (m *Machine) takeStanding(a *applier, found model.Standing, moved bool) {
+	resolve := func(revision model.Revision, l model.Location, was place) place {
 		at, known := m.line.find(revision)
 		if !known {
 			at, _ = m.line.find(l.After)
@@ -176,7 +180,7 @@ func (m *Machine) takeStanding(a *applier, found Standing, moved bool) {
 	a.aheadAt, a.snapshotAt, a.asking.at = min(a.aheadAt, a.changedAt), min(a.snapshotAt, a.changedAt), min(a.asking.at, a.changedAt)
 	a.sure, a.recheck, a.question = true, false, nil
 	for _, t := range a.targets {
-		t.window.stale = true
+		t.touchAll()
 	}
 }
 

@@ -1,10 +1,10 @@
 package mirror
 
 import (
+	"cmp"
 	"slices"
 
-	. "backflow.dev/backflow/internal/model"
-	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/model"
 )
 
 // maxLost bounds the pushes remembered as perhaps still on their way.
@@ -14,29 +14,35 @@ const maxLost = 16
 // the branch has moved.
 type lostPush struct {
 	*flight
-	// overtaken has the collections whose later writes found nothing to change,
-	// with the deletions among those. If the push lands after all, it undoes them.
-	overtaken map[*collection]map[object.ID]string
+	// overtaken is set once a later push has found nothing to change, and needless has
+	// copies of that one's further edits. If this push lands after all, it undoes them.
+	overtaken bool
+	needless  []edit
+}
+
+// mayBePushing reports whether the edit may reach the branch whatever the machine does.
+func (g *gitState) mayBePushing(e *edit) bool {
+	return slices.Contains(g.flight.edits(), e) || slices.ContainsFunc(g.lost, func(p *lostPush) bool { return slices.Contains(p.edits(), e) })
 }
 
 // resolveLost settles a push whose answer was lost if the branch contains
 // it, and puts the rest back in line.
-func (m *Machine) resolveLost(in Fetched) {
+func (m *Machine) resolveLost(in model.Fetched) {
 	g := &m.git
 	m.recall()
-	if i := slices.IndexFunc(g.lost, func(d *lostPush) bool { return d.result.Head == in.Landed }); i >= 0 {
-		m.land(g.lost[i].flight)
-		for c, deletions := range g.lost[i].overtaken {
-			if c.owe(); c.target.applier != nil {
-				c.target.doubts++ // the snapshot may take what it undid for the applier's
+	if i := slices.IndexFunc(g.lost, func(p *lostPush) bool { return p.result.Head == in.Landed }); i >= 0 {
+		p := g.lost[i]
+		m.land(p.flight)
+		for w := range p.writes() {
+			if p.overtaken {
+				w.collection.owe()
 			}
-			for id, version := range deletions {
-				c.remember(Deletion{Object: id, Version: version}, m.next())
-			}
-			c.target.cursor.hurry()
+		}
+		for _, e := range p.needless {
+			m.repeat(e)
 		}
 	}
-	g.lost = slices.DeleteFunc(g.lost, func(d *lostPush) bool { return d.base != in.Head })
+	g.lost = slices.DeleteFunc(g.lost, func(p *lostPush) bool { return p.base != in.Head })
 }
 
 // overtakeLost is for an accepted push, before it is settled. One that made
@@ -45,28 +51,34 @@ func (m *Machine) overtakeLost(f *flight) {
 	if f.result.Head != f.base {
 		m.git.lost = nil
 	}
-	for _, d := range m.git.lost {
-		for _, commit := range f.commits {
-			for i, w := range commit.writes {
-				d.overtake(w.collection, commit.Writes[i])
+	for _, p := range m.git.lost {
+		p.overtaken = true
+		own := p.edits()
+		for w, v := range f.writes() {
+			for _, e := range w.edits {
+				if e.stage == model.StageQueued && !v.Conflict && len(v.Refused)+len(v.Diverged) == 0 && !slices.Contains(own, e) {
+					kept := *e
+					kept.fields = slices.Clone(e.fields)
+					p.needless = append(p.needless, kept)
+				}
 			}
 		}
 	}
 }
 
-func (d *lostPush) overtake(c *collection, w Write) {
-	if d.overtaken == nil {
-		d.overtaken = map[*collection]map[object.ID]string{}
+// repeat puts a copy of an edit on its way, in the place of the original.
+func (m *Machine) repeat(e edit) {
+	t, was := e.target(), e.change
+	if t.removed || m.target(t.id) != t {
+		return
 	}
-	if d.overtaken[c] == nil {
-		d.overtaken[c] = map[object.ID]string{}
+	ch := t.change(was.collection, e.ID)
+	ch.live = cmp.Or(ch.live, was.live)
+	e.change, e.stage, e.size, e.save = ch, stageEnded, 0, nil
+	if i, found := slices.BinarySearchFunc(ch.edits, &e, bySeq); found {
+		e.fields, ch.edits[i] = ch.edits[i].fields, &e
+	} else {
+		ch.edits = slices.Insert(ch.edits, i, &e)
 	}
-	if w.Edit != nil && w.Edit.After == nil {
-		d.overtaken[c][w.Edit.ID] = w.Edit.ResourceVersion
-	}
-	for _, id := range w.Sweep {
-		if deleted := c.sweep.deleted[id]; deleted != nil {
-			d.overtaken[c][id] = deleted.version
-		}
-	}
+	m.hold(&e)
 }

@@ -2,8 +2,12 @@
 // wait, which share a commit, when to fetch and push, what may be removed, and
 // when an applier is asked.
 //
-// It is a pure state machine. The caller feeds it [Input] values with the
-// current time, carries out the [Effect] values it returns, and feeds their
+// All that is known of what people want of an object is in its record, a
+// change, whose edits each have one stage. What the facts do not decide waits
+// for a person. [Machine.Check] has the invariants.
+//
+// It is a pure state machine. The caller feeds it [model.Input] values with the
+// current time, carries out the [model.Effect] values it returns, and feeds their
 // results back in. It has no goroutine, lock, clock or client, so the same
 // inputs always give the same effects.
 package mirror
@@ -12,14 +16,13 @@ import (
 	"slices"
 	"time"
 
-	. "backflow.dev/backflow/internal/model"
-	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/model"
 )
 
 // Machine is the state of one branch and its targets. It is not safe for
 // concurrent use.
 type Machine struct {
-	settings Settings
+	settings model.Settings
 	targets  []*target // sorted by ID, so that effects come in a fixed order
 	queue    queue
 	git      gitState
@@ -29,34 +32,93 @@ type Machine struct {
 	appliers []*applier // in the order in which targets named them
 	line     line
 	// expected targets name an applier, and may not have been set yet.
-	expected []TargetID
+	expected []model.TargetID
 	// flushMark is the point up to which edits are pushed before an applier is asked.
 	flushMark uint64
 
 	now     time.Time
 	counter uint64
-	effects []Effect
+	effects []model.Effect
 }
 
 // New returns a machine with no targets. Its first step asks for a fetch.
-func New(settings Settings) *Machine {
+func New(settings model.Settings) *Machine {
 	return &Machine{settings: settings, git: gitState{stale: true}}
 }
 
 // Step takes one input and returns the effects to carry out, in order.
 // Time must not run backwards between calls.
-func (m *Machine) Step(now time.Time, in Input) []Effect {
+func (m *Machine) Step(now time.Time, in model.Input) []model.Effect {
 	m.now, m.effects = now, nil
 	m.take(in)
 	m.advance()
 	return m.effects
 }
 
+func (m *Machine) take(input model.Input) {
+	switch in := input.(type) {
+	case model.Configure:
+		m.configure(in)
+	case model.Refresh:
+		m.git.refresh()
+	case model.Repoint:
+		m.repoint()
+	case model.Shutdown:
+		m.stopping, m.git.failures, m.git.retryAt = true, 0, time.Time{}
+	case model.Abandon:
+		m.abandon()
+	case model.Expect:
+		m.expected = in.Targets
+	case model.SetTarget:
+		m.setTarget(in)
+	case model.RemoveTarget:
+		m.removeTarget(in)
+	case model.Resnapshot:
+		m.resnapshot(in)
+	case model.Save:
+		m.save(in)
+	case model.Decide:
+		m.decide(in)
+	case model.Edited:
+		m.edited(in)
+	case model.Checked:
+		m.checked(in)
+	case model.Progressed:
+		m.progressed(in)
+	case model.Relisting:
+		m.relisting(in)
+	case model.Listed:
+		m.listed(in)
+	case model.Overflowed:
+		m.overflowed(in)
+	case model.StreamHealth:
+		m.streamHealth(in)
+	case model.Confirmed:
+		m.confirmed(in)
+	case model.VersionRead:
+		m.versionRead(in)
+	case model.Fetched:
+		m.fetched(in)
+	case model.Published:
+		m.published(in)
+	case model.Observed:
+		m.observed(in)
+	case model.Answered:
+		m.answered(in)
+	case model.Inspected:
+		m.inspected(in)
+	}
+}
+
 // advance does whatever the state now allows. The order matters: a snapshot
 // that is owed closes the gate before held edits could pass it.
 func (m *Machine) advance() {
+	m.probeHost()
 	for _, t := range m.targets {
-		m.expireHold(t)
+		m.endRecovery(t)
+		m.resumeStored(t)
+		m.review(t)
+		m.expire(t)
 	}
 	m.enforceByteLimit()
 	m.forgetFailures()
@@ -67,53 +129,62 @@ func (m *Machine) advance() {
 		}
 		m.requestOwedSnapshots(t)
 		m.settleHold(t)
-		m.requestOwedSnapshots(t) // for what that has dropped
-		m.retryRefused(t)
-		m.confirmAbsences(t)
-		m.reviewWindow(t)
+		m.expireHold(t)
+		for _, c := range t.collections {
+			m.reviewSweep(c)
+		}
+		m.review(t)
+		m.requestOwedSnapshots(t) // for what was just dropped
+		for _, c := range t.collections {
+			m.confirmAbsences(c)
+		}
+		m.readVersions(t)
 	}
 	m.driveAppliers()
 	m.settleSaves()
-	if m.stopping || !m.queue.closesAt(m.settings).After(m.now) {
+	if m.stopping || m.shortOfRoom() || !m.queue.closesAt(m.settings).After(m.now) {
 		m.queue.closeWindow()
 	}
 	m.driveGit()
 	for _, t := range m.targets {
-		m.saveCursor(t)
+		if len(t.touched) > 0 {
+			m.advance() // planning has ended an edit
+			return
+		}
+		m.ripen(t)
+		m.saveJournal(t)
 	}
 	m.retireTargets()
 	m.releaseAppliers()
 }
 
-// Deadline is when the machine next wants a [Tick]. It is zero if only another
+// Deadline is when the machine next wants a [model.Tick]. It is zero if only another
 // input can change anything.
-func (m *Machine) Deadline() time.Time {
-	var next time.Time
-	consider := func(at time.Time) {
-		if at.After(m.now) && (next.IsZero() || at.Before(next)) {
-			next = at
+func (m *Machine) Deadline() (next time.Time) {
+	consider := func(times ...time.Time) {
+		for _, at := range times {
+			if at.After(m.now) {
+				next = earliest(next, at)
+			}
 		}
 	}
-	consider(m.queue.closesAt(m.settings))
-	consider(m.git.retryAt)
-	consider(m.git.pollAt)
+	consider(m.queue.closesAt(m.settings), m.git.retryAt, m.git.pollAt)
 	for _, s := range m.saves {
-		consider(s.takesUntil)
-		consider(s.expires)
+		consider(s.takesUntil, s.expires)
 	}
 	for _, a := range m.appliers {
-		consider(a.asking.retryAt)
-		consider(a.inspection.retryAt)
-		consider(a.recordsUntil())
+		consider(a.asking.retryAt, a.inspection.retryAt, a.recordsUntil())
 	}
 	for _, t := range m.targets {
-		for _, c := range t.window.overwritten {
-			consider(c.patientUntil)
+		consider(t.holdExpiry(), t.passAt, t.expiry, t.journal.dueAt)
+		if len(t.journal.young) > 0 {
+			consider(t.journal.young[0].arrived.Add(ripeAge))
 		}
-		consider(t.holdExpiry())
-		consider(t.cursor.dueAt())
+		for _, ch := range t.overwritten {
+			consider(ch.repair.patientUntil)
+		}
 		for _, c := range t.collections {
-			consider(c.sweep.retryAt)
+			consider(c.confirming.retryAt, c.marks.retryAt)
 			if c.snapshot != nil {
 				consider(c.snapshot.arrived.Add(snapshotPatience))
 			}
@@ -122,12 +193,12 @@ func (m *Machine) Deadline() time.Time {
 	return next
 }
 
-// Drained reports whether a [Shutdown] has pushed all that it can.
+// Drained reports whether a [model.Shutdown] has pushed all that it can.
 func (m *Machine) Drained() bool {
 	return m.stopping && m.git.job == 0
 }
 
-func (m *Machine) emit(e Effect) {
+func (m *Machine) emit(e model.Effect) {
 	m.effects = append(m.effects, e)
 }
 
@@ -137,7 +208,7 @@ func (m *Machine) next() uint64 {
 	return m.counter
 }
 
-func (m *Machine) target(id TargetID) *target {
+func (m *Machine) target(id model.TargetID) *target {
 	i := slices.IndexFunc(m.targets, func(t *target) bool { return t.id == id })
 	if i < 0 {
 		return nil
@@ -147,7 +218,7 @@ func (m *Machine) target(id TargetID) *target {
 
 // watched returns the collection whose stream is open, or nil: news from a
 // stream that was closed means nothing.
-func (m *Machine) watched(s Source) *collection {
+func (m *Machine) watched(s model.Source) *collection {
 	t := m.target(s.Target)
 	if t == nil {
 		return nil
@@ -158,33 +229,21 @@ func (m *Machine) watched(s Source) *collection {
 	return nil
 }
 
-func (m *Machine) onTick(Tick) {}
-
-func (m *Machine) onConfigure(in Configure) {
+func (m *Machine) configure(in model.Configure) {
 	if m.settings != in.Settings {
 		m.settings = in.Settings
 		m.git.refresh()
 	}
 }
 
-func (m *Machine) onShutdown(Shutdown) {
-	m.stopping = true
-	m.git.failures, m.git.retryAt = 0, time.Time{}
-}
-
-func (m *Machine) onAbandon(Abandon) {
+func (m *Machine) abandon() {
 	m.recall()
 	m.settings.Paused = true
 	for _, t := range m.targets {
 		m.dropAll(t)
-		m.setCollections(t, nil)
-		m.setApplier(t, object.Applier{})
-		t.removed = true
+		m.removeTarget(model.RemoveTarget{Target: t.id})
+		for _, e := range t.edits(anyEdit) {
+			m.end(e)
+		}
 	}
-}
-
-// backoff is the pause after the given number of failures in a row.
-func backoff(failures int) time.Duration {
-	const first, longest = 250 * time.Millisecond, 15 * time.Second
-	return min(first<<min(failures-1, 8), longest)
 }

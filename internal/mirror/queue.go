@@ -1,187 +1,106 @@
 package mirror
 
 import (
-	"iter"
 	"slices"
 	"time"
 
-	. "backflow.dev/backflow/internal/model"
-	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/model"
 )
-
-// entry is a retained edit. It moves from its target's hold to the queue to
-// a flight, and back to the queue if that push fails.
-type entry struct {
-	collection *collection
-	edit       object.Edit
-	seq        uint64
-	arrived    time.Time
-	size       int64
-	// previous is where the cursor must stay while this entry is retained.
-	previous Position
-	// replayed entries may already be on the branch.
-	replayed bool
-	// retry entries repeat an edit that was refused, and counted, before.
-	retry bool
-	// gaps differs between two entries of a collection if a deletion between
-	// them was dropped.
-	gaps int
-	// window is shared by the entries of one commit.
-	window uint64
-	// settled entries have landed or were dropped.
-	settled bool
-	// save, if set, gives it a message. No commit has entries that differ in this.
-	save *save
-
-	// intent is its place in the apply window, if the target has an applier.
-	intent *intent
-	// overtaken entries go to Git after a snapshot that may have later edits of their object.
-	overtaken bool
-	// deferred entries are of an object that a snapshot left out. The next one brings the rest of its state.
-	deferred bool
-	// outdated entries are of a Secret that the applier has written since.
-	outdated bool
-	// suspicion is set for a deletion until it is known not to be the applier's.
-	suspicion *suspicion
-}
-
-func (m *Machine) newEntry(c *collection, edit object.Edit) *entry {
-	return &entry{
-		collection: c, edit: edit, seq: m.next(), arrived: m.now,
-		size:     int64(edit.Before.Size() + edit.After.Size()),
-		previous: c.seen, replayed: c.replaying, gaps: c.gaps,
-	}
-}
-
-func (e *entry) deletion() bool  { return e.edit.After == nil }
-func (e *entry) suspected() bool { return e.suspicion != nil }
-func (e *entry) target() *target { return e.collection.target }
 
 // queue holds the edits that have passed their gates, in the order in which
 // they will be committed. Only its last window can be open.
 type queue struct {
-	entries []*entry
+	edits []*edit
 
-	window      uint64
-	open        bool
-	author      object.Author
-	first, last time.Time
+	// window is the one that is open, and zero if none is. It began with opener.
+	window uint64
+	opener *edit
+	last   time.Time
 }
 
-// push goes by arrival times, so edits that waited in a hold fall into the
+// enqueue goes by arrival times, so edits that waited in a hold fall into the
 // commits that they would have made without it.
-func (q *queue) push(e *entry, s Settings) {
-	if e.edit.Author != q.author || s.Window == 0 || !e.arrived.Before(q.closesAt(s)) {
-		q.closeWindow()
+func (m *Machine) enqueue(e *edit) {
+	q := &m.queue
+	m.moveTo(e, model.StageQueued)
+	// One that was set aside goes before the later edits of its object.
+	if slices.ContainsFunc(e.later(), func(later *edit) bool { return later.stage == model.StageQueued }) {
+		if i := slices.IndexFunc(q.edits, func(other *edit) bool { return other.change == e.change && other.seq > e.seq }); i >= 0 {
+			e.window, q.edits = m.next(), slices.Insert(q.edits, i, e)
+			q.closeWindow()
+			return
+		}
 	}
-	if !q.open {
-		q.window++
-		q.open, q.author, q.first, q.last = true, e.edit.Author, e.arrived, e.arrived
+	if q.window == 0 || !sharesCommit(q.opener, e) || e.byPerson() && (m.settings.Window == 0 || !e.arrived.Before(q.closesAt(m.settings))) {
+		q.window, q.opener, q.last = m.next(), e, e.arrived
 	}
 	if e.arrived.After(q.last) {
 		q.last = e.arrived
 	}
-	e.window = q.window
-	q.entries = append(q.entries, e)
+	e.window, q.edits = q.window, append(q.edits, e)
 }
 
-// closesAt is zero when no window is open.
-func (q *queue) closesAt(s Settings) time.Time {
-	if !q.open {
+// byPerson is false for what a snapshot asks for.
+func (e *edit) byPerson() bool { return e.op != model.Sweep && e.op != model.Restate }
+
+func sharesCommit(a, b *edit) bool {
+	return a.Author == b.Author && (a.byPerson() && b.byPerson() || a.op == b.op && a.target() == b.target())
+}
+
+// closesAt is zero if there is nothing to wait for.
+func (q *queue) closesAt(s model.Settings) time.Time {
+	if q.window == 0 || !q.opener.byPerson() {
 		return time.Time{}
 	}
-	silence, longest := q.last.Add(s.Window), q.first.Add(s.MaxWait)
-	if longest.Before(silence) {
-		return longest
-	}
-	return silence
+	return earliest(q.last.Add(s.Window), q.opener.arrived.Add(s.MaxWait))
 }
 
-func (q *queue) closeWindow() { q.open = false }
+func (q *queue) closeWindow() { q.window, q.opener = 0, nil }
 
-// openWindow returns the entries of the window that is open.
-func (q *queue) openWindow() []*entry {
-	start := len(q.entries)
-	for q.open && start > 0 && q.entries[start-1].window == q.window {
-		start--
-	}
-	return q.entries[start:]
-}
-
-// closeWindowOf closes the open window if it has edits of the target.
-func (q *queue) closeWindowOf(t *target) {
-	if slices.ContainsFunc(q.openWindow(), func(e *entry) bool { return e.target() == t }) {
-		q.closeWindow()
-	}
-}
-
-// takeWindows removes up to limit closed windows from the front.
-func (q *queue) takeWindows(limit int) [][]*entry {
-	var windows [][]*entry
-	for len(windows) < limit && len(q.entries) > 0 {
-		window, save := q.entries[0].window, q.entries[0].save
-		if q.open && window == q.window {
-			break
+// closeWindowOn closes the open window if one of its edits passes a test.
+func (q *queue) closeWindowOn(test func(*edit) bool) {
+	for _, e := range slices.Backward(q.edits) {
+		if e.window != q.window {
+			return
 		}
-		n := slices.IndexFunc(q.entries, func(e *entry) bool { return e.window != window || e.save != save })
+		if test(e) {
+			q.closeWindow()
+		}
+	}
+}
+
+// take removes the edits of closed windows from the front, as commits, up to so many of each.
+func (q *queue) take(commits, edits int) (taken [][]*edit) {
+	for len(taken) < commits && edits > 0 && len(q.edits) > 0 && q.edits[0].window != q.window {
+		first := q.edits[0]
+		n := slices.IndexFunc(q.edits, func(e *edit) bool { return e.window != first.window || e.save != first.save })
 		if n < 0 {
-			n = len(q.entries)
+			n = len(q.edits)
 		}
-		windows = append(windows, slices.Clone(q.entries[:n]))
-		clear(q.entries[:n])
-		q.entries = q.entries[n:]
+		n = min(n, edits)
+		taken, edits = append(taken, slices.Clone(q.edits[:n])), edits-n
+		clear(q.edits[:n])
+		q.edits = q.edits[n:]
 	}
-	return windows
+	return taken
 }
 
-// hasBefore reports whether an edit of the target that arrived before seq is queued.
-func (q *queue) hasBefore(t *target, seq uint64) bool {
-	return slices.ContainsFunc(q.entries, func(e *entry) bool { return e.target() == t && e.seq < seq })
-}
-
-// extract splits entries into those that fail the test and those that pass it.
-func extract(entries []*entry, test func(*entry) bool) (rest, taken []*entry) {
-	rest = slices.DeleteFunc(entries, func(e *entry) bool {
-		if !test(e) {
-			return false
+// extract takes the edits that pass a test out of a list.
+func extract(edits *[]*edit, test func(*edit) bool) (taken []*edit) {
+	*edits = slices.DeleteFunc(*edits, func(e *edit) bool {
+		passes := test(e)
+		if passes {
+			taken = append(taken, e)
 		}
-		taken = append(taken, e)
-		return true
+		return passes
 	})
-	return rest, taken
+	return taken
 }
 
-// unpushed yields the target's edits that have passed its gate and are not
-// known to be on the branch, oldest first.
-func (m *Machine) unpushed(t *target) iter.Seq[*entry] {
-	return func(yield func(*entry) bool) {
-		for _, entries := range [][]*entry{m.git.flight.entries(), m.queue.entries} {
-			for _, e := range entries {
-				if e.target() == t && !yield(e) {
-					return
-				}
-			}
-		}
-	}
+// hasQueued reports whether an edit of the target that passes a test is queued, or in the push under way.
+func (m *Machine) hasQueued(t *target, test func(*edit) bool) bool {
+	matches := func(e *edit) bool { return e.stage == model.StageQueued && e.target() == t && test(e) }
+	return slices.ContainsFunc(m.queue.edits, matches) || slices.ContainsFunc(m.git.flight.edits(), matches)
 }
 
-func (m *Machine) hasUnpushed(t *target) bool {
-	for range m.unpushed(t) {
-		return true
-	}
-	return false
-}
-
-// retained returns the target's unpushed edits and then its held ones.
-func (m *Machine) retained(t *target) []*entry {
-	return append(slices.Collect(m.unpushed(t)), t.hold...)
-}
-
-// lastEdits returns the newest of the entries for each object.
-func lastEdits(entries []*entry) map[object.ID]*entry {
-	last := map[object.ID]*entry{}
-	for _, e := range entries {
-		last[e.edit.ID] = e
-	}
-	return last
-}
+func anyEdit(*edit) bool { return true }

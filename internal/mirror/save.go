@@ -1,45 +1,47 @@
 package mirror
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
-	. "backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
 )
 
 // saveGrace is how long a save takes in further edits. One that was made just
 // before it comes on another stream, and may arrive just after.
 const saveGrace = 500 * time.Millisecond
 
-// save is a request that has no answer yet. The methods that entries call take a nil one.
+// save is a request that has no answer yet. The methods that edits call take a nil one.
 type save struct {
-	Save
+	model.Save
 	target *target
 	// takesUntil is zero once the grace is over.
 	takesUntil, expires time.Time
-	entries             []*entry
+	edits               []*edit
 
 	written int
-	commit  Revision
-	dropped DropReason
+	commit  model.Revision
+	dropped model.DropReason
 }
 
-func (m *Machine) onSave(in Save) {
+func (m *Machine) save(in model.Save) {
 	t := m.target(in.Target)
 	if t == nil || t.removed {
-		m.emit(Saved{ID: in.ID, Outcome: SaveNoTarget})
+		m.emit(model.Saved{ID: in.ID, Outcome: model.SaveNoTarget})
 		return
 	}
 	s := &save{Save: in, target: t, takesUntil: m.now.Add(saveGrace), expires: m.now.Add(saveGrace + t.policy.HoldTimeout)}
 	m.saves = append(m.saves, s)
 	// Of the commits that wait for a push, only the author's last is the one meant.
 	var window uint64
-	for _, e := range m.queue.entries {
+	for _, e := range m.queue.edits {
 		if s.wants(e) {
 			window = e.window
 		}
 	}
-	for _, e := range m.queue.entries {
+	for _, e := range m.queue.edits {
 		if e.window == window {
 			s.take(e)
 		}
@@ -49,18 +51,18 @@ func (m *Machine) onSave(in Save) {
 	}
 }
 
-func (s *save) wants(e *entry) bool {
-	return e.target() == s.target && e.edit.Author == s.Author && !e.retry && !e.replayed
+func (s *save) wants(e *edit) bool {
+	return e.target() == s.target && e.Author == s.Author && e.timesOut()
 }
 
-func (s *save) take(e *entry) {
+func (s *save) take(e *edit) {
 	if e.save == nil && s.wants(e) {
-		e.save, s.entries = s, append(s.entries, e)
+		e.save, s.edits = s, append(s.edits, e)
 	}
 }
 
 // offerToSaves is for an edit that has just arrived.
-func (m *Machine) offerToSaves(e *entry) {
+func (m *Machine) offerToSaves(e *edit) {
 	for _, s := range m.saves {
 		if s.takesUntil.After(m.now) {
 			s.take(e)
@@ -75,17 +77,15 @@ func (s *save) message() string {
 	return s.Message
 }
 
-func (s *save) noteDrop(reason DropReason) {
+func (s *save) noteDrop(reason model.DropReason) {
 	if s != nil {
 		s.dropped = reason
 	}
 }
 
-func (s *save) noteCommit(edits int, commit Revision) {
+func (s *save) noteWritten(commit model.Revision) {
 	if s != nil {
-		if s.written += edits; commit != "" {
-			s.commit = commit
-		}
+		s.written, s.commit = s.written+1, cmp.Or(commit, s.commit)
 	}
 }
 
@@ -96,38 +96,40 @@ func (m *Machine) settleSaves() {
 			return false
 		}
 		s.takesUntil = time.Time{}
-		if slices.ContainsFunc(m.queue.openWindow(), func(e *entry) bool { return e.save == s }) {
-			m.queue.closeWindow()
-		}
+		m.queue.closeWindowOn(func(e *edit) bool { return e.save == s })
 		outcome := s.outcome(m.now)
 		if outcome != "" {
-			m.emit(Saved{ID: s.ID, Outcome: outcome, Commit: s.commit, Reason: s.dropped})
+			m.emit(model.Saved{ID: s.ID, Outcome: outcome, Commit: s.commit, Reason: s.dropped})
 		}
 		return outcome != ""
 	})
 }
 
 // outcome is empty while the save goes on.
-func (s *save) outcome(now time.Time) SaveOutcome {
+func (s *save) outcome(now time.Time) model.SaveOutcome {
 	t := s.target
-	if len(s.entries) == 0 && t.stalled() {
-		s.dropped = DropDiverged // they were dropped as they came
+	if len(s.edits) == 0 && t.stalled() {
+		s.dropped = model.DropDiverged // they were dropped as they came
 	}
 	// Behind a pending gate, a snapshot may be carrying the author's edits.
-	waiting := slices.ContainsFunc(s.entries, func(e *entry) bool { return !e.settled }) ||
-		len(s.entries) == 0 && s.dropped == "" && !t.removed && t.holding()
+	going := slices.ContainsFunc(s.edits, (*edit).droppable) ||
+		len(s.edits) == 0 && s.dropped == "" && !t.removed && t.holding()
 	switch {
-	case waiting && s.expires.After(now):
+	case going && s.expires.After(now):
 		return ""
 	case s.dropped != "":
-		return SaveDropped
-	case waiting:
-		return SaveTimedOut
+		return model.SaveDropped
+	case going:
+		return model.SaveTimedOut
+	case len(t.edits(func(e *edit) bool {
+		return e.shownAs().Waits() && (e.Author == s.Author || e.Author == object.Author{} && e.byPerson())
+	})) > 0:
+		return model.SaveWaiting
 	case s.commit != "":
-		return SaveCommitted
-	case s.written < len(s.entries):
-		return SaveSuperseded
+		return model.SaveCommitted
+	case slices.ContainsFunc(s.edits, func(e *edit) bool { return e.stage != model.StageDiscarded && e.op != model.Delete }) && s.written == 0:
+		return model.SaveSuperseded
 	default:
-		return SaveNothing
+		return model.SaveNothing
 	}
 }

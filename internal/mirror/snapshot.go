@@ -1,10 +1,11 @@
 package mirror
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
-	. "backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -13,20 +14,19 @@ import (
 const snapshotPatience = time.Second
 
 type snapshot struct {
-	contents Contents
+	contents model.Contents
 	seq      uint64
 	arrived  time.Time
 }
 
-func (m *Machine) onResnapshot(in Resnapshot) {
+func (m *Machine) resnapshot(in model.Resnapshot) {
 	for _, id := range in.Collections {
-		if c := m.watched(Source{Target: in.Target, Collection: id}); c != nil {
+		if c := m.watched(model.Source{Target: in.Target, Collection: id}); c != nil {
 			m.requestSnapshot(c)
 		}
 	}
 	m.git.retryAt = time.Time{}
 	if t := m.target(in.Target); t != nil && t.applier != nil {
-		t.doubts = 0
 		m.tryAgain(t.applier)
 	}
 }
@@ -34,26 +34,24 @@ func (m *Machine) onResnapshot(in Resnapshot) {
 func (m *Machine) requestSnapshot(c *collection) {
 	if c.watching {
 		m.startGeneration(c)
-		m.emit(TakeSnapshot{Source: c.source(), Generation: c.generation})
+		m.emit(model.TakeSnapshot{Source: c.source(), Generation: c.generation})
 	}
 }
 
 // startGeneration voids the collection's snapshot and reads, wherever they are.
 func (m *Machine) startGeneration(c *collection) {
-	c.generation = Generation(m.next())
+	c.generation = model.Generation(m.next())
 	c.awaiting, c.snapshot, c.appliedBefore = true, nil, c.target.applier.appliedRevision()
-	c.sweep.read = 0
+	c.confirming.id, c.confirming.due = 0, true
 }
 
 // owe notes that Git lacks something of the collection. If that has left the
 // spec, any of the others may have its objects now.
 func (c *collection) owe() {
 	for _, other := range c.target.collections {
-		other.owed = other.owed || other == c || c.replaced()
+		other.owed = other.owed || other == c || c.departed()
 	}
 }
-
-func (c *collection) replaced() bool { return c.target.collection(c.id) != c }
 
 // requestOwedSnapshots waits for a working remote, so that an outage costs one
 // snapshot and not one for each drop.
@@ -68,7 +66,7 @@ func (m *Machine) requestOwedSnapshots(t *target) {
 	}
 }
 
-func (m *Machine) onRelisting(in Relisting) {
+func (m *Machine) relisting(in model.Relisting) {
 	if c := m.watched(in.Source); c != nil {
 		if !c.pending() {
 			c.appliedBefore = c.target.applier.appliedRevision()
@@ -77,32 +75,36 @@ func (m *Machine) onRelisting(in Relisting) {
 	}
 }
 
-func (m *Machine) onListed(in Listed) {
+func (m *Machine) listed(in model.Listed) {
 	c := m.watched(in.Source)
 	if c == nil {
 		return
 	}
 	// What the stream saw is true even if it answers an older request.
-	for _, id := range in.Vanished {
-		c.remember(Deletion{Object: id, Version: in.Position.Version}, m.next())
+	c.objectType, c.lastEdit, c.err, c.replaying = in.Type, 0, nil, false
+	for i, id := range in.Vanished {
+		d := model.Deletion{Object: id}
+		if len(in.Checks) > 0 {
+			d.Check = in.Checks[i]
+		}
+		m.missedDeletion(c, d)
 	}
-	c.seen, c.err, c.replaying = in.Position, nil, false
-	c.target.cursor.hurry()
-	c.followApplier()
-	m.measureWindow(c, in.Contents)
+	m.measure(c, in)
 	c.findStrays(in.Contents)
+	m.advanceCursor(c, in.Position)
+	m.hurryJournal(c.target)
 	if in.Generation != c.generation {
 		return
 	}
 	c.awaiting, c.owed = false, false
 	c.snapshot = &snapshot{contents: in.Contents, seq: m.next(), arrived: m.now}
-	m.queue.closeWindowOf(c.target)
+	m.queue.closeWindowOn(func(e *edit) bool { return e.target() == c.target })
 }
 
 // dueSnapshots returns the collections whose snapshots can be committed now,
 // behind whatever was just taken from the queue.
 func (m *Machine) dueSnapshots(t *target) []*collection {
-	if t.cursor.recovering {
+	if t.recovery.pending {
 		return nil
 	}
 	var due []*collection
@@ -111,7 +113,7 @@ func (m *Machine) dueSnapshots(t *target) []*collection {
 		if c.snapshot == nil {
 			continue
 		}
-		if m.queue.hasBefore(t, c.snapshot.seq) {
+		if slices.ContainsFunc(m.queue.edits, func(e *edit) bool { return e.target() == t && e.seq < c.snapshot.seq }) {
 			return nil
 		}
 		due = append(due, c)
@@ -137,69 +139,52 @@ func (t *target) discardSnapshots() {
 	}
 }
 
-// deferRuns returns the snapshot without the objects that have several held edits.
-// A write of the applier, even during the push, keeps those from being
-// superseded, and the first would then undo what the snapshot wrote.
-func (c *collection) deferRuns() (contents Contents, deferred []object.ID) {
-	t, contents := c.target, c.snapshot.contents
-	if t.applier == nil || t.folder != folderPresent || len(t.hold) < 2 {
-		return contents, nil
+func (m *Machine) planSnapshots(t *target) plannedCommit {
+	p := plannedCommit{Commit: model.Commit{Isolate: t.policy.Isolate}}
+	due := m.dueSnapshots(t)
+	if len(due) > 0 && t.applier.followsBranch() {
+		p.Applied = slices.MinFunc(due, func(a, b *collection) int { return cmp.Compare(a.generation, b.generation) }).appliedBefore
 	}
-	held := map[object.ID]int{}
-	for _, e := range t.hold {
-		if e.seq < c.snapshot.seq {
-			held[e.edit.ID]++
-		}
+	for _, c := range due {
+		p.Unsettled = p.Unsettled || t.unexplained.aheadOf(c)
+		p.add(model.Write{Source: c.source(), Snapshot: &c.snapshot.contents, Spared: c.spared()}, plannedWrite{collection: c, snapshot: c.snapshot})
 	}
-	contents.Objects = slices.DeleteFunc(slices.Clone(contents.Objects), func(o *object.Object) bool {
-		defers := held[o.ID] > 1
-		if defers {
-			deferred = append(deferred, o.ID)
-		}
-		return defers
-	})
-	contents.Unmirrored = slices.Concat(contents.Unmirrored, deferred)
-	return contents, deferred
+	return p
 }
 
 // snapshotsLanded settles the snapshots of one commit.
-func (m *Machine) snapshotsLanded(commit Commit, writes []plannedWrite, verdicts []Verdict) {
-	withheld := slices.ContainsFunc(verdicts, func(v Verdict) bool {
-		return len(v.Diverged) > 0 && !commit.Isolate || slices.ContainsFunc(v.Diverged, Problem.WholeFolder)
+func (m *Machine) snapshotsLanded(commit plannedCommit, verdicts []model.Verdict) {
+	withheld := slices.ContainsFunc(verdicts, func(v model.Verdict) bool {
+		return len(v.Diverged) > 0 && !commit.Isolate || slices.ContainsFunc(v.Diverged, model.Problem.WholeFolder)
 	})
-	for i, w := range writes {
-		c, v := w.collection, verdicts[i]
-		var listed map[object.ID]*object.Object
-		if !withheld {
-			listed = index(w.snapshot.contents)
-			if v.Changed {
-				c.contestOverwritten()
-			}
-			v.Kept = slices.Concat(v.Kept, w.deferred)
-			m.supersede(c.target, w.snapshot.seq, listed, v)
-			for _, e := range c.target.hold {
-				e.deferred = e.deferred || slices.Contains(w.deferred, e.edit.ID)
-			}
-			c.sweep.forgetReturned(listed)
-			if v.Ahead {
-				c.target.noteAhead()
-			}
+	for i, w := range commit.writes {
+		c, t, v := w.collection, w.collection.target, verdicts[i]
+		if v.Changed {
+			m.noteUnexplained(t, w.snapshot.seq)
+		}
+		if v.Ahead && !withheld {
+			t.noteAhead()
 		}
 		if c.snapshot != w.snapshot {
 			continue // a later generation has begun
 		}
-		c.snapshot, c.divergences = nil, v.Diverged
-		if withheld {
-			c.owed = true
+		if c.snapshot, c.divergences, c.owed = nil, v.Diverged, c.owed || withheld; withheld {
 			continue
 		}
-		m.snapshotRefusals(c, w.snapshot.seq, listed, v.Refused)
-		m.noteAbsences(c, w.snapshot, listed, v)
+		listed := index(w.snapshot.contents)
+		m.noteRefusals(c, listed, v.Refused)
+		m.noteDrift(c, listed, v.Doubts)
+		c.absent, c.documents, c.listedNone, c.sweepDue = map[object.ID]bool{}, v.Documents, len(w.snapshot.contents.Objects) == 0, true
+		for _, id := range v.Absent {
+			if ch := t.changes[id]; ch == nil || !ch.has(func(e *edit) bool { return e.seq > w.snapshot.seq && e.op == model.Create }) {
+				c.absent[id] = true
+			}
+		}
 	}
 }
 
 // index maps every object that exists to its state, or to nil if it is not mirrored.
-func index(c Contents) map[object.ID]*object.Object {
+func index(c model.Contents) map[object.ID]*object.Object {
 	index := make(map[object.ID]*object.Object, len(c.Objects)+len(c.Unmirrored))
 	for _, id := range c.Unmirrored {
 		index[id] = nil
@@ -208,36 +193,4 @@ func index(c Contents) map[object.ID]*object.Object {
 		index[o.ID] = o
 	}
 	return index
-}
-
-// supersede removes the edits whose outcome a snapshot has put in Git. That
-// leaves those of objects that it lacks, could not write, or found overwritten
-// by the applier. It goes by object, since a changed spec may have moved one to
-// another collection, and it looks in the queue too, since a push may land long
-// after it was given up.
-func (m *Machine) supersede(t *target, seq uint64, listed map[object.ID]*object.Object, v Verdict) {
-	unwritten := map[object.ID]bool{}
-	for _, p := range slices.Concat(v.Refused, v.Diverged) {
-		unwritten[p.Object] = true
-	}
-	for _, id := range v.Kept {
-		unwritten[id] = true
-	}
-	superseded := func(e *entry) bool {
-		state, exists := listed[e.edit.ID]
-		if e.target() != t || e.seq > seq || !exists {
-			return false
-		}
-		if e.overtaken = t.applier != nil && e.seq <= e.collection.gapAt; t.disputes(e.edit.ID, state) {
-			return false
-		}
-		// The deletion of an object that is back must never be carried out.
-		if e.deletion() {
-			e.intent.forfeit()
-		}
-		return e.deletion() || state != nil && !unwritten[e.edit.ID]
-	}
-	t.hold = releaseIf(t.hold, superseded)
-	m.queue.entries = releaseIf(m.queue.entries, superseded)
-	t.cursor.hurry()
 }

@@ -1,61 +1,66 @@
 package mirror
 
-import . "backflow.dev/backflow/internal/model"
+import (
+	"cmp"
+
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
 
 // Branch returns the branch's status.
-func (m *Machine) Branch() BranchStatus {
+func (m *Machine) Branch() model.BranchStatus {
 	g := &m.git
-	status := BranchStatus{
+	status := model.BranchStatus{
 		Head: g.head, LastPush: g.lastPush, Reached: g.fetched,
 		Contacting: (g.stale || g.refreshing) && g.failures == 0 && g.races == 0,
-		FetchErr:   g.fetchErr, PushErr: g.pushErr, RetainedBytes: m.retainedBytes(),
+		FetchErr:   g.fetchErr, PushErr: g.pushErr,
 	}
-	for _, e := range g.flight.entries() {
-		status.RetainedBytes += e.size
+	for _, t := range m.targets {
+		status.RetainedBytes += t.bytes
 	}
 	return status
 }
 
 // Target returns a target's status, which the caller may change, or false if it is not being mirrored.
-func (m *Machine) Target(id TargetID) (TargetStatus, bool) {
+func (m *Machine) Target(id model.TargetID) (model.TargetStatus, bool) {
 	t := m.target(id)
 	if t == nil || t.removed {
-		return TargetStatus{}, false
+		return model.TargetStatus{}, false
 	}
-	status := TargetStatus{
-		Gate: t.gate(), Stalled: t.stalled(), Held: len(t.hold),
-		LastCommit: t.lastCommit, PendingPrune: t.pendingPrune(), Apply: m.applyStatus(t), Keeper: t.keeper,
+	status := model.TargetStatus{
+		Gate: t.gate(), Stalled: t.stalled(), CatchingUp: t.awaitsApplier(), LastCommit: t.lastCommit,
+		Pending: pendingOf(m.shown(t)), PendingPrune: t.pendingPrune(), Apply: m.applyStatus(t), Keeper: t.keeper,
 	}
-	status.CatchingUp = t.awaitsApplier()
-	for e := range m.unpushed(t) {
-		if !e.retry {
+	refusals := map[object.ID]model.Problem{}
+	for _, e := range t.edits((*edit).unpushed) {
+		switch {
+		case e.shownAs() == model.ReasonRefused:
+			refusals[e.ID] = e.problem
+		case !e.droppable():
+			status.CatchingUp = status.CatchingUp || e.stage == model.StageQueued && e.reason == ""
+		case e.stage == model.StageQueued:
 			status.Unpushed++
+		default:
+			status.Held++
 		}
+	}
+	for _, id := range sortedIDs(refusals) {
+		status.Refusals = append(status.Refusals, refusals[id])
 	}
 	for _, c := range t.collections {
 		switch {
 		case c.err != nil:
-			status.Failing = append(status.Failing, StreamFailure{Collection: c.id, Err: c.err})
+			status.Failing = append(status.Failing, model.StreamFailure{Collection: c.id, Err: c.err})
 		case c.awaiting:
 			status.Listing = append(status.Listing, c.id)
 		}
 		if c.diverged() {
 			status.Divergences = append(status.Divergences, c.divergences...)
 		}
-		for _, id := range sortedIDs(c.refusals) {
-			status.Refusals = append(status.Refusals, c.refusals[id].problem)
-		}
-		for _, id := range sortedIDs(c.sweep.refused) {
-			if c.prunable(id) {
-				status.Refusals = append(status.Refusals, c.sweep.refused[id].problem)
-			}
-		}
-		sweeping := c.sweep.read != 0 && c.sweep.err == nil || len(c.confirmed()) > 0
-		status.CatchingUp = status.CatchingUp || c.pending() || c.owed && c.err == nil && !status.Stalled || sweeping
-		status.RetainedDocuments += len(c.sweep.absent)
-		if status.SweepErr == nil {
-			status.SweepErr = c.sweep.err
-		}
+		confirming := c.confirming.id != 0 && c.confirming.err == nil
+		status.CatchingUp = status.CatchingUp || c.pending() || c.owed && c.err == nil && !status.Stalled || confirming
+		status.RetainedDocuments += len(c.absent)
+		status.SweepErr = cmp.Or(status.SweepErr, c.confirming.err)
 	}
 	return status, true
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	. "backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -41,9 +41,10 @@ func (a *applier) recordsUntil() time.Time {
 // hasUnrecorded reports whether the fetched commit may have an object that the inventory lacks.
 func (t *target) hasUnrecorded() bool {
 	a := t.applier
-	fetched := func(i *intent) bool { return i != nil && i.placed && i.at <= a.fetched.at }
-	for id, c := range t.window.claims {
-		if !a.state.Inventory[id] && (fetched(c.creation()) || c.deleted() && !fetched(c.intents[len(c.intents)-1])) {
+	fetched := func(e *edit) bool { return e.stage == model.StagePushed && e.at <= a.fetched.at }
+	for id, ch := range t.changes {
+		e := ch.last(func(e *edit) bool { return e.wanted() && e.op != model.Update })
+		if e != nil && e.applied == 0 && !a.state.Inventory[id] && fetched(e) != e.deletes() {
 			return true
 		}
 	}
@@ -51,7 +52,7 @@ func (t *target) hasUnrecorded() bool {
 }
 
 // findStrays notes a snapshot's. Until the applier rests, they may be work in progress.
-func (c *collection) findStrays(contents Contents) {
+func (c *collection) findStrays(contents model.Contents) {
 	c.strays = map[object.ID]bool{}
 	a := c.target.applier
 	if !c.target.covered() || !a.state.Prunes || a.state.PrunesStrays {
@@ -66,6 +67,9 @@ func (c *collection) findStrays(contents Contents) {
 
 // noteStray follows an object through a change.
 func (c *collection) noteStray(edit object.Edit) {
+	if len(c.strays) == 0 || c.target.applier == nil {
+		return
+	}
 	if a := c.target.applier.id; edit.After == nil || a.Spares(edit.After) || !a.Stamps(edit.After) {
 		delete(c.strays, edit.ID)
 	}

@@ -2,28 +2,38 @@ package mirror
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
-	. "backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
 type target struct {
-	id          TargetID
-	policy      Policy
+	id          model.TargetID
+	policy      model.Policy
 	collections []*collection // sorted by ID
-	// departed collections have left the spec, perhaps by a typo or because
+	// away are collections that have left the spec, perhaps by a typo or because
 	// their type is not served just now. One that returns goes on where it was.
-	departed map[CollectionID]*collection
-	removed  bool
+	away    map[model.CollectionID]*collection
+	removed bool
 
-	hold  []*entry
-	bytes int64 // of held and queued entries
+	changes map[object.ID]*change
+	// touched records await a review, and the applier has undone something of the overwritten ones.
+	touched     map[*change]bool
+	overwritten map[object.ID]*change
+	// checks are edits that were set aside, and that Git may have by now.
+	checks map[*edit]bool
 
-	cursor     cursorState
-	lastCommit Revision
+	hold []*edit
+	// passAt is when edits may pass the inquiry that they are held behind, and expiry when a waiting one may expire.
+	passAt, expiry time.Time
+	// bytes are those of the edits on their way, and flying those of them in the push under way.
+	bytes, flying int64
+
+	journal    journalState
+	recovery   recovery
+	lastCommit model.Revision
 
 	applierLink
 	// keeper is a tool that was found to manage an edited object, while the target names no applier.
@@ -31,55 +41,62 @@ type target struct {
 }
 
 func (m *Machine) noteKeeper(t *target, o *object.Object) {
-	if t.applier != nil || t.keeper != "" || t.removed || m.target(t.id) != t {
+	if t.applier != nil || t.keeper != "" || t.removed || o == nil {
 		return
 	}
 	if tool := object.Tool(o.ManagedBy()); tool == object.Flux || tool == object.ArgoCD {
 		t.keeper = tool
-		m.emit(Unnamed{Target: t.id, Tool: tool})
+		m.emit(model.Unnamed{Target: t.id, Tool: tool})
 	}
 }
 
 type collection struct {
-	id     CollectionID
+	id     model.CollectionID
 	target *target
 
 	watching   bool
-	generation Generation
-	seen       Position
+	generation model.Generation
+	seen       model.Position
 	err        error // why the stream is failing
-	mendedAt   time.Time
+	// objectType is nil until the first list.
+	objectType *object.Type
+	// lastEdit is the seq of the latest edit, or zero if some may have been missed since.
+	lastEdit uint64
+	// replaying is set from a restored cursor until the snapshot that ends the replay, which got to replayedTo.
+	replaying  bool
+	replayedTo string
+	// unchecked deletions await the stream's word on a cascade.
+	unchecked []*edit
 
 	awaiting bool      // a snapshot is on its way from the stream
 	snapshot *snapshot // arrived, and not yet on the branch
 	owed     bool      // Git lacks something that only a new snapshot can bring
-
 	// divergences are the last ones measured. They lie dormant while the
 	// collection is being measured again.
-	divergences []Problem
-	refusals    map[object.ID]*refusal
-	sweep       sweepState
-	// gaps counts the deletions that were remembered instead of committed.
-	gaps int
-	// replaying is set from a restored checkpoint until the snapshot that ends the replay.
-	replaying bool
+	divergences []model.Problem
 
-	// applierUID is that of the applier under which the stream's events happened.
-	applierUID string
-	// appliedBefore is what that had applied when the snapshot was asked for.
-	appliedBefore Revision
+	// absent documents have no object. The snapshot that found them counted so many
+	// documents in all, and with listedNone had no object at all.
+	absent               map[object.ID]bool
+	documents            int
+	listedNone, sweepDue bool
+	confirming           confirming
+
+	// appliedBefore is what the applier had applied when the snapshot was asked for.
+	appliedBefore model.Revision
 	// appliedAt is when the last write of the applier arrived.
 	appliedAt uint64
-	// gapAt is when the stream was last found to have missed changes.
-	gapAt  uint64
-	strays map[object.ID]bool
+	marks     marks
+	strays    map[object.ID]bool
 }
 
-func (c *collection) source() Source {
-	return Source{Target: c.target.id, Collection: c.id}
+func (c *collection) departed() bool { return c.target.collection(c.id) != c }
+
+func (c *collection) source() model.Source {
+	return model.Source{Target: c.target.id, Collection: c.id}
 }
 
-func (t *target) collection(id CollectionID) *collection {
+func (t *target) collection(id model.CollectionID) *collection {
 	i := slices.IndexFunc(t.collections, func(c *collection) bool { return c.id == id })
 	if i < 0 {
 		return nil
@@ -87,82 +104,92 @@ func (t *target) collection(id CollectionID) *collection {
 	return t.collections[i]
 }
 
-func (m *Machine) onSetTarget(in SetTarget) {
+// collectionFor finds or makes one, whether or not the spec has it.
+func (t *target) collectionFor(id model.CollectionID) *collection {
+	if c := t.collection(id); c != nil {
+		return c
+	}
+	if t.away[id] == nil {
+		t.away[id] = &collection{id: id, target: t, absent: map[object.ID]bool{}}
+	}
+	return t.away[id]
+}
+
+func (m *Machine) setTarget(in model.SetTarget) {
 	t := m.target(in.Target)
 	if t == nil {
-		t = &target{id: in.Target, removed: true}
+		t = &target{
+			id: in.Target, removed: true, changes: map[object.ID]*change{}, touched: map[*change]bool{},
+			overwritten: map[object.ID]*change{}, checks: map[*edit]bool{},
+		}
 		m.targets = append(m.targets, t)
 		slices.SortFunc(m.targets, func(a, b *target) int { return cmp.Compare(a.id, b.id) })
 	}
-	if t.removed {
-		t.removed, t.cursor, t.departed = false, restoreCursor(in.Cursor), map[CollectionID]*collection{}
-	}
-	startsSweeping := in.Policy.Prune == PruneAlways && t.policy.Prune != PruneAlways
+	was := t.policy
 	t.policy = in.Policy
 	if m.setApplier(t, in.Applier); in.Moved && t.applier != nil {
 		t.folder, m.git.stale = folderUnknown, true // an edit must not be what creates it
 	}
+	if t.removed {
+		t.removed, t.away = false, map[model.CollectionID]*collection{}
+		m.restore(t, in.Journal)
+	}
 	m.setCollections(t, in.Collections)
-
+	if was != t.policy {
+		t.touchAll()
+	}
+	if was.MaxPrunePercent < t.policy.MaxPrunePercent && was != (model.Policy{}) {
+		for _, e := range t.edits((*edit).guarded) {
+			m.end(e) // it is judged anew
+		}
+	}
 	for _, c := range t.collections {
-		c.sweep.due = true
+		c.sweepDue = c.sweepDue || was != t.policy
 		switch {
 		case t.policy.Suspended || t.awaitsApplier():
 			m.unwatch(c)
 		case !c.watching:
 			m.watch(c)
-		case startsSweeping:
+		case t.sweeps() && (was.Prune != model.PruneAlways || was.OtherCluster):
 			m.requestSnapshot(c)
 		}
 	}
 }
 
-func (m *Machine) setCollections(t *target, ids []CollectionID) {
+func (t *target) sweeps() bool { return t.policy.Prune == model.PruneAlways && !t.policy.OtherCluster }
+
+func (m *Machine) setCollections(t *target, ids []model.CollectionID) {
 	t.collections = slices.DeleteFunc(t.collections, func(c *collection) bool {
 		if slices.Contains(ids, c.id) {
 			return false
 		}
 		m.unwatch(c)
-		t.departed[c.id] = c
-		t.cursor.touch()
+		t.away[c.id], c.divergences = c, nil
+		t.touchAll()
+		m.touchJournal(t)
 		return true
 	})
-	replaced := false
+	newcomer := false
 	for _, id := range ids {
 		if t.collection(id) == nil {
-			c := &collection{id: id, target: t, refusals: map[object.ID]*refusal{}, sweep: newSweepState()}
-			t.cursor.restoreInto(c)
-			if earlier := t.departed[id]; earlier != nil {
-				c.seen, c.replaying, c.gaps, c.applierUID = earlier.seen, earlier.replaying, earlier.gaps, earlier.applierUID
-				c.sweep.deleted = maps.Clone(earlier.sweep.deleted)
-				delete(t.departed, id)
-			}
-			replaced = replaced || c.seen == Position{}
-			t.collections = append(t.collections, c)
-			m.reattach(c)
+			c := t.collectionFor(id)
+			delete(t.away, id)
+			t.collections, newcomer = append(t.collections, c), newcomer || c.seen == model.Position{}
 		}
 	}
 	// A newcomer may take over their objects, and a replay would then repeat its edits.
-	if replaced {
-		clear(t.departed)
-		clear(t.cursor.unclaimed)
-	}
-	slices.SortFunc(t.collections, func(a, b *collection) int { return cmp.Compare(a.id, b.id) })
-}
-
-// reattach gives a collection that has come back the edits that it left behind.
-func (m *Machine) reattach(c *collection) {
-	for _, e := range m.retained(c.target) {
-		if e.collection.id == c.id {
-			e.collection = c
+	if newcomer {
+		for _, c := range t.away {
+			c.seen, c.replaying = model.Position{}, false
 		}
 	}
+	slices.SortFunc(t.collections, func(a, b *collection) int { return cmp.Compare(a.id, b.id) })
 }
 
 func (m *Machine) watch(c *collection) {
 	c.watching = true
 	m.startGeneration(c)
-	m.emit(Watch{Source: c.source(), Generation: c.generation, From: c.seen})
+	m.emit(model.Watch{Source: c.source(), Generation: c.generation, From: c.seen})
 }
 
 func (m *Machine) unwatch(c *collection) {
@@ -170,33 +197,40 @@ func (m *Machine) unwatch(c *collection) {
 		return
 	}
 	c.watching, c.awaiting, c.snapshot, c.err = false, false, nil, nil
-	m.emit(Unwatch{Source: c.source()})
+	c.confirming.id, c.marks.id = 0, 0
+	m.abandonChecks(c)
+	m.emit(model.Unwatch{Source: c.source()})
 }
 
-func (m *Machine) onRemoveTarget(in RemoveTarget) {
+func (m *Machine) removeTarget(in model.RemoveTarget) {
 	t := m.target(in.Target)
 	if t == nil {
 		return
 	}
 	m.setCollections(t, nil)
-	m.dropHold(t, DropPending)
+	m.count(t, t.edits(func(e *edit) bool { return e.droppable() && e.stage != model.StageQueued }), model.DropPending, nil)
+	// The journal stays, and has what waits if the target is set again.
+	for _, e := range t.edits(func(e *edit) bool { return e.stage != model.StageQueued }) {
+		e.save.noteDrop(model.DropPending)
+		m.end(e)
+	}
 	m.setApplier(t, object.Applier{})
-	t.removed, t.cursor = true, cursorState{}
+	t.removed, t.journal, t.recovery = true, journalState{}, recovery{}
 }
 
 // retireTargets forgets the removed targets that have nothing left to push.
 func (m *Machine) retireTargets() {
 	m.targets = slices.DeleteFunc(m.targets, func(t *target) bool {
-		if !t.removed || m.hasUnpushed(t) || m.git.flight.involves(t) {
+		if !t.removed || m.hasQueued(t, anyEdit) || m.git.flight.involves(t) {
 			return false
 		}
-		m.emit(Retired{Target: t.id})
+		m.emit(model.Retired{Target: t.id})
 		return true
 	})
 }
 
-func (m *Machine) onStreamHealth(in StreamHealth) {
+func (m *Machine) streamHealth(in model.StreamHealth) {
 	if c := m.watched(in.Source); c != nil {
-		c.setHealth(in.Err, m.now)
+		c.err = in.Err
 	}
 }

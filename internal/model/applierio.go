@@ -72,19 +72,16 @@ type Answered struct {
 	Err     error
 }
 
-// Inspect asks for a new reading of an applier, and after it for a direct read
-// of some objects. It is answered by an [Observed] and then [Inspected].
+// Inspect asks for a new reading of an applier. It is answered by an [Observed] and then [Inspected].
 type Inspect struct {
 	Applier object.Applier
 	Job     Job
-	Objects map[Source][]object.ID
 }
 
 // Inspected answers [Inspect].
 type Inspected struct {
 	Applier object.Applier
 	Job     Job
-	Present []object.ID
 	Err     error
 }
 
@@ -113,8 +110,8 @@ type Suspect string
 const (
 	SuspectApplied   Suspect = "applied"   // it is the applier's
 	SuspectOverwrite Suspect = "overwrite" // it is the applier's, and undid an edit
-	SuspectAmbiguous Suspect = "ambiguous" // a person may have made it
-	SuspectCascade   Suspect = "cascade"   // a deletion while the applier was gone, replaced or misdirected
+	SuspectAmbiguous Suspect = "ambiguous" // a person may have made it, so it waits
+	SuspectCascade   Suspect = "cascade"   // a deletion while the applier was gone or misdirected, which waits too
 )
 
 // Withheld reports a change that is not mirrored.

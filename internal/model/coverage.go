@@ -14,33 +14,23 @@ func (r Coverage) Includes(version string) bool {
 	return (r.First == "" || notAfter(r.First, version)) && notAfter(version, r.Last)
 }
 
-// Held returns Covers without the deletions that were not carried out. A replay
-// takes a commit's word for those, and would leave their documents for good.
-func (c Commit) Held(verdicts []Verdict) (held []Coverage) {
-	for _, r := range c.Covers {
-		part, begun := Coverage{Source: r.Source, First: r.First}, true
-		for i, w := range c.Writes {
-			if w.Source != r.Source || w.Edit != nil && !r.Includes(w.Edit.ResourceVersion) {
-				continue
-			}
-			switch failed := len(verdicts[i].Refused)+len(verdicts[i].Diverged) > 0; {
-			case failed && (w.Edit == nil || w.Edit.After == nil):
-				if begun && part.Last != "" {
-					held = append(held, part)
-				}
-				begun = false
-			case w.Edit == nil:
-			case begun:
-				part.Last = w.Edit.ResourceVersion
-			default:
-				part.First, part.Last, begun = w.Edit.ResourceVersion, w.Edit.ResourceVersion, true
-			}
-		}
-		if part.Last = r.Last; begun {
-			held = append(held, part)
+// Covers returns the runs of edits that the commit holds. A replay takes its
+// word for them, so an edit that was not written is in none.
+func (c Commit) Covers(verdicts []Verdict) (covers []Coverage) {
+	open := map[Source]int{}
+	for i, w := range c.Writes {
+		run, begun := open[w.Source]
+		switch v := verdicts[i]; {
+		case w.Edit == nil || w.Edit.ResourceVersion == "" || v.Conflict || len(v.Refused)+len(v.Diverged) > 0:
+			delete(open, w.Source)
+		case begun && w.Follows:
+			covers[run].Last = w.Edit.ResourceVersion
+		default:
+			open[w.Source] = len(covers)
+			covers = append(covers, Coverage{Source: w.Source, First: w.Edit.ResourceVersion, Last: w.Edit.ResourceVersion})
 		}
 	}
-	return held
+	return covers
 }
 
 // notAfter is false for versions that cannot be compared.

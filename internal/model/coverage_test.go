@@ -10,27 +10,28 @@ import (
 	"backflow.dev/backflow/internal/object"
 )
 
-// Each letter is an edit, a deletion or a sweep, at the versions 1 and on. A capital one is refused.
-func TestACommitClaimsNoDeletionThatWasRefused(t *testing.T) {
+// Each letter is a write, at the versions 1 and on: an edit that follows the
+// last, one that comes after a gap, a refused one, a conflict, or a sweep.
+func TestACommitClaimsOnlyWhatItHolds(t *testing.T) {
 	for writes, want := range map[string]string{
-		"ede": "1..3", "EdE": "1..3", "eDe": "1..1 3..3", "Dee": "2..3", "eeD": "1..2", "eDDde": "1..1 4..5", "D": "", "s": "..1", "S": "",
+		"eee": "1..3", "ere": "1..1 3..3", "cee": "2..3", "eer": "1..2", "ercee": "1..1 4..5", "eege": "1..2 3..4", "r": "", "s": "",
 	} {
-		commit := model.Commit{Covers: []model.Coverage{{First: "1", Last: strconv.Itoa(len(writes))}}}
+		var commit model.Commit
 		verdicts := make([]model.Verdict, len(writes))
-		for i, letter := range strings.ToLower(writes) {
-			w := model.Write{Edit: &object.Edit{ResourceVersion: strconv.Itoa(i + 1)}}
+		for i, letter := range writes {
+			w := model.Write{Edit: &object.Edit{ResourceVersion: strconv.Itoa(i + 1)}, Follows: letter != 'g'}
 			switch letter {
-			case 'e':
-				w.Edit.After = &object.Object{}
-			case 's':
-				w, commit.Covers[0].First = model.Write{Sweep: []object.ID{{Name: "a"}}}, ""
-			}
-			if commit.Writes = append(commit.Writes, w); byte(letter) != writes[i] {
+			case 'r':
 				verdicts[i].Refused = []model.Problem{{}}
+			case 'c':
+				verdicts[i].Conflict = true
+			case 's':
+				w = model.Write{Sweep: []object.ID{{Name: "a"}}}
 			}
+			commit.Writes = append(commit.Writes, w)
 		}
 		var got []string
-		for _, r := range commit.Held(verdicts) {
+		for _, r := range commit.Covers(verdicts) {
 			got = append(got, fmt.Sprintf("%s..%s", r.First, r.Last))
 		}
 		if strings.Join(got, " ") != want {

@@ -59,39 +59,53 @@ type Fetch struct {
 type Publish struct {
 	Job     Job
 	Commits []Commit
+	// Checks are not written. Each asks whether Git, with the commits, has an edit already.
+	Checks []Write
 }
 
-// Commit is a run of edits by one author, or the snapshots or sweeps of one
-// target.
+// Commit is a run of edits by one author, the snapshots of one target, or a
+// run of sweeps or of restated objects.
 type Commit struct {
 	// Author is zero if unknown, and for snapshots and sweeps.
 	Author object.Author
 	// Message is that of a [Save], and otherwise empty.
 	Message string
 	Writes  []Write
-	Covers  []Coverage
 	// Isolate lets snapshots be written around diverging objects. Without it,
 	// one divergence means that none of the commit's snapshots is written.
 	Isolate bool
 	// Applied is a commit that the target's applier had applied before the
 	// snapshots were taken. It is empty if none is known.
 	Applied Revision
+	// Unsettled is set if the applier's writes from a commit before that may be yet to show.
+	Unsettled bool
 }
 
-// Write is one of an edit, a snapshot and a sweep.
+// Write is one of an edit, a snapshot, a sweep and some restated objects.
 type Write struct {
 	Source
 	Edit     *object.Edit
 	Snapshot *Contents
 	Sweep    []object.ID
-	// Outdated is set for an edit of a Secret that the applier has written since.
-	Outdated bool
+	// Restate has live states, to write as a snapshot would.
+	Restate []*object.Object
+
+	// Follows is set if the edit came right after the commit's previous one from the same source.
+	Follows bool
+	// Replaced and Overwritten are the edit's fields that are no longer live, through
+	// a person's later edit or through the applier. Where Git has changed one of them too, Git's
+	// value stays: the first kind is left out, and the second is a [Verdict.Conflict].
+	Replaced, Overwritten []object.Path
+	// Spared is what a snapshot, or Restate, must leave as it is.
+	Spared map[object.ID]Spare
 }
 
-// SaveCursor asks to store a target's cursor. A later one replaces it.
-type SaveCursor struct {
-	Target TargetID
-	Cursor Cursor
+// Spare is the part of an object that has a change of its own.
+type Spare struct {
+	// Fields may have the empty path, for all of them.
+	Fields []object.Path
+	// NoDocument keeps a document from being made for the object.
+	NoDocument bool
 }
 
 // Dropped reports edits that will not reach Git as they were made.
@@ -124,7 +138,6 @@ func (Confirm) effect()      {}
 func (ReadVersion) effect()  {}
 func (Fetch) effect()        {}
 func (Publish) effect()      {}
-func (SaveCursor) effect()   {}
 func (Dropped) effect()      {}
 func (Committed) effect()    {}
 func (Retired) effect()      {}

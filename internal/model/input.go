@@ -22,7 +22,7 @@ type Repoint struct{}
 // it has drained.
 type Shutdown struct{}
 
-// Abandon drops every retained edit, counted. Cursors stay where they are.
+// Abandon drops every retained edit, counted. Journals stay as they are.
 // It is the last input.
 type Abandon struct{}
 
@@ -36,8 +36,6 @@ type SetTarget struct {
 	Applier object.Applier
 	// Moved says that its folder is now another.
 	Moved bool
-	// Cursor is read only for a target that is new to the machine.
-	Cursor Cursor
 	// Journal is read only for a target that is new to the machine.
 	Journal Journal
 }
@@ -135,12 +133,11 @@ type Fetched struct {
 	Head Revision
 	// Landed is the newest of the doubtful commits that the branch contains.
 	Landed Revision
-	// Covered is what the commits since each target's cursor hold.
-	Covered []Coverage
-	// Added has the documents that foreign commits have added since each target's cursor.
-	Added map[TargetID][]object.ID
-	// Touched has the targets whose folders a foreign commit changed, each with
-	// the documents that it removed.
+	// History answers [Fetch.Recover], with the commits that changed each target's folder.
+	History map[TargetID][]Logged
+	// Touched has the targets whose folders a foreign commit changed, each with the documents
+	// that any such commit removed, even if a later one restored them. The zero ID
+	// among them says that there were too many commits to tell.
 	Touched map[TargetID][]object.ID
 	// Broken has those of them whose folders no longer build.
 	Broken []TargetID
@@ -152,6 +149,15 @@ type Fetched struct {
 	Standings map[object.Applier]Standing
 }
 
+// Logged is a commit in the history of a folder.
+type Logged struct {
+	// Covers is what its trailers say that it holds of the target's edits.
+	Covers []Coverage
+	// Removed is as in [Fetched.Touched]. It is only looked for in a commit
+	// without Covers, and for a target with an applier.
+	Removed []object.ID
+}
+
 // PushOutcome is how a push ended.
 type PushOutcome int
 
@@ -161,6 +167,7 @@ const (
 	PushBehind                      // the branch had moved
 	PushFailed                      // nothing was changed
 	PushUnknown                     // the answer was lost
+	PushRejected                    // the host would not take these commits
 )
 
 // Published answers [Publish].
@@ -170,9 +177,11 @@ type Published struct {
 	Err     error
 	// Head is the commit that the push tried to leave the branch at.
 	Head Revision
-	// Commits has one result for each commit asked for. It may be empty unless
-	// the push was accepted or its outcome is unknown.
+	// Commits has one result for each commit asked for. It may be empty if
+	// the push failed or was behind.
 	Commits []CommitResult
+	// InGit answers each of [Publish.Checks], if the push was accepted.
+	InGit []bool
 	// Folders is as in [Fetched], and set if the push was accepted.
 	Folders map[TargetID]bool
 }
@@ -188,6 +197,13 @@ type CommitResult struct {
 // Verdict is what became of one [Write].
 type Verdict struct {
 	Changed bool
+	// Conflict is set for an edit that was not written, since Git has changed one of its [Write.Overwritten] fields.
+	Conflict bool
+	// Written has the objects whose documents a snapshot changed.
+	Written []object.ID
+	// Doubts are the differences that a snapshot left alone, since it cannot be
+	// told whether a person made them. Each has only an ID and deltas.
+	Doubts []object.Edit
 	// Refused objects were left as they are; the rest was written.
 	Refused []Problem
 	// Diverged is what the render cannot account for. For anything but a
@@ -202,9 +218,6 @@ type Verdict struct {
 	// ones among them whose object the snapshot lacks.
 	Documents int
 	Absent    []object.ID
-	// Kept has the objects of a snapshot for which Git was left different from
-	// the cluster, because the live value is the applier's.
-	Kept []object.ID
 	// Ahead is set if the folder now renders something of a snapshot's scope
 	// that the applier has yet to apply or to adopt.
 	Ahead bool

@@ -22,7 +22,7 @@ type SaveOutcome string
 const (
 	SaveCommitted  SaveOutcome = "committed"
 	SaveNothing    SaveOutcome = "nothing"    // no edit was waiting, or none changed a file
-	SaveSuperseded SaveOutcome = "superseded" // a snapshot took the edits to Git, without the message
+	SaveSuperseded SaveOutcome = "superseded" // the edits reached Git another way, without the message
 	SaveDropped    SaveOutcome = "dropped"    // some of the edits will not reach Git as they were made
 	SaveWaiting    SaveOutcome = "waiting"    // some of the author's changes wait for a decision
 	SaveTimedOut   SaveOutcome = "timed_out"  // edits that are still retained keep the message

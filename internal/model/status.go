@@ -104,6 +104,4 @@ type ApplyStatus struct {
 	// Objects are those of [ApplyUnpruned] and [ApplyUnrepaired]. With [ApplyCurrent]
 	// they are live, have no document, and are beyond the applier's pruning.
 	Objects []object.ID
-	// Doubts counts the withheld changes that a person may have made.
-	Doubts int
 }

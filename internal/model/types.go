@@ -69,7 +69,10 @@ type Policy struct {
 	MaxPrunePercent int
 	// PruneDigest approves the sweep whose [PendingPrune] has this digest.
 	PruneDigest string
-	HoldTimeout time.Duration
+	// OtherCluster says that the folder was mirrored from another cluster. What
+	// this one lacks was never deleted, so nothing is swept.
+	OtherCluster bool
+	HoldTimeout  time.Duration
 	// PendingTimeout is how long a waiting change that is no longer live is kept.
 	PendingTimeout time.Duration
 	// Isolate stops only the diverging objects, not the whole target.
@@ -99,27 +102,9 @@ const (
 	DropExpired  DropReason = "expired"
 )
 
-// Deletion is what remains of a deletion that was dropped.
+// Deletion is what remains of a deletion that a stream discarded.
 type Deletion struct {
 	Object  object.ID
 	Version string
 	Check   Check
-}
-
-// Cursor is what a target needs to find the edits made while it was away.
-type Cursor struct {
-	// Since is the commit after which the branch may hold later edits.
-	Since       Revision
-	Collections map[CollectionID]Checkpoint
-	// Prunable objects are missing from a commit, up to Since, whose apply may be yet to show.
-	Prunable []object.ID
-}
-
-// Checkpoint is the position up to which a collection's edits are pushed or
-// counted, with the deletions that were seen and are not in Git.
-type Checkpoint struct {
-	Position
-	Deletions []Deletion
-	// Applier is the UID of the one that was applying the folder then.
-	Applier string
 }

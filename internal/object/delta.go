@@ -1,8 +1,13 @@
 package object
 
-import "encoding/json"
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+)
 
-// Delta is what an edit did to one field.
+// Delta is what an edit did to one field. One with no path stands for the
+// object itself, and says only whether it exists.
 type Delta struct {
 	Path Path
 	// From and To are JSON, and nil where the field is absent. With Order they
@@ -15,4 +20,151 @@ type Delta struct {
 	Depth, Unit int
 	// Index is the place of that outermost value in its list, if it is an item.
 	Index int
+}
+
+// Existence returns the delta of an object that comes into being, or goes.
+func Existence(exists bool) Delta {
+	if exists {
+		return Delta{To: json.RawMessage("{}")}
+	}
+	return Delta{}
+}
+
+// Size estimates the bytes of memory that d holds.
+func (d Delta) Size() int {
+	const fixed, perStep = 100, 40
+	return fixed + perStep*len(d.Path) + len(d.From) + len(d.To)
+}
+
+// Touches reports whether one of two deltas cannot be written without regard to the other.
+func (d Delta) Touches(other Delta) bool {
+	if d.Order || other.Order {
+		return d.Order == other.Order && slices.EqualFunc(d.Path, other.Path, Step.equal)
+	}
+	return d.Path[:d.Unit].Overlaps(other.Path[:other.Unit])
+}
+
+// Replaces reports whether d leaves nothing of an earlier delta.
+func (d Delta) Replaces(earlier Delta) bool {
+	if d.Order {
+		return d.Touches(earlier)
+	}
+	return len(d.Path) <= len(earlier.Path) && d.Path.Overlaps(earlier.Path)
+}
+
+// Holds returns a test of whether the object, which may be nil, is as a delta left it.
+func (o *Object) Holds() func(Delta) bool {
+	var content Fields
+	return func(d Delta) bool {
+		if o == nil || len(d.Path) == 0 {
+			return len(d.Path) == 0 && (o == nil) == (d.To == nil)
+		}
+		if content == nil {
+			content = o.fields()
+		}
+		return d.heldBy(content)
+	}
+}
+
+func (d Delta) heldBy(content Fields) bool {
+	found, exists := d.Path.Get(content)
+	switch {
+	case d.Order:
+		return slices.IsSorted(placesOf(d.To, found))
+	case !exists:
+		return d.To == nil
+	}
+	return bytes.Equal(encode(found), d.To)
+}
+
+// placesOf returns where a list has the items with some merge keys, disregarding those that it lacks.
+func placesOf(keys json.RawMessage, value any) (places []int) {
+	list, _ := value.([]any)
+	for item := range rawJSON(keys).elements() {
+		fields, _ := item.decode().(Fields)
+		if i := slices.IndexFunc(list, itemSet{keys: fields}.selects); i >= 0 && !slices.Contains(places, i) {
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
+func encode(value any) json.RawMessage {
+	encoded, _ := json.Marshal(value) // it was decoded from JSON
+	return encoded
+}
+
+// DeltasAt returns the deltas that turn a document's fields into the object's, at some paths.
+func (o *Object) DeltasAt(doc Fields, paths []Path) []Delta {
+	deltas, content := make([]Delta, len(paths)), o.fields()
+	at := func(path Path, fields Fields) json.RawMessage {
+		if value, exists := path.Get(fields); exists {
+			return encode(value)
+		}
+		return nil
+	}
+	for i, path := range paths {
+		deltas[i] = Delta{Path: path, From: at(path, doc), To: at(path, content), Depth: len(path), Unit: len(path)}
+	}
+	return deltas
+}
+
+func deltasOf(moves []move) (deltas []Delta) {
+	for _, m := range moves {
+		d := Delta{Path: m.path, Depth: len(m.path), Unit: len(m.path), Index: m.index}
+		switch {
+		case m.after == nil:
+			deltas = leaves(deltas, d, m.before, m.schema, false)
+		case m.before == nil:
+			deltas = leaves(deltas, d, m.after, m.schema, true)
+		case m.reorders:
+			d.From, d.To, d.Order = keysInOrder(m.before, m.schema), keysInOrder(m.after, m.schema), true
+			deltas = append(deltas, d)
+		default:
+			d.From, d.To = encode(m.before.value), encode(m.after.value)
+			deltas = append(deltas, d)
+		}
+	}
+	return deltas
+}
+
+func keysInOrder(list *field, s *Schema) json.RawMessage {
+	var keys []Fields
+	for _, item := range list.items {
+		keys = append(keys, s.step(item.value).keys())
+	}
+	return encode(keys)
+}
+
+// leaves appends the deltas of a value that came, or went. It goes down to single chosen
+// fields, so that what others add beside them, such as an applier's stamps, changes none.
+func leaves(deltas []Delta, d Delta, f *field, s *Schema, came bool) []Delta {
+	found := len(deltas)
+	below := func(step Step, child *field, s *Schema, independent bool) {
+		if next := d; child.is(chosen) {
+			if next.Path = d.Path.to(step); independent && d.Unit == len(d.Path) {
+				next.Unit++
+			}
+			deltas = leaves(deltas, next, child, s, came)
+		}
+	}
+	if _, keyed := f.keyed(s); keyed {
+		for _, item := range f.items {
+			below(s.step(item.value), item, s.item(), true)
+		}
+	}
+	content, _ := f.value.(Fields)
+	isItem := len(d.Path) > 0 && d.Path[len(d.Path)-1].Item != nil
+	for _, key := range keysOf(f.fields, nil) {
+		below(Step{Key: key}, f.fields[key], s.property(key).schema, !isItem && (s.isFreeForm(content) || s.typeName() == "meta.ObjectMeta"))
+	}
+	if len(deltas) > found || len(d.Path) == 0 {
+		return deltas
+	}
+	if came {
+		d.To = encode(f.value)
+	} else {
+		d.From = encode(f.value)
+	}
+	return append(deltas, d)
 }

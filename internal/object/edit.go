@@ -27,7 +27,9 @@ type Edit struct {
 	// managedFields do not tell.
 	Manager string
 	Author  Author
-	Trace   Trace
+	// Deltas are the fields that it changed. A deletion has none.
+	Deltas []Delta
+	Trace  Trace
 }
 
 // Edit returns the edit between two consecutive states of an object; a nil one
@@ -54,7 +56,7 @@ func (r *Rules) Edit(before, after *Object) (Edit, bool) {
 	if len(moves) == 0 {
 		return Edit{}, false
 	}
-	edit.Manager, edit.Trace = managerOf(moves, was, is), r.traceMoves(moves, after, was, is)
+	edit.Manager, edit.Deltas, edit.Trace = managerOf(moves, was, is), deltasOf(moves), r.traceMoves(moves, after, was, is)
 	return edit, true
 }
 
@@ -63,10 +65,23 @@ func (r *Rules) Entry(before, after *Object) Edit {
 	if before != nil && before.pared {
 		before = after // only its controller is known to have gone
 	}
-	return Edit{
-		ID: after.ID, After: after, ResourceVersion: after.ResourceVersion, Trace: r.trace(before, after),
-		Manager: soleManager(r.writers(after), func(*writer) bool { return true }),
+	is := r.read(after)
+	edit := Edit{
+		ID: after.ID, After: after, ResourceVersion: after.ResourceVersion,
+		Manager: soleManager(is.writers, func(*writer) bool { return true }),
 	}
+	if before == nil {
+		edit.Deltas = leaves(nil, Delta{}, is.top, is.at.schema, true)
+		if r.applier.Wrote(after) {
+			edit.Trace.Writer = ByApplier
+		}
+		return edit
+	}
+	was := r.read(before)
+	moves := movesBetween(was.top, is.top, nil, is.at.schema)
+	edit.Deltas, edit.Trace = deltasOf(moves), r.traceMoves(moves, after, was, is)
+	edit.Trace.Entered = true
+	return edit
 }
 
 // move is a mirrored field that differs between two states.
@@ -76,6 +91,8 @@ type move struct {
 	schema        *Schema
 	// reorders is set if the items of a list with merge keys changed places.
 	reorders bool
+	// index is the place of an item that came or went.
+	index int
 }
 
 // setters returns the owners of the value that the move set, if it set one.
@@ -126,11 +143,15 @@ func listMoves(before, after *field, path Path, s *Schema) (moves []move) {
 		return []move{{path: path, before: before, after: after, schema: s}}
 	}
 	for _, id := range keysOf(was.byID, is.byID) {
-		item := is.byID[id]
-		if item == nil {
-			item = was.byID[id]
+		list := is
+		if is.byID[id] == nil {
+			list = was
 		}
-		moves = append(moves, movesBetween(was.byID[id], is.byID[id], path.to(s.step(item.value)), s.item())...)
+		within := movesBetween(was.byID[id], is.byID[id], path.to(s.step(list.byID[id].value)), s.item())
+		if len(within) > 0 && (was.byID[id] == nil || is.byID[id] == nil) {
+			within[0].index = slices.Index(list.ids, id)
+		}
+		moves = append(moves, within...)
 	}
 	if reordered(was.order(), is.order()) {
 		moves = append(moves, move{path: path, before: before, after: after, schema: s, reorders: true})

@@ -109,6 +109,21 @@ func (s Step) selects(item any) bool {
 	return true
 }
 
+// Overlaps reports whether one of two paths leads through the other.
+func (p Path) Overlaps(other Path) bool {
+	n := min(len(p), len(other))
+	return slices.EqualFunc(p[:n], other[:n], Step.equal)
+}
+
+// keys returns the least item that the step selects.
+func (s Step) keys() Fields {
+	keys := Fields{}
+	for _, key := range s.Item {
+		keys[key.Name] = key.Value
+	}
+	return keys
+}
+
 // to returns a new path that is one step longer.
 func (p Path) to(step Step) Path { return append(slices.Clip(p), step) }
 

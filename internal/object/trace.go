@@ -23,8 +23,6 @@ type Trace struct {
 	Writer Writer
 	// Time is when a person made it, by the API server's clock. It may be zero.
 	Time time.Time
-	// Values are what it left in the fields that it changed.
-	Values []Value
 	// Entered is set for an object that existed before, and is only new in scope.
 	Entered bool
 }
@@ -36,32 +34,10 @@ func (r *Rules) WithApplier(a Applier) *Rules {
 	return &with
 }
 
-// trace takes a nil before for a new object.
-func (r *Rules) trace(before, after *Object) Trace {
-	if r.applier.IsZero() {
-		return Trace{}
-	}
-	is := r.read(after)
-	if before == nil {
-		t := Trace{Values: valuesOf(nil, is.top, is.at.schema, true)}
-		if r.applier.Wrote(after) {
-			t.Writer = ByApplier
-		}
-		return t
-	}
-	was := r.read(before)
-	t := r.traceMoves(movesBetween(was.top, is.top, nil, is.at.schema), after, was, is)
-	t.Entered = true
-	return t
-}
-
 func (r *Rules) traceMoves(moves []move, after *Object, was, is *reading) Trace {
 	var t Trace
 	if r.applier.IsZero() {
 		return t
-	}
-	for _, m := range moves {
-		t.Values = append(t.Values, m.values()...)
 	}
 	var person *writer
 	if t.Writer, person = r.applier.writerOf(moves, after, was, is); person != nil {

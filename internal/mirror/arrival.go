@@ -1,0 +1,181 @@
+package mirror
+
+import (
+	"cmp"
+	"slices"
+
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
+
+// editOverhead is what an edit costs besides its deltas.
+const editOverhead = 400
+
+func (m *Machine) edited(in model.Edited) {
+	c := m.watched(in.Source)
+	if c == nil {
+		return
+	}
+	t, write := c.target, in.Edit
+	c.passMarks(write.ResourceVersion, older)
+	c.noteStray(write)
+	if write.After != nil {
+		delete(c.absent, write.ID)
+	}
+	ch := t.change(c, write.ID)
+	if m.repeats(ch, &in) {
+		ch.live = cmp.Or(write.After, ch.live)
+	} else {
+		ch.live = cmp.Or(write.After, write.Before)
+		m.judge(ch, in)
+	}
+	if c.replaying {
+		c.replayedTo = write.ResourceVersion
+		if n := len(ch.edits); n > 0 {
+			m.skipCovered(ch.edits[n-1])
+		}
+	}
+	c.err = nil // a replay may be the first sign that a stream works again
+	m.advanceCursor(c, model.Position{Version: write.ResourceVersion, Lineage: in.Lineage})
+}
+
+// judge decides what a write means for its record: it is the applier's, it is
+// an edit to commit, or it may be either and waits.
+func (m *Machine) judge(ch *change, in model.Edited) {
+	c, t, write := ch.collection, ch.collection.target, in.Edit
+	deletion, unknown := ch.deletion(), in.Actor == model.Unknown && t.applier != nil
+	switch {
+	case in.Actor == model.Applier,
+		unknown && write.Trace.Writer == object.ByApplier && (deletion != nil || ch.wouldUndo(write)):
+		m.withhold(ch, write)
+	case write.After == nil && unknown && deletion != nil && deletion.unpushed():
+		m.confront(ch, write) // what the applier brought back is gone again
+	case write.After == nil:
+		m.confront(ch, write)
+		e := m.add(ch, model.Delete, in.Actor, write)
+		m.enter(e)
+		m.inquire(e, in.Check)
+	case in.Actor != model.Person && write.Before != nil && deletion != nil,
+		unknown && (ch.mayExplain(write) || t.unexplained.aheadOf(c)):
+		// As a person's, the first would bring back the document of a deleted object.
+		m.noteApplierWrite(ch, write)
+		m.doubt(m.addWrite(ch, in))
+	default:
+		e := m.addWrite(ch, in)
+		for _, earlier := range e.earlier() {
+			if earlier.deletes() && earlier.unpushed() && earlier.stage != model.StageQueued && (earlier.stage != model.StageHeld || e.op == model.Update) {
+				m.end(earlier) // the object is wanted after all
+			}
+		}
+		e.replaceEarlier()
+		m.enter(e)
+	}
+}
+
+// addWrite records a creation or an update. An update of what the applier brought
+// back after a deletion is a creation, since the document is gone or about to go.
+func (m *Machine) addWrite(ch *change, in model.Edited) *edit {
+	op, write := model.Update, in.Edit
+	deletion := ch.deletion()
+	if write.Before == nil || deletion != nil && (deletion.stage == model.StageQueued || deletion.stage == model.StagePushed && !deletion.contested) {
+		op, write.Before = model.Create, nil
+	}
+	e := m.add(ch, op, in.Actor, write)
+	e.contested = e.target().unexplained.aheadOf(ch.collection)
+	return e
+}
+
+// enter starts an edit on its way. Every one enters the hold, so that it cannot
+// overtake an earlier one. With an open gate it leaves again in the same step.
+func (m *Machine) enter(e *edit) {
+	c, t := e.change.collection, e.target()
+	e.size = e.cost()
+	t.bytes += e.size
+	e.follows, c.lastEdit = c.lastEdit, e.seq
+	e.change.repair.attempts = 0
+	m.hold(e)
+	m.offerToSaves(e)
+	t.journal.young = append(t.journal.young, e)
+	// A replay may bring an edit that is older than one from the journal.
+	for _, other := range e.earlier() {
+		if other.restored && e.unpushed() && older(e.ResourceVersion, other.ResourceVersion) {
+			m.yield(e, other)
+		}
+	}
+}
+
+func (e *edit) cost() int64 {
+	size := editOverhead
+	for _, f := range e.fields {
+		size += f.Size()
+	}
+	if e.op == model.Create || e.ID.IsSecret() { // these are never pared for their age
+		size += e.Before.Size() + e.After.Size()
+	}
+	return int64(size)
+}
+
+// wouldUndo reports whether a write takes back something that is wanted.
+func (ch *change) wouldUndo(write object.Edit) bool {
+	held, holds := write.Before.Holds(), write.After.Holds()
+	return ch.has(func(e *edit) bool {
+		return e.wanted() && slices.ContainsFunc(e.fields, func(f field) bool { return f.state == live && held(f.Delta) && !holds(f.Delta) })
+	})
+}
+
+// mayExplain reports whether the apply of a commit that lacks one of the record's
+// edits may have made a write. It did not if the applier's time on the object is
+// older than an edit's: an apply would have moved that.
+func (ch *change) mayExplain(write object.Edit) bool {
+	a, traceless := ch.collection.target.applier.id, write.Trace.Writer == object.ByEither
+	if traceless && ch.has(func(e *edit) bool {
+		return e.stage != stageEnded && !a.MayHaveWritten(write.After, e.Trace.Time) && !a.Replaces(write.After)
+	}) {
+		return false
+	}
+	return ch.has(func(e *edit) bool {
+		return e.stage != stageEnded && slices.ContainsFunc(e.fields, func(f field) bool {
+			// An applier removes only what some commit lacks.
+			return (!traceless || f.From == nil || f.To == nil || f.Order) && slices.ContainsFunc(write.Deltas, f.Touches)
+		})
+	})
+}
+
+// withhold is for a write of the applier, which is never mirrored.
+func (m *Machine) withhold(ch *change, write object.Edit) {
+	reason := model.SuspectApplied
+	if m.noteApplierWrite(ch, write) {
+		reason = model.SuspectOverwrite
+	}
+	m.emit(model.Withheld{Target: ch.collection.target.id, Object: ch.id, Reason: reason})
+}
+
+// noteApplierWrite reports whether the write undid something that is wanted.
+func (m *Machine) noteApplierWrite(ch *change, write object.Edit) bool {
+	c, t := ch.collection, ch.collection.target
+	undid := m.confront(ch, write)
+	if e := ch.deletion(); e != nil && e.stage == model.StageUnconfirmed && write.After != nil {
+		m.foundBack(e)
+	}
+	// No record has what a snapshot wrote, so this may have undone it.
+	c.appliedAt = m.next()
+	if a := t.applier; a != nil && a.snapshotAt > a.applied.at {
+		a.aheadAt = max(a.aheadAt, a.snapshotAt)
+	}
+	if c.diverged() && c.diverges(ch.id) {
+		m.remeasure(t)
+	}
+	return undid
+}
+
+func (m *Machine) progressed(in model.Progressed) {
+	if c := m.watched(in.Source); c != nil && c.seen != in.Position {
+		m.advanceCursor(c, in.Position)
+	}
+}
+
+func (m *Machine) advanceCursor(c *collection, to model.Position) {
+	c.seen = to
+	c.passMarks(to.Version, notAfter)
+	m.touchJournal(c.target)
+}

@@ -1,0 +1,320 @@
+package mirror
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
+
+// change is the record of one object: the edits of it that are not applied yet.
+// Everything else that the machine says of the object is derived from it.
+type change struct {
+	id         object.ID
+	collection *collection
+	edits      []*edit // oldest first
+	// live is the last state that was seen, also of an object that has gone since.
+	live *object.Object
+	// incomplete is set if a snapshot had to leave out something that none of the edits has.
+	incomplete bool
+	repair     repair
+}
+
+// edit is one write on its way to Git, or one that a snapshot asks for.
+type edit struct {
+	// Edit gives up its deltas to fields, and its two states once it is pared.
+	object.Edit
+	change *change
+	op     model.Op
+	actor  model.Actor
+	fields []field
+
+	stage model.Stage
+	// reason and problem are those of its last wait. They stay while it is tried again.
+	reason  model.Reason
+	problem model.Problem
+	// told is the reason that a Waiting effect last gave.
+	told model.Reason
+
+	seq     uint64
+	arrived time.Time
+	// previous is the cursor from which a replay finds it, and follows the seq of the edit that came last before it.
+	previous model.Position
+	follows  uint64
+	// size counts against the byte limit. It is zero unless the edit is on its first way
+	// to Git: one that has waited, or was dropped, is never dropped for time or room.
+	size int64
+	// window is shared by the edits of one commit. No commit has edits that differ in save.
+	window uint64
+	save   *save
+
+	// inquiry is set for a deletion until it is known to be somebody's choice.
+	inquiry *inquiry
+	// rejectedAt is when the host first refused a push that had it.
+	rejectedAt uint64
+	// milestone follows a pushed edit to the cluster.
+	milestone
+	// contested is set if a commit that the record does not explain may have changed
+	// its document. Once the edit is pushed, such a commit has the last word.
+	contested bool
+	// restored is set if it came from the journal, and counted once it was reported as dropped.
+	restored, counted bool
+}
+
+// stageEnded is that of an edit which the next review takes out of its record.
+const stageEnded model.Stage = ""
+
+// field is one delta of an edit. A creation or a deletion begins with that of the object's existence.
+type field struct {
+	object.Delta
+	state fieldState
+}
+
+// fieldState says whether the cluster still has what an edit made of a field.
+type fieldState uint8
+
+const (
+	live        fieldState = iota
+	overwritten            // by the applier
+	replaced               // by a person
+)
+
+func (t *target) change(c *collection, id object.ID) *change {
+	if t.changes[id] == nil {
+		t.changes[id] = &change{id: id}
+	}
+	ch := t.changes[id]
+	ch.collection = c
+	ch.touch()
+	return ch
+}
+
+// touch has the record reviewed before the step ends.
+func (ch *change) touch() { ch.collection.target.touched[ch] = true }
+
+// add records an edit, which has no stage yet.
+func (m *Machine) add(ch *change, op model.Op, actor model.Actor, made object.Edit) *edit {
+	e := &edit{Edit: made, change: ch, op: op, actor: actor, seq: m.next(), arrived: m.now, previous: ch.collection.seen}
+	if op != model.Update {
+		e.fields = append(e.fields, field{Delta: object.Existence(!e.deletes())})
+	}
+	for _, d := range made.Deltas {
+		e.fields = append(e.fields, field{Delta: d})
+	}
+	if e.ID, e.Deltas = ch.id, nil; e.deletes() {
+		e.Before = nil
+	}
+	ch.edits = append(ch.edits, e)
+	return e
+}
+
+// moveTo is the only way in which a stage changes. It takes the edit out of
+// the hold or the queue; putting it into one is the caller's part.
+func (m *Machine) moveTo(e *edit, stage model.Stage) {
+	t, from := e.target(), e.stage
+	switch from {
+	case model.StageHeld:
+		t.hold = without(t.hold, e)
+	case model.StageQueued:
+		m.queue.edits = without(m.queue.edits, e)
+	}
+	e.stage = stage
+	e.change.touch()
+	if e.onItsWay() {
+		return
+	}
+	t.bytes, e.size = t.bytes-e.size, 0
+	if from != model.StagePushed && from != stageEnded && m.ripe(e) {
+		m.hurryJournal(t)
+	}
+}
+
+func (m *Machine) end(e *edit) {
+	m.moveTo(e, stageEnded)
+	e.Before, e.After = nil, nil
+}
+
+func without(edits []*edit, e *edit) []*edit {
+	switch i := slices.Index(edits, e); {
+	case i < 0:
+		return edits
+	case i == 0:
+		edits[0] = nil
+		return edits[1:]
+	default:
+		return slices.Delete(edits, i, i+1)
+	}
+}
+
+func (e *edit) target() *target { return e.change.collection.target }
+func (e *edit) deletes() bool   { return e.op == model.Delete || e.op == model.Sweep }
+
+// onItsWay reports whether the edit will be pushed if nothing comes between.
+func (e *edit) onItsWay() bool {
+	return e.stage == model.StageStored || e.stage == model.StageHeld || e.stage == model.StageQueued
+}
+
+func (e *edit) setAside() bool {
+	return e.stage == model.StageWaiting || e.stage == model.StageDiscarded
+}
+func (e *edit) unpushed() bool { return e.stage != model.StagePushed && e.stage != stageEnded }
+
+// wanted reports whether the cluster should be as the edit left it.
+func (e *edit) wanted() bool { return e.stage != stageEnded && !e.setAside() }
+
+// approved reports whether a person has ended its wait.
+func (e *edit) approved() bool {
+	return !e.setAside() && e.reason != "" && e.reason != model.ReasonRefused && e.reason != model.ReasonRejected
+}
+
+// isLive reports whether the cluster has anything of the edit.
+func (e *edit) isLive() bool {
+	fields := e.fields
+	if e.op != model.Update && len(fields) > 1 && fields[0].state == live {
+		fields = fields[1:] // that the object exists says nothing of its content
+	}
+	return slices.ContainsFunc(fields, func(f field) bool { return f.state == live })
+}
+
+// undone reports whether the applier has taken back something that is wanted.
+func (e *edit) undone() bool {
+	return e.wanted() && (!e.contested || e.applied == 0) && slices.ContainsFunc(e.fields, func(f field) bool { return f.state == overwritten })
+}
+
+func (e *edit) deltas() []object.Delta {
+	var deltas []object.Delta
+	for _, f := range e.fields {
+		if len(f.Path) > 0 {
+			deltas = append(deltas, f.Delta)
+		}
+	}
+	return deltas
+}
+
+// pare lets go of an update's two states. It is then written by laying its deltas on the live state.
+func (e *edit) pare() {
+	if e.op == model.Update {
+		e.Before, e.After = nil, nil
+	}
+}
+
+// earlier and later return the record's edits on either side of this one.
+func (e *edit) earlier() []*edit { return e.change.edits[:e.position()] }
+func (e *edit) later() []*edit   { return e.change.edits[min(e.position()+1, len(e.change.edits)):] }
+
+func (e *edit) position() int {
+	i, _ := slices.BinarySearchFunc(e.change.edits, e, bySeq)
+	return i
+}
+
+func bySeq(a, b *edit) int { return cmp.Compare(a.seq, b.seq) }
+
+func (ch *change) has(test func(*edit) bool) bool { return slices.ContainsFunc(ch.edits, test) }
+
+// last returns the newest edit that passes a test, or nil.
+func (ch *change) last(test func(*edit) bool) *edit {
+	for _, e := range slices.Backward(ch.edits) {
+		if test(e) {
+			return e
+		}
+	}
+	return nil
+}
+
+// deletion returns the edit by which people want the object gone, or nil.
+func (ch *change) deletion() *edit {
+	if e := ch.last((*edit).wanted); e != nil && e.deletes() {
+		return e
+	}
+	return nil
+}
+
+// undone is false during an inquiry, since a repair could bring back what a person has deleted.
+func (ch *change) undone() bool {
+	return ch.has((*edit).undone) && !ch.has(func(e *edit) bool { return e.inquiry != nil && e.wanted() })
+}
+
+// replaceEarlier notes what a person's edit leaves of the ones before it.
+func (e *edit) replaceEarlier() {
+	holds := e.After.Holds()
+	for _, earlier := range e.earlier() {
+		for i := range earlier.fields {
+			f := &earlier.fields[i]
+			if f.state == replaced {
+				continue
+			}
+			if earlier.deletes() || slices.ContainsFunc(e.fields, func(own field) bool { return own.Replaces(f.Delta) }) ||
+				f.state == live && e.After != nil && slices.ContainsFunc(e.fields, func(own field) bool { return own.Touches(f.Delta) }) && !holds(f.Delta) {
+				f.state = replaced
+			}
+		}
+	}
+}
+
+// forgo keeps an edit from being repaired.
+func (e *edit) forgo() {
+	for i := range e.fields {
+		e.fields[i].state = replaced
+	}
+}
+
+// confront compares the record with a write that is not known to be a person's,
+// and reports whether that undid something that is wanted.
+func (m *Machine) confront(ch *change, write object.Edit) (undid bool) {
+	held, holds := write.Before.Holds(), write.After.Holds()
+	for _, e := range ch.edits {
+		if older(write.ResourceVersion, e.ResourceVersion) {
+			continue // a replay has yet to reach this edit from the journal
+		}
+		for i := range e.fields {
+			switch f := &e.fields[i]; {
+			case f.state == replaced:
+			case holds(f.Delta):
+				f.state = live
+			case write.Before == nil || write.After == nil || e.setAside() || held(f.Delta):
+				// A value that was gone before is the doing of an ignored writer.
+				f.state, undid = overwritten, undid || e.wanted()
+			}
+		}
+		if ch.id.IsSecret() {
+			e.pare() // a Secret is replaced whole, so it must be written with what the applier brought
+		}
+	}
+	if undid {
+		ch.repair.overwrittenAt, ch.repair.done = m.next(), false
+	}
+	return undid
+}
+
+// edits returns those of the target that pass a test, oldest first.
+func (t *target) edits(test func(*edit) bool) (edits []*edit) {
+	for _, ch := range t.changes {
+		for _, e := range ch.edits {
+			if test(e) {
+				edits = append(edits, e)
+			}
+		}
+	}
+	slices.SortFunc(edits, bySeq)
+	return edits
+}
+
+func sortedIDs[V any](set map[object.ID]V) []object.ID {
+	if len(set) == 0 {
+		return nil
+	}
+	return slices.SortedFunc(maps.Keys(set), object.ID.Compare)
+}
+
+// notAfter is false for versions that cannot be compared.
+func notAfter(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err == nil && order <= 0
+}
+
+func older(a, b string) bool { return a != b && notAfter(a, b) }

@@ -1,0 +1,101 @@
+package mirror
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"backflow.dev/backflow/internal/model"
+)
+
+func (m *Machine) decide(in model.Decide) {
+	t := m.target(in.Target)
+	if t == nil || t.removed {
+		m.emit(model.Decided{Refusals: []string{string(in.Target) + ": the target is not being mirrored"}})
+		return
+	}
+	var (
+		answer model.Decided
+		chosen = map[*edit][]*edit{}
+	)
+	named := m.namedChanges(t, in.Discard)
+	for _, name := range in.Names {
+		if len(named[name]) == 0 {
+			answer.Refusals = append(answer.Refusals, name+": there is no such change, or it has changed since it was shown")
+		}
+		for _, edits := range named[name] {
+			if why := m.undecidable(edits, in.Discard); why != "" {
+				answer.Refusals = append(answer.Refusals, name+": "+why)
+			}
+			chosen[edits[0]] = edits
+		}
+	}
+	if len(answer.Refusals) == 0 {
+		answer.Changes = len(chosen)
+		for _, e := range slices.SortedFunc(slices.Values(slices.Concat(slices.Collect(maps.Values(chosen))...)), bySeq) {
+			if in.Discard {
+				m.discard(e)
+			} else {
+				m.approve(e)
+			}
+		}
+	}
+	m.emit(answer)
+}
+
+// namedChanges returns the changes that each possible name stands for.
+func (m *Machine) namedChanges(t *target, discard bool) map[string][][]*edit {
+	named, shown := map[string][][]*edit{}, m.shown(t)
+	for _, edits := range t.groups() {
+		id, names := edits[0].ID, []string{idOf(edits)}
+		if kind := strings.ToLower(id.Kind) + "/"; discard {
+			names = append(names, kind+id.Name, kind+id.Namespace+"/"+id.Name)
+		}
+		for _, name := range names {
+			named[name] = append(named[name], edits)
+		}
+	}
+	digest := pendingOf(shown).Digest
+	for _, edits := range shown {
+		if reason := edits[0].shownAs(); reason.Waits() && (discard || reason != model.ReasonRefused) {
+			named[digest] = append(named[digest], edits)
+		}
+	}
+	return named
+}
+
+// undecidable says why a change cannot be decided, if it cannot.
+func (m *Machine) undecidable(edits []*edit, discard bool) string {
+	switch reason := edits[0].shownAs(); {
+	case discard && slices.ContainsFunc(edits, m.git.mayBePushing):
+		return "it is being pushed; try again in a moment"
+	case discard:
+		return ""
+	case !reason.Waits():
+		return "it is on its way, and needs no approval"
+	case reason == model.ReasonRefused:
+		return "the folder cannot take it; mend that in Git, or discard it"
+	}
+	return ""
+}
+
+// approve makes a waiting edit a person's, and has it planned on the present tip.
+func (m *Machine) approve(e *edit) {
+	if e.stage != model.StageWaiting {
+		return
+	}
+	e.actor, e.told, e.inquiry = model.Person, "", nil
+	e.replaceEarlier()
+	m.resume(e)
+	m.hurryJournal(e.target())
+	m.git.retryAt = time.Time{}
+}
+
+func (m *Machine) discard(e *edit) {
+	if e.inquiry = nil; !e.ID.IsSecret() {
+		e.pare()
+	}
+	m.moveTo(e, model.StageDiscarded)
+	m.hurryJournal(e.target())
+}

@@ -1,0 +1,169 @@
+package mirror
+
+import (
+	"slices"
+	"time"
+
+	"backflow.dev/backflow/internal/model"
+)
+
+// inquiryPatience is how long a deletion's inquiry holds up the edits of other objects.
+const inquiryPatience = time.Second
+
+// inquiry is what a deletion still has to be cleared of. The event names no
+// actor, so it may be part of a cascade, or the applier's prune.
+type inquiry struct {
+	// check is the stream's, for the cascade from a namespace or a type's definition.
+	check model.Check
+	// reading is set until the applier has been read after the deletion, and run is
+	// the one that the first reading found under way.
+	reading bool
+	run     string
+}
+
+// inspection runs one Inspect at a time.
+type inspection struct {
+	request
+	deletions []*edit
+}
+
+// inquire begins the inquiry into a deletion that has just been recorded.
+func (m *Machine) inquire(e *edit, check model.Check) {
+	c, a, last := e.change.collection, e.target().applier, e.change.live
+	if !e.unpushed() {
+		return
+	}
+	e.inquiry = &inquiry{check: check, reading: a != nil && (e.actor == model.Unknown || last != nil && a.id.Stamps(last))}
+	if check != 0 {
+		c.unchecked = append(c.unchecked, e)
+	}
+	if a != nil && e.actor == model.Unknown &&
+		(e.target().mayPrune(c, e.ID) || last != nil && (a.id.Recreates(last) || a.state.PrunesStrays && !a.id.Wrote(last))) {
+		m.doubt(e)
+	}
+	e.conclude()
+}
+
+// conclude makes a deletion a person's, if nothing is left to ask.
+func (e *edit) conclude() {
+	if q := e.inquiry; q != nil && q.check == 0 && !q.reading {
+		e.inquiry = nil
+		e.replaceEarlier()
+		e.change.touch()
+	}
+}
+
+func (m *Machine) checked(in model.Checked) {
+	c := m.watched(in.Source)
+	if c == nil {
+		return
+	}
+	c.unchecked = slices.DeleteFunc(c.unchecked, func(e *edit) bool {
+		switch {
+		case e.inquiry == nil || !e.unpushed():
+		case e.inquiry.check != in.Check:
+			return false
+		case in.Cascade:
+			e.replaceEarlier()
+			m.end(e)
+		default:
+			e.inquiry.check = 0
+			e.conclude()
+		}
+		return true
+	})
+}
+
+// abandonChecks is for a stream that closes. A direct read takes the place of each answer that will not come.
+func (m *Machine) abandonChecks(c *collection) {
+	for _, e := range c.unchecked {
+		if e.inquiry == nil || !e.unpushed() {
+			continue
+		}
+		if e.inquiry.check = 0; e.onItsWay() {
+			m.moveTo(e, model.StageUnconfirmed)
+		}
+		e.conclude()
+	}
+	c.unchecked = nil
+}
+
+// inspect has the applier read for the held deletions that are not waiting for a run to end.
+func (m *Machine) inspect(a *applier) {
+	in := &a.inspection
+	if !in.idle(m.now) {
+		return
+	}
+	for _, t := range a.targets {
+		for _, e := range t.hold {
+			if q := e.inquiry; q != nil && q.reading && (q.run == "" || q.run != a.state.Run) {
+				in.deletions = append(in.deletions, e)
+			}
+		}
+	}
+	if len(in.deletions) > 0 {
+		in.id = m.next()
+		m.emit(model.Inspect{Applier: a.id, Job: model.Job(in.id)})
+	}
+}
+
+func (m *Machine) inspected(in model.Inspected) {
+	a := m.applier(in.Applier)
+	if a == nil || !a.inspection.answered(uint64(in.Job), in.Err, m.now) {
+		return
+	}
+	deletions := a.inspection.deletions
+	a.inspection.deletions = nil
+	for _, e := range deletions {
+		if in.Err == nil && e.stage == model.StageHeld && e.inquiry != nil && e.inquiry.reading && e.target().applier == a {
+			m.judgeDeletion(e, a)
+		}
+	}
+}
+
+// judgeDeletion goes by a reading of the applier that was made after the deletion.
+// What the branch's commits say against it is in the target's hazards.
+func (m *Machine) judgeDeletion(e *edit, a *applier) {
+	q, last := e.inquiry, e.change.live
+	// Flux lists a new object only at the end of the run that first writes it.
+	isNew := last != nil && !a.id.Wrote(last) ||
+		slices.ContainsFunc(e.earlier(), func(earlier *edit) bool {
+			return earlier.op == model.Create && earlier.wanted() && earlier.applied == 0
+		})
+	switch {
+	case e.target().applierUID() == "":
+		m.doubt(e) // an applier that leaves takes its objects along, under whatever name it has
+	case e.actor != model.Unknown:
+		q.reading = false
+	case a.state.Forces:
+		m.doubt(e)
+	case q.run == "" && a.state.Run != "":
+		q.run = a.state.Run // its inventory may be out of date until that ends
+	case !a.lists(e.ID) && !isNew:
+		m.doubt(e)
+	default:
+		q.reading = false
+	}
+	e.conclude()
+}
+
+// doubt has an edit wait that may be the applier's. Until a person says
+// otherwise it counts as that, so what it undid is put back.
+func (m *Machine) doubt(e *edit) {
+	reason := model.ReasonUnknownActor
+	if e.actor == model.Person {
+		reason = model.ReasonApplierMismatch
+	}
+	for _, earlier := range e.earlier() {
+		if e.deletes() && earlier.deletes() && earlier.stage == model.StageWaiting && earlier.reason == reason {
+			m.end(earlier)
+		}
+	}
+	if e.inquiry != nil {
+		e.inquiry.reading = false
+	}
+	m.wait(e, reason, model.Problem{})
+	if e.inquiry != nil && e.inquiry.check == 0 {
+		e.inquiry = nil
+	}
+}

@@ -1,0 +1,133 @@
+package mirror
+
+import (
+	"slices"
+
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
+
+// land settles a flight that the branch turned out to contain.
+func (m *Machine) land(f *flight) {
+	m.extendLine(f.result.Head)
+	for i, inGit := range f.result.InGit {
+		m.checkAnswered(f.checks[i], inGit)
+	}
+	for i, commit := range f.commits {
+		m.commitLanded(commit, f.result.Commits[i])
+	}
+	removed := map[*target][]object.ID{}
+	for w, v := range f.writes() {
+		t := w.collection.target
+		if m.target(t.id) != t {
+			continue // a push that was given up may land after its target has retired
+		}
+		refusals := map[object.ID]model.Problem{}
+		for _, p := range v.Refused {
+			refusals[p.Object] = p
+		}
+		for _, e := range w.edits {
+			problem, refused := refusals[e.ID]
+			if e.byPerson() && len(v.Refused) > 0 {
+				problem, refused = v.Refused[0], true
+			}
+			if e.deletes() && v.Changed && !refused {
+				removed[t] = append(removed[t], e.ID)
+			}
+			switch {
+			case !e.unpushed():
+			case len(v.Diverged) > 0:
+				w.collection.divergences = v.Diverged
+				m.hold(e) // the gate decides
+			case v.Conflict:
+				m.wait(e, model.ReasonConflict, model.Problem{})
+			case refused:
+				m.wait(e, model.ReasonRefused, problem)
+				e.save.noteDrop(model.DropRefused)
+			default:
+				m.editLanded(e, v)
+			}
+		}
+		if len(w.edits) > 0 && w.edits[0].op == model.Restate {
+			if m.noteDrift(w.collection, nil, v.Doubts); v.Changed {
+				m.noteUnexplained(t, uint64(f.job))
+			}
+		}
+	}
+	for _, t := range m.targets {
+		m.noteRemovals(t, removed[t], uint64(f.job))
+	}
+	for i, commit := range f.commits {
+		if commit.writes[0].snapshot != nil {
+			m.snapshotsLanded(commit, f.result.Commits[i].Verdicts)
+		}
+	}
+	m.pushAccepted(f)
+}
+
+func (m *Machine) editLanded(e *edit, v model.Verdict) {
+	t := e.target()
+	if v.Changed && (e.op == model.Create || v.Elsewhere) || v.Ahead {
+		t.noteAhead()
+	}
+	if v.Changed && !e.deletes() {
+		m.noteKeeper(t, e.change.live)
+	}
+	// No apply writes an object whose manifest is elsewhere, and one replaces an object that it generates.
+	if m.settle(e, v.Elsewhere); v.Elsewhere && !v.Changed {
+		m.end(e)
+	}
+}
+
+// settle is for an edit that Git has.
+func (m *Machine) settle(e *edit, contested bool) {
+	for _, earlier := range e.earlier() {
+		if earlier.unpushed() {
+			m.yield(earlier, e)
+		}
+	}
+	for _, later := range e.later() {
+		m.reconsider(later)
+	}
+	if e.deletes() {
+		delete(e.change.collection.absent, e.ID)
+	}
+	if e.target().applier == nil || e.op == model.Restate || e.stage == model.StageDiscarded {
+		m.end(e)
+		return
+	}
+	m.moveTo(e, model.StagePushed)
+	e.Before, e.After, e.inquiry, e.reason = nil, nil, nil, ""
+	e.milestone, e.contested, e.change.repair.done = *newMilestone(), contested, false
+}
+
+// commitLanded tells each target that a commit changed its folder.
+func (m *Machine) commitLanded(commit plannedCommit, result model.CommitResult) {
+	var reports []model.Committed
+	for i, w := range commit.writes {
+		v, c, t := result.Verdicts[i], w.collection, w.collection.target
+		if len(w.edits) > 0 {
+			w.edits[0].save.noteWritten(result.Revision)
+		}
+		if result.Revision == "" || !v.Changed || m.target(t.id) != t {
+			continue
+		}
+		at := slices.IndexFunc(reports, func(r model.Committed) bool { return r.Target == t.id })
+		if at < 0 {
+			at, reports = len(reports), append(reports, model.Committed{Target: t.id, Revision: result.Revision})
+		}
+		reports[at].Replaced = append(reports[at].Replaced, v.Replaced...)
+		t.lastCommit = result.Revision
+		m.noteChange(t, w.snapshot != nil || w.edits[0].op == model.Restate)
+		// The applier may have undone a write that no record will follow.
+		if w.snapshot != nil && c.appliedAt > w.snapshot.seq || slices.ContainsFunc(w.edits, func(e *edit) bool { return !e.wanted() }) {
+			t.noteAhead()
+		}
+		if w.snapshot == nil && w.edits[0].size > 0 {
+			reports[at].Waits = append(reports[at].Waits, m.now.Sub(w.edits[0].arrived))
+		}
+	}
+	for _, r := range reports {
+		m.emit(r)
+	}
+}

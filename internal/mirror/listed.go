@@ -1,0 +1,163 @@
+package mirror
+
+import (
+	"cmp"
+	"slices"
+
+	"backflow.dev/backflow/internal/actor"
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
+
+// A snapshot is no second writer. It leaves alone each field that has an edit of
+// its own, and what it cannot write becomes an edit like any other.
+
+// measure compares the records with a list, for the writes that a gap in the stream hid.
+func (m *Machine) measure(c *collection, in model.Listed) {
+	t := c.target
+	if len(t.changes) == 0 {
+		return
+	}
+	listed := index(in.Contents)
+	for _, id := range sortedIDs(t.changes) {
+		ch := t.changes[id]
+		state, exists := listed[id]
+		// It goes by object, since a changed spec may have moved one to another collection.
+		if ch.collection != c && (!exists || !ch.collection.departed()) {
+			continue
+		}
+		t.change(c, id)
+		for _, e := range ch.edits {
+			switch {
+			case e.stage == stageEnded:
+			case e.stage == model.StageUnconfirmed && e.previous.Lineage != "" && e.previous.Lineage != in.Position.Lineage:
+				m.end(e) // it may have gone with its namespace or its type
+			default:
+				m.measureEdit(e, state, exists)
+			}
+		}
+		ch.live = cmp.Or(state, ch.live)
+	}
+}
+
+// measureEdit takes a nil state for an object that is gone, or exists and is not mirrored.
+func (m *Machine) measureEdit(e *edit, state *object.Object, exists bool) {
+	ch, a := e.change, e.target().applier
+	holds, overtaken := state.Holds(), false
+	for i := range e.fields {
+		switch f := &e.fields[i]; {
+		case f.state == replaced:
+		case holds(f.Delta) && (state != nil || !exists):
+			f.state = live
+		case !exists && f.state == overwritten: // its deletion is known
+		case state != nil && a != nil && actor.Undid(a.id, state, f.Delta, e.Trace.Time):
+			if f.state == live {
+				ch.repair.overwrittenAt, ch.repair.done = m.counter, false
+			}
+			f.state = overwritten
+		default:
+			f.state, overtaken = replaced, true
+		}
+	}
+	if e.onItsWay() && state != nil && !e.deletes() {
+		// The edit is written as it was made, and another snapshot then brings the rest.
+		whole := e.op == model.Create || e.ID.IsSecret()
+		ch.incomplete = ch.incomplete || overtaken || whole && (ch.live == nil || !ch.live.SameContent(state))
+	}
+	switch {
+	case !overtaken || !e.unpushed():
+	case e.deletes():
+		m.end(e) // a person has made the object anew
+	case e.op == model.Create && !exists && e.onItsWay() && !slices.ContainsFunc(e.later(), (*edit).deletes):
+		m.wait(e, model.ReasonConflict, model.Problem{}) // to commit it could bring back what somebody deleted
+	case e.op == model.Update && e.setAside() && state != nil:
+		m.forgetFields(e, func(f field) bool { return f.state == replaced })
+	}
+}
+
+// spared returns what the collection's snapshot must leave alone.
+func (c *collection) spared() map[object.ID]model.Spare {
+	t, spared := c.target, map[object.ID]model.Spare{}
+	for id, ch := range t.changes {
+		spare := ch.spare(func(e *edit) bool {
+			// A part of a missing folder would have the applier prune the rest.
+			return e.seq < c.snapshot.seq && (t.folder != folderMissing || e.setAside())
+		})
+		if len(spare.Fields) > 0 {
+			spared[id] = spare
+		}
+	}
+	return spared
+}
+
+// spare returns what is the business of those of the record's edits that pass a test.
+func (ch *change) spare(test func(*edit) bool) (spare model.Spare) {
+	for _, e := range ch.edits {
+		// These are in Git, or ahead of the snapshot in its push.
+		ahead := e.stage == model.StagePushed || e.stage == model.StageQueued
+		switch {
+		case e.stage == stageEnded || e.deletes() || !test(e):
+		case e.op == model.Restate && e.shownAs() == model.ReasonRefused: // the snapshot is its next try
+		case ch.id.IsSecret() && e.stage == model.StagePushed:
+		case ch.id.IsSecret() || e.op == model.Restate || e.op == model.Create && !ahead:
+			spare.Fields, spare.NoDocument = append(spare.Fields, nil), true
+		default:
+			for _, f := range e.fields {
+				if len(f.Path) > 0 && (f.state != replaced || !ahead) {
+					spare.Fields = append(spare.Fields, f.Path)
+				}
+			}
+			spare.NoDocument = spare.NoDocument || e.setAside() && e.shownAs() != model.ReasonRefused
+		}
+	}
+	return spare
+}
+
+// restate records that the live state of an object is yet to be written. It returns nil if there is none.
+func (m *Machine) restate(c *collection, id object.ID, state *object.Object) *edit {
+	ch := c.target.change(c, id)
+	if ch.live = cmp.Or(ch.live, state); state == nil || ch.deletion() != nil {
+		return nil
+	}
+	return m.add(ch, model.Restate, model.Person, object.Edit{})
+}
+
+// noteRefusals replaces the refusals of the collection's last snapshot with those of a new one, and
+// has the refused edits tried again. Each object is counted once, however many snapshots meet it.
+func (m *Machine) noteRefusals(c *collection, listed map[object.ID]*object.Object, problems []model.Problem) {
+	t, earlier := c.target, map[object.ID]*edit{}
+	for _, e := range t.edits(func(e *edit) bool {
+		return e.op == model.Restate && e.shownAs() == model.ReasonRefused && e.change.collection == c
+	}) {
+		earlier[e.ID] = e
+	}
+	m.retryRefused(t, func(e *edit) bool { return e.op != model.Restate && e.change.collection == c })
+	for _, p := range problems {
+		e := earlier[p.Object]
+		if delete(earlier, p.Object); e == nil {
+			if e = m.restate(c, p.Object, listed[p.Object]); e == nil {
+				continue
+			}
+			e.counted = e.change.has((*edit).unpushed) // another edit meets the same problem
+		}
+		m.wait(e, model.ReasonRefused, p)
+	}
+	for _, e := range earlier {
+		m.end(e)
+	}
+}
+
+// noteDrift has the differences wait that a snapshot could not put down to anyone.
+func (m *Machine) noteDrift(c *collection, listed map[object.ID]*object.Object, doubts []object.Edit) {
+	for _, doubt := range doubts {
+		ch := c.target.change(c, doubt.ID)
+		if ch.live = cmp.Or(ch.live, listed[doubt.ID]); ch.live == nil {
+			continue
+		}
+		holds := ch.live.Holds()
+		doubt.ResourceVersion, doubt.Deltas = "", slices.DeleteFunc(slices.Clone(doubt.Deltas), func(d object.Delta) bool { return !holds(d) })
+		if len(doubt.Deltas) > 0 && ch.deletion() == nil {
+			m.wait(m.add(ch, model.Update, model.Person, doubt), model.ReasonDrift, model.Problem{})
+		}
+	}
+}

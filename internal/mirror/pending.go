@@ -1,0 +1,124 @@
+package mirror
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
+
+// maxShown bounds the changes in a status.
+const maxShown = 50
+
+// shownAs returns why the edit is not on the branch, or nothing if it is, or was discarded.
+func (e *edit) shownAs() model.Reason {
+	switch {
+	case !e.unpushed() || e.stage == model.StageDiscarded:
+		return ""
+	case e.reason != "" && !e.approved():
+		return e.reason // also while it is tried again
+	case e.stage == model.StageQueued:
+		return model.ReasonUnpushed
+	}
+	return model.ReasonHeld
+}
+
+// sharing returns the edits that are shown together for a reason.
+func (ch *change) sharing(reason model.Reason) []*edit {
+	return slices.DeleteFunc(slices.Clone(ch.edits), func(e *edit) bool { return e.shownAs() != reason })
+}
+
+// groups returns the edits of each pending change: the waiting ones first, and then the oldest.
+func (t *target) groups() (groups [][]*edit) {
+	for _, ch := range t.changes {
+		var seen []model.Reason
+		for _, e := range ch.edits {
+			if reason := e.shownAs(); reason != "" && !slices.Contains(seen, reason) {
+				seen, groups = append(seen, reason), append(groups, ch.sharing(reason))
+			}
+		}
+	}
+	slices.SortFunc(groups, func(a, b []*edit) int {
+		switch first, second := a[0].shownAs().Waits(), b[0].shownAs().Waits(); {
+		case first == second:
+			return bySeq(a[0], b[0])
+		case first:
+			return -1
+		}
+		return 1
+	})
+	return groups
+}
+
+func describe(edits []*edit) model.Change {
+	first, last := edits[0], edits[len(edits)-1]
+	c := model.Change{
+		ID: idOf(edits), Object: first.ID, Op: last.op, Author: first.Author, Since: first.arrived, Reason: first.shownAs(), Problem: last.problem,
+	}
+	for _, e := range edits {
+		if e.Author != c.Author {
+			c.Author = object.Author{}
+		}
+		c.Fields = append(c.Fields, e.fieldNames()...)
+	}
+	slices.Sort(c.Fields)
+	c.Fields = slices.Compact(c.Fields)
+	return c
+}
+
+// fieldNames is empty for a whole object, and for a Secret, whose journal entry does not have them.
+func (e *edit) fieldNames() (names []string) {
+	if e.op == model.Update && !e.ID.IsSecret() {
+		for _, f := range e.fields {
+			names = append(names, f.Path[:f.Unit].String())
+		}
+	}
+	return names
+}
+
+// idOf uses nothing that a restart changes.
+func idOf(edits []*edit) string {
+	hash := sha256.New()
+	for _, e := range edits {
+		_, _ = fmt.Fprintf(hash, "%q %q %d %q %q\n", e.ID, e.ResourceVersion, e.arrived.Unix(), e.shownAs(), e.fieldNames())
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:5])
+}
+
+// Pending returns all of a target's changes that are not on the branch, however young.
+func (m *Machine) Pending(id model.TargetID) (changes []model.Change) {
+	if t := m.target(id); t != nil {
+		for _, edits := range t.groups() {
+			changes = append(changes, describe(edits))
+		}
+	}
+	return changes
+}
+
+// shown leaves out the changes that will most likely be gone before anyone looks.
+func (m *Machine) shown(t *target) [][]*edit {
+	return slices.DeleteFunc(t.groups(), func(edits []*edit) bool {
+		return !slices.ContainsFunc(edits, func(e *edit) bool { return m.ripe(e) || e.told != "" })
+	})
+}
+
+func pendingOf(shown [][]*edit) (p model.Pending) {
+	hash := sha256.New()
+	for _, edits := range shown {
+		if p.Counts == nil {
+			p.Counts = map[model.Reason]int{}
+		}
+		reason := edits[0].shownAs()
+		if p.Counts[reason]++; len(p.Changes) < maxShown {
+			p.Changes = append(p.Changes, describe(edits))
+		}
+		if reason.Waits() {
+			hash.Write([]byte(idOf(edits)))
+			p.Digest = hex.EncodeToString(hash.Sum(nil)[:8])
+		}
+	}
+	return p
+}

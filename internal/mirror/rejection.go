@@ -1,0 +1,116 @@
+package mirror
+
+import (
+	"cmp"
+	"slices"
+
+	"backflow.dev/backflow/internal/model"
+)
+
+// A host rejects a push as a whole, so ever smaller ones are sent until a single
+// edit is to blame. Whether the host objects to that edit, or takes no commit at
+// all, shows only when it accepts another. Until then the branch counts as
+// failing, and the rejected edits are tried again in turn.
+
+func (m *Machine) pushRejected(f *flight) {
+	g := &m.git
+	// The places, among the push's edits, of those that changed a file.
+	var changed []int
+	edits, snapshots := f.edits(), false
+	place := 0
+	for w, v := range f.writes() {
+		snapshots = snapshots || w.snapshot != nil && v.Changed
+		for _, e := range w.edits {
+			if v.Changed {
+				changed, e.rejectedAt = append(changed, place), cmp.Or(e.rejectedAt, m.next())
+			}
+			place++
+		}
+	}
+	m.recall()
+	g.races = 0
+	switch {
+	case len(changed) > 1 || len(changed) == 1 && snapshots:
+		g.batch = changed[(len(changed)-1)/2] + 1
+	case len(changed) == 1:
+		m.blame(edits[changed[0]], f.result.Err)
+	case !m.splitSnapshots(f):
+		g.batch, g.pushErr = 1, f.result.Err
+		m.gitFailed()
+	}
+}
+
+func (m *Machine) blame(e *edit, words error) {
+	g := &m.git
+	if e.stage != model.StageQueued {
+		return
+	}
+	m.wait(e, model.ReasonRejected, model.Problem{Object: e.ID, Reason: words.Error()})
+	if g.rejected = without(g.rejected, e); e.rejectedAt > g.acceptedAt {
+		g.rejected, g.pushErr = append(g.rejected, e), words
+		m.gitFailed()
+	}
+}
+
+// splitSnapshots turns what rejected snapshots would have written into an edit for
+// each object. It reports false if there is none that can be written in parts.
+func (m *Machine) splitSnapshots(f *flight) (split bool) {
+	for i, commit := range f.commits {
+		first, verdicts := commit.writes[0], slices.Clone(f.result.Commits[i].Verdicts)
+		if first.snapshot == nil || first.collection.target.folder == folderMissing {
+			continue
+		}
+		for j, w := range commit.writes {
+			if split = split || len(verdicts[j].Written) > 0; w.collection.snapshot == w.snapshot {
+				listed := index(w.snapshot.contents)
+				for _, id := range verdicts[j].Written {
+					if e := m.restate(w.collection, id, listed[id]); e != nil {
+						m.hold(e)
+					}
+				}
+			}
+			verdicts[j].Changed = false
+		}
+		m.snapshotsLanded(commit, verdicts)
+	}
+	return split
+}
+
+// pushAccepted ends a run of failures, unless all that the host has taken was a push with no commit.
+func (m *Machine) pushAccepted(f *flight) {
+	g := &m.git
+	g.races = 0
+	if g.batch *= 2; g.batch > len(m.queue.edits) {
+		g.batch = 0
+	}
+	if f.result.Head != f.base {
+		g.lastPush, g.acceptedAt = m.now, m.next()
+		for _, e := range g.rejected {
+			m.retryRejected(e)
+		}
+		g.rejected = nil
+	}
+	if m.forgetRejected(); len(g.rejected) == 0 {
+		g.pushErr, g.failures = nil, 0
+	}
+}
+
+func (m *Machine) forgetRejected() {
+	m.git.rejected = slices.DeleteFunc(m.git.rejected, func(e *edit) bool { return e.shownAs() != model.ReasonRejected })
+}
+
+// probeHost tries the next rejected edit when nothing else is there to try.
+func (m *Machine) probeHost() {
+	g := &m.git
+	m.forgetRejected()
+	if len(g.rejected) > 0 && g.job == 0 && !g.retryAt.After(m.now) && !m.stopping && len(m.queue.edits) == 0 &&
+		!slices.ContainsFunc(g.rejected, (*edit).wanted) {
+		m.retryRejected(g.rejected[0])
+	}
+}
+
+func (m *Machine) retryRejected(e *edit) {
+	if e.stage == model.StageWaiting && e.reason == model.ReasonRejected && e.writable() {
+		m.resume(e)
+	}
+}

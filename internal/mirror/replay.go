@@ -1,0 +1,86 @@
+package mirror
+
+import (
+	"slices"
+
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
+
+// recovery finds out which of the edits that a start replays, or reads from the
+// journal, were pushed before it. The commits' trailers say so.
+type recovery struct {
+	// since is the commit after which the branch may hold such edits. Without one, all of its history is read.
+	since model.Revision
+	// pending is set until the fetch job has told what the commits after since cover.
+	pending bool
+	job     model.Job
+	covered []model.Coverage
+}
+
+// mayRecover makes a target that was removed and set again push its earlier
+// edits first, since its replay repeats them. It also waits for the applier's
+// first reading, since the folder is built in that one's context.
+func (m *Machine) mayRecover(t *target) bool {
+	return t.recovery.pending && !t.awaitsApplier() && !m.hasQueued(t, anyEdit)
+}
+
+func (m *Machine) takeHistory(t *target, history []model.Logged) {
+	t.recovery.pending = false
+	var removed []object.ID
+	unexplained := false
+	for _, commit := range history {
+		t.recovery.covered, removed = append(t.recovery.covered, commit.Covers...), append(removed, commit.Removed...)
+		unexplained = unexplained || len(commit.Covers) == 0
+	}
+	for _, e := range t.edits((*edit).unpushed) {
+		m.skipCovered(e)
+	}
+	if unexplained {
+		m.folderChanged(t, removed)
+	}
+}
+
+// skipCovered settles an edit that the branch has. It may not be applied yet,
+// and what the branch has now may be somebody else's.
+func (m *Machine) skipCovered(e *edit) {
+	t, source := e.target(), e.change.collection.source()
+	if !e.unpushed() || !slices.ContainsFunc(t.recovery.covered, func(r model.Coverage) bool { return r.Source == source && r.Includes(e.ResourceVersion) }) {
+		return
+	}
+	e.replaceEarlier()
+	if m.settle(e, true); e.deletes() {
+		m.noteRemovals(t, []object.ID{e.ID}, e.seq)
+	}
+}
+
+// repeats reports whether the record has a replayed edit already. That of a Secret
+// has no values, and gives way to the replayed one, which gets its author.
+func (m *Machine) repeats(ch *change, in *model.Edited) bool {
+	known := ch.last(func(e *edit) bool { return e.stage != stageEnded && e.ResourceVersion == in.Edit.ResourceVersion })
+	if known != nil && known.op == model.Restate && known.stage == model.StageStored {
+		in.Edit.Author, in.Actor = known.Author, known.actor
+		m.end(known)
+		return false
+	}
+	return known != nil
+}
+
+// endRecovery is for when the replays are over. An edit that the branch has and
+// no replay brought is in no record, so what its apply does cannot be explained.
+func (m *Machine) endRecovery(t *target) {
+	r := &t.recovery
+	if len(r.covered) == 0 {
+		return
+	}
+	r.covered = slices.DeleteFunc(r.covered, func(covered model.Coverage) bool {
+		c := t.collection(covered.Collection)
+		if c == nil || c.replaying {
+			return false
+		}
+		if older(c.replayedTo, covered.Last) {
+			m.noteUnknownPast(t)
+		}
+		return true
+	})
+}

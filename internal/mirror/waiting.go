@@ -1,0 +1,160 @@
+package mirror
+
+import (
+	"slices"
+	"time"
+
+	"backflow.dev/backflow/internal/model"
+)
+
+// wait sets an edit aside until a person decides, or its cause is gone.
+func (m *Machine) wait(e *edit, reason model.Reason, problem model.Problem) {
+	t := e.target()
+	if e.deletes() && slices.ContainsFunc(e.later(), func(later *edit) bool { return later.wanted() && !later.deletes() }) {
+		m.end(e) // a person wants the object after all
+		return
+	}
+	e.reason, e.problem = reason, problem
+	if !e.ID.IsSecret() {
+		e.pare()
+	}
+	m.moveTo(e, model.StageWaiting)
+	switch {
+	case t.removed:
+		m.count(t, []*edit{e}, model.DropPending, nil)
+		m.end(e)
+	case reason == model.ReasonUnknownActor || reason == model.ReasonApplierMismatch:
+		// Most of these are the apply of a commit. Nobody is told unless Git lacks it.
+		t.checks[e] = true
+		t.journal.young = append(t.journal.young, e)
+	default:
+		m.tell(e)
+	}
+}
+
+// tell reports a wait, once.
+func (m *Machine) tell(e *edit) {
+	t := e.target()
+	if e.told == e.reason {
+		return
+	}
+	e.told = e.reason
+	m.hurryJournal(t)
+	switch e.reason {
+	case model.ReasonRefused:
+		m.count(t, []*edit{e}, model.DropRefused, new(e.problem))
+	case model.ReasonUnknownActor, model.ReasonApplierMismatch:
+		suspect := model.SuspectAmbiguous
+		if e.deletes() && t.applierUID() == "" {
+			suspect = model.SuspectCascade
+		}
+		m.emit(model.Withheld{Target: t.id, Object: e.ID, Reason: suspect})
+	}
+	m.emit(model.Waiting{Target: t.id, Change: describe(e.change.sharing(e.reason))})
+}
+
+// resume puts a waiting edit on its way again. An object that is thought to be gone is first read.
+func (m *Machine) resume(e *edit) {
+	if e.deletes() && e.isLive() {
+		m.moveTo(e, model.StageUnconfirmed)
+	} else {
+		m.hold(e)
+	}
+}
+
+// reconsider is for an edit that was set aside, after something has changed in Git.
+// A refused one is tried again. Of any other, Git is asked whether it has it now.
+func (m *Machine) reconsider(e *edit) {
+	switch gone := e.op == model.Create && e.fields[0].state != live; {
+	case !e.setAside():
+	case e.stage == model.StageWaiting && e.reason == model.ReasonRefused && !gone && e.writable():
+		m.resume(e)
+	default:
+		e.target().checks[e] = true
+	}
+}
+
+func (m *Machine) retryRefused(t *target, test func(*edit) bool) {
+	for _, e := range t.edits(func(e *edit) bool { return e.stage == model.StageWaiting && e.reason == model.ReasonRefused && test(e) }) {
+		m.reconsider(e)
+	}
+}
+
+// dueChecks returns the edits to look for in Git. One whose record has others on their way is left until they have landed.
+func (t *target) dueChecks() (due []*edit) {
+	if len(t.checks) == 0 || t.recovery.pending || t.awaitsApplier() || t.stalled() {
+		return nil
+	}
+	for e := range t.checks {
+		if !e.setAside() {
+			delete(t.checks, e)
+		} else if e.writable() && !e.change.has((*edit).onItsWay) {
+			due = append(due, e)
+		}
+	}
+	slices.SortFunc(due, bySeq)
+	return due
+}
+
+func (m *Machine) checkAnswered(e *edit, inGit bool) {
+	t := e.target()
+	switch delete(t.checks, e); {
+	case !e.setAside():
+	case inGit:
+		if e.told == "" && e.stage == model.StageWaiting {
+			m.emit(model.Withheld{Target: t.id, Object: e.ID, Reason: model.SuspectApplied})
+		}
+		m.end(e)
+	case e.stage == model.StageWaiting:
+		m.tell(e)
+	}
+}
+
+// yield takes out of an edit what a later one has settled, so that it cannot take Git back.
+func (m *Machine) yield(e, later *edit) {
+	touched := func(f field) bool {
+		return len(f.Path) > 0 && slices.ContainsFunc(later.fields, func(own field) bool { return own.Touches(f.Delta) })
+	}
+	switch {
+	case later.op != model.Update && later.op != model.Restate || e.deletes():
+		m.end(e)
+		return
+	case e.op == model.Create:
+		e.After = e.After.With(later.deltas())
+		e.fields = slices.DeleteFunc(e.fields, touched)
+	case e.op == model.Update && later.op == model.Update && slices.ContainsFunc(e.fields, touched):
+		m.forgetFields(e, touched)
+		if e.stage == model.StageWaiting && e.reason == model.ReasonRejected {
+			m.resume(e) // what the host objected to may be among them
+		}
+	}
+	m.reconsider(e)
+}
+
+func (m *Machine) forgetFields(e *edit, test func(field) bool) {
+	e.pare()
+	if e.fields = slices.DeleteFunc(e.fields, test); len(e.fields) == 0 {
+		m.end(e)
+	} else if m.ripe(e) {
+		m.hurryJournal(e.target())
+	}
+}
+
+// mayExpire is for a waiting edit that is no longer live, and for one that cannot go on without a collection that is away.
+func (e *edit) mayExpire() bool {
+	return e.stage == model.StageWaiting && !e.isLive() ||
+		(e.stage == model.StageStored || e.stage == model.StageUnconfirmed) && e.change.collection.departed()
+}
+
+func (m *Machine) expire(t *target) {
+	if t.expiry.IsZero() || t.expiry.After(m.now) {
+		return
+	}
+	t.expiry = time.Time{}
+	t.touchAll()
+	expired := t.edits(func(e *edit) bool { return e.mayExpire() && !e.arrived.Add(t.policy.PendingTimeout).After(m.now) })
+	m.count(t, expired, model.DropExpired, nil)
+	for _, e := range expired {
+		m.end(e)
+	}
+}

@@ -1,0 +1,162 @@
+package object
+
+import (
+	"encoding/json"
+	"slices"
+)
+
+// Onto returns the edit with its deltas laid on another state of the object, so
+// that an edit need not keep its own two.
+//
+// Skipped are the deltas of earlier edits that Git lacks, oldest first. Those
+// that the edit builds on become a part of it, and the others are in neither state.
+func (e Edit) Onto(base *Object, skipped []Delta) Edit {
+	before, after := base.fields(), base.fields()
+	for _, d := range e.Deltas {
+		d.setIn(after)
+	}
+	for _, d := range slices.Backward(e.Deltas) {
+		d.reversed().setIn(before)
+	}
+	for _, d := range slices.Backward(skipped) {
+		if !d.heldBy(before) {
+			continue
+		}
+		if d.reversed().setIn(before); !slices.ContainsFunc(e.Deltas, d.Touches) {
+			d.reversed().setIn(after)
+		}
+	}
+	chosen := slices.Concat(skipped, e.Deltas)
+	e.Before, e.After = base.with(before, chosen), base.with(after, chosen)
+	return e
+}
+
+// With returns the object with some deltas made.
+func (o *Object) With(deltas []Delta) *Object {
+	content := o.fields()
+	for _, d := range deltas {
+		d.setIn(content)
+	}
+	return o.with(content, deltas)
+}
+
+// with returns the object with other content. Somebody is made to own the fields
+// of the deltas, since one that nobody owns is taken for the server's.
+func (o *Object) with(content Fields, chosen []Delta) *Object {
+	next := *o
+	next.content = rawJSON(encode(content))
+	if entries, _ := o.managedFields.decode().([]any); len(entries) > 0 {
+		owned := Fields{}
+		for _, d := range chosen {
+			own(owned, d.Path, content)
+		}
+		next.managedFields = rawJSON(encode(append(entries,
+			Fields{"manager": "kubectl", "operation": "Update", "apiVersion": o.Type.APIVersion(), "fieldsV1": owned})))
+	}
+	return &next
+}
+
+// own adds to a set in the form of managedFields the value at a path, with all that it holds.
+func own(set Fields, path Path, value any) {
+	below := func(key string) Fields {
+		if set[key] == nil {
+			set[key] = Fields{}
+		}
+		return set[key].(Fields)
+	}
+	if len(path) == 0 {
+		fields, _ := value.(Fields)
+		for key, child := range fields {
+			own(below("f:"+key), nil, child)
+		}
+		return
+	}
+	switch _, child, exists := path[:1].walk(value); {
+	case !exists:
+	case path[0].Item == nil:
+		own(below("f:"+path[0].Key), path[1:], child)
+	default:
+		own(below("k:"+string(encode(path[0].keys()))), path[1:], child)
+	}
+}
+
+func (d Delta) reversed() Delta {
+	d.From, d.To = d.To, d.From
+	return d
+}
+
+func (d Delta) setIn(content Fields) {
+	if len(d.Path) > 0 {
+		d.set(content, 0)
+	}
+}
+
+// set returns a value, which stands at a depth of the path and may be missing, with the delta made.
+func (d Delta) set(value any, depth int) any {
+	switch {
+	case depth == len(d.Path) && d.Order:
+		return sorted(value, d.To)
+	case depth == len(d.Path) && d.To != nil:
+		return rawJSON(d.To).decode()
+	case depth == len(d.Path), isMissing(value) && (d.To == nil || d.Order):
+		return missing{}
+	}
+	if step := d.Path[depth]; step.Item == nil {
+		fields, _ := value.(Fields)
+		if fields == nil {
+			fields = Fields{}
+		}
+		store(fields, step.Key, d.set(lookup(fields, step.Key), depth+1))
+		value = fields
+	} else {
+		list, _ := value.([]any)
+		value = d.setItem(list, depth)
+	}
+	if d.To == nil && depth >= d.Depth && isEmpty(value) {
+		return missing{}
+	}
+	return value
+}
+
+func (d Delta) setItem(list []any, depth int) []any {
+	step := d.Path[depth]
+	i := slices.IndexFunc(list, step.selects)
+	switch {
+	case i >= 0 && d.To == nil && depth+1 >= d.Depth: // all of the item went
+		return slices.Delete(list, i, i+1)
+	case i >= 0:
+		list[i] = d.set(list[i], depth+1)
+		return list
+	case d.To == nil || d.Order:
+		return list
+	case depth+1 == d.Depth:
+		return slices.Insert(list, min(max(d.Index, 0), len(list)), d.set(step.keys(), depth+1))
+	}
+	return append(list, d.set(step.keys(), depth+1))
+}
+
+// sorted puts the items with some merge keys in that order. The others stay put.
+func sorted(value any, keys json.RawMessage) any {
+	list, _ := value.([]any)
+	places, was := placesOf(keys, list), slices.Clone(list)
+	for i, place := range slices.Sorted(slices.Values(places)) {
+		list[place] = was[places[i]]
+	}
+	return value
+}
+
+// JSON returns the object as [Decode] reads it.
+func (o *Object) JSON() []byte {
+	content := o.fields()
+	metadata, _ := content["metadata"].(Fields)
+	metadata["name"], metadata["namespace"], metadata["resourceVersion"] = o.ID.Name, o.ID.Namespace, o.ResourceVersion
+	metadata["managedFields"] = o.managedFields.decode()
+	return encode(content)
+}
+
+// As returns the object as one of a type.
+func (o *Object) As(t *Type) *Object {
+	typed := *o
+	typed.Type = t
+	return &typed
+}
