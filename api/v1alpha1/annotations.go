@@ -9,6 +9,9 @@ const (
 	ReconcileAliasAnnotation = "reconcile.configbutler.ai/requestedAt"
 	// ConfirmPruneAnnotation approves the sweep whose digest it holds.
 	ConfirmPruneAnnotation = "backflow.dev/confirm-prune"
+	// DecisionAnnotation on a GitTarget holds a [Decision] as JSON. It is
+	// carried out once, and answered in status.lastDecision.
+	DecisionAnnotation = "backflow.dev/decision"
 	// IgnoreAnnotation keeps any object out of Git when it is "true".
 	IgnoreAnnotation = "backflow.dev/ignore"
 	// AllowedNamespacesAnnotation on a Kustomization or an Application lists the

@@ -66,6 +66,7 @@ const (
 	ReasonNothingToSave     = "NothingToSave"
 	ReasonSuperseded        = "Superseded"
 	ReasonEditsDropped      = "EditsDropped"
+	ReasonChangesWaiting    = "ChangesWaiting"
 	ReasonTimedOut          = "TimedOut"
 	ReasonInterrupted       = "Interrupted"
 	ReasonUnknownRequester  = "UnknownRequester"

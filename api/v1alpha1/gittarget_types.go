@@ -11,6 +11,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Branch",type=string,JSONPath=`.spec.gitBranchRef.name`
 // +kubebuilder:printcolumn:name="Path",type=string,JSONPath=`.spec.path`
 // +kubebuilder:printcolumn:name="Objects",type=integer,JSONPath=`.status.objects`
+// +kubebuilder:printcolumn:name="Pending",type=integer,JSONPath=`.status.pendingChanges`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name="Provider",type=string,JSONPath=`.spec.kubeProviderRef.name`,priority=1
@@ -213,6 +214,15 @@ type Fidelity struct {
 	// +optional
 	HoldTimeout *metav1.Duration `json:"holdTimeout,omitempty"`
 
+	// PendingTimeout is how long a change that is no longer live waits for a
+	// decision before it expires, and is counted as dropped.
+	// +kubebuilder:default="168h"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration, such as 168h"
+	// +optional
+	PendingTimeout *metav1.Duration `json:"pendingTimeout,omitempty"`
+
 	// OnDivergence Stall stops the whole target. Isolate stops only the diverging objects.
 	// +kubebuilder:default=Stall
 	// +optional
@@ -307,6 +317,28 @@ type GitTargetStatus struct {
 	// RetainedDocuments counts the documents that are kept although their objects are gone.
 	// +optional
 	RetainedDocuments int32 `json:"retainedDocuments"`
+
+	// PendingChanges counts the changes that are not on the branch. One that is
+	// on its way there counts after five seconds.
+	// +optional
+	PendingChanges int32 `json:"pendingChanges"`
+
+	// Pending lists the first 50 of them, beginning with those that wait for a decision.
+	// +listType=atomic
+	// +optional
+	Pending []PendingChange `json:"pending,omitempty"`
+
+	// WaitingChanges counts the pending changes that wait for a decision.
+	// +optional
+	WaitingChanges int32 `json:"waitingChanges,omitempty"`
+
+	// WaitingDigest names exactly those changes, all at once, in a decision.
+	// +optional
+	WaitingDigest string `json:"waitingDigest,omitempty"`
+
+	// LastDecision answers the last request in the backflow.dev/decision annotation.
+	// +optional
+	LastDecision *DecisionAnswer `json:"lastDecision,omitempty"`
 
 	// Refused lists up to 20 objects whose documents could not be written.
 	// +listType=atomic

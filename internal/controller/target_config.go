@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -62,9 +63,19 @@ func targetConfig(target *v1alpha1.GitTarget) (*worker.Target, *outcome) {
 			Prune: pruneMode(spec.Prune.Mode), MaxPrunePercent: int(*spec.Prune.MaxPercent),
 			PruneDigest: target.Annotations[v1alpha1.ConfirmPruneAnnotation],
 			HoldTimeout: spec.Fidelity.HoldTimeout.Duration, Isolate: spec.Fidelity.OnDivergence == v1alpha1.DivergenceIsolate,
-			Suspended: spec.Suspend, AlwaysCatchUp: spec.Applier != nil && spec.Applier.CatchUp == v1alpha1.CatchUpAlways,
+			PendingTimeout: pendingTimeout(spec.Fidelity),
+			Suspended:      spec.Suspend, AlwaysCatchUp: spec.Applier != nil && spec.Applier.CatchUp == v1alpha1.CatchUpAlways,
 		},
 	}, nil
+}
+
+// pendingTimeout does not count on the server's default, which is missing
+// while the CRD is that of an earlier release.
+func pendingTimeout(fidelity v1alpha1.Fidelity) time.Duration {
+	if fidelity.PendingTimeout == nil {
+		return 168 * time.Hour
+	}
+	return fidelity.PendingTimeout.Duration
 }
 
 func pruneMode(mode v1alpha1.PruneMode) model.PruneMode {

@@ -54,6 +54,7 @@ func builtinNoise() []noise {
 			// Requests that hold for one time only.
 			"argocd.argoproj.io/refresh", "argocd.argoproj.io/hydrate", "reconcile.fluxcd.io/*At",
 			"reconcile.backflow.dev/requestedAt", "reconcile.configbutler.ai/requestedAt", "backflow.dev/confirm-prune",
+			"backflow.dev/decision",
 			// The notes of Kubernetes.
 			"deployment.kubernetes.io/revision*", "deployment.kubernetes.io/*-replicas",
 			"deprecated.daemonset.template.generation", "batch.kubernetes.io/job-tracking",

@@ -26,6 +26,9 @@ spec:
     - jsonPath: .status.objects
       name: Objects
       type: integer
+    - jsonPath: .status.pendingChanges
+      name: Pending
+      type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -293,6 +296,16 @@ spec:
                     - Stall
                     - Isolate
                     type: string
+                  pendingTimeout:
+                    default: 168h
+                    description: |-
+                      PendingTimeout is how long a change that is no longer live waits for a
+                      decision before it expires, and is counted as dropped.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration, such as 168h
+                      rule: duration(self) > duration('0s')
                 type: object
               gitBranchRef:
                 description: GitBranchRef names the GitBranch to write to.
@@ -527,6 +540,28 @@ spec:
                   LastCommit is the last pushed commit that changed the folder, or the
                   commit at which the folder was first found to need no change.
                 type: string
+              lastDecision:
+                description: LastDecision answers the last request in the backflow.dev/decision
+                  annotation.
+                properties:
+                  changes:
+                    description: Changes counts those that were approved or discarded.
+                    format: int32
+                    type: integer
+                  refusals:
+                    description: Refusals are up to 20 reasons why the request was
+                      not carried out. If there is one, nothing was decided.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  token:
+                    description: Token is that of the request. If the request has
+                      none that can be read, it is a hash of the annotation.
+                    type: string
+                required:
+                - token
+                type: object
               lastHandledReconcileAt:
                 description: LastHandledReconcileAt is the value of the last reconcile
                   request that was answered.
@@ -539,6 +574,60 @@ spec:
                 description: ObservedGeneration is the generation that this status
                   describes.
                 format: int64
+                type: integer
+              pending:
+                description: Pending lists the first 50 of them, beginning with those
+                  that wait for a decision.
+                items:
+                  description: PendingChange is some edits of one object that are
+                    not on the branch. It shows no value.
+                  properties:
+                    author:
+                      description: Author made the edits. There is none if that is
+                        unknown, or if there are several.
+                      type: string
+                    fields:
+                      description: Fields are the first 10 paths that changed. There
+                        are none for a whole object.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    group:
+                      description: Group is the object's API group.
+                      type: string
+                    id:
+                      description: ID names exactly these edits in a decision. A further
+                        edit gives another ID.
+                      type: string
+                    message:
+                      description: Message gives the cause and the remedy.
+                      type: string
+                    object:
+                      description: Object is the kind, namespace and name.
+                      type: string
+                    reason:
+                      description: Reason is Held or Unpushed for a change that is
+                        on its way. With any other, it waits for a decision.
+                      type: string
+                    since:
+                      description: Since is when the change became pending.
+                      format: date-time
+                      type: string
+                  required:
+                  - id
+                  - message
+                  - object
+                  - reason
+                  - since
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              pendingChanges:
+                description: |-
+                  PendingChanges counts the changes that are not on the branch. One that is
+                  on its way there counts after five seconds.
+                format: int32
                 type: integer
               pendingPrune:
                 description: PendingPrune is a sweep that waits for approval.
@@ -594,6 +683,15 @@ spec:
                   although their objects are gone.
                 format: int32
                 type: integer
+              waitingChanges:
+                description: WaitingChanges counts the pending changes that wait for
+                  a decision.
+                format: int32
+                type: integer
+              waitingDigest:
+                description: WaitingDigest names exactly those changes, all at once,
+                  in a decision.
+                type: string
             type: object
         required:
         - spec
