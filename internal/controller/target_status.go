@@ -11,6 +11,7 @@ import (
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/pending"
 	"backflow.dev/backflow/internal/provider"
 	"backflow.dev/backflow/internal/worker"
 )
@@ -18,7 +19,8 @@ import (
 // maxListed bounds the lists in a status.
 const maxListed = 20
 
-// notMirroring fills in the status of a target that is in no worker.
+// notMirroring fills in the status of a target that is in no worker. Its
+// pending changes stay as they were last seen, since the journal still has them.
 func notMirroring(target *v1alpha1.GitTarget, why outcome) outcome {
 	status := &target.Status
 	status.HeldEdits, status.PendingPrune = 0, nil
@@ -27,6 +29,7 @@ func notMirroring(target *v1alpha1.GitTarget, why outcome) outcome {
 	setCondition(&status.ReconcileStatus, target.Generation, why.condition(v1alpha1.ConditionStreamsRunning))
 	setCondition(&status.ReconcileStatus, target.Generation, unknown.condition(v1alpha1.ConditionRenderMatchesLive))
 	setApplied(target, unknown)
+	turnDownDecision(target, why)
 	return why
 }
 
@@ -65,6 +68,7 @@ func (r targetReport) write() outcome {
 		to.RetainedDocuments, to.Refused = int32(from.RetainedDocuments), refusals(from.Refusals)
 	}
 	to.PendingPrune = pendingPrune(from.PendingPrune)
+	setPending(r.target, from.Pending)
 
 	streams, render := r.streams(), r.render()
 	setCondition(&to.ReconcileStatus, r.target.Generation, streams.condition(v1alpha1.ConditionStreamsRunning))
@@ -104,7 +108,7 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 	if why, found := unencrypted(s.Refusals); found {
 		return why
 	}
-	message := "Mirroring into " + r.target.Spec.Path
+	message := "Mirroring into " + r.target.Spec.Path + pending.Remark(r.target.Status.WaitingChanges)
 	if s.Gate == model.GateDiverged {
 		message += fmt.Sprintf("; diverging objects left out: %d (see RenderMatchesLive)", len(s.Divergences))
 	}
@@ -118,7 +122,7 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 		message += fmt.Sprintf("; %s manages its objects and may undo edits, so name it in spec.applier", s.Keeper)
 	}
 	if s.CursorErr != nil {
-		message += "; a restart may miss deletions: " + s.CursorErr.Error()
+		message += "; the journal is incomplete, so a restart may miss deletions and pending changes: " + s.CursorErr.Error()
 	}
 	if s.SweepErr != nil {
 		message += "; a document is kept until its object is known to be gone: " + s.SweepErr.Error()
@@ -129,8 +133,8 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 	if r.advice != "" {
 		message += ". " + r.advice
 	}
-	if pending := r.target.Status.PendingPrune; pending != nil {
-		message += ". " + pruneAdvice(pending)
+	if sweep := r.target.Status.PendingPrune; sweep != nil {
+		message += ". " + pruneAdvice(sweep)
 	}
 	return because(ready, v1alpha1.ReasonSucceeded, "%s", message)
 }
@@ -204,11 +208,11 @@ func pendingPrune(p model.PendingPrune) *v1alpha1.PendingPrune {
 	if len(p.Objects) == 0 {
 		return nil
 	}
-	pending := &v1alpha1.PendingPrune{Digest: p.Digest, Documents: int32(len(p.Objects))}
+	sweep := &v1alpha1.PendingPrune{Digest: p.Digest, Documents: int32(len(p.Objects))}
 	for _, id := range p.Objects[:min(len(p.Objects), maxListed)] {
-		pending.Objects = append(pending.Objects, id.String())
+		sweep.Objects = append(sweep.Objects, id.String())
 	}
-	return pending
+	return sweep
 }
 
 func pruneAdvice(p *v1alpha1.PendingPrune) string {

@@ -1,0 +1,93 @@
+// Package pending is what the operator and the commands agree on about changes
+// that are not in Git yet: how one is worded, and how a decision is asked for.
+package pending
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"backflow.dev/backflow/internal/model"
+)
+
+// maxQuoted bounds the words of a folder or a Git host, so that the remedy after them fits into an Event.
+const maxQuoted = 400
+
+// Describe words a change of a target for an Event: its object, its reason and its [Message].
+func Describe(target types.NamespacedName, change model.Change) string {
+	return fmt.Sprintf("%s (%s): %s", Text(change.Object.String(), maxQuoted), change.Reason, Message(target, change))
+}
+
+// Message says why a change of a target is not on the branch, and what to run.
+func Message(target types.NamespacedName, change model.Change) string {
+	decide := func(verb string) string {
+		return fmt.Sprintf("`backflow %s -n %s %s %s`", verb, target.Namespace, change.ID, target.Name)
+	}
+	approve, discard := decide("approve"), decide("discard")
+	status := fmt.Sprintf("`backflow status -n %s %s`", target.Namespace, target.Name)
+	what := noun(change.Op)
+	choice := fmt.Sprintf("To commit it, run %s; to leave Git as it is, %s", approve, discard)
+	switch change.Reason {
+	case model.ReasonHeld:
+		return fmt.Sprintf("The %s is held until the target's snapshots are in Git. If that lasts, run %s", what, status)
+	case model.ReasonUnpushed:
+		return fmt.Sprintf("The %s has not been pushed yet. If that outlasts the commit window, run %s", what, status)
+	case model.ReasonMassDeletion:
+		return "The object is gone, with too many of its collection for their documents to be removed unasked. " +
+			fmt.Sprintf("To remove this one, run %s; to keep it, %s", approve, discard)
+	case model.ReasonConflict:
+		return fmt.Sprintf("The %s is no longer live, and Git has changed the same thing. ", what) +
+			fmt.Sprintf("To commit it over Git's change, run %s; to keep Git's, %s", approve, discard)
+	case model.ReasonDrift:
+		return "The live object differs from Git, and may be left from an earlier commit. " + choice
+	case model.ReasonRejected:
+		return fmt.Sprintf("The Git host rejected the %s: %q. To push it again, run %s; to give it up, %s",
+			what, Text(change.Problem.Reason, maxQuoted), approve, discard)
+	case model.ReasonRefused:
+		return fmt.Sprintf("The folder cannot take the %s: %s. It is tried again when the folder changes; to give it up, run %s",
+			what, Text(located(change.Problem), maxQuoted), discard)
+	case model.ReasonUnknownActor:
+		return fmt.Sprintf("The %s may be the applier's, and not a person's. %s", what, choice)
+	case model.ReasonApplierMismatch:
+		return fmt.Sprintf("The %s was made while the applier was missing, or applied something else. %s", what, choice)
+	default:
+		return choice
+	}
+}
+
+// Remark is what the message of a ready target says of the changes that wait.
+func Remark(waiting int32) string {
+	if waiting == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; changes that wait for a decision: %d (see backflow pending)", waiting)
+}
+
+func noun(op model.Op) string {
+	switch op {
+	case model.Create:
+		return "new object"
+	case model.Delete, model.Sweep:
+		return "deletion"
+	case model.Restate:
+		return "live state"
+	default:
+		return "edit"
+	}
+}
+
+// located is a problem's words without its object, which the change names.
+func located(p model.Problem) string {
+	return strings.TrimPrefix(p.String(), p.Object.String()+": ")
+}
+
+// Text makes one printable line of at most limit bytes out of somebody else's words.
+func Text(text string, limit int) string {
+	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsGraphic(r) }), " ")
+	if text = strings.ToValidUTF8(text, ""); len(text) > limit {
+		return strings.ToValidUTF8(text[:limit-3], "") + "..."
+	}
+	return text
+}

@@ -1,0 +1,59 @@
+package pending_test
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/pending"
+)
+
+var (
+	shop = types.NamespacedName{Namespace: "sales", Name: "shop"}
+	web  = object.ID{Group: "apps", Kind: "Deployment", Namespace: "sales", Name: "web"}
+)
+
+func TestEachReasonHasItsOwnCauseAndTheCommandsThatApply(t *testing.T) {
+	seen := map[string]bool{pending.Message(shop, model.Change{ID: "1a2b"}): true}
+	for _, reason := range model.Reasons() {
+		message := pending.Message(shop, model.Change{ID: "1a2b", Reason: reason})
+		if seen[message] {
+			t.Errorf("%s has no words of its own: %s", reason, message)
+		}
+		seen[message] = true
+		for command, want := range map[string]bool{
+			"`backflow approve -n sales 1a2b shop`": reason.Waits() && reason != model.ReasonRefused,
+			"`backflow discard -n sales 1a2b shop`": reason.Waits(),
+			"`backflow status -n sales shop`":       !reason.Waits(),
+		} {
+			if strings.Contains(message, command) != want {
+				t.Errorf("%s: has %s = %t: %s", reason, command, !want, message)
+			}
+		}
+	}
+}
+
+func TestARefusalNamesItsObjectOnceAndItsFile(t *testing.T) {
+	got := pending.Describe(shop, model.Change{
+		ID: "1a2b", Object: web, Op: model.Update, Reason: model.ReasonRefused,
+		Problem: model.Problem{Object: web, File: "web.yaml", Line: 4, Reason: "it is defined twice"},
+	})
+	if want := "deployment sales/web (Refused): The folder cannot take the edit: web.yaml:4: it is defined twice. "; !strings.HasPrefix(got, want) {
+		t.Errorf("got %q, want it to begin with %q", got, want)
+	}
+}
+
+func TestOtherPeoplesWordsStayTextAndLeaveRoomForTheRemedy(t *testing.T) {
+	for _, reason := range []model.Reason{model.ReasonRejected, model.ReasonRefused} {
+		got := pending.Describe(shop, model.Change{
+			ID: "1a2b", Object: web, Reason: reason, Problem: model.Problem{Reason: "remote:\x1b[2J\r\nno\u202e\xff" + strings.Repeat("é", 5000)},
+		})
+		if len(got) > 1024 || !utf8.ValidString(got) || !strings.Contains(got, "remote: [2J no ") || !strings.HasSuffix(got, "1a2b shop`") {
+			t.Errorf("%s: %q", reason, got)
+		}
+	}
+}
