@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/status"
 )
 
@@ -48,6 +49,41 @@ func (f *kubeFlags) completeNames(cmd *cobra.Command, args []string, prefix stri
 	}
 	names, err := status.Complete(ctx, c, namespace, prefix)
 	return offer(slices.DeleteFunc(names, func(name string) bool { return slices.Contains(args, name) }), prefix, err)
+}
+
+// completeTarget is for a command that takes at most one.
+func (f *kubeFlags) completeTarget(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return offer(nil, prefix, nil)
+	}
+	targets, err := f.quickTargets(cmd)
+	var names []string
+	for _, target := range targets {
+		names = append(names, target.Name)
+	}
+	return offer(names, prefix, err)
+}
+
+// completeChanges offers the IDs of pending changes, each described by its object and reason.
+func (f *kubeFlags) completeChanges(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	targets, err := f.quickTargets(cmd)
+	var ids []string
+	for _, change := range status.ChangesOf(targets).Items {
+		if !slices.Contains(args, change.ID) {
+			ids = append(ids, cobra.CompletionWithDesc(status.Printable(change.ID), status.Printable(change.Object+": "+change.Reason)))
+		}
+	}
+	return offer(ids, prefix, err)
+}
+
+func (f *kubeFlags) quickTargets(cmd *cobra.Command) ([]*v1alpha1.GitTarget, error) {
+	ctx, cancel := f.hurry(cmd)
+	defer cancel()
+	c, namespace, err := f.client()
+	if err != nil {
+		return nil, err
+	}
+	return status.Targets(ctx, c, namespace, "")
 }
 
 func (f *kubeFlags) completeNamespaces(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {

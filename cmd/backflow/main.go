@@ -23,6 +23,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.AddCommand(newOperatorCommand(), newStatusCommand(), newReconcileCommand(), newSaveCommand(),
+		newPendingCommand(), newApproveCommand(), newDiscardCommand(),
 		newExportCommand(), newDiffCommand(), newCheckCommand(), newVersionCommand())
 	return root
 }

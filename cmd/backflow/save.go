@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,16 +10,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"backflow.dev/backflow/internal/save"
-	"backflow.dev/backflow/internal/status"
 )
 
 func newSaveCommand() *cobra.Command {
 	var request save.Request
 	cmd := &cobra.Command{
 		Use:   "save -m MESSAGE [GITTARGET]",
-		Short: "Commit your waiting edits now, with your own message",
-		Long: `Commit your waiting edits now, with your own message, and wait for the push.
-The GitTarget need not be named in a namespace that has only one.`,
+		Short: "Commit your latest edits now, with your own message",
+		Long: `Commit your latest edits now, with your own message, and wait for the push.
+The GitTarget need not be named in a namespace that has only one.
+
+The exit code is 1 if that fails, or if a change of yours waits for a decision.`,
 		Example: `  backflow save -n shop -m "Scale up for the sale"`,
 	}
 	cmd.Flags().SortFlags = false
@@ -33,12 +33,9 @@ The GitTarget need not be named in a namespace that has only one.`,
 		if strings.TrimSpace(request.Message) == "" {
 			return errors.New(`say why, such as -m "Scale up for the sale"`)
 		}
-		names, err := status.ParseNames(args)
-		if err != nil || len(names) > 1 || len(names) == 1 && cmp.Or(names[0].Kind, status.Target) != status.Target {
-			return fmt.Errorf("%q is not one GitTarget; name at most one, and put the message in quotes", strings.Join(args, " "))
-		}
-		if len(names) == 1 {
-			request.Target = names[0].Name
+		var err error
+		if request.Target, err = oneTarget(args); err != nil {
+			return fmt.Errorf("%w, and put the message in quotes", err)
 		}
 		if kube.allNamespaces {
 			return errors.New("a save is for one GitTarget; name its namespace with -n")

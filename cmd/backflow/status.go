@@ -14,8 +14,8 @@ func newStatusCommand() *cobra.Command {
 		Long: `Show how GitTargets, GitBranches and their KubeProviders stand, what is wrong
 with them, and what to do.
 
-The exit code is 0 if all are ready or suspended, 1 if one is not, and 2 after
-an error.`,
+The exit code is 0 if all are ready or suspended, 1 if one is not or a change
+waits for a decision, and 2 after an error.`,
 		Example: "  backflow status -n shop\n  backflow status -A -o json",
 	}
 	flags := addReportFlags(cmd)
@@ -28,7 +28,7 @@ an error.`,
 		if err == nil {
 			err = flags.print(cmd, query, report)
 		}
-		if err == nil && !report.Only(status.Ready, status.Suspended) {
+		if err == nil && (!report.Only(status.Ready, status.Suspended) || report.Waits()) {
 			return exitError{code: exitBadNews}
 		}
 		return trouble(err)
@@ -36,7 +36,7 @@ an error.`,
 	return cmd
 }
 
-// reportFlags are those of status and reconcile.
+// reportFlags are those of status, reconcile and pending.
 type reportFlags struct {
 	kube   *kubeFlags
 	output *outputFlag

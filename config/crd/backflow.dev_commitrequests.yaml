@@ -37,7 +37,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          CommitRequest commits its creator's waiting edits of a GitTarget now, with a
+          CommitRequest commits its creator's latest edits of a GitTarget now, with a
           message. It is deleted a while after it has ended.
         properties:
           apiVersion:

@@ -18,7 +18,7 @@ import (
 
 const pollInterval = 100 * time.Millisecond
 
-// Request asks for the caller's waiting edits of a target to be committed.
+// Request asks for the caller's latest edits of a target to be committed.
 type Request struct {
 	// Target may be empty in a namespace that has only one.
 	Namespace, Target string
@@ -50,6 +50,8 @@ func (r Request) Do(ctx context.Context, c client.Client) (string, error) {
 		return "", fmt.Errorf("CommitRequest %s has no answer yet, and still stands; backflow status shows what it may be waiting for", name)
 	case err != nil:
 		return "", fmt.Errorf("reading CommitRequest %s: %w", name, err)
+	case ready.Reason == v1alpha1.ReasonChangesWaiting:
+		return "", waiting(r.Namespace, target, request.Status.Commit)
 	case ready.Status == metav1.ConditionFalse:
 		return "", errors.New(ready.Message)
 	case request.Status.Commit != "":
@@ -57,6 +59,15 @@ func (r Request) Do(ctx context.Context, c client.Client) (string, error) {
 	default:
 		return ready.Message, nil
 	}
+}
+
+// waiting names the commit, if the other edits made one.
+func waiting(namespace, target, commit string) error {
+	err := fmt.Errorf("some of your changes are not in Git, and wait for a decision; run backflow pending -n %s %s", namespace, target)
+	if commit != "" {
+		return fmt.Errorf("pushed commit %s, but %w", commit, err)
+	}
+	return err
 }
 
 func (r Request) target(ctx context.Context, c client.Reader) (string, error) {

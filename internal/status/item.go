@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/pending"
 )
 
 // State sums up an object's conditions.
@@ -20,7 +21,7 @@ type State string
 const (
 	// Ready has nothing wrong.
 	Ready State = "Ready"
-	// Degraded is ready, but leaves something out or is not being applied.
+	// Degraded is ready, but leaves something out, waits for a decision or is not being applied.
 	Degraded State = "Degraded"
 	// Pending has a spec that the operator has not looked at.
 	Pending State = "Pending"
@@ -47,9 +48,11 @@ type Item struct {
 	// Commit is a target's last, or a branch's head.
 	Commit string `json:"commit,omitempty"`
 	// Objects and HeldEdits are set for a target.
-	Objects   *int32    `json:"objects,omitempty"`
-	HeldEdits *int32    `json:"heldEdits,omitempty"`
-	Findings  []Finding `json:"findings"`
+	Objects   *int32 `json:"objects,omitempty"`
+	HeldEdits *int32 `json:"heldEdits,omitempty"`
+	// WaitingChanges counts a target's changes that wait for a decision.
+	WaitingChanges int32     `json:"waitingChanges,omitempty"`
+	Findings       []Finding `json:"findings"`
 
 	object   client.Object
 	provider string
@@ -72,9 +75,14 @@ func assess(obj client.Object) Item {
 	case *v1alpha1.GitTarget:
 		i.Kind, i.provider = Target, cmp.Or(o.Spec.KubeProviderRef.Name, v1alpha1.LocalProvider)
 		i.Commit, i.Objects, i.HeldEdits = o.Status.LastCommit, &o.Status.Objects, &o.Status.HeldEdits
+		i.WaitingChanges = o.Status.WaitingChanges
 		if i.readConditions(o.Status.ReconcileStatus); i.State != Pending {
 			i.readTarget(o.Status)
 			i.readAsides(o.Status)
+		}
+		// This comes last, so that a ready target's asides are shown beside the changes that wait.
+		if i.State == Ready && i.WaitingChanges > 0 {
+			i.State = Degraded
 		}
 	case *v1alpha1.GitBranch:
 		i.Kind, i.Commit = Branch, o.Status.Head
@@ -137,6 +145,9 @@ func (i *Item) readTarget(s v1alpha1.GitTargetStatus) {
 	if i.State == Ready && len(i.Findings) > 0 {
 		i.State = Degraded
 	}
+	if s.WaitingChanges > 0 {
+		i.note(reasonWaiting, fmt.Sprintf("Changes that are not in Git, and wait for a decision: %d", s.WaitingChanges))
+	}
 }
 
 // readAsides adds what is worth knowing of a target, and leaves its state as it is.
@@ -146,7 +157,7 @@ func (i *Item) readAsides(s v1alpha1.GitTargetStatus) {
 			switch {
 			case c.Type == v1alpha1.ConditionApplied && c.Status == metav1.ConditionUnknown:
 				i.note(c.Reason, c.Message)
-			case c.Status == metav1.ConditionTrue && hasCaveat(c.Message):
+			case c.Status == metav1.ConditionTrue && hasCaveat(strings.Replace(c.Message, pending.Remark(s.WaitingChanges), "", 1)):
 				i.note(reasonNote, c.Message)
 			}
 		}

@@ -16,6 +16,7 @@ const (
 	reasonNotObserved  = "NotObserved"
 	reasonRefused      = "Refused"
 	reasonPendingPrune = "PendingPrune"
+	reasonWaiting      = "Waiting"
 	reasonDropped      = "Dropped"
 	reasonRetained     = "Retained"
 	reasonNote         = "Note"
@@ -44,6 +45,8 @@ func (i *Item) remedy(reason string) string {
 	switch reason {
 	case reasonNotObserved:
 		return "If this lasts, check that the operator is running, and that a shard's selector matches the GitBranch's labels."
+	case reasonWaiting:
+		return fmt.Sprintf("To see them, and what to do: backflow pending -n %s %s", i.Namespace, i.Name)
 	case reasonRetained:
 		return "In a clone, backflow diff finds them. Apply them, or remove them in Git."
 	case v1alpha1.ReasonSuspended:
@@ -51,7 +54,7 @@ func (i *Item) remedy(reason string) string {
 	case v1alpha1.ReasonInvalidSigningKey, v1alpha1.ReasonInvalidKubeConfig:
 		return "Correct the Secret that the spec names."
 	case v1alpha1.ReasonFetchFailed, v1alpha1.ReasonPushFailed:
-		return "This is retried. Edits are retained in memory, so do not restart the operator."
+		return "This is retried. backflow pending lists the changes that are kept meanwhile."
 	case v1alpha1.ReasonStreamFailed, v1alpha1.ReasonReadFailed, v1alpha1.ReasonClusterUnreachable:
 		return "This is retried, and resumes by itself once the cause is gone."
 	case v1alpha1.ReasonInvalidFolder:
@@ -78,8 +81,12 @@ func divergenceRemedy(t *v1alpha1.GitTarget) string {
 
 // dropRemedy is for an entry of status.dropped.
 func (i *Item) dropRemedy(d v1alpha1.Drops) string {
-	if d.Reason == string(model.DropRefused) {
+	switch model.DropReason(d.Reason) {
+	case model.DropRefused:
 		return fmt.Sprintf("The Events say why: kubectl -n %s describe %s", i.Namespace, i.name())
+	case model.DropExpired:
+		return "They were no longer live, and nobody decided within spec.fidelity.pendingTimeout. Make them again if they are wanted."
+	default:
+		return "They lose their own commits. Their outcome reaches Git with the next snapshot."
 	}
-	return "They lose their own commits. Their outcome reaches Git with the next snapshot."
 }

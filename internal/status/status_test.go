@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/pending"
 )
 
 func target(t *testing.T, metadata, status string) Item {
@@ -29,6 +30,8 @@ func TestTheStateSumsUpTheStatus(t *testing.T) {
 		isReady + `, observedGeneration: -1`:    Pending,
 		isReady + `, dropped: [{edits: 1}]`:     Ready,
 		isReady + `, refused: [{object: a}]`:    Degraded,
+		isReady + `, pendingChanges: 1`:         Ready,
+		isReady + `, waitingChanges: 1`:         Degraded,
 		isReady + `, pendingPrune: {digest: d}`: Degraded,
 
 		`conditions: [{type: Ready, status: Unknown}]`:                                    Progressing,
@@ -60,6 +63,18 @@ func TestAReadyTargetKeepsNothingBack(t *testing.T) {
 		}
 		if item.State != Ready || reasons != want {
 			t.Errorf("{%s} is %s with %q, want Ready with %q", status, item.State, reasons, want)
+		}
+	}
+}
+
+func TestChangesThatWaitAreSaidOnceAndHideNoOtherRemark(t *testing.T) {
+	for rest, want := range map[string]string{"": "Waiting", "; the journal is incomplete": "WaitingNote"} {
+		item, reasons := target(t, "", `waitingChanges: 2, conditions: [{type: Ready, status: "True", message: "Mirroring into a`+pending.Remark(2)+rest+`"}]`), ""
+		for _, f := range item.Findings {
+			reasons += f.Reason
+		}
+		if reasons != want {
+			t.Errorf("with %q, the findings are %q, want %q", rest, reasons, want)
 		}
 	}
 }
