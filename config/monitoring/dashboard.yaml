@@ -71,7 +71,7 @@ data:
           "type": "stat",
           "title": "Dropped writes",
           "description": "Edits in the time range that did not reach Git as they were made.",
-          "gridPos": {"x": 0, "y": 0, "w": 6, "h": 4},
+          "gridPos": {"x": 0, "y": 0, "w": 5, "h": 4},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {
@@ -97,7 +97,7 @@ data:
           "type": "stat",
           "title": "Appliers held",
           "description": "Appliers that are not being asked to apply. It is normal for a moment after a start.",
-          "gridPos": {"x": 6, "y": 0, "w": 6, "h": 4},
+          "gridPos": {"x": 5, "y": 0, "w": 5, "h": 4},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {
@@ -127,7 +127,7 @@ data:
           "type": "stat",
           "title": "Held edits",
           "description": "Edits that wait for a snapshot, and are dropped at the hold's timeout.",
-          "gridPos": {"x": 12, "y": 0, "w": 6, "h": 4},
+          "gridPos": {"x": 10, "y": 0, "w": 5, "h": 4},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {
@@ -153,11 +153,41 @@ data:
           "options": {"colorMode": "background", "graphMode": "none", "reduceOptions": {"calcs": ["lastNotNull"]}}
         },
         {
+          "id": 15,
+          "type": "stat",
+          "title": "Waiting changes",
+          "description": "Changes that are not in Git until a person approves them. Run backflow pending.",
+          "gridPos": {"x": 15, "y": 0, "w": 5, "h": 4},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum(max by (namespace, name, reason) (backflow_pending_changes{namespace=~\"$namespace\", name=~\"$target\", reason!~\"Held|Unpushed\"}))",
+              "instant": true
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "decimals": 0,
+              "noValue": "No data",
+              "thresholds": {
+                "mode": "absolute",
+                "steps": [
+                  {"color": "text", "value": null},
+                  {"color": "green", "value": 0},
+                  {"color": "orange", "value": 0.5}
+                ]
+              }
+            }
+          },
+          "options": {"colorMode": "background", "graphMode": "none", "reduceOptions": {"calcs": ["lastNotNull"]}}
+        },
+        {
           "id": 4,
           "type": "stat",
           "title": "Failing targets",
           "description": "GitTargets that are stalled or retrying. The command backflow status says why.",
-          "gridPos": {"x": 18, "y": 0, "w": 6, "h": 4},
+          "gridPos": {"x": 20, "y": 0, "w": 4, "h": 4},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {
@@ -179,11 +209,37 @@ data:
           "options": {"colorMode": "background", "graphMode": "none", "reduceOptions": {"calcs": ["lastNotNull"]}}
         },
         {
+          "id": 16,
+          "type": "timeseries",
+          "title": "Pending changes by reason",
+          "description": "Changes that are not in Git yet. Held and Unpushed ones are on their way, and the others wait for a decision.",
+          "gridPos": {"x": 0, "y": 4, "w": 24, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (reason) (max by (namespace, name, reason) (backflow_pending_changes{namespace=~\"$namespace\", name=~\"$target\"}))",
+              "legendFormat": "{{reason}}"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "short",
+              "min": 0,
+              "custom": {"fillOpacity": 10, "lineInterpolation": "stepAfter", "showPoints": "never"}
+            }
+          },
+          "options": {
+            "legend": {"displayMode": "list", "placement": "bottom", "showLegend": true},
+            "tooltip": {"mode": "multi", "sort": "desc"}
+          }
+        },
+        {
           "id": 5,
           "type": "timeseries",
           "title": "Dropped writes by reason",
           "description": "The outcome of a dropped edit arrives with a later snapshot. A refused one needs a person.",
-          "gridPos": {"x": 0, "y": 4, "w": 12, "h": 8},
+          "gridPos": {"x": 0, "y": 12, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {
@@ -209,7 +265,7 @@ data:
           "type": "timeseries",
           "title": "Appliers held by reason",
           "description": "While an applier is held, an edit that it overwrites is not put back.",
-          "gridPos": {"x": 12, "y": 4, "w": 12, "h": 8},
+          "gridPos": {"x": 12, "y": 12, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {
@@ -235,7 +291,7 @@ data:
           "type": "timeseries",
           "title": "Held edits by target",
           "description": "Edits that wait for a snapshot.",
-          "gridPos": {"x": 0, "y": 12, "w": 12, "h": 8},
+          "gridPos": {"x": 0, "y": 20, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {
@@ -261,7 +317,7 @@ data:
           "type": "timeseries",
           "title": "Retained bytes",
           "description": "Held and unpushed edits. Past the GitBranch's retainedBytesLimit, edits are dropped.",
-          "gridPos": {"x": 12, "y": 12, "w": 12, "h": 8},
+          "gridPos": {"x": 12, "y": 20, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {
@@ -287,7 +343,7 @@ data:
           "type": "timeseries",
           "title": "Edit to push",
           "description": "From seeing an edit to having pushed it, the commit window included.",
-          "gridPos": {"x": 0, "y": 20, "w": 12, "h": 8},
+          "gridPos": {"x": 0, "y": 28, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {
@@ -318,7 +374,7 @@ data:
           "type": "timeseries",
           "title": "Push and fetch failures",
           "description": "Edits are retained while Git fails.",
-          "gridPos": {"x": 12, "y": 20, "w": 12, "h": 8},
+          "gridPos": {"x": 12, "y": 28, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {
@@ -349,7 +405,7 @@ data:
           "type": "timeseries",
           "title": "Repairs",
           "description": "Applies that were asked for because the applier overwrote an edit.",
-          "gridPos": {"x": 0, "y": 28, "w": 12, "h": 8},
+          "gridPos": {"x": 0, "y": 36, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {
@@ -375,7 +431,7 @@ data:
           "type": "timeseries",
           "title": "Withheld writes",
           "description": "Changes taken for the applier's. A person may have made those that are ambiguous or cascade.",
-          "gridPos": {"x": 12, "y": 28, "w": 12, "h": 8},
+          "gridPos": {"x": 12, "y": 36, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {
@@ -401,7 +457,7 @@ data:
           "type": "timeseries",
           "title": "Commits",
           "description": "Pushed commits that changed a target's folder.",
-          "gridPos": {"x": 0, "y": 36, "w": 12, "h": 8},
+          "gridPos": {"x": 0, "y": 44, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {
@@ -427,7 +483,7 @@ data:
           "type": "timeseries",
           "title": "States",
           "description": "How many GitTargets and GitBranches are in each state.",
-          "gridPos": {"x": 12, "y": 36, "w": 12, "h": 8},
+          "gridPos": {"x": 12, "y": 44, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {

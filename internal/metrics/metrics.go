@@ -19,6 +19,7 @@ type Metrics struct {
 	applies, repairs, withheld   *prometheus.CounterVec
 	latency                      *prometheus.HistogramVec
 	heldEdits, retainedDocuments *prometheus.GaugeVec
+	pending                      *prometheus.GaugeVec
 
 	pushFailures, fetchFailures *prometheus.CounterVec
 	appliersHeld, retainedBytes *prometheus.GaugeVec
@@ -50,6 +51,7 @@ func New(registerer prometheus.Registerer) *Metrics {
 			Buckets: []float64{.01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 900},
 		}, labels()),
 		heldEdits:         gauge("backflow_held_edits", "Edits of a GitTarget that wait for a snapshot."),
+		pending:           gauge("backflow_pending_changes", "Changes of a GitTarget that are not on the branch yet.", "reason"),
 		retainedDocuments: gauge("backflow_retained_documents", "Documents of a GitTarget that are kept although their objects are gone."),
 
 		pushFailures:  counter("backflow_push_failures_total", "Pushes to a GitBranch that failed or got no answer."),
@@ -76,6 +78,14 @@ type Target struct {
 	Withheld                     map[model.Suspect]prometheus.Counter
 	applies                      *prometheus.CounterVec
 	repairs                      prometheus.Counter
+	pending                      map[model.Reason]prometheus.Gauge
+}
+
+// SetPending shows how many changes are pending for each reason. One that counts lacks has none.
+func (t Target) SetPending(counts map[model.Reason]int) {
+	for reason, gauge := range t.pending {
+		gauge.Set(float64(counts[reason]))
+	}
 }
 
 // CountAnswer counts a request to the target's applier.
@@ -94,6 +104,10 @@ func (m *Metrics) Target(name types.NamespacedName) Target {
 		HeldEdits: m.heldEdits.With(labels), RetainedDocuments: m.retainedDocuments.With(labels),
 		repairs: m.repairs.With(labels), applies: m.applies.MustCurryWith(labels),
 		Dropped: map[model.DropReason]prometheus.Counter{}, Withheld: map[model.Suspect]prometheus.Counter{},
+		pending: map[model.Reason]prometheus.Gauge{},
+	}
+	for _, reason := range model.Reasons() {
+		t.pending[reason] = m.pending.WithLabelValues(name.Namespace, name.Name, string(reason))
 	}
 	for _, reason := range []model.Suspect{model.SuspectApplied, model.SuspectOverwrite, model.SuspectAmbiguous, model.SuspectCascade} {
 		t.Withheld[reason] = m.withheld.WithLabelValues(name.Namespace, name.Name, string(reason))
@@ -103,7 +117,7 @@ func (m *Metrics) Target(name types.NamespacedName) Target {
 			t.applies.WithLabelValues(string(purpose), string(outcome))
 		}
 	}
-	for _, reason := range []model.DropReason{model.DropPending, model.DropDiverged, model.DropBytes, model.DropRefused} {
+	for _, reason := range []model.DropReason{model.DropPending, model.DropDiverged, model.DropBytes, model.DropRefused, model.DropExpired} {
 		t.Dropped[reason] = m.dropped.WithLabelValues(name.Namespace, name.Name, string(reason))
 	}
 	return t
@@ -112,7 +126,7 @@ func (m *Metrics) Target(name types.NamespacedName) Target {
 // ForgetTarget removes the series of a GitTarget that is gone.
 func (m *Metrics) ForgetTarget(name types.NamespacedName) {
 	forget(name, m.dropped.MetricVec, m.commits.MetricVec, m.latency.MetricVec, m.heldEdits.MetricVec, m.retainedDocuments.MetricVec,
-		m.applies.MetricVec, m.repairs.MetricVec, m.withheld.MetricVec, m.targetState.MetricVec)
+		m.applies.MetricVec, m.repairs.MetricVec, m.withheld.MetricVec, m.targetState.MetricVec, m.pending.MetricVec)
 }
 
 // Branch is the series of one GitBranch.

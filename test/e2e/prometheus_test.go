@@ -52,7 +52,7 @@ func TestPrometheusShowsWhatIsAtRisk(t *testing.T) {
 			})
 		}
 	}
-	w.waitPanels(0, "Dropped writes", "Appliers held", "Held edits", "Failing targets")
+	w.waitPanels(0, "Dropped writes", "Appliers held", "Held edits", "Waiting changes", "Failing targets")
 	w.waitValue(`count(ALERTS{alertname!="BackflowTargetNotReady",alertname!="BackflowNoLeader"}) or vector(0)`, 0)
 	w.waitValue(`count(ALERTS{alertname="BackflowNoLeader"}) or vector(0)`, 0)
 
@@ -70,12 +70,24 @@ func TestPrometheusShowsWhatIsAtRisk(t *testing.T) {
 	s.SetValue("a", "five")
 	w.waitPanels(2, "Held edits", "Held edits by target")
 	w.waitPanels(1, "Appliers held", "Appliers held by reason")
+	// The two edits are one change, which is on its way.
+	w.waitPanels(1, "Pending changes by reason")
+	w.waitPanels(0, "Waiting changes")
 	w.waitAlert("BackflowEditsHeld", "shop")
 	w.waitAlert("BackflowAppliersHeld", "main")
 
 	s.Patch(scenario.Target, "spec: {fidelity: {holdTimeout: 1s}}")
 	w.waitPanels(2, "Dropped writes", "Dropped writes by reason")
 	w.waitAlert("BackflowWritesDropped", "shop")
+
+	// A sweep from an empty snapshot waits for a person.
+	s.Commit(map[string]string{"apps/swept/gone.yaml": "{apiVersion: v1, kind: LimitRange, metadata: {name: gone}}\n"})
+	s.Reconcile(scenario.Branch)
+	s.CreateTarget("swept", "{path: apps/swept, collections: [{resources: [limitranges]}], prune: {mode: Always}}")
+	w.waitPanels(1, "Waiting changes")
+	w.waitAlert("BackflowChangesWaiting", "swept")
+	s.Delete("GitTarget/swept")
+	w.waitPanels(0, "Waiting changes")
 
 	s.CreateTarget("orphan", "gitBranchRef: {name: missing}")
 	w.waitPanels(1, "Failing targets")

@@ -18,6 +18,18 @@ groups:
             Run "kubectl -n {{ $labels.namespace }} describe gittarget {{ $labels.name }}".
             Correct what status.refused or RenderMatchesLive names. After a drop at a bound,
             mend the slow list or the Git outage; a snapshot then brings Git up to date.
+            An expired change waited for a decision in vain, and must be made again.
+
+      - alert: BackflowChangesWaiting
+        expr: max by (namespace, name, reason) (max_over_time(backflow_pending_changes{reason!~"Held|Unpushed"}[90s])) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Changes of GitTarget {{ $labels.namespace }}/{{ $labels.name }} wait for a decision ({{ $labels.reason }}).
+          description: >-
+            They are not in Git, and an applier may undo them. Run
+            "backflow pending -n {{ $labels.namespace }} {{ $labels.name }}", and approve or discard each.
 
       - alert: BackflowAppliersHeld
         expr: max by (namespace, name) (max_over_time(appliers_held[90s])) > 0
@@ -71,7 +83,7 @@ groups:
         annotations:
           summary: GitBranch {{ $labels.namespace }}/{{ $labels.name }} cannot push.
           description: >-
-            Edits are retained in memory, up to spec.retainedBytesLimit, so do not restart the operator.
+            Edits are retained up to spec.retainedBytesLimit, and "backflow pending -A" lists them.
             Run "backflow status -n {{ $labels.namespace }}" for the server's answer, and check
             the credentials and the branch's protection rules.
 
