@@ -1,0 +1,210 @@
+package journal
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
+
+// format numbers the stored form, which is gzipped lines of JSON: a header, and
+// then the entries in any order. It outlives releases, so it shares no type
+// with the rest of the program. Format 1 is the [cursor].
+const format = 2
+
+type header struct {
+	Format      int                 `json:"format"`
+	Owner       string              `json:"owner"`
+	Fingerprint string              `json:"fingerprint"`
+	Since       string              `json:"since,omitempty"`
+	Applier     string              `json:"applier,omitempty"`
+	Unsettled   bool                `json:"unsettled,omitempty"`
+	Cursors     map[string]position `json:"cursors,omitempty"`
+	Prunable    []identity          `json:"prunable,omitempty"`
+	// Entries counts the lines that follow, since data that is cut between two gzip members is still valid gzip.
+	Entries int `json:"entries"`
+}
+
+type position struct {
+	Version string `json:"version"`
+	Lineage string `json:"lineage"`
+}
+
+// identity is an object's group, kind, namespace and name.
+type identity [4]string
+
+type entry struct {
+	// Place orders the entries.
+	Place      int       `json:"place"`
+	Collection string    `json:"collection"`
+	Object     identity  `json:"object"`
+	Op         string    `json:"op"`
+	Version    string    `json:"version,omitempty"`
+	Previous   position  `json:"previous,omitzero"`
+	Actor      string    `json:"actor,omitempty"`
+	Author     author    `json:"author,omitzero"`
+	Manager    string    `json:"manager,omitempty"`
+	Arrived    time.Time `json:"arrived,omitzero"`
+	Time       time.Time `json:"time,omitzero"`
+	Stage      string    `json:"stage"`
+	Reason     string    `json:"reason,omitempty"`
+	Problem    problem   `json:"problem,omitzero"`
+	Deltas     []delta   `json:"deltas,omitempty"`
+	// Created and the values of a delta are JSON inside a string, so that they come back byte for byte.
+	Created string `json:"created,omitempty"`
+}
+
+type author struct {
+	Name  string `json:"name,omitempty"`
+	Email string `json:"email,omitempty"`
+	User  string `json:"user,omitempty"`
+}
+
+type problem struct {
+	Object identity `json:"object,omitzero"`
+	File   string   `json:"file,omitempty"`
+	Line   int      `json:"line,omitempty"`
+	Reason string   `json:"reason,omitempty"`
+	Lacks  string   `json:"lacks,omitempty"`
+}
+
+type delta struct {
+	Path  []step `json:"path"`
+	From  string `json:"from,omitempty"`
+	To    string `json:"to,omitempty"`
+	Order bool   `json:"order,omitempty"`
+	Depth int    `json:"depth,omitempty"`
+	Unit  int    `json:"unit,omitempty"`
+	Index int    `json:"index,omitempty"`
+}
+
+type step struct {
+	Key  string     `json:"key,omitempty"`
+	Item []mergeKey `json:"item,omitempty"`
+}
+
+type mergeKey struct {
+	Name    string `json:"name"`
+	Value   any    `json:"value"`
+	Default bool   `json:"default,omitempty"`
+}
+
+func lacks() []string {
+	return []string{model.LacksNothing: "", model.LacksKeys: "Keys", model.LacksApply: "Apply"}
+}
+
+func storePosition(p model.Position) position { return position{p.Version, p.Lineage} }
+
+func (p position) load() model.Position {
+	return model.Position{Version: p.Version, Lineage: p.Lineage}
+}
+
+func storeID(id object.ID) identity { return identity{id.Group, id.Kind, id.Namespace, id.Name} }
+
+func (i identity) load() object.ID {
+	return object.ID{Group: i[0], Kind: i[1], Namespace: i[2], Name: i[3]}
+}
+
+func storeEntry(place int, e model.Entry) entry {
+	if e.Object.IsSecret() {
+		e.Deltas, e.Created = nil, nil
+	}
+	p := e.Problem
+	return entry{
+		Place: place, Collection: string(e.Collection), Object: storeID(e.Object), Op: string(e.Op),
+		Version: e.Version, Previous: storePosition(e.Previous),
+		Actor: string(e.Actor), Author: author{e.Author.Name, e.Author.Email, e.Author.User}, Manager: e.Manager,
+		Arrived: e.Arrived, Time: e.Time, Stage: string(e.Stage), Reason: string(e.Reason),
+		Problem: problem{storeID(p.Object), p.File, p.Line, p.Reason, lacks()[p.Lacks]},
+		Deltas:  convert(e.Deltas, storeDelta), Created: string(e.Created),
+	}
+}
+
+func (e entry) load() model.Entry {
+	p := e.Problem
+	return model.Entry{
+		Collection: model.CollectionID(e.Collection), Object: e.Object.load(), Op: model.Op(e.Op),
+		Version: e.Version, Previous: e.Previous.load(),
+		Actor: model.Actor(e.Actor), Author: object.Author{Name: e.Author.Name, Email: e.Author.Email, User: e.Author.User},
+		Manager: e.Manager, Arrived: e.Arrived, Time: e.Time, Stage: model.Stage(e.Stage), Reason: model.Reason(e.Reason),
+		Problem: model.Problem{
+			Object: p.Object.load(), File: p.File, Line: p.Line, Reason: p.Reason, Lacks: model.Lack(slices.Index(lacks(), p.Lacks)),
+		},
+		Deltas: convert(e.Deltas, delta.load), Created: loadJSON(e.Created),
+	}
+}
+
+func storeDelta(d object.Delta) delta {
+	path := convert(d.Path, func(s object.Step) step { return step{s.Key, convert(s.Item, storeMergeKey)} })
+	return delta{path, string(d.From), string(d.To), d.Order, d.Depth, d.Unit, d.Index}
+}
+
+func (d delta) load() object.Delta {
+	path := convert(d.Path, func(s step) object.Step { return object.Step{Key: s.Key, Item: convert(s.Item, mergeKey.load)} })
+	return object.Delta{
+		Path: path, From: loadJSON(d.From), To: loadJSON(d.To), Order: d.Order, Depth: d.Depth, Unit: d.Unit, Index: d.Index,
+	}
+}
+
+func storeMergeKey(k object.MergeKey) mergeKey {
+	// The exponent keeps a whole float64 from coming back as an int64.
+	if f, ok := k.Value.(float64); ok {
+		k.Value = json.Number(strconv.FormatFloat(f, 'e', -1, 64))
+	}
+	return mergeKey{k.Name, k.Value, k.Default}
+}
+
+func (k mergeKey) load() object.MergeKey {
+	return object.MergeKey{Name: k.Name, Value: k.Value, Default: k.Default}
+}
+
+func loadJSON(text string) []byte {
+	if text == "" {
+		return nil
+	}
+	return []byte(text)
+}
+
+// check refuses what the rest of the program could not act on. Its errors
+// quote nothing, because they are shown in status.
+func (e entry) check() error {
+	switch {
+	case !oneOf(e.Op, model.Update, model.Create, model.Delete, model.Restate, model.Sweep):
+		return errors.New("its operation is unknown")
+	case !oneOf(e.Stage, model.StageStored, model.StageUnconfirmed, model.StageHeld, model.StageQueued,
+		model.StageWaiting, model.StageDiscarded, model.StagePushed):
+		return errors.New("its stage is unknown")
+	case !oneOf(e.Actor, "", model.Person, model.Applier, model.Controller, model.Unknown):
+		return errors.New("its actor is unknown")
+	case !oneOf(e.Reason, append(model.Reasons(), "")...) || !oneOf(e.Problem.Lacks, lacks()...):
+		return errors.New("its reason is unknown")
+	case !absentOrJSON(e.Created) || e.Created != "" && e.Created[0] != '{':
+		return errors.New("its object is not JSON")
+	}
+	for _, d := range e.Deltas {
+		switch {
+		case len(d.Path) == 0 || len(d.Path[0].Item) > 0 || min(d.Depth, d.Unit, d.Index) < 0 || max(d.Depth, d.Unit) > len(d.Path):
+			return errors.New("a path is out of range")
+		case !absentOrJSON(d.From) || !absentOrJSON(d.To):
+			return errors.New("a value is not JSON")
+		}
+	}
+	return nil
+}
+
+func oneOf[T ~string](text string, known ...T) bool { return slices.Contains(known, T(text)) }
+
+func absentOrJSON(text string) bool { return text == "" || json.Valid([]byte(text)) }
+
+// convert gives nil for an empty slice.
+func convert[A, B any](from []A, f func(A) B) []B {
+	to := slices.Grow([]B(nil), len(from))
+	for _, a := range from {
+		to = append(to, f(a))
+	}
+	return to
+}
