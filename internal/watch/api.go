@@ -26,8 +26,9 @@ const (
 	pageTimeout  = 5 * time.Minute
 	readTimeout  = 30 * time.Second
 
-	acceptJSON     = "application/json"
-	acceptMetadata = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+	acceptJSON         = "application/json"
+	acceptMetadata     = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+	acceptMetadataList = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 )
 
 // api makes raw requests, so that objects go from the wire to their compact
@@ -77,6 +78,19 @@ func (a api) metadata(ctx context.Context, urlPath string) (*metav1.PartialObjec
 	}
 	var meta metav1.PartialObjectMetadata
 	return &meta, json.Unmarshal(body, &meta)
+}
+
+// version returns a scope's present resourceVersion. A list that names none is a consistent read.
+func (a api) version(ctx context.Context, scope Scope) (string, error) {
+	body, err := a.read(ctx, readTimeout, a.request(scope.path(), acceptMetadataList, url.Values{"limit": {"1"}}))
+	if err != nil {
+		return "", err
+	}
+	var list metav1.PartialObjectMetadataList
+	if json.Unmarshal(body, &list) != nil || list.ResourceVersion == "" {
+		return "", fmt.Errorf("the server's list of %s has no resourceVersion", scope.Resource)
+	}
+	return list.ResourceVersion, nil
 }
 
 // list reads every page, at exactly the given version or else the newest, and

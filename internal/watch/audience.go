@@ -92,7 +92,6 @@ func (a *audience) changed(c change, author func() object.Author, bookmark bool)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.state.apply(c)
-	var deletion *check
 	for _, sub := range a.subscribers {
 		switch {
 		case sub.overQuota && bookmark: // about once a minute
@@ -102,16 +101,25 @@ func (a *audience) changed(c change, author func() object.Author, bookmark bool)
 			sub.send(model.Progressed{Source: sub.source, Position: a.position()})
 		default:
 			edit, isEdit, growth := sub.filter.edit(c)
-			if growth != 0 && !sub.count(sub.objects+growth) {
+			if growth != 0 && !sub.count(sub.objects+growth) || !isEdit {
 				continue
 			}
-			if isEdit && c.deletion() && deletion == nil {
-				deletion = a.verifier.request(a.lineage, c.before, c.version)
+			edit.Author = author()
+			in := model.Edited{Source: sub.source, Edit: edit, Lineage: a.lineage}
+			if c.deletion() {
+				in.Check = a.verifier.request(sub, a.lineage, c.before, c.version)
 			}
-			if isEdit {
-				edit.Author = author()
-				sub.send(model.Edited{Source: sub.source, Edit: edit, Lineage: a.lineage}, deletion)
-			}
+			sub.send(in)
+		}
+	}
+}
+
+func (a *audience) checked(c *check, cascade bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, sub := range c.askers {
+		if !sub.closed {
+			sub.send(model.Checked{Source: sub.source, Check: c.id, Cascade: cascade})
 		}
 	}
 }

@@ -62,7 +62,7 @@ func (s *street) demolish(stage string) {
 }
 
 func (s *street) listen(from model.Position) *listener {
-	l := &listener{t: s.t, queue: watch.NewQueue(1 << 20)}
+	l := newListener(s.t, 1<<20)
 	filter := watch.Filter{
 		Selectors: []object.Selector{{Namespaces: sets.New(s.scope.Namespace, s.doomed.scope.Namespace)}},
 		Rules:     must(object.NewRules(object.Ignore{})),
@@ -171,7 +171,7 @@ func TestAnAbsenceInAMissingNamespaceIsNotConfirmed(t *testing.T) {
 	}
 }
 
-func TestADeletionAmongAllNamespacesWaitsUntilItsOwnCanBeRead(t *testing.T) {
+func TestADeletionAmongAllNamespacesIsUncheckedUntilItsOwnCanBeRead(t *testing.T) {
 	s := newStreet(t)
 	s.create("a")
 	l := s.listen(model.Position{})
@@ -186,9 +186,9 @@ func TestADeletionAmongAllNamespacesWaitsUntilItsOwnCanBeRead(t *testing.T) {
 		next.ServeHTTP(w, r)
 	})
 	s.delete("a")
-	l.expect("failing")
+	l.expectUnchecked("delete a", "failing")
 	s.proxy.Intercept(nil)
-	l.expect("delete a", "working")
+	l.expect("delete a", "failing", "working")
 }
 
 func TestASnapshotDoesNotNameObjectsOfOtherNamespaces(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -83,15 +84,27 @@ type listener struct {
 	*watch.Subscription
 	t     *testing.T
 	queue *watch.Queue
-	heard []string
+	// inputs have arrived and are not taken yet.
+	inputs []model.Input
+	// cascades has the verdicts that have arrived.
+	cascades map[sourceCheck]bool
 	// position is that of the last snapshot.
 	position model.Position
 	// stop closes the subscription before the test ends.
 	stop func()
 }
 
+type sourceCheck struct {
+	model.Source
+	model.Check
+}
+
+func newListener(t *testing.T, queueLimit int) *listener {
+	return &listener{t: t, queue: watch.NewQueue(queueLimit), cascades: map[sourceCheck]bool{}}
+}
+
 func (f *fixture) listen(selector string, from model.Position, queueLimit int) *listener {
-	l := &listener{t: f.t, queue: watch.NewQueue(queueLimit)}
+	l := newListener(f.t, queueLimit)
 	l.Subscription = f.subscribe("shop", selector, from, l.queue)
 	return l
 }
@@ -105,25 +118,84 @@ func (f *fixture) subscribe(target model.TargetID, selector string, from model.P
 
 func (f *fixture) listenToAll() *listener { return f.listen("", model.Position{}, 1<<20) }
 
-// expect takes the next inputs.
-func (l *listener) expect(want ...string) {
-	l.t.Helper()
-	for deadline := time.After(time.Minute); len(l.heard) < len(want); {
-		select {
-		case <-l.queue.Ready():
-			for _, in := range l.queue.Drain() {
-				if line := l.describe(in); line != "" {
-					l.heard = append(l.heard, line)
-				}
-			}
-		case <-deadline:
-			l.t.Fatalf("heard %q, want %q", l.heard, want)
+// checksOf returns the checks that an input names.
+func checksOf(in model.Input) (checks []sourceCheck) {
+	switch in := in.(type) {
+	case model.Edited:
+		checks = append(checks, sourceCheck{in.Source, in.Check})
+	case model.Listed:
+		for _, c := range in.Checks {
+			checks = append(checks, sourceCheck{in.Source, c})
+		}
+	case model.Overflowed:
+		for _, d := range in.Deletions {
+			checks = append(checks, sourceCheck{in.Source, d.Check})
 		}
 	}
-	if diff := cmp.Diff(want, l.heard[:len(want)]); diff != "" {
+	return slices.DeleteFunc(checks, func(c sourceCheck) bool { return c.Check == 0 })
+}
+
+func (l *listener) hasVerdict(c sourceCheck) bool {
+	_, has := l.cascades[c]
+	return has
+}
+
+func (l *listener) isUnchecked(in model.Input) bool {
+	return slices.ContainsFunc(checksOf(in), func(c sourceCheck) bool { return !l.hasVerdict(c) })
+}
+
+// await receives inputs until a condition holds.
+func (l *listener) await(what string, holds func() bool) {
+	l.t.Helper()
+	for deadline := time.After(time.Minute); !holds(); {
+		select {
+		case <-l.queue.Ready():
+		case <-deadline:
+			l.t.Fatalf("no %s in %+v", what, l.inputs)
+		}
+		for _, in := range l.queue.Drain() {
+			if slices.ContainsFunc(checksOf(in), l.hasVerdict) {
+				l.t.Errorf("%+v came after its verdict", in)
+			}
+			if checked, is := in.(model.Checked); is {
+				l.cascades[sourceCheck{checked.Source, checked.Check}] = checked.Cascade
+			} else {
+				l.inputs = append(l.inputs, in)
+			}
+		}
+	}
+}
+
+// expect takes the next inputs, each once it is checked, and leaves out cascades.
+func (l *listener) expect(want ...string) {
+	l.t.Helper()
+	for i := 0; i < len(want); l.inputs = l.inputs[1:] {
+		l.await(want[i], func() bool { return len(l.inputs) > 0 && !l.isUnchecked(l.inputs[0]) })
+		if line := l.describe(l.inputs[0]); line == want[i] {
+			i++
+		} else if line != "" {
+			l.t.Fatalf("heard %q after %q, want %q", line, want[:i], want[i:])
+		}
+	}
+}
+
+// expectUnchecked looks at the next inputs without taking them. The first must still lack its verdict.
+func (l *listener) expectUnchecked(want ...string) {
+	l.t.Helper()
+	var heard []string
+	l.await(fmt.Sprint(want), func() bool {
+		l.inputs = slices.DeleteFunc(l.inputs, func(in model.Input) bool { _, is := in.(model.Progressed); return is })
+		return len(l.inputs) >= len(want)
+	})
+	for _, in := range l.inputs[:len(want)] {
+		heard = append(heard, l.describe(in))
+	}
+	if diff := cmp.Diff(want, heard); diff != "" {
 		l.t.Fatal(diff)
 	}
-	l.heard = l.heard[len(want):]
+	if !l.isUnchecked(l.inputs[0]) {
+		l.t.Fatalf("%q awaits no verdict", heard[0])
+	}
 }
 
 func (l *listener) describe(in model.Input) string {
@@ -131,12 +203,19 @@ func (l *listener) describe(in model.Input) string {
 	case model.Listed:
 		l.position = in.Position
 		line := fmt.Sprintf("snapshot %d: %d objects", in.Generation, len(in.Contents.Objects))
-		for _, id := range in.Vanished {
-			line += ", vanished " + id.Name
+		if in.Type == nil || in.Type.Kind == "" {
+			l.t.Errorf("%s has no type", line)
+		}
+		for i, id := range in.Vanished {
+			if in.Checks == nil || !l.cascades[sourceCheck{in.Source, in.Checks[i]}] {
+				line += ", vanished " + id.Name
+			}
 		}
 		return line
 	case model.Edited:
-		if in.Edit.After == nil {
+		if l.cascades[sourceCheck{in.Source, in.Check}] {
+			return ""
+		} else if in.Edit.After == nil {
 			return "delete " + in.Edit.ID.Name
 		} else if in.Edit.Before == nil {
 			return "create " + in.Edit.ID.Name

@@ -3,14 +3,9 @@ package watch
 import (
 	"slices"
 	"sync"
-	"time"
 
 	"backflow.dev/backflow/internal/model"
 )
-
-// checkPatience is how long the check of a deletion holds up other sources.
-// After that, only its own waits.
-const checkPatience = time.Second
 
 // Queue carries inputs from any number of streams to one consumer, in the order
 // of their arrival. Putting never blocks, so a slow consumer holds up no stream.
@@ -22,6 +17,7 @@ type Queue struct {
 
 	mu    sync.Mutex
 	items []*item
+	// bytes is the size of the edits among the items.
 	bytes int
 	// losses are the items in which sources are counting their lost edits.
 	losses map[model.Source]*item
@@ -30,8 +26,6 @@ type Queue struct {
 type item struct {
 	source model.Source
 	input  model.Input
-	// checks has one for each deletion in the input.
-	checks []*check
 	size   int
 }
 
@@ -50,105 +44,26 @@ func (q *Queue) signal() {
 	}
 }
 
-// Drain takes out the inputs that do not wait for the check of a deletion.
+// Drain takes out every input.
 func (q *Queue) Drain() []model.Input {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	var (
-		inputs  []model.Input
-		all     bool
-		waiting []model.Source
-	)
-	q.items = slices.DeleteFunc(q.items, func(it *item) bool {
-		// News of a failure must not wait for the check that is failing.
-		if all || !it.isFailure() && slices.Contains(waiting, it.source) {
-			return false
-		}
-		if c := it.undecided(q); c != nil {
-			waiting = append(waiting, it.source)
-			if left := checkPatience - time.Since(c.asked); left > 0 {
-				all = true
-				time.AfterFunc(left, q.signal)
-			}
-			return false
-		}
-		if in := it.withoutCascades(q); in != nil {
-			inputs = append(inputs, in)
-		}
-		q.forget(it)
-		return true
-	})
+	inputs := make([]model.Input, len(q.items))
+	for i, it := range q.items {
+		inputs[i] = it.input
+	}
+	q.items, q.bytes = nil, 0
+	clear(q.losses)
 	return inputs
 }
 
-func (it *item) isFailure() bool {
-	health, isHealth := it.input.(model.StreamHealth)
-	return isHealth && health.Err != nil
-}
-
-func (it *item) isRecovery() bool {
-	health, isHealth := it.input.(model.StreamHealth)
-	return isHealth && health.Err == nil
-}
-
-func (it *item) undecided(q *Queue) *check {
-	for _, c := range it.checks {
-		if done, _ := c.verdict(q); !done {
-			return c
-		}
-	}
-	return nil
-}
-
-// withoutCascades is nil if nothing is left of the input.
-func (it *item) withoutCascades(q *Queue) model.Input {
-	if listed, isList := it.input.(model.Listed); isList && len(it.checks) > 0 {
-		vanished := listed.Vanished
-		listed.Vanished = nil
-		for i, c := range it.checks {
-			if _, cascade := c.verdict(q); !cascade {
-				listed.Vanished = append(listed.Vanished, vanished[i])
-			}
-		}
-		return listed
-	}
-	lost, isLoss := it.input.(model.Overflowed)
-	var deletions []model.Deletion
-	for i, c := range it.checks {
-		switch _, cascade := c.verdict(q); {
-		case cascade && !isLoss:
-			return nil
-		case cascade:
-			lost.Edits--
-		case isLoss:
-			deletions = append(deletions, lost.Deletions[i])
-		}
-	}
-	if !isLoss {
-		return it.input
-	}
-	if lost.Deletions = deletions; lost.Edits > 0 {
-		return lost
-	}
-	return nil
-}
-
-func (q *Queue) forget(it *item) {
-	q.bytes -= it.size
-	if q.losses[it.source] == it {
-		delete(q.losses, it.source)
-	}
-}
-
-// put takes one check with an edit, which is nil unless that may be part of a
-// cascade. With a snapshot it takes none, or one for each object that vanished.
-func (q *Queue) put(source model.Source, in model.Input, checks ...*check) {
+func (q *Queue) put(source model.Source, in model.Input) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	defer q.signal()
-	it := &item{source: source, input: in, checks: checks}
+	it := &item{source: source, input: in}
 	if edited, isEdit := in.(model.Edited); isEdit && q.bytes >= q.limit {
-		q.lose(edited, checks[0])
+		q.lose(edited)
 		return
 	} else if isEdit {
 		it.size = edited.Edit.Before.Size() + edited.Edit.After.Size()
@@ -156,16 +71,16 @@ func (q *Queue) put(source model.Source, in model.Input, checks ...*check) {
 	q.push(it)
 }
 
+// push has the source's later losses come after the item. A verdict does not
+// split them, or each lost deletion could become an overflow of its own.
 func (q *Queue) push(it *item) {
-	if it.isFailure() {
-		// It may overtake an earlier recovery, which would then have the last word.
-		q.items = slices.DeleteFunc(q.items, func(earlier *item) bool { return earlier.source == it.source && earlier.isRecovery() })
+	if _, isVerdict := it.input.(model.Checked); !isVerdict {
+		delete(q.losses, it.source)
 	}
-	delete(q.losses, it.source) // later losses come after this
 	q.items, q.bytes = append(q.items, it), q.bytes+it.size
 }
 
-func (q *Queue) lose(in model.Edited, c *check) {
+func (q *Queue) lose(in model.Edited) {
 	it := q.losses[in.Source]
 	if it == nil {
 		it = &item{source: in.Source, input: model.Overflowed{Source: in.Source}}
@@ -174,8 +89,7 @@ func (q *Queue) lose(in model.Edited, c *check) {
 	lost := it.input.(model.Overflowed)
 	lost.Edits++
 	if in.Edit.After == nil {
-		lost.Deletions = append(lost.Deletions, model.Deletion{Object: in.Edit.ID, Version: in.Edit.ResourceVersion})
-		it.checks = append(it.checks, c)
+		lost.Deletions = append(lost.Deletions, model.Deletion{Object: in.Edit.ID, Version: in.Edit.ResourceVersion, Check: in.Check})
 	}
 	it.input = lost
 }
@@ -195,9 +109,9 @@ func (q *Queue) discard(source model.Source) {
 	defer q.mu.Unlock()
 	q.items = slices.DeleteFunc(q.items, func(it *item) bool {
 		if it.source == source {
-			q.forget(it)
+			q.bytes -= it.size
 		}
 		return it.source == source
 	})
-	q.signal() // others may have waited behind them
+	delete(q.losses, source)
 }

@@ -36,7 +36,7 @@ func TestCollectionsShareAQuotaAndComeBackWhenTheyFit(t *testing.T) {
 		t.Helper()
 		var got []string
 		for _, in := range queue.Drain() {
-			got = append(got, strings.TrimPrefix(fmt.Sprintf("%T", in), "mirror."))
+			got = append(got, strings.TrimPrefix(fmt.Sprintf("%T", in), "model."))
 			if health, is := in.(model.StreamHealth); is && !strings.Contains(fmt.Sprint(health.Err), "more than 2 objects") {
 				t.Errorf("the error is %v", health.Err)
 			}

@@ -65,11 +65,11 @@ func (s *Subscription) startReplay(listed model.Listed) {
 		end:   &state{objects: maps.Clone(stream.state.objects), version: stream.state.version},
 		emit: func(edit object.Edit) {
 			whileOpen(func() {
-				var deletion *check
+				in := model.Edited{Source: s.source, Edit: edit, Lineage: s.from.Lineage}
 				if edit.After == nil && s.scope.spansNamespaces() {
-					deletion = stream.verifier.request(s.from.Lineage, edit.Before, edit.ResourceVersion)
+					in.Check = stream.verifier.request(s, s.from.Lineage, edit.Before, edit.ResourceVersion)
 				}
-				s.queue.put(s.source, model.Edited{Source: s.source, Edit: edit, Lineage: s.from.Lineage}, deletion)
+				s.queue.put(s.source, in)
 			})
 		},
 	}
@@ -84,7 +84,8 @@ func (s *Subscription) startReplay(listed model.Listed) {
 		maps.DeleteFunc(r.state.objects, func(_ object.ID, o *object.Object) bool { return o.Deleting })
 		listed.Vanished = r.filter.vanished(r.state.objects, r.end.objects)
 		whileOpen(func() {
-			s.queue.put(s.source, listed, stream.verifier.requestEach(s.from.Lineage, r.state, listed.Vanished)...)
+			listed.Checks = stream.verifier.requestEach(s, s.from.Lineage, r.state, listed.Vanished)
+			s.queue.put(s.source, listed)
 			s.queue.append(s.backlog)
 			s.backlog = nil
 		})

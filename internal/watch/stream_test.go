@@ -5,12 +5,14 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 
 	"backflow.dev/backflow/internal/model"
@@ -183,7 +185,7 @@ func TestACutWatchResumesAndAnExpiredOneRelists(t *testing.T) {
 	l.expect("relisting", "snapshot 1: 1 objects, vanished b")
 }
 
-func TestADeletionWaitsUntilItIsKnownNotToBeACascade(t *testing.T) {
+func TestADeletionIsUncheckedUntilItIsKnownNotToBeACascade(t *testing.T) {
 	f := newFixture(t)
 	f.create("a")
 	l := f.listenToAll()
@@ -195,9 +197,9 @@ func TestADeletionWaitsUntilItIsKnownNotToBeACascade(t *testing.T) {
 		w.WriteHeader(http.StatusInternalServerError)
 	})
 	f.delete("a")
-	l.expect("failing")
+	l.expectUnchecked("delete a", "failing")
 	f.proxy.Intercept(nil)
-	l.expect("delete a", "working")
+	l.expect("delete a", "failing", "working")
 }
 
 func TestADeletionTakesItsPlaceBeforeItIsChecked(t *testing.T) {
@@ -211,6 +213,8 @@ func TestADeletionTakesItsPlaceBeforeItIsChecked(t *testing.T) {
 	witness, lateWitness := f.listen("tier", model.Position{}, 1<<20), f.listen("!tier", model.Position{}, 1<<20)
 
 	checked := make(chan struct{})
+	release := sync.OnceFunc(func() { close(checked) })
+	defer release()
 	f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if strings.HasSuffix(r.URL.Path, f.scope.Namespace) {
 			<-checked
@@ -220,9 +224,71 @@ func TestADeletionTakesItsPlaceBeforeItIsChecked(t *testing.T) {
 	f.delete("a")
 	f.patch("b", `{"data":{"k":"0"}}`)
 	witness.expect("snapshot 1: 1 objects", "edit b")
-	close(checked)
+	all.expectUnchecked("delete a", "edit b")
+	release()
 	lateWitness.expect("snapshot 1: 1 objects", "delete a")
 	all.expect("delete a", "edit b")
+}
+
+func TestTheVerdictOnADeletionStaysBehindItDuringAReplay(t *testing.T) {
+	f := newFixture(t)
+	f.create("a", "b")
+	witness := f.listenToAll()
+	witness.expect("snapshot 1: 2 objects")
+	f.patch("a", `{"data":{"k":"0"}}`)
+	witness.expect("edit a")
+
+	listed := make(chan struct{})
+	release := sync.OnceFunc(func() { close(listed) })
+	defer release()
+	f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.URL.Query().Has("limit") {
+			<-listed
+		}
+		next.ServeHTTP(w, r)
+	})
+	l := f.listen("", witness.position, 1<<20)
+	f.delete("b")
+	witness.expect("delete b")
+	release()
+	l.expect("edit a", "snapshot 1: 2 objects", "delete b")
+}
+
+func TestReadVersionAsksTheServerForThePresent(t *testing.T) {
+	f := newFixture(t)
+	l := f.listenToAll()
+	l.expect("snapshot 1: 0 objects")
+	f.create("a", "b")
+	l.expect("create a", "create b")
+	var reads atomic.Int32
+	f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.URL.RawQuery == "limit=1" && strings.Contains(r.Header.Get("Accept"), "as=PartialObjectMetadataList") {
+			reads.Add(1)
+		}
+		next.ServeHTTP(w, r)
+	})
+	write := func(value string) string {
+		f.patch("b", `{"data":{"k":"`+value+`"}}`)
+		return must(f.configMaps.Get(t.Context(), "b", metav1.GetOptions{})).ResourceVersion
+	}
+	request := model.ReadVersion{Source: model.Source{Target: "shop"}, Generation: 7}
+	before, got, after := write("0"), l.ReadVersion(t.Context(), request), write("1")
+	if got.Err != nil || got.Source != request.Source || got.Generation != 7 || reads.Load() != 1 {
+		t.Fatalf("got %+v in %d reads", got, reads.Load())
+	}
+	if must(resourceversion.CompareResourceVersion(got.Version, before)) < 0 || must(resourceversion.CompareResourceVersion(got.Version, after)) >= 0 {
+		t.Errorf("read %s between the writes %s and %s", got.Version, before, after)
+	}
+
+	for name, answer := range map[string]http.HandlerFunc{
+		"a refusal":  func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) },
+		"no version": func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}") },
+	} {
+		f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) { answer(w, r) })
+		if got := l.ReadVersion(t.Context(), request); got.Err == nil || got.Version != "" {
+			t.Errorf("%s gave %+v", name, got)
+		}
+	}
 }
 
 func TestWatchesThatOpenAndBringNothingAreAFailure(t *testing.T) {

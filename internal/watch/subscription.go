@@ -41,7 +41,8 @@ func (c *Cluster) Subscribe(request model.Watch, scope Scope, filter Filter, que
 	return sub
 }
 
-// Close ends the subscription, and takes its inputs out of the queue.
+// Close ends the subscription, and takes its inputs out of the queue. Checks
+// that the consumer still awaits get no verdict.
 func (s *Subscription) Close() {
 	s.cluster.leave(s)
 	if s.stopReplay != nil {
@@ -76,6 +77,12 @@ func (s *Subscription) Relist() {
 	}
 }
 
+// ReadVersion asks the server, and not the stream, which may lag behind it.
+func (s *Subscription) ReadVersion(ctx context.Context, request model.ReadVersion) model.VersionRead {
+	version, err := s.cluster.api.version(ctx, s.scope)
+	return model.VersionRead{Source: request.Source, Generation: request.Generation, Version: version, Err: explain(err, s.scope)}
+}
+
 // Objects counts the live objects that the filter admits.
 func (s *Subscription) Objects() int {
 	s.stream.mu.Lock()
@@ -83,8 +90,8 @@ func (s *Subscription) Objects() int {
 	return s.objects
 }
 
-func (s *Subscription) send(in model.Input, checks ...*check) {
-	cmp.Or(s.backlog, s.queue).put(s.source, in, checks...)
+func (s *Subscription) send(in model.Input) {
+	cmp.Or(s.backlog, s.queue).put(s.source, in)
 }
 
 // offerSnapshot takes the state that a new list has replaced, or nil.
@@ -94,7 +101,7 @@ func (s *Subscription) offerSnapshot(earlier *state) {
 		return
 	}
 	listed := model.Listed{
-		Source: s.source, Generation: s.generation, Position: stream.position(),
+		Source: s.source, Generation: s.generation, Position: stream.position(), Type: stream.t,
 		Contents: s.filter.contents(stream.state.objects),
 	}
 	if !s.count(len(listed.Contents.Objects)) {
@@ -108,6 +115,7 @@ func (s *Subscription) offerSnapshot(earlier *state) {
 	if first && precedes(s.from, listed.Position) {
 		s.startReplay(listed)
 	} else {
-		s.send(listed, stream.verifier.requestEach(stream.lineage, earlier, listed.Vanished)...)
+		listed.Checks = stream.verifier.requestEach(s, stream.lineage, earlier, listed.Vanished)
+		s.send(listed)
 	}
 }

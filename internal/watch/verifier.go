@@ -4,47 +4,25 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/go-logr/logr"
 
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
 // check decides whether deletions were somebody's choice, or part of a cascade.
 type check struct {
+	// id is random, since a source can outlive its stream and even its Cluster.
+	id      model.Check
 	lineage string
 	// tenant is set in a scope of all namespaces, where a check is for one deletion.
 	tenant *tenant
-	asked  time.Time
-
-	mu            sync.Mutex
-	done, cascade bool
-	waiting       []*Queue
-}
-
-// verdict has the queue signalled later if there is none yet. A nil check has passed.
-func (c *check) verdict(q *Queue) (done, cascade bool) {
-	if c == nil {
-		return true, false
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.done && !slices.Contains(c.waiting, q) {
-		c.waiting = append(c.waiting, q)
-	}
-	return c.done, c.cascade
-}
-
-func (c *check) decide(cascade bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.done, c.cascade = true, cascade
-	for _, q := range c.waiting {
-		q.signal()
-	}
+	// askers get the verdict. The stream's lock guards them.
+	askers []*Subscription
 }
 
 // verifier runs a stream's checks beside it, so that a deletion takes its place
@@ -56,6 +34,8 @@ type verifier struct {
 	log   logr.Logger
 	// trouble has the stream look for itself, and report what it finds.
 	trouble func()
+	// decided announces a verdict.
+	decided func(c *check, cascade bool)
 	wake    chan struct{}
 	evicted evictions
 
@@ -63,32 +43,39 @@ type verifier struct {
 	pending []*check
 }
 
-// request is for an object that is gone, and was still there just before the given version.
-func (v *verifier) request(lineage string, o *object.Object, version string) *check {
+// request is for an object that is gone, and was still there just before the given
+// version. The caller keeps the stream's lock until it has sent the input that
+// names the check, so that the verdict comes after that input.
+func (v *verifier) request(asker *Subscription, lineage string, o *object.Object, version string) model.Check {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if n := len(v.pending); n == 0 || v.pending[n-1].lineage != lineage || v.scope.spansNamespaces() {
-		c := &check{lineage: lineage, asked: time.Now()}
-		if v.scope.spansNamespaces() {
-			c.tenant = &tenant{id: o.ID, created: o.Created, version: version}
-		}
+	c := &check{id: model.Check(rand.Uint64() | 1), lineage: lineage}
+	if v.scope.spansNamespaces() {
+		c.tenant = &tenant{id: o.ID, created: o.Created, version: version}
+	}
+	if n := len(v.pending); n > 0 && v.pending[n-1].lineage == lineage && c.tenant == nil {
+		c = v.pending[n-1]
+	} else {
 		v.pending = append(v.pending, c)
+	}
+	if !slices.Contains(c.askers, asker) {
+		c.askers = append(c.askers, asker)
 	}
 	select {
 	case v.wake <- struct{}{}:
 	default:
 	}
-	return v.pending[len(v.pending)-1]
+	return c.id
 }
 
 // requestEach is for the objects of a state that a later one lacks. It returns
 // nil for a scope whose lineage vouches for them.
-func (v *verifier) requestEach(lineage string, earlier *state, vanished []object.ID) (checks []*check) {
+func (v *verifier) requestEach(asker *Subscription, lineage string, earlier *state, vanished []object.ID) (checks []model.Check) {
 	if !v.scope.spansNamespaces() {
 		return nil
 	}
 	for _, id := range vanished {
-		checks = append(checks, v.request(lineage, earlier.objects[id], earlier.version))
+		checks = append(checks, v.request(asker, lineage, earlier.objects[id], earlier.version))
 	}
 	return checks
 }
@@ -135,7 +122,7 @@ func (v *verifier) verify(ctx context.Context, checks []*check) (left []*check, 
 			}
 		}
 		if err == nil || cascade {
-			c.decide(cascade)
+			v.decided(c, cascade)
 		} else {
 			left, cause = append(left, c), cmp.Or(cause, err)
 		}
