@@ -17,10 +17,13 @@ import (
 
 const (
 	// A server does not say when a watch has caught up, but it sends its
-	// history at once. A short watch that ends with nothing new is the sign.
+	// history at once. A short watch that ends with nothing new is the sign,
+	// unless the snapshot shows that events are missing.
 	replayWatch    = time.Second
 	replayAttempts = 8
 )
+
+var errWatchBehind = errors.New("the server's watch stops short of its list")
 
 // precedes reports whether there is history to replay between two positions.
 func precedes(a, b model.Position) bool {
@@ -148,7 +151,11 @@ func (r *replay) follow(ctx context.Context) (done bool, err error) {
 	for older(r.state.version, r.end.version) {
 		e, err := w.next()
 		if errors.Is(err, io.EOF) {
-			return r.state.version == began || r.based && r.matchesEnd(), nil
+			empty, missing := r.state.version == began, r.missesEvents()
+			if empty && missing {
+				return false, errWatchBehind
+			}
+			return !missing && (empty || r.based), nil
 		}
 		if err != nil {
 			return false, err
@@ -172,8 +179,17 @@ func (r *replay) follow(ctx context.Context) (done bool, err error) {
 	return true, nil
 }
 
-func (r *replay) matchesEnd() bool {
-	return maps.EqualFunc(r.state.objects, r.end.objects, func(a, b *object.Object) bool {
-		return a.ResourceVersion == b.ResourceVersion
-	})
+// missesEvents reports whether the snapshot shows a write or a deletion that the replay has not reached.
+func (r *replay) missesEvents() bool {
+	for _, o := range r.end.objects {
+		if older(r.state.version, o.ResourceVersion) {
+			return true
+		}
+	}
+	for id, o := range r.state.objects {
+		if r.end.objects[id] == nil && !o.Deleting {
+			return true
+		}
+	}
+	return false
 }
