@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -20,6 +21,8 @@ type Pool struct {
 	options Options
 	running sync.WaitGroup
 
+	// mu is never held while waiting for a loop. A worker gains a remote, and gains or loses
+	// a target, only on its own loop, so a call that runs there finds keys and homes true of it.
 	mu      sync.Mutex
 	workers map[types.NamespacedName]*worker
 	// keys and homes say which remote a branch has, and which branch a target is in.
@@ -56,13 +59,50 @@ func (p *Pool) Start(ctx context.Context) error {
 
 // SetBranch starts or reconfigures a branch's worker, and stops any other
 // worker of the same remote branch.
-func (p *Pool) SetBranch(b Branch) (BranchStatus, error) {
+func (p *Pool) SetBranch(b Branch) (status BranchStatus, err error) {
+	// A rival may stop the worker before its loop takes the call.
+	for set := false; !set && err == nil; {
+		w, started := p.start(b.Name)
+		if w == nil {
+			return status, context.Canceled
+		}
+		err = w.do(func() {
+			var predecessor <-chan struct{}
+			if predecessor, set = p.claimRemote(w, b); set {
+				w.setBranch(b, predecessor)
+				status = w.readBranch()
+			}
+		})
+		if started {
+			p.options.Observer.WorkerChanged(b.Name)
+		}
+	}
+	return status, err
+}
+
+// start returns a branch's worker, which may be new, or nil once the pool is closed.
+func (p *Pool) start(name types.NamespacedName) (w *worker, started bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
-		return BranchStatus{}, context.Canceled
+		return nil, false
 	}
-	var predecessor <-chan struct{}
+	if started = p.workers[name] == nil; started {
+		fresh := newWorker(p.options, name)
+		p.workers[name] = fresh
+		p.running.Go(func() { p.run(fresh) })
+	}
+	return p.workers[name], started
+}
+
+// claimRemote fails for a worker that is stopping. The predecessor, if there is
+// one, closes when the remote's last worker has stopped.
+func (p *Pool) claimRemote(w *worker, b Branch) (predecessor <-chan struct{}, claimed bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed || p.workers[b.Name] != w {
+		return nil, false
+	}
 	if key := b.key(); key != "" {
 		for name, other := range p.keys {
 			if other == key && name != b.Name {
@@ -71,23 +111,11 @@ func (p *Pool) SetBranch(b Branch) (BranchStatus, error) {
 			}
 		}
 		p.keys[b.Name] = key
-		if w := p.leaving[key]; w != nil {
-			predecessor = w.done
+		if last := p.leaving[key]; last != nil {
+			predecessor = last.done
 		}
 	}
-	w := p.workers[b.Name]
-	if w == nil {
-		w = newWorker(p.options, b.Name)
-		p.workers[b.Name] = w
-		p.running.Go(func() { p.run(w) })
-		defer p.options.Observer.WorkerChanged(b.Name)
-	}
-	var status BranchStatus
-	err := w.do(func() {
-		w.setBranch(b, predecessor)
-		status = w.readBranch()
-	})
-	return status, err
+	return predecessor, true
 }
 
 // Pause has a branch's worker retain its edits until the next SetBranch.
@@ -102,8 +130,9 @@ func (p *Pool) PauseUnsigned(name types.NamespacedName) {
 
 func (p *Pool) pauseIf(name types.NamespacedName, applies func(Branch) bool) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	if w := p.workers[name]; w != nil {
+	w := p.workers[name]
+	p.mu.Unlock()
+	if w != nil {
 		_ = w.do(func() { // a worker that has stopped pushes nothing
 			if b := w.branch; applies(b) {
 				b.Settings.Paused = true
@@ -180,12 +209,12 @@ func (p *Pool) Owns(branch types.NamespacedName, key string) bool {
 // any other target whose folder overlaps. It returns ErrNoWorker if the branch
 // has none. No applier of the branch is asked until the expected targets are set.
 func (p *Pool) SetTarget(ctx context.Context, branch types.NamespacedName, t *Target, expected []types.NamespacedName) (TargetStatus, error) {
+	if p.Home(t.Name) != branch {
+		p.RemoveTarget(t.Name)
+	}
 	p.mu.Lock()
 	w, key := p.workers[branch], p.keys[branch]
-	if home, found := p.homes[t.Name]; found && home != branch {
-		p.removeTarget(t.Name)
-	}
-	_, running := p.homes[t.Name]
+	running := p.homes[t.Name] == branch
 	p.mu.Unlock()
 	if w == nil || key == "" { // without a remote, its cursor could not be recognised
 		return TargetStatus{}, ErrNoWorker
@@ -199,65 +228,88 @@ func (p *Pool) SetTarget(ctx context.Context, branch types.NamespacedName, t *Ta
 		}
 	}
 
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if _, stillRunning := p.homes[t.Name]; p.workers[branch] != w || stillRunning != running {
-		return TargetStatus{}, ErrNoWorker // whatever changed that has told the observer
-	}
 	var status TargetStatus
+	refusal := ErrNoWorker // whatever got in the way has told the observer
 	err := w.do(func() {
+		if !p.claimTarget(w, t.Name, running) {
+			return
+		}
 		for _, name := range w.overlapping(t) {
-			w.removeTarget(name)
-			delete(p.homes, name)
+			p.removeTarget(w, name)
 			p.options.Observer.TargetChanged(name)
 		}
 		w.expect(expected)
 		w.setTarget(request)
 		status, _ = w.readTarget(targetID(t.Name))
+		refusal = nil
 	})
-	p.homes[t.Name] = branch
-	return status, err
+	return status, cmp.Or(err, refusal)
+}
+
+// claimTarget runs on a worker's loop, and makes that a target's home. It fails if the
+// worker is stopping, or the target has come or gone since the caller saw whether it was running.
+func (p *Pool) claimTarget(w *worker, name types.NamespacedName, running bool) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	branch := w.branch.Name
+	if home, found := p.homes[name]; p.workers[branch] != w || found != running || found && home != branch {
+		return false
+	}
+	p.homes[name] = branch
+	return true
+}
+
+// withTarget runs f on the loop of the worker that has a target, and reports whether one has.
+func (p *Pool) withTarget(name types.NamespacedName, f func(*worker)) (found bool) {
+	lookUp := func() *worker {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return p.workers[p.homes[name]]
+	}
+	if w := lookUp(); w != nil {
+		_ = w.do(func() { // a worker that has stopped has no targets
+			if found = lookUp() == w; found {
+				f(w)
+			}
+		})
+	}
+	return found
 }
 
 // Save passes a request to a target's worker, and reports whether there is one.
 // If so, ended is called once and must not block. It gets nil if the worker stops first.
 func (p *Pool) Save(target types.NamespacedName, request model.Save, ended func(*model.Saved)) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	home, found := p.homes[target]
-	if !found {
-		return false
-	}
-	w := p.workers[home]
 	request.Target = targetID(target)
-	return w.do(func() {
+	return p.withTarget(target, func(w *worker) {
 		w.saves[request.ID] = ended
 		w.step(request)
-	}) == nil
+	})
+}
+
+// Decide approves or discards changes of a target, and reports whether a worker has that target.
+func (p *Pool) Decide(target types.NamespacedName, request model.Decide) (answer model.Decided, found bool) {
+	request.Target = targetID(target)
+	found = p.withTarget(target, func(w *worker) { answer = w.decide(request) })
+	return answer, found
 }
 
 // SuspendTarget stops a target's streams until the next SetTarget, which then
 // catches up. It does nothing to a target that is in no worker.
 func (p *Pool) SuspendTarget(name types.NamespacedName) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if home, found := p.homes[name]; found {
-		w := p.workers[home]
-		_ = w.do(func() { w.suspendTarget(name) }) // a worker that has stopped has no targets
-	}
+	p.withTarget(name, func(w *worker) { w.suspendTarget(name) })
 }
 
 // RemoveTarget stops a target. Its folder and its cursor stay.
 func (p *Pool) RemoveTarget(name types.NamespacedName) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.removeTarget(name)
+	p.withTarget(name, func(w *worker) { p.removeTarget(w, name) })
 }
 
-func (p *Pool) removeTarget(name types.NamespacedName) {
-	if home, found := p.homes[name]; found {
-		w := p.workers[home]
-		_ = w.do(func() { w.removeTarget(name) }) // a worker that has stopped has no targets
+// removeTarget runs on the worker's loop. No other worker can take the target until it has left this one.
+func (p *Pool) removeTarget(w *worker, name types.NamespacedName) {
+	w.removeTarget(name)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.workers[p.homes[name]] == w {
 		delete(p.homes, name)
 	}
 }
@@ -271,10 +323,8 @@ func (p *Pool) Home(target types.NamespacedName) types.NamespacedName {
 
 // Holds reports whether a target has a folder of a branch.
 func (p *Pool) Holds(branch, target types.NamespacedName, path string) (holds bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if w := p.workers[branch]; w != nil && p.homes[target] == branch {
-		_ = w.do(func() { holds = w.targets[targetID(target)].Folder.Path == path })
+	if p.Home(target) == branch {
+		p.withTarget(target, func(w *worker) { holds = w.branch.Name == branch && w.targets[targetID(target)].Folder.Path == path })
 	}
 	return holds
 }
