@@ -150,6 +150,9 @@ func branchOutcome(branch *v1alpha1.GitBranch, status worker.BranchStatus) outco
 
 func gitFailure(fetchErr, pushErr error) outcome {
 	failure := because(retrying, v1alpha1.ReasonPushFailed, "Cannot push, so edits are retained: %v", pushErr)
+	if errors.Is(pushErr, gitrepo.ErrRefused) {
+		failure.message += ". If the branch takes only pull requests, mirror to a branch of its own and open them from that"
+	}
 	if fetchErr != nil {
 		failure = because(retrying, v1alpha1.ReasonFetchFailed, "Cannot reach the branch, so edits are retained: %v", fetchErr)
 	}

@@ -165,9 +165,11 @@ func savedOutcome(s model.Saved) outcome {
 	case model.SaveNothing:
 		return because(ready, v1alpha1.ReasonNothingToSave, "No edit of yours was waiting for a commit; a longer spec.commit.window leaves more time to save")
 	case model.SaveSuperseded:
-		return because(ready, v1alpha1.ReasonSuperseded, "A snapshot took the edits to Git, without the message")
+		return because(ready, v1alpha1.ReasonSuperseded, "The edits reached Git another way, without the message")
 	case model.SaveDropped:
 		return because(stalled, v1alpha1.ReasonEditsDropped, "Edits were dropped (%s); see the GitTarget's status", s.Reason)
+	case model.SaveWaiting:
+		return because(stalled, v1alpha1.ReasonChangesWaiting, "Some of your changes wait for a decision; run backflow pending")
 	case model.SaveTimedOut:
 		return because(stalled, v1alpha1.ReasonTimedOut, "Nothing was pushed within the hold timeout, and edits are still retained; see the GitTarget's status")
 	default:

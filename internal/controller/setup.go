@@ -26,8 +26,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"backflow.dev/backflow/internal/author"
-	"backflow.dev/backflow/internal/cursor"
 	"backflow.dev/backflow/internal/grant"
+	"backflow.dev/backflow/internal/journal"
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/provider"
 	"backflow.dev/backflow/internal/worker"
@@ -44,7 +44,7 @@ const (
 
 // Options configure the controllers.
 type Options struct {
-	// Namespace is the operator's own, where cursors and kubeconfigs are kept.
+	// Namespace is the operator's own, where journals and kubeconfigs are kept.
 	Namespace string
 	// Shard selects the GitBranch objects that this process serves.
 	Shard labels.Selector
@@ -91,7 +91,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
-	cursors := cursor.Store{Client: live, Namespace: options.Namespace}
+	journals := journal.Store{Client: live, Namespace: options.Namespace}
 	observer := &observer{events: events}
 	clusters := provider.NewRegistry(ctx, mgr.GetConfig(), observer.TargetChanged, mgr.GetLogger().WithName("watch"))
 	if options.Authors != nil {
@@ -103,7 +103,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		shard: shard{options.Shard}, implicitProvider: options.ImplicitProvider,
 		judge: grant.Judge{Namespace: options.Namespace, Labels: namespaceLabels(mgr.GetCache(), live)},
 		pool: worker.NewPool(worker.Options{
-			Mandate: options.Mandate, Applier: applierFactory(appliers), Cursors: cursors, Observer: observer,
+			Mandate: options.Mandate, Applier: applierFactory(appliers), Journals: journals, Observer: observer,
 			Metrics: options.Metrics, Log: mgr.GetLogger().WithName("worker"), MaxObjects: options.MaxObjects,
 		}),
 	}
@@ -112,7 +112,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		(&providerReconciler{shared: s}).setup(mgr),
 		(&branchReconciler{shared: s}).setup(ctx, mgr, observer),
 		(&requestReconciler{shared: s, authors: options.Authors}).setup(mgr),
-		(&targetReconciler{shared: s, clusters: clusters, cursors: cursors, hashKeys: hashKeys{live, options.Namespace}}).setup(ctx, mgr, observer),
+		(&targetReconciler{shared: s, clusters: clusters, journals: journals, hashKeys: hashKeys{live, options.Namespace}}).setup(ctx, mgr, observer),
 	)
 }
 

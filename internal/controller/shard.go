@@ -31,7 +31,7 @@ const (
 
 // shard is the GitBranch objects that a process serves. Labels say which shard
 // should have a branch, and status.shard which one does, so that the worker of
-// one has stopped and saved its cursors before that of the next starts.
+// one has stopped and saved its journals before that of the next starts.
 type shard struct{ selector labels.Selector }
 
 func (s shard) String() string { return cmp.Or(s.selector.String(), "*") }

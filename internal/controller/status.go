@@ -95,6 +95,8 @@ type note struct {
 	request  string
 	// turn is when a routine status may be written, and zero if the object has no turn.
 	turn time.Time
+	// decision is the last answer to a request to approve or discard.
+	decision v1alpha1.DecisionAnswer
 	// provider and access are what a target's streams were last started with.
 	provider string
 	access   grant.Access

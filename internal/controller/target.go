@@ -25,7 +25,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"backflow.dev/backflow/api/v1alpha1"
-	"backflow.dev/backflow/internal/cursor"
+	"backflow.dev/backflow/internal/journal"
+	"backflow.dev/backflow/internal/pending"
 	"backflow.dev/backflow/internal/provider"
 	"backflow.dev/backflow/internal/worker"
 )
@@ -41,7 +42,7 @@ type targetReconciler struct {
 	shared
 	reporter reporter
 	clusters *provider.Registry
-	cursors  cursor.Store
+	journals journal.Store
 	hashKeys hashKeys
 }
 
@@ -84,7 +85,7 @@ func (r *targetReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer
 		Watches(namespaceMetadata(), r.enqueueBy(namespaceIndex), builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		WatchesRawSource(&observer.targets).
 		WatchesRawSource(&observer.workers).
-		WatchesRawSource(source.Func(r.enqueueCursors)).
+		WatchesRawSource(source.Func(r.enqueueJournals)).
 		WithOptions(controllerOptions()).
 		Complete(quietOnShutdown(r))
 }
@@ -120,12 +121,12 @@ func readinessChanged() predicate.Predicate {
 	}}
 }
 
-// enqueueCursors reconciles every target that has a cursor, so that those
+// enqueueJournals reconciles every target that has a journal, so that those
 // deleted while no operator ran lose theirs.
-func (r *targetReconciler) enqueueCursors(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+func (r *targetReconciler) enqueueJournals(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	go func() {
 		_ = wait.PollUntilContextCancel(ctx, time.Minute, true, func(ctx context.Context) (bool, error) {
-			targets, err := r.cursors.Targets(ctx)
+			targets, err := r.journals.Targets(ctx)
 			for _, name := range targets {
 				queue.Add(reconcile.Request{NamespacedName: name})
 			}
@@ -147,7 +148,7 @@ func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	if apierrors.IsNotFound(err) {
 		r.pool.RemoveTarget(request.NamespacedName)
 		r.forget(request.NamespacedName)
-		return reconcile.Result{}, r.cursors.Delete(ctx, request.NamespacedName)
+		return reconcile.Result{}, r.journals.Delete(ctx, request.NamespacedName)
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -170,9 +171,9 @@ func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	}
 	result, err := r.finish(ctx, read, target, &target.Status.ReconcileStatus, note, found)
 	r.metrics.SetTargetState(request.NamespacedName, target.Status.Conditions)
-	if pending := target.Status.PendingPrune; err == nil && pending != nil &&
-		(read.Status.PendingPrune == nil || read.Status.PendingPrune.Digest != pending.Digest) {
-		r.events.Event(target, corev1.EventTypeWarning, "PruneNeedsConfirmation", pruneAdvice(pending))
+	if sweep := target.Status.PendingPrune; err == nil && sweep != nil &&
+		(read.Status.PendingPrune == nil || read.Status.PendingPrune.Digest != sweep.Digest) {
+		r.events.Event(target, corev1.EventTypeWarning, "PruneNeedsConfirmation", pruneAdvice(sweep))
 	}
 	return result, err
 }
@@ -193,7 +194,7 @@ func (r *targetReconciler) readTarget(ctx context.Context, name types.Namespaced
 func (r *targetReconciler) isSettled(target *v1alpha1.GitTarget) bool {
 	requests := requestsOf(target)
 	answered := requests == [2]string{} || target.Status.LastHandledReconcileAt != "" && slices.Contains(requests[:], target.Status.LastHandledReconcileAt)
-	return answered && target.Status.ObservedGeneration == target.Generation && r.pool.Home(client.ObjectKeyFromObject(target)) == branchOf(target)
+	return answered && pending.Unanswered(target) == nil && target.Status.ObservedGeneration == target.Generation && r.pool.Home(client.ObjectKeyFromObject(target)) == branchOf(target)
 }
 
 func (r *targetReconciler) forget(name types.NamespacedName) {
@@ -212,7 +213,7 @@ func (r *targetReconciler) answersFor(target *v1alpha1.GitTarget, a *admission) 
 }
 
 // leaveOtherBranch removes a target from any worker but that of its branch,
-// which on its way out still pushes the target's edits and saves its cursor.
+// which on its way out still pushes the target's edits and saves its journal.
 func (r *targetReconciler) leaveOtherBranch(target *v1alpha1.GitTarget) {
 	if name := client.ObjectKeyFromObject(target); r.pool.Home(name) != branchOf(target) {
 		r.pool.RemoveTarget(name)
@@ -234,7 +235,7 @@ func (r *targetReconciler) admitAndRun(ctx context.Context, target *v1alpha1.Git
 	}
 	var found outcome
 	if err == nil {
-		found, err = r.run(ctx, target, a, permit, n.request)
+		found, err = r.run(ctx, target, a, permit, n)
 	}
 	if err == nil {
 		n.provider, n.access = permit.provider.Name, permit.Access
@@ -250,7 +251,7 @@ func (r *targetReconciler) admitAndRun(ctx context.Context, target *v1alpha1.Git
 
 // run brings the target's part of a worker in line with the spec, and fills in
 // the status. After an error, the worker is as it was.
-func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, a *admission, permit permit, request string) (outcome, error) {
+func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, a *admission, permit permit, n *note) (outcome, error) {
 	halt := func(why *outcome) (outcome, error) {
 		r.leaveOtherBranch(target)
 		r.pool.SuspendTarget(client.ObjectKeyFromObject(target))
@@ -273,7 +274,7 @@ func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, 
 	if from.id == "" {
 		return halt(from.outage)
 	}
-	resolved := &resolution{target: target, from: from, permit: permit, requested: request != "" && request != target.Status.LastHandledReconcileAt}
+	resolved := &resolution{target: target, from: from, permit: permit, requested: n.request != "" && n.request != target.Status.LastHandledReconcileAt}
 	if resolved.resolve(ctx, config); ctx.Err() != nil {
 		return outcome{}, ctx.Err()
 	}
@@ -283,13 +284,14 @@ func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, 
 	if err := r.addKeys(ctx, resolved, config); err != nil {
 		return outcome{}, err
 	}
-	config.Request = request
+	config.Request = n.request
 	advice := from.configure(target, config)
 
 	expected, err := r.expectedTargets(ctx, a, branchOf(target))
 	if err != nil {
 		return outcome{}, err
 	}
+	decide(r.pool, target, &n.decision)
 	status, err := r.pool.SetTarget(ctx, branchOf(target), config, expected)
 	if errors.Is(err, worker.ErrNoWorker) {
 		return notMirroring(target, branchObstacle(a.branch)), nil

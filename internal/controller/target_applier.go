@@ -3,7 +3,6 @@ package controller
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -103,14 +102,6 @@ func appliedOutcome(id object.Applier, s *model.ApplyStatus) outcome {
 	if s == nil {
 		return outcome{}
 	}
-	o := phaseOutcome(id, s)
-	if s.Doubts > 0 {
-		o.message += fmt.Sprintf(". Changes withheld that a person may have made: %d (see the Events; backflow reconcile resets this)", s.Doubts)
-	}
-	return o
-}
-
-func phaseOutcome(id object.Applier, s *model.ApplyStatus) outcome {
 	objects := summarize(s.Objects, object.ID.String)
 	switch s.Phase {
 	case model.ApplyUnread:

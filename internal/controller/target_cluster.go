@@ -8,7 +8,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/api/v1alpha1"
-	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/provider"
 	"backflow.dev/backflow/internal/worker"
 )
@@ -60,9 +59,8 @@ func (o origin) configure(target *v1alpha1.GitTarget, config *worker.Target) (ad
 	config.Cluster = worker.Cluster{Cluster: o.Cluster, ID: o.id, Remote: o.Remote}
 	config.Folder.Rules = config.Folder.Rules.WithAutoscalers(o.Autoscalers.Targets)
 
-	moved := target.Status.ClusterID != "" && target.Status.ClusterID != o.id
-	if moved && config.Policy.Prune == model.PruneAlways && config.Policy.PruneDigest != o.id {
-		config.Policy.Prune = model.PruneOnEvent
+	config.Policy.OtherCluster = target.Status.ClusterID != "" && target.Status.ClusterID != o.id && config.Policy.PruneDigest != o.id
+	if config.Policy.OtherCluster && target.Spec.Prune.Mode == v1alpha1.PruneAlways {
 		return fmt.Sprintf("The folder was mirrored from another cluster, so nothing is swept; to sweep again, annotate the GitTarget with %s=%s",
 			v1alpha1.ConfirmPruneAnnotation, o.id)
 	}

@@ -121,8 +121,8 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 	if s.Keeper != "" {
 		message += fmt.Sprintf("; %s manages its objects and may undo edits, so name it in spec.applier", s.Keeper)
 	}
-	if s.CursorErr != nil {
-		message += "; the journal is incomplete, so a restart may miss deletions and pending changes: " + s.CursorErr.Error()
+	if s.JournalErr != nil {
+		message += "; the journal is incomplete, so a restart may miss deletions and pending changes: " + s.JournalErr.Error()
 	}
 	if s.SweepErr != nil {
 		message += "; a document is kept until its object is known to be gone: " + s.SweepErr.Error()

@@ -12,7 +12,7 @@ const undocumented = ": the folder has no document for it, because a commit remo
 func (a *applied) edit(before, after *object.Object) model.Verdict {
 	edit, changed := a.config.Rules.Edit(before, after)
 	equal(a.t, "an edit", changed, true)
-	return a.Edit(edit)
+	return a.writeEdit(edit)
 }
 
 func TestWhatHasItsManifestElsewhereGetsNoDocument(t *testing.T) {
@@ -33,10 +33,10 @@ func TestWhatHasItsManifestElsewhereGetsNoDocument(t *testing.T) {
 		}
 		for _, o := range others {
 			equal(t, "creation of "+o.ID.Name, a.add(o), model.Verdict{Elsewhere: true})
-			equal(t, "edit of "+o.ID.Name, a.Edit(object.Edit{ID: o.ID, Before: configMap(t, o.ID.Name, "old"), After: o}), model.Verdict{Elsewhere: true})
+			equal(t, "edit of "+o.ID.Name, a.writeEdit(object.Edit{ID: o.ID, Before: configMap(t, o.ID.Name, "old"), After: o}), model.Verdict{Elsewhere: true})
 		}
 		v := a.snapshot(append(others, a.state(t, "a", "p: one"), a.state(t, "beside", "p: one"))...)
-		equal(t, "snapshot", v, model.Verdict{Documents: 1, Kept: configMaps("beside")})
+		equal(t, "snapshot", v, model.Verdict{Documents: 1})
 		a.expect(before)
 	})
 }
@@ -66,16 +66,16 @@ func TestARemovedDocumentStaysRemoved(t *testing.T) {
 		adopted, fresh := a.state(t, "adopted", "p: one", "!q: two"), a.state(t, "fresh", "!p: two")
 		says(t, a.edit(a.state(t, "adopted", "p: one"), adopted), "refused configmap shop/adopted"+undocumented)
 		says(t, a.edit(a.state(t, "fresh", "!p: one"), fresh), "refused configmap shop/fresh"+undocumented)
-		says(t, a.Edit(a.config.Rules.Entry(a.state(t, "adopted", "p: one"), adopted)), "refused configmap shop/adopted"+undocumented)
+		says(t, a.writeEdit(a.config.Rules.Entry(a.state(t, "adopted", "p: one"), adopted)), "refused configmap shop/adopted"+undocumented)
 
-		objects, want := []*object.Object{a.state(t, "a", "p: one"), adopted, fresh}, model.Verdict{Documents: 1, Kept: configMaps("adopted", "fresh")}
+		objects, want := []*object.Object{a.state(t, "a", "p: one"), adopted, fresh}, model.Verdict{Documents: 1}
 		equal(t, "snapshot", a.snapshot(objects...), want)
 		a.past.Prunes, a.past.Inventory, want.Ahead = true, map[object.ID]bool{adopted.ID: true}, true
 		equal(t, "snapshot with a prune to come", a.snapshot(objects...), want)
 		a.past.Inventory, a.past.PrunesStrays = nil, true
 		equal(t, "snapshot with the prune of a stray to come", a.snapshot(objects...), want)
 		a.past.Current = true
-		equal(t, "snapshot once applied", a.snapshot(objects[:2]...), model.Verdict{Documents: 1, Kept: configMaps("adopted")})
+		equal(t, "snapshot once applied", a.snapshot(objects[:2]...), model.Verdict{Documents: 1})
 		a.expect(tip)
 	})
 }
@@ -85,7 +85,7 @@ func TestADeletedObjectGetsItsDocumentBackOnlyFromAPerson(t *testing.T) {
 	withEachApplier(t, manifests, func(t *testing.T, a *applied) {
 		a.advance(true, nil, "app/theirs.yaml", "app/mine.yaml")
 		v := a.snapshot(a.state(t, "a", "p: one"), a.state(t, "theirs", "value: one"), a.state(t, "mine", "!value: one"))
-		equal(t, "verdict", v, model.Verdict{Changed: true, Documents: 1, Kept: configMaps("theirs"), Ahead: true})
+		equal(t, "verdict", v, model.Verdict{Changed: true, Documents: 1, Ahead: true})
 		equal(t, "held", []bool{a.Holds(idOf("ConfigMap", "theirs")), a.Holds(idOf("ConfigMap", "mine"))}, []bool{false, true})
 	})
 }

@@ -43,7 +43,7 @@ func TestEditsBesideAndOfLiteralTokensLand(t *testing.T) {
 	inBothLayouts(t, manifests, func(t *testing.T, r *repository, before files) {
 		equal(t, "changed", r.snapshot(configMap(t, "b", "echo ${HOME}")).Changed, false)
 		says(t, r.set("b", "echo ${HOME}", "ls"))
-		says(t, r.Edit(object.Edit{Before: live(t, a, "example.org", "small"), After: live(t, a, "example.org", "large")}))
+		says(t, r.writeEdit(object.Edit{Before: live(t, a, "example.org", "small"), After: live(t, a, "example.org", "large")}))
 		r.expect(before.with(files{"app/a.yaml": fmt.Sprintf(a, "${HOST}", "large"), "app/b.yaml": written("b", "ls")}))
 	})
 }

@@ -299,3 +299,7 @@ func place(fields object.Fields) object.ID {
 	id, _ := object.Identify(fields)
 	return id
 }
+
+func (r *repository) writeEdit(e object.Edit) model.Verdict {
+	return r.Write(model.Write{Edit: &e}, nil)
+}

@@ -3,6 +3,8 @@ package folder
 import (
 	"slices"
 
+	"backflow.dev/backflow/internal/actor"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -20,6 +22,8 @@ type Past struct {
 	// Current says that nothing which the folder reads has changed since the
 	// applied commit. Commits are then not needed.
 	Current bool
+	// Unsettled says that a live value may be left from a commit before the applied one.
+	Unsettled bool
 	// Inventory has the objects that the applier counts as its own, and Prunes
 	// says that it deletes those which it no longer renders.
 	Inventory map[object.ID]bool
@@ -31,8 +35,8 @@ type Past struct {
 	Concealed, Unread bool
 }
 
-// hindsight tells what an applier left in the cluster from what people did
-// while nobody watched. It serves one set of snapshots, and opens a commit of
+// hindsight gathers the facts by which package actor tells what an applier left in
+// the cluster from what people did while nobody watched. It serves one set of snapshots, and opens a commit of
 // the past only when it is asked about it.
 type hindsight struct {
 	Past
@@ -76,47 +80,62 @@ func (h *hindsight) find(commit int, id object.ID, live ...*object.Object) (*man
 
 func (h *hindsight) mirrored(commit int) bool { return commit < len(h.Mirrored) && h.Mirrored[commit] }
 
-// sift takes the applier's values out of a snapshot's change to a document, and
-// reports whether there were any.
-func (h *hindsight) sift(c *change) bool {
+// rendering takes the last commit that rendered something, or -1.
+func (h *hindsight) rendering(commit int) actor.Rendering {
+	switch {
+	case commit < 0:
+		return actor.Never
+	case h.mirrored(commit):
+		return actor.BeforeOurs
+	}
+	return actor.BeforeOthers
+}
+
+// sift takes what is not a person's out of a snapshot's change to a document, and reports whether there was any.
+func (h *hindsight) sift(c *change, v *model.Verdict) bool {
 	var (
-		writer  = h.config.Rules.Writers(h.config.Applier, c.live)
-		settled = map[string]bool{} // whether a field's change lands, by its path
-		certain = h.Complete && h.config.Applier.Updates(c.found.fields)
-		open    = slices.Clone(c.merged.Changes)
+		owner    = h.config.Rules.Writers(h.config.Applier, c.live)
+		facts    = map[string]actor.Listed{}
+		complete = h.Complete && h.config.Applier.Updates(c.found.fields)
+		next     = c.found
 	)
-	for commit := len(h.Commits) - 1; commit >= 0 && len(open) > 0; commit-- {
+	for commit := range slices.Backward(h.Commits) {
 		found, known := h.find(commit, c.id, c.live)
-		if certain = certain && known; found == nil {
+		if complete = complete && known; found == nil {
 			continue
 		}
 		then := change{id: c.id, live: c.live}
 		then.merge(h.config.Rules, found, nil)
 		// A token that nothing explains may have stood for the live value.
-		if certain = certain && !then.token && then.merged.Fields != nil; then.merged.Fields == nil {
+		if complete = complete && !then.token && then.merged.Fields != nil; then.merged.Fields == nil {
 			continue
 		}
-		open = slices.DeleteFunc(open, func(field object.Change) bool {
-			if then.merged.Touches(c.live.Type, field) {
-				return false
+		for _, field := range c.merged.Changes {
+			known := facts[field.Path.String()]
+			if known.Rendered == actor.Never && !then.merged.Touches(c.live.Type, field) {
+				known.Rendered = h.rendering(commit)
 			}
-			settled[field.Path.String()] = h.mirrored(commit) && writer(field.Path) == object.ByPerson
-			return true
-		})
+			was, _ := field.Path.Get(found.fields)
+			is, _ := field.Path.Get(next.fields)
+			known.Contested = known.Contested || !h.mirrored(commit) && !object.Equal(was, is)
+			facts[field.Path.String()] = known
+		}
+		next = found
 	}
-	// What the applier alone owns may be from before the applied commit: a stream can lag behind its report.
-	for _, field := range open {
-		by := writer(field.Path)
-		settled[field.Path.String()] = by == object.ByPerson || certain && by != object.ByApplier
+	var doubts []object.Path
+	actors := map[string]model.Actor{}
+	for _, field := range c.merged.Changes {
+		known := facts[field.Path.String()]
+		known.Owner, known.Complete, known.Unsettled = owner(field.Path), complete, h.Unsettled
+		if actors[field.Path.String()] = actor.OfListed(known); actors[field.Path.String()] == model.Unknown {
+			doubts = append(doubts, field.Path)
+		}
 	}
-	kept := false
-	c.merged = c.merged.Only(c.live.Type, c.found.fields, func(field object.Change) bool {
-		lands := settled[field.Path.String()]
-		kept = kept || !lands
-		return lands
-	})
-	c.idle = len(c.merged.Changes) == 0
-	return kept
+	// A delta would hold a Secret's value, and its document only a ciphertext.
+	if len(doubts) > 0 && !c.id.IsSecret() {
+		v.Doubts = append(v.Doubts, object.Edit{ID: c.id, Deltas: c.live.DeltasAt(c.found.built, doubts)})
+	}
+	return c.leaveOut(func(field object.Change) bool { return actors[field.Path.String()] != model.Person })
 }
 
 // lastHolder returns the latest commit that renders an object, or -1.
@@ -127,16 +146,6 @@ func (h *hindsight) lastHolder(id object.ID) int {
 		}
 	}
 	return -1
-}
-
-// withholds reports whether a live object that the tip lacks is to stay without
-// a document: the applier made it, or somebody's commit has removed it.
-func (h *hindsight) withholds(live *object.Object) bool {
-	if h.config.Applier.Wrote(live) {
-		return true
-	}
-	commit := h.lastHolder(live.ID)
-	return commit >= 0 && !h.mirrored(commit)
 }
 
 // awaitsPrune reports whether an apply would delete an object that the folder no longer renders.

@@ -122,11 +122,11 @@ func TestASnapshotKeepsAForeignCommitAndLandsAnUnwatchedEdit(t *testing.T) {
 	withEachApplier(t, holding("a", "set: one", "gone: one", "edited: one", "both: one", "dropped: one"), func(t *testing.T, a *applied) {
 		tip := a.advance(false, holding("a", "set: two", "edited: one", "both: two", "dropped: one", "added: two"))
 		v := a.snapshot(a.state(t, "a", "set: one", "gone: one", "edited: one", "both: one", "dropped: one"))
-		equal(t, "as applied", v, model.Verdict{Documents: 1, Kept: configMaps("a"), Ahead: true})
+		equal(t, "as applied", v, model.Verdict{Documents: 1, Ahead: true})
 		a.expect(tip)
 
 		v = a.snapshot(a.state(t, "a", "set: one", "gone: one", "!edited: mine", "!both: mine", "!new: mine"))
-		equal(t, "edited", v, model.Verdict{Changed: true, Documents: 1, Kept: configMaps("a"), Ahead: true})
+		equal(t, "edited", v, model.Verdict{Changed: true, Documents: 1, Ahead: true})
 		a.expect(tip.with(holding("a", "set: two", "edited: mine", "both: mine", "added: two", "new: mine")))
 	})
 }
@@ -135,7 +135,7 @@ func TestAValueOfAnyUnappliedCommitIsTheAppliers(t *testing.T) {
 	withEachApplier(t, holding("a", "p: one", "q: one"), func(t *testing.T, a *applied) {
 		a.advance(false, holding("a", "p: two", "q: two"))
 		tip := a.advance(false, holding("a", "p: three", "q: three"))
-		equal(t, "verdict", a.snapshot(a.state(t, "a", "p: one", "q: two")), model.Verdict{Documents: 1, Kept: configMaps("a"), Ahead: true})
+		equal(t, "verdict", a.snapshot(a.state(t, "a", "p: one", "q: two")), model.Verdict{Documents: 1, Ahead: true})
 		a.expect(tip)
 	})
 }
@@ -146,7 +146,7 @@ func TestAnUndoIsToldFromAnOverwriteByItsOwner(t *testing.T) {
 		// A person still owns what they set before the applied commit, if the applier found nothing to change.
 		tip := a.advance(false, holding("a", "undone: two", "overwritten: two", "early: theirs"))
 		v := a.snapshot(a.state(t, "a", "!undone: one", "overwritten: one", "!early: mine"))
-		equal(t, "verdict", v, model.Verdict{Changed: true, Documents: 1, Kept: configMaps("a"), Ahead: true})
+		equal(t, "verdict", v, model.Verdict{Changed: true, Documents: 1, Ahead: true})
 		a.expect(tip.with(holding("a", "undone: one", "overwritten: two", "early: theirs")))
 	})
 }
@@ -163,7 +163,7 @@ func TestOwnersDecideWhereThePastDoesNot(t *testing.T) {
 				tip := a.advance(false, holding("a", "theirs: three", "mine: three", "absent: three"))
 				obscure(a)
 				v := a.snapshot(a.state(t, "a", "theirs: two", "!mine: two"))
-				equal(t, "verdict", v, model.Verdict{Changed: true, Documents: 1, Kept: configMaps("a"), Ahead: true})
+				equal(t, "verdict", v, model.Verdict{Changed: true, Documents: 1, Ahead: true})
 				a.expect(tip.with(holding("a", "theirs: three", "mine: two", "absent: three")))
 			})
 		})
@@ -189,7 +189,7 @@ func TestAFieldThatTheApplierLeavesOutIsNotRemoved(t *testing.T) {
 func TestAnEditOfAnotherAppliersObjectIsElsewhere(t *testing.T) {
 	withEachApplier(t, holding("a", "p: one"), func(t *testing.T, a *applied) {
 		edit := object.Edit{ID: idOf("ConfigMap", "b"), Before: a.stateOf(t, "blog", "b", "p: one"), After: a.stateOf(t, "blog", "b", "p: one", "!q: two")}
-		equal(t, "verdict", a.Edit(edit), model.Verdict{Elsewhere: true})
+		equal(t, "verdict", a.writeEdit(edit), model.Verdict{Elsewhere: true})
 	})
 }
 
@@ -197,7 +197,7 @@ func TestAValueThatTheApplierAloneOwnsNeverLands(t *testing.T) {
 	withEachApplier(t, holding("a", "lagging: two", "set: one"), func(t *testing.T, a *applied) {
 		before := a.files()
 		v := a.snapshot(a.state(t, "a", "lagging: one", "!set: two"))
-		equal(t, "verdict", v, model.Verdict{Changed: true, Documents: 1, Kept: configMaps("a"), Ahead: true})
+		equal(t, "verdict", v, model.Verdict{Changed: true, Documents: 1, Ahead: true})
 		a.expect(before.with(holding("a", "lagging: two", "set: two")))
 	})
 }
@@ -230,7 +230,7 @@ func TestAnUnappliedGenerationIsKept(t *testing.T) {
 	name := slices.Collect(maps.Keys((&world{repository: a.repository}).build("app")))[0].Name
 	a.past = folder.Past{Complete: true, Commits: []folder.Files{open(t, "app", a.files()).dir}}
 	a.push(generating("two"))
-	equal(t, "verdict", a.snapshot(a.state(t, name, "p: one")), model.Verdict{Documents: 1, Kept: configMaps(name), Ahead: true})
+	equal(t, "verdict", a.snapshot(a.state(t, name, "p: one")), model.Verdict{Documents: 1, Ahead: true})
 	a.expect(generating("two"))
 }
 
@@ -291,14 +291,14 @@ func TestARestartIsCommittedAndOutlastsAnOlderApply(t *testing.T) {
 	snapshot := func(a *applied, o *object.Object) model.Verdict {
 		return a.Snapshots([]folder.Snapshot{snapshotOf("Deployment", o)}, false, &a.past)[0]
 	}
-	kept := model.Verdict{Documents: 1, Kept: []object.ID{plain.ID}, Ahead: true}
+	kept := model.Verdict{Documents: 1, Ahead: true}
 
 	inBothLayouts(t, file(1, ""), func(t *testing.T, _ *repository, before files) {
 		watched := openApplied(t, flux, "app", before)
 		edit, _ := watched.config.Rules.Edit(plain, restarted)
 		equal(t, "writer", edit.Trace.Writer, object.ByPerson)
 		watched.advance(true, nil)
-		says(t, watched.Edit(edit))
+		says(t, watched.writeEdit(edit))
 		watched.expect(before.with(file(1, restart)))
 		equal(t, "once the older commit was applied again", snapshot(watched, plain), kept)
 		watched.expect(before.with(file(1, restart)))

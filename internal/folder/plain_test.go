@@ -36,15 +36,15 @@ func created(name, value string) string {
 }
 
 func (r *repository) set(name, from, to string) model.Verdict {
-	return r.Edit(object.Edit{ID: idOf("ConfigMap", name), Before: configMap(r.t, name, from), After: configMap(r.t, name, to)})
+	return r.writeEdit(object.Edit{ID: idOf("ConfigMap", name), Before: configMap(r.t, name, from), After: configMap(r.t, name, to)})
 }
 
 func (r *repository) add(o *object.Object) model.Verdict {
-	return r.Edit(object.Edit{ID: o.ID, After: o})
+	return r.writeEdit(object.Edit{ID: o.ID, After: o})
 }
 
 func (r *repository) remove(name string) model.Verdict {
-	return r.Edit(object.Edit{ID: idOf("ConfigMap", name)})
+	return r.writeEdit(object.Edit{ID: idOf("ConfigMap", name)})
 }
 
 func snapshotOf(kind string, objects ...*object.Object) folder.Snapshot {

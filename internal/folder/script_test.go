@@ -59,28 +59,35 @@ func TestScripts(t *testing.T) {
 			t.Parallel()
 			text, err := os.ReadFile(name)
 			check(t, err)
-			parts := stepHeader.Split(string(text), -1)
-			w := newWorld(t, baseFiles(t).with(readFiles(parts[0])))
-			got, refused := parts[0], false
-			for _, step := range parts[1:] {
-				step, _, _ = strings.Cut(step, "=>\n")
-				before := w.files()
-				lines := problems(w.run(step))
-				got += "== " + step + "=>\n" + strings.Join(append(lines, before.diff(t, w.files())), "\n")
-				if refused = refused || len(lines) > 0; !refused && !w.down {
-					w.rendersLive()
-				}
-			}
-			if v := w.restart(); !refused && (v.Changed || problems(v) != nil || v.Absent != nil) {
-				t.Errorf("a last restart gave %+v", v)
-			}
+			got := playScript(t, string(text), false)
 			if *update {
 				check(t, os.WriteFile(name, []byte(got), 0o644))
 			} else {
 				equal(t, "script", got, string(text))
 			}
+			equal(t, "with pared edits", playScript(t, string(text), true), got)
 		})
 	}
+}
+
+func playScript(t *testing.T, text string, pared bool) string {
+	parts := stepHeader.Split(text, -1)
+	w := newWorld(t, baseFiles(t).with(readFiles(parts[0])))
+	w.pared = pared
+	got, refused := parts[0], false
+	for _, step := range parts[1:] {
+		step, _, _ = strings.Cut(step, "=>\n")
+		before := w.files()
+		lines := problems(w.run(step))
+		got += "== " + step + "=>\n" + strings.Join(append(lines, before.diff(t, w.files())), "\n")
+		if refused = refused || len(lines) > 0; !refused && !w.down {
+			w.rendersLive()
+		}
+	}
+	if v := w.restart(); !refused && (v.Changed || problems(v) != nil || v.Absent != nil) {
+		t.Errorf("a last restart gave %+v", v)
+	}
+	return got
 }
 
 func (w *world) run(step string) model.Verdict {

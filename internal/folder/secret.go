@@ -27,22 +27,19 @@ type secretChange struct {
 	changes []object.Change
 }
 
-// EditSecret is Edit with what it takes to replace a Secret under an applier.
-// Outdated says that the applier has written the Secret since the edit.
-func (f *Folder) EditSecret(e object.Edit, past *Past, outdated bool) model.Verdict {
-	return f.edit(e, func(c *change) {
-		if c.problem != nil || c.found == nil || c.found.stored == nil {
-			return
-		}
-		// Without hashes, nothing shows that the document has this state already.
-		c.idle = c.idle && (e.Before != nil || !c.found.isOpaque())
-		if h := f.hindsight(past); h != nil && !c.idle && (f.awaitsApply(c, h) || outdated && c.found.isOpaque()) {
-			c.problem = unapplied(c)
-		}
-		if c.pending() && c.found.isOpaque() {
-			f.refuseSubstituted(c, cmp.Or(e.Before, e.After))
-		}
-	})
+// vetSecret refuses an edit of a Secret whose document cannot be replaced just now.
+func (f *Folder) vetSecret(c *change, e object.Edit, past *Past) {
+	if c.problem != nil || c.found == nil || c.found.stored == nil {
+		return
+	}
+	// Without hashes, nothing shows that the document has this state already.
+	c.idle = c.idle && (e.Before != nil || !c.found.isOpaque())
+	if h := f.hindsight(past); h != nil && !c.idle && f.awaitsApply(c, h) {
+		c.problem = unapplied(c)
+	}
+	if c.pending() && c.found.isOpaque() {
+		f.refuseSubstituted(c, cmp.Or(e.Before, e.After))
+	}
 }
 
 // reveal makes a Secret's manifest comparable with its live states.
@@ -108,18 +105,13 @@ func withData(manifest, data object.Fields) object.Fields {
 
 func isData(field object.Change) bool { return len(field.Path) > 0 && field.Path[0].Key == "data" }
 
-// measureSecret follows spare, for a Secret that a snapshot has a document for.
-func (f *Folder) measureSecret(c *change, h *hindsight, v *model.Verdict) {
+// measureSecret is for a Secret that a snapshot has a document for. Kept says that the applier's values were left out.
+func (f *Folder) measureSecret(c *change, kept bool, h *hindsight, v *model.Verdict) {
 	if c.found == nil || c.found.stored == nil {
 		return
 	}
-	kept := slices.Contains(v.Kept, c.id)
 	if c.found.isOpaque() {
-		// It counts as equal, but must not supersede an edit that is held.
-		c.idle, c.problem = true, nil
-		if !kept {
-			v.Kept = append(v.Kept, c.id)
-		}
+		c.idle, c.problem = true, nil // it counts as equal
 		v.Ahead = v.Ahead || h != nil && len(h.Commits) > 0 && f.awaitsApply(c, h)
 		return
 	}

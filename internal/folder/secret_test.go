@@ -76,7 +76,7 @@ func (v *vault) land(verdict model.Verdict, want ...string) string {
 }
 
 func (v *vault) change(before, after *object.Object) model.Verdict {
-	return v.EditSecret(object.Edit{ID: after.ID, Before: before, After: after}, &v.past, false)
+	return v.Write(model.Write{Edit: &object.Edit{ID: after.ID, Before: before, After: after}}, &v.past)
 }
 
 func (v *vault) list(secrets ...*object.Object) model.Verdict {
@@ -153,7 +153,7 @@ func TestOtherKeysEncryptAgainButNotADocumentWithoutHashes(t *testing.T) {
 
 		v.push(files{secretFile: unhashed(v.files()[secretFile])})
 		other := db(t, "labels: {x: z}", "a=2", "b=3")
-		equal(t, "without hashes", v.list(other), model.Verdict{Documents: 1, Kept: []object.ID{state.ID}})
+		equal(t, "without hashes", v.list(other), model.Verdict{Documents: 1})
 		v.land(v.change(other, db(t, "labels: {x: w}", "a=2", "b=3")))
 		v.holds(secretFile, "a=2", "b=3")
 	})
@@ -299,14 +299,18 @@ func TestASecretUnderFluxNeverUndoesACommit(t *testing.T) {
 		v.advance(true, nil)
 		v.land(v.change(applied, edited))
 		reverted := db(t, "managedFields: [{manager: kustomize-controller, operation: Apply, apiVersion: v1, fieldsV1: {'f:data': {'f:a': {}, 'f:b': {}}}}]", "a=1", "b=1")
-		equal(t, "reverted", v.list(reverted), model.Verdict{Documents: 1, Kept: []object.ID{applied.ID}, Ahead: true})
+		equal(t, "reverted", v.list(reverted), model.Verdict{Documents: 1, Ahead: true})
 		v.land(v.change(applied, db(t, "", "a=1", "b=3")), refused+"data.a in Git is not the live value")
 
 		v.advance(false, files{secretFile: unhashed(v.files()[secretFile])})
 		next := db(t, "", "a=2", "b=4")
 		v.land(v.change(edited, next), refused+"a commit has changed its document and is not applied yet")
 		v.past = folder.Past{Current: true, Complete: true}
-		v.land(v.EditSecret(object.Edit{ID: next.ID, Before: edited, After: next}, &v.past, true), refused+"a commit has changed")
+		// An edit from before that apply is laid on what the applier wrote.
+		early, _ := v.config.Rules.Edit(edited, next)
+		v.land(v.Write(model.Write{Edit: new(early.Onto(db(t, "", "a=7", "b=1"), nil))}, &v.past))
+		v.holds(secretFile, "a=7", "b=4")
+		v.push(files{secretFile: unhashed(v.files()[secretFile])})
 		v.land(v.change(edited, next))
 		v.holds(secretFile, "a=2", "b=4")
 

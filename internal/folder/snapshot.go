@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"backflow.dev/backflow/internal/actor"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
@@ -29,6 +30,8 @@ func (s Scope) reaches(id object.ID) bool {
 type Snapshot struct {
 	Scope    Scope
 	Contents model.Contents
+	// Spared is what it must leave as it is.
+	Spared map[object.ID]model.Spare
 }
 
 // Snapshots plans to write the live values of several collections, and returns
@@ -83,14 +86,11 @@ func (f *Folder) measure(snapshot Snapshot, all []Snapshot, h *hindsight) ([]*ch
 	}
 	for _, live := range f.followSnapshot(snapshot, all) {
 		exists[f.renderedID(live.ID)] = true
-		c := f.prepare(nil, live)
+		c := f.compare(live, snapshot.Spared[live.ID], h, &v)
 		if c.found != nil {
 			v.Documents++
 		}
-		if h != nil && !c.token {
-			f.spare(c, h, &v)
-		}
-		if f.measureSecret(c, h, &v); c.token {
+		if c.token {
 			v.Diverged = append(v.Diverged, *c.problem)
 		} else if c.problem != nil || !c.idle {
 			changes = append(changes, c)
@@ -111,22 +111,51 @@ func (f *Folder) measure(snapshot Snapshot, all []Snapshot, h *hindsight) ([]*ch
 	return changes, v
 }
 
-// spare leaves out of a change what is the applier's doing.
-func (f *Folder) spare(c *change, h *hindsight, v *model.Verdict) {
+// restate plans to write some live states as a snapshot would.
+func (f *Folder) restate(w model.Write, h *hindsight) (v model.Verdict) {
+	var changes []*change
+	for _, live := range w.Restate {
+		if f.followEdit(object.Edit{Before: live, After: live}) {
+			changes = append(changes, f.compare(live, w.Spared[live.ID], h, &v))
+		}
+	}
+	f.carryOut(changes)
+	f.record(changes, &v)
+	v.Ahead = v.Ahead || h != nil && slices.ContainsFunc(changes, f.awaitsAdoption)
+	return v
+}
+
+// compare returns what a listed object asks of its document, without what is spared or is not a person's doing.
+func (f *Folder) compare(live *object.Object, spare model.Spare, h *hindsight, v *model.Verdict) *change {
+	c := f.prepare(nil, live)
+	if c.token {
+		return c
+	}
+	if spare.NoDocument && (c.found == nil || slices.ContainsFunc(spare.Fields, func(p object.Path) bool { return len(p) == 0 })) {
+		c.idle, c.problem = true, nil
+		return c
+	}
+	c.leaveOut(func(field object.Change) bool { return slices.ContainsFunc(spare.Fields, field.Path.Overlaps) })
+	kept := h != nil && f.leaveToApplier(c, h, v)
+	f.measureSecret(c, kept, h, v)
+	return c
+}
+
+// leaveToApplier leaves out of a change what may be the applier's doing, and reports whether there was any.
+func (f *Folder) leaveToApplier(c *change, h *hindsight, v *model.Verdict) bool {
 	switch {
 	case c.creates():
-		if c.idle = h.withholds(c.live); c.idle {
-			v.Kept, v.Ahead = append(v.Kept, c.id), v.Ahead || h.awaitsPrune(c.live)
-		}
+		c.idle = actor.OfUndocumented(f.config.Applier, c.live, h.rendering(h.lastHolder(c.id))) != model.Person
+		v.Ahead = v.Ahead || c.idle && h.awaitsPrune(c.live)
+		return c.idle
 	case c.found == nil:
-	case len(c.merged.Changes) > 0 && (c.found.stored != nil || seal(c.id, c.found.fields) == "") && h.sift(c):
-		v.Kept, v.Ahead = append(v.Kept, c.id), v.Ahead || !f.config.Applier.Skips(c.found.fields)
-		if c.idle {
-			c.problem = nil // a document that may not be edited need not be
-		}
+	case len(c.merged.Changes) > 0 && (c.found.stored != nil || seal(c.id, c.found.fields) == "") && h.sift(c, v):
+		v.Ahead = v.Ahead || !f.config.Applier.Skips(c.found.fields)
+		return true
 	default:
 		v.Ahead = v.Ahead || f.awaitsAdoption(c)
 	}
+	return false
 }
 
 // awaitsAdoption reports whether the folder renders a live object that the applier has yet to write.

@@ -32,7 +32,7 @@ func substituting() render.Context {
 // edit goes from one live state to the same with some text replaced.
 func (r *repository) edit(state, from, to string) []string {
 	before, after := live(r.t, "%s", state), live(r.t, "%s", strings.Replace(state, from, to, 1))
-	return problems(r.Edit(object.Edit{ID: after.ID, Before: before, After: after}))
+	return problems(r.writeEdit(object.Edit{ID: after.ID, Before: before, After: after}))
 }
 
 func (f files) replace(name, from, to string) files {

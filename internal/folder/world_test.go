@@ -22,6 +22,8 @@ type world struct {
 	clock    int
 	// down is set while the folder hears nothing.
 	down bool
+	// pared edits are written from their deltas alone, as after a restart.
+	pared bool
 }
 
 // newWorld applies and adopts the overlay prod.
@@ -73,8 +75,11 @@ func (w *world) put(id object.ID, fields object.Fields) model.Verdict {
 	if w.down || !changed {
 		return model.Verdict{}
 	}
+	if w.pared && edit.Before != nil && edit.After != nil {
+		edit = edit.Onto(edit.Before, nil)
+	}
 	defer w.commit()
-	return w.Edit(edit)
+	return w.writeEdit(edit)
 }
 
 // apply is kubectl apply -k, which prunes nothing.

@@ -3,6 +3,7 @@ package folder
 import (
 	"fmt"
 	"path"
+	"slices"
 
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
@@ -11,26 +12,32 @@ import (
 const undocumentedReason = "the folder has no document for it, because a commit removed that or it is applied from elsewhere; " +
 	"restore the document or make the change in Git, or add the object to spec.ignore.objects"
 
-// Edit plans one edit. An object with no document gets one, but with an applier
-// only if it is new: what the folder renders is then for commits to decide too.
-func (f *Folder) Edit(e object.Edit) model.Verdict {
-	if e.ID.IsSecret() {
-		return f.EditSecret(e, nil, false)
+// Write plans an edit, a sweep or some restated objects. Past is nil without an
+// applier, and is only needed for a Secret and to restate.
+func (f *Folder) Write(w model.Write, past *Past) model.Verdict {
+	switch {
+	case f.broken != nil:
+		return f.brokenVerdict()
+	case len(w.Restate) > 0:
+		return f.restate(w, f.hindsight(past))
+	case w.Edit == nil:
+		return f.Remove(w.Sweep)
+	case w.Edit.After == nil:
+		return f.Remove([]object.ID{w.Edit.ID})
 	}
-	return f.edit(e, func(*change) {})
+	return f.edit(w, past)
 }
 
-func (f *Folder) edit(e object.Edit, vet func(*change)) model.Verdict {
-	if e.After == nil {
-		return f.Remove([]object.ID{e.ID})
-	}
-	if f.broken != nil {
-		return f.brokenVerdict()
-	}
-	var v model.Verdict
+// edit gives an object with no document one, but with an applier only if it is
+// new: what the folder renders is then for commits to decide too.
+func (f *Folder) edit(w model.Write, past *Past) (v model.Verdict) {
+	e := *w.Edit
 	if f.followEdit(e) {
 		c := f.prepare(e.Before, e.After)
-		if vet(c); c.creates() && !f.mayCreate(e) {
+		if v.Conflict = c.yieldToGit(w); v.Conflict {
+			return v
+		}
+		if f.vetSecret(c, e, past); c.creates() && !f.mayCreate(e) {
 			c.problem = &model.Problem{Object: c.id, Reason: undocumentedReason}
 		}
 		v.Elsewhere = c.found == nil && c.idle
@@ -40,6 +47,62 @@ func (f *Folder) edit(e object.Edit, vet func(*change)) model.Verdict {
 	}
 	v.Elsewhere = !f.config.Applier.IsZero() && (v.Elsewhere || f.renderedID(e.After.ID) != e.After.ID)
 	return v
+}
+
+// yieldToGit keeps an edit from replacing Git's own change with a value that is
+// no longer live, and reports whether that leaves a conflict.
+func (c *change) yieldToGit(w model.Write) (conflict bool) {
+	contests := func(paths []object.Path) func(object.Change) bool {
+		return func(field object.Change) bool {
+			return (field.Foreign || !c.edited) && slices.ContainsFunc(paths, field.Path.Overlaps)
+		}
+	}
+	if c.problem != nil {
+		return false
+	}
+	c.leaveOut(contests(w.Replaced))
+	return slices.ContainsFunc(c.merged.Changes, contests(w.Overwritten))
+}
+
+// leaveOut takes the fields that pass a test out of the change to a document, and reports whether there were any.
+func (c *change) leaveOut(test func(object.Change) bool) bool {
+	if !slices.ContainsFunc(c.merged.Changes, test) {
+		return false
+	}
+	all := c.merged.Changes
+	c.merged = c.merged.Only(c.live.Type, c.found.fields, func(field object.Change) bool { return !test(field) })
+	for i, field := range c.merged.Changes {
+		if at := slices.IndexFunc(all, func(was object.Change) bool { return was.Path.String() == field.Path.String() }); at >= 0 {
+			c.merged.Changes[i].Foreign, c.merged.Changes[i].Was = all[at].Foreign, all[at].Was
+		}
+	}
+	if c.idle = len(c.merged.Changes) == 0; c.idle {
+		c.problem = nil // a document that may not be edited need not be
+	}
+	return true
+}
+
+// Has reports whether the folder is known to be as a write of one object would leave it.
+func (f *Folder) Has(w model.Write) bool {
+	var c *change
+	switch {
+	case f.broken != nil:
+		return false
+	case len(w.Sweep) > 0:
+		return f.lacks(w.Sweep[0])
+	case len(w.Restate) > 0:
+		c = f.prepare(nil, w.Restate[0])
+	case w.Edit.After == nil:
+		return f.lacks(w.Edit.ID)
+	default:
+		c = f.prepare(w.Edit.Before, w.Edit.After)
+	}
+	return c.problem == nil && c.idle && (c.found == nil || !c.id.IsSecret() || c.edited || !c.found.isOpaque())
+}
+
+func (f *Folder) lacks(id object.ID) bool {
+	found, doubt := f.find(id)
+	return doubt == nil && (found == nil || f.renderedID(id) != id)
 }
 
 func (f *Folder) mayCreate(e object.Edit) bool {
@@ -58,7 +121,8 @@ func (f *Folder) Remove(ids []object.ID) model.Verdict {
 	)
 	seen := map[object.ID]bool{}
 	for _, id := range ids {
-		if !seen[id] && f.followRemoval(id) {
+		// An applier prunes the generations that Git no longer names.
+		if !seen[id] && f.followRemoval(id) && (f.config.Applier.IsZero() || f.renderedID(id) == id) {
 			c := &change{id: id}
 			c.found, c.problem = f.find(id)
 			c.idle = c.found == nil

@@ -24,6 +24,8 @@ var (
 	// ErrUnknownOutcome means that a push was sent and no verdict came back.
 	// Fetch, and see whether the branch contains the commit.
 	ErrUnknownOutcome = errors.New("the outcome of the push is unknown")
+	// ErrRefused means that the server would not take the commits of a push.
+	ErrRefused = errors.New("the push was refused")
 	// ErrDenied means that the server did not accept the credentials, does not
 	// let them do this, or shows them no such repository.
 	ErrDenied = errors.New("access denied")

@@ -168,6 +168,6 @@ func (r *Repo) explainRefusal(ctx context.Context, base Tip, refused *refusedErr
 			return ErrMoved
 		}
 	}
-	return failf(nil, "%s refused the push to %s: %v; allow it on the server, or use another branch",
+	return failf(ErrRefused, "%s refused the push to %s: %v; allow it on the server, or use another branch",
 		r.remote.URL.authority(), r.remote.Branch, refused)
 }

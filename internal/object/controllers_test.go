@@ -11,7 +11,7 @@ func TestTheNotesOfControllersAreNoEdit(t *testing.T) {
 	h := follow(t, object.Ignore{}, edited(service, "ports:", "selector: {app: web}, ports:"), (*remote).apply)
 	for _, note := range []string{
 		"reconcile.backflow.dev/requestedAt", "reconcile.configbutler.ai/requestedAt",
-		"backflow.dev/confirm-prune", "notified.notifications.argoproj.io",
+		"backflow.dev/confirm-prune", "backflow.dev/decision", "notified.notifications.argoproj.io",
 		"ingress.kubernetes.io/backends", "ingress.kubernetes.io/https-forwarding-rule", "service.kubernetes.io/tcp-forwarding-rule",
 		"metallb.io/ip-allocated-from-pool", "field.cattle.io/publicEndpoints", "kopf.zalando.org/last-handled-configuration",
 	} {
@@ -50,9 +50,9 @@ func TestAnEditThatAlsoRemovesTheControllerIsAPersons(t *testing.T) {
 		r.create(manager, r.manifest)
 		owned := r.patch("manager", `{metadata: {ownerReferences: [{apiVersion: v1, kind: Pod, name: a, uid: a, controller: true}]}}`)
 		freed := r.patch("bob", `{metadata: {ownerReferences: null}, spec: {publishNotReadyAddresses: true}}`)
-		trace := rules(t, object.Ignore{}).WithApplier(tool).Entry(owned.Pared(), freed).Trace
-		if trace.Writer != object.ByPerson || len(trace.Values) != 1 {
-			t.Errorf("under %s the trace is %+v, want one value by a person", manager, trace)
+		entry := rules(t, object.Ignore{}).WithApplier(tool).Entry(owned.Pared(), freed)
+		if entry.Trace.Writer != object.ByPerson || len(entry.Deltas) != 1 {
+			t.Errorf("under %s the trace is %+v, want one value by a person", manager, entry)
 		}
 	}
 }

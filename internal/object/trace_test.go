@@ -91,7 +91,7 @@ func withEachApplier(t *testing.T, manifest string, test func(c *contest)) {
 func (c *contest) synced(manifest string) *object.Object { return c.sync(c, parse(c.t, manifest)) }
 
 // want checks who made a new state, and that its values tell it from the last one.
-func (c *contest) want(writer object.Writer, next *object.Object, paths ...string) object.Trace {
+func (c *contest) want(writer object.Writer, next *object.Object, paths ...string) object.Edit {
 	c.t.Helper()
 	next = c.seen(next)
 	edit, ok := c.rules.Edit(c.last, next)
@@ -102,7 +102,7 @@ func (c *contest) want(writer object.Writer, next *object.Object, paths ...strin
 		c.t.Errorf("Writer = %d, want %d", edit.Trace.Writer, writer)
 	}
 	var got []string
-	for _, v := range edit.Trace.Values {
+	for _, v := range edit.Deltas {
 		got = append(got, v.Path.String())
 		if held, holds := c.last.Holds()(v), next.Holds()(v); held || !holds {
 			c.t.Errorf("%s: held before = %t, after = %t", v.Path, held, holds)
@@ -112,7 +112,7 @@ func (c *contest) want(writer object.Writer, next *object.Object, paths ...strin
 		c.t.Errorf("values (-want +got):\n%s", diff)
 	}
 	c.last = next
-	return edit.Trace
+	return edit
 }
 
 func (c *contest) wantNoEdit(next *object.Object) {
@@ -193,13 +193,13 @@ func (c *contest) removal() object.Writer {
 func TestTraceOfChangedValues(t *testing.T) {
 	onceApplied(t, deployment, func(c *contest) {
 		const image = `{spec: {template: {spec: {containers: [{name: web, image: "web:2"}]}}}}`
-		trace := c.want(object.ByPerson, c.patch("kubectl-edit", image), web+".image")
-		if trace.Time.IsZero() {
+		made := c.want(object.ByPerson, c.patch("kubectl-edit", image), web+".image")
+		if made.Trace.Time.IsZero() {
 			c.t.Errorf("a person's edit has no time")
 		}
 		c.age()
 		c.want(object.ByApplier, c.synced(deployment), web+".image")
-		if c.last.Holds()(trace.Values[0]) || !c.applier.Owns(c.last, trace.Values[0].Path) {
+		if c.last.Holds()(made.Deltas[0]) || !c.applier.Owns(c.last, made.Deltas[0].Path) {
 			c.t.Errorf("the applier has not overwritten the image")
 		}
 
@@ -208,7 +208,7 @@ func TestTraceOfChangedValues(t *testing.T) {
 		c.want(object.ByPerson, c.patch("kubectl-edit", image))
 		c.age()
 		c.want(object.ByPerson, c.patch("kubectl-edit", edited(image, "web:2", "web:1")), web+".image")
-		if c.applier.Owns(c.last, trace.Values[0].Path) {
+		if c.applier.Owns(c.last, made.Deltas[0].Path) {
 			c.t.Errorf("the applier owns a person's image")
 		}
 	})
@@ -225,7 +225,7 @@ func TestTraceOfScaling(t *testing.T) {
 func TestTraceOfRemovals(t *testing.T) {
 	without := edited(configMap, `, b: ""`, "")
 	onceApplied(t, configMap, func(c *contest) {
-		if trace := c.want(c.unmarked(), c.patch("kubectl-edit", `{data: {b: null}}`), "data.b"); !trace.Values[0].Absent() {
+		if made := c.want(c.unmarked(), c.patch("kubectl-edit", `{data: {b: null}}`), "data.b"); !made.Deltas[0].Absent() {
 			c.t.Errorf("a removed field has a value")
 		}
 		c.want(object.ByApplier, c.synced(configMap), "data.b")
@@ -263,8 +263,8 @@ func TestTraceOfATakeover(t *testing.T) {
 			c.t.Errorf("a takeover has moved the time of the last write")
 		}
 		c.want(c.removal(), c.synced(configMap), "data.c")
-		if !c.applier.MayHaveWritten(c.last, added.Time) {
-			c.t.Errorf("the apply is before the edit at %s", added.Time)
+		if !c.applier.MayHaveWritten(c.last, added.Trace.Time) {
+			c.t.Errorf("the apply is before the edit at %s", added.Trace.Time)
 		}
 	})
 }
@@ -285,7 +285,7 @@ func TestTraceOfAReplacement(t *testing.T) {
 	c.age()
 	added := c.want(object.ByPerson, c.patch("kubectl-edit", `{data: {c: c}}`), "data.c")
 	c.want(object.ByEither, replace(), "data.c")
-	if !c.applier.MayHaveWritten(c.last, added.Time) {
+	if !c.applier.MayHaveWritten(c.last, added.Trace.Time) {
 		t.Error("a replacement that only removes is ruled out by its time")
 	}
 }
@@ -294,7 +294,7 @@ func TestAdoptionKeepsTheValuesOfANewObject(t *testing.T) {
 	for _, manifest := range []string{configMap, deployment, service, widget} {
 		withEachApplier(t, manifest, func(c *contest) {
 			created := c.want(object.ByPerson, c.create("kubectl-create", c.manifest))
-			if c.applier.Stamps(c.last) || c.applier.Wrote(c.last) || len(created.Values) == 0 {
+			if c.applier.Stamps(c.last) || c.applier.Wrote(c.last) || len(created.Deltas) == 0 {
 				t.Errorf("a person's object has the applier's marks, or no values: %+v", created)
 			}
 			c.wantNoEdit(c.synced(manifest))
@@ -305,7 +305,7 @@ func TestAdoptionKeepsTheValuesOfANewObject(t *testing.T) {
 			if other.Name = "blog"; other.Stamps(c.last) {
 				t.Errorf("it has the stamp of another applier")
 			}
-			for _, v := range created.Values {
+			for _, v := range created.Deltas {
 				if !c.last.Holds()(v) {
 					t.Errorf("adoption has changed %s", v.Path)
 				}

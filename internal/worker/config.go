@@ -13,6 +13,7 @@ import (
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/journal"
 	"backflow.dev/backflow/internal/message"
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/model"
@@ -27,7 +28,7 @@ type Options struct {
 	Mandate context.Context
 	// Applier returns the client of an applier that should follow a branch.
 	Applier  func(object.Applier, applier.Branch) applier.Applier
-	Cursors  CursorStore
+	Journals JournalStore
 	Observer Observer
 	Metrics  *metrics.Metrics
 	Log      logr.Logger
@@ -35,11 +36,10 @@ type Options struct {
 	MaxObjects int
 }
 
-// CursorStore keeps cursors across restarts. One is loaded only under the
-// fingerprint that it was saved with.
-type CursorStore interface {
-	Load(ctx context.Context, target types.NamespacedName, fingerprint string) (model.Cursor, error)
-	Save(ctx context.Context, target types.NamespacedName, fingerprint string, cursor model.Cursor) error
+// JournalStore keeps journals across restarts, as [journal.Store] does.
+type JournalStore interface {
+	Load(context.Context, journal.Key) (model.Journal, error)
+	Save(context.Context, journal.Key, model.Journal) error
 }
 
 // Observer hears from workers. Its methods must not block.
@@ -160,8 +160,8 @@ type TargetStatus struct {
 	Repointed bool
 	// Drops has the totals since the worker took the target, by reason.
 	Drops []Drops
-	// CursorErr says why cursors cannot be saved.
-	CursorErr error
+	// JournalErr says that the journal cannot be saved, is full, or was found damaged since the last reconcile request.
+	JournalErr error
 	// The rest is the branch's.
 	Paused            bool
 	FetchErr, PushErr error

@@ -1,9 +1,6 @@
 package worker
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"reflect"
 	"slices"
 
@@ -26,17 +23,20 @@ type target struct {
 	subscriptions map[model.CollectionID]*watch.Subscription
 	quota         *watch.Quota
 	context       *render.Context
-	cursor        model.Cursor
-	lastRead      TargetStatus
-	firstHead     model.Revision
-	repointed     bool
+	// journal is the last that was loaded or saved, and damage why none could be loaded.
+	journal   model.Journal
+	damage    error
+	lastRead  TargetStatus
+	firstHead model.Revision
+	repointed bool
 	// drops are the totals, and untold those not yet logged.
 	drops, untold []Drops
 }
 
 type targetRequest struct {
 	*Target
-	cursor model.Cursor
+	journal model.Journal
+	damage  error
 }
 
 // setBranch holds a new remote's first job until predecessor closes, if it is not nil.
@@ -53,7 +53,7 @@ func (w *worker) setBranch(b Branch, predecessor <-chan struct{}) {
 		}
 		for _, t := range w.targets {
 			t.firstHead, t.repointed = "", true
-			w.saveCursor(t)
+			w.saveJournal(t)
 		}
 	}
 	// A pause must begin before any other input could start a push.
@@ -104,14 +104,16 @@ func (w *worker) setTarget(request targetRequest) {
 	}
 	t.Target, t.metrics = request.Target, w.options.Metrics.Target(request.Name)
 
-	set := model.SetTarget{Target: id, Policy: t.Policy, Applier: t.Folder.Applier, Moved: moved, Cursor: request.cursor}
+	set := model.SetTarget{Target: id, Policy: t.Policy, Applier: t.Folder.Applier, Moved: moved, Journal: request.journal}
 	if f := w.followers[t.Folder.Applier]; f != nil && t.context == nil {
 		t.takeContext(f.state)
 	}
 	if running {
-		w.changeTarget(t, old, set)
+		if w.changeTarget(t, old, set); t.Request != old.Request {
+			t.damage = nil
+		}
 	} else {
-		t.cursor = request.cursor
+		t.journal, t.damage = request.journal, request.damage
 	}
 	for _, c := range t.Collections {
 		set.Collections = append(set.Collections, c.Scope.ID())
@@ -121,8 +123,8 @@ func (w *worker) setTarget(request targetRequest) {
 	if f := w.followers[t.Folder.Applier]; f != nil && (!running || moved || old.Folder.Applier != f.id) {
 		f.reread()
 	}
-	if running && fingerprint("", old) != fingerprint("", t.Target) {
-		w.saveCursor(t)
+	if running && journalKey("", old) != journalKey("", t.Target) {
+		w.saveJournal(t)
 	}
 }
 
@@ -172,8 +174,9 @@ func (w *worker) suspendTarget(name types.NamespacedName) {
 func (w *worker) removeTarget(name types.NamespacedName) {
 	if t := w.targets[targetID(name)]; t != nil {
 		t.metrics.HeldEdits.Set(0)
+		t.metrics.SetPending(nil)
 	}
-	w.cursors.forget(name)
+	w.journals.forget(name)
 	w.step(model.RemoveTarget{Target: targetID(name)})
 	w.refollow()
 }
@@ -189,17 +192,4 @@ func (w *worker) overlapping(t *Target) []types.NamespacedName {
 		}
 	}
 	return names
-}
-
-func (w *worker) saveCursor(t *target) {
-	// Without a remote there is no fingerprint, and the stored cursor is the better one.
-	if key := w.branch.key(); key != "" && len(t.cursor.Collections) > 0 {
-		w.cursors.save(t.Name, fingerprint(key, t.Target), t.cursor)
-	}
-}
-
-// fingerprint stands for all that a cursor depends on.
-func fingerprint(remoteKey string, t *Target) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", t.UID, t.Cluster.ID, remoteKey, t.Folder.Path, t.Selection))
-	return hex.EncodeToString(sum[:16])
 }

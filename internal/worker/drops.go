@@ -51,8 +51,12 @@ func (w *worker) countDrop(d model.Dropped) {
 func (w *worker) tellDrops(t *target) {
 	for _, d := range t.untold {
 		t.log.Info("Dropped edits", "reason", string(d.Reason), "edits", d.Edits, "deletions", d.Deletions)
+		sequel := "the target's next snapshot brings to Git what is still live of them"
+		if d.Reason == model.DropExpired {
+			sequel = "they had waited past spec.fidelity.pendingTimeout, and were no longer live"
+		}
 		w.options.Observer.Warn(t.Name, t.UID, "EditsDropped", fmt.Sprintf(
-			"Edits dropped: %d, deletions among them: %d (%s); the target's next snapshot brings their outcome to Git", d.Edits, d.Deletions, d.Reason))
+			"Edits dropped: %d, deletions among them: %d (%s); %s", d.Edits, d.Deletions, d.Reason, sequel))
 	}
 	t.untold = nil
 }

@@ -97,7 +97,7 @@ func (w *writer) moveFolders(to gitrepo.Hash) map[model.TargetID][]object.ID {
 	changed, diffErr := w.repo.Changed(from, to, ".")
 	touched := map[model.TargetID][]object.ID{}
 	for id, f := range w.folders {
-		update, err := f.Sync(w.files(), changed)
+		update, err := w.sync(f, changed)
 		if err = errors.Join(diffErr, err); err != nil {
 			w.closeFolder(id)
 		}
@@ -106,6 +106,11 @@ func (w *writer) moveFolders(to gitrepo.Hash) map[model.TargetID][]object.ID {
 		}
 	}
 	return touched
+}
+
+func (w *writer) sync(f *folder.Folder, changed []string) (_ folder.Update, err error) {
+	defer w.containPanic(&err)
+	return f.Sync(w.files(), changed)
 }
 
 func (w *writer) files() folder.Files { return commitFiles{repo: w.repo, commit: w.at} }

@@ -47,7 +47,7 @@ func TestAMissingFolderStaysMissingIfItsApplierWouldPrune(t *testing.T) {
 			j.contexts = map[model.TargetID]*render.Context{"new": state.Roots[0]}
 			w := writerWith(t, "apps/old/a.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, namespace: shop}\n")
 			w.openAppliedFolders(j)
-			past, err := w.past(t.Context(), j, "new", "")
+			past, err := w.past(t.Context(), j, "new", "", false)
 			if err != nil {
 				t.Fatal(err)
 			}

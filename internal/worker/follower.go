@@ -16,7 +16,6 @@ import (
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
-	"backflow.dev/backflow/internal/watch"
 )
 
 const (
@@ -220,18 +219,6 @@ func answerTo(e model.Ask, err error) model.Answered {
 }
 
 func (w *worker) inspect(e model.Inspect) {
-	f, subscriptions := w.followers[e.Applier], map[model.Source]*watch.Subscription{}
-	for source := range e.Objects {
-		subscriptions[source] = w.subscription(source)
-	}
-	go func() {
-		answer := model.Inspected{Applier: e.Applier, Job: e.Job, Err: w.read(f)}
-		ctx, cancel := context.WithTimeout(f.ctx, readTimeout)
-		defer cancel()
-		for source, ids := range e.Objects {
-			read := subscriptions[source].Confirm(ctx, model.Confirm{Source: source, Objects: ids})
-			answer.Present, answer.Err = append(answer.Present, read.Present...), cmp.Or(answer.Err, read.Err)
-		}
-		w.deliver(w.ctx, answer)
-	}()
+	f := w.followers[e.Applier]
+	go func() { w.deliver(w.ctx, model.Inspected{Applier: e.Applier, Job: e.Job, Err: w.read(f)}) }()
 }

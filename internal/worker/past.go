@@ -13,12 +13,12 @@ import (
 const maxPast = 50
 
 // past returns what a target's applier may have put into the cluster, or nil if it has none.
-func (w *writer) past(ctx context.Context, j job, id model.TargetID, applied model.Revision) (*folder.Past, error) {
+func (w *writer) past(ctx context.Context, j job, id model.TargetID, applied model.Revision, unsettled bool) (*folder.Past, error) {
 	t := j.targets[id]
 	if t.Folder.Applier.IsZero() {
 		return nil, nil
 	}
-	past, state := &folder.Past{}, j.appliers[t.Folder.Applier]
+	past, state := &folder.Past{Unsettled: unsettled}, j.appliers[t.Folder.Applier]
 	inventory := state.Inventory
 	if inventory == nil && !w.folders[id].Exists() {
 		inventory = state.Tracked
@@ -37,16 +37,16 @@ func (w *writer) past(ctx context.Context, j job, id model.TargetID, applied mod
 	if contained, err := w.repo.Contains(ctx, w.at, commit); !contained {
 		return past, err
 	}
-	log, err := w.repo.Log(ctx, w.at, commit, maxUnapplied)
+	log, err := w.repo.Log(ctx, w.at, commit, maxHistory)
 	if err != nil {
 		return nil, err
 	}
 	touching := w.touching(w.folders[id], log)
-	past.Complete = len(log) < maxUnapplied && len(touching) <= maxPast
+	past.Complete = len(log) < maxHistory && len(touching) <= maxPast
 	past.Current = past.Complete && len(touching) == 0
 	past.Commits = []folder.Files{commitFiles{repo: w.repo, commit: commit}}
 	for _, entry := range slices.Backward(touching[:min(len(touching), maxPast)]) {
-		past.Mirrored = append(past.Mirrored, isOurs(entry, j.branch.Committer))
+		past.Mirrored = append(past.Mirrored, isOurs(entry, j.branch.Committer) && w.changes(entry, t.Folder.Path))
 		if entry.Commit != w.at {
 			past.Commits = append(past.Commits, commitFiles{repo: w.repo, commit: entry.Commit})
 		}

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"backflow.dev/backflow/internal/journal"
 	"backflow.dev/backflow/internal/model"
 )
 
@@ -216,14 +217,16 @@ func (p *Pool) SetTarget(ctx context.Context, branch types.NamespacedName, t *Ta
 	w, key := p.workers[branch], p.keys[branch]
 	running := p.homes[t.Name] == branch
 	p.mu.Unlock()
-	if w == nil || key == "" { // without a remote, its cursor could not be recognised
+	if w == nil || key == "" { // without a remote, its journal could not be recognised
 		return TargetStatus{}, ErrNoWorker
 	}
 
 	request := targetRequest{Target: t}
 	if !running {
 		var err error
-		if request.cursor, err = p.options.Cursors.Load(ctx, t.Name, fingerprint(key, t)); err != nil {
+		if request.journal, err = p.options.Journals.Load(ctx, journalKey(key, t)); errors.Is(err, journal.ErrDamaged) {
+			request.damage = err
+		} else if err != nil {
 			return TargetStatus{}, err
 		}
 	}
@@ -299,7 +302,7 @@ func (p *Pool) SuspendTarget(name types.NamespacedName) {
 	p.withTarget(name, func(w *worker) { w.suspendTarget(name) })
 }
 
-// RemoveTarget stops a target. Its folder and its cursor stay.
+// RemoveTarget stops a target. Its folder and its journal stay.
 func (p *Pool) RemoveTarget(name types.NamespacedName) {
 	p.withTarget(name, func(w *worker) { p.removeTarget(w, name) })
 }

@@ -16,6 +16,7 @@ import (
 
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/journal"
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/model"
 )
@@ -28,11 +29,11 @@ func (deafWorld) TargetChanged(types.NamespacedName)                   {}
 func (deafWorld) WorkerChanged(types.NamespacedName)                   {}
 func (deafWorld) Warn(types.NamespacedName, types.UID, string, string) {}
 
-func (deafWorld) Load(context.Context, types.NamespacedName, string) (model.Cursor, error) {
-	return model.Cursor{}, nil
+func (deafWorld) Load(context.Context, journal.Key) (model.Journal, error) {
+	return model.Journal{}, nil
 }
 
-func (deafWorld) Save(context.Context, types.NamespacedName, string, model.Cursor) error { return nil }
+func (deafWorld) Save(context.Context, journal.Key, model.Journal) error { return nil }
 
 // testPool has paused branches of one repository, and targets with no collections.
 type testPool struct {
@@ -49,7 +50,7 @@ func newTestPool(t *testing.T) testPool {
 		t.Fatal(err)
 	}
 	p := NewPool(Options{
-		Mandate: t.Context(), Cursors: deafWorld{}, Observer: deafWorld{},
+		Mandate: t.Context(), Journals: deafWorld{}, Observer: deafWorld{},
 		Metrics: metrics.New(prometheus.NewRegistry()), Log: logr.Discard(),
 	})
 	t.Cleanup(p.running.Wait)

@@ -11,22 +11,18 @@ import (
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/message"
 	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
 )
 
 // publish makes the commits on the tip and pushes them.
 func (w *writer) publish(ctx context.Context, j job) model.Published {
 	result := model.Published{Job: j.publish.Job}
-	for _, commit := range j.publish.Commits {
-		made, err := w.commit(ctx, j, commit)
-		if err != nil {
-			for id := range w.folders {
-				w.closeFolder(id) // it may hold half a plan
-			}
-			w.at = w.tip.Commit
-			result.Outcome, result.Err = model.PushFailed, err
-			return result
+	if result.Commits, result.InGit, result.Err = w.plan(ctx, j); result.Err != nil {
+		for id := range w.folders {
+			w.closeFolder(id) // it may hold half a plan
 		}
-		result.Commits = append(result.Commits, made)
+		w.at = w.tip.Commit
+		return model.Published{Job: result.Job, Outcome: model.PushFailed, Err: result.Err}
 	}
 	result.Head = revision(w.at)
 
@@ -40,17 +36,39 @@ func (w *writer) publish(ctx context.Context, j job) model.Published {
 		result.Outcome = model.PushBehind
 	case errors.Is(result.Err, gitrepo.ErrUnknownOutcome):
 		result.Outcome = model.PushUnknown
+	case errors.Is(result.Err, gitrepo.ErrRefused):
+		result.Outcome = model.PushRejected
 	default:
 		result.Outcome = model.PushFailed
 	}
-	if w.moveFolders(w.tip.Commit); result.Err == nil {
+	if w.moveFolders(w.tip.Commit); result.Err != nil {
+		result.InGit = nil // the answers are about commits that the branch may lack
+	} else {
 		result.Folders = w.openAppliedFolders(j)
 	}
 	return result
 }
 
-func (w *writer) commit(ctx context.Context, j job, commit model.Commit) (_ model.CommitResult, err error) {
+// plan makes the commits, and then answers the checks.
+func (w *writer) plan(ctx context.Context, j job) (commits []model.CommitResult, inGit []bool, err error) {
 	defer w.containPanic(&err)
+	for _, commit := range j.publish.Commits {
+		made, err := w.commit(ctx, j, commit)
+		if err != nil {
+			return nil, nil, err
+		}
+		commits = append(commits, made)
+	}
+	for _, check := range j.publish.Checks {
+		if err := w.openFolder(j, check.Target); err != nil {
+			return nil, nil, err
+		}
+		inGit = append(inGit, w.folders[check.Target].Has(check))
+	}
+	return commits, inGit, nil
+}
+
+func (w *writer) commit(ctx context.Context, j job, commit model.Commit) (_ model.CommitResult, err error) {
 	described := describe(commit)
 	for _, id := range described.Targets {
 		if err := w.openFolder(j, id); err != nil {
@@ -61,7 +79,7 @@ func (w *writer) commit(ctx context.Context, j job, commit model.Commit) (_ mode
 	if result.Verdicts, err = w.write(ctx, j, commit); err != nil {
 		return result, err
 	}
-	described.Covers = commit.Held(result.Verdicts)
+	described.Covers = commit.Covers(result.Verdicts)
 
 	var changes []gitrepo.Change
 	changedBy := map[model.TargetID][]string{}
@@ -75,6 +93,11 @@ func (w *writer) commit(ctx context.Context, j job, commit model.Commit) (_ mode
 			changedBy[id] = append(changedBy[id], change.Path)
 		}
 	}
+	for i, write := range commit.Writes {
+		if write.Snapshot != nil {
+			result.Verdicts[i].Written = written(write.Snapshot.Objects, described.Objects)
+		}
+	}
 	if len(changes) > 0 {
 		if w.at, err = w.repo.Commit(w.at, changes, w.commitInfo(j.branch, described)); err != nil {
 			return result, err
@@ -82,6 +105,20 @@ func (w *writer) commit(ctx context.Context, j job, commit model.Commit) (_ mode
 		result.Revision = revision(w.at)
 	}
 	return result, w.syncOwn(changedBy)
+}
+
+// written returns those of some objects whose documents a commit changes.
+func written(objects []*object.Object, changes []folder.ObjectChange) (ids []object.ID) {
+	changed := make(map[object.ID]bool, len(changes))
+	for _, change := range changes {
+		changed[change.ID] = true
+	}
+	for _, o := range objects {
+		if changed[o.ID] {
+			ids = append(ids, o.ID)
+		}
+	}
+	return ids
 }
 
 // syncOwn moves the folders to a commit that was just made. Each knows its own
@@ -107,27 +144,30 @@ func (w *writer) write(ctx context.Context, j job, commit model.Commit) ([]model
 		snapshots []folder.Snapshot
 	)
 	for _, write := range commit.Writes {
-		switch f := w.folders[write.Target]; {
-		case write.Edit != nil && write.Edit.ID.IsSecret():
-			past, err := w.past(ctx, j, write.Target, j.appliers[j.targets[write.Target].Folder.Applier].Applied)
-			if err != nil {
-				return nil, err
-			}
-			verdicts = append(verdicts, f.EditSecret(*write.Edit, past, write.Outdated))
-		case write.Edit != nil:
-			verdicts = append(verdicts, f.Edit(*write.Edit))
+		var (
+			past *folder.Past
+			err  error
+		)
+		switch {
 		case write.Snapshot != nil:
 			c, _ := j.targets[write.Target].collection(write.Collection)
-			snapshots = append(snapshots, folder.Snapshot{Scope: c.FolderScope(), Contents: *write.Snapshot})
-		default:
-			verdicts = append(verdicts, f.Remove(write.Sweep))
+			snapshots = append(snapshots, folder.Snapshot{Scope: c.FolderScope(), Contents: *write.Snapshot, Spared: write.Spared})
+			continue
+		case write.Edit != nil && write.Edit.ID.IsSecret():
+			past, err = w.past(ctx, j, write.Target, j.appliers[j.targets[write.Target].Folder.Applier].Applied, false)
+		case len(write.Restate) > 0:
+			past, err = w.past(ctx, j, write.Target, commit.Applied, commit.Unsettled)
 		}
+		if err != nil {
+			return nil, err
+		}
+		verdicts = append(verdicts, w.folders[write.Target].Write(write, past))
 	}
 	if len(snapshots) == 0 {
 		return verdicts, nil
 	}
 	id := commit.Writes[0].Target
-	past, err := w.past(ctx, j, id, commit.Applied)
+	past, err := w.past(ctx, j, id, commit.Applied, commit.Unsettled)
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +181,7 @@ func describe(commit model.Commit) message.Commit {
 			c.Targets = append(c.Targets, write.Target)
 		}
 		switch {
-		case write.Snapshot != nil:
+		case write.Snapshot != nil || len(write.Restate) > 0:
 			c.Cause = message.Snapshot
 		case write.Edit == nil:
 			c.Cause = message.Sweep

@@ -1,13 +1,16 @@
 package worker
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/pending"
 )
 
 const (
@@ -78,13 +81,14 @@ func (w *worker) readTarget(id model.TargetID) (TargetStatus, bool) {
 		t.firstHead = branch.Head
 	}
 	status := TargetStatus{
-		TargetStatus: machine, FirstHead: t.firstHead, Repointed: t.repointed, Drops: t.drops, CursorErr: w.cursors.failure(),
+		TargetStatus: machine, FirstHead: t.firstHead, Repointed: t.repointed, Drops: t.drops, JournalErr: cmp.Or(w.journals.failure(t.Name), t.damage),
 		Paused: w.branch.Settings.Paused, FetchErr: branch.FetchErr, PushErr: branch.PushErr,
 	}
 	for _, sub := range t.subscriptions {
 		status.Objects += sub.Objects()
 	}
 	t.metrics.HeldEdits.Set(float64(status.Held))
+	t.metrics.SetPending(status.Pending.Counts)
 	t.metrics.RetainedDocuments.Set(float64(status.RetainedDocuments))
 	t.lastRead = status
 	return status, true
@@ -97,6 +101,9 @@ func (t *target) conceal(s *model.TargetStatus) {
 			problems[i].Object = t.context.Conceal(problems[i].Object)
 		}
 	}
+	for i := range s.Pending.Changes {
+		t.concealChange(&s.Pending.Changes[i])
+	}
 	lists := [][]object.ID{s.PendingPrune.Objects}
 	if s.Apply != nil {
 		lists = append(lists, s.Apply.Objects)
@@ -106,6 +113,14 @@ func (t *target) conceal(s *model.TargetStatus) {
 			ids[i] = t.context.Conceal(ids[i])
 		}
 	}
+}
+
+func (t *target) concealChange(c *model.Change) {
+	c.Object, c.Problem.Object = t.context.Conceal(c.Object), t.context.Conceal(c.Problem.Object)
+	c.Fields = slices.DeleteFunc(c.Fields, func(field string) bool {
+		_, secret := t.context.SecretIn(field, "")
+		return secret
+	})
 }
 
 // reportResult counts each failure of Git, and logs it unless it is a repeat.
@@ -118,7 +133,7 @@ func (w *worker) reportResult(in model.Input) {
 			w.logFailure("Cannot fetch; edits are retained", result.Err, known.FetchErr)
 		}
 	case model.Published:
-		if result.Outcome == model.PushFailed || result.Outcome == model.PushUnknown {
+		if result.Outcome != model.PushAccepted && result.Outcome != model.PushBehind {
 			w.metrics.PushFailures.Inc()
 			w.logFailure("Cannot push; edits are retained", result.Err, known.PushErr)
 		}
@@ -160,13 +175,21 @@ func (w *worker) reportWithheld(e model.Withheld) {
 	case model.SuspectOverwrite:
 		log.Info("The applier overwrote an edit, which will be put back")
 	case model.SuspectAmbiguous:
-		log.Info("Withheld a change that a person may have made")
 		w.options.Observer.Warn(t.Name, t.UID, "ChangeWithheld", fmt.Sprintf(
-			"A change to %s cannot be told from one by %s, so Git keeps the earlier edit; if you made it, make it again", e.Object, t.Folder.Applier))
+			"A change to %s cannot be told from one by %s, so Git stays as it is; see backflow pending", e.Object, t.Folder.Applier))
 	case model.SuspectCascade:
-		log.Info("Withheld a deletion that a person may have made")
 		w.options.Observer.Warn(t.Name, t.UID, "DeletionWithheld", fmt.Sprintf(
-			"%s was deleted while its applier was missing or elsewhere, so its document stays; if you meant it, remove the document in Git", e.Object))
+			"%s was deleted while its applier was missing or elsewhere, so its document stays; see backflow pending", e.Object))
+	}
+}
+
+func (w *worker) reportWaiting(e model.Waiting) {
+	t := w.targets[e.Target]
+	t.concealChange(&e.Change)
+	t.log.Info("A change waits for a decision", "object", e.Change.Object.String(), "reason", string(e.Change.Reason), "id", e.Change.ID)
+	// A sweep has one Event for all of its documents.
+	if e.Change.Reason != model.ReasonMassDeletion {
+		w.options.Observer.Warn(t.Name, t.UID, "Waiting", pending.Describe(t.Name, e.Change))
 	}
 }
 

@@ -9,15 +9,10 @@ import (
 
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/message"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
-
-// maxUnapplied bounds the history read after an applier's commit. Past it,
-// somebody else is taken to have changed the folder.
-const maxUnapplied = 1000
 
 // survey is what lies between an applier's commits and a tip. The next fetch
 // extends it, so that an applier that lags costs only the new commits.
@@ -73,9 +68,9 @@ func (w *writer) locate(ctx context.Context, tip gitrepo.Hash, revision model.Re
 	if contained, err := w.repo.Contains(ctx, tip, commit); !contained {
 		return model.Location{}, err
 	}
-	later, err := w.repo.Log(ctx, tip, commit, maxUnapplied)
+	later, err := w.repo.Log(ctx, tip, commit, maxHistory)
 	location := model.Location{OnBranch: true}
-	if err != nil || len(later) == maxUnapplied {
+	if err != nil || len(later) == maxHistory {
 		return location, err
 	}
 	for _, head := range slices.Backward(heads) {
@@ -92,8 +87,8 @@ func (w *writer) extend(ctx context.Context, s survey, tip gitrepo.Hash, committ
 	if s.tip = tip; s.unread || from == tip {
 		return s, nil
 	}
-	log, err := w.repo.Log(ctx, tip, from, maxUnapplied)
-	s.ours, s.foreign, s.unread = maps.Clone(s.ours), maps.Clone(s.foreign), len(log) == maxUnapplied
+	log, err := w.repo.Log(ctx, tip, from, maxHistory)
+	s.ours, s.foreign, s.unread = maps.Clone(s.ours), maps.Clone(s.foreign), len(log) == maxHistory
 	s.commits += len(log)
 	for _, entry := range log {
 		paths := s.foreign
@@ -109,16 +104,11 @@ func (w *writer) extend(ctx context.Context, s survey, tip gitrepo.Hash, committ
 	return s, err
 }
 
-// isOurs is false for a cherry-pick, which keeps the trailers and has another committer.
-func isOurs(entry gitrepo.LogEntry, committer object.Author) bool {
-	return entry.Committer == committer.Email && message.HasTrailers(entry.Message)
-}
-
 // anchors are the commits from which the next fetch or snapshot reads on.
 func (w *writer) anchors() []gitrepo.Hash {
 	anchors := []gitrepo.Hash{w.tip.Commit}
 	for _, s := range w.surveys {
-		if anchors = append(anchors, s.tip); !s.unread && s.commits < maxUnapplied {
+		if anchors = append(anchors, s.tip); !s.unread && s.commits < maxHistory {
 			anchors = append(anchors, hashOf(s.of.Applied))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
 
+	"backflow.dev/backflow/internal/actor"
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/model"
@@ -28,7 +29,7 @@ const (
 type exit int
 
 const (
-	// exitProcess leaves what cannot be pushed to the next process's replay.
+	// exitProcess leaves what cannot be pushed to the next process.
 	exitProcess exit = iota
 	// exitForGood counts it as dropped.
 	exitForGood
@@ -56,7 +57,7 @@ type worker struct {
 	followers map[object.Applier]*follower
 	saves     map[model.SaveID]func(*model.Saved)
 	writer    *writer
-	cursors   *cursorSaver
+	journals  *journalSaver
 	status    statusFeed
 }
 
@@ -68,7 +69,7 @@ func newWorker(options Options, name types.NamespacedName) *worker {
 		stopping: make(chan struct{}), done: make(chan struct{}),
 		branch: Branch{Name: name}, machine: mirror.New(model.Settings{Paused: true}),
 		targets: map[model.TargetID]*target{}, followers: map[object.Applier]*follower{},
-		saves: map[model.SaveID]func(*model.Saved){}, cursors: newCursorSaver(options, log),
+		saves: map[model.SaveID]func(*model.Saved){}, journals: newJournalSaver(options, log),
 	}
 }
 
@@ -99,7 +100,7 @@ func (w *worker) run() {
 	ctx, cancel := context.WithCancel(w.options.Mandate)
 	defer cancel()
 	w.ctx = ctx
-	go w.cursors.run(ctx)
+	go w.journals.run(ctx)
 
 	w.loop(w.stopping)
 	w.loopFor(lastCall)
@@ -114,7 +115,7 @@ func (w *worker) run() {
 	for id, t := range w.targets {
 		w.tellDrops(t)
 		if status, _ := w.machine.Target(id); status.Held+status.Unpushed > 0 {
-			t.log.Info("Stopping with edits that are not pushed; the next start replays them", "edits", status.Held+status.Unpushed)
+			t.log.Info("Stopping with edits that are not pushed; the next start takes them up", "edits", status.Held+status.Unpushed)
 		}
 		for _, sub := range t.subscriptions {
 			sub.Close()
@@ -126,7 +127,7 @@ func (w *worker) run() {
 	for _, f := range w.followers {
 		w.countHold(f, "")
 	}
-	w.cursors.flush(ctx)
+	w.journals.flush(ctx)
 }
 
 // loop serves inputs until a channel closes, the mandate ends, or a shutdown has drained.
@@ -145,7 +146,7 @@ func (w *worker) loop(until <-chan struct{}) {
 			w.step(model.Tick{})
 		case <-at(w.status.dueAt()):
 			w.publishStatus()
-		case <-w.cursors.changed:
+		case <-w.journals.changed:
 			w.status.touch()
 		case <-until:
 			return
@@ -179,6 +180,10 @@ func (w *worker) deliver(ctx context.Context, in model.Input) {
 
 func (w *worker) drainQueue() {
 	for _, in := range w.queue.Drain() {
+		if edited, isEdit := in.(model.Edited); isEdit && w.targets[edited.Target] != nil {
+			edited.Actor = actor.Of(w.targets[edited.Target].Folder.Applier, edited.Edit)
+			in = edited
+		}
 		w.step(in)
 	}
 }
@@ -208,9 +213,14 @@ func (w *worker) perform(effect model.Effect) {
 		w.writer.jobs <- w.job(&e, nil)
 	case model.Publish:
 		w.writer.jobs <- w.job(nil, &e)
-	case model.SaveCursor:
-		w.targets[e.Target].cursor = e.Cursor
-		w.saveCursor(w.targets[e.Target])
+	case model.ReadVersion:
+		sub := w.subscription(e.Source)
+		go func() { w.deliver(w.ctx, sub.ReadVersion(w.ctx, e)) }()
+	case model.SaveJournal:
+		w.targets[e.Target].journal = e.Journal
+		w.saveJournal(w.targets[e.Target])
+	case model.Waiting:
+		w.reportWaiting(e)
 	case model.Dropped:
 		w.countDrop(e)
 	case model.Committed:

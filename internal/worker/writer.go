@@ -118,8 +118,14 @@ func (w *writer) fetch(ctx context.Context, j job) (model.Fetched, error) {
 	if tip.Exists {
 		result.Head = revision(tip.Commit)
 	}
-	if err := w.readSinceCursors(ctx, j, tip, &result); err != nil {
-		return result, err
+	result.History = map[model.TargetID][]model.Logged{}
+	for id, since := range j.fetch.Recover {
+		if !tip.Exists || hashOf(since) == tip.Commit {
+			continue
+		}
+		if result.History[id], err = w.readHistory(ctx, j, id, tip.Commit); err != nil {
+			return result, err
+		}
 	}
 
 	ours := w.tip
@@ -143,8 +149,15 @@ func (w *writer) fetch(ctx context.Context, j job) (model.Fetched, error) {
 	if err != nil {
 		return result, err
 	}
+	var tips []gitrepo.LogEntry
+	complete := false
+	if len(j.appliers) > 0 && ours.Exists && !result.Rewritten {
+		if tips, complete, err = w.between(ctx, ours.Commit, tip.Commit); err != nil {
+			return result, err
+		}
+	}
 	w.moveFolders(ours.Commit)
-	result.Touched, w.tip, w.surveys = w.moveFolders(tip.Commit), tip, surveys
+	result.Touched, w.tip, w.surveys = w.follow(j, tips, complete, tip.Commit), tip, surveys
 	result.Folders = w.openAppliedFolders(j)
 	result.Standings = w.standings(j)
 	for id := range result.Touched {

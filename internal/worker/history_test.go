@@ -10,7 +10,7 @@ import (
 	"backflow.dev/backflow/internal/object"
 )
 
-func TestARestartLearnsWhichDocumentsOthersAdded(t *testing.T) {
+func TestARestartLearnsWhichDocumentsOthersRemoved(t *testing.T) {
 	document := func(name string) gitrepo.Change {
 		return gitrepo.Change{Path: "apps/" + name + ".yaml", Content: []byte("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: " + name + ", namespace: shop}\n")}
 	}
@@ -33,25 +33,23 @@ func TestARestartLearnsWhichDocumentsOthersAdded(t *testing.T) {
 	commit("ada@example.org", document("restored"))
 	commit("ada@example.org", gitrepo.Change{Path: "README.md", Content: []byte("Shop\n")})
 
-	var result model.Fetched
-	if err := w.readSinceCursors(t.Context(), j, gitrepo.Tip{Commit: w.at, Exists: true}, &result); err != nil {
-		t.Fatal(err)
-	}
-	if got, want := result.Added["shop"], []object.ID{{Kind: "ConfigMap", Namespace: "shop", Name: "restored"}}; !slices.Equal(got, want) {
+	removed := removedSince(t, w, j)
+	if got, want := removed, []object.ID{{Kind: "ConfigMap", Namespace: "shop", Name: "restored"}}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
-func TestARestartLearnsOfADocumentAddedAcrossABrokenBuild(t *testing.T) {
+func TestARestartLearnsOfADocumentRemovedAcrossABrokenBuild(t *testing.T) {
 	const with, without, broken = "resources: [kept.yaml, x.yaml]\n", "resources: [kept.yaml]\n", "resources: [missing.yaml]\n"
 	for name, c := range map[string]struct {
 		// The cursor is at the first.
 		kustomizations []string
-		want           []string
+		// The empty name stands for any document.
+		want []string
 	}{
 		"restored by the fix":  {[]string{with, without, broken, with}, []string{"x"}},
 		"never away":           {[]string{with, broken, with}, nil},
-		"broken at the cursor": {[]string{broken, with}, []string{"kept", "x"}},
+		"broken at the cursor": {[]string{broken, with}, []string{""}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			const configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {namespace: shop, name: "
@@ -73,17 +71,59 @@ func TestARestartLearnsOfADocumentAddedAcrossABrokenBuild(t *testing.T) {
 				commit("apps/kustomization.yaml", content)
 			}
 
-			var result model.Fetched
-			if err := w.readSinceCursors(t.Context(), j, gitrepo.Tip{Commit: w.at, Exists: true}, &result); err != nil {
-				t.Fatal(err)
-			}
+			removed := removedSince(t, w, j)
 			var got []string
-			for _, id := range result.Added["shop"] {
+			for _, id := range removed {
 				got = append(got, id.Name)
 			}
 			if !slices.Equal(got, c.want) {
 				t.Errorf("got %v, want %v", got, c.want)
 			}
 		})
+	}
+}
+
+func removedSince(t *testing.T, w *writer, j job) (removed []object.ID) {
+	t.Helper()
+	history, err := w.readHistory(t.Context(), j, "shop", w.at)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, commit := range history {
+		removed = append(removed, commit.Removed...)
+	}
+	return removed
+}
+
+func TestAFetchTellsOfADocumentThatWasAwayForOneCommit(t *testing.T) {
+	const name, manifest = "apps/a.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, namespace: shop}\n"
+	w := writerWith(t, name, manifest)
+	j := job{targets: map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps", Applier: object.Applier{Tool: object.Flux}}}}}
+	w.openAppliedFolders(j)
+	tip := w.at
+	for _, change := range []gitrepo.Change{{Path: name, Content: []byte("# gone\n")}, {Path: name, Content: []byte(manifest)}} {
+		var err error
+		if tip, err = w.repo.Commit(tip, []gitrepo.Change{change}, gitrepo.CommitInfo{Message: "Edit"}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	tips, complete, err := w.between(t.Context(), w.at, tip)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := w.follow(j, tips, complete, tip)["shop"], []object.ID{{Kind: "ConfigMap", Namespace: "shop", Name: "a"}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestAPanicWhileReadingAForeignCommitOnlyClosesTheFolder(t *testing.T) {
+	w := writerWith(t, "apps/a.yaml", "# first\n")
+	w.folders["shop"] = &folder.Folder{} // it was never opened, so any use of it panics
+	tip, err := w.repo.Commit(w.at, []gitrepo.Change{{Path: "apps/a.yaml", Content: []byte("# second\n")}}, gitrepo.CommitInfo{Message: "Edit"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, touched := w.moveFolders(tip)["shop"]; !touched || len(w.folders) > 0 {
+		t.Errorf("touched=%t, with %d folders kept", touched, len(w.folders))
 	}
 }
