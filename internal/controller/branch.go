@@ -50,7 +50,7 @@ func (r *branchReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer
 
 func (r *branchReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	read := &v1alpha1.GitBranch{}
-	if err := r.own.fresh(ctx, request.NamespacedName, read); apierrors.IsNotFound(err) {
+	if err := r.live.Get(ctx, request.NamespacedName, read); apierrors.IsNotFound(err) {
 		r.pool.RemoveBranch(request.NamespacedName)
 		r.forget(request.NamespacedName)
 		r.waits.forget(request.NamespacedName)

@@ -1,9 +1,9 @@
 package controller
 
 import (
-	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -15,6 +15,10 @@ const (
 	routineGap   = 200 * time.Millisecond
 	routineBurst = 10
 )
+
+// newPace returns what hands out the turns for routine status writes, so that
+// their load on the API server does not grow with the number of busy targets.
+func newPace() *rate.Limiter { return rate.NewLimiter(rate.Every(routineGap), routineBurst) }
 
 // isRoutine reports whether a new status only tells of a further push.
 func isRoutine(read, updated client.Object) bool {
@@ -29,23 +33,4 @@ func isRoutine(read, updated client.Object) bool {
 		return equality.Semantic.DeepEqual(old, rest.Status)
 	}
 	return false
-}
-
-// pace hands out the turns for routine status writes, so that their load on the
-// API server does not grow with the number of busy targets.
-type pace struct {
-	mu   sync.Mutex
-	next time.Time
-}
-
-// turn returns when one more write may be made, which can be in the past.
-func (p *pace) turn(now time.Time) time.Time {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	turn := now.Add(-(routineBurst - 1) * routineGap)
-	if p.next.After(turn) {
-		turn = p.next
-	}
-	p.next = turn.Add(routineGap)
-	return turn
 }

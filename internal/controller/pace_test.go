@@ -32,7 +32,7 @@ func (w countingWriter) Update(context.Context, client.Object, ...client.SubReso
 func TestOnlyNewsOfAPushWaitsForItsTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := &statusCounter{}
-		s, fine := shared{own: &versions{live: server}, pace: &pace{}}, because(ready, v1alpha1.ReasonSucceeded, "Fine")
+		s, fine := shared{live: server, pace: newPace()}, because(ready, v1alpha1.ReasonSucceeded, "Fine")
 		read := &v1alpha1.GitTarget{}
 		fine.setConditions(&read.Status.ReconcileStatus, 0)
 		finish := func(n *note, held int32, wantWrites int) time.Duration {

@@ -37,7 +37,7 @@ func (r *providerReconciler) setup(mgr ctrl.Manager) error {
 
 func (r *providerReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	read := &v1alpha1.KubeProvider{}
-	if err := r.own.fresh(ctx, request.NamespacedName, read); apierrors.IsNotFound(err) {
+	if err := r.live.Get(ctx, request.NamespacedName, read); apierrors.IsNotFound(err) {
 		r.reporter.forget(request.NamespacedName)
 		return reconcile.Result{}, nil
 	} else if err != nil {

@@ -1,10 +1,9 @@
 // Package controller reconciles the API's kinds: specs go in to the workers,
 // and their status comes out.
 //
-// A reconciler comes back to its object regularly, and trusts a cached copy only
-// while the API server has recently shown the same version. So an object whose
-// delete event was missed is still found to be gone, and only the server's
-// NotFound tears anything down.
+// A reconciler comes back to its object regularly, and reads it from the API
+// server. So an object whose delete event was missed is still found to be gone.
+// The informers' cache may keep a target running, but never starts or stops one.
 package controller
 
 import (
@@ -13,6 +12,7 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/dynamic"
@@ -64,8 +64,7 @@ type shared struct {
 	// live reads from the API server. cached is for finding related objects.
 	live    client.Client
 	cached  client.Reader
-	own     *versions
-	pace    *pace
+	pace    *rate.Limiter
 	pool    *worker.Pool
 	metrics *metrics.Metrics
 	events  record.EventRecorder
@@ -98,8 +97,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		clusters.Authors = options.Authors
 	}
 	s := shared{
-		live: live, cached: mgr.GetCache(), own: &versions{live: live, cached: mgr.GetCache()},
-		pace: &pace{}, metrics: options.Metrics, events: events,
+		live: live, cached: mgr.GetCache(), pace: newPace(), metrics: options.Metrics, events: events,
 		shard: shard{options.Shard}, implicitProvider: options.ImplicitProvider,
 		judge: grant.Judge{Namespace: options.Namespace, Labels: namespaceLabels(mgr.GetCache(), live)},
 		pool: worker.NewPool(worker.Options{

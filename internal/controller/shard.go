@@ -80,7 +80,7 @@ func (r *branchReconciler) changeHands(ctx context.Context, branch *v1alpha1.Git
 	if branch.Status.Shard == holder {
 		return reconcile.Result{RequeueAfter: recheckForeign}, nil
 	}
-	if err := r.own.writeStatus(ctx, branch); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+	if err := r.live.Status().Update(ctx, branch); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 		return reconcile.Result{}, fmt.Errorf("writing status.shard: %w", err)
 	}
 	return reconcile.Result{RequeueAfter: time.Millisecond}, nil

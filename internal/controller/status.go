@@ -153,7 +153,7 @@ func (s shared) finish(ctx context.Context, read, obj client.Object, status *v1a
 	changed := !equality.Semantic.DeepEqual(read, obj)
 	if changed && isRoutine(read, obj) {
 		if n.turn.IsZero() {
-			n.turn = s.pace.turn(time.Now())
+			n.turn = time.Now().Add(s.pace.Reserve().Delay())
 		}
 		if wait := time.Until(n.turn); wait > 0 {
 			return reconcile.Result{RequeueAfter: min(wait, again)}, nil
@@ -164,7 +164,7 @@ func (s shared) finish(ctx context.Context, read, obj client.Object, status *v1a
 		n.turn = time.Time{}
 	}
 	if changed {
-		err := s.own.writeStatus(ctx, obj)
+		err := s.live.Status().Update(ctx, obj)
 		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 			return reconcile.Result{RequeueAfter: time.Millisecond}, nil
 		}

@@ -143,15 +143,19 @@ func (r *targetReconciler) targetsOf(ctx context.Context, branch types.Namespace
 }
 
 func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	read, get, err := r.readTarget(ctx, request.NamespacedName)
-	if apierrors.IsNotFound(err) {
+	read := &v1alpha1.GitTarget{}
+	if err := r.live.Get(ctx, request.NamespacedName, read); apierrors.IsNotFound(err) {
 		r.pool.RemoveTarget(request.NamespacedName)
 		r.forget(request.NamespacedName)
 		return reconcile.Result{}, r.cursors.Delete(ctx, request.NamespacedName)
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	admission := r.admissionTo(ctx, branchOf(read), get)
+	note := r.reporter.note(read, &read.Status.ReconcileStatus)
+	admission := r.admissionTo(ctx, branchOf(read), r.cached)
+	if !r.isSettled(read) || !admission.upholds(ctx, read, note.access) {
+		admission = r.admissionTo(ctx, branchOf(read), r.live)
+	}
 	if !r.answersFor(read, admission) {
 		r.leaveOtherBranch(read)
 		r.forget(request.NamespacedName)
@@ -160,7 +164,6 @@ func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	r.metrics.Target(request.NamespacedName)
 
 	target := read.DeepCopy()
-	note := r.reporter.note(target, &target.Status.ReconcileStatus)
 	found, err := r.admitAndRun(ctx, target, admission, note)
 	if errors.Is(err, context.Canceled) {
 		return reconcile.Result{}, err
@@ -175,17 +178,6 @@ func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		r.events.Event(target, corev1.EventTypeWarning, "PruneNeedsConfirmation", pruneAdvice(pending))
 	}
 	return result, err
-}
-
-// readTarget returns a target, and how to read what admits it. The cached copy
-// serves only if it is settled, or one that has gone could win its folder back.
-func (r *targetReconciler) readTarget(ctx context.Context, name types.NamespacedName) (*v1alpha1.GitTarget, getter, error) {
-	target := &v1alpha1.GitTarget{}
-	if err := r.own.recent(ctx, name, target); err != nil || r.isSettled(target) {
-		return target, r.own.recent, err
-	}
-	target = &v1alpha1.GitTarget{}
-	return target, r.own.fresh, r.own.fresh(ctx, name, target)
 }
 
 // isSettled reports whether a target already runs as its spec says, and nobody
@@ -259,7 +251,7 @@ func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, 
 	config, obstacle := targetConfig(target)
 	if obstacle == nil {
 		var err error
-		if obstacle, err = r.contest(ctx, a, target); err != nil {
+		if obstacle, err = r.contest(ctx, target); err != nil {
 			return outcome{}, err
 		}
 	}

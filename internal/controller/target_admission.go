@@ -19,7 +19,8 @@ import (
 // One that is refused reads nothing, claims nothing, and is told nothing of it.
 type admission struct {
 	shared
-	get getter
+	// reader is live or cached.
+	reader client.Reader
 	// branch is nil if it does not exist, or if branchErr says why it could not be read.
 	branch    *v1alpha1.GitBranch
 	branchErr error
@@ -42,10 +43,10 @@ func (p permit) remedy(change string) string {
 	return fmt.Sprintf("%s of KubeProvider %s", change, p.provider.Name)
 }
 
-func (s shared) admissionTo(ctx context.Context, name client.ObjectKey, get getter) *admission {
-	a := &admission{shared: s, get: get, providers: map[string]*v1alpha1.KubeProvider{}}
+func (s shared) admissionTo(ctx context.Context, name client.ObjectKey, reader client.Reader) *admission {
+	a := &admission{shared: s, reader: reader, providers: map[string]*v1alpha1.KubeProvider{}}
 	branch := &v1alpha1.GitBranch{}
-	if err := get(ctx, name, branch); err == nil {
+	if err := reader.Get(ctx, name, branch); err == nil {
 		a.branch = branch
 	} else if !apierrors.IsNotFound(err) {
 		a.branchErr = fmt.Errorf("reading GitBranch %s: %w", name, err)
@@ -70,6 +71,12 @@ func (a *admission) admit(ctx context.Context, target *v1alpha1.GitTarget) (perm
 func (a *admission) admits(ctx context.Context, target *v1alpha1.GitTarget) (bool, error) {
 	_, refusal, err := a.admit(ctx, target)
 	return refusal == nil && err == nil, err
+}
+
+// upholds reports whether a running target keeps its shard and all the access that it has.
+func (a *admission) upholds(ctx context.Context, target *v1alpha1.GitTarget, has grant.Access) bool {
+	p, refusal, err := a.admit(ctx, target)
+	return refusal == nil && err == nil && p.Covers(has) && a.shard.serves(a.branch)
 }
 
 func (a *admission) askBranch(ctx context.Context, target *v1alpha1.GitTarget) (*outcome, error) {
@@ -121,7 +128,13 @@ func (a *admission) provider(ctx context.Context, name string) (*v1alpha1.KubePr
 		return p, nil
 	}
 	p := &v1alpha1.KubeProvider{}
-	switch err := a.get(ctx, client.ObjectKey{Name: name}, p); {
+	err := a.reader.Get(ctx, client.ObjectKey{Name: name}, p)
+	if err == nil && a.reader != a.live {
+		// A deleted branch takes its worker along, but nothing would end the grants of a provider whose delete event was missed.
+		p = &v1alpha1.KubeProvider{}
+		err = a.live.Get(ctx, client.ObjectKey{Name: name}, p)
+	}
+	switch {
 	case client.IgnoreNotFound(err) != nil:
 		return nil, fmt.Errorf("reading KubeProvider %s: %w", name, err)
 	case err != nil && name == v1alpha1.LocalProvider && a.implicitProvider:

@@ -33,7 +33,7 @@ func (r *targetReconciler) neighbourRequests(ctx context.Context, obj client.Obj
 
 // contest returns why a target may not have its folder, or nil if it may. It
 // loses to an older neighbour, unless that one is not admitted or has lost its own folder.
-func (r *targetReconciler) contest(ctx context.Context, a *admission, target *v1alpha1.GitTarget) (*outcome, error) {
+func (r *targetReconciler) contest(ctx context.Context, target *v1alpha1.GitTarget) (*outcome, error) {
 	neighbours, err := r.neighbours(ctx, target)
 	if err != nil {
 		return nil, err
@@ -47,12 +47,12 @@ func (r *targetReconciler) contest(ctx context.Context, a *admission, target *v1
 		if !exists || !overlaps(&other, target) || bySeniority(r.claimOf(&other), r.claimOf(target)) >= 0 {
 			continue
 		}
-		if admitted, err := a.admits(ctx, &other); err != nil {
+		if admitted, err := r.admissionTo(ctx, branchOf(target), r.live).admits(ctx, &other); err != nil {
 			return nil, err
 		} else if !admitted {
 			continue
 		}
-		if lost, err := r.contest(ctx, a, &other); err != nil {
+		if lost, err := r.contest(ctx, &other); err != nil {
 			return nil, err
 		} else if lost == nil {
 			return new(because(stalled, v1alpha1.ReasonPathConflict,
