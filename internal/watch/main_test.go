@@ -213,11 +213,12 @@ func (l *listener) describe(in model.Input) string {
 		}
 		return line
 	case model.Edited:
-		if l.cascades[sourceCheck{in.Source, in.Check}] {
+		switch {
+		case l.cascades[sourceCheck{in.Source, in.Check}]:
 			return ""
-		} else if in.Edit.After == nil {
+		case in.Edit.After == nil:
 			return "delete " + in.Edit.ID.Name
-		} else if in.Edit.Before == nil {
+		case in.Edit.Before == nil:
 			return "create " + in.Edit.ID.Name
 		}
 		return "edit " + in.Edit.ID.Name
