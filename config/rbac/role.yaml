@@ -104,6 +104,10 @@ rules:
   - secrets
   verbs:
   - create
+  - delete
+  - get
+  - list
+  - update
 - apiGroups:
   - coordination.k8s.io
   resources:
