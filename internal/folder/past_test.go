@@ -118,6 +118,26 @@ func configMaps(names ...string) (ids []object.ID) {
 	return ids
 }
 
+func takeDoubts(v *model.Verdict) (doubts []string) {
+	for _, doubt := range v.Doubts {
+		for _, d := range doubt.Deltas {
+			doubts = append(doubts, fmt.Sprintf("%s from %s to %s", d.Path, d.From, d.To))
+		}
+	}
+	v.Doubts = nil
+	return doubts
+}
+
+func TestAMissingFieldIsADoubtWhileAnOlderApplyMayBeYetToShow(t *testing.T) {
+	withEachApplier(t, holding("a", "p: one", "q: one"), func(t *testing.T, a *applied) {
+		before := a.files()
+		a.past.Unsettled = true
+		v := a.snapshot(a.state(t, "a", "p: one"))
+		equal(t, "doubts", takeDoubts(&v), []string{`data.q from "one" to `})
+		a.expect(before)
+	})
+}
+
 func TestASnapshotKeepsAForeignCommitAndLandsAnUnwatchedEdit(t *testing.T) {
 	withEachApplier(t, holding("a", "set: one", "gone: one", "edited: one", "both: one", "dropped: one"), func(t *testing.T, a *applied) {
 		tip := a.advance(false, holding("a", "set: two", "edited: one", "both: two", "dropped: one", "added: two"))
@@ -126,8 +146,9 @@ func TestASnapshotKeepsAForeignCommitAndLandsAnUnwatchedEdit(t *testing.T) {
 		a.expect(tip)
 
 		v = a.snapshot(a.state(t, "a", "set: one", "gone: one", "!edited: mine", "!both: mine", "!new: mine"))
+		equal(t, "doubts", takeDoubts(&v), []string{`data.both from "two" to "mine"`})
 		equal(t, "edited", v, model.Verdict{Changed: true, Documents: 1, Ahead: true})
-		a.expect(tip.with(holding("a", "set: two", "edited: mine", "both: mine", "added: two", "new: mine")))
+		a.expect(tip.with(holding("a", "set: two", "edited: mine", "both: two", "added: two", "new: mine")))
 	})
 }
 
@@ -156,10 +177,10 @@ func TestOwnersDecideWhereThePastDoesNot(t *testing.T) {
 		"unknown":    func(a *applied) { a.past = folder.Past{} },
 		"incomplete": func(a *applied) { a.past.Complete = false },
 		"unreadable": func(a *applied) { a.earlier[0].write(files{"app/a.yaml": "{kind: ConfigMap, name: a"}) },
-		"tokens":     func(a *applied) { a.earlier[0].write(holding("a", "theirs: ${VALUE}")) },
+		"tokens":     func(a *applied) { a.earlier[0].write(holding("a", "theirs: ${VALUE}", "mine: three")) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			withEachApplier(t, holding("a", "theirs: one", "mine: one", "absent: one"), func(t *testing.T, a *applied) {
+			withEachApplier(t, holding("a", "theirs: one", "mine: three", "absent: one"), func(t *testing.T, a *applied) {
 				tip := a.advance(false, holding("a", "theirs: three", "mine: three", "absent: three"))
 				obscure(a)
 				v := a.snapshot(a.state(t, "a", "theirs: two", "!mine: two"))

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -17,6 +18,8 @@ type applier struct {
 	state    model.ApplierState
 	observed bool
 	readErr  error
+	// readAt is when a reading last showed a change in what it applies, or has applied.
+	readAt uint64
 	// fetchSeen is when a reading first named the fetched commit.
 	fetchSeen time.Time
 
@@ -156,6 +159,9 @@ func (m *Machine) observed(in model.Observed) {
 		a.fetchSeen = m.now
 	}
 	respecified := known && (was.Spec != in.State.Spec || was.UID != in.State.UID)
+	if respecified || !known || was.Applied != in.State.Applied || was.Run != in.State.Run || !maps.Equal(was.Inventory, in.State.Inventory) {
+		a.readAt = m.next()
+	}
 	if respecified {
 		a.unsure()
 	}
@@ -171,8 +177,14 @@ func (m *Machine) observed(in model.Observed) {
 	}
 	for _, t := range a.targets {
 		if barred, named := in.Targets[t.id]; named {
+			first := !t.introduced
 			m.introduce(t, barred, respecified)
 			m.applierMoved(t, was, respecified)
+			for _, c := range t.collections {
+				if first && !t.policy.Suspended {
+					m.watch(c)
+				}
+			}
 		}
 	}
 }
@@ -184,12 +196,7 @@ func (m *Machine) introduce(t *target, barred *model.Obstacle, respecified bool)
 	if first || changed {
 		t.applier.unsure() // what it builds now includes another folder
 	}
-	switch {
-	case first && !t.policy.Suspended:
-		for _, c := range t.collections {
-			m.watch(c)
-		}
-	case respecified || changed:
+	if !first && (respecified || changed) {
 		m.remeasure(t)
 		m.retryRefused(t, anyEdit)
 		for _, c := range t.collections {
@@ -202,10 +209,11 @@ func (m *Machine) introduce(t *target, barred *model.Obstacle, respecified bool)
 func (m *Machine) applierMoved(t *target, was model.ApplierState, respecified bool) {
 	// One that leaves, or builds something else, may take any object along.
 	if uid := t.applierUID(); uid != t.knownUID || uid == "" || respecified {
-		t.knownUID = uid
+		t.knownUID, t.applier.readAt = uid, m.next()
 		m.noteUnknownPast(t)
 		m.touchJournal(t)
 	}
+	m.noteRemovals(t, slices.DeleteFunc(slices.Collect(maps.Keys(was.Inventory)), t.applier.lists), 0)
 	if t.applier.state.Applied != was.Applied {
 		m.retryRefused(t, func(e *edit) bool { return e.problem.Lacks == model.LacksApply })
 	}

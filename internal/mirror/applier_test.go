@@ -105,22 +105,11 @@ func (s *session) inspected(c *command, a *scriptedApplier) {
 	} else {
 		a.inspect = model.Inspect{}
 	}
-	for _, id := range inspectedObjects(request) {
-		if s.objects[id] != nil {
-			in.Present = append(in.Present, id)
-		}
-	}
 	if slices.Contains(c.words, "unreadable") {
 		in.Err = errScripted
 	}
 	s.report(c, a)
 	s.step(in)
-}
-
-func inspectedObjects(request model.Inspect) []object.ID {
-	ids := slices.Concat(slices.Collect(maps.Values(request.Objects))...)
-	slices.SortFunc(ids, object.ID.Compare)
-	return ids
 }
 
 func (s *session) report(c *command, a *scriptedApplier) {

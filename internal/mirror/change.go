@@ -167,6 +167,8 @@ func (e *edit) unpushed() bool { return e.stage != model.StagePushed && e.stage 
 // wanted reports whether the cluster should be as the edit left it.
 func (e *edit) wanted() bool { return e.stage != stageEnded && !e.setAside() }
 
+func (e *edit) inQuestion() bool { return e.inquiry != nil && e.wanted() }
+
 // approved reports whether a person has ended its wait.
 func (e *edit) approved() bool {
 	return !e.setAside() && e.reason != "" && e.reason != model.ReasonRefused && e.reason != model.ReasonRejected
@@ -236,7 +238,7 @@ func (ch *change) deletion() *edit {
 
 // undone is false during an inquiry, since a repair could bring back what a person has deleted.
 func (ch *change) undone() bool {
-	return ch.has((*edit).undone) && !ch.has(func(e *edit) bool { return e.inquiry != nil && e.wanted() })
+	return ch.has((*edit).undone) && !ch.has((*edit).inQuestion)
 }
 
 // replaceEarlier notes what a person's edit leaves of the ones before it.

@@ -16,14 +16,14 @@ import (
 // milestone is a head of the branch, followed until a stream has passed its apply.
 type milestone struct {
 	at point
-	// applied is when the applier was found to have it, and zero until then.
+	// applied is when a reading first showed the applier to have it, and zero until one has.
 	applied uint64
 }
 
 // newMilestone stands for the tip. It is placed when the applier's standing is next known.
 func newMilestone() *milestone { return &milestone{at: ^point(0)} }
 
-func (m *Machine) follow(ms *milestone, a *applier) {
+func (ms *milestone) follow(a *applier) {
 	if !a.sure {
 		return
 	}
@@ -31,7 +31,7 @@ func (m *Machine) follow(ms *milestone, a *applier) {
 	case !a.applied.onBranch || ms.at > a.applied.at:
 		ms.applied = 0
 	case ms.applied == 0:
-		ms.applied = m.counter
+		ms.applied = a.readAt
 	}
 }
 
@@ -52,6 +52,8 @@ type marks struct {
 	// wanted is when the latest apply was found that calls for a mark. read and
 	// passed are when the latest was asked for that has an answer, and that the stream has passed.
 	wanted, read, passed uint64
+	// opened is when the stream was. Its first list serves as a mark.
+	opened uint64
 }
 
 type mark struct {
@@ -81,7 +83,7 @@ func (m *Machine) versionRead(in model.VersionRead) {
 
 func (c *collection) passMarks(version string, precedes func(mark, version string) bool) {
 	for s := &c.marks; len(s.ahead) > 0 && precedes(s.ahead[0].version, version); s.ahead = s.ahead[1:] {
-		s.passed = s.ahead[0].asked
+		s.passed = max(s.passed, s.ahead[0].asked)
 		c.target.touchAll()
 	}
 }
@@ -153,7 +155,7 @@ func (m *Machine) reviewHazards(t *target) {
 		return
 	}
 	over := func(ms *milestone) bool {
-		m.follow(ms, t.applier)
+		ms.follow(t.applier)
 		for _, c := range t.collections {
 			c.marks.wanted = max(c.marks.wanted, ms.applied)
 		}

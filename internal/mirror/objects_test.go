@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"backflow.dev/backflow/internal/actor"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
@@ -67,7 +68,7 @@ func (s *session) state(o *liveObject) *object.Object {
 	metadata["managedFields"] = entries
 	raw, err := json.Marshal(object.Fields{"metadata": metadata, "data": o.data})
 	s.check(err)
-	state, err := object.Decode(&object.Type{Version: "v1", Kind: o.id.Kind}, raw)
+	state, err := object.Decode(typeOf(o.id.Kind), raw)
 	s.check(err)
 	return state
 }
@@ -111,9 +112,11 @@ func (s *session) write(c *command, by object.Applier) {
 			continue
 		}
 		edit.Author, edit.Manager = author, cmp.Or(manager, edit.Manager)
-		s.edits = append(s.edits, model.Edited{Source: s.source(id.Kind), Edit: edit})
-		if !unseen {
-			s.step(s.edits[len(s.edits)-1])
+		s.edits = append(s.edits, model.Edited{Source: s.source(id.Kind), Edit: edit, Actor: actor.Of(s.applierOf(name), edit)})
+		if in := s.edits[len(s.edits)-1]; unseen {
+			s.unseen = append(s.unseen, in)
+		} else {
+			s.step(in)
 		}
 	}
 }

@@ -61,12 +61,24 @@ func (s *session) printEffect(effect model.Effect) {
 		})
 		s.printf("fetch%s%s", clause(", looking for %s", joined(e.Doubtful, plain)), clause(", with the coverage of %s", recovered))
 	case model.Publish:
-		s.printf("push")
+		if len(e.Commits) > 0 {
+			s.printf("push")
+		}
 		for _, commit := range e.Commits {
 			s.printCommit(commit)
 		}
-	case model.SaveCursor:
-		s.printCursor(e)
+		for _, check := range e.Checks {
+			s.printf("look in Git for: %s", spellWrite(check))
+		}
+	case model.SaveJournal:
+		s.printJournal(e)
+	case model.Waiting:
+		s.printf("waiting %s: %s", name(e.Change.Object), e.Change.Reason)
+	case model.Decided:
+		s.printf("decided %d%s", e.Changes, clause(", refusing: %s", joined(e.Refusals, func(refusal string) string {
+			_, why, _ := strings.Cut(refusal, ": ")
+			return why
+		})))
 	case model.Dropped:
 		var problem string
 		if e.Problem != nil {
@@ -95,7 +107,7 @@ func (s *session) printApplierEffect(effect model.Effect) {
 		s.printf("ask %s to %s at %s%s", e.Applier.Name, strings.ReplaceAll(string(e.Purpose), "_", " "), e.Commit,
 			clause(", pruning %s", joined(e.Deleted, name)))
 	case model.Inspect:
-		s.printf("inspect %s%s", e.Applier.Name, clause(", then read %s", joined(inspectedObjects(e), name)))
+		s.printf("inspect %s", e.Applier.Name)
 	case model.Withheld:
 		s.printf("withheld %s: %s", name(e.Object), e.Reason)
 	case model.Held:
@@ -112,47 +124,61 @@ func (s *session) printApplierEffect(effect model.Effect) {
 func (s *session) printCommit(commit model.Commit) {
 	var writes []string
 	for _, w := range commit.Writes {
-		writes = append(writes, spellWrite(w))
+		writes = append(writes, spellWrite(w)+clause(" (not live: %s)", joined(w.Overwritten, spellPath))+spellSpared(w.Spared))
 	}
-	covers := joined(commit.Covers, func(c model.Coverage) string {
+	covers := joined(commit.Covers(make([]model.Verdict, len(commit.Writes))), func(c model.Coverage) string {
 		return fmt.Sprintf("%s@%s..%s", c.Collection, c.First, c.Last)
 	})
 	s.printf("  commit%s%s: %s%s%s", clause(" by %s", commit.Author.Name), clause(" saying %q", commit.Message),
-		cmp.Or(strings.Join(writes, ", "), "nothing"), clause(" (covers %s)", covers), clause(" (applied %s)", commit.Applied))
+		strings.Join(writes, ", "), clause(" (covers %s)", covers), clause(" (applied %s)", commit.Applied))
 }
 
 func spellWrite(w model.Write) string {
 	switch e := w.Edit; {
 	case w.Snapshot != nil:
 		return fmt.Sprintf("snapshot of %s [%s]", w.Collection, joined(w.Snapshot.Objects, func(o *object.Object) string { return name(o.ID) }))
+	case len(w.Restate) > 0:
+		return "restate " + joined(objectsOf(w), name)
 	case e == nil:
 		return "sweep " + joined(w.Sweep, name)
 	case e.After == nil:
-		return "delete " + name(e.ID) + "@" + e.ResourceVersion
-	case e.ResourceVersion == "" && e.Before == nil:
-		return "retry all of " + name(e.ID) + "@" + e.After.ResourceVersion
-	case e.ResourceVersion == "":
-		return fmt.Sprintf("retry %s from @%s to @%s", name(e.ID), e.Before.ResourceVersion, e.After.ResourceVersion)
-	case w.Outdated:
-		return "outdated edit " + name(e.ID) + "@" + e.ResourceVersion
+		return "delete " + name(e.ID) + clause("@%s", e.ResourceVersion)
 	case e.Before == nil:
 		return "create " + name(e.ID) + "@" + e.ResourceVersion
 	default:
-		return "edit " + name(e.ID) + "@" + e.ResourceVersion
+		return "edit " + name(e.ID) + clause("@%s", e.ResourceVersion)
 	}
 }
 
-func (s *session) printCursor(e model.SaveCursor) {
-	if !s.showCursors {
+func spellPath(p object.Path) string { return cmp.Or(strings.TrimPrefix(p.String(), "data."), "*") }
+
+func spellSpared(spared map[object.ID]model.Spare) string {
+	return clause(" sparing %s", joined(slices.SortedFunc(maps.Keys(spared), object.ID.Compare), func(id object.ID) string {
+		return name(id) + ":" + strings.Join(slices.Compact(strings.Fields(joined(spared[id].Fields, spellPath))), ",")
+	}))
+}
+
+func (s *session) printJournal(e model.SaveJournal) {
+	if !s.showJournals {
 		return
 	}
-	checkpoints := joined(slices.Sorted(maps.Keys(e.Cursor.Collections)), func(id model.CollectionID) string {
-		c := e.Cursor.Collections[id]
-		deletions := joined(c.Deletions, func(d model.Deletion) string { return name(d.Object) + "@" + d.Version })
-		return fmt.Sprintf("%s@%s%s", id, c.Version, clause(" (deleted %s)", deletions))
+	j := e.Journal
+	cursors := joined(slices.Sorted(maps.Keys(j.Cursors)), func(id model.CollectionID) string { return string(id) + "@" + j.Cursors[id].Version })
+	entries := joined(j.Entries, func(entry model.Entry) string {
+		return fmt.Sprintf("(%s %s%s %s%s)", entry.Op, name(entry.Object), clause("@%s", entry.Version), entry.Stage, clause(" with %d deltas", len(entry.Deltas)))
 	})
-	s.printf("save the cursor of %s: %s%s%s", e.Target, checkpoints,
-		clause(" since %s", e.Cursor.Since), clause(", prunable %s", joined(e.Cursor.Prunable, name)))
+	s.printf("save the journal of %s: %s%s%s%s", e.Target, cursors,
+		clause(" since %s", j.Since), clause(", prunable %s", joined(j.Prunable, name)), clause(" %s", entries))
+}
+
+func (s *session) printPending(id model.TargetID) {
+	status, _ := s.machine.Target(id)
+	if s.shown = status.Pending.Changes; len(s.shown) == 0 {
+		s.printf("nothing")
+	}
+	for _, c := range s.shown {
+		s.printf("%s %s%s%s: %s", c.Op, name(c.Object), clause(" [%s]", strings.Join(c.Fields, " ")), clause(" by %s", c.Author.Name), c.Reason)
+	}
 }
 
 func (s *session) printStatus(subject string) {
@@ -180,6 +206,9 @@ func (s *session) printStatus(subject string) {
 		clause(" refused=[%s]", joined(t.Refusals, culprit)),
 		clause(" retainedDocuments=%d", t.RetainedDocuments),
 		clause(" awaitingApproval=[%s]", joined(t.PendingPrune.Objects, name)),
+		clause(" waiting=[%s]", joined(slices.DeleteFunc(t.Pending.Changes, func(c model.Change) bool {
+			return !c.Reason.Waits() || c.Reason == model.ReasonRefused || c.Reason == model.ReasonMassDeletion
+		}), func(c model.Change) string { return name(c.Object) })),
 		clause(" readFailing=%t", t.SweepErr != nil),
 		spellApply(t.Apply),
 	}, ""))
@@ -195,5 +224,5 @@ func spellApply(a *model.ApplyStatus) string {
 		model.ApplyUnpruned: "unpruned", model.ApplyUnrepaired: "unrepaired", model.ApplyProgressing: "progressing",
 		model.ApplyManual: "manual", model.ApplyCurrent: "current",
 	}[a.Phase]
-	return " applier=" + phase + clause("[%s]", joined(a.Objects, name)) + clause(" applied=%s", a.Commit) + clause(" doubts=%d", a.Doubts)
+	return " applier=" + phase + clause("[%s]", joined(a.Objects, name)) + clause(" applied=%s", a.Commit)
 }

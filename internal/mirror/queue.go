@@ -31,7 +31,7 @@ func (m *Machine) enqueue(e *edit) {
 			return
 		}
 	}
-	if q.window == 0 || !sharesCommit(q.opener, e) || e.byPerson() && (m.settings.Window == 0 || !e.arrived.Before(q.closesAt(m.settings))) {
+	if q.window == 0 || !sharesCommit(q.opener, e) || e.droppable() && (m.settings.Window == 0 || !e.arrived.Before(q.closesAt(m.settings))) {
 		q.window, q.opener, q.last = m.next(), e, e.arrived
 	}
 	if e.arrived.After(q.last) {
@@ -47,9 +47,9 @@ func sharesCommit(a, b *edit) bool {
 	return a.Author == b.Author && (a.byPerson() && b.byPerson() || a.op == b.op && a.target() == b.target())
 }
 
-// closesAt is zero if there is nothing to wait for.
+// closesAt is zero if there is nothing to wait for. An edit that is not on its first way has waited already.
 func (q *queue) closesAt(s model.Settings) time.Time {
-	if q.window == 0 || !q.opener.byPerson() {
+	if q.window == 0 || !q.opener.droppable() {
 		return time.Time{}
 	}
 	return earliest(q.last.Add(s.Window), q.opener.arrived.Add(s.MaxWait))

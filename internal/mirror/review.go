@@ -25,9 +25,10 @@ func (m *Machine) review(t *target) {
 	if len(t.touched) == 0 {
 		return
 	}
+	crowded := len(t.changes) > maxChanges
 	for ch := range t.touched {
 		for _, e := range ch.edits {
-			m.reviewEdit(e)
+			m.reviewEdit(e, crowded || len(ch.edits) > maxEdits)
 		}
 		ch.edits = slices.DeleteFunc(ch.edits, func(e *edit) bool { return e.stage == stageEnded })
 		if ch.incomplete && !ch.has((*edit).onItsWay) {
@@ -52,12 +53,12 @@ func (t *target) touchAll() {
 	}
 }
 
-func (m *Machine) reviewEdit(e *edit) {
+func (m *Machine) reviewEdit(e *edit, crowded bool) {
 	t, c := e.target(), e.change.collection
 	switch {
 	case e.stage == stageEnded:
 	case e.stage == model.StagePushed:
-		m.reviewPushed(e)
+		m.reviewPushed(e, crowded)
 	case e.deletes() && t.policy.Prune == model.PruneNever && (e.stage == model.StageWaiting || e.stage == model.StageUnconfirmed),
 		(e.op == model.Sweep || e.op == model.Restate) && !e.isLive(),
 		e.stage == model.StageDiscarded && !e.isLive() && !slices.ContainsFunc(e.later(), (*edit).onItsWay):
@@ -70,20 +71,20 @@ func (m *Machine) reviewEdit(e *edit) {
 }
 
 // reviewPushed forgets an edit once no apply of an older commit can be yet to show.
-func (m *Machine) reviewPushed(e *edit) {
+func (m *Machine) reviewPushed(e *edit, crowded bool) {
 	t, ch, a := e.target(), e.change, e.target().applier
 	if a == nil {
 		m.end(e)
 		return
 	}
-	if m.follow(&e.milestone, a); e.applied != 0 {
+	if e.follow(a); e.applied != 0 {
 		ch.collection.marks.wanted = max(ch.collection.marks.wanted, e.applied)
 	}
 	switch {
-	case e.undone(), ch.has(func(e *edit) bool { return e.inquiry != nil && e.wanted() }):
+	case e.undone(), ch.has((*edit).inQuestion):
 	case e.passedBy(ch.collection):
 		m.end(e)
-	case a.sure && (len(t.changes) > maxChanges || len(ch.edits) > maxEdits):
+	case a.sure && crowded:
 		// As after a snapshot, any write of the applier may then have undone it, and is followed by a catch-up.
 		a.snapshotAt, t.unexplained = max(a.snapshotAt, e.at), newMilestone()
 		m.end(e)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -24,36 +25,48 @@ type session struct {
 	machine  *mirror.Machine
 	settings model.Settings
 	targets  map[model.TargetID]model.SetTarget
-	cursors  map[model.TargetID]model.Cursor
+	journals map[model.TargetID]model.Journal
 
 	// generations are those of each source's requests for a snapshot.
 	generations map[model.Source][]model.Generation
 	reads       []model.Confirm
 	version     int
+	// versions are those of the objects of targets without an applier.
+	versions map[string]int
+	// shown has the changes as the last pending command listed them.
+	shown []model.Change
+	// unread are requests for a version, which are answered at once.
+	unread []model.ReadVersion
 
 	job     model.Effect
 	void    model.Effect
 	head    model.Revision
 	commits map[model.Revision]commit
 	missing map[model.TargetID]bool
+	// inGit are the objects whose waiting edits Git has.
+	inGit []object.ID
 
 	// objects and edits are those of the targets that have an applier.
-	rules       *object.Rules
-	appliers    map[string]*scriptedApplier
-	objects     map[object.ID]*liveObject
-	edits       []model.Edited
+	rules    *object.Rules
+	appliers map[string]*scriptedApplier
+	objects  map[object.ID]*liveObject
+	edits    []model.Edited
+	// unseen are the edits that the stream has yet to deliver.
+	unseen      []model.Edited
 	watchedFrom map[model.Source]model.Position
 
-	// quiet hides effects during a set-up, and showCursors shows saved cursors.
-	quiet, showCursors bool
+	// quiet hides effects during a set-up, and showJournals shows saved journals.
+	quiet, showJournals bool
+	// unchecked spares a long test the check of the invariants after each step.
+	unchecked bool
 }
 
 func newSession(t *testing.T) *session {
 	s := &session{
 		t: t, now: time.Unix(0, 0),
-		settings:    model.Settings{Window: 2 * time.Second, MaxWait: 30 * time.Second, Interval: time.Hour, ByteLimit: 1 << 20},
-		targets:     map[model.TargetID]model.SetTarget{},
-		cursors:     map[model.TargetID]model.Cursor{},
+		settings: model.Settings{Window: 2 * time.Second, MaxWait: 30 * time.Second, Interval: time.Hour, ByteLimit: 1 << 20},
+		targets:  map[model.TargetID]model.SetTarget{},
+		journals: map[model.TargetID]model.Journal{}, versions: map[string]int{},
 		generations: map[model.Source][]model.Generation{},
 		commits:     map[model.Revision]commit{},
 		missing:     map[model.TargetID]bool{},
@@ -92,12 +105,26 @@ func (s *session) step(in model.Input) {
 			s.generations[e.Source] = append(s.generations[e.Source], e.Generation)
 		case model.Confirm:
 			s.reads = append(s.reads, e)
+		case model.ReadVersion:
+			s.unread = append(s.unread, e)
+			continue
 		case model.Fetch, model.Publish:
 			s.job = e
-		case model.SaveCursor:
-			s.cursors[e.Target] = e.Cursor
+		case model.SaveJournal:
+			s.journals[e.Target] = e.Journal
 		}
 		s.printEffect(effect)
+	}
+	if !s.unchecked {
+		s.check(s.machine.Check())
+	}
+	if request, pushing := s.job.(model.Publish); pushing && len(request.Commits) == 0 {
+		s.do("pushed")
+	}
+	if len(s.unread) > 0 {
+		request := s.unread[0]
+		s.unread = s.unread[1:]
+		s.step(model.VersionRead{Source: request.Source, Generation: request.Generation, Version: s.position().Version})
 	}
 }
 
@@ -121,6 +148,12 @@ func (s *session) operate(c *command) bool {
 		in.Policy.PruneDigest = status.PendingPrune.Digest
 		s.targets[in.Target] = in
 		s.step(in)
+	case "inGit":
+		s.inGit = idsOf(c.rest())
+	case "pending":
+		s.printPending(model.TargetID(c.word()))
+	case "decide":
+		s.decide(c)
 	case "expect":
 		var in model.Expect
 		for _, id := range c.rest() {
@@ -144,7 +177,7 @@ func (s *session) operate(c *command) bool {
 	case "wait":
 		s.wait(c.duration(c.word()))
 	case "show":
-		s.showCursors = c.flag("cursors")
+		s.showJournals = c.flag("journal")
 	case "status":
 		s.printStatus(c.word())
 	default:
@@ -153,14 +186,28 @@ func (s *session) operate(c *command) bool {
 	return true
 }
 
+// decide takes "cm/a" for the ID that was last shown for that object, if there is one.
+func (s *session) decide(c *command) {
+	in := model.Decide{Discard: c.word() == "discard", Target: model.TargetID(c.word())}
+	for _, word := range c.rest() {
+		if i := slices.IndexFunc(s.shown, func(shown model.Change) bool { return name(shown.Object) == word }); i >= 0 {
+			word = s.shown[i].ID
+		} else if status, _ := s.machine.Target(in.Target); word == "all" {
+			word = status.Pending.Digest
+		}
+		in.Names = append(in.Names, word)
+	}
+	s.step(in)
+}
+
 func (s *session) configure(c *command) {
 	to := &s.settings
 	to.Window = c.duration(c.option("window", to.Window.String()))
 	to.MaxWait = c.duration(c.option("maxWait", to.MaxWait.String()))
 	to.Interval = c.duration(c.option("interval", to.Interval.String()))
 	if room := c.option("room", ""); room != "" {
-		// Half an edit to spare makes up for the lengths of names.
-		to.ByteLimit = int64((2*c.number(room) + 1) * stateOf("cm/a", 1).Size())
+		// An update takes about 600 bytes, and a deletion 500.
+		to.ByteLimit = int64(600*c.number(room) + 300)
 	}
 	to.Paused = c.flag("suspended")
 	s.step(model.Configure{Settings: *to})
@@ -170,13 +217,16 @@ func (s *session) setTarget(c *command) {
 	id := model.TargetID(c.word())
 	in, known := s.targets[id]
 	if !known {
-		in = model.SetTarget{Target: id, Policy: model.Policy{MaxPrunePercent: 50, HoldTimeout: 10 * time.Minute}}
+		in = model.SetTarget{Target: id, Policy: model.Policy{MaxPrunePercent: 50, HoldTimeout: 10 * time.Minute, PendingTimeout: 168 * time.Hour}}
 	}
 	moved := c.flag("moved")
-	in.Policy.Suspended, in.Cursor = c.flag("suspended"), s.cursors[id]
+	in.Policy.Suspended, in.Journal = c.flag("suspended"), s.journals[id]
 	in.Policy.Isolate = c.flag("isolate") || in.Policy.Isolate
 	in.Policy.AlwaysCatchUp = c.flag("alwaysCatchUp") || in.Policy.AlwaysCatchUp
 	in.Policy.HoldTimeout = c.duration(c.option("holdTimeout", in.Policy.HoldTimeout.String()))
+	in.Policy.PendingTimeout = c.duration(c.option("pendingTimeout", in.Policy.PendingTimeout.String()))
+	in.Policy.MaxPrunePercent = c.number(c.option("maxPercent", strconv.Itoa(in.Policy.MaxPrunePercent)))
+	in.Policy.OtherCluster = c.flag("otherCluster")
 	if mode := c.option("prune", ""); mode != "" {
 		in.Policy.Prune = model.PruneMode(slices.Index([]string{"OnEvent", "Never", "Always"}, mode))
 	}

@@ -90,6 +90,7 @@ func (m *Machine) listed(in model.Listed) {
 		m.missedDeletion(c, d)
 	}
 	m.measure(c, in)
+	c.marks.passed = max(c.marks.passed, c.marks.opened)
 	c.findStrays(in.Contents)
 	m.advanceCursor(c, in.Position)
 	m.hurryJournal(c.target)
@@ -159,7 +160,7 @@ func (m *Machine) snapshotsLanded(commit plannedCommit, verdicts []model.Verdict
 	})
 	for i, w := range commit.writes {
 		c, t, v := w.collection, w.collection.target, verdicts[i]
-		if v.Changed {
+		if m.hurryJournal(t); v.Changed {
 			m.noteUnexplained(t, w.snapshot.seq)
 		}
 		if v.Ahead && !withheld {

@@ -27,7 +27,7 @@ func TestWindowOfAStalledApplierIsBounded(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSession(t)
-			s.settings.ByteLimit = 1 << 30
+			s.settings.ByteLimit, s.unchecked = 1<<30, true
 			s.printed("branch", "given shop cm applier=argo", "argo reports manual suspended", "edit cm/a x=2")
 			for n := range test.edits {
 				s.do(fmt.Sprintf(test.format, n))

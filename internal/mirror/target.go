@@ -189,6 +189,7 @@ func (m *Machine) setCollections(t *target, ids []model.CollectionID) {
 func (m *Machine) watch(c *collection) {
 	c.watching = true
 	m.startGeneration(c)
+	c.marks.opened, c.marks.read = m.counter, m.counter
 	m.emit(model.Watch{Source: c.source(), Generation: c.generation, From: c.seen})
 }
 

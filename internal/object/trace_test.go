@@ -225,7 +225,7 @@ func TestTraceOfScaling(t *testing.T) {
 func TestTraceOfRemovals(t *testing.T) {
 	without := edited(configMap, `, b: ""`, "")
 	onceApplied(t, configMap, func(c *contest) {
-		if made := c.want(c.unmarked(), c.patch("kubectl-edit", `{data: {b: null}}`), "data.b"); !made.Deltas[0].Absent() {
+		if made := c.want(c.unmarked(), c.patch("kubectl-edit", `{data: {b: null}}`), "data.b"); made.Deltas[0].To != nil {
 			c.t.Errorf("a removed field has a value")
 		}
 		c.want(object.ByApplier, c.synced(configMap), "data.b")

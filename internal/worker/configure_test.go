@@ -8,7 +8,7 @@ import (
 
 func TestACursorIsForOneClusterTargetAndSpec(t *testing.T) {
 	shop := Target{UID: "1", Cluster: Cluster{ID: "here"}, Folder: folder.Config{Path: "apps"}, Selection: "configmaps"}
-	stored := fingerprint("remote", &shop)
+	stored := journalKey("remote", &shop)
 	for name, c := range map[string]struct {
 		change func(*Target)
 		same   bool
@@ -20,11 +20,11 @@ func TestACursorIsForOneClusterTargetAndSpec(t *testing.T) {
 		"a reconcile request": {func(t *Target) { t.Request = "now" }, true},
 	} {
 		changed := shop
-		if c.change(&changed); (fingerprint("remote", &changed) == stored) != c.same {
+		if c.change(&changed); (journalKey("remote", &changed) == stored) != c.same {
 			t.Errorf("%s: the cursor is kept: %t", name, !c.same)
 		}
 	}
-	if fingerprint("fork", &shop) == stored {
+	if journalKey("fork", &shop) == stored {
 		t.Error("the cursor is kept for another remote")
 	}
 }
