@@ -11,6 +11,8 @@ import (
 // style is how the appliers of a schedule are set up.
 type style struct {
 	automated, selfHeals, prunes, clientSide bool
+	// forces has it delete and create an object, where the second field cannot be patched.
+	forces bool
 }
 
 // applier is a Kustomization or an Application, with its controller.
@@ -22,6 +24,9 @@ type applier struct {
 	tenants []tenant
 
 	suspended, broken bool
+	// deleted is set until it is replaced, and replacements counts how often that was.
+	deleted      bool
+	replacements int
 
 	// These are its status. Argo CD's applied is its last entry in history.
 	fetched, applied      int
@@ -47,7 +52,9 @@ type applyRun struct {
 	commit int
 	// partial is a self-heal.
 	partial, planned bool
-	writes, prunes   []thing
+	// cascade deletes the objects of an applier that is being deleted.
+	cascade        bool
+	writes, prunes []thing
 	// tookOver is one more than the last object that Flux took over.
 	tookOver         thing
 	ended, succeeded bool
@@ -74,6 +81,8 @@ func (a *applier) builds(commit int) bool {
 // advance takes the controller's next step, and reports false if it rests.
 func (a *applier) advance() bool {
 	switch {
+	case a.deleted && a.run == nil:
+		return false
 	case a.fetchDue && (a.run == nil || a.flux() && a.w.chance(50)):
 		a.fetch()
 	case a.run != nil:
@@ -106,7 +115,7 @@ func (a *applier) fetch() {
 	a.fetchDue, a.fetches = false, a.fetches+1
 	fails := w.outage && w.chance(50)
 	for _, other := range w.appliers {
-		if other != a && !a.flux() {
+		if other != a && !a.flux() || other.deleted {
 			continue
 		}
 		other.changed()
@@ -185,6 +194,10 @@ func (a *applier) begin(commit int) {
 func (a *applier) advanceRun() {
 	r := a.run
 	switch {
+	case r.cascade && len(r.prunes) == 0:
+		a.run, r.ended = nil, true
+	case r.cascade:
+		a.prune(r)
 	case r.commit == 0 || !a.builds(r.commit) || a.broken && a.w.chance(50):
 		a.end(false)
 	case !r.planned:
@@ -194,14 +207,58 @@ func (a *applier) advanceRun() {
 			r.writes, a.inventory[o] = r.writes[1:], a.inventory[o] || !a.flux()
 		}
 	case len(r.prunes) > 0:
-		if o := r.prunes[0]; a.w.cluster.live[o].exists && a.w.cluster.live[o].stamped {
-			a.w.record(o, state{}, object.Author{}, r)
-			a.inventory[o] = a.inventory[o] && a.flux()
-		}
-		r.prunes = r.prunes[1:]
+		a.prune(r)
 	default:
 		a.end(true)
 	}
+}
+
+func (a *applier) prune(r *applyRun) {
+	if o := r.prunes[0]; a.w.cluster.live[o].exists && a.w.cluster.live[o].stamped {
+		a.w.record(o, state{}, a.account(), r)
+		a.inventory[o] = a.inventory[o] && a.flux()
+	}
+	r.prunes = r.prunes[1:]
+}
+
+// account is the user that the applier writes as, in a schedule with names.
+func (a *applier) account() object.Author {
+	if !a.w.named {
+		return object.Author{}
+	}
+	user := "system:serviceaccount:argocd:argocd-application-controller"
+	if a.flux() {
+		user = "system:serviceaccount:flux-system:kustomize-controller"
+	}
+	return object.Author{Name: user, User: user}
+}
+
+// deleteOrReplace deletes the applier with all that it applied, or makes a new one in its place.
+func (a *applier) deleteOrReplace() {
+	switch {
+	case a.run != nil:
+	case a.deleted:
+		a.replace()
+	case a.w.chance(50):
+		a.w.note("%s: is deleted", a.id.Name)
+		a.deleted, a.run = true, &applyRun{commit: a.applied, cascade: true}
+		for _, o := range a.things() {
+			if a.prunes && a.inventory[o] {
+				a.run.prunes = append(a.run.prunes, o)
+			}
+		}
+		a.changed()
+	}
+}
+
+func (a *applier) replace() {
+	a.w.note("%s: is made anew", a.id.Name)
+	*a = applier{
+		style: a.style, w: a.w, id: a.id, rules: a.rules, tenants: a.tenants,
+		replacements: a.replacements + 1, released: a.released, fetches: a.fetches, runs: a.runs, due: true, fetchDue: true,
+	}
+	a.link().history, a.link().applied = 0, 0
+	a.changed()
 }
 
 // plan has Flux prune by its inventory, and Argo CD by its stamp.
@@ -218,19 +275,23 @@ func (a *applier) plan(r *applyRun) {
 	}
 }
 
-// write reports false if it has only taken the object over so far.
+// write reports false if it has only taken the object over, or deleted it, so far.
 func (a *applier) write(o thing, r *applyRun) bool {
 	live := a.w.cluster.live[o]
 	if a.flux() && live.exists && !live.entries[kubectl].empty() && r.tookOver != o+1 {
 		live.takeOver()
 		r.tookOver = o + 1
-		a.w.record(o, live, object.Author{}, r)
+		a.w.record(o, live, a.account(), r)
 		return false
 	}
 	after := a.applyTo(live, a.w.remote.commits[r.commit].tree.documents[o].fields)
+	if a.forces && live.exists && after.fields[1] != live.fields[1] {
+		a.w.record(o, state{}, a.account(), r)
+		return false
+	}
 	// Flux sends nothing if a dry run shows no difference.
 	if after != live && (!a.flux() || r.tookOver == o+1 || a.drifted(o, r.commit)) {
-		a.w.record(o, after, object.Author{}, r)
+		a.w.record(o, after, a.account(), r)
 	}
 	return true
 }
@@ -256,8 +317,11 @@ func (a *applier) end(succeeded bool) {
 
 // state is what a reading of the applier says.
 func (a *applier) state() model.ApplierState {
+	if a.deleted {
+		return model.ApplierState{Obstacle: &model.Obstacle{Kind: model.ApplierNotFound}}
+	}
 	s := model.ApplierState{
-		UID: a.id.Name, Automated: a.automated, Prunes: a.prunes,
+		UID: a.id.Name + "#" + strconv.Itoa(a.replacements), Automated: a.automated, Prunes: a.prunes, Forces: a.forces,
 		Fetched: revision(a.fetched), Applied: revision(a.applied), Failure: a.failure + a.fetchFailure,
 		Inventory: map[object.ID]bool{},
 	}
@@ -299,7 +363,7 @@ func (a *applier) remembered() int {
 func (a *applier) applyUnasked() {
 	if a.flux() {
 		a.due = true
-	} else if a.run == nil {
+	} else if a.run == nil && !a.deleted {
 		a.begin(a.w.remote.tip)
 	}
 }
@@ -307,7 +371,7 @@ func (a *applier) applyUnasked() {
 // restart has the run under way begin again.
 func (a *applier) restart() {
 	a.w.note("%s: restarts", a.id.Name)
-	if a.due = true; a.run != nil {
+	if a.due = true; a.run != nil && !a.run.cascade {
 		*a.run = applyRun{name: a.run.name, commit: a.run.commit, partial: a.run.partial}
 	}
 }

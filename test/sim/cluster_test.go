@@ -100,6 +100,9 @@ func (w *world) edit(version int, blind bool) (object.Edit, bool) {
 	c := &w.cluster
 	e := c.events[version]
 	edit := object.Edit{ID: e.thing.id(), ResourceVersion: e.object.ResourceVersion, Author: e.author}
+	if version <= w.startedAt {
+		edit.Author = object.Author{} // the webhook of this process did not see the write
+	}
 	if e.before.mirrored() && (!blind || !e.after.exists) {
 		edit.Before = c.events[e.before.version].object
 	}
@@ -155,11 +158,17 @@ func (w *world) change(mutate func(*state)) {
 	default:
 		after = state{exists: true, selected: true, fields: w.someFields()}
 	}
-	var author object.Author
-	if n := w.rand.IntN(w.authors); n > 0 {
-		author.Name = [...]string{"alice", "bob"}[n-1]
+	w.record(o, after, w.someAuthor(), nil)
+}
+
+// someAuthor is unknown in a schedule with appliers and no names, and now and then in one without appliers.
+func (w *world) someAuthor() object.Author {
+	n := w.rand.IntN(w.authors)
+	if !w.named && (n == 0 || len(w.appliers) > 0) {
+		return object.Author{}
 	}
-	w.record(o, after, author, nil)
+	name := [...]string{"carol", "alice", "bob"}[n]
+	return object.Author{Name: name, User: name}
 }
 
 func (w *world) editObject() {

@@ -17,7 +17,9 @@ type gitOps struct {
 	// copies is the share of new objects, in percent, that a person copied with their stamps.
 	copies int
 	// roomy schedules keep their bounds wide, so that few edits are excused as dropped.
-	roomy   bool
+	roomy bool
+	// named schedules know the user behind each write, as the webhook tells it.
+	named   bool
 	referee *referee
 }
 
@@ -26,7 +28,7 @@ func newGitOpsWorld(seed uint64, trace *strings.Builder, rules *object.Rules, re
 	w.referee = &referee{w: w, reached: reached, words: map[int]*word{}}
 	w.serverSkew, w.applierSkew = w.someSkew(), w.someSkew()
 	w.applierFaults, w.copies = oneOf(w, 0, 0, 10), oneOf(w, 0, 0, 50)
-	w.roomy = w.chance(60)
+	w.roomy, w.named = w.chance(60), seed%2 == 0
 	w.addAppliers(rules)
 	w.settings = w.someSettings()
 	for t := range tenant(w.tenants) {
@@ -71,7 +73,7 @@ func (w *world) someSkew() time.Duration {
 func (w *world) serverTime() int64 { return w.now.Add(w.serverSkew).Unix() }
 
 func (w *world) addAppliers(rules *object.Rules) {
-	tool, s := oneOf(w, object.Flux, object.ArgoCD), style{automated: true, prunes: w.chance(85)}
+	tool, s := oneOf(w, object.Flux, object.ArgoCD), style{automated: true, prunes: w.chance(85), forces: w.chance(5)}
 	if tool == object.ArgoCD {
 		s.automated, s.selfHeals, s.clientSide = w.chance(60), w.chance(75), w.chance(50)
 	}
@@ -106,6 +108,7 @@ func (w *world) applierActions() (usual, faults []action) {
 	}
 	faults = []action{
 		{1, w.removeFolder},
+		{1, func() { w.someApplier().deleteOrReplace() }},
 		{3, func() { w.someApplier().fetchDue = true }},
 		{2, func() { w.someApplier().restart() }},
 		{2, func() { a := w.someApplier(); a.broken = !a.broken }},

@@ -98,7 +98,7 @@ func (a *applier) advanceRequest() bool {
 	switch {
 	case r == nil:
 		return false
-	case a.w.chance(a.w.applierFaults) || a.suspended:
+	case a.w.chance(a.w.applierFaults) || a.suspended || a.deleted:
 		a.answer(model.AskUnanswered)
 	case !r.sent:
 		a.send(r)

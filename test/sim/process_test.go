@@ -11,9 +11,11 @@ import (
 // process is what a crash takes away.
 type process struct {
 	machine *mirror.Machine
-	streams [numSlots]stream
-	reads   []read
-	job     job
+	// startedAt is the cluster's version when the process started.
+	startedAt int
+	streams   [numSlots]stream
+	reads     []read
+	job       job
 	// links and observed are kept under each applier's first target.
 	links    [numTargets]link
 	observed [numTargets]model.ApplierState
@@ -124,7 +126,7 @@ func (w *world) begin(j job) {
 }
 
 func (w *world) start() {
-	w.process = process{machine: mirror.New(w.settings)}
+	w.process = process{machine: mirror.New(w.settings), startedAt: w.cluster.version()}
 	w.oracle.restarted()
 	w.step(model.Tick{})
 	w.expect()
@@ -174,9 +176,7 @@ func (w *world) restart() {
 			violate("a shutdown left %d edits of %s unpushed", status.Unpushed, t.id())
 		}
 	}
-	w.step(model.Abandon{})
 	for t := range tenant(numTargets) {
-		w.oracle.expectOutstanding(t, 0)
 		w.storeCursor(t)
 	}
 	w.crash()
@@ -190,6 +190,10 @@ func (w *world) repoint() {
 	w.void, w.job = w.job.result, job{}
 	if w.fetched && w.known != 0 && w.chance(50) {
 		w.forcePush()
+	} else if len(w.appliers) > 0 {
+		// Appliers are pointed at the new branch too, so it has the same files.
+		files := *w.remote.tree()
+		w.foreignCommit(0, func(t *tree) { *t = files })
 	} else {
 		w.remote.tip, w.remote.late = 0, nil
 		for s := range slot(numSlots) {

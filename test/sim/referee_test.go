@@ -86,7 +86,8 @@ func (r *referee) applierWrote(e *event, last *lastWords) {
 	switch made := last.existence; {
 	case made != nil && made.after.exists && !e.after.exists:
 		r.reached["a new object is pruned"]++
-		if !made.after.stamped && made.novel {
+		recreated := r.w.remote.commits[e.run.commit].tree.documents[e.thing].exists
+		if !made.after.stamped && made.novel && !e.run.cascade && !recreated {
 			violate("%v was pruned on its way into Git", e.thing)
 		}
 	case made != nil && !made.after.exists && !e.before.exists:

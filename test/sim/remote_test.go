@@ -273,6 +273,9 @@ func (w *world) forcePush() {
 	for fork != 0 && (w.remote.commits[fork].inner || w.chance(50)) {
 		fork = w.remote.commits[fork].parent
 	}
+	if fork == 0 && len(w.appliers) > 0 {
+		fork = 1
+	}
 	w.foreignCommit(fork, func(*tree) {})
 	for o := range thing(numObjects) {
 		w.oracle.excuse(o)

@@ -12,7 +12,12 @@ import (
 func (w *world) finishApplied() {
 	w.applierFaults = 0
 	w.heal()
+	w.restoreCollections()
 	for _, a := range w.appliers {
+		if a.deleted {
+			a.advanceWhile(100)
+			a.replace()
+		}
 		a.broken = false
 		a.setSuspended(false)
 		a.fetchDue = a.fetchDue || a.fetchFailure != ""

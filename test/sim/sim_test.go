@@ -16,6 +16,7 @@ import (
 var (
 	seeds = flag.Uint64("seeds", 0, "how many schedules to run, if not a few seconds' worth")
 	first = flag.Uint64("first", 1, "the seed to begin with")
+	limit = flag.Int("failures", 5, "how many schedules may fail before the run ends")
 	seed  = flag.Uint64("seed", 0, "run only this schedule, and print its trace")
 )
 
@@ -84,8 +85,7 @@ func (sim simulation) check(t *testing.T, usually uint64) {
 		}
 		return
 	}
-	const maxFailures = 5
-	for s, failures := *first, 0; s < *first+cmp.Or(*seeds, usually) && failures < maxFailures; s++ {
+	for s, failures := *first, 0; s < *first+cmp.Or(*seeds, usually) && failures < *limit; s++ {
 		if broken := sim.run(s, nil); broken != "" {
 			failures++
 			t.Errorf("seed %d: %s\nreplay with: go test ./test/sim -run '%s$' -v -seed %d", s, broken, t.Name(), s)

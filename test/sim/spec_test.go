@@ -145,3 +145,16 @@ func (w *world) approve(t tenant) bool {
 	w.setTarget(t)
 	return true
 }
+
+// restoreCollections has every object of the schedule watched again.
+func (w *world) restoreCollections() {
+	for t := range tenant(w.tenants) {
+		for i := range w.slots {
+			if spec := &w.specs[t]; spec.omitted[i] {
+				spec.omitted[i] = false
+				spec.revisions[i]++
+				w.setTarget(t)
+			}
+		}
+	}
+}

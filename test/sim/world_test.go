@@ -85,11 +85,12 @@ func (w *world) actions() []action {
 		{2, w.crash}, {1, w.restart}, {2, w.reconcile}, {1, w.refresh}, {1, w.configure}, {2, w.togglePause},
 		{2, w.toggleSuspension}, {1, w.changePolicy}, {2, w.toggleTarget}, {2, w.approvePrune},
 	}
+	faults = append(faults, []action{{1, w.forcePush}, {1, w.repoint}, {2, w.changeCollections}}...)
 	if len(w.appliers) > 0 {
 		usual, more := w.applierActions()
 		actions, faults = append(actions, usual...), append(faults, more...)
 	} else {
-		faults = append(faults, []action{{3, w.relabelObject}, {3, w.toggleToken}, {1, w.forcePush}, {1, w.repoint}, {2, w.changeCollections}}...)
+		faults = append(faults, []action{{3, w.relabelObject}, {3, w.toggleToken}}...)
 	}
 	for _, fault := range faults {
 		if fault.weight *= oneOf(w, 0, 0, 1, 2); fault.weight > 0 {
