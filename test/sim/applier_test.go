@@ -62,14 +62,10 @@ type applyRun struct {
 
 func (a *applier) flux() bool { return a.id.Tool == object.Flux }
 
-func (a *applier) things() (things []thing) {
-	for _, t := range a.tenants {
-		for _, s := range t.slots() {
-			all := s.things()
-			things = append(things, all[:]...)
-		}
-	}
-	return things
+// things returns the objects of its targets, which are next to each other.
+func (a *applier) things() []thing {
+	const each = perTarget * perSlot
+	return allThings[a.tenants[0]*each:][:len(a.tenants)*each]
 }
 
 // builds is false for a missing folder, unless the applier builds the one above it.

@@ -9,18 +9,21 @@ import (
 func (r *referee) checkAsk(ask model.Ask) {
 	w, a := r.w, r.w.applierNamed(ask.Applier)
 	r.reached["asked to "+string(ask.Purpose)]++
-	if r.asked[a.tenants[0]] != 0 {
+	if r.targets[a.tenants[0]].asked {
 		violate("two requests to %s are under way", a.id)
 	}
-	r.asked[a.tenants[0]] = ask.Job
+	r.targets[a.tenants[0]].asked = true
 	if w.observed[a.tenants[0]].Obstacle != nil {
-		violate("%s is asked although it is suspended", a.id)
+		violate("%s is asked although it is suspended or missing", a.id)
 	}
 	if ask.Commit == "" || !w.remote.commits[number(ask.Commit)].pushed {
 		violate("%s is asked for the unpushed commit %s", a.id, ask.Commit)
 	}
 	for t := range tenant(w.tenants) {
-		if w.specs[t].present && (a.flux() || w.applierOf(t) == a) {
+		// A fetch has every Kustomization apply, unless it is missing.
+		other := w.applierOf(t)
+		obstacle := w.observed[other.tenants[0]].Obstacle
+		if w.specs[t].present && (other == a || a.flux() && (obstacle == nil || obstacle.Kind != model.ApplierNotFound)) {
 			r.checkBarrier(a, t, number(ask.Commit))
 		}
 	}
@@ -32,11 +35,11 @@ func (r *referee) checkAsk(ask model.Ask) {
 func (r *referee) checkBarrier(a *applier, t tenant, commit int) {
 	w := r.w
 	status, set := w.machine.Target(t.id())
-	if !set || w.oracle.listing(t) || w.remote.commits[commit].tree.missing[t] {
+	if !set || r.listing(t) || w.remote.commits[commit].tree.missing[t] {
 		violate("%s is asked while %s is not set, is being listed or has no folder", a.id, t.id())
 	}
 	for _, s := range t.slots() {
-		if r.unlanded[s] && w.streams[s].open && !w.oracle.slots[s].failing && !status.Stalled {
+		if r.slots[s].unlanded && w.streams[s].open && !r.slots[s].failing && !status.Stalled {
 			violate("%s is asked before a snapshot of %s is on the branch", a.id, t.id())
 		}
 	}

@@ -1,13 +1,13 @@
 // Package sim runs the state machine of package mirror through seeded schedules
-// of edits and faults, against a model cluster and a model remote. An oracle
-// that sees only inputs, effects and status checks each step, and that Git
-// converges once the faults stop.
+// of edits, decisions and faults, against models of a cluster, a Git host, a
+// folder, Flux and Argo CD.
 //
-// With appliers, models of Flux and Argo CD write to the cluster too, and a
-// referee who knows the writer of each change checks that only people's reach
-// Git, and that those end up live. excuse_test.go names the exceptions.
+// A referee, who knows who made each write, checks the promises from the
+// machine's inputs, effects and status. Only people's edits become commits, and
+// what a person did last ends in Git and live, or they are told why not.
+// excuse_test.go has the exceptions, each with the greatest rate that may occur.
 //
 //	go test ./test/sim                                # a few seconds
-//	go test ./test/sim -seeds 100000 -timeout 0       # a long run
+//	go test ./test/sim -seeds 200000 -timeout 0 -v    # a long run, with its rates
 //	go test ./test/sim -run WithAppliers -seed 42 -v  # one schedule, with its trace
 package sim

@@ -1,32 +1,47 @@
 package sim
 
 import (
-	"reflect"
+	"slices"
 	"time"
 
 	"backflow.dev/backflow/internal/model"
 )
 
-// finish stops the faults, and checks that Git comes to match the cluster: first
-// unprompted, then to the letter after a new snapshot, and then without a sound.
+// finish stops the faults and the appliers' own timers, so that whatever is put back was asked
+// for, and checks the outcome. It checks again once people have decided what waits and
+// everything has been applied and listed anew. From then on nothing may happen.
 func (w *world) finish() {
 	w.heal()
 	w.settle()
+	w.restoreFolders()
 	if len(w.remote.late) > 0 {
 		w.completeLatePush()
 		w.settle()
 	}
+	w.syncIfAsked()
+	for name, n := range w.referee.checkWords() {
+		w.referee.reached[name] += n
+	}
 	w.checkConverged(false)
 
-	w.note("everything is listed again")
+	w.decideTheRest(w.chance(50))
+	w.syncIfAsked()
+	w.note("everything is applied and listed again")
 	for t := range tenant(w.tenants) {
+		if a := w.applierOf(t); a != nil {
+			a.applyUnasked()
+			w.settle()
+		}
 		w.resnapshot(t, true)
+		w.settle()
 	}
-	w.settle()
+	w.decideTheRest(false)
+	w.syncIfAsked()
+	w.referee.checkWords()
 	w.checkConverged(true)
 	w.checkQuiet()
 
-	if w.chance(25) {
+	if len(w.appliers) == 0 && w.chance(25) {
 		tip := w.remote.tip
 		w.editsWhileDown = 0
 		oneOf(w, w.crash, w.restart)()
@@ -36,9 +51,10 @@ func (w *world) finish() {
 	}
 }
 
+// heal ends every fault but the host's hook, which must block nothing else.
 func (w *world) heal() {
 	w.note("the faults stop")
-	w.gitFaults, w.readFaults, w.outage = 0, 0, false
+	w.gitFaults, w.readFaults, w.applierFaults, w.outage, w.remote.protected = 0, 0, 0, false, false
 	for s := range slot(numSlots) {
 		w.setFailing(s, false)
 	}
@@ -49,11 +65,23 @@ func (w *world) heal() {
 	for t := range tenant(w.tenants) {
 		if spec := &w.specs[t]; !spec.present || spec.policy.Suspended {
 			if !spec.present {
-				w.oracle.reborn(t)
+				w.referee.reborn(t)
 			}
 			spec.present, spec.policy.Suspended = true, false
+			w.expect()
 			w.setTarget(t)
 		}
+	}
+	w.restoreCollections()
+	for _, a := range w.appliers {
+		if a.deleted {
+			a.advanceWhile(100)
+			a.replace()
+		}
+		a.broken = false
+		a.setSuspended(false)
+		a.fetchDue = a.fetchDue || a.fetchFailure != ""
+		a.due = a.due || a.failure != ""
 	}
 }
 
@@ -76,89 +104,76 @@ func (w *world) settle() {
 			w.busy, quietSince = false, w.now
 		}
 		switch {
-		case w.advanceAny():
+		case w.advanceAny(), w.finishStreams():
 		case w.now.Sub(quietSince) <= time.Duration(1+len(w.appliers)*2)*time.Minute:
 			next := w.machine.Deadline()
 			if next.IsZero() {
 				violate("the machine has stopped looking for foreign commits")
 			}
 			w.waitUntil(next)
-		case !w.approve(0) && !w.approve(1):
+		default:
 			return
 		}
 	}
 	violate("the machine does not come to rest")
 }
 
-func (w *world) checkConverged(listed bool) {
-	branch := w.machine.Branch()
-	if branch.Head != revision(w.remote.tip) || branch.RetainedBytes != 0 || branch.FetchErr != nil || branch.PushErr != nil {
-		violate("the branch is at %d, and its status is %+v", w.remote.tip, branch)
-	}
+// finishStreams stores the journals and sends the bookmarks that are due, and reports whether there were any.
+func (w *world) finishStreams() (moved bool) {
 	for t := range tenant(w.tenants) {
-		retained := 0
-		for i, s := range t.slots() {
-			for _, o := range s.things() {
-				if !w.specs[t].omitted[i] && w.checkDocument(o, listed) {
-					retained++
-				}
-			}
+		moved = w.storeJournal(t) || moved
+		for _, s := range t.slots() {
+			moved = w.bookmark(s) || moved
 		}
-		status, _ := w.machine.Target(t.id())
-		want := model.TargetStatus{Gate: model.GateOpen, LastCommit: status.LastCommit, RetainedDocuments: status.RetainedDocuments}
-		if listed {
-			want.RetainedDocuments = retained
-		}
-		if !reflect.DeepEqual(status, want) {
-			violate("the status of %s is %+v, want %+v", t.id(), status, want)
+	}
+	return moved
+}
+
+// restoreFolders is a person's answer to a folder that cannot be made without a prune.
+func (w *world) restoreFolders() {
+	for t := range tenant(w.tenants) {
+		if status, _ := w.machine.Target(t.id()); status.Stalled && w.remote.tree().missing[t] {
+			w.referee.reached["a missing folder stalls"]++
+			w.foreignCommit(w.remote.tip, func(tree *tree) { tree.missing[t] = false })
+			w.settle()
 		}
 	}
 }
 
-// checkDocument reports whether a document rightly outlives its object. What a
-// foreign commit wrote may stand until the collection is listed.
-func (w *world) checkDocument(o thing, listed bool) (retained bool) {
-	live, d := w.cluster.live[o], w.remote.tree().documents[o]
-	switch {
-	case live.mirrored() && !d.exists:
-		if listed || !d.foreignRemoval {
-			violate("%v has no document", o)
+// syncIfAsked is a person who syncs an Application because the status asks for that.
+func (w *world) syncIfAsked() {
+	for _, a := range w.appliers {
+		if slices.ContainsFunc(a.tenants, func(t tenant) bool {
+			phase := w.applyStatus(t).Phase
+			return phase == model.ApplyForeign || phase == model.ApplyFailing && !a.flux()
+		}) {
+			w.note("a person syncs, as the status asks")
+			w.referee.reached["left to a person"]++
+			a.applyUnasked()
+			w.settle()
 		}
-	case live.mirrored():
-		for f, value := range live.fields {
-			if d.fields[f] != value && (listed || !d.foreignFields[f]) {
-				violate("%v is %v, and its document has %v", o, live.fields, d.fields)
-			}
-		}
-	case live.exists || !d.exists:
-	case w.oracle.owed(o):
-		violate("the deletion of %v was forgotten", o)
-	case w.specs[o.tenant()].policy.Prune == model.PruneAlways && w.oracle.things[o].lackedAt >= max(live.version, 1):
-		violate("%v was not swept", o)
-	default:
-		return true
 	}
-	return false
 }
 
-// checkQuiet watches one more look for foreign commits.
-func (w *world) checkQuiet() {
-	type statuses struct {
-		branch  model.BranchStatus
-		targets [numTargets]model.TargetStatus
-	}
-	look := func() statuses {
-		s := statuses{branch: w.machine.Branch()}
-		for t := range tenant(numTargets) {
-			s.targets[t], _ = w.machine.Target(t.id())
-		}
-		return s
-	}
-	before := look()
-	w.waitUntil(w.now.Add(pollInterval))
-	for moved := true; moved; moved = w.advanceAny() {
-		if now := look(); w.busy || !reflect.DeepEqual(now, before) {
-			violate("a converged machine did something, or changed its status to %+v", now)
+// decideTheRest discards what the host's hook rejects, which would be tried for ever.
+// With all set, it decides every other waiting change too.
+func (w *world) decideTheRest(all bool) {
+	for t := range tenant(w.tenants) {
+		for range 2 * numObjects {
+			waiting := w.waiting(t)
+			i := slices.IndexFunc(waiting, func(c model.Change) bool { return all || c.Reason == model.ReasonRejected })
+			if i < 0 {
+				break
+			}
+			c := waiting[i]
+			discard := c.Reason == model.ReasonRefused || c.Reason == model.ReasonRejected && w.remote.hook || w.chance(50)
+			w.step(model.Decide{Target: t.id(), Discard: discard, Names: []string{c.ID}})
+			w.settle()
 		}
 	}
+}
+
+func (w *world) applyStatus(t tenant) *model.ApplyStatus {
+	status, _ := w.machine.Target(t.id())
+	return status.Apply
 }

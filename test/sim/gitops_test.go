@@ -16,27 +16,17 @@ type gitOps struct {
 	applierFaults           int
 	// copies is the share of new objects, in percent, that a person copied with their stamps.
 	copies int
-	// roomy schedules keep their bounds wide, so that few edits are excused as dropped.
-	roomy bool
-	// named schedules know the user behind each write, as the webhook tells it.
-	named   bool
-	referee *referee
 }
 
-func newGitOpsWorld(seed uint64, trace *strings.Builder, rules *object.Rules, reached tally) *world {
-	w := emptyWorld(seed, trace)
-	w.referee = &referee{w: w, reached: reached, words: map[int]*word{}}
+func newGitOpsWorld(seed uint64, trace *strings.Builder, reached tally) *world {
+	w := emptyWorld(seed, trace, reached)
+	reached[schedulesWithAppliers]++
 	w.serverSkew, w.applierSkew = w.someSkew(), w.someSkew()
 	w.applierFaults, w.copies = oneOf(w, 0, 0, 10), oneOf(w, 0, 0, 50)
-	w.roomy, w.named = w.chance(60), seed%2 == 0
-	w.addAppliers(rules)
-	w.settings = w.someSettings()
+	w.addAppliers()
 	for t := range tenant(w.tenants) {
 		w.specs[t] = w.someSpec()
 		w.specs[t].policy.AlwaysCatchUp = w.chance(30)
-		if w.roomy {
-			w.specs[t].policy.HoldTimeout = 10 * time.Minute
-		}
 	}
 
 	// The folders are either applied already, or yet to be made from the cluster.
@@ -44,7 +34,7 @@ func newGitOpsWorld(seed uint64, trace *strings.Builder, rules *object.Rules, re
 	w.foreignCommit(0, func(t *tree) {
 		for range w.rand.IntN(8) {
 			o := w.someThing()
-			t.documents[o] = document{exists: !fresh}
+			t.documents[o] = document{body: body{exists: !fresh}}
 			if t.missing[o.tenant()] = fresh; !fresh {
 				t.documents[o].fields = w.someFields()
 			}
@@ -72,7 +62,7 @@ func (w *world) someSkew() time.Duration {
 
 func (w *world) serverTime() int64 { return w.now.Add(w.serverSkew).Unix() }
 
-func (w *world) addAppliers(rules *object.Rules) {
+func (w *world) addAppliers() {
 	tool, s := oneOf(w, object.Flux, object.ArgoCD), style{automated: true, prunes: w.chance(85), forces: w.chance(5)}
 	if tool == object.ArgoCD {
 		s.automated, s.selfHeals, s.clientSide = w.chance(60), w.chance(75), w.chance(50)
@@ -81,7 +71,7 @@ func (w *world) addAppliers(rules *object.Rules) {
 	for t := range tenant(w.tenants) {
 		if t == 0 || !shared {
 			id := object.Applier{Tool: tool, Namespace: "gitops", Name: "apps-" + string(t.id())}
-			w.appliers = append(w.appliers, &applier{style: s, w: w, id: id, rules: rules.WithApplier(id)})
+			w.appliers = append(w.appliers, &applier{style: s, w: w, id: id, rules: w.rules.WithApplier(id)})
 		}
 		last := w.appliers[len(w.appliers)-1]
 		last.tenants = append(last.tenants, t)
@@ -95,6 +85,14 @@ func (w *world) applierOf(t tenant) *applier {
 		return w.appliers[i]
 	}
 	return nil
+}
+
+// applierID is zero in a world without appliers.
+func (w *world) applierID(t tenant) object.Applier {
+	if a := w.applierOf(t); a != nil {
+		return a.id
+	}
+	return object.Applier{}
 }
 
 func (w *world) someApplier() *applier { return oneOf(w, w.appliers...) }
@@ -115,41 +113,6 @@ func (w *world) applierActions() (usual, faults []action) {
 		{1, func() { a := w.someApplier(); a.setSuspended(!a.suspended) }},
 	}
 	return usual, faults
-}
-
-// removeFolder fails an applier that builds just that folder, and has one that builds the folder above prune.
-func (w *world) removeFolder() {
-	if w.chance(70) {
-		return
-	}
-	w.foreignCommit(w.remote.tip, func(t *tree) {
-		owner := w.someTenant()
-		for o := range thing(numObjects) {
-			if o.tenant() == owner {
-				t.documents[o] = document{foreignRemoval: true}
-			}
-		}
-		t.missing[owner], t.broken[owner] = true, false
-	})
-}
-
-// changeApplied is a person's write to an object that an applier may manage.
-func (w *world) changeApplied(o thing, mutate func(*state)) state {
-	before, m, now := w.cluster.live[o], oneOf(w, kubectl, kubectl, console), w.serverTime()
-	if !before.exists {
-		after := created(m, w.someFields(), now)
-		after.stamped = w.chance(w.copies)
-		after.entries[m].marks = after.stamped
-		return after
-	}
-	wanted := before
-	if mutate(&wanted); !wanted.exists {
-		return state{}
-	}
-	for f, value := range wanted.fields {
-		before.update(m, f, value, now)
-	}
-	return before
 }
 
 // expect tells the machine which targets are on their way.

@@ -169,13 +169,6 @@ func (a *applier) advanceInspection() bool {
 		}
 		in.Err = errInjected
 	}
-	for _, o := range a.things() {
-		for _, ids := range i.Objects {
-			if in.Err == nil && a.w.cluster.live[o].exists && slices.Contains(ids, o.id()) {
-				in.Present = append(in.Present, o.id())
-			}
-		}
-	}
 	l.inspection, l.inputs = nil, append(l.inputs, in)
 	return true
 }

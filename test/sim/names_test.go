@@ -25,10 +25,14 @@ type (
 	thing  int // an object
 )
 
+var allThings = [numObjects]thing{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}
+
 func (t tenant) id() model.TargetID { return model.TargetID("xy"[t : t+1]) }
 func (t tenant) slots() [perTarget]slot {
 	return [perTarget]slot{slot(t * perTarget), slot(t*perTarget + 1)}
 }
+
+func (t tenant) things() []thing { return allThings[t*perTarget*perSlot:][:perTarget*perSlot] }
 
 func (s slot) tenant() tenant { return tenant(s / perTarget) }
 func (s slot) things() [perSlot]thing {
@@ -54,7 +58,7 @@ func tenantOf(id model.TargetID) tenant { return tenant(id[0] - 'x') }
 func slotOf(id model.CollectionID) slot { return slot(id[0] - 'a') }
 func thingOf(id object.ID) thing        { return thing((id.Name[0]-'a')*perSlot + id.Name[1] - '0') }
 
-// number reads a version, a revision or a serial number. Empty is zero.
+// number reads a version, a revision or a value. Empty is zero.
 func number[S ~string](s S) int {
 	if s == "" {
 		return 0

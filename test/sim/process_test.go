@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"maps"
+	"errors"
 	"time"
 
 	"backflow.dev/backflow/internal/mirror"
@@ -11,9 +11,10 @@ import (
 // process is what a crash takes away.
 type process struct {
 	machine *mirror.Machine
-	// startedAt is the cluster's version when the process started.
+	// startedAt is the cluster's version when the process started. Its webhook knows no earlier write's user.
 	startedAt int
 	streams   [numSlots]stream
+	lastCheck model.Check
 	reads     []read
 	job       job
 	// links and observed are kept under each applier's first target.
@@ -26,63 +27,33 @@ type process struct {
 	fetched bool
 
 	gitFailed bool
-	// busy is set by any effect but a fetch.
+	// busy is set by any effect but a fetch, and but the retries of what the host's hook rejects.
 	busy bool
-}
-
-type savedCursor struct {
-	model.Cursor
-	revisions [perTarget]int
-}
-
-// cursorStore lags behind the requests to save.
-type cursorStore struct{ stored, asked *savedCursor }
-
-func (w *world) storeCursor(t tenant) bool {
-	store := &w.cursors[t]
-	if store.asked == nil {
-		return false
-	}
-	store.stored, store.asked = store.asked, nil
-	return true
-}
-
-func (w *world) loadCursor(t tenant) model.Cursor {
-	stored := w.cursors[t].stored
-	if stored == nil {
-		return model.Cursor{}
-	}
-	cursor := model.Cursor{Since: stored.Since, Collections: maps.Clone(stored.Collections), Prunable: stored.Prunable}
-	maps.DeleteFunc(cursor.Collections, func(id model.CollectionID, _ model.Checkpoint) bool {
-		i := slotOf(id) % perTarget
-		return stored.revisions[i] != w.specs[t].revisions[i]
-	})
-	return cursor
 }
 
 // step gives the machine one input, and sets its effects going.
 func (w *world) step(in model.Input) {
-	in = w.oracle.before(in)
-	if w.referee != nil {
-		w.referee.input(in)
-	}
-	if observed, ok := in.(model.Observed); ok && observed.Err == nil {
-		w.observed[w.applierNamed(observed.Applier).tenants[0]] = observed.State
-	}
+	w.steps++
 	if w.trace != nil {
 		w.note("> %s", describe(in))
 	}
-	for _, e := range w.machine.Step(w.now, in) {
-		if w.trace != nil {
+	w.referee.input(in)
+	if observed, ok := in.(model.Observed); ok && observed.Err == nil {
+		w.observed[w.applierNamed(observed.Applier).tenants[0]] = observed.State
+	}
+	effects := w.machine.Step(w.now, in)
+	if w.trace != nil {
+		for _, e := range effects {
 			w.note("    %s", describe(e))
 		}
-		w.perform(e)
-		w.oracle.effect(e)
-		if w.referee != nil {
-			w.referee.effect(e)
-		}
 	}
-	w.oracle.after()
+	if err := w.machine.Check(); err != nil {
+		violate("an invariant is broken: %v", err)
+	}
+	for _, e := range effects {
+		w.perform(e)
+	}
+	w.referee.output(in, effects)
 	if w.chance(10) {
 		w.expectIdle()
 	}
@@ -97,18 +68,21 @@ func (w *world) perform(e model.Effect) {
 		if !w.fetched {
 			violate("a push was planned before any fetch")
 		}
-		w.begin(job{push: w.plan(e)})
+		if w.begin(job{push: w.plan(e)}); w.remote.objectsTo(w.job.push) {
+			return
+		}
 	case model.Watch:
 		w.watch(e)
 	case model.Unwatch:
 		*w.streamOf(e.Source) = stream{}
 	case model.TakeSnapshot:
 		w.takeSnapshot(e)
-	case model.Confirm:
+	case model.Confirm, model.ReadVersion:
 		w.reads = append(w.reads, read{request: e})
-	case model.SaveCursor:
-		t := tenantOf(e.Target)
-		w.cursors[t].asked = &savedCursor{Cursor: e.Cursor, revisions: w.specs[t].revisions}
+	case model.SaveJournal:
+		if w.saveJournal(e); errors.Is(w.machine.Branch().PushErr, errDeclined) {
+			return
+		}
 	default:
 		w.performForApplier(e)
 	}
@@ -127,7 +101,7 @@ func (w *world) begin(j job) {
 
 func (w *world) start() {
 	w.process = process{machine: mirror.New(w.settings), startedAt: w.cluster.version()}
-	w.oracle.restarted()
+	w.referee.restarted()
 	w.step(model.Tick{})
 	w.expect()
 	for t := range tenant(numTargets) {
@@ -139,6 +113,7 @@ func (w *world) start() {
 // process looks, or never.
 func (w *world) crash() {
 	w.note("the process ends")
+	w.referee.checkJournals()
 	if w.chance(50) {
 		w.completeLatePush()
 		if w.job.push != nil && w.job.result == nil {
@@ -146,8 +121,8 @@ func (w *world) crash() {
 		}
 	}
 	w.remote.late, w.streams = nil, [numSlots]stream{}
-	for t := range w.cursors {
-		w.cursors[t].asked = nil
+	for t := range w.journals {
+		w.journals[t].asked = nil
 	}
 	for range w.rand.IntN(w.editsWhileDown + 1) {
 		oneOf(w, w.editObject, w.deleteObject)()
@@ -155,9 +130,7 @@ func (w *world) crash() {
 			a.advanceWhile(80)
 		}
 	}
-	if len(w.appliers) > 0 {
-		w.now = w.now.Add(time.Second)
-	}
+	w.now = w.now.Add(time.Second)
 	w.start()
 }
 
@@ -165,19 +138,23 @@ func (w *world) crash() {
 func (w *world) restart() {
 	w.gitFailed = w.job.result != nil
 	w.step(model.Shutdown{})
+	end := w.now.Add(20 * time.Second)
 	for patience := oneOf(w, 2, 100); !w.machine.Drained() && patience > 0; patience-- {
-		if !w.advanceAny() {
+		if w.advanceAny() {
+			continue
+		}
+		next := w.machine.Deadline()
+		if next.IsZero() || next.After(end) {
 			violate("a shutdown waits for nothing")
 		}
+		w.waitUntil(next)
 	}
 	for t := range tenant(numTargets) {
 		status, _ := w.machine.Target(t.id())
 		if w.machine.Drained() && !w.gitFailed && !w.settings.Paused && status.Unpushed > 0 {
 			violate("a shutdown left %d edits of %s unpushed", status.Unpushed, t.id())
 		}
-	}
-	for t := range tenant(numTargets) {
-		w.storeCursor(t)
+		w.storeJournal(t)
 	}
 	w.crash()
 }
@@ -190,17 +167,11 @@ func (w *world) repoint() {
 	w.void, w.job = w.job.result, job{}
 	if w.fetched && w.known != 0 && w.chance(50) {
 		w.forcePush()
-	} else if len(w.appliers) > 0 {
-		// Appliers are pointed at the new branch too, so it has the same files.
-		files := *w.remote.tree()
-		w.foreignCommit(0, func(t *tree) { *t = files })
 	} else {
-		w.remote.tip, w.remote.late = 0, nil
-		for s := range slot(numSlots) {
-			w.oracle.excuseAll(s)
-		}
+		w.startAfresh()
 	}
 	w.known, w.fetched = 0, false
+	w.repoints++
 	w.step(model.Repoint{})
 }
 

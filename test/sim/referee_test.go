@@ -2,307 +2,289 @@ package sim
 
 import (
 	"slices"
+	"time"
 
 	"backflow.dev/backflow/internal/model"
-	"backflow.dev/backflow/internal/object"
 )
 
-// referee is the oracle for appliers. It knows who made each write, which the machine has to work out.
+// referee judges the machine by what went in and what came out. It knows who
+// made each write, which the machine has to work out. This file keeps track of
+// what the machine has been told; the checks have their own.
 type referee struct {
 	w       *world
 	reached tally
-	// words are people's writes by version, and last the ones that still stand.
-	words map[int]*word
-	last  [numObjects]lastWords
-	// unlistedAt is the version at which the machine last saw an object leave the inventory.
-	unlistedAt [numObjects]int
-	known      [numObjects]bool
-	// listedIn is the life in which a snapshot last changed a document.
-	listedIn [numObjects]int
-	// arriving is the version of the edit that the machine is being given.
-	arriving int
-	asked    [numTargets]model.Job
-	// unlanded is set from a snapshot's request until it is on the branch.
-	unlanded [numSlots]bool
+	targets [numTargets]targetFacts
+	slots   [numSlots]slotFacts
+	things  [numObjects]thingFacts
+	// pushing is set while a push has no known outcome, and limitThen is the byte limit that it began under.
+	pushing   bool
+	limitThen int64
+	// lostAnswer is set once a push of this process has had an unknown outcome.
+	lostAnswer bool
+	// stopping is set once the process has been told to shut down.
+	stopping bool
+	// deciding are the changes that the decision under way names.
+	deciding []model.Change
 }
 
-// tally counts the schedules' cases by name.
-type tally map[string]int
-
-// word is a person's write. Once it was seen or has landed, it must end up live and in Git.
-type word struct {
-	*event
-	// life is that of the target which last saw it, or zero.
-	life   int
-	landed bool
-	// novel is set for the creation of an object that no commit or cluster has had, until a foreign commit has.
-	novel bool
-	// moribund is set if a commit from the applied one on lacked an object that the applier had written.
-	moribund bool
-	// undoes is set if it takes a field back to what it was before the last edit.
-	undoes bool
-	// withheld is set if the machine reported it as a doubt, even if a later word had replaced it by then.
-	withheld bool
-	excuse   excuse
+type targetFacts struct {
+	// life counts the target's starts from its journal.
+	life    int
+	retired bool
+	// arrivals has the time of each edit that it was given in this process, and restored counts those from its journal.
+	arrivals []time.Time
+	restored int
+	// dropped counts the edits that it has reported as dropped.
+	dropped int
+	// neverUntil is the cluster's version when its last spell under Never ended.
+	neverUntil int
+	// saved is the journal that it last asked to save, or started from. reasonToSave is set once it has one.
+	saved        model.Journal
+	savedAt      time.Time
+	reasonToSave bool
+	// wasListing is set if it was waiting for a list after the last step.
+	wasListing bool
+	// asked is set while a request to its applier is under way.
+	asked bool
 }
 
-type lastWords struct {
-	existence *word
-	fields    [len(fields{})]*word
+type slotFacts struct {
+	// awaited is the generation of the snapshot that the machine waits for.
+	awaited          model.Generation
+	listing, failing bool
+	// unlanded is set from a stream's start until its snapshot is on the branch.
+	unlanded bool
+	// maySweepOne is set by a snapshot that has objects, and ends with a sweep that relies on it.
+	maySweepOne bool
+	// replacedAt is the cluster's version when the collection was last changed in the spec.
+	replacedAt int
 }
 
-func (l *lastWords) all() []*word {
-	return slices.DeleteFunc([]*word{l.existence, l.fields[0], l.fields[1]}, func(w *word) bool { return w == nil })
+type thingFacts struct {
+	// last has the write in which a person had the last word on each part, or nil.
+	last [numParts]*event
+	// foreign is set for each part that a foreign commit has ever changed.
+	foreign [numParts]bool
+	// told is the latest state that this process has been given.
+	told state
+	decisions
+	// waitedUntil is the cluster's version when one of its changes last began to wait.
+	waitedUntil int
+	// rejectable is set once the host has had a reason of its own to reject a commit of the object.
+	rejectable bool
+
+	// vanishedAt is the version of the last deletion that a list has shown.
+	vanishedAt int
+	// These are the evidence for removing its document.
+	reportedGone, readAsGone, sweepable, sweepApproved bool
 }
 
-// written is for each write to the cluster.
-func (r *referee) written(e *event) {
-	last := &r.last[e.thing]
-	if e.run != nil {
-		r.applierWrote(e, last)
-		return
+// history is what has become of one write, as far as the machine has shown.
+type history struct {
+	// life is the one of its target in which the machine was last given it, or zero.
+	life    int
+	arrived time.Time
+	actor   model.Actor
+	// seen is set while the machine must account for it, and named while it must know its author.
+	seen, named bool
+	// gated is set if it arrived during a list, and the target has been listing since.
+	gated bool
+	// overflowed is set if a stream only counted it, and inferred if it is a deletion that only a list showed.
+	overflowed, inferred bool
+	// journaled is set once a stored journal has had it, and written once an accepted push has.
+	journaled, written bool
+	// droppable is set if a drop was counted that it can be a part of.
+	droppable bool
+	// doubted is set once it has waited as UnknownActor, and rejected once as Rejected.
+	doubted, rejected bool
+}
+
+// restarted is for a new process.
+func (r *referee) restarted() {
+	r.pushing, r.lostAnswer, r.stopping = false, false, false
+	for s := range r.slots {
+		r.slots[s].listing = false
 	}
-	w := &word{event: e, novel: !r.known[e.thing]}
-	r.known[e.thing] = true
-	w.moribund = slices.ContainsFunc(r.w.remote.since(r.w.applierOf(e.thing.tenant()).applied, r.w.remote.tip), func(c int) bool {
-		return !r.w.remote.commits[c].tree.documents[e.thing].exists && !e.before.entries[tool].empty()
-	})
-	r.words[e.after.version] = w
-	// Who edits an object that was brought back wants it after all.
-	if !e.before.exists || !e.after.exists || last.existence != nil && !last.existence.after.exists {
-		*last = lastWords{existence: w}
-	}
-	for f, value := range e.after.fields {
-		if earlier := last.fields[f]; earlier != nil && e.after.exists && e.before.fields[f] != value && earlier.before.fields[f] == value {
-			w.undoes = true
-		}
-		if e.after.exists && (!e.before.exists || e.before.fields[f] != value) {
-			last.fields[f] = w
-		}
-	}
-}
-
-func (r *referee) applierWrote(e *event, last *lastWords) {
-	switch made := last.existence; {
-	case made != nil && made.after.exists && !e.after.exists:
-		r.reached["a new object is pruned"]++
-		recreated := r.w.remote.commits[e.run.commit].tree.documents[e.thing].exists
-		if !made.after.stamped && made.novel && !e.run.cascade && !recreated {
-			violate("%v was pruned on its way into Git", e.thing)
-		}
-	case made != nil && !made.after.exists && !e.before.exists:
-		r.reached["a deleted object is brought back"]++
-	case made != nil && e.before.exists && !e.before.stamped && e.after.stamped:
-		r.reached["a new object is adopted"]++
-	}
-	for f, w := range last.fields {
-		if w != nil && e.before.exists && e.after.exists && e.before.fields[f] != e.after.fields[f] {
-			if e.after.fields[f] == w.after.fields[f] {
-				r.reached["an edit is put back"]++
-			} else if r.reached["an edit is overwritten"]++; e.before.entries[tool].time == e.after.entries[tool].time && e.after.fields[f] == 0 {
-				r.reached["an edit is removed without a trace"]++
-			}
-		}
-	}
-}
-
-// foreignCommit has the last word on what was in Git before it.
-func (r *referee) foreignCommit(was, is *tree) {
-	for o := range thing(numObjects) {
-		last, old, d := &r.last[o], was.documents[o], is.documents[o]
-		if r.known[o] = r.known[o] || d.exists; old.exists != d.exists && last.existence != nil {
-			last.existence.novel = false
-		}
-		// A deletion has nothing left to do once the document is gone.
-		if w := last.existence; old.exists != d.exists && w != nil && (w.landed || w.delivered && !w.after.exists && !old.exists) {
-			last.existence = nil
-		}
-		for f, w := range last.fields {
-			if w != nil && w.landed && (old.exists != d.exists || old.fields[f] != d.fields[f]) {
-				last.fields[f] = nil
-			}
-		}
+	for t := range tenant(numTargets) {
+		r.targets[t].arrivals, r.targets[t].restored = nil, 0
+		r.reborn(t)
 	}
 }
 
-// resumed is for a stream that opens, and replays all that it missed or not.
-func (r *referee) resumed(s slot, replays bool) {
-	for _, o := range s.things() {
-		r.excuse(o, inGap, func(w *word) bool { return !replays && w.life != r.life(o) })
+// reborn is for a target that starts again from its stored journal. The machine need not remember an edit
+// that this lacks and that lies after the cursor: it can only hope that a replay finds it again.
+func (r *referee) reborn(t tenant) {
+	journal, facts := r.w.loadJournal(t), &r.targets[t]
+	facts.life++
+	facts.retired, facts.restored = false, facts.restored+len(journal.Entries)
+	facts.saved, facts.savedAt, facts.reasonToSave = journal, r.w.now, true
+	for _, o := range t.things() {
+		cursor := journal.Cursors[o.slot().collection(r.w.specs[t].renamed[o.slot()%perTarget])]
+		for _, e := range r.w.cluster.eventsOf[o] {
+			e.seen = e.seen && (e.journaled || e.written || e.version() <= number(cursor.Version))
+			e.named, e.gated = false, false
+		}
+		r.things[o].told = state{}
+		r.things[o].forgetUnstored(r.w.journals[t].stored)
+	}
+	for _, entry := range journal.Entries {
+		if e := r.eventIn(entry); e != nil && entry.Stage != model.StagePushed {
+			e.named = e.named || entry.Author.User != ""
+		}
+	}
+}
+
+// eventIn returns the write that an entry of a journal stands for, or nil if it came from a snapshot.
+func (r *referee) eventIn(entry model.Entry) *event {
+	if entry.Op == model.Restate || entry.Op == model.Sweep || entry.Reason == model.ReasonDrift {
+		return nil
+	}
+	return r.w.eventOf(entry.Object, entry.Version, entry.Op == model.Delete)
+}
+
+// stored is for a journal that the next process will find.
+func (r *referee) stored(journal model.Journal) {
+	for _, entry := range journal.Entries {
+		if e := r.eventIn(entry); e != nil && e.seen {
+			e.journaled = true
+		}
 	}
 }
 
 func (r *referee) input(input model.Input) {
 	switch in := input.(type) {
 	case model.Edited:
-		r.arriving = number(in.Edit.ResourceVersion)
-		e := r.w.cluster.events[r.arriving]
-		e.delivered = true
-		if w := r.words[r.arriving]; w != nil {
-			// A blind replay cannot tell what changed, so the edit stays unseen.
-			if in.Edit.Before != nil || !e.before.exists || e.after.entries[tool].empty() {
-				w.life = r.life(w.thing)
-			}
-		} else {
-			e.overtaken = number(r.w.observed[r.w.applierOf(e.thing.tenant()).tenants[0]].Applied) > e.run.commit
+		r.edited(in)
+	case model.Overflowed:
+		for _, d := range in.Deletions {
+			r.arrived(r.w.cluster.events[number(d.Version)]).actor = model.Unknown
 		}
-	case model.Observed:
-		a := r.w.applierNamed(in.Applier)
-		for _, o := range a.things() {
-			if in.Err == nil && r.w.observed[a.tenants[0]].Inventory[o.id()] && !in.State.Inventory[o.id()] {
-				r.unlistedAt[o] = r.w.cluster.version()
-			}
+	case model.Listed:
+		r.listed(in)
+	case model.Relisting:
+		r.slots[slotOf(in.Collection)].listing = true
+	case model.StreamHealth:
+		r.slots[slotOf(in.Collection)].failing = in.Err != nil
+	case model.Confirmed:
+		for _, id := range in.Gone {
+			r.things[thingOf(id)].readAsGone = true
 		}
+	case model.Published:
+		r.lostAnswer = r.lostAnswer || in.Outcome == model.PushUnknown
+		r.pushing = r.pushing && (in.Outcome == model.PushUnknown || r.w.job.push != nil)
 	case model.Answered:
-		r.asked[r.w.applierNamed(in.Applier).tenants[0]] = 0
+		r.targets[r.w.applierNamed(in.Applier).tenants[0]].asked = false
+	case model.Decide:
+		r.deciding = r.named(in)
 	}
+}
+
+// arrived is for a write that the machine is told of.
+func (r *referee) arrived(e *event) *event {
+	t := &r.targets[e.thing.tenant()]
+	e.life, e.arrived, e.seen, e.inferred = t.life, r.w.now, true, false
+	t.arrivals = append(t.arrivals, r.w.now)
+	r.things[e.thing].reportedGone = r.things[e.thing].reportedGone || !e.after.exists
+	return e
+}
+
+func (r *referee) edited(in model.Edited) {
+	e := r.w.cluster.events[number(in.Edit.ResourceVersion)]
+	if e.run == nil && e.life == 0 && len(r.w.appliers) > 0 && !r.w.named {
+		r.reached[namelessEdits]++
+	}
+	// A target that was removed and set again may still have an edit that passed its former gate.
+	seen, gated := e.seen, e.life == 0 && r.listing(e.thing.tenant())
+	r.slots[e.thing.slot()].failing = false
+	r.arrived(e)
+	e.actor, e.named, e.gated = in.Actor, e.named || in.Edit.Author.User != "", gated
+	// A replay that does not know the state before cannot tell a person's edit of what an applier manages.
+	if in.Edit.Before == nil && e.before.exists && !e.after.entries[tool].empty() {
+		e.seen = seen
+	}
+	if f := &r.things[e.thing]; e.version() > f.told.version {
+		f.told, f.readAsGone = e.after, f.readAsGone && !e.after.exists
+	}
+}
+
+func (r *referee) listed(in model.Listed) {
+	c, s, version := &r.w.cluster, slotOf(in.Collection), number(in.Position.Version)
+	for _, id := range in.Vanished {
+		e := c.events[c.lastDeletion(thingOf(id), version)]
+		inferred := !e.seen || e.inferred
+		r.arrived(e)
+		e.inferred, e.actor, r.things[e.thing].vanishedAt = inferred, model.Unknown, e.version()
+	}
+	if r.slots[s].failing = false; in.Generation != r.slots[s].awaited {
+		return
+	}
+	r.slots[s].listing = false
+	for _, o := range s.things() {
+		f := &r.things[o]
+		f.told = c.at(o, version)
+		f.readAsGone = f.readAsGone && !f.told.exists
+	}
+}
+
+func (r *referee) listing(t tenant) bool {
+	slots := t.slots()
+	return slices.ContainsFunc(slots[:], func(s slot) bool { return r.slots[s].listing && !r.slots[s].failing })
+}
+
+// output checks what the machine did with an input, and its status afterwards.
+func (r *referee) output(in model.Input, effects []model.Effect) {
+	if decision, ok := in.(model.Decide); ok {
+		r.decided(decision, effects)
+	}
+	r.noteReasonsToSave(in, effects)
+	for _, e := range effects {
+		r.effect(e)
+	}
+	r.checkStatus()
 }
 
 func (r *referee) effect(effect model.Effect) {
 	switch e := effect.(type) {
-	case model.Dropped:
-		for o := range thing(numObjects) {
-			if o.tenant() == tenantOf(e.Target) && (e.Problem == nil || e.Problem.Object == o.id()) {
-				r.excuse(o, counted, func(w *word) bool { return w.life != 0 })
-			}
-		}
-	case model.Withheld:
-		r.reached["withheld as "+string(e.Reason)]++
-		if w := r.words[r.arriving]; w != nil && w.thing == thingOf(e.Object) && e.Reason == model.SuspectAmbiguous {
-			w.withheld = true
-		}
-		if e.Reason == model.SuspectAmbiguous || e.Reason == model.SuspectCascade {
-			r.excuse(thingOf(e.Object), doubted, func(w *word) bool {
-				return w.after.version == r.arriving || w.life != 0 && !w.after.exists
-			})
-		}
-		r.excuse(thingOf(e.Object), moribund, func(w *word) bool { return w.life != 0 && !w.after.exists && w.moribund })
 	case model.Watch:
-		r.unlanded[slotOf(e.Collection)] = true
+		s := &r.slots[slotOf(e.Collection)]
+		s.awaited, s.listing, s.failing, s.unlanded = e.Generation, true, false, true
+	case model.TakeSnapshot:
+		s := &r.slots[slotOf(e.Collection)]
+		s.awaited, s.listing = e.Generation, true
+	case model.Unwatch:
+		r.slots[slotOf(e.Collection)].listing = false
+	case model.Publish:
+		r.pushing, r.limitThen = true, r.w.settings.ByteLimit
+		r.planned(r.w.job.push)
+	case model.Committed:
+		r.reportedOn(e.Target)
+		if !r.w.remote.commits[number(e.Revision)].pushed {
+			violate("commit %s was reported, and never pushed", e.Revision)
+		}
+	case model.Dropped:
+		r.dropped(e)
+	case model.Waiting:
+		r.waits(e)
+	case model.SaveJournal:
+		r.checkSave(e)
+	case model.Retired:
+		r.reportedOn(e.Target).retired = !r.w.specs[tenantOf(e.Target)].present
 	case model.Follow:
-		r.asked[r.w.applierNamed(e.Applier).tenants[0]] = 0
+		r.targets[r.w.applierNamed(e.Applier).tenants[0]].asked = false
 	case model.Held:
 		if e.Reason != "" {
 			r.reached["held for "+string(e.Reason)]++
 		}
 	case model.Ask:
 		r.checkAsk(e)
-	case model.Publish:
-		for o := range thing(numObjects) {
-			r.excuseUnderNever(o)
-		}
 	}
 }
 
-// accepted checks that people are behind all that a push changes.
-func (r *referee) accepted(p *push) {
-	for i, commit := range p.request.Commits {
-		if made := r.w.remote.commits[number(p.results[i].Revision)]; made.parent != 0 {
-			for o := range thing(numObjects) {
-				r.checkChange(o, made.parent, made.tree.documents[o], commit)
-			}
-		}
-		for j, w := range commit.Writes {
-			// A later write of the same commit may hide a prune that was taken for a deletion.
-			if w.Edit != nil && w.Edit.After == nil {
-				if e := r.w.cluster.events[number(w.Edit.ResourceVersion)]; e.run != nil && r.mistakable(e, commit) != "" {
-					r.last[e.thing] = lastWords{}
-				}
-			}
-			r.land(w, p.results[i].Verdicts[j], p)
-		}
+// reportedOn is for an effect, which must not name a target that has retired.
+func (r *referee) reportedOn(id model.TargetID) *targetFacts {
+	t := &r.targets[tenantOf(id)]
+	if t.retired {
+		violate("%s is reported on after it has retired", id)
 	}
-}
-
-func (r *referee) checkChange(o thing, parent int, is document, commit model.Commit) {
-	was := r.w.remote.commits[parent].tree.documents[o]
-	field := -1 // none, for a whole document
-	check := func(version int, foreign bool) {
-		switch w := r.words[version]; {
-		case w == nil && version != 0 && r.mistakable(r.w.cluster.events[version], commit) != "":
-			r.reached["excused: "+string(r.mistakable(r.w.cluster.events[version], commit))]++
-			r.last[o] = lastWords{}
-		case w == nil:
-			violate("the applier's write at version %d of %v is committed", version, o)
-		case !w.landed || !foreign || commit.Writes[0].Edit != nil:
-		case commit.Writes[0].Snapshot != nil && r.revertible(w.event, field, parent, commit) != "":
-			r.reached["excused: "+string(r.revertible(w.event, field, parent, commit))]++
-		default:
-			violate("the edit at version %d of %v is committed again, over a foreign commit", version, o)
-		}
-	}
-	switch {
-	case was.exists && !is.exists && is.by[0] != 0:
-		check(is.by[0], false)
-	case was.exists && !is.exists:
-		// A deletion that is remembered, and no longer an edit, cannot be ordered against a commit.
-		if version := r.w.cluster.lastDeletion(o); r.words[version] == nil || !r.remembered(r.words[version]) {
-			check(version, true)
-		}
-	case is.exists && (!was.exists || is.madeAt != was.madeAt):
-		check(is.madeAt, was.foreignRemoval)
-	case is.exists:
-		for f, value := range is.fields {
-			if field = f; was.fields[f] != value {
-				check(is.by[f], was.foreignFields[f])
-				if !was.foreignFields[f] {
-					r.checkStep(r.words[was.by[f]], r.words[is.by[f]])
-				}
-			}
-		}
-	}
-	if was != is && commit.Writes[0].Snapshot != nil {
-		r.listedIn[o] = r.life(o)
-	}
-}
-
-// checkStep wants a field of a document to go through people's values in their order.
-func (r *referee) checkStep(from, to *word) {
-	if from == nil || to == nil || from.after.version <= to.after.version {
-		return
-	}
-	why := r.retraceable(from)
-	if why == "" {
-		violate("Git steps back from version %d of %v to %d", from.after.version, from.thing, to.after.version)
-	}
-	r.reached["excused: "+string(why)]++
-}
-
-func (r *referee) life(o thing) int { return r.w.oracle.ledgers[o.tenant()].life }
-
-// land notes the words that Git has after a write.
-func (r *referee) land(w model.Write, v model.Verdict, p *push) {
-	if len(v.Diverged) > 0 {
-		return
-	}
-	if w.Edit != nil {
-		if word := r.words[number(w.Edit.ResourceVersion)]; word != nil && len(v.Refused) == 0 {
-			if word.landed = true; word.undoes && v.Changed {
-				r.reached["an undo is mirrored"]++
-			}
-		}
-		r.overtake(thingOf(w.Edit.ID), w.Edit)
-		return
-	}
-	tree := &r.w.remote.commits[p.head].tree
-	for _, o := range slotOf(w.Collection).things() {
-		var live *object.Object
-		if w.Snapshot != nil {
-			live = listed(w.Snapshot, o)
-		}
-		for _, word := range r.last[o].all() {
-			shown := live != nil && word.after.version <= number(live.ResourceVersion) || slices.Contains(w.Sweep, o.id())
-			word.landed = word.landed || shown && word.excuse != doubted && r.last[o].met(word, tree.documents[o].exists, tree.documents[o].fields)
-		}
-	}
-}
-
-// met reports whether an object or a document is as a word wants it, where that still stands.
-func (l *lastWords) met(w *word, exists bool, content fields) bool {
-	for f, last := range l.fields {
-		if last == w && content[f] != w.after.fields[f] {
-			return false
-		}
-	}
-	return exists == w.after.exists
+	return t
 }

@@ -1,18 +1,19 @@
 package sim
 
 import (
+	"errors"
 	"slices"
 
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
+var errDeclined = errors.New("pre-receive hook declined")
+
 type commit struct {
 	parent int
 	tree   tree
 	covers []model.Coverage
-	// edits has a bit for each resourceVersion that changed a file, here or earlier.
-	edits [maxVersion/64 + 1]uint64
 	// inner commits were never the tip.
 	inner           bool
 	pushed, foreign bool
@@ -24,6 +25,8 @@ type remote struct {
 	tip     int
 	// late pushes were given up by the client, and may yet complete.
 	late []*push
+	// hook rejects a commit that has the forbidden value, and protected rejects every commit.
+	hook, protected bool
 }
 
 func (r *remote) tree() *tree { return &r.commits[r.tip].tree }
@@ -34,7 +37,7 @@ func (r *remote) add(c *commit) int {
 }
 
 func (r *remote) childOf(parent int) *commit {
-	return &commit{parent: parent, tree: r.commits[parent].tree, edits: r.commits[parent].edits}
+	return &commit{parent: parent, tree: r.commits[parent].tree}
 }
 
 func (r *remote) contains(ancestor int) bool {
@@ -43,6 +46,18 @@ func (r *remote) contains(ancestor int) bool {
 		c = r.commits[c].parent
 	}
 	return c == ancestor
+}
+
+// since returns the commits from an ancestor to a tip, or nil if it is none.
+func (r *remote) since(ancestor, tip int) []int {
+	commits := []int{tip}
+	for ; tip > ancestor; tip = r.commits[tip].parent {
+		commits = append(commits, r.commits[tip].parent)
+	}
+	if slices.Reverse(commits); tip != ancestor {
+		return nil
+	}
+	return commits
 }
 
 func (r *remote) move(tip int) {
@@ -59,8 +74,11 @@ type push struct {
 	request    model.Publish
 	base, head int
 	results    []model.CommitResult
-	// doubled is a resourceVersion that it commits for the second time.
-	doubled int
+	// writers has, for each commit asked for, the writes that changed each part.
+	writers []*writers
+	inGit   []bool
+	// fault is the promise that it breaks if the host accepts it.
+	fault violation
 }
 
 // job is the fetch or push under way.
@@ -76,24 +94,21 @@ func (w *world) plan(request model.Publish) *push {
 	p := &push{request: request, base: w.known, head: w.known}
 	for _, planned := range request.Commits {
 		c := r.childOf(p.head)
-		result := model.CommitResult{Verdicts: c.tree.commit(&w.cluster, planned, w.pastOf(planned, p.head))}
-		for i, v := range result.Verdicts {
-			if edit := planned.Writes[i].Edit; v.Changed && edit != nil && edit.ResourceVersion != "" {
-				version := number(edit.ResourceVersion)
-				if c.edits[version/64]&(1<<(version%64)) != 0 {
-					p.doubled = version
-				}
-				c.edits[version/64] |= 1 << (version % 64)
-			}
-		}
-		if slices.ContainsFunc(result.Verdicts, func(v model.Verdict) bool { return v.Changed }) {
-			c.covers, c.inner = planned.Held(result.Verdicts), true
+		f := &folder{w: w, tree: &c.tree, commit: planned, parent: p.head}
+		result := model.CommitResult{Verdicts: f.writeAll()}
+		if !c.tree.sameFiles(&r.commits[p.head].tree) {
+			c.covers, c.inner = planned.Covers(result.Verdicts), true
 			p.head = r.add(c)
 			result.Revision = revision(p.head)
 		}
-		p.results = append(p.results, result)
+		p.results, p.writers = append(p.results, result), append(p.writers, &f.writers)
 	}
-	r.commits[p.head].inner = false
+	if p.head != p.base {
+		r.commits[p.head].inner = false
+	}
+	for _, check := range request.Checks {
+		p.inGit = append(p.inGit, w.inGit(check, p.head))
+	}
 	return p
 }
 
@@ -128,39 +143,70 @@ func (w *world) fetch(request *model.Fetch) model.Fetched {
 		return model.Fetched{Job: request.Job, Err: errInjected}
 	}
 	in := model.Fetched{Job: request.Job, Head: revision(r.tip), Folders: w.folders(r.tip), Standings: w.standings(request)}
-	in.Added = map[model.TargetID][]object.ID{}
 	for _, doubtful := range request.Doubtful {
 		if r.contains(number(doubtful)) {
-			in.Landed, w.known = doubtful, number(doubtful)
+			in.Landed, w.known = doubtful, max(w.known, number(doubtful))
 		}
 	}
-	if w.fetched {
-		in.Touched, in.Rewritten = r.tree().touched(&r.commits[w.known].tree), !r.contains(w.known)
+	if w.fetched && w.known != r.tip {
+		in.Touched, in.Rewritten = r.touchedSince(w.known), !r.contains(w.known)
 	}
 	for t := range tenant(numTargets) {
 		if _, touched := in.Touched[t.id()]; touched && r.tree().broken[t] {
 			in.Broken = append(in.Broken, t.id())
 		}
 	}
-	for t := range tenant(numTargets) {
-		since, asked := request.Recover[t.id()]
-		for c := r.tip; asked && c != 0 && c != number(since); c = r.commits[c].parent {
-			for _, covered := range r.commits[c].covers {
-				if covered.Target == t.id() {
-					in.Covered = append(in.Covered, covered)
-				}
-			}
-			if made := r.commits[c]; made.foreign && since != "" {
-				in.Added[t.id()] = append(in.Added[t.id()], r.commits[made.parent].tree.touched(&made.tree)[t.id()]...)
-			}
-		}
+	if len(request.Recover) > 0 {
+		in.History = map[model.TargetID][]model.Logged{}
+	}
+	for id, since := range request.Recover {
+		in.History[id] = w.history(tenantOf(id), number(since))
 	}
 	w.known, w.fetched = r.tip, true
 	return in
 }
 
+// touchedSince returns the targets whose folders have changed since a former tip,
+// each with the documents that any commit in between removed.
+func (r *remote) touchedSince(known int) map[model.TargetID][]object.ID {
+	commits := r.since(known, r.tip)
+	if commits == nil {
+		commits = []int{known, r.tip}
+	}
+	touched := map[model.TargetID][]object.ID{}
+	for i, c := range commits[1:] {
+		was, is := &r.commits[commits[i]].tree, &r.commits[c].tree
+		for t := range tenant(numTargets) {
+			if !is.sameFolder(was, t) {
+				touched[t.id()] = append(touched[t.id()], is.removedFrom(was, t)...)
+			}
+		}
+	}
+	return touched
+}
+
+// history returns the commits after one that changed a target's folder, newest first.
+func (w *world) history(t tenant, since int) (log []model.Logged) {
+	r := &w.remote
+	if !r.contains(since) {
+		log, since = append(log, model.Logged{Removed: []object.ID{{}}}), 0
+	}
+	for c := r.tip; c != since; c = r.commits[c].parent {
+		made, was := r.commits[c], &r.commits[r.commits[c].parent].tree
+		if made.tree.sameFolder(was, t) {
+			continue
+		}
+		logged := model.Logged{Covers: slices.DeleteFunc(slices.Clone(made.covers), func(c model.Coverage) bool { return c.Target != t.id() })}
+		if len(logged.Covers) == 0 && len(w.appliers) > 0 {
+			logged.Removed = made.tree.removedFrom(was, t)
+		}
+		log = append(log, logged)
+	}
+	return log
+}
+
 func (w *world) push(p *push) model.Published {
-	in := model.Published{Job: p.request.Job, Head: revision(p.head), Commits: p.results, Folders: w.folders(p.head)}
+	in := model.Published{Job: p.request.Job, Head: revision(p.head), Commits: p.results}
 	switch fails := w.gitFails(); {
 	case fails && w.chance(35):
 		in.Outcome, in.Err, in.Commits = model.PushFailed, errInjected, nil
@@ -171,113 +217,60 @@ func (w *world) push(p *push) model.Published {
 		} else if p.head != p.base && p.base == w.remote.tip {
 			w.remote.late = append(w.remote.late, p)
 		}
-	case !w.accept(p):
+	case p.base != w.remote.tip:
 		in.Outcome, in.Commits = model.PushBehind, nil
+	case !w.accept(p):
+		in.Outcome, in.Err, w.gitFailed = model.PushRejected, errDeclined, true
+		w.referee.rejected(p)
+	default:
+		in.InGit, in.Folders = p.inGit, w.folders(p.head)
 	}
 	return in
 }
 
-// accept moves the branch if that needs no force.
+// objectsTo reports whether the host's hook finds the forbidden value in any commit of a push.
+func (r *remote) objectsTo(p *push) bool {
+	for c := p.head; r.hook && c != p.base; c = r.commits[c].parent {
+		if slices.ContainsFunc(r.commits[c].tree.documents[:], func(d document) bool { return d.fields[1] == forbidden }) {
+			return true
+		}
+	}
+	return false
+}
+
+// accept moves the branch, if that needs no force and the host does not object.
 func (w *world) accept(p *push) bool {
-	if p.base != w.remote.tip {
+	r := &w.remote
+	if p.base != r.tip || r.protected && p.head != p.base || r.objectsTo(p) {
 		return false
 	}
-	if p.doubled != 0 {
-		violate("the edit at version %d was committed twice", p.doubled)
-	}
-	w.remote.move(p.head)
+	r.move(p.head)
 	if w.trace != nil {
-		w.note("remote: at %d: %v", p.head, w.remote.tree())
+		w.note("remote: at %d: %v", p.head, r.tree())
 	}
-	if w.referee != nil {
-		w.referee.accepted(p)
-	}
+	w.referee.accepted(p)
 	return true
 }
 
 func (w *world) completeLatePush() {
 	if late := w.remote.late; len(late) > 0 {
 		w.note("remote: a push completes late")
-		if w.accept(late[w.rand.IntN(len(late))]) && w.referee != nil {
-			w.referee.landedLate()
-		}
+		w.accept(oneOf(w, late...))
 	}
 }
 
 func (w *world) toggleOutage() { w.outage = !w.outage }
 
-func (w *world) foreignCommit(parent int, change func(*tree)) {
-	c := w.remote.childOf(parent)
-	change(&c.tree)
-	if c.foreign = true; w.referee != nil {
-		w.referee.foreignCommit(w.remote.tree(), &c.tree)
-	}
-	w.remote.move(w.remote.add(c))
-	if w.trace != nil {
-		w.note("remote: foreign commit %d on %d: %v", w.remote.tip, parent, &c.tree)
-	}
+// toggleProtection has the host reject every commit for a while.
+func (w *world) toggleProtection() {
+	w.remote.protected = !w.remote.protected
+	w.note("remote: rejects everything: %t", w.remote.protected)
 }
 
-// foreignEdit adds, changes or removes a document.
-func (w *world) foreignEdit() {
-	w.foreignCommit(w.remote.tip, func(t *tree) {
-		o := w.someThing()
-		switch d := &t.documents[o]; {
-		case t.missing[o.tenant()]:
-		case !d.exists:
-			*d = document{exists: true, fields: w.someFields(), foreignFields: [2]bool{true, true}}
-			w.oracle.excuse(o)
-		case w.chance(30):
-			*d = document{foreignRemoval: true}
-		default:
-			d.fields[1], d.foreignFields[1] = w.someFields()[1], true
-		}
-	})
-}
-
-func (w *world) toggleToken() {
-	w.foreignCommit(w.remote.tip, func(t *tree) {
-		d := &t.documents[w.someThing()]
-		if d.token = d.exists && !d.token; d.token && d.fields[0] != 0 {
-			d.fields[0], d.foreignFields[0] = 0, true
-		}
-	})
-}
-
-func (w *world) toggleLock() {
-	w.foreignCommit(w.remote.tip, func(t *tree) {
-		d := &t.documents[w.someThing()]
-		d.locked = !d.locked
-	})
-}
-
-func (w *world) breakFolder() {
-	w.foreignCommit(w.remote.tip, func(t *tree) { t.broken[w.someTenant()] = true })
-}
-
-func (w *world) fixFolders() {
-	w.foreignCommit(w.remote.tip, func(t *tree) {
-		t.broken = [numTargets]bool{}
-		for o := range t.documents {
-			t.documents[o].token, t.documents[o].locked = false, false
-		}
-	})
-}
-
-// forcePush replaces the branch by one that leaves it before the last known tip.
-func (w *world) forcePush() {
-	if !w.fetched || w.known == 0 {
-		return
-	}
-	fork := w.remote.commits[w.known].parent
-	for fork != 0 && (w.remote.commits[fork].inner || w.chance(50)) {
-		fork = w.remote.commits[fork].parent
-	}
-	if fork == 0 && len(w.appliers) > 0 {
-		fork = 1
-	}
-	w.foreignCommit(fork, func(*tree) {})
-	for o := range thing(numObjects) {
-		w.oracle.excuse(o)
+// removeHook lets the forbidden value in from now on.
+func (w *world) removeHook() {
+	if w.remote.hook && w.chance(30) {
+		w.remote.hook = false
+		w.note("remote: the hook is removed")
 	}
 }

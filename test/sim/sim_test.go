@@ -5,12 +5,12 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
-
-	"backflow.dev/backflow/internal/object"
 )
 
 var (
@@ -20,53 +20,26 @@ var (
 	seed  = flag.Uint64("seed", 0, "run only this schedule, and print its trace")
 )
 
-// simulation plays the schedule of a seed.
-type simulation func(seed uint64, trace *strings.Builder)
+// simulation makes the world of a seed.
+type simulation func(seed uint64, trace *strings.Builder, reached tally) *world
 
-func withoutAppliers(seed uint64, trace *strings.Builder) {
-	w := newWorld(seed, trace)
-	w.play()
-	w.finish()
+func TestSimulation(t *testing.T) {
+	simulation(newWorld).check(t, 1500,
+		"waits as MassDeletion", "waits as Refused", "waits as Rejected",
+		"a change is approved", "a change is discarded", "an outdated id is refused", "a journal's edit is committed")
 }
-
-func withAppliers(t *testing.T, reached tally) simulation {
-	rules, err := object.NewRules(object.Ignore{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return func(seed uint64, trace *strings.Builder) {
-		w := newGitOpsWorld(seed, trace, rules, reached)
-		w.play()
-		w.finishApplied()
-	}
-}
-
-func TestSimulation(t *testing.T) { simulation(withoutAppliers).check(t, 5000) }
 
 func TestSimulationWithAppliers(t *testing.T) {
-	reached := tally{}
-	withAppliers(t, reached).check(t, 600)
-	for _, name := range slices.Sorted(maps.Keys(reached)) {
-		t.Logf("%7d %s", reached[name], name)
-	}
-	if *seed != 0 || *seeds != 0 {
-		return
-	}
-	for _, name := range []string{
-		"an edit is overwritten", "an edit is put back", "an undo is mirrored", "an edit is removed without a trace",
-		"a new object is adopted", "a new object is pruned", "a deleted object is brought back", "brought back for good",
+	simulation(newGitOpsWorld).check(t, 1500,
+		"an edit is overwritten", "an edit is put back", "a deleted object is brought back",
 		"asked to refresh", "asked to repair", "asked to catch_up", "left to a person",
-		"withheld as applied", "withheld as overwrite", "withheld as ambiguous",
 		"held for initial_snapshots", "held for folder_missing", "a missing folder stalls",
-	} {
-		if reached[name] == 0 {
-			t.Errorf("no schedule reached the case %q", name)
-		}
-	}
+		"waits as Conflict", "waits as UnknownActor", "waits as Refused", "waits as Rejected",
+		"a change is approved", "a change is discarded", "an outdated id is refused", "a journal's edit is committed")
 }
 
 func TestSchedulesReplay(t *testing.T) {
-	for _, sim := range []simulation{withoutAppliers, withAppliers(t, tally{})} {
+	for _, sim := range []simulation{newWorld, newGitOpsWorld} {
 		for s := uint64(1); s <= 50; s++ {
 			first, _ := sim.traced(s)
 			if second, _ := sim.traced(s); first != second {
@@ -76,7 +49,8 @@ func TestSchedulesReplay(t *testing.T) {
 	}
 }
 
-func (sim simulation) check(t *testing.T, usually uint64) {
+// check runs the schedules that the flags name, or the usual number. Those must reach each of the cases.
+func (sim simulation) check(t *testing.T, usually uint64, cases ...string) {
 	if *seed != 0 {
 		trace, broken := sim.traced(*seed)
 		t.Logf("trace:\n%s", trace)
@@ -85,22 +59,71 @@ func (sim simulation) check(t *testing.T, usually uint64) {
 		}
 		return
 	}
-	for s, failures := *first, 0; s < *first+cmp.Or(*seeds, usually) && failures < *limit; s++ {
-		if broken := sim.run(s, nil); broken != "" {
-			failures++
-			t.Errorf("seed %d: %s\nreplay with: go test ./test/sim -run '%s$' -v -seed %d", s, broken, t.Name(), s)
+	count := cmp.Or(*seeds, usually)
+	reached, failures := sim.runAll(*first, count)
+	for _, s := range slices.Sorted(maps.Keys(failures)) {
+		t.Errorf("seed %d: %s\nreplay with: go test ./test/sim -run '%s$' -v -seed %d", s, failures[s], t.Name(), s)
+	}
+	if len(failures) >= *limit {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(reached)) {
+		t.Logf("%8d %s", reached[name], name)
+	}
+	if count < usually {
+		return // too few to judge a rate by
+	}
+	checkRates(t, reached)
+	for _, name := range cases {
+		if reached[name] == 0 {
+			t.Errorf("no schedule reached the case %q", name)
 		}
 	}
 }
 
+// runAll shares the schedules out among all cores, and stops early once enough have failed.
+func (sim simulation) runAll(first, count uint64) (tally, map[uint64]violation) {
+	// A schedule keeps little and allocates much, so most collections can be saved.
+	defer debug.SetGCPercent(debug.SetGCPercent(1000))
+	var (
+		mu       sync.Mutex
+		workers  sync.WaitGroup
+		next     = first
+		total    = tally{}
+		failures = map[uint64]violation{}
+	)
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			reached := tally{}
+			mu.Lock()
+			defer mu.Unlock()
+			for next < first+count && len(failures) < *limit {
+				s := next
+				next++
+				mu.Unlock()
+				broken := sim.run(s, nil, reached)
+				mu.Lock()
+				if broken != "" {
+					failures[s] = broken
+				}
+			}
+			for name, n := range reached {
+				total[name] += n
+			}
+		})
+	}
+	workers.Wait()
+	return total, failures
+}
+
 func (sim simulation) traced(seed uint64) (string, violation) {
 	var trace strings.Builder
-	broken := sim.run(seed, &trace)
+	broken := sim.run(seed, &trace, tally{})
 	return trace.String(), broken
 }
 
 // run returns the first promise that a schedule broke, if any.
-func (sim simulation) run(seed uint64, trace *strings.Builder) (broken violation) {
+func (sim simulation) run(seed uint64, trace *strings.Builder, reached tally) (broken violation) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
@@ -110,9 +133,14 @@ func (sim simulation) run(seed uint64, trace *strings.Builder) (broken violation
 			broken = violation(fmt.Sprintf("panic: %v\n%s", r, debug.Stack()))
 		}
 	}()
-	sim(seed, trace)
+	w := sim(seed, trace, reached)
+	w.play()
+	w.finish()
 	return ""
 }
+
+// tally counts the schedules' cases by name.
+type tally map[string]int
 
 // violation ends a schedule.
 type violation string

@@ -11,21 +11,20 @@ type spec struct {
 	present          bool
 	policy           model.Policy
 	omitted, renamed [perTarget]bool
-	// revisions count the changes to each collection, which void its checkpoint.
-	revisions [perTarget]int
+	// revision counts the changes to its collections.
+	revision int
 }
 
 func (w *world) someSettings() model.Settings {
-	size := int64(1 + 2*min(len(w.appliers), 1))
-	if w.roomy {
-		size = 1 << 10
-	}
-	return model.Settings{
+	s := model.Settings{
 		Window: oneOf(w, 0, time.Second, 2*time.Second), MaxWait: oneOf(w, time.Second, 5*time.Second),
-		Interval: pollInterval,
-		// An edit is about 400 bytes, and three times that with managedFields.
-		ByteLimit: size * oneOf[int64](w, 300, 900, 2000, 1<<20, 1<<20),
+		Interval: pollInterval, ByteLimit: 1 << 20,
 	}
+	if !w.roomy {
+		// An edit costs some hundreds of bytes.
+		s.ByteLimit = oneOf[int64](w, 500, 1500, 4000, 1<<20, 1<<20)
+	}
+	return s
 }
 
 func (w *world) somePruneMode() model.PruneMode {
@@ -33,10 +32,15 @@ func (w *world) somePruneMode() model.PruneMode {
 }
 
 func (w *world) someSpec() spec {
-	return spec{present: true, omitted: [perTarget]bool{false, w.slots == 1}, policy: model.Policy{
+	s := spec{present: true, omitted: [perTarget]bool{false, w.slots == 1}, policy: model.Policy{
 		Prune: w.somePruneMode(), MaxPrunePercent: oneOf(w, 0, 50, 100), Isolate: w.chance(50),
-		HoldTimeout: oneOf(w, time.Second, 5*time.Second, 10*time.Minute),
+		HoldTimeout: 10 * time.Minute, PendingTimeout: 24 * time.Hour,
 	}}
+	if !w.roomy {
+		s.policy.HoldTimeout = oneOf(w, time.Second, 5*time.Second, 10*time.Minute)
+		s.policy.PendingTimeout = oneOf(w, time.Minute, 24*time.Hour)
+	}
+	return s
 }
 
 func (w *world) setTarget(t tenant) {
@@ -44,7 +48,7 @@ func (w *world) setTarget(t tenant) {
 	if !spec.present {
 		return
 	}
-	in := model.SetTarget{Target: t.id(), Policy: spec.policy, Cursor: w.loadCursor(t)}
+	in := model.SetTarget{Target: t.id(), Policy: spec.policy, Journal: w.loadJournal(t)}
 	if a := w.applierOf(t); a != nil {
 		in.Applier = a.id
 		a.changed()
@@ -97,9 +101,7 @@ func (w *world) changePolicy() {
 	}
 	policy := &w.specs[t].policy
 	if policy.Prune == model.PruneNever {
-		for _, s := range t.slots() {
-			w.oracle.excuseAll(s)
-		}
+		w.referee.targets[t].neverUntil = w.cluster.version()
 	}
 	policy.Prune, policy.Isolate = w.somePruneMode(), w.chance(50)
 	w.setTarget(t)
@@ -108,12 +110,12 @@ func (w *world) changePolicy() {
 func (w *world) changeCollections() {
 	s := w.someSlot()
 	spec, i := &w.specs[s.tenant()], s%perTarget
-	if spec.revisions[i]++; w.chance(50) {
+	if spec.revision++; w.chance(50) {
 		spec.omitted[i] = !spec.omitted[i]
 	} else {
 		spec.renamed[i] = !spec.renamed[i]
 	}
-	w.oracle.excuseAll(s)
+	w.referee.slots[s].replacedAt = w.cluster.version()
 	w.setTarget(s.tenant())
 }
 
@@ -122,28 +124,12 @@ func (w *world) toggleTarget() {
 	t := w.someTenant()
 	if w.specs[t].present = !w.specs[t].present; w.specs[t].present {
 		w.expect()
-		w.oracle.reborn(t)
+		w.referee.reborn(t)
 		w.setTarget(t)
 	} else {
 		w.step(model.RemoveTarget{Target: t.id()})
 		w.expect()
 	}
-}
-
-func (w *world) approvePrune() { w.approve(w.someTenant()) }
-
-// approve copies the digest from a target's status, as its user would.
-func (w *world) approve(t tenant) bool {
-	status, _ := w.machine.Target(t.id())
-	if status.PendingPrune.Digest == "" {
-		return false
-	}
-	for _, id := range status.PendingPrune.Objects {
-		w.oracle.things[thingOf(id)].approved = true
-	}
-	w.specs[t].policy.PruneDigest = status.PendingPrune.Digest
-	w.setTarget(t)
-	return true
 }
 
 // restoreCollections has every object of the schedule watched again.
@@ -152,7 +138,7 @@ func (w *world) restoreCollections() {
 		for i := range w.slots {
 			if spec := &w.specs[t]; spec.omitted[i] {
 				spec.omitted[i] = false
-				spec.revisions[i]++
+				spec.revision++
 				w.setTarget(t)
 			}
 		}

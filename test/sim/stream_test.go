@@ -2,8 +2,11 @@ package sim
 
 import (
 	"errors"
+	"slices"
 
+	"backflow.dev/backflow/internal/actor"
 	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
 )
 
 var errInjected = errors.New("injected")
@@ -19,6 +22,10 @@ type stream struct {
 	started, synced bool
 	wantsSnapshot   bool
 	inputs          []model.Input
+	// told is the last position that it has sent.
+	told int
+	// checks are those of deletions that the machine has been given, and have yet to be answered.
+	checks []model.Check
 }
 
 func (s *stream) send(in model.Input) { s.inputs = append(s.inputs, in) }
@@ -54,10 +61,10 @@ func (w *world) takeSnapshot(e model.TakeSnapshot) {
 
 func (w *world) snapshot(s slot) model.Listed {
 	st := &w.streams[s]
-	st.wantsSnapshot = false
+	st.wantsSnapshot, st.told = false, st.version
 	return model.Listed{
 		Source: st.source, Generation: st.generation,
-		Position: position(st.version), Contents: w.cluster.contents(s, st.version),
+		Position: position(st.version), Contents: w.contents(s, st.version), Type: thingType,
 	}
 }
 
@@ -77,11 +84,43 @@ func (w *world) sendEdits(s slot, blind bool) {
 		if e.thing.slot() != s {
 			continue
 		}
-		if edit, ok := w.edit(v, blind && e.before.version <= st.version); ok {
-			st.send(model.Edited{Source: st.source, Edit: edit})
+		edit, ok := w.edit(e, blind && e.before.version <= st.version)
+		if !ok {
+			continue
 		}
+		in := model.Edited{Source: st.source, Edit: edit, Actor: actor.Of(w.applierID(s.tenant()), edit)}
+		if edit.After == nil && w.chance(20) {
+			w.lastCheck++
+			in.Check = w.lastCheck
+		}
+		st.send(in)
+		st.told = v
 	}
 	st.version = w.cluster.version()
+}
+
+// edit reports false for an event that a stream does not pass on.
+func (w *world) edit(e *event, blind bool) (edit object.Edit, ok bool) {
+	rules := w.rules
+	if a := w.applierOf(e.thing.tenant()); a != nil {
+		rules = a.rules
+	}
+	switch {
+	case !e.after.exists && e.before.mirrored():
+		edit, ok = rules.Edit(w.objectAt(e.before.version), nil)
+		edit.ResourceVersion = position(e.version()).Version
+	case !e.after.mirrored():
+	case blind || !e.before.exists:
+		edit, ok = rules.Edit(nil, w.objectAt(e.version()))
+	case e.before.hidden:
+		edit, ok = rules.Entry(w.objectAt(e.before.version), w.objectAt(e.version())), true
+	default:
+		edit, ok = rules.Edit(w.objectAt(e.before.version), w.objectAt(e.version()))
+	}
+	if e.version() > w.startedAt && !blind {
+		edit.Author = e.author
+	}
+	return edit, ok
 }
 
 // list ends a stream's first list, with its replay, or a later one.
@@ -89,12 +128,6 @@ func (w *world) list(s slot) {
 	st := &w.streams[s]
 	replays := !st.started && st.version > 0 && st.version >= w.cluster.compacted
 	blind := replays && w.chance(25)
-	if !st.started {
-		w.oracle.resumed(s, st.version, replays)
-	}
-	if !st.started && w.referee != nil {
-		w.referee.resumed(s, replays && !blind)
-	}
 	if replays {
 		w.sendEdits(s, blind)
 	}
@@ -111,6 +144,12 @@ func (w *world) list(s slot) {
 // advanceStream delivers a stream's next input, or else lets it work.
 func (w *world) advanceStream(s slot) bool {
 	st := &w.streams[s]
+	if len(st.checks) > 0 && (len(st.inputs) == 0 || w.chance(50)) {
+		in := model.Checked{Source: st.source, Check: st.checks[0]}
+		st.checks = st.checks[1:]
+		w.step(in)
+		return true
+	}
 	if len(st.inputs) == 0 {
 		if st.open && !st.synced && !w.failing[s] {
 			w.list(s)
@@ -122,15 +161,39 @@ func (w *world) advanceStream(s slot) bool {
 	}
 	in := st.inputs[0]
 	st.inputs = st.inputs[1:]
-	w.step(in)
+	w.deliver(st, in)
 	return true
 }
 
-func (w *world) bookmark() {
-	if s := w.someSlot(); w.working(s) {
-		w.follow(s)
-		w.streams[s].send(model.Progressed{Source: w.streams[s].source, Position: position(w.streams[s].version)})
+// deliver gives the machine a stream's input, and notes the checks that are then owed.
+func (w *world) deliver(st *stream, input model.Input) {
+	switch in := input.(type) {
+	case model.Edited:
+		st.owe(in.Check)
+	case model.Overflowed:
+		for _, d := range in.Deletions {
+			st.owe(d.Check)
+		}
 	}
+	w.step(input)
+}
+
+func (s *stream) owe(check model.Check) {
+	if check != 0 {
+		s.checks = append(s.checks, check)
+	}
+}
+
+// bookmark reports false if the stream has no new position to tell.
+func (w *world) bookmark(s slot) bool {
+	st := &w.streams[s]
+	if !w.working(s) || st.told == w.cluster.version() {
+		return false
+	}
+	w.follow(s)
+	st.send(model.Progressed{Source: st.source, Position: position(st.version)})
+	st.told = st.version
+	return true
 }
 
 func (w *world) expireWatch() {
@@ -160,28 +223,34 @@ func (w *world) setFailing(s slot, failing bool) {
 	}
 }
 
-// overflow empties a stream's queue as a full one does: the edits past some
-// point are only counted, and their report comes after everything else.
+// overflow does to a stream's queue what a lack of room does: past some point, each run of edits is only counted.
 func (w *world) overflow() {
 	st := &w.streams[w.someSlot()]
 	if len(st.inputs) == 0 {
 		return
 	}
-	inputs, room := st.inputs, w.rand.IntN(len(st.inputs))
-	st.inputs = nil
+	room := w.rand.IntN(len(st.inputs))
+	rest := st.inputs[room:]
+	st.inputs = slices.Clip(st.inputs[:room])
 	lost := model.Overflowed{Source: st.source}
-	for i, in := range inputs {
-		edited, isEdit := in.(model.Edited)
-		if !isEdit || i < room {
-			w.step(in)
+	for i, input := range rest {
+		in, isEdit := input.(model.Edited)
+		if !isEdit {
+			st.send(input)
 			continue
 		}
-		lost.Edits++
-		if edit := edited.Edit; edit.After == nil {
-			lost.Deletions = append(lost.Deletions, model.Deletion{Object: edit.ID, Version: edit.ResourceVersion})
+		w.cluster.events[number(in.Edit.ResourceVersion)].overflowed = true
+		if lost.Edits++; in.Edit.After == nil {
+			lost.Deletions = append(lost.Deletions, model.Deletion{Object: in.Edit.ID, Version: in.Edit.ResourceVersion, Check: in.Check})
+		}
+		if i+1 == len(rest) || !isEdited(rest[i+1]) {
+			st.send(lost)
+			lost = model.Overflowed{Source: st.source}
 		}
 	}
-	if lost.Edits > 0 {
-		w.step(lost)
-	}
+}
+
+func isEdited(in model.Input) bool {
+	_, is := in.(model.Edited)
+	return is
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
 )
 
 const pollInterval = 45 * time.Second
@@ -21,27 +22,46 @@ type world struct {
 	gitFaults, readFaults           int
 	editsWhileDown                  int
 
+	// named schedules know the user behind each write, as the webhook tells it.
+	named bool
+	// roomy schedules keep their bounds wide, so that few edits are dropped.
+	roomy bool
+
 	cluster cluster
+	rules   *object.Rules
 	failing [numSlots]bool
-	remote  remote
-	outage  bool
+	// foundGone has the version of the deletion that a direct read last found.
+	foundGone [numObjects]int
+	remote    remote
+	outage    bool
+	repoints  int
 
 	settings model.Settings
 	specs    [numTargets]spec
-	cursors  [numTargets]cursorStore
+	journals [numTargets]journalStore
+	// namesSeen are those of the waiting changes that people have looked at.
+	namesSeen [numTargets][]string
 
 	gitOps
 	process
-	oracle oracle
+	// steps counts the inputs to every machine so far.
+	steps   int
+	referee referee
 }
 
-func emptyWorld(seed uint64, trace *strings.Builder) *world {
+func emptyWorld(seed uint64, trace *strings.Builder, reached tally) *world {
 	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), trace: trace, now: time.Unix(0, 0)}
-	w.oracle.w = w
+	w.referee.w, w.referee.reached = w, reached
+	var err error
+	if w.rules, err = object.NewRules(object.Ignore{}); err != nil {
+		violate("%v", err)
+	}
 	w.tenants, w.slots = 1+w.rand.IntN(numTargets), 1+w.rand.IntN(perTarget)
 	w.things, w.authors = 1+w.rand.IntN(perSlot), 1+w.rand.IntN(3)
 	w.gitFaults, w.readFaults = oneOf(w, 0, 10, 30), oneOf(w, 0, 30)
+	w.named, w.roomy, w.remote.hook = seed%2 == 0, w.chance(60), w.chance(15)
 	w.editsWhileDown, w.settings = oneOf(w, 0, 3), w.someSettings()
+	w.note("names: %t, hook: %t, %+v", w.named, w.remote.hook, w.settings)
 
 	// A cluster's first version belongs to no object that is mirrored.
 	w.cluster.events = make([]*event, 2, 64)
@@ -49,8 +69,8 @@ func emptyWorld(seed uint64, trace *strings.Builder) *world {
 	return w
 }
 
-func newWorld(seed uint64, trace *strings.Builder) *world {
-	w := emptyWorld(seed, trace)
+func newWorld(seed uint64, trace *strings.Builder, reached tally) *world {
+	w := emptyWorld(seed, trace, reached)
 	for range w.rand.IntN(8) {
 		w.editObject()
 	}
@@ -77,15 +97,17 @@ func (w *world) actions() []action {
 		{oneOf(w, 10, 30), w.editObject},
 		{oneOf(w, 3, 12), w.deleteObject},
 		{oneOf(w, 5, 15), w.passTime},
+		{oneOf(w, 1, 6), func() { w.bookmark(w.someSlot()) }},
+		{oneOf(w, 0, 3, 10), w.decide},
 	}
 	faults := []action{
-		{2, w.compact}, {3, w.bookmark}, {2, w.expireWatch}, {3, w.toggleFailure}, {4, w.overflow},
+		{2, w.compact}, {2, w.expireWatch}, {3, w.toggleFailure}, {4, w.overflow},
 		{2, w.toggleOutage}, {5, w.completeLatePush}, {3, w.foreignEdit}, {3, w.toggleLock},
 		{1, w.breakFolder}, {2, w.fixFolders},
 		{2, w.crash}, {1, w.restart}, {2, w.reconcile}, {1, w.refresh}, {1, w.configure}, {2, w.togglePause},
-		{2, w.toggleSuspension}, {1, w.changePolicy}, {2, w.toggleTarget}, {2, w.approvePrune},
+		{2, w.toggleSuspension}, {1, w.changePolicy}, {2, w.toggleTarget}, {2, w.confirmPrune},
+		{1, w.forcePush}, {1, w.repoint}, {2, w.changeCollections}, {1, w.toggleProtection}, {1, w.removeHook},
 	}
-	faults = append(faults, []action{{1, w.forcePush}, {1, w.repoint}, {2, w.changeCollections}}...)
 	if len(w.appliers) > 0 {
 		usual, more := w.applierActions()
 		actions, faults = append(actions, usual...), append(faults, more...)
@@ -128,7 +150,7 @@ func (w *world) advanceAny() bool {
 		case numSlots:
 			moved = w.advanceRead()
 		case numSlots + 1:
-			moved = w.storeCursor(w.someTenant()) || w.deliverVoid()
+			moved = w.storeJournal(w.someTenant()) || w.deliverVoid()
 		case numSlots + 2, numSlots + 3, numSlots + 4:
 			moved = w.advanceJob()
 		default:

@@ -1,0 +1,296 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
+
+// alteration is what one commit does to one part of a document.
+type alteration struct {
+	thing   thing
+	part    part
+	was, is *document
+	parent  int
+	commit  *model.Commit
+	// write is the last one that changed the part, and first the one that replaced its former value, leaving afterFirst.
+	write, first *model.Write
+	afterFirst   *document
+}
+
+func (a alteration) origin() origin { return a.is.from[a.part] }
+
+// alterations returns what the commits of a push change, in order. A removal changes only the document's existence.
+func (r *referee) alterations(p *push) (all []alteration) {
+	for i, result := range p.results {
+		if result.Revision == "" {
+			continue
+		}
+		made := r.w.remote.commits[number(result.Revision)]
+		for _, o := range allThings {
+			was, is := &r.w.remote.commits[made.parent].tree.documents[o], &made.tree.documents[o]
+			for which := range numParts {
+				if was.at(which) != is.at(which) && (is.exists || which == existence) {
+					by := p.writers[i][o][which]
+					all = append(all, alteration{o, which, was, is, made.parent, &p.request.Commits[i], by.last, by.first, by.afterFirst})
+				}
+			}
+		}
+	}
+	return all
+}
+
+// planned checks a push by what the machine knows as it asks for it. A fault
+// in what the commits change counts only once the host accepts them.
+func (r *referee) planned(p *push) {
+	var last [numSlots]int
+	for i, commit := range p.request.Commits {
+		for j, w := range commit.Writes {
+			r.checkEvidence(w)
+			r.noteAbsences(w, p.results[i].Verdicts[j])
+			if (w.Edit == nil) != (commit.Writes[0].Edit == nil) {
+				violate("a commit mixes edits with a snapshot or a sweep")
+			}
+			if w.Edit == nil && commit.Author != (object.Author{}) || w.Edit != nil && commit.Author != w.Edit.Author {
+				violate("a commit by %q has a write that is not theirs", commit.Author.Name)
+			}
+			if w.Edit != nil {
+				r.checkEdit(w.Edit, &last[slotOf(w.Collection)])
+			}
+		}
+	}
+	for _, a := range r.alterations(p) {
+		if why := cmp.Or(r.faultOfWriter(a), r.faultOfOrder(a), r.faultOfDecision(a), r.faultOfConflict(a)); why != "" && p.fault == "" {
+			p.fault = violation(fmt.Sprintf("%s: %v of %v at version %d", why, a.part, a.thing, a.origin().version))
+		}
+	}
+}
+
+// checkEdit checks an edit's author and its place. Last is the version of its collection's previous edit in the push.
+func (r *referee) checkEdit(edit *object.Edit, last *int) {
+	e := r.w.eventOf(edit.ID, edit.ResourceVersion, edit.After == nil)
+	if e == nil && edit.ResourceVersion == "" && edit.Author == (object.Author{}) {
+		return // a snapshot found it
+	}
+	if e == nil {
+		violate("%s has an edit at version %s that nobody made", edit.ID, edit.ResourceVersion)
+	}
+	if edit.Author != e.author && (edit.Author != object.Author{} || e.named && e.run == nil && !e.written && !e.droppable) {
+		violate("the edit at version %d by %q is committed as %q", e.version(), e.author.Name, edit.Author.Name)
+	}
+	// Later edits pass a change that waits, and a deletion that is being judged.
+	if edit.After == nil || e.actor == model.Unknown || e.version() <= r.things[e.thing].waitedUntil {
+		return
+	}
+	if e.gated && !e.journaled && r.listing(e.thing.tenant()) {
+		violate("the edit at version %d passed a pending gate", e.version())
+	}
+	if e.version() <= *last {
+		violate("the edit at version %d is out of order", e.version())
+	}
+	*last = e.version()
+}
+
+// checkEvidence demands a reason for each document that a write removes.
+func (r *referee) checkEvidence(w model.Write) {
+	deletion := w.Edit != nil && w.Edit.After == nil
+	mode := r.w.specs[tenantOf(w.Target)].policy.Prune
+	if (deletion || len(w.Sweep) > 0) && mode == model.PruneNever {
+		violate("a document is removed under Never")
+	}
+	if deletion && !r.things[thingOf(w.Edit.ID)].reportedGone {
+		violate("%s is removed, and no deletion of it was reported", w.Edit.ID)
+	}
+	for _, id := range w.Sweep {
+		switch f := &r.things[thingOf(id)]; {
+		case thingOf(id).slot() != slotOf(w.Collection):
+			violate("%s is swept from outside its collection", id)
+		case !f.readAsGone:
+			violate("%s is swept, and no direct read has found it gone", id)
+		case f.sweepApproved:
+		case mode != model.PruneAlways:
+			violate("%s is swept, and its target does not sweep", id)
+		case f.sweepable:
+		case r.slots[slotOf(w.Collection)].maySweepOne:
+			// The others that the snapshot lacked may be back by now, and one document is never too many.
+			f.sweepable, r.slots[slotOf(w.Collection)].maySweepOne = true, false
+		default:
+			violate("%s is swept without approval", id)
+		}
+	}
+}
+
+func (r *referee) approved(a alteration) bool {
+	f := &r.things[a.thing]
+	if a.write.Edit != nil {
+		return number(a.write.Edit.ResourceVersion) <= slices.Max(f.approvedUntil[:]) && a.origin().version <= max(f.approvedUntil[a.part], f.approvedUntil[existence])
+	}
+	return len(a.write.Sweep) > 0 && f.sweepApproved || len(a.write.Restate) > 0 && a.origin().version <= f.approvedUntil[a.part]
+}
+
+// faultOfWriter wants a person behind each change. Whoever has a document made wants all of its fields.
+func (r *referee) faultOfWriter(a alteration) string {
+	from := a.origin()
+	if a.was.from[existence] != a.is.from[existence] || !a.was.exists {
+		from = a.is.from[existence]
+	}
+	switch e := r.w.cluster.events[from.version]; {
+	case r.approved(a), e == nil && len(a.write.Sweep) > 0 && len(r.w.appliers) == 0:
+	case e == nil:
+		return "what nobody did is committed"
+	case e.run != nil:
+		return "the applier's write is committed"
+	}
+	return ""
+}
+
+// faultOfOrder wants each edit committed once, and Git to go through people's values in their order.
+func (r *referee) faultOfOrder(a alteration) string {
+	from, before := a.origin(), a.was.from[a.part]
+	if r.approved(a) || from.version == 0 {
+		return ""
+	}
+	events := r.w.cluster.events
+	if before.version > from.version && events[before.version].run == nil && events[from.version].run == nil && a.write.Edit != nil {
+		return "Git steps back to an older edit"
+	}
+	if before.version > from.version && events[before.version].run == nil && before.own {
+		return "a snapshot takes Git back to an older value"
+	}
+	for c := a.parent; from.own && c != 0; c = r.w.remote.commits[c].parent {
+		if r.w.remote.commits[c].tree.documents[a.thing].from[a.part] == from {
+			return "an edit is committed twice"
+		}
+	}
+	return ""
+}
+
+// faultOfDecision keeps out of Git what waits, what was discarded, and what was rejected and then taken back.
+func (r *referee) faultOfDecision(a alteration) string {
+	f, e := &r.things[a.thing], r.w.cluster.events[a.origin().version]
+	switch {
+	case e == nil || r.approved(a):
+	case f.discarded[a.part].version == e.version() && (a.write.Edit == nil || a.origin().own):
+		return "what was discarded is committed"
+	case a.is.at(a.part) == forbidden && e.rejected && f.told.exists && f.told.by[a.part] > e.version() &&
+		f.told.at(a.part) != forbidden && r.w.cluster.events[f.told.by[a.part]].named:
+		return "a rejected value that was taken back is committed"
+	case a.write.Snapshot != nil:
+		for _, c := range onlyWaiting(r.w.machine.Pending(a.write.Target)) {
+			if c.Object == a.thing.id() && a.part.in(c) && isPartOf(e, a.part, c) {
+				return "a snapshot commits what waits"
+			}
+		}
+	}
+	return ""
+}
+
+// faultOfConflict keeps a value that is no longer live from replacing a foreign commit's.
+// Within one commit it is enough that the first write had the right to, or that the last one has.
+func (r *referee) faultOfConflict(a alteration) string {
+	first := a
+	if first.write, first.is = a.first, a.afterFirst; r.replacesForeign(first) == "" {
+		return ""
+	}
+	return r.replacesForeign(a)
+}
+
+func (r *referee) replacesForeign(a alteration) string {
+	c := &r.w.cluster
+	e, told := c.events[a.origin().version], r.things[a.thing].told
+	if e == nil || a.part == existence || !a.was.exists || a.was.from[a.part] != (origin{}) || a.was.from[existence] != a.is.from[existence] || r.approved(a) {
+		return ""
+	}
+	// Git has not changed a value that the edit was made on top of.
+	changedByGit := r.w.remote.commits[e.base].tree.documents[a.thing].at(a.part) != a.was.at(a.part)
+	if edit := a.write.Edit; edit != nil {
+		if edit.Before != nil {
+			changedByGit = e.before.at(a.part) != a.was.at(a.part) && c.fieldsOf(edit.Before)[a.part] != a.was.fields[a.part]
+		}
+		if changedByGit && told.version > e.version() && told.at(a.part) != a.is.at(a.part) {
+			return "an edit that is no longer live replaces a foreign commit's value"
+		}
+		return ""
+	}
+	// The machine says that a commit was applied before the snapshot, so that apply must not have replaced the value.
+	if changedByGit && slices.ContainsFunc(c.eventsOf[a.thing], func(later *event) bool {
+		return later.before.by[a.part] == e.version() && later.run != nil && later.run.succeeded &&
+			later.run.commit == number(a.commit.Applied) && later.after.at(a.part) == a.was.at(a.part)
+	}) {
+		return "a snapshot that is older than an apply replaces a foreign commit's value"
+	}
+	return ""
+}
+
+// accepted is for a push that is now on the branch.
+func (r *referee) accepted(p *push) {
+	if p.fault != "" {
+		panic(p.fault)
+	}
+	for _, a := range r.alterations(p) {
+		// An approval is a person's word too, and may be for what an applier did, or for an older edit.
+		for which := range numParts {
+			if last := r.things[a.thing].last[which]; r.approved(a) && a.was.at(which) != a.is.at(which) &&
+				last != nil && last.version() <= max(slices.Max(r.things[a.thing].approvedUntil[:]), a.origin().version) {
+				r.overrule(a.thing, which, a.was.at(which))
+			}
+		}
+	}
+	for i, commit := range p.request.Commits {
+		for j, w := range commit.Writes {
+			switch v := p.results[i].Verdicts[j]; {
+			case w.Snapshot != nil:
+				r.slots[slotOf(w.Collection)].unlanded = false
+			case w.Edit != nil && !v.Conflict && len(v.Refused)+len(v.Diverged) == 0:
+				r.written(r.w.eventOf(w.Edit.ID, w.Edit.ResourceVersion, w.Edit.After == nil))
+			}
+		}
+	}
+}
+
+// written takes nil for what a snapshot found.
+func (r *referee) written(e *event) {
+	if e == nil {
+		return
+	}
+	if e.written = true; e.journaled && e.life != r.targets[e.thing.tenant()].life {
+		r.reached["a journal's edit is committed"]++
+	}
+}
+
+// noteAbsences lets a sweep remove what a snapshot lacks, unless that is all or too much.
+func (r *referee) noteAbsences(w model.Write, v model.Verdict) {
+	if w.Snapshot == nil || len(w.Snapshot.Objects) == 0 {
+		return
+	}
+	r.slots[slotOf(w.Collection)].maySweepOne = true
+	unexplained := 0
+	for _, id := range v.Absent {
+		_, changed := w.Spared[id]
+		if f := &r.things[thingOf(id)]; !changed && !f.reportedGone && !f.sweepApproved && f.discardedUntil[existence] == 0 {
+			unexplained++
+		}
+	}
+	tooMany := unexplained > 1 && unexplained*100 > r.w.specs[tenantOf(w.Target)].policy.MaxPrunePercent*v.Documents
+	for _, id := range v.Absent {
+		f := &r.things[thingOf(id)]
+		f.sweepable = f.sweepable || !tooMany
+	}
+}
+
+// rejected is for a push that the host would not take.
+func (r *referee) rejected(p *push) {
+	for _, commit := range p.request.Commits {
+		for _, w := range commit.Writes {
+			s := slotOf(w.Collection)
+			// A snapshot that is rejected holds up no applier: its objects go on one by one.
+			r.slots[s].unlanded = r.slots[s].unlanded && w.Snapshot == nil
+			for _, o := range s.things() {
+				r.things[o].rejectable = r.things[o].rejectable || r.w.remote.protected
+			}
+		}
+	}
+}

@@ -1,0 +1,99 @@
+package sim
+
+import (
+	"reflect"
+	"slices"
+
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
+
+// checkConverged demands that nothing is left to do but what waits, and that status says so.
+// Listed is set once every collection has been listed since the last foreign commit.
+func (w *world) checkConverged(listed bool) {
+	rejected := false
+	for t := range tenant(w.tenants) {
+		status, _ := w.machine.Target(t.id())
+		waiting := onlyWaiting(status.Pending.Changes)
+		rejected = rejected || status.Pending.Counts[model.ReasonRejected] > 0
+		if status.Gate != model.GateOpen || status.Stalled || status.CatchingUp || status.SweepErr != nil || len(waiting) != len(w.machine.Pending(t.id())) ||
+			status.Held+status.Unpushed+len(status.Listing)+len(status.Failing)+len(status.Divergences) > 0 {
+			violate("the status of %s is %+v", t.id(), status)
+		}
+		if a := w.applierOf(t); a != nil {
+			w.checkApplied(a, status.Apply)
+			continue
+		}
+		for _, o := range t.things() {
+			if !w.specs[t].omitted[o.slot()%perTarget] {
+				w.checkDocument(o, waiting, listed)
+			}
+		}
+	}
+	branch := w.machine.Branch()
+	if branch.Head != revision(w.remote.tip) || branch.FetchErr != nil || !rejected && (branch.RetainedBytes != 0 || branch.PushErr != nil) {
+		violate("the branch is at %d, and its status is %+v", w.remote.tip, branch)
+	}
+}
+
+// checkDocument is for a target without an applier, whose folder must come to match the cluster
+// wherever nothing waits or was discarded. What a foreign commit wrote may stand until a list.
+func (w *world) checkDocument(o thing, waiting []model.Change, listed bool) {
+	live, d := w.cluster.live[o], w.remote.tree().documents[o]
+	if live.hidden || !live.exists && (!listed || w.specs[o.tenant()].policy.Prune != model.PruneAlways) {
+		return
+	}
+	for p := range numParts {
+		discardedUntil := w.referee.things[o].discardedUntil[p]
+		switch {
+		case live.at(p) == d.at(p), p != existence && (!d.exists || !live.exists):
+		case !listed && d.from[p] == origin{} && w.referee.things[o].foreign[p]:
+		case waitsFor(waiting, o, p), discardedUntil > 0 && live.by[p] <= discardedUntil:
+		default:
+			violate("%v is %v, and its document is %v", o, live.body, d.body)
+		}
+	}
+}
+
+func (w *world) checkApplied(a *applier, status *model.ApplyStatus) {
+	switch phase := status.Phase; {
+	case phase == model.ApplyCurrent:
+		if a.differ(number(status.Commit), w.remote.tip) {
+			violate("%s is said to be current at %s", a.id, status.Commit)
+		}
+	case phase == model.ApplyManual && !a.automated, phase == model.ApplyUnpruned && !a.prunes:
+	case phase == model.ApplyUnrepaired && !slices.ContainsFunc(status.Objects, w.referee.wroteAllOf):
+		w.referee.reached["an edit that is not in Git outlasts a repair, and is named"]++
+	case phase == model.ApplyProgressing && !a.flux() && !a.prunes && !a.synced:
+		// With an object that it may not prune, an Application neither syncs nor reports that it need not.
+	default:
+		violate("%s is left at %+v", a.id, *status)
+	}
+}
+
+// wroteAllOf reports whether the machine has pushed each of the last words on an object.
+func (r *referee) wroteAllOf(id object.ID) bool {
+	return !slices.ContainsFunc(r.things[thingOf(id)].last[:], func(word *event) bool { return word != nil && !word.written })
+}
+
+// checkQuiet watches one more look for foreign commits.
+func (w *world) checkQuiet() {
+	type statuses struct {
+		branch  model.BranchStatus
+		targets [numTargets]model.TargetStatus
+	}
+	look := func() statuses {
+		s := statuses{branch: w.machine.Branch()}
+		for t := range tenant(numTargets) {
+			s.targets[t], _ = w.machine.Target(t.id())
+		}
+		return s
+	}
+	before := look()
+	w.waitUntil(w.now.Add(pollInterval))
+	for moved := true; moved; moved = w.advanceAny() {
+		if now := look(); w.busy || !reflect.DeepEqual(now, before) {
+			violate("a converged machine did something, or changed its status to %+v", now)
+		}
+	}
+}

@@ -1,0 +1,165 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+
+	"backflow.dev/backflow/internal/model"
+)
+
+// decisions are what people have approved and discarded of one object.
+type decisions struct {
+	// approvedUntil and discardedUntil have the cluster's version at the last such decision about each part.
+	approvedUntil, discardedUntil [numParts]int
+	// discarded has the values that must stay out of Git.
+	discarded [numParts]discard
+}
+
+// discard is the version of the write that a person discarded, and the step in which they did.
+type discard struct{ version, step int }
+
+// forgetUnstored is for a start from a journal, which may be nil, that is older than some decisions.
+func (d *decisions) forgetUnstored(journal *savedJournal) {
+	for p, made := range d.discarded {
+		if journal == nil || journal.step < made.step {
+			d.discarded[p] = discard{}
+		}
+	}
+}
+
+// named returns the changes that a decision names, which are none if its name is outdated.
+func (r *referee) named(in model.Decide) []model.Change {
+	status, _ := r.w.machine.Target(in.Target)
+	name := in.Names[0]
+	changes := r.w.machine.Pending(in.Target)
+	if name == status.Pending.Digest {
+		changes = onlyWaiting(status.Pending.Changes)
+	}
+	return slices.DeleteFunc(changes, func(c model.Change) bool {
+		switch {
+		case name == status.Pending.Digest:
+			return !in.Discard && c.Reason == model.ReasonRefused
+		case in.Discard:
+			return name != c.ID && name != "thing/"+c.Object.Name
+		}
+		return name != c.ID
+	})
+}
+
+// decided checks the answer to a decision, and notes what it allows and forbids.
+func (r *referee) decided(in model.Decide, effects []model.Effect) {
+	i := slices.IndexFunc(effects, func(e model.Effect) bool { _, is := e.(model.Decided); return is })
+	if i < 0 {
+		violate("a decision has no answer")
+	}
+	answer, changes := effects[i].(model.Decided), r.deciding
+	undecidable := !in.Discard && slices.ContainsFunc(changes, func(c model.Change) bool { return c.Reason == model.ReasonRefused || !c.Reason.Waits() })
+	// A change that is being tried again may be in a push that can still land.
+	undecidable = undecidable || in.Discard && (r.pushing || r.lostAnswer)
+	switch refused := len(answer.Refusals) > 0; {
+	case refused && (answer.Changes > 0 || !strings.Contains(answer.Refusals[0], in.Names[0]) && !undecidable):
+		violate("the refusal of %s is %+v", in.Names[0], answer)
+	case len(changes) == 0 && !refused:
+		violate("the outdated name %s is not refused", in.Names[0])
+	case len(changes) == 0:
+		r.reached["an outdated id is refused"]++
+	case refused && !undecidable:
+		violate("a decision about what is shown is refused: %s", answer.Refusals[0])
+	case refused:
+	case in.Discard:
+		r.reached["a change is discarded"]++
+		for _, c := range changes {
+			r.discard(c)
+		}
+	default:
+		r.reached["a change is approved"]++
+		for _, c := range changes {
+			r.approve(c)
+		}
+	}
+}
+
+func (r *referee) approve(c model.Change) {
+	f := &r.things[thingOf(c.Object)]
+	f.sweepApproved = f.sweepApproved || c.Op == model.Sweep
+	for p := range numParts {
+		if p.in(c) {
+			f.approvedUntil[p], f.discarded[p] = r.w.cluster.version(), discard{}
+		}
+	}
+}
+
+func (r *referee) discard(c model.Change) {
+	o := thingOf(c.Object)
+	f := &r.things[o]
+	// Where another change of the object remains, the live value may be that one's.
+	alone := !slices.ContainsFunc(r.w.machine.Pending(o.tenant().id()), func(other model.Change) bool { return other.Object == c.Object })
+	for p := range numParts {
+		if !p.in(c) {
+			continue
+		}
+		f.discardedUntil[p] = r.w.cluster.version()
+		if e := r.w.cluster.events[f.told.by[p]]; alone && e != nil && isPartOf(e, p, c) {
+			f.discarded[p] = discard{e.version(), r.w.steps}
+		}
+	}
+}
+
+// isPartOf reports whether the write that gave a part its live value is surely in a waiting change about that part.
+func isPartOf(e *event, p part, c model.Change) bool {
+	if c.Reason == model.ReasonDrift {
+		return p != existence
+	}
+	return e.seen && !e.written && !e.droppable && e.changes(p) && !e.arrived.Before(c.Since) && (c.Op == model.Delete) == !e.after.exists &&
+		c.Op != model.Restate && c.Op != model.Sweep
+}
+
+// waits checks a change that has begun to wait.
+func (r *referee) waits(waiting model.Waiting) {
+	c := waiting.Change
+	o := thingOf(c.Object)
+	r.reportedOn(waiting.Target)
+	r.reached["waits as "+string(c.Reason)]++
+	r.things[o].waitedUntil = r.w.cluster.version()
+	if c.Reason == model.ReasonRejected && !r.things[o].rejectable {
+		violate("%v waits as Rejected for a value of another object", o)
+	}
+	if c.Reason == model.ReasonUnknownActor && c.Author.User != "" && !c.Author.IsSystem() {
+		violate("an edit of %v by %s waits as UnknownActor", o, c.Author.User)
+	}
+	var named, nameless int
+	for _, e := range r.w.cluster.eventsOf[o] {
+		if !e.seen || e.written || e.arrived.Before(c.Since) || !e.touches(c) {
+			continue
+		}
+		e.rejected = e.rejected || c.Reason == model.ReasonRejected
+		if c.Reason != model.ReasonUnknownActor {
+			continue
+		}
+		if e.run == nil && e.named {
+			named++
+			continue
+		}
+		if nameless++; e.run == nil && !e.doubted && e.actor == model.Unknown && !r.w.named {
+			e.doubted = true
+			r.reached[doubtedEdits]++
+			r.reached["a person's "+string(c.Op)+" waits as UnknownActor"]++
+		}
+	}
+	if named > 0 && nameless == 0 {
+		violate("an edit of %v that has a user name waits as UnknownActor", o)
+	}
+}
+
+// touches reports whether a write is of the kind that a change has, and about the same parts.
+func (e *event) touches(c model.Change) bool {
+	if c.Op == model.Delete || c.Op == model.Sweep {
+		return !e.after.exists
+	}
+	for p := range numParts {
+		if e.after.exists && e.changes(p) && p.in(c) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,237 @@
+package sim
+
+import (
+	"slices"
+
+	"backflow.dev/backflow/internal/actor"
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
+
+// folder carries out the writes of one commit, as package folder does.
+type folder struct {
+	w      *world
+	tree   *tree
+	commit model.Commit
+	parent int
+	// writers is for the referee.
+	writers writers
+}
+
+// writers has the first and the last write that changed each part of each document.
+type writers [numObjects][numParts]struct {
+	first, last *model.Write
+	afterFirst  *document
+}
+
+func problem(o thing, reason string) model.Problem {
+	return model.Problem{Object: o.id(), Reason: reason}
+}
+
+func (f *folder) writeAll() []model.Verdict {
+	verdicts := make([]model.Verdict, len(f.commit.Writes))
+	before, withheld := *f.tree, false
+	for i := range f.commit.Writes {
+		verdicts[i] = f.write(&f.commit.Writes[i])
+		withheld = withheld || f.commit.Writes[i].Snapshot != nil && len(verdicts[i].Diverged) > 0 && !f.commit.Isolate
+	}
+	for i, w := range f.commit.Writes {
+		if t := tenantOf(w.Target); before.missing[t] && !f.tree.missing[t] && f.past(t).prunesFrom(f.tree, t) {
+			verdicts[i].Diverged, withheld = []model.Problem{{Reason: "would prune"}}, true
+		}
+	}
+	if withheld {
+		*f.tree = before
+		for i := range verdicts {
+			verdicts[i].Changed, verdicts[i].Written = false, nil
+		}
+	}
+	return verdicts
+}
+
+// inGit reports whether a write would change nothing at a commit, and is not refused.
+func (w *world) inGit(check model.Write, commit int) bool {
+	files := w.remote.commits[commit].tree
+	v := (&folder{w: w, tree: &files, parent: commit}).write(&check)
+	return !v.Changed && !v.Conflict && len(v.Refused)+len(v.Diverged)+len(v.Doubts) == 0
+}
+
+func (f *folder) write(w *model.Write) (v model.Verdict) {
+	switch t := tenantOf(w.Target); {
+	case f.tree.broken[t]:
+		v.Diverged = []model.Problem{{Reason: "broken"}}
+	case w.Edit != nil && w.Edit.After == nil:
+		e := f.w.eventOf(w.Edit.ID, w.Edit.ResourceVersion, true)
+		if e == nil || e.after.exists {
+			violate("%s is removed by a deletion that nobody made", w.Edit.ID)
+		}
+		f.remove(e.thing, origin{e.version(), true}, w, &v)
+	case w.Edit != nil:
+		f.edit(w, &v)
+	case w.Snapshot != nil:
+		f.snapshot(w, &v)
+		v.Changed, f.tree.missing[t] = v.Changed || f.tree.missing[t], false
+	default:
+		for _, id := range w.Sweep {
+			f.remove(thingOf(id), origin{version: f.w.foundGone[thingOf(id)]}, w, &v)
+		}
+		for _, live := range w.Restate {
+			f.restate(live, w, &v)
+		}
+	}
+	return v
+}
+
+// put replaces a document, and reports whether that changed it.
+func (f *folder) put(o thing, next document, w *model.Write, v *model.Verdict) bool {
+	d := &f.tree.documents[o]
+	switch {
+	case next.body == d.body:
+		return false
+	case d.locked:
+		v.Refused = append(v.Refused, problem(o, "locked"))
+		return false
+	case next.token && next.fields[0] != 0:
+		v.Refused = append(v.Refused, problem(o, "token"))
+		return false
+	}
+	for p := range numParts {
+		if next.at(p) == d.at(p) {
+			continue
+		}
+		if by := &f.writers[o][p]; by.first == nil {
+			by.first, by.afterFirst = w, new(next)
+		}
+		f.writers[o][p].last = w
+	}
+	*d, v.Changed, f.tree.missing[o.tenant()] = next, true, false
+	return true
+}
+
+func (f *folder) remove(o thing, from origin, w *model.Write, v *model.Verdict) {
+	f.put(o, document{from: [numParts]origin{existence: from}}, w, v)
+}
+
+func (f *folder) edit(w *model.Write, v *model.Verdict) {
+	c, e, o := &f.w.cluster, w.Edit, thingOf(w.Edit.ID)
+	d := f.tree.documents[o]
+	if !d.exists && e.Before != nil && len(f.w.appliers) > 0 {
+		v.Refused = append(v.Refused, problem(o, "removed"))
+		return
+	}
+	next, after, before := d, c.fieldsOf(e.After), fields{}
+	if e.Before != nil {
+		before = c.fieldsOf(e.Before)
+	}
+	if !d.exists {
+		next.exists, next.from[existence] = true, origin{number(e.ResourceVersion), true}
+	}
+	for p := range existence {
+		changedByGit := e.Before == nil || d.fields[p] != before[p]
+		switch {
+		case !d.exists:
+			next.fields[p], next.from[p] = after[p], c.originOf(e, p, after[p])
+		case d.fields[p] == after[p], e.Before != nil && before[p] == after[p]:
+		case changedByGit && p.among(w.Overwritten):
+			v.Conflict = true
+			return
+		case changedByGit && p.among(w.Replaced):
+		default:
+			next.set(p, after[p], c.originOf(e, p, after[p]))
+		}
+	}
+	f.put(o, next, w, v)
+}
+
+// originOf finds the write that gave a field the value that an edit has for it. The machine
+// may have laid the edit on a later state, or taken an earlier edit out of that.
+func (c *cluster) originOf(e *object.Edit, f part, value uint8) origin {
+	o, version := thingOf(e.ID), number(e.ResourceVersion)
+	if s := c.at(o, version); version != 0 && s.at(f) == int(value) {
+		return origin{s.by[f], s.by[f] == version}
+	}
+	for _, write := range slices.Backward(c.eventsOf[o]) {
+		if write.version() <= max(version, number(e.After.ResourceVersion)) && write.after.at(f) == int(value) {
+			return origin{version: write.after.by[f]}
+		}
+	}
+	// A creation takes over the fields of later edits that have passed it.
+	for _, write := range c.eventsOf[o] {
+		if write.version() > version && write.after.at(f) == int(value) {
+			return origin{version: write.after.by[f]}
+		}
+	}
+	return origin{}
+}
+
+func (f *folder) snapshot(w *model.Write, v *model.Verdict) {
+	p := f.past(tenantOf(w.Target))
+	for _, o := range slotOf(w.Collection).things() {
+		d, live := f.tree.documents[o], listed(w.Snapshot, o)
+		if d.exists {
+			v.Documents++
+		}
+		switch {
+		case live != nil && d.token && f.w.cluster.fieldsOf(live)[0] != 0:
+			v.Diverged = append(v.Diverged, problem(o, "token"))
+		case live != nil:
+			f.restate(live, w, v)
+		case !d.exists || slices.Contains(w.Snapshot.Unmirrored, o.id()):
+		case p == nil || p.applied(o):
+			v.Absent = append(v.Absent, o.id())
+		default:
+			v.Ahead = v.Ahead || !p.known || len(p.stages) > 0
+		}
+	}
+}
+
+// restate writes what is live, but for what is spared and what an applier may have left.
+func (f *folder) restate(live *object.Object, w *model.Write, v *model.Verdict) {
+	o := thingOf(live.ID)
+	d, s, spared, p := f.tree.documents[o], f.w.cluster.at(o, number(live.ResourceVersion)), w.Spared[live.ID], f.past(o.tenant())
+	next, adopted := d, !s.entries[tool].empty()
+	if !d.exists {
+		if p != nil && actor.OfUndocumented(p.applier.id, live, p.rendering(o, existence, 1)) != model.Person {
+			v.Ahead = v.Ahead || p.awaitsPrune(o, adopted)
+			return
+		}
+		if spared.NoDocument {
+			return
+		}
+		next.exists, next.from = true, [numParts]origin{leftOut, leftOut, {version: s.by[existence]}}
+	}
+	var doubts []object.Path
+	for field, value := range f.w.cluster.fieldsOf(live) {
+		if next.fields[field] == value || part(field).among(spared.Fields) {
+			continue
+		}
+		writer := model.Person
+		if p != nil && d.exists {
+			writer = actor.OfListed(p.listed(live, part(field), value, f.commit.Unsettled))
+		}
+		switch writer {
+		case model.Person:
+			next.set(part(field), value, origin{version: s.by[field]})
+		case model.Unknown:
+			doubts = append(doubts, fieldPaths[field])
+		default:
+			v.Ahead = true
+		}
+	}
+	if len(doubts) > 0 {
+		v.Doubts = append(v.Doubts, object.Edit{ID: live.ID, ResourceVersion: live.ResourceVersion, Deltas: live.DeltasAt(d.fields.document(), doubts)})
+	}
+	if f.put(o, next, w, v) {
+		v.Written = append(v.Written, live.ID)
+	}
+	v.Ahead = v.Ahead || p != nil && !adopted && f.tree.documents[o].exists
+}
+
+func listed(contents *model.Contents, o thing) *object.Object {
+	for _, live := range contents.Objects {
+		if thingOf(live.ID) == o {
+			return live
+		}
+	}
+	return nil
+}

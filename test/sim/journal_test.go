@@ -1,0 +1,64 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+
+	"backflow.dev/backflow/internal/model"
+)
+
+// savedJournal is a journal with what it was saved under.
+type savedJournal struct {
+	model.Journal
+	fingerprint fingerprint
+	// step counts the machine's inputs up to the request to save it.
+	step int
+}
+
+// fingerprint changes with a target's branch and with its collections.
+type fingerprint struct{ branch, collections int }
+
+func (w *world) fingerprint(t tenant) fingerprint {
+	return fingerprint{w.repoints, w.specs[t].revision}
+}
+
+// journalStore lags behind the requests to save.
+type journalStore struct{ stored, asked *savedJournal }
+
+func (w *world) saveJournal(e model.SaveJournal) {
+	t := tenantOf(e.Target)
+	w.journals[t].asked = &savedJournal{Journal: cloneJournal(e.Journal), fingerprint: w.fingerprint(t), step: w.steps}
+}
+
+// storeJournal completes the last request to save, and reports false if there is none.
+func (w *world) storeJournal(t tenant) bool {
+	store := &w.journals[t]
+	if store.asked == nil {
+		return false
+	}
+	w.note("the journal of %s is stored", t.id())
+	store.stored, store.asked = store.asked, nil
+	w.referee.stored(store.stored.Journal)
+	return true
+}
+
+// loadJournal keeps only the pending edits of a journal that was saved for another branch or other collections.
+func (w *world) loadJournal(t tenant) model.Journal {
+	stored := w.journals[t].stored
+	if stored == nil {
+		return model.Journal{}
+	}
+	journal := cloneJournal(stored.Journal)
+	if stored.fingerprint != w.fingerprint(t) {
+		return model.Journal{Entries: slices.DeleteFunc(journal.Entries, func(e model.Entry) bool { return e.Stage == model.StagePushed })}
+	}
+	return journal
+}
+
+func cloneJournal(j model.Journal) model.Journal {
+	j.Cursors, j.Prunable, j.Entries = maps.Clone(j.Cursors), slices.Clone(j.Prunable), slices.Clone(j.Entries)
+	for i := range j.Entries {
+		j.Entries[i].Deltas = slices.Clone(j.Entries[i].Deltas)
+	}
+	return j
+}
