@@ -98,7 +98,7 @@ func (a *applier) advanceRequest() bool {
 	switch {
 	case r == nil:
 		return false
-	case a.w.chance(a.w.applierFaults) || a.suspended:
+	case a.w.chance(a.w.applierFaults) || a.suspended || a.deleted:
 		a.answer(model.AskUnanswered)
 	case !r.sent:
 		a.send(r)
@@ -168,13 +168,6 @@ func (a *applier) advanceInspection() bool {
 			return true
 		}
 		in.Err = errInjected
-	}
-	for _, o := range a.things() {
-		for _, ids := range i.Objects {
-			if in.Err == nil && a.w.cluster.live[o].exists && slices.Contains(ids, o.id()) {
-				in.Present = append(in.Present, o.id())
-			}
-		}
 	}
 	l.inspection, l.inputs = nil, append(l.inputs, in)
 	return true
