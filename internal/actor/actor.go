@@ -52,7 +52,7 @@ func ofDeletion(a object.Applier, last *object.Object, person bool) model.Actor 
 	switch {
 	case a.Disposes(last):
 		return model.Applier
-	case person, !a.Stamps(last) && !a.Wrote(last):
+	case person:
 		return model.Person
 	}
 	return model.Unknown

@@ -131,7 +131,10 @@ func (f *Folder) compare(live *object.Object, spare model.Spare, h *hindsight, v
 	if c.token {
 		return c
 	}
-	if spare.NoDocument && (c.found == nil || slices.ContainsFunc(spare.Fields, func(p object.Path) bool { return len(p) == 0 })) {
+	switch whole := slices.ContainsFunc(spare.Fields, func(p object.Path) bool { return len(p) == 0 }); {
+	case c.found == nil && spare.Initial != nil:
+		c.live = spare.Initial
+	case whole, c.found == nil && len(spare.Fields) > 0:
 		c.idle, c.problem = true, nil
 		return c
 	}

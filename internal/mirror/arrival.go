@@ -54,7 +54,7 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 		m.confront(ch, write)
 		e := m.add(ch, model.Delete, in.Actor, write)
 		m.enter(e)
-		m.inquire(e, in.Check)
+		m.inquire(e, in.Check, write.Before)
 	case in.Actor != model.Person && write.Before != nil && deletion != nil,
 		unknown && (ch.mayExplain(write) || t.unexplained.aheadOf(c)):
 		// As a person's, the first would bring back the document of a deleted object.
@@ -72,13 +72,11 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 	}
 }
 
-// addWrite records a creation or an update. An update of what the applier brought
-// back after a deletion is a creation, since the document is gone or about to go.
+// addWrite records a creation or an update.
 func (m *Machine) addWrite(ch *change, in model.Edited) *edit {
 	op, write := model.Update, in.Edit
-	deletion := ch.deletion()
-	if write.Before == nil || deletion != nil && (deletion.stage == model.StageQueued || deletion.stage == model.StagePushed && !deletion.contested) {
-		op, write.Before = model.Create, nil
+	if write.Before == nil {
+		op = model.Create
 	}
 	e := m.add(ch, op, in.Actor, write)
 	e.contested = e.target().unexplained.aheadOf(ch.collection)

@@ -42,7 +42,7 @@ func (m *Machine) completeSnapshots(t *target) {
 	}
 	unlisted := func(e *edit) bool {
 		c := e.change.collection
-		return c.watching && e.seq > uint64(c.generation)
+		return c.watching && e.op != model.Restate && e.seq > uint64(c.generation)
 	}
 	if t.has((*collection).pending) || !t.stalled() && slices.ContainsFunc(t.hold, unlisted) {
 		m.snapshotTheRest(t)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
 )
 
 // inquiryPatience is how long a deletion's inquiry holds up the edits of other objects.
@@ -27,11 +28,15 @@ type inspection struct {
 	deletions []*edit
 }
 
-// inquire begins the inquiry into a deletion that has just been recorded.
-func (m *Machine) inquire(e *edit, check model.Check) {
-	c, a, last := e.change.collection, e.target().applier, e.change.live
+// inquire begins the inquiry into a deletion that has just been recorded. The object's last state may be nil.
+func (m *Machine) inquire(e *edit, check model.Check, last *object.Object) {
+	c, a := e.change.collection, e.target().applier
 	if !e.unpushed() {
 		return
+	}
+	// An applier prunes only what it has marked as its own.
+	if a != nil && last != nil && !a.id.Stamps(last) && !a.id.Wrote(last) && !a.state.Forces {
+		e.actor = model.Person
 	}
 	e.inquiry = &inquiry{check: check, reading: a != nil && (e.actor == model.Unknown || last != nil && a.id.Stamps(last))}
 	if check != 0 {

@@ -156,24 +156,40 @@ func (e *edit) write() model.Write {
 		w.Edit = &object.Edit{ID: e.ID, After: ch.live, ResourceVersion: e.ResourceVersion, Author: e.Author, Trace: object.Trace{Entered: true}}
 	case e.op == model.Restate:
 		w.Restate, w.Spared = []*object.Object{ch.live}, map[object.ID]model.Spare{}
-		if spare := ch.spare(func(other *edit) bool { return other != e }); len(spare.Fields) > 0 {
+		if spare := ch.spare(func(other *edit) bool { return other != e }, ch.live); len(spare.Fields) > 0 {
 			w.Spared[e.ID] = spare
 		}
 	default:
 		w.Edit = new(e.rebuilt())
 	}
-	if e.approved() || e.setAside() || e.op != model.Update && (e.op != model.Create || !e.contested) {
-		return w
-	}
-	for _, f := range e.fields {
-		switch f.state {
-		case replaced:
-			w.Replaced = append(w.Replaced, f.Path)
-		case overwritten:
-			w.Overwritten = append(w.Overwritten, f.Path)
+	w.Creates = e.op == model.Update && e.revives()
+	switch {
+	case e.approved() || e.setAside():
+	case e.op == model.Update:
+		for _, f := range e.fields {
+			switch f.state {
+			case replaced:
+				w.Replaced = append(w.Replaced, f.Path)
+			case overwritten:
+				w.Overwritten = append(w.Overwritten, f.Path)
+			}
 		}
+	case e.op != model.Create || !e.contested:
+	// A creation says something of every field, also of those that it lacks.
+	case slices.ContainsFunc(e.later(), func(later *edit) bool { return later.onItsWay() && later.op != model.Update }):
+		w.Replaced = []object.Path{nil}
+	case e.fields[0].state != live || ch.live == nil || !ch.live.SameContent(e.After):
+		w.Overwritten = []object.Path{nil}
 	}
 	return w
+}
+
+// revives reports whether the edit is of an object that has no document for a
+// reason in its record. Who edits such an object wants it after all.
+func (e *edit) revives() bool {
+	return slices.ContainsFunc(e.earlier(), func(earlier *edit) bool {
+		return earlier.deletes() && earlier.wanted() || earlier.op == model.Create && earlier.setAside()
+	})
 }
 
 // rebuilt returns the edit with two states that leave out what was set aside before it.
@@ -185,24 +201,28 @@ func (e *edit) rebuilt() object.Edit {
 	if e.op != model.Update {
 		return made
 	}
-	var skipped []object.Delta
-	base := cmp.Or(e.After, e.change.live)
 	made.Deltas = e.deltas()
-	for _, earlier := range e.earlier() {
-		switch {
-		case !earlier.setAside():
-		case earlier.op == model.Create && earlier.fields[0].state == live && !slices.ContainsFunc(earlier.fields, func(f field) bool { return f.state == overwritten }):
-			// Git may have no document to edit, and who edits an object wants it.
-			made.Before, made.After = nil, base.With(made.Deltas)
-			return made
-		case earlier.op == model.Update:
-			skipped = append(skipped, earlier.deltas()...)
+	skipped := deltasOf(e.earlier(), (*edit).setAside)
+	switch {
+	case e.After != nil && len(skipped) == 0:
+		return made
+	case e.After != nil:
+		return made.Onto(e.After, skipped)
+	case !e.revives() && slices.ContainsFunc(e.earlier(), (*edit).onItsWay):
+		return made.Onto(e.change.live, skipped)
+	}
+	// A missing document would be made from this state, which must then lack the later edits.
+	return made.Onto(e.change.live.Before(deltasOf(e.later(), (*edit).unpushed)), skipped)
+}
+
+// deltasOf returns those of the updates that pass a test.
+func deltasOf(edits []*edit, test func(*edit) bool) (deltas []object.Delta) {
+	for _, e := range edits {
+		if e.op == model.Update && test(e) {
+			deltas = append(deltas, e.deltas()...)
 		}
 	}
-	if e.After != nil && len(skipped) == 0 {
-		return made
-	}
-	return made.Onto(base, skipped)
+	return deltas
 }
 
 // recall returns the edits of the current flight to the front of the queue.

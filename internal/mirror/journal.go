@@ -100,7 +100,7 @@ func (m *Machine) entry(e *edit) model.Entry {
 
 // restore takes in the journal of a target that is new to the machine.
 func (m *Machine) restore(t *target, j model.Journal) {
-	t.recovery, t.knownUID = recovery{since: j.Since, pending: len(j.Cursors) > 0}, j.Applier
+	t.recovery, t.knownUID = recovery{since: j.Since, pending: len(j.Cursors)+len(j.Entries) > 0}, j.Applier
 	for id, position := range j.Cursors {
 		c := t.collectionFor(id)
 		c.seen, c.replayedTo, c.replaying = position, position.Version, true
@@ -170,13 +170,15 @@ func (m *Machine) resumeStored(t *target) {
 	}
 	for _, e := range extract(&t.journal.stored, func(e *edit) bool {
 		c := e.change.collection
-		return e.stage != model.StageStored || c.watching && !c.awaiting
+		return e.stage != model.StageStored || c.watching && !c.awaiting || c.departed() && !t.holding()
 	}) {
 		report := func(cause string) {
 			m.count(t, []*edit{e}, model.DropRefused, &model.Problem{Object: e.ID, Reason: fmt.Sprintf(unstoredReason, cause)})
 		}
 		switch state := e.change.live; {
 		case e.stage != model.StageStored:
+		case !e.writable() && e.change.collection.departed():
+			m.wait(e, model.ReasonRefused, model.Problem{Object: e.ID, Reason: "the target does not mirror its collection just now; restore that in spec.collections"})
 		case !e.writable():
 			if !slices.ContainsFunc(e.later(), (*edit).deletes) {
 				report("the object is gone, or no longer mirrored")

@@ -67,7 +67,7 @@ func (m *Machine) land(f *flight) {
 
 func (m *Machine) editLanded(e *edit, v model.Verdict) {
 	t := e.target()
-	if v.Changed && (e.op == model.Create || v.Elsewhere) || v.Ahead {
+	if v.Changed && (e.op == model.Create || e.revives() || v.Elsewhere) || v.Ahead {
 		t.noteAhead()
 	}
 	if v.Changed && !e.deletes() {

@@ -78,11 +78,12 @@ func (m *Machine) measureEdit(e *edit, state *object.Object, exists bool) {
 // spared returns what the collection's snapshot must leave alone.
 func (c *collection) spared() map[object.ID]model.Spare {
 	t, spared := c.target, map[object.ID]model.Spare{}
+	if len(t.changes) == 0 {
+		return nil
+	}
+	listed := index(c.snapshot.contents)
 	for id, ch := range t.changes {
-		spare := ch.spare(func(e *edit) bool {
-			// A part of a missing folder would have the applier prune the rest.
-			return e.seq < c.snapshot.seq && (t.folder != folderMissing || e.setAside())
-		})
+		spare := ch.spare(func(e *edit) bool { return e.seq < c.snapshot.seq || e.op == model.Restate }, listed[id])
 		if len(spare.Fields) > 0 {
 			spared[id] = spare
 		}
@@ -90,8 +91,12 @@ func (c *collection) spared() map[object.ID]model.Spare {
 	return spared
 }
 
-// spare returns what is the business of those of the record's edits that pass a test.
-func (ch *change) spare(test func(*edit) bool) (spare model.Spare) {
+// spare returns what of a listed state, which may be nil, is the business of those of the record's edits that pass a test.
+func (ch *change) spare(test func(*edit) bool, state *object.Object) (spare model.Spare) {
+	var (
+		deltas []object.Delta
+		whole  *edit
+	)
 	for _, e := range ch.edits {
 		// These are in Git, or ahead of the snapshot in its push.
 		ahead := e.stage == model.StagePushed || e.stage == model.StageQueued
@@ -100,14 +105,28 @@ func (ch *change) spare(test func(*edit) bool) (spare model.Spare) {
 		case e.op == model.Restate && e.shownAs() == model.ReasonRefused: // the snapshot is its next try
 		case ch.id.IsSecret() && e.stage == model.StagePushed:
 		case ch.id.IsSecret() || e.op == model.Restate || e.op == model.Create && !ahead:
-			spare.Fields, spare.NoDocument = append(spare.Fields, nil), true
+			whole = cmp.Or(whole, e)
 		default:
 			for _, f := range e.fields {
 				if len(f.Path) > 0 && (f.state != replaced || !ahead) {
 					spare.Fields = append(spare.Fields, f.Path)
 				}
 			}
-			spare.NoDocument = spare.NoDocument || e.setAside() && e.shownAs() != model.ReasonRefused
+			if e.stage != model.StagePushed && e.op == model.Update {
+				deltas = append(deltas, e.deltas()...)
+			}
+		}
+	}
+	switch {
+	case state == nil:
+		return model.Spare{}
+	case whole == nil && len(spare.Fields) > 0:
+		spare.Initial = state.Before(deltas)
+	case whole != nil:
+		spare.Fields = []object.Path{nil}
+		// A new folder without the object could have the applier prune it.
+		if t := ch.collection.target; t.folder == folderMissing && whole.onItsWay() && t.applier.hasApplied(ch.id) {
+			spare.Initial = cmp.Or(whole.After, state).As(state.Type)
 		}
 	}
 	return spare
@@ -119,7 +138,9 @@ func (m *Machine) restate(c *collection, id object.ID, state *object.Object) *ed
 	if ch.live = cmp.Or(ch.live, state); state == nil || ch.deletion() != nil {
 		return nil
 	}
-	return m.add(ch, model.Restate, model.Person, object.Edit{})
+	e := m.add(ch, model.Restate, model.Person, object.Edit{})
+	c.target.journal.young = append(c.target.journal.young, e)
+	return e
 }
 
 // noteRefusals replaces the refusals of the collection's last snapshot with those of a new one, and

@@ -13,10 +13,11 @@ import (
 // maxShown bounds the changes in a status.
 const maxShown = 50
 
-// shownAs returns why the edit is not on the branch, or nothing if it is, or was discarded.
+// shownAs returns why the edit is not on the branch, or nothing if it is, or was discarded,
+// or is a deletion that can only be confirmed if its collection returns.
 func (e *edit) shownAs() model.Reason {
 	switch {
-	case !e.unpushed() || e.stage == model.StageDiscarded:
+	case !e.unpushed() || e.stage == model.StageDiscarded || e.stage == model.StageUnconfirmed && e.change.collection.departed():
 		return ""
 	case e.reason != "" && !e.approved():
 		return e.reason // also while it is tried again
@@ -63,6 +64,11 @@ func describe(edits []*edit) model.Change {
 			c.Author = object.Author{}
 		}
 		c.Fields = append(c.Fields, e.fieldNames()...)
+	}
+	for _, e := range edits {
+		if e.op != model.Update {
+			c.Op, c.Fields = e.op, nil
+		}
 	}
 	slices.Sort(c.Fields)
 	c.Fields = slices.Compact(c.Fields)

@@ -53,25 +53,34 @@ func (m *Machine) blame(e *edit, words error) {
 }
 
 // splitSnapshots turns what rejected snapshots would have written into an edit for
-// each object. It reports false if there is none that can be written in parts.
+// each object, and reports whether there was any. The snapshot that makes a missing
+// folder is tried again without those, and keeps what the applier could prune.
 func (m *Machine) splitSnapshots(f *flight) (split bool) {
 	for i, commit := range f.commits {
-		first, verdicts := commit.writes[0], slices.Clone(f.result.Commits[i].Verdicts)
-		if first.snapshot == nil || first.collection.target.folder == folderMissing {
+		t, verdicts := commit.writes[0].collection.target, slices.Clone(f.result.Commits[i].Verdicts)
+		if commit.writes[0].snapshot == nil {
 			continue
 		}
 		for j, w := range commit.writes {
-			if split = split || len(verdicts[j].Written) > 0; w.collection.snapshot == w.snapshot {
-				listed := index(w.snapshot.contents)
-				for _, id := range verdicts[j].Written {
-					if e := m.restate(w.collection, id, listed[id]); e != nil {
-						m.hold(e)
-					}
-				}
-			}
 			verdicts[j].Changed = false
+			if w.collection.snapshot != w.snapshot {
+				split = true // a later one takes its place
+				continue
+			}
+			listed := index(w.snapshot.contents)
+			for _, id := range verdicts[j].Written {
+				if ch := t.changes[id]; t.folder == folderMissing && (t.applier.hasApplied(id) || ch != nil && ch.has((*edit).onItsWay)) {
+					continue
+				}
+				if e := m.restate(w.collection, id, listed[id]); e != nil {
+					m.hold(e)
+				}
+				split = true
+			}
 		}
-		m.snapshotsLanded(commit, verdicts)
+		if t.folder != folderMissing {
+			m.snapshotsLanded(commit, verdicts)
+		}
 	}
 	return split
 }

@@ -81,7 +81,7 @@ func (m *Machine) reviewPushed(e *edit, crowded bool) {
 		ch.collection.marks.wanted = max(ch.collection.marks.wanted, e.applied)
 	}
 	switch {
-	case e.undone(), ch.has((*edit).inQuestion):
+	case e.undone(), ch.has((*edit).inQuestion), e.deletes() && slices.ContainsFunc(e.later(), (*edit).unpushed):
 	case e.passedBy(ch.collection):
 		m.end(e)
 	case a.sure && crowded:

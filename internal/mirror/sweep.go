@@ -42,7 +42,7 @@ func (m *Machine) missedDeletion(c *collection, d model.Deletion) *edit {
 	e := m.add(ch, model.Delete, actor, gone)
 	m.moveTo(e, model.StageUnconfirmed)
 	t.journal.young = append(t.journal.young, e)
-	m.inquire(e, d.Check)
+	m.inquire(e, d.Check, nil)
 	return e
 }
 

@@ -142,8 +142,7 @@ func (m *Machine) forgetFields(e *edit, test func(field) bool) {
 
 // mayExpire is for a waiting edit that is no longer live, and for one that cannot go on without a collection that is away.
 func (e *edit) mayExpire() bool {
-	return e.stage == model.StageWaiting && !e.isLive() ||
-		(e.stage == model.StageStored || e.stage == model.StageUnconfirmed) && e.change.collection.departed()
+	return e.stage == model.StageWaiting && !e.isLive() || e.stage == model.StageUnconfirmed && e.change.collection.departed()
 }
 
 func (m *Machine) expire(t *target) {

@@ -92,6 +92,8 @@ type Write struct {
 
 	// Follows is set if the edit came right after the commit's previous one from the same source.
 	Follows bool
+	// Creates lets an update make its object's document, if that is missing, even with an applier.
+	Creates bool
 	// Replaced and Overwritten are the edit's fields that are no longer live, through
 	// a person's later edit or through the applier. Where Git has changed one of them too, Git's
 	// value stays: the first kind is left out, and the second is a [Verdict.Conflict].
@@ -104,8 +106,8 @@ type Write struct {
 type Spare struct {
 	// Fields may have the empty path, for all of them.
 	Fields []object.Path
-	// NoDocument keeps a document from being made for the object.
-	NoDocument bool
+	// Initial is the state before the change, from which a missing document is made. With nil, none is.
+	Initial *object.Object
 }
 
 // Dropped reports edits that will not reach Git as they were made.

@@ -74,7 +74,7 @@ type Change struct {
 	// ID stands for exactly these edits, and is the same after a restart.
 	ID     string
 	Object object.ID
-	// Op is that of the last edit.
+	// Op is that of the last edit that is about the whole object, if there is one.
 	Op Op
 	// Author is zero if it is unknown, or if there are several.
 	Author object.Author

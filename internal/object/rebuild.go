@@ -40,6 +40,17 @@ func (o *Object) With(deltas []Delta) *Object {
 	return o.with(content, deltas)
 }
 
+// Before returns the object as it was before some deltas, oldest first, as far as it has them.
+func (o *Object) Before(deltas []Delta) *Object {
+	content := o.fields()
+	for _, d := range slices.Backward(deltas) {
+		if d.heldBy(content) {
+			d.reversed().setIn(content)
+		}
+	}
+	return o.with(content, deltas)
+}
+
 // with returns the object with other content. Somebody is made to own the fields
 // of the deltas, since one that nobody owns is taken for the server's.
 func (o *Object) with(content Fields, chosen []Delta) *Object {

@@ -115,7 +115,7 @@ func (f *folder) remove(o thing, from origin, w *model.Write, v *model.Verdict) 
 func (f *folder) edit(w *model.Write, v *model.Verdict) {
 	c, e, o := &f.w.cluster, w.Edit, thingOf(w.Edit.ID)
 	d := f.tree.documents[o]
-	if !d.exists && e.Before != nil && len(f.w.appliers) > 0 {
+	if !d.exists && e.Before != nil && len(f.w.appliers) > 0 && !w.Creates {
 		v.Refused = append(v.Refused, problem(o, "removed"))
 		return
 	}
@@ -195,10 +195,15 @@ func (f *folder) restate(live *object.Object, w *model.Write, v *model.Verdict) 
 			v.Ahead = v.Ahead || p.awaitsPrune(o, adopted)
 			return
 		}
-		if spared.NoDocument {
+		if len(spared.Fields) > 0 && spared.Initial == nil {
 			return
 		}
 		next.exists, next.from = true, [numParts]origin{leftOut, leftOut, {version: s.by[existence]}}
+		for field := range existence {
+			if spared.Initial != nil && field.among(spared.Fields) {
+				next.fields[field] = f.w.cluster.fieldsOf(spared.Initial)[field]
+			}
+		}
 	}
 	var doubts []object.Path
 	for field, value := range f.w.cluster.fieldsOf(live) {
