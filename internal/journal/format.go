@@ -187,7 +187,7 @@ func (e entry) check() error {
 	}
 	for _, d := range e.Deltas {
 		switch {
-		case len(d.Path) == 0 || len(d.Path[0].Item) > 0 || min(d.Depth, d.Unit, d.Index) < 0 || max(d.Depth, d.Unit) > len(d.Path):
+		case len(d.Path) > 0 && len(d.Path[0].Item) > 0 || min(d.Depth, d.Unit, d.Index) < 0 || max(d.Depth, d.Unit) > len(d.Path):
 			return errors.New("a path is out of range")
 		case !absentOrJSON(d.From) || !absentOrJSON(d.To):
 			return errors.New("a value is not JSON")

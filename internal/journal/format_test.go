@@ -130,7 +130,6 @@ func TestADamagedJournalIsEmpty(t *testing.T) {
 		"an actor":               {with(`"Person"`, `"Cat"`), "actor"},
 		"a reason":               {with(`"Drift"`, `"Whim"`), "reason"},
 		"a lack":                 {with(`"Keys"`, `"Luck"`), "reason"},
-		"no path":                {with(`[{"key":"spec"},{"key":"ports"}]`, `[]`), "range"},
 		"a path into a list":     {with(`{"key":"spec"}`, `{"item":[{"name":"a"}]}`), "range"},
 		"a depth past the path":  {with(`"depth":2`, `"depth":5`), "range"},
 		"a unit past the path":   {with(`"unit":3`, `"unit":5`), "range"},
@@ -191,7 +190,7 @@ func TestAJournalComesBackAsItWas(t *testing.T) {
 		e := rapid.SampledFrom(sample().Entries).Draw(t, "base")
 		e.Object, e.Author = rapid.Make[object.ID]().Draw(t, "object"), rapid.Make[object.Author]().Draw(t, "author")
 		e.Previous, e.Arrived = rapid.Make[model.Position]().Draw(t, "previous"), time.Unix(0, rapid.Int64().Draw(t, "arrived"))
-		e.Deltas = rapid.SliceOfN(delta, 1, 3).Draw(t, "deltas")
+		e.Deltas = append(rapid.SliceOfN(delta, 0, 3).Draw(t, "deltas"), object.Delta{To: []byte(`{}`)})
 		return e
 	})
 	rapid.Check(t, func(t *rapid.T) {
