@@ -135,7 +135,7 @@ func aForeignCommitSurvivesDowntime(s *shop) {
 	s.seed(values{"a": "one", "b": "one", "old": "one", "back": "one"})
 	s.install(s.applier, s.with("GitRepository", "spec.interval", "1s"))
 	s.mirror(values{"a": "one", "b": "one", "old": "one", "back": "one"}, "")
-	s.waitCursors()
+	s.waitJournals()
 	s.Operator.Kill()
 
 	// A commit and its revert have an object pruned and made again.

@@ -76,6 +76,7 @@ func (fluxCD) stories() map[string]func(*shop) {
 		"SecretsAreDecrypted":        secretsAreDecrypted,
 		"AGeneratedObjectIsReplaced": aGeneratedObjectIsReplaced,
 		"AnUnnamedApplierIsNoticed":  anUnnamedApplierIsNoticed,
+		"AnOvertakenEditWaits":       anOvertakenEditWaits,
 		"ASuspendedApplierIsNamed": fault{
 			cause: func(s *shop) { s.patchApplier("spec: {suspend: true}") },
 			mend:  func(s *shop) { s.patchApplier("spec: {suspend: false}") },

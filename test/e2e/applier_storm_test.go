@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -195,7 +194,7 @@ func editsAtRandomMomentsAllStay(s *shop) {
 // editsStayAcrossRestarts has two appliers. With Flux they share one source.
 func editsStayAcrossRestarts(s *shop) {
 	st := newStorm(s, "shop", "till")
-	s.waitCursors()
+	s.waitJournals()
 	st.edit(25)
 
 	restarted := make(chan error, 1)
@@ -239,18 +238,10 @@ func (st *storm) deleteStrays() {
 	})
 }
 
-// waitCursors waits until a restart can replay what each target has missed.
-func (s *shop) waitCursors() {
+// waitJournals waits until a restart can replay what each target has missed.
+func (s *shop) waitJournals() {
 	s.T.Helper()
 	for _, name := range s.targets {
-		target := s.Namespace + strings.TrimPrefix(name, "GitTarget")
-		s.Eventually(func() error {
-			var leases coordinationv1.LeaseList
-			s.Must(s.Client.List(s.T.Context(), &leases, client.HasLabels{"backflow.dev/cursor"}))
-			if !strings.Contains(fmt.Sprint(leases.Items), target) {
-				return fmt.Errorf("%s has no cursor", name)
-			}
-			return nil
-		})
+		s.WaitJournal(name)
 	}
 }

@@ -70,6 +70,9 @@ func runSuite(t *testing.T, p product) {
 	// These kill what the others share.
 	t.Run("EditsStayAcrossRestarts", func(t *testing.T) { editsStayAcrossRestarts(r.shop(t)) })
 	t.Run("AForeignCommitSurvivesDowntime", func(t *testing.T) { aForeignCommitSurvivesDowntime(r.shop(t)) })
+	if p == (fluxCD{}) {
+		t.Run("AnUndoneEditOutlivesTheServersHistory", func(t *testing.T) { anUndoneEditOutlivesTheServersHistory(r.shop(t)) })
+	}
 }
 
 // together runs subtests side by side, and waits for them. They mostly wait

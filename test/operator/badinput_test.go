@@ -114,7 +114,7 @@ func TestARefusingHookIsQuotedAndLosesNothing(t *testing.T) {
 	s.Mirror("", "")
 	s.Must(s.Repo.SetHook("pre-receive", "echo 'the shop is closed' >&2; exit 1"))
 	s.SetValue("a", "two")
-	s.WaitNotReady(scenario.Branch, "PushFailed", "the shop is closed")
+	s.WaitNotReady(scenario.Branch, "PushFailed", "the shop is closed", "pull request")
 	s.WaitNotReady(scenario.Target, "the shop is closed")
 	s.WaitEvent("PushFailed", "the shop is closed")
 

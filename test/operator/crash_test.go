@@ -53,12 +53,12 @@ func noneDoubled(s *scenario.Scenario) {
 	}
 }
 
-// freezeCursors keeps the operator from saving any more cursors.
-func freezeCursors(s *scenario.Scenario) {
+// freezeJournal keeps the journal as the first snapshot left it.
+func freezeJournal(s *scenario.Scenario) {
 	s.T.Helper()
-	waitCursors(s, 1)
+	waitJournals(s, 1)
 	s.Proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/leases/") {
+		if writesJournal(r) {
 			http.Error(w, "read-only", http.StatusInternalServerError)
 		} else {
 			next.ServeHTTP(w, r)
@@ -73,7 +73,7 @@ func TestFiveKillsLoseNothingAndDoubleNothing(t *testing.T) {
 	}
 	s.RunOperator()
 	s.Mirror("", "")
-	waitCursors(s, 1)
+	waitJournals(s, 1)
 
 	for round := range 5 {
 		brief := fmt.Sprint("brief-", round)
@@ -100,7 +100,7 @@ func TestAReplaySkipsWhatTheBranchAlreadyHolds(t *testing.T) {
 	s.ConfigMap("missed", "one")
 	s.RunOperator()
 	s.Mirror("", "")
-	freezeCursors(s)
+	freezeJournal(s)
 	reverted := map[string]string{s.Path("configmaps", "reverted"): s.Files()[s.Path("configmaps", "reverted")]}
 
 	s.Delete("ConfigMap/reverted")
@@ -141,7 +141,7 @@ func TestAFollowerTakesOverFromAKilledLeader(t *testing.T) {
 	s.ConfigMap("doomed", "one")
 	leader := s.RunOperator("--leader-elect")
 	s.Mirror("", "")
-	waitCursors(s, 1)
+	waitJournals(s, 1)
 	s.RunOperator("--leader-elect")
 	barrier(s)
 	waitWorkers(s, 0)

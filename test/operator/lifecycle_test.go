@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/api/v1alpha1"
@@ -20,23 +19,6 @@ func waitWorkers(s *scenario.Scenario, want float64) {
 	s.Eventually(func() error {
 		if got, _, err := s.Operator.Metric(s.T.Context(), "backflow_workers", nil); err != nil || got != want {
 			return fmt.Errorf("%v workers are running: %w", got, err)
-		}
-		return nil
-	})
-}
-
-func cursors(s *scenario.Scenario) []coordinationv1.Lease {
-	s.T.Helper()
-	var leases coordinationv1.LeaseList
-	s.Must(s.Client.List(s.T.Context(), &leases, client.HasLabels{"backflow.dev/cursor"}))
-	return leases.Items
-}
-
-func waitCursors(s *scenario.Scenario, want int) {
-	s.T.Helper()
-	s.Eventually(func() error {
-		if got := len(cursors(s)); got != want {
-			return fmt.Errorf("there are %d cursors", got)
 		}
 		return nil
 	})
@@ -64,7 +46,7 @@ func TestARestartCommitsNothingAndAConvergedOperatorIsQuiet(t *testing.T) {
 		reads, fetches atomic.Int32
 	)
 	s.Proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "/leases") {
+		if r.Method != http.MethodGet && !writesJournal(r) {
 			mu.Lock()
 			writes = append(writes, r.Method+" "+r.URL.Path)
 			mu.Unlock()
@@ -152,12 +134,12 @@ func TestAMissedDeleteEventLeavesNothingBehind(t *testing.T) {
 	s.RunOperator()
 	s.Mirror("", "")
 	waitWorkers(s, 1)
-	waitCursors(s, 1)
+	waitJournals(s, 1)
 
 	s.Delete(scenario.Target)
 	s.Delete(scenario.Branch)
 	waitWorkers(s, 0)
-	waitCursors(s, 0)
+	waitJournals(s, 0)
 	s.Eventually(func() error {
 		if open := streams.Load(); open > 0 {
 			return fmt.Errorf("%d streams are open", open)
@@ -229,13 +211,13 @@ func TestAFailedReadTearsNothingDown(t *testing.T) {
 	s.WaitValue("a", "suspended")
 }
 
-func TestTheCursorOfATargetDeletedDuringDowntimeIsReaped(t *testing.T) {
+func TestTheJournalOfATargetDeletedDuringDowntimeIsReaped(t *testing.T) {
 	s := private(t)
 	s.RunOperator()
 	s.Mirror("", "")
-	waitCursors(s, 1)
+	waitJournals(s, 1)
 	s.Must(s.Operator.Stop())
 	s.Delete(scenario.Target)
 	s.RunOperator()
-	waitCursors(s, 0)
+	waitJournals(s, 0)
 }

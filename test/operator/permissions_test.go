@@ -41,9 +41,9 @@ func TestTheGeneratedRoleIsEnoughAndAMissingPermissionIsNamed(t *testing.T) {
 	s.WaitReady(scenario.Target)
 	barrier(s)
 	s.WaitEvent("Succeeded", "Mirroring")
-	waitCursors(s, 1)
+	waitJournals(s, 1)
 	s.Delete(scenario.Target)
-	waitCursors(s, 0)
+	waitJournals(s, 0)
 	if logs := operator.Logs(); strings.Contains(logs, `"level":"ERROR"`) {
 		t.Errorf("the operator logged an error:\n%s", logs)
 	}

@@ -65,6 +65,7 @@ func TestSecretsAreMirroredEncryptedOrNotAtAll(t *testing.T) {
 	restore := s.FailGit()
 	s.Patch("Secret/db", "stringData: {password: %s}", second)
 	s.WaitNotReady(scenario.Target, "503")
+	s.WaitJournal(scenario.Target, `"object":["","Secret","`+s.Namespace+`","db"]`)
 	s.ExpectUntold(first, second)
 	restore()
 	waitValue("data.password", second)

@@ -69,7 +69,7 @@ func TestShardsShareTheBranchesAndHandThemOver(t *testing.T) {
 	s.WaitNotReady("GitBranch/rival", "BranchConflict", other.Namespace)
 	other.WaitReady(scenario.Branch)
 
-	waitCursors(s, 2)
+	waitJournals(s, 2)
 	editWhile(s, "handover", func() { s.Patch(scenario.Branch, "metadata: {labels: {size: large}}") },
 		func() bool { return serves(large, s) && !serves(rest, s) })
 

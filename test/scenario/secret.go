@@ -23,8 +23,8 @@ func (s *Scenario) ProvideSecrets() {
 	s.Must(s.Client.Create(s.T.Context(), provider))
 }
 
-// ExpectUntold looks for some values, plain, in base64 and as a digest, in every
-// Git object and log, in the Events, the metrics and the status of [Target] and [Branch].
+// ExpectUntold looks for some values, plain, in base64 and as a digest, in every Git
+// object, log and journal, in the Events, the metrics and the status of [Target] and [Branch].
 func (s *Scenario) ExpectUntold(values ...string) {
 	s.T.Helper()
 	request, err := http.NewRequestWithContext(s.T.Context(), http.MethodGet, s.Operator.MetricsURL, nil)
@@ -42,6 +42,9 @@ func (s *Scenario) ExpectUntold(values ...string) {
 	}
 	for _, operator := range s.operators {
 		places["the log"] += operator.Logs()
+	}
+	for _, journal := range s.Journals() {
+		places["a journal"] += journal
 	}
 	for _, value := range values {
 		for _, form := range []string{value, base64.RawStdEncoding.EncodeToString([]byte(value)), fmt.Sprintf("%x", sha256.Sum256([]byte(value)))} {

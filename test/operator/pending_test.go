@@ -1,0 +1,108 @@
+package operator_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"backflow.dev/backflow/test/scenario"
+)
+
+// pushProtection is a hook that rejects a push if any of its commits has a certain word.
+const pushProtection = `while read -r old new ref; do
+  if git log -p "$new" --not --all | grep -q taboo; then echo 'a commit has a forbidden word' >&2; exit 1; fi
+done`
+
+func TestARejectedValueThatWasTakenBackIsNeverPushed(t *testing.T) {
+	s := shared(t)
+	s.ConfigMap("a", "one")
+	s.ConfigMap("b", "one")
+	s.Mirror("", "")
+	s.CreateTarget("robots", "{path: robots, placement: {default: '{name}.yaml'}, collections: [{resources: [sa]}]}")
+	s.WaitReady("GitTarget/robots")
+	s.Must(s.Repo.SetHook("pre-receive", pushProtection))
+	head := s.Head()
+
+	s.SetValue("a", "taboo")
+	s.SetValue("a", "one")
+	s.SetValue("b", "two")
+	s.Create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}")
+	s.WaitValue("b", "two")
+	s.WaitFile("robots/robot.yaml")
+	s.WaitReady(scenario.Branch)
+
+	s.Must(s.Repo.SetHook("pre-receive", ""))
+	s.Reconcile(scenario.Target)
+	barrier(s)
+	s.WaitPending()
+	equal(t, "commits of the object", s.RunGit("log", "--format=%s", head+"..main", "--", s.Path("configmaps", "a")), "")
+}
+
+func TestWaitingChangesAreShownAndDecidedAcrossARestart(t *testing.T) {
+	s := private(t)
+	sh := newShell(s)
+	s.Commit(map[string]string{
+		"apps/shop/x.yaml": document("x", ""), "apps/shop/y.yaml": document("y", ""), "apps/shop/kept.yaml": document("kept", ""),
+	})
+	s.ConfigMap("a", "one")
+	s.RunOperator()
+	s.Mirror("", "prune: {mode: Always}")
+	sweep := []string{"MassDeletion configmap/kept", "MassDeletion configmap/x", "MassDeletion configmap/y"}
+	deletions := s.WaitPending(sweep...)
+	sh.run(1, "backflow status -n NS", "backflow pending")
+	sh.run(0, "backflow pending -n NS -o json", `"reason": "MassDeletion"`, deletions[0].ID, deletions[1].ID, deletions[2].ID)
+
+	// Once the host has taken another commit, the rejected one is no longer retried.
+	s.Must(s.Repo.SetHook("pre-receive", pushProtection))
+	reject := func(round string) string {
+		s.SetValue("a", "taboo-"+round)
+		s.Patch("ConfigMap/a", "data: {other: %s}", round)
+		s.WaitFile(s.Path("configmaps", "a"), "value: one", "other: "+round)
+		s.Reconcile(scenario.Target)
+		return s.WaitPending(append(sweep, "Rejected configmap/a")...)[3].ID
+	}
+	outdated, present := reject("first"), reject("second")
+	sh.run(0, "backflow pending -n NS", present+" configmap NS/a Rejected", "a commit has a forbidden word")
+	sh.run(1, "backflow save -n NS -m Mine", "backflow pending")
+	sh.run(1, "backflow approve -n NS 0123456789", "0123456789")
+	sh.run(1, "backflow approve -n NS "+outdated, outdated)
+	s.ExpectUntold("taboo")
+
+	sh.run(0, "backflow discard -n NS "+present+" "+deletions[0].ID, "Discarded 2")
+	s.Must(s.Repo.SetHook("pre-receive", ""))
+	head := s.Head()
+	s.Reconcile(scenario.Target)
+	s.WaitJournal(scenario.Target, `"stage":"Discarded"`)
+	s.Operator.Kill()
+	s.RunOperator()
+	s.Reconcile(scenario.Target)
+	equal(t, "the changes after a restart", s.WaitPending(sweep[1:]...), deletions[1:])
+	equal(t, "commits since the discard", s.Subjects(head), []string{})
+
+	sh.run(0, "backflow approve -n NS --all", "Approved 2")
+	s.WaitGone("apps/shop/x.yaml")
+	s.WaitGone("apps/shop/y.yaml")
+	s.WaitPending()
+	sh.run(0, "backflow reconcile -n NS")
+	sh.run(0, "backflow status -n NS")
+	equal(t, "files", paths(s), []string{"apps/shop/kept.yaml", s.Path("configmaps", "a")})
+	s.WaitValue("a", "one")
+	equal(t, "edits dropped", s.Metric("git_writes_dropped_total"), 0)
+}
+
+func TestFrequentEditsOfALargeValueAreNotDropped(t *testing.T) {
+	s := shared(t)
+	padding := noise(900_000)
+	s.ConfigMap("large", padding)
+	s.Mirror("commit: {}", "")
+	// Kept whole, 38 of these edits would pass the default retainedBytesLimit before their commit closes.
+	var mark string
+	pace := time.Tick(500 * time.Millisecond)
+	for i := range 40 {
+		<-pace
+		mark = fmt.Sprintf("edit-%d-", i)
+		s.SetValue("large", mark+padding)
+	}
+	s.WaitFile(s.Path("configmaps", "large"), mark)
+	equal(t, "edits dropped", s.Metric("git_writes_dropped_total"), 0)
+}
