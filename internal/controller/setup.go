@@ -1,10 +1,9 @@
 // Package controller reconciles the API's kinds: specs go in to the workers,
 // and their status comes out.
 //
-// A reconciler comes back to its object regularly, and trusts a cached copy only
-// while the API server has recently shown the same version. So an object whose
-// delete event was missed is still found to be gone, and only the server's
-// NotFound tears anything down.
+// A reconciler comes back to its object regularly, and reads it from the API
+// server. So an object whose delete event was missed is still found to be gone.
+// The informers' cache may keep a target running, but never starts or stops one.
 package controller
 
 import (
@@ -13,6 +12,7 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/dynamic"
@@ -26,8 +26,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"backflow.dev/backflow/internal/author"
-	"backflow.dev/backflow/internal/cursor"
 	"backflow.dev/backflow/internal/grant"
+	"backflow.dev/backflow/internal/journal"
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/provider"
 	"backflow.dev/backflow/internal/worker"
@@ -44,7 +44,7 @@ const (
 
 // Options configure the controllers.
 type Options struct {
-	// Namespace is the operator's own, where cursors and kubeconfigs are kept.
+	// Namespace is the operator's own, where journals and kubeconfigs are kept.
 	Namespace string
 	// Shard selects the GitBranch objects that this process serves.
 	Shard labels.Selector
@@ -64,8 +64,7 @@ type shared struct {
 	// live reads from the API server. cached is for finding related objects.
 	live    client.Client
 	cached  client.Reader
-	own     *versions
-	pace    *pace
+	pace    *rate.Limiter
 	pool    *worker.Pool
 	metrics *metrics.Metrics
 	events  record.EventRecorder
@@ -91,19 +90,18 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
-	cursors := cursor.Store{Client: live, Namespace: options.Namespace}
+	journals := journal.Store{Client: live, Namespace: options.Namespace}
 	observer := &observer{events: events}
 	clusters := provider.NewRegistry(ctx, mgr.GetConfig(), observer.TargetChanged, mgr.GetLogger().WithName("watch"))
 	if options.Authors != nil {
 		clusters.Authors = options.Authors
 	}
 	s := shared{
-		live: live, cached: mgr.GetCache(), own: &versions{live: live, cached: mgr.GetCache()},
-		pace: &pace{}, metrics: options.Metrics, events: events,
+		live: live, cached: mgr.GetCache(), pace: newPace(), metrics: options.Metrics, events: events,
 		shard: shard{options.Shard}, implicitProvider: options.ImplicitProvider,
 		judge: grant.Judge{Namespace: options.Namespace, Labels: namespaceLabels(mgr.GetCache(), live)},
 		pool: worker.NewPool(worker.Options{
-			Mandate: options.Mandate, Applier: applierFactory(appliers), Cursors: cursors, Observer: observer,
+			Mandate: options.Mandate, Applier: applierFactory(appliers), Journals: journals, Observer: observer,
 			Metrics: options.Metrics, Log: mgr.GetLogger().WithName("worker"), MaxObjects: options.MaxObjects,
 		}),
 	}
@@ -112,7 +110,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		(&providerReconciler{shared: s}).setup(mgr),
 		(&branchReconciler{shared: s}).setup(ctx, mgr, observer),
 		(&requestReconciler{shared: s, authors: options.Authors}).setup(mgr),
-		(&targetReconciler{shared: s, clusters: clusters, cursors: cursors, hashKeys: hashKeys{live, options.Namespace}}).setup(ctx, mgr, observer),
+		(&targetReconciler{shared: s, clusters: clusters, journals: journals, hashKeys: hashKeys{live, options.Namespace}}).setup(ctx, mgr, observer),
 	)
 }
 

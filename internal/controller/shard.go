@@ -31,7 +31,7 @@ const (
 
 // shard is the GitBranch objects that a process serves. Labels say which shard
 // should have a branch, and status.shard which one does, so that the worker of
-// one has stopped and saved its cursors before that of the next starts.
+// one has stopped and saved its journals before that of the next starts.
 type shard struct{ selector labels.Selector }
 
 func (s shard) String() string { return cmp.Or(s.selector.String(), "*") }
@@ -80,7 +80,7 @@ func (r *branchReconciler) changeHands(ctx context.Context, branch *v1alpha1.Git
 	if branch.Status.Shard == holder {
 		return reconcile.Result{RequeueAfter: recheckForeign}, nil
 	}
-	if err := r.own.writeStatus(ctx, branch); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+	if err := r.live.Status().Update(ctx, branch); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 		return reconcile.Result{}, fmt.Errorf("writing status.shard: %w", err)
 	}
 	return reconcile.Result{RequeueAfter: time.Millisecond}, nil

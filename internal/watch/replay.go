@@ -17,10 +17,13 @@ import (
 
 const (
 	// A server does not say when a watch has caught up, but it sends its
-	// history at once. A short watch that ends with nothing new is the sign.
+	// history at once. A short watch that ends with nothing new is the sign,
+	// unless the snapshot shows that events are missing.
 	replayWatch    = time.Second
 	replayAttempts = 8
 )
+
+var errWatchBehind = errors.New("the server's watch stops short of its list")
 
 // precedes reports whether there is history to replay between two positions.
 func precedes(a, b model.Position) bool {
@@ -65,11 +68,11 @@ func (s *Subscription) startReplay(listed model.Listed) {
 		end:   &state{objects: maps.Clone(stream.state.objects), version: stream.state.version},
 		emit: func(edit object.Edit) {
 			whileOpen(func() {
-				var deletion *check
+				in := model.Edited{Source: s.source, Edit: edit, Lineage: s.from.Lineage}
 				if edit.After == nil && s.scope.spansNamespaces() {
-					deletion = stream.verifier.request(s.from.Lineage, edit.Before, edit.ResourceVersion)
+					in.Check = stream.verifier.request(s, s.from.Lineage, edit.Before, edit.ResourceVersion)
 				}
-				s.queue.put(s.source, model.Edited{Source: s.source, Edit: edit, Lineage: s.from.Lineage}, deletion)
+				s.queue.put(s.source, in)
 			})
 		},
 	}
@@ -84,7 +87,8 @@ func (s *Subscription) startReplay(listed model.Listed) {
 		maps.DeleteFunc(r.state.objects, func(_ object.ID, o *object.Object) bool { return o.Deleting })
 		listed.Vanished = r.filter.vanished(r.state.objects, r.end.objects)
 		whileOpen(func() {
-			s.queue.put(s.source, listed, stream.verifier.requestEach(s.from.Lineage, r.state, listed.Vanished)...)
+			listed.Checks = stream.verifier.requestEach(s, s.from.Lineage, r.state, listed.Vanished)
+			s.queue.put(s.source, listed)
 			s.queue.append(s.backlog)
 			s.backlog = nil
 		})
@@ -147,7 +151,11 @@ func (r *replay) follow(ctx context.Context) (done bool, err error) {
 	for older(r.state.version, r.end.version) {
 		e, err := w.next()
 		if errors.Is(err, io.EOF) {
-			return r.state.version == began || r.based && r.matchesEnd(), nil
+			empty, missing := r.state.version == began, r.missesEvents()
+			if empty && missing {
+				return false, errWatchBehind
+			}
+			return !missing && (empty || r.based), nil
 		}
 		if err != nil {
 			return false, err
@@ -171,8 +179,17 @@ func (r *replay) follow(ctx context.Context) (done bool, err error) {
 	return true, nil
 }
 
-func (r *replay) matchesEnd() bool {
-	return maps.EqualFunc(r.state.objects, r.end.objects, func(a, b *object.Object) bool {
-		return a.ResourceVersion == b.ResourceVersion
-	})
+// missesEvents reports whether the snapshot shows a write or a deletion that the replay has not reached.
+func (r *replay) missesEvents() bool {
+	for _, o := range r.end.objects {
+		if older(r.state.version, o.ResourceVersion) {
+			return true
+		}
+	}
+	for id, o := range r.state.objects {
+		if r.end.objects[id] == nil && !o.Deleting {
+			return true
+		}
+	}
+	return false
 }
