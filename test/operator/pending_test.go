@@ -2,6 +2,7 @@ package operator_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -42,12 +43,12 @@ func TestWaitingChangesAreShownAndDecidedAcrossARestart(t *testing.T) {
 	s := private(t)
 	sh := newShell(s)
 	s.Commit(map[string]string{
-		"apps/shop/x.yaml": document("x", ""), "apps/shop/y.yaml": document("y", ""), "apps/shop/kept.yaml": document("kept", ""),
+		"apps/shop/old.yaml": document("old", ""), "apps/shop/stale.yaml": document("stale", ""), "apps/shop/kept.yaml": document("kept", ""),
 	})
 	s.ConfigMap("a", "one")
 	s.RunOperator()
 	s.Mirror("", "prune: {mode: Always}")
-	sweep := []string{"MassDeletion configmap/kept", "MassDeletion configmap/x", "MassDeletion configmap/y"}
+	sweep := []string{"MassDeletion configmap/kept", "MassDeletion configmap/old", "MassDeletion configmap/stale"}
 	deletions := s.WaitPending(sweep...)
 	sh.run(1, "backflow status -n NS", "backflow pending")
 	sh.run(0, "backflow pending -n NS -o json", `"reason": "MassDeletion"`, deletions[0].ID, deletions[1].ID, deletions[2].ID)
@@ -66,7 +67,10 @@ func TestWaitingChangesAreShownAndDecidedAcrossARestart(t *testing.T) {
 	sh.run(1, "backflow save -n NS -m Mine", "backflow pending")
 	sh.run(1, "backflow approve -n NS 0123456789", "0123456789")
 	sh.run(1, "backflow approve -n NS "+outdated, outdated)
-	s.ExpectUntold("taboo")
+	s.WaitEvent("Waiting", present)
+	if shown := fmt.Sprint(s.Get(scenario.Target), s.Events(), s.Operator.Logs()); strings.Contains(shown, "taboo") {
+		t.Errorf("a waiting change's value is shown:\n%s", shown)
+	}
 
 	sh.run(0, "backflow discard -n NS "+present+" "+deletions[0].ID, "Discarded 2")
 	s.Must(s.Repo.SetHook("pre-receive", ""))
@@ -80,8 +84,8 @@ func TestWaitingChangesAreShownAndDecidedAcrossARestart(t *testing.T) {
 	equal(t, "commits since the discard", s.Subjects(head), []string{})
 
 	sh.run(0, "backflow approve -n NS --all", "Approved 2")
-	s.WaitGone("apps/shop/x.yaml")
-	s.WaitGone("apps/shop/y.yaml")
+	s.WaitGone("apps/shop/old.yaml")
+	s.WaitGone("apps/shop/stale.yaml")
 	s.WaitPending()
 	sh.run(0, "backflow reconcile -n NS")
 	sh.run(0, "backflow status -n NS")
