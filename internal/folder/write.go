@@ -40,7 +40,7 @@ func (f *Folder) edit(w model.Write, past *Past) (v model.Verdict) {
 		if f.vetSecret(c, e, past); c.creates() && !w.Creates && !f.mayCreate(e) {
 			c.problem = &model.Problem{Object: c.id, Reason: undocumentedReason}
 		}
-		v.Elsewhere = c.found == nil && c.idle
+		v.Elsewhere = c.found == nil && c.idle && !w.Outlived()
 		changes := []*change{c}
 		f.carryOut(changes)
 		f.record(changes, &v)
@@ -60,6 +60,7 @@ func (c *change) yieldToGit(w model.Write) (conflict bool) {
 	if c.problem != nil {
 		return false
 	}
+	c.idle = c.idle || c.found == nil && w.Outlived()
 	c.leaveOut(contests(w.Replaced))
 	return slices.ContainsFunc(c.merged.Changes, contests(w.Overwritten))
 }

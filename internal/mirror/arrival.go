@@ -66,6 +66,9 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 			if earlier.deletes() && earlier.unpushed() && earlier.stage != model.StageQueued && (earlier.stage != model.StageHeld || e.op == model.Update) {
 				m.end(earlier) // the object is wanted after all
 			}
+			if earlier.op == model.Restate && earlier.stage == model.StageDiscarded {
+				m.end(earlier) // what was discarded is a state that has passed
+			}
 		}
 		e.replaceEarlier()
 		m.enter(e)
@@ -94,9 +97,14 @@ func (m *Machine) enter(e *edit) {
 	m.hold(e)
 	m.offerToSaves(e)
 	t.journal.young = append(t.journal.young, e)
-	// A replay may bring an edit that is older than one from the journal.
+	m.yieldToNewer(e)
+}
+
+// yieldToNewer is for an edit that is recorded late: a replay may bring one that is
+// older than the journal's, and a journal one that is older than those still queued.
+func (m *Machine) yieldToNewer(e *edit) {
 	for _, other := range e.earlier() {
-		if other.restored && e.unpushed() && older(e.ResourceVersion, other.ResourceVersion) {
+		if e.unpushed() && other.stage != stageEnded && older(e.ResourceVersion, other.ResourceVersion) {
 			m.yield(e, other)
 		}
 	}

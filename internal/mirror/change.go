@@ -19,10 +19,8 @@ type change struct {
 	collection *collection
 	edits      []*edit // oldest first
 	// live is the last state that was seen, also of an object that has gone since.
-	live *object.Object
-	// incomplete is set if a snapshot had to leave out something that none of the edits has.
-	incomplete bool
-	repair     repair
+	live   *object.Object
+	repair repair
 }
 
 // edit is one write on its way to Git, or one that a snapshot asks for.
@@ -62,6 +60,8 @@ type edit struct {
 	// contested is set if a commit that the record does not explain may have changed
 	// its document. Once the edit is pushed, such a commit has the last word.
 	contested bool
+	// incomplete is set if a snapshot left out more for its sake than it will write. Another then follows it.
+	incomplete bool
 	// restored is set if it came from the journal, and counted once it was reported as dropped.
 	restored, counted bool
 }
@@ -82,6 +82,7 @@ const (
 	live        fieldState = iota
 	overwritten            // by the applier
 	replaced               // by a person
+	unseen                 // the object is no longer mirrored
 )
 
 func (t *target) change(c *collection, id object.ID) *change {
@@ -127,6 +128,10 @@ func (m *Machine) moveTo(e *edit, stage model.Stage) {
 	e.change.touch()
 	if e.onItsWay() {
 		return
+	}
+	if e.incomplete && !e.unpushed() {
+		e.incomplete = false
+		e.change.collection.owe()
 	}
 	t.bytes, e.size = t.bytes-e.size, 0
 	if from != model.StagePushed && from != stageEnded && m.ripe(e) {
@@ -196,6 +201,30 @@ func (e *edit) deltas() []object.Delta {
 		}
 	}
 	return deltas
+}
+
+func (e *edit) paths(state fieldState) (paths []object.Path) {
+	for _, f := range e.fields {
+		if f.state == state {
+			paths = append(paths, f.Path)
+		}
+	}
+	return paths
+}
+
+// outlived reports whether a person has deleted the object since, or made it anew.
+func (e *edit) outlived() bool {
+	return slices.ContainsFunc(e.later(), func(later *edit) bool {
+		return later.wanted() && !later.inQuestion() && (later.op == model.Create || later.op == model.Delete)
+	})
+}
+
+// leadsTo reports whether the edit's whole state, with the updates after it, is some other state.
+func (e *edit) leadsTo(state *object.Object) bool {
+	if deltas := deltasOf(e.later(), (*edit).unpushed); state != nil && len(deltas) > 0 {
+		return e.After.With(deltas).SameContent(state.With(nil))
+	}
+	return state != nil && e.After.SameContent(state)
 }
 
 // pare lets go of an update's two states. It is then written by laying its deltas on the live state.

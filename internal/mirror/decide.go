@@ -96,6 +96,9 @@ func (m *Machine) discard(e *edit) {
 	if e.inquiry = nil; !e.ID.IsSecret() {
 		e.pare()
 	}
+	if e.op == model.Restate {
+		e.previous = e.change.collection.seen
+	}
 	m.moveTo(e, model.StageDiscarded)
 	m.hurryJournal(e.target())
 }

@@ -111,6 +111,7 @@ func (m *Machine) publish() bool {
 func (m *Machine) planEdits(edits []*edit) plannedCommit {
 	p := plannedCommit{Commit: model.Commit{Author: edits[0].Author, Message: edits[0].save.message()}}
 	previous := map[*collection]uint64{}
+	var oldest *collection
 	for _, e := range edits {
 		c, t := e.change.collection, e.target()
 		if e.deletes() && t.policy.Prune == model.PruneNever {
@@ -121,7 +122,10 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 		w := e.write()
 		w.Follows, previous[c] = e.follows != 0 && e.follows == previous[c], e.seq
 		if e.op == model.Restate {
-			p.Applied, p.Unsettled = t.applier.appliedRevision(), p.Unsettled || t.unexplained.aheadOf(c)
+			// Its state is no older than the collection's last snapshot.
+			if p.Unsettled = p.Unsettled || t.unexplained.aheadOf(c); oldest == nil || c.generation < oldest.generation {
+				oldest, p.Applied = c, c.appliedBefore
+			}
 		}
 		// The folder proves many documents at once in less time than one by one.
 		if n := len(p.Writes) - 1; n >= 0 && w.Edit == nil && p.Writes[n].Edit == nil && p.writes[n].collection == c {
@@ -163,25 +167,31 @@ func (e *edit) write() model.Write {
 		w.Edit = new(e.rebuilt())
 	}
 	w.Creates = e.op == model.Update && e.revives()
-	switch {
-	case e.approved() || e.setAside():
-	case e.op == model.Update:
-		for _, f := range e.fields {
-			switch f.state {
-			case replaced:
-				w.Replaced = append(w.Replaced, f.Path)
-			case overwritten:
-				w.Overwritten = append(w.Overwritten, f.Path)
-			}
-		}
-	case e.op != model.Create || !e.contested:
-	// A creation says something of every field, also of those that it lacks.
-	case slices.ContainsFunc(e.later(), func(later *edit) bool { return later.onItsWay() && later.op != model.Update }):
-		w.Replaced = []object.Path{nil}
-	case e.fields[0].state != live || ch.live == nil || !ch.live.SameContent(e.After):
-		w.Overwritten = []object.Path{nil}
+	if e.byPerson() && !e.deletes() && !e.approved() && !e.setAside() {
+		w.Replaced, w.Overwritten = e.notLive()
 	}
 	return w
+}
+
+// notLive returns the paths at which the cluster no longer has an update or a creation.
+func (e *edit) notLive() (byPerson, otherwise []object.Path) {
+	whole := []object.Path{nil}
+	switch {
+	case e.outlived():
+		return whole, nil
+	case e.op == model.Update:
+		return e.paths(replaced), append(e.paths(overwritten), e.paths(unseen)...)
+	// A creation says something of every field, also of those that it lacks.
+	case e.fields[0].state == unseen, e.contested && (e.fields[0].state != live || !e.leadsTo(e.change.live)):
+		return nil, whole
+	case e.incomplete && e.target().applier == nil:
+		return whole, nil
+	}
+	byPerson = e.paths(replaced)
+	for _, d := range deltasOf(e.later(), (*edit).wanted) {
+		byPerson = append(byPerson, d.Path)
+	}
+	return byPerson, nil
 }
 
 // revives reports whether the edit is of an object that has no document for a

@@ -132,7 +132,9 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 		op = model.Restate
 	}
 	// A target that was removed and set again may still have the edit in the queue.
-	if pushed && op == model.Restate || ch.has(func(e *edit) bool { return !e.restored && e.stage != stageEnded && e.ResourceVersion == entry.Version }) {
+	if pushed && op == model.Restate || ch.has(func(e *edit) bool {
+		return e.stage != stageEnded && e.ResourceVersion == entry.Version && entry.Version != ""
+	}) {
 		return
 	}
 	e := m.add(ch, op, entry.Actor, made)
@@ -158,6 +160,7 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	if e.reason != model.ReasonUnknownActor && e.reason != model.ReasonApplierMismatch {
 		e.told = e.reason
 	}
+	m.yieldToNewer(e)
 }
 
 const unstoredReason = "its edit was pending at a restart, and could not be restored since %s; check the object, and make the edit again"

@@ -36,8 +36,23 @@ func (m *Machine) measure(c *collection, in model.Listed) {
 				m.measureEdit(e, state, exists)
 			}
 		}
+		for _, e := range ch.edits {
+			e.incomplete = e.incomplete || state != nil && e.fallsShortOf(state)
+		}
 		ch.live = cmp.Or(state, ch.live)
 	}
+}
+
+// fallsShortOf reports whether a listed state has something in the edit's place that the record will not write.
+func (e *edit) fallsShortOf(state *object.Object) bool {
+	switch {
+	case !e.unpushed() || !e.byPerson() || e.deletes() || e.outlived():
+		return false
+	case e.After != nil && (e.op == model.Create || e.ID.IsSecret()):
+		return !e.leadsTo(state)
+	}
+	later := deltasOf(e.later(), (*edit).unpushed)
+	return slices.ContainsFunc(e.fields, func(f field) bool { return f.state == replaced && !slices.ContainsFunc(later, f.Touches) })
 }
 
 // measureEdit takes a nil state for an object that is gone, or exists and is not mirrored.
@@ -47,6 +62,8 @@ func (m *Machine) measureEdit(e *edit, state *object.Object, exists bool) {
 	for i := range e.fields {
 		switch f := &e.fields[i]; {
 		case f.state == replaced:
+		case exists && state == nil && !e.deletes():
+			f.state = unseen
 		case holds(f.Delta) && (state != nil || !exists):
 			f.state = live
 		case !exists && f.state == overwritten: // its deletion is known
@@ -59,12 +76,10 @@ func (m *Machine) measureEdit(e *edit, state *object.Object, exists bool) {
 			f.state, overtaken = replaced, true
 		}
 	}
-	if e.onItsWay() && state != nil && !e.deletes() {
-		// The edit is written as it was made, and another snapshot then brings the rest.
-		whole := e.op == model.Create || e.ID.IsSecret()
-		ch.incomplete = ch.incomplete || overtaken || whole && (ch.live == nil || !ch.live.SameContent(state))
-	}
 	switch {
+	case e.op == model.Restate && e.stage == model.StageDiscarded && state != nil && older(e.previous.Version, state.ResourceVersion) &&
+		(ch.live == nil || !ch.live.SameContent(state)):
+		m.end(e) // what was discarded is a state that has passed
 	case !overtaken || !e.unpushed():
 	case e.deletes():
 		m.end(e) // a person has made the object anew

@@ -72,10 +72,11 @@ func (m *Machine) splitSnapshots(f *flight) (split bool) {
 				if ch := t.changes[id]; t.folder == folderMissing && (t.applier.hasApplied(id) || ch != nil && ch.has((*edit).onItsWay)) {
 					continue
 				}
-				if e := m.restate(w.collection, id, listed[id]); e != nil {
+				e := m.restate(w.collection, id, listed[id])
+				if e != nil {
 					m.hold(e)
 				}
-				split = true
+				split = split || e != nil || t.folder != folderMissing
 			}
 		}
 		if t.folder != folderMissing {
@@ -113,7 +114,8 @@ func (m *Machine) probeHost() {
 	g := &m.git
 	m.forgetRejected()
 	if len(g.rejected) > 0 && g.job == 0 && !g.retryAt.After(m.now) && !m.stopping && len(m.queue.edits) == 0 &&
-		!slices.ContainsFunc(g.rejected, (*edit).wanted) {
+		!slices.ContainsFunc(g.rejected, (*edit).wanted) &&
+		!slices.ContainsFunc(m.targets, func(t *target) bool { return len(m.dueSnapshots(t)) > 0 }) {
 		m.retryRejected(g.rejected[0])
 	}
 }

@@ -31,10 +31,6 @@ func (m *Machine) review(t *target) {
 			m.reviewEdit(e, crowded || len(ch.edits) > maxEdits)
 		}
 		ch.edits = slices.DeleteFunc(ch.edits, func(e *edit) bool { return e.stage == stageEnded })
-		if ch.incomplete && !ch.has((*edit).onItsWay) {
-			ch.incomplete = false
-			ch.collection.owe()
-		}
 		if t.changes[ch.id] != ch {
 			continue
 		}
@@ -60,6 +56,7 @@ func (m *Machine) reviewEdit(e *edit, crowded bool) {
 	case e.stage == model.StagePushed:
 		m.reviewPushed(e, crowded)
 	case e.deletes() && t.policy.Prune == model.PruneNever && (e.stage == model.StageWaiting || e.stage == model.StageUnconfirmed),
+		e.deletes() && e.fields[0].state == replaced && e.stage != model.StageQueued && !slices.ContainsFunc(e.later(), (*edit).unpushed),
 		(e.op == model.Sweep || e.op == model.Restate) && !e.isLive(),
 		e.stage == model.StageDiscarded && !e.isLive() && !slices.ContainsFunc(e.later(), (*edit).onItsWay):
 		m.end(e)

@@ -177,7 +177,11 @@ func (m *Machine) snapshotsLanded(commit plannedCommit, verdicts []model.Verdict
 		m.noteDrift(c, listed, v.Doubts)
 		c.absent, c.documents, c.listedNone, c.sweepDue = map[object.ID]bool{}, v.Documents, len(w.snapshot.contents.Objects) == 0, true
 		for _, id := range v.Absent {
-			if ch := t.changes[id]; ch == nil || !ch.has(func(e *edit) bool { return e.seq > w.snapshot.seq && e.op == model.Create }) {
+			ch := t.changes[id]
+			if ch != nil && ch.collection.departed() {
+				t.change(c, id)
+			}
+			if ch == nil || !ch.has(func(e *edit) bool { return e.seq > w.snapshot.seq && e.op == model.Create }) {
 				c.absent[id] = true
 			}
 		}

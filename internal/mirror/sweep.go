@@ -50,7 +50,8 @@ func (m *Machine) missedDeletion(c *collection, d model.Deletion) *edit {
 // if the prune mode allows that. Too many at once wait for a person.
 func (m *Machine) reviewSweep(c *collection) {
 	t := c.target
-	if !c.sweepDue || !c.rests() {
+	// While the applier may prune, an absence may be its doing.
+	if !c.sweepDue || !c.rests() || t.sweeps() && len(t.removals) > 0 {
 		return
 	}
 	c.sweepDue = false

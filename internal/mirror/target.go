@@ -132,6 +132,7 @@ func (m *Machine) setTarget(in model.SetTarget) {
 	}
 	if t.removed {
 		t.removed, t.away = false, map[model.CollectionID]*collection{}
+		t.journal.young = t.edits((*edit).unpushed)
 		m.restore(t, in.Journal)
 	}
 	m.setCollections(t, in.Collections)

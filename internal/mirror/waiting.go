@@ -55,9 +55,13 @@ func (m *Machine) tell(e *edit) {
 
 // resume puts a waiting edit on its way again. An object that is thought to be gone is first read.
 func (m *Machine) resume(e *edit) {
-	if e.deletes() && e.isLive() {
+	switch j := &e.target().journal; {
+	case e.deletes() && e.isLive():
 		m.moveTo(e, model.StageUnconfirmed)
-	} else {
+	case !e.writable():
+		m.moveTo(e, model.StageStored)
+		j.stored = append(j.stored, e)
+	default:
 		m.hold(e)
 	}
 }

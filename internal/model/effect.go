@@ -97,6 +97,7 @@ type Write struct {
 	// Replaced and Overwritten are the edit's fields that are no longer live, through
 	// a person's later edit or through the applier. Where Git has changed one of them too, Git's
 	// value stays: the first kind is left out, and the second is a [Verdict.Conflict].
+	// An empty path is the whole object, and an update that is replaced whole makes no document.
 	Replaced, Overwritten []object.Path
 	// Spared is what a snapshot, or Restate, must leave as it is.
 	Spared map[object.ID]Spare
@@ -143,3 +144,8 @@ func (Publish) effect()      {}
 func (Dropped) effect()      {}
 func (Committed) effect()    {}
 func (Retired) effect()      {}
+
+// Outlived reports whether the write is an update of an object that has been deleted since.
+func (w Write) Outlived() bool {
+	return w.Edit.Before != nil && len(w.Replaced) == 1 && len(w.Replaced[0]) == 0
+}

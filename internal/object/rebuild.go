@@ -26,6 +26,12 @@ func (e Edit) Onto(base *Object, skipped []Delta) Edit {
 			d.reversed().setIn(after)
 		}
 	}
+	// One that only takes back what was skipped is still a change, since Git may have a third value.
+	for _, d := range e.Deltas {
+		if len(skipped) > 0 && d.heldBy(before) {
+			d.reversed().setIn(before)
+		}
+	}
 	chosen := slices.Concat(skipped, e.Deltas)
 	e.Before, e.After = base.with(before, chosen), base.with(after, chosen)
 	return e

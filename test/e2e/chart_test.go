@@ -67,7 +67,8 @@ func chartLifecycle(r *helmRelease, serverSide bool) {
 	if author := r.RunGit("log", "-1", "--format=%an", "main"); author != "alice" {
 		r.T.Errorf("the author of alice's edit is %s", author)
 	}
-	r.waitAccess(false, "update validatingwebhookconfigurations.admissionregistration.k8s.io default", "update secrets "+r.home)
+	r.waitAccess(false, "update validatingwebhookconfigurations.admissionregistration.k8s.io default", "update secrets default")
+	r.waitAccess(true, "update secrets "+r.home) // the journals
 	r.waitAccess(false, "list secrets default", "patch configmaps default", "list pods default",
 		"get leases.coordination.k8s.io kube-system", "update gittargets.backflow.dev default")
 	installed := uids()

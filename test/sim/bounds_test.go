@@ -58,10 +58,14 @@ func (r *referee) openGate(t tenant) {
 	}
 }
 
-// noteReasonsToSave looks for what calls for a journal. An edit that is pushed in time does not.
+// noteReasonsToSave looks for what calls for a journal, such as a snapshot that lands. An edit that is pushed in time does not.
 func (r *referee) noteReasonsToSave(in model.Input, effects []model.Effect) {
 	reason := false
-	switch in.(type) {
+	switch in := in.(type) {
+	case model.Published:
+		reason = r.pushedSnapshot
+	case model.Fetched:
+		reason = in.Landed != ""
 	case model.Listed, model.Overflowed, model.Decide, model.SetTarget, model.RemoveTarget, model.Repoint:
 		reason = true
 	case model.Shutdown:

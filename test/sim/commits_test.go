@@ -154,6 +154,10 @@ func (r *referee) faultOfOrder(a alteration) string {
 		return ""
 	}
 	events := r.w.cluster.events
+	// An edit from a journal cannot be told from a later one, made in a gap, that gave the field the same value.
+	if e := events[from.version]; e != nil && e.journaled && e.life != r.targets[a.thing.tenant()].life && r.things[a.thing].told.at(a.part) == a.is.at(a.part) {
+		return ""
+	}
 	if before.version > from.version && events[before.version].run == nil && events[from.version].run == nil && a.write.Edit != nil {
 		return "Git steps back to an older edit"
 	}
@@ -179,10 +183,10 @@ func (r *referee) faultOfDecision(a alteration) string {
 		f.told.at(a.part) != forbidden && r.w.cluster.events[f.told.by[a.part]].named:
 		return "a rejected value that was taken back is committed"
 	case a.write.Snapshot != nil:
-		for _, c := range onlyWaiting(r.w.machine.Pending(a.write.Target)) {
-			if c.Object == a.thing.id() && a.part.in(c) && isPartOf(e, a.part, c) {
-				return "a snapshot commits what waits"
-			}
+		// Where the object also has a change that is on its way, the value may be that one's.
+		changes := slices.DeleteFunc(r.w.machine.Pending(a.write.Target), func(c model.Change) bool { return c.Object != a.thing.id() || !a.part.in(c) })
+		if waiting := onlyWaiting(changes); len(waiting) == len(changes) && slices.ContainsFunc(waiting, func(c model.Change) bool { return isPartOf(e, a.part, c) }) {
+			return "a snapshot commits what waits"
 		}
 	}
 	return ""

@@ -49,6 +49,7 @@ func (w *world) checkDocument(o thing, waiting []model.Change, listed bool) {
 		case live.at(p) == d.at(p), p != existence && (!d.exists || !live.exists):
 		case !listed && d.from[p] == origin{} && w.referee.things[o].foreign[p]:
 		case waitsFor(waiting, o, p), discardedUntil > 0 && live.by[p] <= discardedUntil:
+		case discardedUntil > 0 && !w.cluster.events[live.by[p]].seen: // a write in a gap cannot be told from the one that was discarded
 		default:
 			violate("%v is %v, and its document is %v", o, live.body, d.body)
 		}

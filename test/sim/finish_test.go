@@ -129,10 +129,10 @@ func (w *world) finishStreams() (moved bool) {
 	return moved
 }
 
-// restoreFolders is a person's answer to a folder that cannot be made without a prune.
+// restoreFolders is a person's answer to a folder that cannot be made without a prune, or without what the host rejects.
 func (w *world) restoreFolders() {
 	for t := range tenant(w.tenants) {
-		if status, _ := w.machine.Target(t.id()); status.Stalled && w.remote.tree().missing[t] {
+		if status, _ := w.machine.Target(t.id()); (status.Stalled || w.machine.Branch().PushErr != nil) && w.remote.tree().missing[t] {
 			w.referee.reached["a missing folder stalls"]++
 			w.foreignCommit(w.remote.tip, func(tree *tree) { tree.missing[t] = false })
 			w.settle()

@@ -115,6 +115,9 @@ func (f *folder) remove(o thing, from origin, w *model.Write, v *model.Verdict) 
 func (f *folder) edit(w *model.Write, v *model.Verdict) {
 	c, e, o := &f.w.cluster, w.Edit, thingOf(w.Edit.ID)
 	d := f.tree.documents[o]
+	if !d.exists && w.Outlived() {
+		return
+	}
 	if !d.exists && e.Before != nil && len(f.w.appliers) > 0 && !w.Creates {
 		v.Refused = append(v.Refused, problem(o, "removed"))
 		return

@@ -19,6 +19,8 @@ type referee struct {
 	// pushing is set while a push has no known outcome, and limitThen is the byte limit that it began under.
 	pushing   bool
 	limitThen int64
+	// pushedSnapshot is set if the last push had one.
+	pushedSnapshot bool
 	// lostAnswer is set once a push of this process has had an unknown outcome.
 	lostAnswer bool
 	// stopping is set once the process has been told to shut down.
@@ -221,8 +223,10 @@ func (r *referee) listed(in model.Listed) {
 	r.slots[s].listing = false
 	for _, o := range s.things() {
 		f := &r.things[o]
-		f.told = c.at(o, version)
-		f.readAsGone = f.readAsGone && !f.told.exists
+		now := c.at(o, version)
+		if f.readAsGone = f.readAsGone && !now.exists; !now.hidden {
+			f.told = now
+		}
 	}
 }
 
@@ -255,6 +259,7 @@ func (r *referee) effect(effect model.Effect) {
 		r.slots[slotOf(e.Collection)].listing = false
 	case model.Publish:
 		r.pushing, r.limitThen = true, r.w.settings.ByteLimit
+		r.pushedSnapshot = slices.ContainsFunc(e.Commits, func(c model.Commit) bool { return c.Writes[0].Snapshot != nil })
 		r.planned(r.w.job.push)
 	case model.Committed:
 		r.reportedOn(e.Target)
