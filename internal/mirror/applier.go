@@ -210,7 +210,7 @@ func (m *Machine) applierMoved(t *target, was model.ApplierState, respecified bo
 	// One that leaves, or builds something else, may take any object along.
 	if uid := t.applierUID(); uid != t.knownUID || uid == "" || respecified {
 		t.knownUID, t.applier.readAt = uid, m.next()
-		m.noteUnknownPast(t)
+		m.noteUnknownPast(t, 0)
 		m.touchJournal(t)
 	}
 	m.noteRemovals(t, slices.DeleteFunc(slices.Collect(maps.Keys(was.Inventory)), t.applier.lists), 0)

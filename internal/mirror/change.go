@@ -219,9 +219,9 @@ func (e *edit) outlived() bool {
 	})
 }
 
-// leadsTo reports whether the edit's whole state, with the updates after it, is some other state.
-func (e *edit) leadsTo(state *object.Object) bool {
-	if deltas := deltasOf(e.later(), (*edit).unpushed); state != nil && len(deltas) > 0 {
+// leadsTo reports whether the edit's whole state, with the later updates that pass a test, is some other state.
+func (e *edit) leadsTo(state *object.Object, test func(*edit) bool) bool {
+	if deltas := deltasOf(e.later(), test); state != nil && len(deltas) > 0 {
 		return e.After.With(deltas).SameContent(state.With(nil))
 	}
 	return state != nil && e.After.SameContent(state)

@@ -119,6 +119,9 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 			m.end(e)
 			continue
 		}
+		if older(e.ResourceVersion, c.coveredTo) && !e.approved() && !m.keepLastWords(e) {
+			continue
+		}
 		w := e.write()
 		w.Follows, previous[c] = e.follows != 0 && e.follows == previous[c], e.seq
 		if e.op == model.Restate {
@@ -182,7 +185,7 @@ func (e *edit) notLive() (byPerson, otherwise []object.Path) {
 	case e.op == model.Update:
 		return e.paths(replaced), append(e.paths(overwritten), e.paths(unseen)...)
 	// A creation says something of every field, also of those that it lacks.
-	case e.fields[0].state == unseen, e.contested && (e.fields[0].state != live || !e.leadsTo(e.change.live)):
+	case e.fields[0].state == unseen, e.contested && (e.fields[0].state != live || !e.leadsTo(e.change.live, (*edit).wanted)):
 		return nil, whole
 	case e.incomplete && e.target().applier == nil:
 		return whole, nil

@@ -145,9 +145,9 @@ func (e *edit) mayBeDoubted() bool {
 }
 
 // noteUnknownPast is for when it is not known what the applier may have applied.
-func (m *Machine) noteUnknownPast(t *target) {
-	m.noteRemovals(t, []object.ID{{}}, 0)
-	m.noteUnexplained(t, 0)
+func (m *Machine) noteUnknownPast(t *target, after uint64) {
+	m.noteRemovals(t, []object.ID{{}}, after)
+	m.noteUnexplained(t, after)
 }
 
 func (m *Machine) reviewHazards(t *target) {

@@ -151,7 +151,7 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	switch {
 	case e.setAside():
 		t.checks[e] = true
-	case e.op == model.Delete && e.actor == model.Unknown && !pushed:
+	case e.deletes() && e.actor == model.Unknown && !pushed:
 		e.inquiry = &inquiry{reading: t.applier != nil}
 		e.conclude()
 	case e.op != model.Restate:

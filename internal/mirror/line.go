@@ -53,7 +53,7 @@ func (m *Machine) forgetLine() {
 			for _, e := range t.edits(func(e *edit) bool { return e.stage == model.StagePushed }) {
 				m.end(e)
 			}
-			m.noteUnknownPast(t)
+			m.noteUnknownPast(t, 0)
 		}
 	}
 }

@@ -49,7 +49,7 @@ func (e *edit) fallsShortOf(state *object.Object) bool {
 	case !e.unpushed() || !e.byPerson() || e.deletes() || e.outlived():
 		return false
 	case e.After != nil && (e.op == model.Create || e.ID.IsSecret()):
-		return !e.leadsTo(state)
+		return !e.leadsTo(state, (*edit).unpushed)
 	}
 	later := deltasOf(e.later(), (*edit).unpushed)
 	return slices.ContainsFunc(e.fields, func(f field) bool { return f.state == replaced && !slices.ContainsFunc(later, f.Touches) })

@@ -81,4 +81,5 @@ func (m *Machine) repeat(e edit) {
 		ch.edits = slices.Insert(ch.edits, i, &e)
 	}
 	m.hold(&e)
+	m.keepLastWords(&e)
 }

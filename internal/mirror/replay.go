@@ -31,6 +31,11 @@ func (m *Machine) takeHistory(t *target, history []model.Logged) {
 	unexplained := false
 	for _, commit := range history {
 		t.recovery.covered, removed = append(t.recovery.covered, commit.Covers...), append(removed, commit.Removed...)
+		for _, covered := range commit.Covers {
+			if c := t.collectionFor(covered.Collection); !older(covered.Last, c.coveredTo) {
+				c.coveredTo = covered.Last
+			}
+		}
 		unexplained = unexplained || len(commit.Covers) == 0
 	}
 	for _, e := range t.edits((*edit).unpushed) {
@@ -52,6 +57,18 @@ func (m *Machine) skipCovered(e *edit) {
 	if m.settle(e, true); e.deletes() {
 		m.noteRemovals(t, []object.ID{e.ID}, e.seq)
 	}
+}
+
+// keepLastWords is for an edit that may have had its turn, and changed nothing, so that no trailer names it.
+// It takes out what people have replaced since, which would take Git back, and reports whether anything is left.
+func (m *Machine) keepLastWords(e *edit) bool {
+	switch {
+	case e.outlived():
+		m.end(e)
+	case e.op == model.Update && len(e.paths(replaced)) > 0:
+		m.forgetFields(e, func(f field) bool { return f.state == replaced })
+	}
+	return e.unpushed()
 }
 
 // repeats reports whether the record has a replayed edit already. That of a Secret
@@ -79,7 +96,7 @@ func (m *Machine) endRecovery(t *target) {
 			return false
 		}
 		if older(c.replayedTo, covered.Last) {
-			m.noteUnknownPast(t)
+			m.noteUnknownPast(t, 0)
 		}
 		return true
 	})

@@ -35,15 +35,19 @@ func (m *Machine) missedDeletion(c *collection, d model.Deletion) *edit {
 	if m.confront(ch, gone); earlier != nil && earlier.op == model.Delete && earlier.unpushed() {
 		return nil
 	}
-	actor := model.Person
-	if t.applier != nil {
-		actor = model.Unknown
-	}
-	e := m.add(ch, model.Delete, actor, gone)
+	e := m.add(ch, model.Delete, t.unseenActor(), gone)
 	m.moveTo(e, model.StageUnconfirmed)
 	t.journal.young = append(t.journal.young, e)
 	m.inquire(e, d.Check, nil)
 	return e
+}
+
+// unseenActor is that of a deletion which no event told of.
+func (t *target) unseenActor() model.Actor {
+	if t.applier != nil {
+		return model.Unknown
+	}
+	return model.Person
 }
 
 // reviewSweep gives each absent document of a collection an edit that removes it,
@@ -74,9 +78,11 @@ func (m *Machine) reviewSweep(c *collection) {
 		if ch := t.changes[id]; !t.applier.hasApplied(id) || ch != nil && ch.has(func(e *edit) bool { return e.unpushed() && (e.deletes() || e.onItsWay()) }) {
 			continue
 		}
-		e := m.add(t.change(c, id), model.Sweep, model.Person, object.Edit{})
+		e := m.add(t.change(c, id), model.Sweep, t.unseenActor(), object.Edit{})
 		if m.moveTo(e, model.StageUnconfirmed); tooMany {
 			m.wait(e, model.ReasonMassDeletion, model.Problem{})
+		} else {
+			m.inquire(e, 0, nil)
 		}
 	}
 	if t.policy.PruneDigest != "" && t.policy.PruneDigest == t.pendingPrune().Digest {

@@ -65,6 +65,8 @@ type collection struct {
 	// replaying is set from a restored cursor until the snapshot that ends the replay, which got to replayedTo.
 	replaying  bool
 	replayedTo string
+	// coveredTo is the version of the last edit that the branch had at the start.
+	coveredTo string
 	// unchecked deletions await the stream's word on a cascade.
 	unchecked []*edit
 
@@ -129,6 +131,10 @@ func (m *Machine) setTarget(in model.SetTarget) {
 	t.policy = in.Policy
 	if m.setApplier(t, in.Applier); in.Moved && t.applier != nil {
 		t.folder, m.git.stale = folderUnknown, true // an edit must not be what creates it
+	}
+	// The replay of a collection that returns goes back to before hazards that are over for the others.
+	if !t.removed && slices.ContainsFunc(in.Collections, func(id model.CollectionID) bool { return t.away[id] != nil && t.away[id].seen.Version != "" }) {
+		m.noteUnknownPast(t, m.counter)
 	}
 	if t.removed {
 		t.removed, t.away = false, map[model.CollectionID]*collection{}

@@ -85,10 +85,13 @@ func (r *referee) checkEdit(edit *object.Edit, last *int) {
 	if edit.After == nil || e.actor == model.Unknown || e.version() <= r.things[e.thing].waitedUntil {
 		return
 	}
+	behindDeletion := slices.ContainsFunc(r.w.cluster.eventsOf[e.thing], func(earlier *event) bool {
+		return earlier.version() < e.version() && !earlier.after.exists && earlier.seen && !earlier.written
+	})
 	if e.gated && !e.journaled && r.listing(e.thing.tenant()) {
 		violate("the edit at version %d passed a pending gate", e.version())
 	}
-	if e.version() <= *last {
+	if e.version() <= *last && !behindDeletion {
 		violate("the edit at version %d is out of order", e.version())
 	}
 	*last = e.version()

@@ -202,6 +202,9 @@ func (f *folder) restate(live *object.Object, w *model.Write, v *model.Verdict) 
 			return
 		}
 		next.exists, next.from = true, [numParts]origin{leftOut, leftOut, {version: s.by[existence]}}
+		if spared.Initial != nil {
+			next.from[existence].version = f.w.cluster.at(o, number(spared.Initial.ResourceVersion)).by[existence]
+		}
 		for field := range existence {
 			if spared.Initial != nil && field.among(spared.Fields) {
 				next.fields[field] = f.w.cluster.fieldsOf(spared.Initial)[field]

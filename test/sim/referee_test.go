@@ -68,7 +68,8 @@ type thingFacts struct {
 	// foreign is set for each part that a foreign commit has ever changed.
 	foreign [numParts]bool
 	// told is the latest state that this process has been given.
-	told state
+	told   state
+	toldBy model.CollectionID
 	decisions
 	// waitedUntil is the cluster's version when one of its changes last began to wait.
 	waitedUntil int
@@ -205,7 +206,7 @@ func (r *referee) edited(in model.Edited) {
 		e.seen = seen
 	}
 	if f := &r.things[e.thing]; e.version() > f.told.version {
-		f.told, f.readAsGone = e.after, f.readAsGone && !e.after.exists
+		f.told, f.toldBy, f.readAsGone = e.after, in.Collection, f.readAsGone && !e.after.exists
 	}
 }
 
@@ -223,9 +224,10 @@ func (r *referee) listed(in model.Listed) {
 	r.slots[s].listing = false
 	for _, o := range s.things() {
 		f := &r.things[o]
+		// A list says nothing of an object that is not mirrored, or that only another collection was known to have.
 		now := c.at(o, version)
-		if f.readAsGone = f.readAsGone && !now.exists; !now.hidden {
-			f.told = now
+		if f.readAsGone = f.readAsGone && !now.exists; !now.hidden && (now.exists || f.toldBy == in.Collection) {
+			f.told, f.toldBy = now, in.Collection
 		}
 	}
 }
