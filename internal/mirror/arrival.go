@@ -140,10 +140,7 @@ func (ch *change) mayExplain(write object.Edit) bool {
 		return false
 	}
 	return ch.has(func(e *edit) bool {
-		return e.stage != stageEnded && slices.ContainsFunc(e.fields, func(f field) bool {
-			// An applier removes only what some commit lacks.
-			return (!traceless || f.From == nil || f.To == nil || f.Order) && slices.ContainsFunc(write.Deltas, f.Touches)
-		})
+		return e.stage != stageEnded && slices.ContainsFunc(e.fields, func(f field) bool { return slices.ContainsFunc(write.Deltas, f.Touches) })
 	})
 }
 

@@ -73,6 +73,8 @@ const stageEnded model.Stage = ""
 type field struct {
 	object.Delta
 	state fieldState
+	// replacedBy is the seq of the edit that replaced it, if one did.
+	replacedBy uint64
 }
 
 // fieldState says whether the cluster still has what an edit made of a field.
@@ -82,7 +84,7 @@ const (
 	live        fieldState = iota
 	overwritten            // by the applier
 	replaced               // by a person
-	unseen                 // the object is no longer mirrored
+	unseen                 // it is not known until the object is listed
 )
 
 func (t *target) change(c *collection, id object.ID) *change {
@@ -274,14 +276,30 @@ func (ch *change) undone() bool {
 func (e *edit) replaceEarlier() {
 	holds := e.After.Holds()
 	for _, earlier := range e.earlier() {
+		if older(e.ResourceVersion, earlier.ResourceVersion) {
+			continue
+		}
 		for i := range earlier.fields {
 			f := &earlier.fields[i]
-			if f.state == replaced {
-				continue
+			replaces := func(own field) bool {
+				if f.state == live && e.After != nil && own.Touches(f.Delta) {
+					return !holds(f.Delta) || e.op == model.Update && own.Replaces(f.Delta)
+				}
+				return own.Replaces(f.Delta)
 			}
-			if earlier.deletes() || slices.ContainsFunc(e.fields, func(own field) bool { return own.Replaces(f.Delta) }) ||
-				f.state == live && e.After != nil && slices.ContainsFunc(e.fields, func(own field) bool { return own.Touches(f.Delta) }) && !holds(f.Delta) {
-				f.state = replaced
+			if f.state != replaced && (earlier.deletes() || slices.ContainsFunc(e.fields, replaces)) {
+				f.state, f.replacedBy = replaced, e.seq
+			}
+		}
+	}
+}
+
+// overwriteEarlier is for an edit that was taken for a person's, and may be the applier's after all.
+func (e *edit) overwriteEarlier() {
+	for _, earlier := range e.earlier() {
+		for i, f := range earlier.fields {
+			if f.replacedBy == e.seq {
+				earlier.fields[i] = field{Delta: f.Delta, state: overwritten}
 			}
 		}
 	}

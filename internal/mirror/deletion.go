@@ -164,7 +164,7 @@ func (m *Machine) doubt(e *edit) {
 			m.end(earlier)
 		}
 	}
-	if e.inquiry != nil {
+	if e.overwriteEarlier(); e.inquiry != nil {
 		e.inquiry.reading = false
 	}
 	m.wait(e, reason, model.Problem{})

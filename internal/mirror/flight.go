@@ -119,7 +119,7 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 			m.end(e)
 			continue
 		}
-		if older(e.ResourceVersion, c.coveredTo) && !e.approved() && !m.keepLastWords(e) {
+		if !e.approved() && !m.keepsItsTurn(e) {
 			continue
 		}
 		w := e.write()
@@ -163,7 +163,7 @@ func (e *edit) write() model.Write {
 		w.Edit = &object.Edit{ID: e.ID, After: ch.live, ResourceVersion: e.ResourceVersion, Author: e.Author, Trace: object.Trace{Entered: true}}
 	case e.op == model.Restate:
 		w.Restate, w.Spared = []*object.Object{ch.live}, map[object.ID]model.Spare{}
-		if spare := ch.spare(func(other *edit) bool { return other != e }, ch.live); len(spare.Fields) > 0 {
+		if spare := ch.spare(func(other *edit) bool { return other.op != model.Restate }, ch.live, e.seq); len(spare.Fields) > 0 {
 			w.Spared[e.ID] = spare
 		}
 	default:
@@ -191,6 +191,12 @@ func (e *edit) notLive() (byPerson, otherwise []object.Path) {
 		return whole, nil
 	}
 	byPerson = e.paths(replaced)
+	// To a replay that lacks the state before, an update looks like a creation. It has what was set aside in it.
+	for _, earlier := range e.earlier() {
+		if earlier.op == model.Update && earlier.setAside() {
+			byPerson = append(byPerson, earlier.paths(live)...)
+		}
+	}
 	for _, d := range deltasOf(e.later(), (*edit).wanted) {
 		byPerson = append(byPerson, d.Path)
 	}

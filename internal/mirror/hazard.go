@@ -121,7 +121,7 @@ func (m *Machine) noteRemovals(t *target, ids []object.ID, after uint64) {
 		t.removals[removalKey(id)], removed[removalKey(id)] = newMilestone(), true
 	}
 	for _, e := range t.edits(func(e *edit) bool {
-		return e.op == model.Delete && e.seq > after && e.mayBeDoubted() && (removed[removalKey(e.ID)] || removed[object.ID{}])
+		return e.deletes() && e.seq > after && e.mayBeDoubted() && (removed[removalKey(e.ID)] || removed[object.ID{}])
 	}) {
 		m.doubt(e)
 	}

@@ -54,8 +54,8 @@ func (m *Machine) saveJournal(t *target) {
 		return
 	}
 	j.savedAt, j.dueAt = m.now, time.Time{}
-	// Until every replay has ended, the commits since the old cursor still matter.
-	if m.git.head != "" && !t.recovery.pending && !t.has(func(c *collection) bool { return c.replaying }) {
+	// Until the old journal's edits are pushed and every replay has ended, the commits since the old cursor still matter.
+	if m.git.head != "" && !t.recovery.pending && !t.awaitsStored() && !t.has(func(c *collection) bool { return c.replaying }) {
 		t.recovery.since = m.git.head
 	}
 	saved := model.Journal{
@@ -76,6 +76,10 @@ func (m *Machine) saveJournal(t *target) {
 		saved.Entries = append(saved.Entries, m.entry(e))
 	}
 	m.emit(model.SaveJournal{Target: t.id, Journal: saved})
+}
+
+func (t *target) awaitsStored() bool {
+	return t.recovery.wrote && len(t.edits(func(e *edit) bool { return e.onItsWay() && e.mayBeOvertaken() })) > 0
 }
 
 func (m *Machine) entry(e *edit) model.Entry {
@@ -183,7 +187,7 @@ func (m *Machine) resumeStored(t *target) {
 		case !e.writable() && e.change.collection.departed():
 			m.wait(e, model.ReasonRefused, model.Problem{Object: e.ID, Reason: "the target does not mirror its collection just now; restore that in spec.collections"})
 		case !e.writable():
-			if !slices.ContainsFunc(e.later(), (*edit).deletes) {
+			if !e.outlived() {
 				report("the object is gone, or no longer mirrored")
 			}
 			m.end(e)

@@ -98,7 +98,7 @@ func (c *collection) spared() map[object.ID]model.Spare {
 	}
 	listed := index(c.snapshot.contents)
 	for id, ch := range t.changes {
-		spare := ch.spare(func(e *edit) bool { return e.seq < c.snapshot.seq || e.op == model.Restate }, listed[id])
+		spare := ch.spare(func(e *edit) bool { return e.seq < c.snapshot.seq || e.op == model.Restate }, listed[id], c.snapshot.seq)
 		if len(spare.Fields) > 0 {
 			spared[id] = spare
 		}
@@ -107,14 +107,15 @@ func (c *collection) spared() map[object.ID]model.Spare {
 }
 
 // spare returns what of a listed state, which may be nil, is the business of those of the record's edits that pass a test.
-func (ch *change) spare(test func(*edit) bool, state *object.Object) (spare model.Spare) {
+// The write comes at a seq, after the queued edits that are older.
+func (ch *change) spare(test func(*edit) bool, state *object.Object, seq uint64) (spare model.Spare) {
 	var (
 		deltas []object.Delta
 		whole  *edit
 	)
 	for _, e := range ch.edits {
-		// These are in Git, or ahead of the snapshot in its push.
-		ahead := e.stage == model.StagePushed || e.stage == model.StageQueued
+		// These are in Git, or ahead of the write in its push.
+		ahead := e.stage == model.StagePushed || e.stage == model.StageQueued && e.seq < seq
 		switch {
 		case e.stage == stageEnded || e.deletes() || !test(e):
 		case e.op == model.Restate && e.shownAs() == model.ReasonRefused: // the snapshot is its next try

@@ -82,7 +82,7 @@ func (s *session) fetched(c *command, request model.Fetch) model.Fetched {
 		kind, versions, _ := strings.Cut(covered, "@")
 		first, last, _ := strings.Cut(versions, "..")
 		source := s.source(kind)
-		in.History[source.Target] = append(in.History[source.Target], model.Logged{Covers: []model.Coverage{{Source: source, First: first, Last: last}}})
+		in.History[source.Target] = append(in.History[source.Target], model.Logged{Own: true, Covers: []model.Coverage{{Source: source, First: first, Last: last}}})
 	}
 	for _, id := range idsOf(c.list("lacked")) {
 		target := s.source(id.Kind).Target

@@ -16,6 +16,8 @@ type recovery struct {
 	pending bool
 	job     model.Job
 	covered []model.Coverage
+	// wrote is set if one of those commits is Backflow's, and restated if that is a snapshot's.
+	wrote, restated bool
 }
 
 // mayRecover makes a target that was removed and set again push its earlier
@@ -36,6 +38,7 @@ func (m *Machine) takeHistory(t *target, history []model.Logged) {
 				c.coveredTo = covered.Last
 			}
 		}
+		t.recovery.wrote, t.recovery.restated = t.recovery.wrote || commit.Own, t.recovery.restated || commit.Own && len(commit.Covers) == 0
 		unexplained = unexplained || len(commit.Covers) == 0
 	}
 	for _, e := range t.edits((*edit).unpushed) {
@@ -59,16 +62,33 @@ func (m *Machine) skipCovered(e *edit) {
 	}
 }
 
-// keepLastWords is for an edit that may have had its turn, and changed nothing, so that no trailer names it.
-// It takes out what people have replaced since, which would take Git back, and reports whether anything is left.
-func (m *Machine) keepLastWords(e *edit) bool {
+// mayBeOvertaken reports whether the branch may have had something newer than the edit at the
+// start. No trailer names an edit that changed nothing, nor one that a snapshot made up for.
+func (e *edit) mayBeOvertaken() bool {
+	c, r := e.change.collection, e.target().recovery
+	return older(e.ResourceVersion, c.coveredTo) || r.wrote && e.restored || r.restated && notAfter(e.ResourceVersion, c.replayedTo)
+}
+
+// keepsItsTurn takes out of an edit that comes late what could take Git back, and reports whether it is still on its way.
+func (m *Machine) keepsItsTurn(e *edit) bool {
+	switch overtaken := e.mayBeOvertaken(); {
+	case !overtaken && e.reason == "":
+	case overtaken && !e.outlived() && len(e.paths(overwritten)) > 0:
+		m.wait(e, model.ReasonConflict, model.Problem{})
+		e.target().checks[e] = true
+	default:
+		m.keepLastWords(e)
+	}
+	return e.onItsWay()
+}
+
+func (m *Machine) keepLastWords(e *edit) {
 	switch {
 	case e.outlived():
 		m.end(e)
 	case e.op == model.Update && len(e.paths(replaced)) > 0:
 		m.forgetFields(e, func(f field) bool { return f.state == replaced })
 	}
-	return e.unpushed()
 }
 
 // repeats reports whether the record has a replayed edit already. That of a Secret
@@ -77,6 +97,11 @@ func (m *Machine) repeats(ch *change, in *model.Edited) bool {
 	known := ch.last(func(e *edit) bool { return e.stage != stageEnded && e.ResourceVersion == in.Edit.ResourceVersion })
 	if known != nil && known.op == model.Restate && known.stage == model.StageStored {
 		in.Edit.Author, in.Actor = known.Author, known.actor
+		m.end(known)
+		return false
+	}
+	// The event of a deletion that was only counted has the name.
+	if known != nil && known.deletes() && known.actor == model.Unknown && in.Actor != model.Unknown && (known.stage == model.StageUnconfirmed || known.stage == model.StageWaiting) {
 		m.end(known)
 		return false
 	}

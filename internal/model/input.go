@@ -151,6 +151,8 @@ type Fetched struct {
 
 // Logged is a commit in the history of a folder.
 type Logged struct {
+	// Own is set if Backflow made it.
+	Own bool
 	// Covers is what its trailers say that it holds of the target's edits.
 	Covers []Coverage
 	// Removed is as in [Fetched.Touched]. It is only looked for in a commit

@@ -31,7 +31,7 @@ func Message(target types.NamespacedName, change model.Change) string {
 	choice := fmt.Sprintf("To commit it, run %s; to leave Git as it is, %s", approve, discard)
 	switch change.Reason {
 	case model.ReasonHeld:
-		return fmt.Sprintf("The %s is held until the target's snapshots are in Git. If that lasts, run %s", what, status)
+		return fmt.Sprintf("The %s is held until the target's snapshots are in Git, or until a deletion has been looked into. If that lasts, run %s", what, status)
 	case model.ReasonUnpushed:
 		return fmt.Sprintf("The %s has not been pushed yet. If that outlasts the commit window, run %s", what, status)
 	case model.ReasonMassDeletion:

@@ -51,8 +51,8 @@ func (w *writer) readHistory(ctx context.Context, j job, id model.TargetID, tip 
 	covering := map[gitrepo.Hash]bool{}
 	for _, entry := range log {
 		covers := slices.DeleteFunc(message.Covers(entry.Message), func(c model.Coverage) bool { return c.Target != id })
-		if len(covers) > 0 && w.changes(entry, t.Folder.Path) {
-			history, covering[entry.Commit] = append(history, model.Logged{Covers: covers}), true
+		if message.HasTrailers(entry.Message) && w.changes(entry, t.Folder.Path) {
+			history, covering[entry.Commit] = append(history, model.Logged{Own: true, Covers: covers}), len(covers) > 0
 		}
 	}
 	if t.Folder.Applier.IsZero() {

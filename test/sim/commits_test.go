@@ -91,7 +91,7 @@ func (r *referee) checkEdit(edit *object.Edit, last *int) {
 	if e.gated && !e.journaled && r.listing(e.thing.tenant()) {
 		violate("the edit at version %d passed a pending gate", e.version())
 	}
-	if e.version() <= *last && !behindDeletion {
+	if e.version() <= *last && !behindDeletion && (!e.journaled || e.life == r.targets[e.thing.tenant()].life) {
 		violate("the edit at version %d is out of order", e.version())
 	}
 	*last = e.version()
@@ -128,6 +128,9 @@ func (r *referee) checkEvidence(w model.Write) {
 
 func (r *referee) approved(a alteration) bool {
 	f := &r.things[a.thing]
+	if a.write.Edit != nil && a.write.Edit.ResourceVersion == "" && a.write.Edit.After != nil {
+		return f.approvedUntil[a.part] > 0 // a snapshot found it
+	}
 	if a.write.Edit != nil {
 		return number(a.write.Edit.ResourceVersion) <= slices.Max(f.approvedUntil[:]) && a.origin().version <= max(f.approvedUntil[a.part], f.approvedUntil[existence])
 	}
@@ -153,7 +156,7 @@ func (r *referee) faultOfWriter(a alteration) string {
 // faultOfOrder wants each edit committed once, and Git to go through people's values in their order.
 func (r *referee) faultOfOrder(a alteration) string {
 	from, before := a.origin(), a.was.from[a.part]
-	if r.approved(a) || from.version == 0 {
+	if r.approved(a) || from.version == 0 || before.latest {
 		return ""
 	}
 	events := r.w.cluster.events
@@ -242,7 +245,9 @@ func (r *referee) accepted(p *push) {
 		for which := range numParts {
 			if last := r.things[a.thing].last[which]; r.approved(a) && a.was.at(which) != a.is.at(which) &&
 				last != nil && last.version() <= max(slices.Max(r.things[a.thing].approvedUntil[:]), a.origin().version) {
-				r.overrule(a.thing, which, a.was.at(which))
+				if r.overrule(a.thing, which, a.was.at(which)); !a.is.exists && last.after.exists {
+					r.things[a.thing].last[which] = nil
+				}
 			}
 		}
 	}
@@ -253,6 +258,8 @@ func (r *referee) accepted(p *push) {
 				r.slots[slotOf(w.Collection)].unlanded = false
 			case w.Edit != nil && !v.Conflict && len(v.Refused)+len(v.Diverged) == 0:
 				r.written(r.w.eventOf(w.Edit.ID, w.Edit.ResourceVersion, w.Edit.After == nil))
+			case w.Edit != nil:
+				r.things[thingOf(w.Edit.ID)].waitedUntil = r.w.cluster.version()
 			}
 		}
 	}

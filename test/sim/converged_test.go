@@ -49,7 +49,8 @@ func (w *world) checkDocument(o thing, waiting []model.Change, listed bool) {
 		case live.at(p) == d.at(p), p != existence && (!d.exists || !live.exists):
 		case !listed && d.from[p] == origin{} && w.referee.things[o].foreign[p]:
 		case waitsFor(waiting, o, p), discardedUntil > 0 && live.by[p] <= discardedUntil:
-		case discardedUntil > 0 && !w.cluster.events[live.by[p]].seen: // a write in a gap cannot be told from the one that was discarded
+		case discardedUntil > 0 && (!w.cluster.events[live.by[p]].seen || w.cluster.events[live.by[p]].droppable):
+			// A write that was dropped, or made in a gap, cannot be told from the one that was discarded.
 		default:
 			violate("%v is %v, and its document is %v", o, live.body, d.body)
 		}
@@ -63,6 +64,7 @@ func (w *world) checkApplied(a *applier, status *model.ApplyStatus) {
 			violate("%s is said to be current at %s", a.id, status.Commit)
 		}
 	case phase == model.ApplyManual && !a.automated, phase == model.ApplyUnpruned && !a.prunes:
+	case phase == model.ApplyUnpruned && !slices.ContainsFunc(status.Objects, func(id object.ID) bool { return a.inventory[thingOf(id)] }):
 	case phase == model.ApplyUnrepaired && !slices.ContainsFunc(status.Objects, w.referee.wroteAllOf):
 		w.referee.reached["an edit that is not in Git outlasts a repair, and is named"]++
 	case phase == model.ApplyProgressing && !a.flux() && !a.prunes && !a.synced:

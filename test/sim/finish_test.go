@@ -143,6 +143,11 @@ func (w *world) restoreFolders() {
 // syncIfAsked is a person who syncs an Application because the status asks for that.
 func (w *world) syncIfAsked() {
 	for _, a := range w.appliers {
+		if a.failure != "" && !w.remote.contains(a.fetched) {
+			w.note("the interval of a source that failed on a commit which is gone")
+			a.fetchDue = true
+			w.settle()
+		}
 		if slices.ContainsFunc(a.tenants, func(t tenant) bool {
 			phase := w.applyStatus(t).Phase
 			return phase == model.ApplyForeign || phase == model.ApplyFailing && !a.flux()

@@ -65,7 +65,7 @@ func (f *folder) write(w *model.Write) (v model.Verdict) {
 		if e == nil || e.after.exists {
 			violate("%s is removed by a deletion that nobody made", w.Edit.ID)
 		}
-		f.remove(e.thing, origin{e.version(), true}, w, &v)
+		f.remove(e.thing, origin{version: e.version(), own: true}, w, &v)
 	case w.Edit != nil:
 		f.edit(w, &v)
 	case w.Snapshot != nil:
@@ -127,7 +127,7 @@ func (f *folder) edit(w *model.Write, v *model.Verdict) {
 		before = c.fieldsOf(e.Before)
 	}
 	if !d.exists {
-		next.exists, next.from[existence] = true, origin{number(e.ResourceVersion), true}
+		next.exists, next.from[existence] = true, origin{version: number(e.ResourceVersion), own: true}
 	}
 	for p := range existence {
 		changedByGit := e.Before == nil || d.fields[p] != before[p]
@@ -151,11 +151,11 @@ func (f *folder) edit(w *model.Write, v *model.Verdict) {
 func (c *cluster) originOf(e *object.Edit, f part, value uint8) origin {
 	o, version := thingOf(e.ID), number(e.ResourceVersion)
 	if s := c.at(o, version); version != 0 && s.at(f) == int(value) {
-		return origin{s.by[f], s.by[f] == version}
+		return origin{version: s.by[f], own: s.by[f] == version}
 	}
 	for _, write := range slices.Backward(c.eventsOf[o]) {
 		if write.version() <= max(version, number(e.After.ResourceVersion)) && write.after.at(f) == int(value) {
-			return origin{version: write.after.by[f]}
+			return origin{version: write.after.by[f], latest: true}
 		}
 	}
 	// A creation takes over the fields of later edits that have passed it.

@@ -196,7 +196,7 @@ func (w *world) history(t tenant, since int) (log []model.Logged) {
 		if made.tree.sameFolder(was, t) {
 			continue
 		}
-		logged := model.Logged{Covers: slices.DeleteFunc(slices.Clone(made.covers), func(c model.Coverage) bool { return c.Target != t.id() })}
+		logged := model.Logged{Own: !made.foreign, Covers: slices.DeleteFunc(slices.Clone(made.covers), func(c model.Coverage) bool { return c.Target != t.id() })}
 		if len(logged.Covers) == 0 && len(w.appliers) > 0 {
 			logged.Removed = made.tree.removedFrom(was, t)
 		}

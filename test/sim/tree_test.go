@@ -8,6 +8,8 @@ type origin struct {
 	version int
 	// own is set if it was committed as that very edit, and not as a part of a later state.
 	own bool
+	// latest is set if version is only the last of several writes that gave the value.
+	latest bool
 }
 
 // leftOut is the origin of a field that a snapshot did not write into a new document. No write has that version.
