@@ -54,7 +54,7 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 		m.confront(ch, write)
 		e := m.add(ch, model.Delete, in.Actor, write)
 		m.enter(e)
-		m.inquire(e, in.Check, write.Before)
+		m.inquire(e, in.Check, write.Before != nil)
 	case in.Actor != model.Person && write.Before != nil && deletion != nil,
 		unknown && (ch.mayExplain(write) || t.unexplained.aheadOf(c)):
 		// As a person's, the first would bring back the document of a deleted object.
@@ -104,8 +104,12 @@ func (m *Machine) enter(e *edit) {
 // older than the journal's, and a journal one that is older than those still queued.
 func (m *Machine) yieldToNewer(e *edit) {
 	for _, other := range e.earlier() {
-		if e.unpushed() && other.stage != stageEnded && older(e.ResourceVersion, other.ResourceVersion) {
+		switch {
+		case other.stage == stageEnded || !older(e.ResourceVersion, other.ResourceVersion):
+		case e.unpushed():
 			m.yield(e, other)
+		default:
+			m.end(e)
 		}
 	}
 }

@@ -136,8 +136,12 @@ func (m *Machine) moveTo(e *edit, stage model.Stage) {
 		e.change.collection.owe()
 	}
 	t.bytes, e.size = t.bytes-e.size, 0
-	if from != model.StagePushed && from != stageEnded && m.ripe(e) {
+	switch {
+	case from == model.StagePushed || from == stageEnded:
+	case m.ripe(e) || e.told != "" || e.approved():
 		m.hurryJournal(t)
+	case !e.arrived.After(t.journal.savedAt):
+		m.touchJournal(t) // it was stored along with others
 	}
 }
 
@@ -217,16 +221,14 @@ func (e *edit) paths(state fieldState) (paths []object.Path) {
 // outlived reports whether a person has deleted the object since, or made it anew.
 func (e *edit) outlived() bool {
 	return slices.ContainsFunc(e.later(), func(later *edit) bool {
-		return later.wanted() && !later.inQuestion() && (later.op == model.Create || later.op == model.Delete)
+		return later.wanted() && (later.inquiry == nil || !later.inquiry.reading) && (later.op == model.Create || later.op == model.Delete)
 	})
 }
 
 // leadsTo reports whether the edit's whole state, with the later updates that pass a test, is some other state.
 func (e *edit) leadsTo(state *object.Object, test func(*edit) bool) bool {
-	if deltas := deltasOf(e.later(), test); state != nil && len(deltas) > 0 {
-		return e.After.With(deltas).SameContent(state.With(nil))
-	}
-	return state != nil && e.After.SameContent(state)
+	deltas := deltasOf(e.later(), test)
+	return state != nil && (len(deltas) == 0 && e.After.SameContent(state) || e.After.With(deltas).SameContent(state.With(nil)))
 }
 
 // pare lets go of an update's two states. It is then written by laying its deltas on the live state.
@@ -282,10 +284,7 @@ func (e *edit) replaceEarlier() {
 		for i := range earlier.fields {
 			f := &earlier.fields[i]
 			replaces := func(own field) bool {
-				if f.state == live && e.After != nil && own.Touches(f.Delta) {
-					return !holds(f.Delta) || e.op == model.Update && own.Replaces(f.Delta)
-				}
-				return own.Replaces(f.Delta)
+				return own.Replaces(f.Delta) || f.state == live && e.After != nil && own.Touches(f.Delta) && !holds(f.Delta)
 			}
 			if f.state != replaced && (earlier.deletes() || slices.ContainsFunc(e.fields, replaces)) {
 				f.state, f.replacedBy = replaced, e.seq
@@ -301,6 +300,11 @@ func (e *edit) overwriteEarlier() {
 			if f.replacedBy == e.seq {
 				earlier.fields[i] = field{Delta: f.Delta, state: overwritten}
 			}
+		}
+	}
+	for _, later := range e.later() {
+		if later.wanted() && later.byPerson() && !later.inQuestion() {
+			later.replaceEarlier()
 		}
 	}
 }

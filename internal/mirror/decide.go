@@ -86,6 +86,11 @@ func (m *Machine) approve(e *edit) {
 		return
 	}
 	e.actor, e.told, e.inquiry = model.Person, "", nil
+	for i, f := range e.fields {
+		if f.state == replaced && f.replacedBy == 0 {
+			e.fields[i].state = overwritten // it is wanted again
+		}
+	}
 	e.replaceEarlier()
 	m.resume(e)
 	m.hurryJournal(e.target())

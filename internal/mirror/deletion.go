@@ -28,23 +28,26 @@ type inspection struct {
 	deletions []*edit
 }
 
-// inquire begins the inquiry into a deletion that has just been recorded. The object's last state may be nil.
-func (m *Machine) inquire(e *edit, check model.Check, last *object.Object) {
-	c, a := e.change.collection, e.target().applier
+// inquire begins the inquiry into a deletion that has just been recorded. Only one
+// that was seen as it happened comes with the very last state of its object.
+func (m *Machine) inquire(e *edit, check model.Check, seen bool) {
+	c, a, last := e.change.collection, e.target().applier, e.change.live
 	if !e.unpushed() {
 		return
 	}
-	// An applier prunes only what it has marked as its own.
-	if a != nil && last != nil && !a.id.Stamps(last) && !a.id.Wrote(last) && !a.state.Forces {
-		e.actor = model.Person
-	}
-	e.inquiry = &inquiry{check: check, reading: a != nil && (e.actor == model.Unknown || last != nil && a.id.Stamps(last))}
-	if check != 0 {
+	if e.inquiry = (&inquiry{check: check}); check != 0 {
 		c.unchecked = append(c.unchecked, e)
 	}
-	if a != nil && e.actor == model.Unknown &&
-		(e.target().mayPrune(c, e.ID) || last != nil && (a.id.Recreates(last) || a.state.PrunesStrays && !a.id.Wrote(last))) {
-		m.doubt(e)
+	if a != nil {
+		// An applier prunes only what it has marked as its own.
+		if seen && !a.id.Stamps(last) && !a.id.Wrote(last) && !a.state.Forces {
+			e.actor = model.Person
+		}
+		e.inquiry.reading = e.actor == model.Unknown || seen && a.id.Stamps(last)
+		if e.actor == model.Unknown &&
+			(e.target().mayPrune(c, e.ID) || last != nil && (a.id.Recreates(last) || a.state.PrunesStrays && !a.id.Wrote(last))) {
+			m.doubt(e)
+		}
 	}
 	e.conclude()
 }
@@ -140,12 +143,10 @@ func (m *Machine) judgeDeletion(e *edit, a *applier) {
 		m.doubt(e) // an applier that leaves takes its objects along, under whatever name it has
 	case e.actor != model.Unknown:
 		q.reading = false
-	case a.state.Forces:
+	case a.state.Forces, !a.lists(e.ID) && !isNew:
 		m.doubt(e)
 	case q.run == "" && a.state.Run != "":
 		q.run = a.state.Run // its inventory may be out of date until that ends
-	case !a.lists(e.ID) && !isNew:
-		m.doubt(e)
 	default:
 		q.reading = false
 	}

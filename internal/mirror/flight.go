@@ -126,7 +126,7 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 		w.Follows, previous[c] = e.follows != 0 && e.follows == previous[c], e.seq
 		if e.op == model.Restate {
 			// Its state is no older than the collection's last snapshot.
-			if p.Unsettled = p.Unsettled || t.unexplained.aheadOf(c); oldest == nil || c.generation < oldest.generation {
+			if p.Unsettled = p.Unsettled || t.unexplained.aheadOf(c) || c.appliedAt > uint64(c.generation); oldest == nil || c.generation < oldest.generation {
 				oldest, p.Applied = c, c.appliedBefore
 			}
 		}
@@ -191,12 +191,6 @@ func (e *edit) notLive() (byPerson, otherwise []object.Path) {
 		return whole, nil
 	}
 	byPerson = e.paths(replaced)
-	// To a replay that lacks the state before, an update looks like a creation. It has what was set aside in it.
-	for _, earlier := range e.earlier() {
-		if earlier.op == model.Update && earlier.setAside() {
-			byPerson = append(byPerson, earlier.paths(live)...)
-		}
-	}
 	for _, d := range deltasOf(e.later(), (*edit).wanted) {
 		byPerson = append(byPerson, d.Path)
 	}

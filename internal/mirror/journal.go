@@ -79,7 +79,7 @@ func (m *Machine) saveJournal(t *target) {
 }
 
 func (t *target) awaitsStored() bool {
-	return t.recovery.wrote && len(t.edits(func(e *edit) bool { return e.onItsWay() && e.mayBeOvertaken() })) > 0
+	return t.recovery.wrote && len(t.edits(func(e *edit) bool { return e.shownAs() != "" && e.mayBeOvertaken() })) > 0
 }
 
 func (m *Machine) entry(e *edit) model.Entry {
@@ -152,17 +152,20 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 			t.bytes += e.size
 		}
 	}
-	switch {
-	case e.setAside():
+	doubted := e.reason == model.ReasonUnknownActor || e.reason == model.ReasonApplierMismatch
+	if !doubted {
+		e.told = e.reason
+	}
+	if e.setAside() {
 		t.checks[e] = true
-	case e.deletes() && e.actor == model.Unknown && !pushed:
+	}
+	switch {
+	case e.setAside() && (doubted || e.reason == model.ReasonDrift), !e.byPerson() && !e.deletes():
+	case e.deletes() && e.actor == model.Unknown && e.wanted() && !pushed:
 		e.inquiry = &inquiry{reading: t.applier != nil}
 		e.conclude()
-	case e.op != model.Restate:
+	default:
 		e.replaceEarlier()
-	}
-	if e.reason != model.ReasonUnknownActor && e.reason != model.ReasonApplierMismatch {
-		e.told = e.reason
 	}
 	m.yieldToNewer(e)
 }
@@ -191,9 +194,12 @@ func (m *Machine) resumeStored(t *target) {
 				report("the object is gone, or no longer mirrored")
 			}
 			m.end(e)
-		case e.op == model.Restate && e.ResourceVersion != "" && e.ResourceVersion != state.ResourceVersion && t.applier != nil && t.applier.id.Wrote(state):
-			report("the journal holds no values of a Secret")
-			fallthrough
+		case e.op == model.Restate && e.ResourceVersion != "" && e.ResourceVersion != state.ResourceVersion:
+			if t.applier != nil && t.applier.id.Wrote(state) {
+				report("the journal holds no values of a Secret")
+			}
+			e.Author = object.Author{} // somebody has written it since
+			m.hold(e)
 		default:
 			m.hold(e)
 		}

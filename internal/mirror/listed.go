@@ -151,7 +151,7 @@ func (ch *change) spare(test func(*edit) bool, state *object.Object, seq uint64)
 // restate records that the live state of an object is yet to be written. It returns nil if there is none.
 func (m *Machine) restate(c *collection, id object.ID, state *object.Object) *edit {
 	ch := c.target.change(c, id)
-	if ch.live = cmp.Or(ch.live, state); state == nil || ch.deletion() != nil {
+	if ch.live = cmp.Or(ch.live, state); state == nil || ch.deletion() != nil || ch.has(func(e *edit) bool { return e.deletes() && e.isLive() }) {
 		return nil
 	}
 	e := m.add(ch, model.Restate, model.Person, object.Edit{})

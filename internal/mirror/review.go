@@ -58,7 +58,7 @@ func (m *Machine) reviewEdit(e *edit, crowded bool) {
 	case e.deletes() && t.policy.Prune == model.PruneNever && (e.stage == model.StageWaiting || e.stage == model.StageUnconfirmed),
 		e.deletes() && e.fields[0].state == replaced && e.stage != model.StageQueued && !slices.ContainsFunc(e.later(), (*edit).unpushed),
 		(e.op == model.Sweep || e.op == model.Restate) && !e.isLive(),
-		e.stage == model.StageDiscarded && !e.isLive() && !slices.ContainsFunc(e.later(), (*edit).onItsWay):
+		e.stage == model.StageDiscarded && !e.isLive() && c.snapshot == nil && !slices.ContainsFunc(e.later(), (*edit).onItsWay):
 		m.end(e)
 	case e.mayExpire():
 		t.expiry = earliest(t.expiry, e.arrived.Add(t.policy.PendingTimeout))

@@ -160,6 +160,7 @@ func (m *Machine) snapshotsLanded(commit plannedCommit, verdicts []model.Verdict
 	})
 	for i, w := range commit.writes {
 		c, t, v := w.collection, w.collection.target, verdicts[i]
+		t.touchAll()
 		if m.hurryJournal(t); v.Changed {
 			m.noteUnexplained(t, w.snapshot.seq)
 		}

@@ -38,7 +38,7 @@ func (m *Machine) missedDeletion(c *collection, d model.Deletion) *edit {
 	e := m.add(ch, model.Delete, t.unseenActor(), gone)
 	m.moveTo(e, model.StageUnconfirmed)
 	t.journal.young = append(t.journal.young, e)
-	m.inquire(e, d.Check, nil)
+	m.inquire(e, d.Check, false)
 	return e
 }
 
@@ -82,7 +82,7 @@ func (m *Machine) reviewSweep(c *collection) {
 		if m.moveTo(e, model.StageUnconfirmed); tooMany {
 			m.wait(e, model.ReasonMassDeletion, model.Problem{})
 		} else {
-			m.inquire(e, 0, nil)
+			m.inquire(e, 0, false)
 		}
 	}
 	if t.policy.PruneDigest != "" && t.policy.PruneDigest == t.pendingPrune().Digest {

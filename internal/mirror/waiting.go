@@ -71,6 +71,8 @@ func (m *Machine) resume(e *edit) {
 func (m *Machine) reconsider(e *edit) {
 	switch gone := e.op == model.Create && e.fields[0].state != live; {
 	case !e.setAside():
+	case e.stage == model.StageWaiting && e.reason == model.ReasonRefused && e.op == model.Create && e.incomplete:
+		m.end(e) // the object has changed unseen, and a snapshot writes what it is now
 	case e.stage == model.StageWaiting && e.reason == model.ReasonRefused && !gone && e.writable():
 		m.resume(e)
 	default:
@@ -84,7 +86,7 @@ func (m *Machine) retryRefused(t *target, test func(*edit) bool) {
 	}
 }
 
-// dueChecks returns the edits to look for in Git. One whose record has others on their way is left until they have landed.
+// dueChecks returns the edits to look for in Git. One is left until a snapshot, and the others in its record, have landed.
 func (t *target) dueChecks() (due []*edit) {
 	if len(t.checks) == 0 || t.recovery.pending || t.awaitsApplier() || t.stalled() {
 		return nil
@@ -92,7 +94,7 @@ func (t *target) dueChecks() (due []*edit) {
 	for e := range t.checks {
 		if !e.setAside() {
 			delete(t.checks, e)
-		} else if e.writable() && !e.change.has((*edit).onItsWay) {
+		} else if e.writable() && !e.change.has((*edit).onItsWay) && e.change.collection.snapshot == nil {
 			due = append(due, e)
 		}
 	}

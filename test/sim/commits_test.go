@@ -215,7 +215,7 @@ func (r *referee) replacesForeign(a alteration) string {
 		return ""
 	}
 	// Git has not changed a value that the edit was made on top of.
-	changedByGit := r.w.remote.commits[e.base].tree.documents[a.thing].at(a.part) != a.was.at(a.part)
+	changedByGit := r.w.remote.commits[e.base].tree.documents[a.thing].at(a.part) != a.was.at(a.part) && e.before.at(a.part) != a.was.at(a.part)
 	if edit := a.write.Edit; edit != nil {
 		if edit.Before != nil {
 			changedByGit = e.before.at(a.part) != a.was.at(a.part) && c.fieldsOf(edit.Before)[a.part] != a.was.fields[a.part]
@@ -245,9 +245,7 @@ func (r *referee) accepted(p *push) {
 		for which := range numParts {
 			if last := r.things[a.thing].last[which]; r.approved(a) && a.was.at(which) != a.is.at(which) &&
 				last != nil && last.version() <= max(slices.Max(r.things[a.thing].approvedUntil[:]), a.origin().version) {
-				if r.overrule(a.thing, which, a.was.at(which)); !a.is.exists && last.after.exists {
-					r.things[a.thing].last[which] = nil
-				}
+				r.overrule(a.thing, which, a.was.at(which))
 			}
 		}
 	}
@@ -269,6 +267,14 @@ func (r *referee) accepted(p *push) {
 func (r *referee) written(e *event) {
 	if e == nil {
 		return
+	}
+	// Whoever approves a deletion gives up what was said of its object before.
+	if f := &r.things[e.thing]; !e.after.exists && e.version() <= f.approvedUntil[existence] {
+		for p, last := range f.last {
+			if last != nil && last.version() < e.version() {
+				f.last[p] = nil
+			}
+		}
 	}
 	if e.written = true; e.journaled && e.life != r.targets[e.thing.tenant()].life {
 		r.reached["a journal's edit is committed"]++

@@ -203,7 +203,7 @@ func (f *folder) restate(live *object.Object, w *model.Write, v *model.Verdict) 
 		}
 		next.exists, next.from = true, [numParts]origin{leftOut, leftOut, {version: s.by[existence]}}
 		if spared.Initial != nil {
-			next.from[existence].version = f.w.cluster.at(o, number(spared.Initial.ResourceVersion)).by[existence]
+			next.from[existence] = origin{version: f.w.cluster.at(o, number(spared.Initial.ResourceVersion)).by[existence], latest: true}
 		}
 		for field := range existence {
 			if spared.Initial != nil && field.among(spared.Fields) {

@@ -205,6 +205,10 @@ func (r *referee) edited(in model.Edited) {
 	if in.Edit.Before == nil && e.before.exists && !e.after.entries[tool].empty() {
 		e.seen = seen
 	}
+	// Nor can it tell an update from a creation, which is a person's word on every field.
+	if in.Edit.Before == nil && in.Actor == model.Person {
+		r.things[e.thing].discarded = [numParts]discard{}
+	}
 	if f := &r.things[e.thing]; e.version() > f.told.version {
 		f.told, f.toldBy, f.readAsGone = e.after, in.Collection, f.readAsGone && !e.after.exists
 	}

@@ -94,7 +94,7 @@ func (r *referee) checkWords() tally {
 				if outcomes[lastWords]++; why != "" {
 					outcomes[string(why)]++
 				}
-				if (why == counted || why == countedWithRoom) && !slices.Contains(dropped, word) {
+				if (why == counted || why == countedWithRoom) && (word.seen || word.overflowed) && !slices.Contains(dropped, word) {
 					dropped = append(dropped, word)
 				}
 			}
