@@ -2,6 +2,7 @@ package mirror_test
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -124,7 +125,14 @@ func (s *session) printApplierEffect(effect model.Effect) {
 func (s *session) printCommit(commit model.Commit) {
 	var writes []string
 	for _, w := range commit.Writes {
-		writes = append(writes, spellWrite(w)+clause(" (not live: %s)", joined(w.Overwritten, spellPath))+spellSpared(w.Spared))
+		text := spellWrite(w)
+		if s.showValues && w.Edit != nil {
+			text += fmt.Sprintf(" {%s} to {%s}", s.spellData(w.Edit.Before), s.spellData(w.Edit.After))
+		}
+		if w.Creates {
+			text += " (may create)"
+		}
+		writes = append(writes, text+clause(" (not live: %s)", joined(w.Overwritten, spellPath))+spellSpared(w.Spared))
 	}
 	covers := joined(commit.Covers(make([]model.Verdict, len(commit.Writes))), func(c model.Coverage) string {
 		return fmt.Sprintf("%s@%s..%s", c.Collection, c.First, c.Last)
@@ -148,6 +156,14 @@ func spellWrite(w model.Write) string {
 	default:
 		return "edit " + name(e.ID) + clause("@%s", e.ResourceVersion)
 	}
+}
+
+func (s *session) spellData(o *object.Object) string {
+	var state struct{ Data map[string]string }
+	if o != nil {
+		s.check(json.Unmarshal(o.JSON(), &state))
+	}
+	return joined(slices.Sorted(maps.Keys(state.Data)), func(key string) string { return key + "=" + state.Data[key] })
 }
 
 func spellPath(p object.Path) string { return cmp.Or(strings.TrimPrefix(p.String(), "data."), "*") }

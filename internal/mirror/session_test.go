@@ -55,8 +55,8 @@ type session struct {
 	unseen      []model.Edited
 	watchedFrom map[model.Source]model.Position
 
-	// quiet hides effects during a set-up, and showJournals shows saved journals.
-	quiet, showJournals bool
+	// quiet hides effects during a set-up. The others add saved journals, and the values that edits write.
+	quiet, showJournals, showValues bool
 	// unchecked spares a long test the check of the invariants after each step.
 	unchecked bool
 }
@@ -177,7 +177,7 @@ func (s *session) operate(c *command) bool {
 	case "wait":
 		s.wait(c.duration(c.word()))
 	case "show":
-		s.showJournals = c.flag("journal")
+		s.showJournals, s.showValues = c.flag("journal"), c.flag("values")
 	case "status":
 		s.printStatus(c.word())
 	default:
