@@ -121,6 +121,10 @@ func (h *hindsight) sift(c *change, v *model.Verdict) bool {
 			facts[field.Path.String()] = known
 		}
 		next = found
+		// Older commits say nothing more of a value that a later one renders.
+		if !slices.ContainsFunc(c.merged.Changes, func(field object.Change) bool { return facts[field.Path.String()].Rendered == actor.Never }) {
+			break
+		}
 	}
 	var doubts []object.Path
 	actors := map[string]model.Actor{}
