@@ -37,11 +37,12 @@ linters:
           files: ["**/internal/mirror/**", "!$test"]
           list-mode: lax
           allow:
+            - backflow.dev/backflow/internal/actor$
             - backflow.dev/backflow/internal/object$
             - backflow.dev/backflow/internal/model$
           deny:
             - pkg: backflow.dev/backflow
-              desc: of this module, mirror imports only model and object
+              desc: of this module, mirror imports only actor, model and object
             - pkg: k8s.io/client-go
               desc: mirror has no client; return an effect
             - pkg: sigs.k8s.io/controller-runtime
@@ -54,6 +55,11 @@ linters:
               desc: mirror does no I/O; return an effect
             - pkg: sync
               desc: mirror has one caller and no goroutines
+        mirror-users:
+          files: ["!**/internal/worker/**", "!$test"]
+          deny:
+            - pkg: backflow.dev/backflow/internal/mirror
+              desc: only worker imports mirror; the types that packages share are in model
         worker:
           files: ["!**/internal/controller/**", "!**/internal/worker/**", "!**/cmd/**", "!$test"]
           deny:
