@@ -142,7 +142,11 @@ func listMoves(before, after *field, path Path, s *Schema) (moves []move) {
 		}
 		return []move{{path: path, before: before, after: after, schema: s}}
 	}
-	for _, id := range keysOf(was.byID, is.byID) {
+	// Items go from the last to the first and come from the first to the last, so
+	// that each index is right when the deltas are made in order, or undone in reverse.
+	ids := slices.DeleteFunc(slices.Clone(was.ids), func(id string) bool { return is.byID[id] != nil })
+	slices.Reverse(ids)
+	for _, id := range append(ids, is.ids...) {
 		list := is
 		if is.byID[id] == nil {
 			list = was
