@@ -3,6 +3,7 @@ package object_test
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"testing"
 
 	"backflow.dev/backflow/internal/object"
@@ -40,8 +41,13 @@ func (h *history) quiet(next *object.Object) {
 func (h *history) edit(next *object.Object, manager string, want ...string) {
 	h.t.Helper()
 	edit, ok := h.rules.Edit(h.last, next)
+	deltas := edit.Deltas
+	edit.Deltas = nil
 	if !ok || !reflect.DeepEqual(edit, object.Edit{ID: next.ID, Before: h.last, After: next, ResourceVersion: next.ResourceVersion, Manager: manager}) {
 		h.t.Errorf("Edit = %+v, %t; want one by %q", edit, ok, manager)
+	}
+	if holds := next.Holds(); len(deltas) == 0 || slices.ContainsFunc(deltas, func(d object.Delta) bool { return !holds(d) }) {
+		h.t.Errorf("the new state does not hold the deltas %q", spellDeltas(deltas))
 	}
 	h.doc = wantMerge(h.t, h.rules, h.doc, h.last, next, want...)
 	wantMerge(h.t, h.rules, h.doc, nil, next)
