@@ -149,7 +149,11 @@ func leaves(deltas []Delta, d Delta, f *field, s *Schema, came bool) []Delta {
 		}
 	}
 	if _, keyed := f.keyed(s); keyed {
-		for _, item := range f.items {
+		items := slices.Clone(f.items)
+		if !came {
+			slices.Reverse(items) // deltas are undone last first
+		}
+		for _, item := range items {
 			below(s.step(item.value), item, s.item(), true)
 		}
 	}

@@ -115,7 +115,7 @@ func (d Delta) set(value any, depth int) any {
 		return sorted(value, d.To)
 	case depth == len(d.Path) && d.To != nil:
 		return rawJSON(d.To).decode()
-	case depth == len(d.Path), isMissing(value) && (d.To == nil || d.Order):
+	case depth == len(d.Path), d.To == nil && depth == d.Unit && depth > 0, isMissing(value) && (d.To == nil || d.Order):
 		return missing{}
 	}
 	if step := d.Path[depth]; step.Item == nil {
