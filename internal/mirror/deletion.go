@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"backflow.dev/backflow/internal/model"
-	"backflow.dev/backflow/internal/object"
 )
 
 // inquiryPatience is how long a deletion's inquiry holds up the edits of other objects.

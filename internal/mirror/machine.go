@@ -118,7 +118,6 @@ func (m *Machine) advance() {
 		m.endRecovery(t)
 		m.resumeStored(t)
 		m.review(t)
-		m.expire(t)
 	}
 	m.enforceByteLimit()
 	m.forgetFailures()
@@ -134,6 +133,7 @@ func (m *Machine) advance() {
 			m.reviewSweep(c)
 		}
 		m.review(t)
+		m.expire(t)
 		m.requestOwedSnapshots(t) // for what was just dropped
 		for _, c := range t.collections {
 			m.confirmAbsences(c)
@@ -148,7 +148,7 @@ func (m *Machine) advance() {
 	m.driveGit()
 	for _, t := range m.targets {
 		if len(t.touched) > 0 {
-			m.advance() // planning has ended an edit
+			m.advance() // an edit has ended since its review
 			return
 		}
 		m.ripen(t)
