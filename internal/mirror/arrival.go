@@ -35,6 +35,7 @@ func (m *Machine) edited(in model.Edited) {
 			m.skipCovered(ch.edits[n-1])
 		}
 	}
+	c.noteTime(write.After)
 	c.err = nil // a replay may be the first sign that a stream works again
 	m.advanceCursor(c, model.Position{Version: write.ResourceVersion, Lineage: in.Lineage})
 }
@@ -43,6 +44,9 @@ func (m *Machine) edited(in model.Edited) {
 // an edit to commit, or it may be either and waits.
 func (m *Machine) judge(ch *change, in model.Edited) {
 	c, t, write := ch.collection, ch.collection.target, in.Edit
+	if in.Actor == model.Unknown && write.Trace.Writer == object.ByEither && t.applier != nil && !ch.mayBeApply(write.After) {
+		in.Actor = model.Person
+	}
 	deletion, unknown := ch.deletion(), in.Actor == model.Unknown && t.applier != nil
 	switch {
 	case in.Actor == model.Applier,
@@ -133,16 +137,31 @@ func (ch *change) wouldUndo(write object.Edit) bool {
 	})
 }
 
-// mayExplain reports whether the apply of a commit that lacks one of the record's
-// edits may have made a write. It did not if the applier's time on the object is
-// older than an edit's: an apply would have moved that.
-func (ch *change) mayExplain(write object.Edit) bool {
-	a, traceless := ch.collection.target.applier.id, write.Trace.Writer == object.ByEither
-	if traceless && ch.has(func(e *edit) bool {
-		return e.stage != stageEnded && !a.MayHaveWritten(write.After, e.Trace.Time) && !a.Replaces(write.After)
-	}) {
-		return false
+// mayBeApply is for a write that left no trace. An apply moves the applier's time on the
+// object, so it was none if that is older than something which came before the write.
+func (ch *change) mayBeApply(after *object.Object) bool {
+	since := ch.collection.serverTime
+	for _, e := range ch.edits {
+		if e.Trace.Time.After(since) && older(e.ResourceVersion, after.ResourceVersion) {
+			since = e.Trace.Time
+		}
 	}
+	return ch.collection.target.applier.id.MayHaveWritten(after, since)
+}
+
+func (c *collection) noteTime(states ...*object.Object) {
+	for _, o := range states {
+		if o == nil || c.target.applier == nil {
+			return
+		}
+		if at := o.LastWritten(); at.After(c.serverTime) {
+			c.serverTime = at
+		}
+	}
+}
+
+// mayExplain reports whether the apply of a commit that lacks one of the record's edits may have made a write.
+func (ch *change) mayExplain(write object.Edit) bool {
 	return ch.has(func(e *edit) bool {
 		return e.stage != stageEnded && slices.ContainsFunc(e.fields, func(f field) bool { return slices.ContainsFunc(write.Deltas, f.Touches) })
 	})

@@ -138,7 +138,7 @@ func (m *Machine) moveTo(e *edit, stage model.Stage) {
 	t.bytes, e.size = t.bytes-e.size, 0
 	switch {
 	case from == model.StagePushed || from == stageEnded:
-	case m.ripe(e) || e.told != "" || e.approved():
+	case m.ripe(e) || e.told != "" || e.approved() && from != model.StageWaiting:
 		m.hurryJournal(t)
 	case !e.arrived.After(t.journal.savedAt):
 		m.touchJournal(t) // it was stored along with others

@@ -19,6 +19,11 @@ type inquiry struct {
 	// the one that the first reading found under way.
 	reading bool
 	run     string
+	// suspect is set if a prune could explain it. That is ruled out if the applier, at rest,
+	// counts the object as applied while it is gone. restedAt is when a reading showed the
+	// first, and the stream shows the second by passing a later mark.
+	suspect  bool
+	restedAt uint64
 }
 
 // inspection runs one Inspect at a time.
@@ -43,8 +48,8 @@ func (m *Machine) inquire(e *edit, check model.Check, seen bool) {
 			e.actor = model.Person
 		}
 		e.inquiry.reading = e.actor == model.Unknown || seen && a.id.Stamps(last)
-		if e.actor == model.Unknown &&
-			(e.target().mayPrune(c, e.ID) || last != nil && (a.id.Recreates(last) || a.state.PrunesStrays && !a.id.Wrote(last))) {
+		e.inquiry.suspect = e.actor == model.Unknown && e.target().mayPrune(c, e.ID)
+		if e.actor == model.Unknown && last != nil && (a.id.Recreates(last) || a.state.PrunesStrays && !a.id.Wrote(last)) {
 			m.doubt(e)
 		}
 	}
@@ -103,7 +108,7 @@ func (m *Machine) inspect(a *applier) {
 	}
 	for _, t := range a.targets {
 		for _, e := range t.hold {
-			if q := e.inquiry; q != nil && q.reading && (q.run == "" || q.run != a.state.Run) {
+			if q := e.inquiry; q != nil && q.reading && q.restedAt == 0 && (q.run == "" || q.run != a.state.Run) {
 				in.deletions = append(in.deletions, e)
 			}
 		}
@@ -142,14 +147,35 @@ func (m *Machine) judgeDeletion(e *edit, a *applier) {
 		m.doubt(e) // an applier that leaves takes its objects along, under whatever name it has
 	case e.actor != model.Unknown:
 		q.reading = false
-	case a.state.Forces, !a.lists(e.ID) && !isNew:
+	case a.state.Forces, !a.lists(e.ID) && !isNew, q.suspect && (!a.hasApplied(e.ID) || !e.isLive()):
 		m.doubt(e)
-	case q.run == "" && a.state.Run != "":
+	case a.state.Run != "" && (q.run == "" || q.suspect):
 		q.run = a.state.Run // its inventory may be out of date until that ends
+	case q.suspect && a.state.PrunesStrays && a.state.Applied != a.state.Fetched:
+		m.doubt(e) // Argo CD keeps no inventory, and one is only inferred for sure from a full sync
+	case q.suspect:
+		q.restedAt, q.run = m.next(), ""
+		e.change.touch()
 	default:
 		q.reading = false
 	}
 	e.conclude()
+}
+
+// reviewSuspect ends the inquiry into a deletion that a prune could explain, as soon as it can.
+func (m *Machine) reviewSuspect(e *edit) {
+	switch q, c := e.inquiry, e.change.collection; {
+	case !e.isLive() || c.departed():
+		m.doubt(e)
+	case q.restedAt == 0:
+	case c.awaiting || c.owed:
+		q.restedAt = 0 // the stream may have missed something
+	case q.restedAt < c.marks.passed:
+		e.actor, q.reading, q.suspect = model.Person, false, false
+		e.conclude()
+	default:
+		c.marks.wanted = max(c.marks.wanted, q.restedAt)
+	}
 }
 
 // doubt has an edit wait that may be the applier's. Until a person says

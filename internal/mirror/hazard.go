@@ -123,7 +123,15 @@ func (m *Machine) noteRemovals(t *target, ids []object.ID, after uint64) {
 	for _, e := range t.edits(func(e *edit) bool {
 		return e.deletes() && e.seq > after && e.mayBeDoubted() && (removed[removalKey(e.ID)] || removed[object.ID{}])
 	}) {
-		m.doubt(e)
+		switch e.change.touch(); {
+		case e.stage != model.StageHeld && e.stage != model.StageStored:
+			m.doubt(e)
+		case e.inquiry == nil:
+			e.overwriteEarlier()
+			e.inquiry = &inquiry{reading: true, suspect: true}
+		default:
+			e.inquiry.reading, e.inquiry.suspect = true, true
+		}
 	}
 }
 

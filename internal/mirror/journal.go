@@ -162,7 +162,7 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	switch {
 	case e.setAside() && (doubted || e.reason == model.ReasonDrift), !e.byPerson() && !e.deletes():
 	case e.deletes() && e.actor == model.Unknown && e.wanted() && !pushed:
-		e.inquiry = &inquiry{reading: t.applier != nil}
+		e.inquiry = &inquiry{reading: t.applier != nil, suspect: t.mayPrune(ch.collection, e.ID)}
 		e.conclude()
 	default:
 		e.replaceEarlier()

@@ -51,6 +51,9 @@ func (t *target) touchAll() {
 
 func (m *Machine) reviewEdit(e *edit, crowded bool) {
 	t, c := e.target(), e.change.collection
+	if e.inQuestion() && e.inquiry.suspect {
+		m.reviewSuspect(e)
+	}
 	switch {
 	case e.stage == stageEnded:
 	case e.stage == model.StagePushed:

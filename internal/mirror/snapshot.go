@@ -92,6 +92,7 @@ func (m *Machine) listed(in model.Listed) {
 	m.measure(c, in)
 	c.marks.passed = max(c.marks.passed, c.marks.opened)
 	c.findStrays(in.Contents)
+	c.noteTime(in.Contents.Objects...)
 	m.advanceCursor(c, in.Position)
 	m.hurryJournal(c.target)
 	if in.Generation != c.generation {

@@ -88,8 +88,10 @@ type collection struct {
 	appliedBefore model.Revision
 	// appliedAt is when the last write of the applier arrived.
 	appliedAt uint64
-	marks     marks
-	strays    map[object.ID]bool
+	// serverTime is the latest that the stream has shown. No write that it has yet to deliver was made before it.
+	serverTime time.Time
+	marks      marks
+	strays     map[object.ID]bool
 }
 
 func (c *collection) departed() bool { return c.target.collection(c.id) != c }

@@ -130,6 +130,16 @@ func (a Applier) MayHaveWritten(o *Object, since time.Time) bool {
 	return since.IsZero() || a.Replaces(o)
 }
 
+// LastWritten returns the latest time in managedFields, which may be zero. It is by the API server's clock.
+func (o *Object) LastWritten() (latest time.Time) {
+	for entry := range o.managedFields.elements() {
+		if at := parseTime(entry.get("time").text()); at.After(latest) {
+			latest = at
+		}
+	}
+	return latest
+}
+
 func parseTime(text string) time.Time {
 	at, _ := time.Parse(time.RFC3339, text) // an entry may have none
 	return at

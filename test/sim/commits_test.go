@@ -132,7 +132,8 @@ func (r *referee) approved(a alteration) bool {
 		return f.approvedUntil[a.part] > 0 // a snapshot found it
 	}
 	if a.write.Edit != nil {
-		return number(a.write.Edit.ResourceVersion) <= slices.Max(f.approvedUntil[:]) && a.origin().version <= max(f.approvedUntil[a.part], f.approvedUntil[existence])
+		return number(a.write.Edit.ResourceVersion) <= slices.Max(f.approvedUntil[:]) &&
+			(!a.was.exists || a.origin().version <= max(f.approvedUntil[a.part], f.approvedUntil[existence]))
 	}
 	return len(a.write.Sweep) > 0 && f.sweepApproved || len(a.write.Restate) > 0 && a.origin().version <= f.approvedUntil[a.part]
 }
