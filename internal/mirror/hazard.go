@@ -28,7 +28,7 @@ func (ms *milestone) follow(a *applier) {
 		return
 	}
 	switch ms.at = min(ms.at, a.changedAt); {
-	case !a.applied.onBranch || ms.at > a.applied.at:
+	case !a.applied.onBranch || a.fetched.astray() || ms.at > a.applied.at:
 		ms.applied = 0
 	case ms.applied == 0:
 		ms.applied = a.readAt
@@ -173,7 +173,7 @@ func (m *Machine) reviewHazards(t *target) {
 		// A run under way may have begun with another spec.
 		return (id != object.ID{} || ms.applied != 0 || t.applier.state.Run == "") && over(ms)
 	})
-	if t.unexplained != nil && over(t.unexplained) {
+	if t.unexplained != nil && (t.unexplained.applied != 0 || t.removals[object.ID{}] == nil || t.applier.state.Run == "") && over(t.unexplained) {
 		t.unexplained = nil
 	}
 }

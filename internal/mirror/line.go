@@ -65,6 +65,9 @@ type place struct {
 	onBranch bool
 }
 
+// astray is for a commit that is not on the branch, so that nothing is known of it.
+func (p place) astray() bool { return p.revision != "" && !p.onBranch }
+
 // standing is how far an applier has followed the branch.
 type standing struct {
 	fetched, applied place
@@ -180,7 +183,9 @@ func (m *Machine) takeStanding(a *applier, found model.Standing, moved bool) {
 	a.aheadAt, a.snapshotAt, a.asking.at = min(a.aheadAt, a.changedAt), min(a.snapshotAt, a.changedAt), min(a.asking.at, a.changedAt)
 	a.sure, a.recheck, a.question = true, false, nil
 	for _, t := range a.targets {
-		t.touchAll()
+		if t.touchAll(); a.applied.astray() || a.fetched.astray() {
+			m.noteUnknownPast(t, 0)
+		}
 	}
 }
 

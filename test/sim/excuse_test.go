@@ -19,6 +19,8 @@ const (
 // These are counted besides.
 const (
 	schedulesWithAppliers = "schedules with appliers"
+	everydaySchedules     = "schedules of everyday use"
+	removingEdits         = "edits by people that remove a field or an object, in schedules without names"
 	lastWords             = "last words"
 	namelessEdits         = "edits by people, in schedules without names"
 	doubtedEdits          = "edits by people that waited as UnknownActor, in schedules without names"
@@ -29,16 +31,17 @@ const (
 var rates = []struct {
 	part, whole string
 	// These are the greatest shares that may occur, in percent.
-	withoutAppliers, withAppliers float64
+	withoutAppliers, withAppliers, everyday float64
 }{
-	{string(waits), lastWords, 2.5, 6},
-	{string(discarded), lastWords, 0.5, 0.5},
-	{string(counted), lastWords, 1, 2.5},
-	{string(countedWithRoom), lastWords, 0.4, 0.8},
-	{string(neverPrune), lastWords, 1.5, 2},
-	{string(inGap), lastWords, 4.5, 11},
-	{string(unpruned), lastWords, 0, 0.3},
-	{doubtedEdits, namelessEdits, 0, 1},
+	{string(waits), lastWords, 2.5, 6, 6},
+	{string(discarded), lastWords, 0.5, 0.5, 0.5},
+	{string(counted), lastWords, 1, 2.5, 2.5},
+	{string(countedWithRoom), lastWords, 0.4, 0.8, 0.8},
+	{string(neverPrune), lastWords, 1.5, 2, 2},
+	{string(inGap), lastWords, 4.5, 11, 11},
+	{string(unpruned), lastWords, 0, 0.3, 0.3},
+	{doubtedEdits, namelessEdits, 0, 3.5, 1},
+	{removingEdits, namelessEdits, 0, 50, 15},
 }
 
 func checkRates(t *testing.T, reached tally) {
@@ -46,6 +49,9 @@ func checkRates(t *testing.T, reached tally) {
 		most := rate.withoutAppliers
 		if reached[schedulesWithAppliers] > 0 {
 			most = rate.withAppliers
+		}
+		if reached[everydaySchedules] > 0 {
+			most = rate.everyday
 		}
 		if reached[rate.whole] == 0 {
 			continue

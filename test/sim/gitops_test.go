@@ -19,8 +19,18 @@ type gitOps struct {
 }
 
 func newGitOpsWorld(seed uint64, trace *strings.Builder, reached tally) *world {
+	return emptyWorld(seed, trace, reached).withAppliers()
+}
+
+func newEverydayWorld(seed uint64, trace *strings.Builder, reached tally) *world {
 	w := emptyWorld(seed, trace, reached)
-	reached[schedulesWithAppliers]++
+	w.everyday = true
+	reached[everydaySchedules]++
+	return w.withAppliers()
+}
+
+func (w *world) withAppliers() *world {
+	w.referee.reached[schedulesWithAppliers]++
 	w.serverSkew, w.applierSkew = w.someSkew(), w.someSkew()
 	w.applierFaults, w.copies = oneOf(w, 0, 0, 10), oneOf(w, 0, 0, 50)
 	w.addAppliers()

@@ -36,6 +36,9 @@ func (w *world) editObject() {
 	w.change(func(s *state) {
 		f := w.rand.IntN(len(s.fields))
 		value := (s.fields[f] + 1 + uint8(w.rand.IntN(2))) % 3
+		if w.everyday && value == 0 && w.chance(75) {
+			value = 1 + s.fields[f]%2
+		}
 		if f == 1 && s.fields[f] != forbidden {
 			value = w.perhapsForbidden(value)
 		}

@@ -195,6 +195,9 @@ func (r *referee) edited(in model.Edited) {
 	e := r.w.cluster.events[number(in.Edit.ResourceVersion)]
 	if e.run == nil && e.life == 0 && len(r.w.appliers) > 0 && !r.w.named {
 		r.reached[namelessEdits]++
+		if !e.after.exists || e.before.exists && (e.changes(0) && e.after.fields[0] == 0 || e.changes(1) && e.after.fields[1] == 0) {
+			r.reached[removingEdits]++
+		}
 	}
 	// A target that was removed and set again may still have an edit that passed its former gate.
 	seen, gated := e.seen, e.life == 0 && r.listing(e.thing.tenant())

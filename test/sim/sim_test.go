@@ -38,6 +38,11 @@ func TestSimulationWithAppliers(t *testing.T) {
 		"a change is approved", "a change is discarded", "an outdated id is refused", "a journal's edit is committed")
 }
 
+// TestSimulationOfEverydayUse has the same appliers and faults, and people who mostly change values.
+func TestSimulationOfEverydayUse(t *testing.T) {
+	simulation(newEverydayWorld).check(t, 1500, "an edit is overwritten", "an edit is put back", "waits as UnknownActor")
+}
+
 func TestSchedulesReplay(t *testing.T) {
 	for _, sim := range []simulation{newWorld, newGitOpsWorld} {
 		for s := uint64(1); s <= 50; s++ {

@@ -26,6 +26,13 @@ type world struct {
 	named bool
 	// roomy schedules keep their bounds wide, so that few edits are dropped.
 	roomy bool
+	// In a paced schedule time passes after a write to the cluster, which was last at pacedAt.
+	// In the others a dozen writes may share one instant, and the machine may never catch up.
+	paced   bool
+	pacedAt int
+	// In everyday use one edit in eight removes a field or an object. Otherwise nearly half do.
+	// Only those can leave it unknown who made them.
+	everyday bool
 
 	cluster cluster
 	rules   *object.Rules
@@ -60,6 +67,7 @@ func emptyWorld(seed uint64, trace *strings.Builder, reached tally) *world {
 	w.things, w.authors = 1+w.rand.IntN(perSlot), 1+w.rand.IntN(3)
 	w.gitFaults, w.readFaults = oneOf(w, 0, 10, 30), oneOf(w, 0, 30)
 	w.named, w.roomy, w.remote.hook = seed%2 == 0, w.chance(60), w.chance(15)
+	w.paced = w.chance(25)
 	w.editsWhileDown, w.settings = oneOf(w, 0, 3), w.someSettings()
 	w.note("names: %t, hook: %t, %+v", w.named, w.remote.hook, w.settings)
 
@@ -91,11 +99,15 @@ type action struct {
 
 // actions leaves out about half of the faults, so that the others meet more often.
 func (w *world) actions() []action {
+	edits, deletions := oneOf(w, 10, 30), oneOf(w, 3, 12)
+	if w.everyday {
+		edits, deletions = oneOf(w, 20, 40), oneOf(w, 1, 2)
+	}
 	actions := []action{
 		{oneOf(w, 40, 100, 200), func() { w.advanceAny() }},
 		{oneOf(w, 10, 30), func() { w.advanceStream(w.someSlot()) }},
-		{oneOf(w, 10, 30), w.editObject},
-		{oneOf(w, 3, 12), w.deleteObject},
+		{edits, w.editObject},
+		{deletions, w.deleteObject},
 		{oneOf(w, 5, 15), w.passTime},
 		{oneOf(w, 1, 6), func() { w.bookmark(w.someSlot()) }},
 		{oneOf(w, 0, 3, 10), w.decide},
@@ -135,7 +147,19 @@ func (w *world) play() {
 				break
 			}
 		}
+		w.keepUp()
 	}
+}
+
+// keepUp has a paced schedule get on with what is under way, as a real system does between two people's actions.
+func (w *world) keepUp() {
+	if !w.paced || w.cluster.version() == w.pacedAt {
+		return
+	}
+	for w.chance(95) && (w.advanceAny() || w.finishStreams()) {
+	}
+	w.waitUntil(w.now.Add(oneOf(w, 0, time.Second, 2*time.Second)))
+	w.pacedAt = w.cluster.version()
 }
 
 // advanceAny moves one of the things that are under way, and reports false if
