@@ -202,6 +202,5 @@ func (m *Machine) progressed(in model.Progressed) {
 
 func (m *Machine) advanceCursor(c *collection, to model.Position) {
 	c.seen = to
-	c.passMarks(to.Version, notAfter)
 	m.touchJournal(c.target)
 }

@@ -180,6 +180,16 @@ func (e *edit) wanted() bool { return e.stage != stageEnded && !e.setAside() }
 
 func (e *edit) inQuestion() bool { return e.inquiry != nil && e.wanted() }
 
+// isPersons reports whether the edit stands as a person's word on the cluster.
+func (e *edit) isPersons() bool {
+	return e.stage != stageEnded && e.byPerson() && (e.inquiry == nil || !e.inquiry.reading) &&
+		(!e.setAside() || e.stage == model.StageWaiting && !e.doubted() && e.reason != model.ReasonDrift)
+}
+
+func (e *edit) doubted() bool {
+	return e.reason == model.ReasonUnknownActor || e.reason == model.ReasonApplierMismatch
+}
+
 // approved reports whether a person has ended its wait.
 func (e *edit) approved() bool {
 	return !e.setAside() && e.reason != "" && e.reason != model.ReasonRefused && e.reason != model.ReasonRejected
@@ -221,7 +231,7 @@ func (e *edit) paths(state fieldState) (paths []object.Path) {
 // outlived reports whether a person has deleted the object since, or made it anew.
 func (e *edit) outlived() bool {
 	return slices.ContainsFunc(e.later(), func(later *edit) bool {
-		return later.wanted() && (later.inquiry == nil || !later.inquiry.reading) && (later.op == model.Create || later.op == model.Delete)
+		return later.isPersons() && (later.op == model.Create || later.op == model.Delete)
 	})
 }
 
@@ -302,8 +312,13 @@ func (e *edit) overwriteEarlier() {
 			}
 		}
 	}
+	e.heedLater()
+}
+
+// heedLater is for when fields that were replaced are not any more. A later edit may have replaced them too.
+func (e *edit) heedLater() {
 	for _, later := range e.later() {
-		if later.wanted() && later.byPerson() && !later.inQuestion() {
+		if later.isPersons() {
 			later.replaceEarlier()
 		}
 	}

@@ -92,6 +92,7 @@ func (m *Machine) approve(e *edit) {
 		}
 	}
 	e.replaceEarlier()
+	e.heedLater()
 	m.resume(e)
 	m.hurryJournal(e.target())
 	m.git.retryAt = time.Time{}

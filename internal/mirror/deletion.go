@@ -108,7 +108,7 @@ func (m *Machine) inspect(a *applier) {
 	}
 	for _, t := range a.targets {
 		for _, e := range t.hold {
-			if q := e.inquiry; q != nil && q.reading && q.restedAt == 0 && (q.run == "" || q.run != a.state.Run) {
+			if q := e.inquiry; q != nil && q.reading && q.restedAt == 0 && !(q.suspect && e.change.collection.hasGap()) && (q.run == "" || q.run != a.state.Run) {
 				in.deletions = append(in.deletions, e)
 			}
 		}
@@ -168,8 +168,8 @@ func (m *Machine) reviewSuspect(e *edit) {
 	case !e.isLive() || c.departed():
 		m.doubt(e)
 	case q.restedAt == 0:
-	case c.awaiting || c.owed:
-		q.restedAt = 0 // the stream may have missed something
+	case c.hasGap():
+		q.restedAt = 0
 	case q.restedAt < c.marks.passed:
 		e.actor, q.reading, q.suspect = model.Person, false, false
 		e.conclude()

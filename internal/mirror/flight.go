@@ -114,7 +114,7 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 	var oldest *collection
 	for _, e := range edits {
 		c, t := e.change.collection, e.target()
-		if e.deletes() && t.policy.Prune == model.PruneNever {
+		if e.deletes() && t.policy.Prune == model.PruneNever || e.op == model.Sweep && !t.sweeps() && !e.approved() {
 			c.absent[e.ID] = true
 			m.end(e)
 			continue

@@ -14,6 +14,9 @@ func (c *collection) pending() bool {
 	return c.snapshot != nil || c.awaiting && c.err == nil
 }
 
+// hasGap reports whether the stream may have missed something that the next list will show.
+func (c *collection) hasGap() bool { return c.awaiting || c.owed }
+
 func (c *collection) diverged() bool {
 	return len(c.divergences) > 0 && !c.pending()
 }

@@ -78,11 +78,11 @@ func (m *Machine) versionRead(in model.VersionRead) {
 	s := &c.marks
 	s.read = uint64(in.Generation)
 	s.ahead = append(s.ahead[:min(len(s.ahead), maxMarks-1)], mark{in.Version, s.read})
-	c.passMarks(c.seen.Version, notAfter)
 }
 
 func (c *collection) passMarks(version string, precedes func(mark, version string) bool) {
-	for s := &c.marks; len(s.ahead) > 0 && precedes(s.ahead[0].version, version); s.ahead = s.ahead[1:] {
+	// A snapshot that has yet to be written is as old as its list.
+	for s := &c.marks; c.snapshot == nil && len(s.ahead) > 0 && precedes(s.ahead[0].version, version); s.ahead = s.ahead[1:] {
 		s.passed = max(s.passed, s.ahead[0].asked)
 		c.target.touchAll()
 	}

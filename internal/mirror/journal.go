@@ -145,22 +145,23 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	e.arrived, e.previous, e.restored, e.contested = entry.Arrived, entry.Previous, true, true
 	e.reason, e.problem, e.milestone = entry.Reason, entry.Problem, *newMilestone()
 	e.counted = entry.Reason == model.ReasonRefused
-	if e.stage = entry.Stage; e.onItsWay() {
+	if e.stage = entry.Stage; e.onItsWay() && op == model.Sweep {
+		e.stage = model.StageUnconfirmed
+	} else if e.onItsWay() {
 		e.stage, t.journal.stored = model.StageStored, append(t.journal.stored, e)
 		if e.reason == "" {
 			e.size = e.cost()
 			t.bytes += e.size
 		}
 	}
-	doubted := e.reason == model.ReasonUnknownActor || e.reason == model.ReasonApplierMismatch
-	if !doubted {
+	if !e.doubted() {
 		e.told = e.reason
 	}
 	if e.setAside() {
 		t.checks[e] = true
 	}
 	switch {
-	case e.setAside() && (doubted || e.reason == model.ReasonDrift), !e.byPerson() && !e.deletes():
+	case e.setAside() && (e.doubted() || e.reason == model.ReasonDrift), !e.byPerson() && !e.deletes():
 	case e.deletes() && e.actor == model.Unknown && e.wanted() && !pushed:
 		e.inquiry = &inquiry{reading: t.applier != nil, suspect: t.mayPrune(ch.collection, e.ID)}
 		e.conclude()

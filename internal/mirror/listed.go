@@ -23,7 +23,7 @@ func (m *Machine) measure(c *collection, in model.Listed) {
 		ch := t.changes[id]
 		state, exists := listed[id]
 		// It goes by object, since a changed spec may have moved one to another collection.
-		if ch.collection != c && (!exists || !ch.collection.departed()) {
+		if ch.collection.id != c.id && (!exists || !ch.collection.departed()) {
 			continue
 		}
 		t.change(c, id)
@@ -66,7 +66,8 @@ func (m *Machine) measureEdit(e *edit, state *object.Object, exists bool) {
 			f.state = unseen
 		case holds(f.Delta) && (state != nil || !exists):
 			f.state = live
-		case !exists && f.state == overwritten: // its deletion is known
+		case !exists && (f.state == overwritten || a != nil && e.op == model.Update):
+			f.state = overwritten // its deletion is known, or may be the applier's
 		case state != nil && a != nil && actor.Undid(a.id, state, f.Delta, e.Trace.Time):
 			if f.state == live {
 				ch.repair.overwrittenAt, ch.repair.done = m.counter, false
@@ -98,7 +99,9 @@ func (c *collection) spared() map[object.ID]model.Spare {
 	}
 	listed := index(c.snapshot.contents)
 	for id, ch := range t.changes {
-		spare := ch.spare(func(e *edit) bool { return e.seq < c.snapshot.seq || e.op == model.Restate }, listed[id], c.snapshot.seq)
+		spare := ch.spare(func(e *edit) bool {
+			return e.seq < c.snapshot.seq || e.op == model.Restate || e.reason == model.ReasonDrift
+		}, listed[id], c.snapshot.seq)
 		if len(spare.Fields) > 0 {
 			spared[id] = spare
 		}
@@ -141,7 +144,7 @@ func (ch *change) spare(test func(*edit) bool, state *object.Object, seq uint64)
 	case whole != nil:
 		spare.Fields = []object.Path{nil}
 		// A new folder without the object could have the applier prune it.
-		if t := ch.collection.target; t.folder == folderMissing && whole.onItsWay() && t.applier.hasApplied(ch.id) {
+		if t := ch.collection.target; t.folder == folderMissing && whole.onItsWay() && !whole.shownAs().Waits() && t.applier.hasApplied(ch.id) {
 			spare.Initial = cmp.Or(whole.After, state).As(state.Type)
 		}
 	}

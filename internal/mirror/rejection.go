@@ -113,10 +113,15 @@ func (m *Machine) forgetRejected() {
 func (m *Machine) probeHost() {
 	g := &m.git
 	m.forgetRejected()
-	if len(g.rejected) > 0 && g.job == 0 && !g.retryAt.After(m.now) && !m.stopping && len(m.queue.edits) == 0 &&
-		!slices.ContainsFunc(g.rejected, (*edit).wanted) &&
-		!slices.ContainsFunc(m.targets, func(t *target) bool { return len(m.dueSnapshots(t)) > 0 }) {
-		m.retryRejected(g.rejected[0])
+	if len(g.rejected) == 0 || g.job != 0 || g.retryAt.After(m.now) || m.stopping || len(m.queue.edits) > 0 ||
+		slices.ContainsFunc(m.targets, func(t *target) bool { return len(m.dueSnapshots(t)) > 0 }) {
+		return
+	}
+	for _, e := range slices.Clone(g.rejected) {
+		if !slices.ContainsFunc(g.rejected, (*edit).wanted) {
+			m.retryRejected(e)
+			m.forgetRejected()
+		}
 	}
 }
 

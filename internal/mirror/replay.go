@@ -73,9 +73,8 @@ func (e *edit) mayBeOvertaken() bool {
 func (m *Machine) keepsItsTurn(e *edit) bool {
 	switch overtaken := e.mayBeOvertaken(); {
 	case !overtaken && e.reason == "":
-	case overtaken && !e.outlived() && len(e.paths(overwritten)) > 0:
+	case overtaken && !e.outlived() && (len(e.paths(overwritten)) > 0 || e.op == model.Create && e.incomplete && e.target().applier != nil):
 		m.wait(e, model.ReasonConflict, model.Problem{})
-		e.target().checks[e] = true
 	default:
 		m.keepLastWords(e)
 	}
@@ -84,7 +83,7 @@ func (m *Machine) keepsItsTurn(e *edit) bool {
 
 func (m *Machine) keepLastWords(e *edit) {
 	switch {
-	case e.outlived():
+	case e.outlived(), e.op == model.Create && (e.fields[0].state == replaced || e.incomplete && e.target().applier == nil):
 		m.end(e)
 	case e.op == model.Update && len(e.paths(replaced)) > 0:
 		m.forgetFields(e, func(f field) bool { return f.state == replaced })

@@ -21,6 +21,9 @@ func (m *Machine) review(t *target) {
 		t.reviewedAt = a.applied.at
 		t.touchAll()
 	}
+	for _, c := range t.collections {
+		c.passMarks(c.seen.Version, notAfter)
+	}
 	m.reviewHazards(t)
 	if len(t.touched) == 0 {
 		return

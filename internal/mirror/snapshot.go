@@ -98,7 +98,8 @@ func (m *Machine) listed(in model.Listed) {
 	if in.Generation != c.generation {
 		return
 	}
-	c.awaiting, c.owed = false, false
+	c.awaiting, c.owed, c.snapshot = false, false, nil
+	c.passMarks(in.Position.Version, notAfter)
 	c.snapshot = &snapshot{contents: in.Contents, seq: m.next(), arrived: m.now}
 	m.queue.closeWindowOn(func(e *edit) bool { return e.target() == c.target })
 }

@@ -23,10 +23,13 @@ func (m *Machine) wait(e *edit, reason model.Reason, problem model.Problem) {
 	case t.removed:
 		m.count(t, []*edit{e}, model.DropPending, nil)
 		m.end(e)
-	case reason == model.ReasonUnknownActor || reason == model.ReasonApplierMismatch:
+	case e.doubted():
 		// Most of these are the apply of a commit. Nobody is told unless Git lacks it.
 		t.checks[e] = true
 		t.journal.young = append(t.journal.young, e)
+	case reason == model.ReasonConflict:
+		t.checks[e] = true
+		fallthrough
 	default:
 		m.tell(e)
 	}

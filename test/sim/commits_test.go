@@ -192,7 +192,7 @@ func (r *referee) faultOfDecision(a alteration) string {
 	case a.write.Snapshot != nil:
 		// Where the object also has a change that is on its way, the value may be that one's.
 		changes := slices.DeleteFunc(r.w.machine.Pending(a.write.Target), func(c model.Change) bool { return c.Object != a.thing.id() || !a.part.in(c) })
-		if waiting := onlyWaiting(changes); len(waiting) == len(changes) && slices.ContainsFunc(waiting, func(c model.Change) bool { return isPartOf(e, a.part, c) }) {
+		if waiting := onlyWaiting(changes); len(waiting) == len(changes) && slices.ContainsFunc(waiting, func(c model.Change) bool { return r.isPartOf(e, a.part, c) }) {
 			return "a snapshot commits what waits"
 		}
 	}
@@ -252,7 +252,9 @@ func (r *referee) accepted(p *push) {
 	}
 	for i, commit := range p.request.Commits {
 		for j, w := range commit.Writes {
-			switch v := p.results[i].Verdicts[j]; {
+			v := p.results[i].Verdicts[j]
+			r.noteDrift(v.Doubts)
+			switch {
 			case w.Snapshot != nil:
 				r.slots[slotOf(w.Collection)].unlanded = false
 			case w.Edit != nil && !v.Conflict && len(v.Refused)+len(v.Diverged) == 0:

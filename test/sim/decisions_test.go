@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
 )
 
 // decisions are what people have approved and discarded of one object.
@@ -99,19 +100,29 @@ func (r *referee) discard(c model.Change) {
 			continue
 		}
 		f.discardedUntil[p] = r.w.cluster.version()
-		if e := r.w.cluster.events[f.told.by[p]]; alone && e != nil && isPartOf(e, p, c) {
+		if e := r.w.cluster.events[f.told.by[p]]; alone && e != nil && r.isPartOf(e, p, c) {
 			f.discarded[p] = discard{e.version(), r.w.steps}
 		}
 	}
 }
 
 // isPartOf reports whether the write that gave a part its live value is surely in a waiting change about that part.
-func isPartOf(e *event, p part, c model.Change) bool {
+func (r *referee) isPartOf(e *event, p part, c model.Change) bool {
 	if c.Reason == model.ReasonDrift {
-		return p != existence
+		return p != existence && e.version() <= r.things[e.thing].driftAt[p]
 	}
 	return e.seen && !e.written && !e.droppable && e.changes(p) && !e.arrived.Before(c.Since) && (c.Op == model.Delete) == !e.after.exists &&
 		c.Op != model.Restate && c.Op != model.Sweep
+}
+
+func (r *referee) noteDrift(doubts []object.Edit) {
+	for _, doubt := range doubts {
+		for p := range existence {
+			if slices.ContainsFunc(doubt.Deltas, func(d object.Delta) bool { return d.Path.Overlaps(fieldPaths[p]) }) {
+				r.things[thingOf(doubt.ID)].driftAt[p] = number(doubt.ResourceVersion)
+			}
+		}
+	}
 }
 
 // waits checks a change that has begun to wait.

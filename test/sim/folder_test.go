@@ -73,7 +73,7 @@ func (f *folder) write(w *model.Write) (v model.Verdict) {
 		v.Changed, f.tree.missing[t] = v.Changed || f.tree.missing[t], false
 	default:
 		for _, id := range w.Sweep {
-			f.remove(thingOf(id), origin{version: f.w.foundGone[thingOf(id)]}, w, &v)
+			f.remove(thingOf(id), origin{version: f.w.foundGone[thingOf(id)], latest: true}, w, &v)
 		}
 		for _, live := range w.Restate {
 			f.restate(live, w, &v)

@@ -18,6 +18,7 @@ type referee struct {
 	things  [numObjects]thingFacts
 	// pushing is set while a push has no known outcome, and limitThen is the byte limit that it began under.
 	pushing   bool
+	pushJob   model.Job
 	limitThen int64
 	// pushedSnapshot is set if the last push had one.
 	pushedSnapshot bool
@@ -71,6 +72,8 @@ type thingFacts struct {
 	told   state
 	toldBy model.CollectionID
 	decisions
+	// driftAt has the version in which a snapshot last found each part to have drifted.
+	driftAt [numParts]int
 	// waitedUntil is the cluster's version when one of its changes last began to wait.
 	waitedUntil int
 	// rejectable is set once the host has had a reason of its own to reject a commit of the object.
@@ -125,14 +128,14 @@ func (r *referee) reborn(t tenant) {
 		cursor := journal.Cursors[o.slot().collection(r.w.specs[t].renamed[o.slot()%perTarget])]
 		for _, e := range r.w.cluster.eventsOf[o] {
 			e.seen = e.seen && (e.journaled || e.written || e.version() <= number(cursor.Version))
-			e.named, e.gated = false, false
+			e.named, e.gated, e.rejected = false, false, false
 		}
 		r.things[o].told = state{}
 		r.things[o].forgetUnstored(r.w.journals[t].stored)
 	}
 	for _, entry := range journal.Entries {
 		if e := r.eventIn(entry); e != nil && entry.Stage != model.StagePushed {
-			e.named = e.named || entry.Author.User != ""
+			e.named, e.rejected = e.named || entry.Author.User != "", entry.Reason == model.ReasonRejected
 		}
 	}
 }
@@ -173,6 +176,9 @@ func (r *referee) input(input model.Input) {
 			r.things[thingOf(id)].readAsGone = true
 		}
 	case model.Published:
+		if in.Job != r.pushJob {
+			return // it answers an earlier process, or a push to another branch
+		}
 		r.lostAnswer = r.lostAnswer || in.Outcome == model.PushUnknown
 		r.pushing = r.pushing && (in.Outcome == model.PushUnknown || r.w.job.push != nil)
 	case model.Answered:
@@ -267,7 +273,7 @@ func (r *referee) effect(effect model.Effect) {
 	case model.Unwatch:
 		r.slots[slotOf(e.Collection)].listing = false
 	case model.Publish:
-		r.pushing, r.limitThen = true, r.w.settings.ByteLimit
+		r.pushing, r.pushJob, r.limitThen = true, e.Job, r.w.settings.ByteLimit
 		r.pushedSnapshot = slices.ContainsFunc(e.Commits, func(c model.Commit) bool { return c.Writes[0].Snapshot != nil })
 		r.planned(r.w.job.push)
 	case model.Committed:
