@@ -19,7 +19,7 @@ type inquiry struct {
 	// the one that the first reading found under way.
 	reading bool
 	run     string
-	// suspect is set if a prune could explain it. That is ruled out if the applier, at rest,
+	// suspect is set if it is not known which commits the applier may have applied. A prune is ruled out if the applier, at rest,
 	// counts the object as applied while it is gone. restedAt is when a reading showed the
 	// first, and the stream shows the second by passing a later mark.
 	suspect  bool
@@ -48,8 +48,9 @@ func (m *Machine) inquire(e *edit, check model.Check, seen bool) {
 			e.actor = model.Person
 		}
 		e.inquiry.reading = e.actor == model.Unknown || seen && a.id.Stamps(last)
-		e.inquiry.suspect = e.actor == model.Unknown && e.target().mayPrune(c, e.ID)
-		if e.actor == model.Unknown && last != nil && (a.id.Recreates(last) || a.state.PrunesStrays && !a.id.Wrote(last)) {
+		e.inquiry.suspect = e.actor == model.Unknown && e.target().mayPruneAny(c)
+		if e.actor == model.Unknown &&
+			(e.target().mayPrune(c, e.ID) || last != nil && (a.id.Recreates(last) || a.state.PrunesStrays && !a.id.Wrote(last))) {
 			m.doubt(e)
 		}
 	}
@@ -108,7 +109,7 @@ func (m *Machine) inspect(a *applier) {
 	}
 	for _, t := range a.targets {
 		for _, e := range t.hold {
-			if q := e.inquiry; q != nil && q.reading && q.restedAt == 0 && !(q.suspect && e.change.collection.hasGap()) && (q.run == "" || q.run != a.state.Run) {
+			if e.needsReading(a) {
 				in.deletions = append(in.deletions, e)
 			}
 		}
@@ -117,6 +118,14 @@ func (m *Machine) inspect(a *applier) {
 		in.id = m.next()
 		m.emit(model.Inspect{Applier: a.id, Job: model.Job(in.id)})
 	}
+}
+
+func (e *edit) needsReading(a *applier) bool {
+	q := e.inquiry
+	if q == nil || !q.reading || q.suspect && (q.restedAt != 0 || e.change.collection.hasGap()) {
+		return false
+	}
+	return q.run == "" || q.run != a.state.Run
 }
 
 func (m *Machine) inspected(in model.Inspected) {
@@ -147,7 +156,7 @@ func (m *Machine) judgeDeletion(e *edit, a *applier) {
 		m.doubt(e) // an applier that leaves takes its objects along, under whatever name it has
 	case e.actor != model.Unknown:
 		q.reading = false
-	case a.state.Forces, !a.lists(e.ID) && !isNew, q.suspect && (!a.hasApplied(e.ID) || !e.isLive()):
+	case a.state.Forces, !a.lists(e.ID) && !isNew, q.suspect && !a.hasApplied(e.ID):
 		m.doubt(e)
 	case a.state.Run != "" && (q.run == "" || q.suspect):
 		q.run = a.state.Run // its inventory may be out of date until that ends
@@ -164,8 +173,8 @@ func (m *Machine) judgeDeletion(e *edit, a *applier) {
 
 // reviewSuspect ends the inquiry into a deletion that a prune could explain, as soon as it can.
 func (m *Machine) reviewSuspect(e *edit) {
-	switch q, c := e.inquiry, e.change.collection; {
-	case !e.isLive() || c.departed():
+	switch q, c, t := e.inquiry, e.change.collection, e.target(); {
+	case !e.isLive() || c.departed() || t.introduced && (t.applierUID() == "" || !t.applier.hasApplied(e.ID)):
 		m.doubt(e)
 	case q.restedAt == 0:
 	case c.hasGap():

@@ -104,8 +104,10 @@ func removalKey(id object.ID) object.ID {
 
 // mayPrune reports whether a deletion that the stream delivers now may be the apply of a removal.
 func (t *target) mayPrune(c *collection, id object.ID) bool {
-	return t.removals[removalKey(id)].aheadOf(c) || t.removals[object.ID{}].aheadOf(c)
+	return t.removals[removalKey(id)].aheadOf(c)
 }
+
+func (t *target) mayPruneAny(c *collection) bool { return t.mayPrune(c, object.ID{}) }
 
 // noteRemovals puts in doubt the nameless deletions of those objects that arrived after a moment.
 func (m *Machine) noteRemovals(t *target, ids []object.ID, after uint64) {
@@ -124,7 +126,7 @@ func (m *Machine) noteRemovals(t *target, ids []object.ID, after uint64) {
 		return e.deletes() && e.seq > after && e.mayBeDoubted() && (removed[removalKey(e.ID)] || removed[object.ID{}])
 	}) {
 		switch e.change.touch(); {
-		case e.stage != model.StageHeld && e.stage != model.StageStored:
+		case removed[removalKey(e.ID)], e.stage != model.StageHeld && e.stage != model.StageStored:
 			m.doubt(e)
 		case e.inquiry == nil:
 			e.overwriteEarlier()

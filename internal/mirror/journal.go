@@ -163,7 +163,7 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	switch {
 	case e.setAside() && (e.doubted() || e.reason == model.ReasonDrift), !e.byPerson() && !e.deletes():
 	case e.deletes() && e.actor == model.Unknown && e.wanted() && !pushed:
-		e.inquiry = &inquiry{reading: t.applier != nil, suspect: t.mayPrune(ch.collection, e.ID)}
+		e.inquiry = &inquiry{reading: t.applier != nil, suspect: t.mayPruneAny(ch.collection)}
 		e.conclude()
 	default:
 		e.replaceEarlier()

@@ -62,20 +62,23 @@ func (m *Machine) skipCovered(e *edit) {
 	}
 }
 
-// mayBeOvertaken reports whether the branch may have had something newer than the edit at the
-// start. No trailer names an edit that changed nothing, nor one that a snapshot made up for.
+// mayBeOvertaken reports whether the branch may have had the edit at the start, or something newer, though no
+// trailer says so. None names what a snapshot made up for, and those from before a changed spec name other collections.
 func (e *edit) mayBeOvertaken() bool {
-	c, r := e.change.collection, e.target().recovery
-	return older(e.ResourceVersion, c.coveredTo) || r.wrote && e.restored || r.restated && notAfter(e.ResourceVersion, c.replayedTo)
+	r := e.target().recovery
+	return r.wrote && e.restored || r.restated && notAfter(e.ResourceVersion, e.change.collection.replayedTo)
 }
 
 // keepsItsTurn takes out of an edit that comes late what could take Git back, and reports whether it is still on its way.
 func (m *Machine) keepsItsTurn(e *edit) bool {
-	switch overtaken := e.mayBeOvertaken(); {
-	case !overtaken && e.reason == "":
-	case overtaken && !e.outlived() && (len(e.paths(overwritten)) > 0 || e.op == model.Create && e.incomplete && e.target().applier != nil):
+	undone := func() bool {
+		return len(e.paths(overwritten)) > 0 || e.op == model.Create && e.incomplete && e.target().applier != nil
+	}
+	switch {
+	case e.mayBeOvertaken() && !e.outlived() && undone():
 		m.wait(e, model.ReasonConflict, model.Problem{})
-	default:
+	// No trailer names an edit that changed nothing, either.
+	case e.mayBeOvertaken(), e.reason != "", older(e.ResourceVersion, e.change.collection.coveredTo):
 		m.keepLastWords(e)
 	}
 	return e.onItsWay()

@@ -187,7 +187,7 @@ func (r *referee) faultOfDecision(a alteration) string {
 	case f.discarded[a.part].version == e.version() && (a.write.Edit == nil || a.origin().own):
 		return "what was discarded is committed"
 	case a.is.at(a.part) == forbidden && e.rejected && f.told.exists && f.told.by[a.part] > e.version() &&
-		f.told.at(a.part) != forbidden && r.w.cluster.events[f.told.by[a.part]].named:
+		f.told.at(a.part) != forbidden && r.w.cluster.events[f.told.by[a.part]].named && r.w.cluster.events[f.told.by[a.part]].run == nil:
 		return "a rejected value that was taken back is committed"
 	case a.write.Snapshot != nil:
 		// Where the object also has a change that is on its way, the value may be that one's.

@@ -156,7 +156,8 @@ func (w *world) keepUp() {
 	if !w.paced || w.cluster.version() == w.pacedAt {
 		return
 	}
-	for w.chance(95) && (w.advanceAny() || w.finishStreams()) {
+	for moved := true; moved; {
+		moved = w.chance(95) && (w.advanceAny() || w.finishStreams())
 	}
 	w.waitUntil(w.now.Add(oneOf(w, 0, time.Second, 2*time.Second)))
 	w.pacedAt = w.cluster.version()
