@@ -68,6 +68,9 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 		e := m.addWrite(ch, in)
 		for _, earlier := range e.earlier() {
 			if earlier.deletes() && earlier.unpushed() && earlier.stage != model.StageQueued && (earlier.stage != model.StageHeld || e.op == model.Update) {
+				if earlier.isPersons() {
+					earlier.replaceEarlier()
+				}
 				m.end(earlier) // the object is wanted after all
 			}
 			if earlier.op == model.Restate && earlier.stage == model.StageDiscarded {

@@ -19,8 +19,10 @@ type change struct {
 	collection *collection
 	edits      []*edit // oldest first
 	// live is the last state that was seen, also of an object that has gone since.
-	live   *object.Object
-	repair repair
+	live *object.Object
+	// listedAfter is a commit that had been applied when a list last gave that state, or an earlier one.
+	listedAfter model.Revision
+	repair      repair
 }
 
 // edit is one write on its way to Git, or one that a snapshot asks for.
@@ -60,8 +62,9 @@ type edit struct {
 	// contested is set if a commit that the record does not explain may have changed
 	// its document. Once the edit is pushed, such a commit has the last word.
 	contested bool
-	// incomplete is set if a snapshot left out more for its sake than it will write. Another then follows it.
-	incomplete bool
+	// spared is set while a snapshot relies on it to write what it left out, and incomplete
+	// if it has less than that. Another snapshot follows if it is incomplete, or is given up.
+	spared, incomplete bool
 	// restored is set if it came from the journal, and counted once it was reported as dropped.
 	restored, counted bool
 }
@@ -131,8 +134,8 @@ func (m *Machine) moveTo(e *edit, stage model.Stage) {
 	if e.onItsWay() {
 		return
 	}
-	if e.incomplete && !e.unpushed() {
-		e.incomplete = false
+	if (e.incomplete || e.spared) && !e.unpushed() {
+		e.incomplete, e.spared = false, false
 		e.change.collection.owe()
 	}
 	t.bytes, e.size = t.bytes-e.size, 0

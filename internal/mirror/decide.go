@@ -85,6 +85,11 @@ func (m *Machine) approve(e *edit) {
 	if e.stage != model.StageWaiting {
 		return
 	}
+	for _, later := range e.later() {
+		if e.deletes() && later.op == model.Update && later.stage == model.StageWaiting && later.reason == e.reason {
+			m.end(later) // it was shown as a part of the deletion
+		}
+	}
 	e.actor, e.told, e.inquiry = model.Person, "", nil
 	for i, f := range e.fields {
 		if f.state == replaced && f.replacedBy == 0 {
@@ -99,7 +104,7 @@ func (m *Machine) approve(e *edit) {
 }
 
 func (m *Machine) discard(e *edit) {
-	if e.inquiry = nil; !e.ID.IsSecret() {
+	if e.inquiry, e.spared = nil, false; !e.ID.IsSecret() {
 		e.pare()
 	}
 	if e.op == model.Restate {

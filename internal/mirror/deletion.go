@@ -57,11 +57,12 @@ func (m *Machine) inquire(e *edit, check model.Check, seen bool) {
 	e.conclude()
 }
 
-// conclude makes a deletion a person's, if nothing is left to ask.
+// conclude ends an inquiry that has nothing left to ask. A deletion that has not been doubted is then a person's.
 func (e *edit) conclude() {
 	if q := e.inquiry; q != nil && q.check == 0 && !q.reading {
-		e.inquiry = nil
-		e.replaceEarlier()
+		if e.inquiry = nil; e.wanted() {
+			e.replaceEarlier()
+		}
 		e.change.touch()
 	}
 }
@@ -147,10 +148,10 @@ func (m *Machine) inspected(in model.Inspected) {
 func (m *Machine) judgeDeletion(e *edit, a *applier) {
 	q, last := e.inquiry, e.change.live
 	// Flux lists a new object only at the end of the run that first writes it.
-	isNew := last != nil && !a.id.Wrote(last) ||
+	isNew := last != nil && (!a.id.Wrote(last) || a.state.Run != "" &&
 		slices.ContainsFunc(e.earlier(), func(earlier *edit) bool {
 			return earlier.op == model.Create && earlier.wanted() && earlier.applied == 0
-		})
+		}))
 	switch {
 	case e.target().applierUID() == "":
 		m.doubt(e) // an applier that leaves takes its objects along, under whatever name it has

@@ -71,6 +71,7 @@ func (m *Machine) drop(t *target, edits []*edit, reason model.DropReason) {
 	for _, e := range edits {
 		e.save.noteDrop(reason)
 		c := e.change.collection
+		e.spared = false
 		// A diverging object's state lands with the snapshot that clears it,
 		// unless that one has been taken already.
 		diverging := c.diverged() && c.diverges(e.ID)

@@ -111,7 +111,6 @@ func (m *Machine) publish() bool {
 func (m *Machine) planEdits(edits []*edit) plannedCommit {
 	p := plannedCommit{Commit: model.Commit{Author: edits[0].Author, Message: edits[0].save.message()}}
 	previous := map[*collection]uint64{}
-	var oldest *collection
 	for _, e := range edits {
 		c, t := e.change.collection, e.target()
 		if e.deletes() && t.policy.Prune == model.PruneNever || e.op == model.Sweep && !t.sweeps() && !e.approved() {
@@ -125,10 +124,7 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 		w := e.write()
 		w.Follows, previous[c] = e.follows != 0 && e.follows == previous[c], e.seq
 		if e.op == model.Restate {
-			// Its state is no older than the collection's last snapshot.
-			if p.Unsettled = p.Unsettled || t.unexplained.aheadOf(c) || c.appliedAt > uint64(c.generation); oldest == nil || c.generation < oldest.generation {
-				oldest, p.Applied = c, c.appliedBefore
-			}
+			p.Applied, p.Unsettled = e.change.listedAfter, p.Unsettled || t.unexplained.aheadOf(c) || c.appliedAt > uint64(c.generation)
 		}
 		// The folder proves many documents at once in less time than one by one.
 		if n := len(p.Writes) - 1; n >= 0 && w.Edit == nil && p.Writes[n].Edit == nil && p.writes[n].collection == c {
@@ -200,9 +196,15 @@ func (e *edit) notLive() (byPerson, otherwise []object.Path) {
 // revives reports whether the edit is of an object that has no document for a
 // reason in its record. Who edits such an object wants it after all.
 func (e *edit) revives() bool {
-	return slices.ContainsFunc(e.earlier(), func(earlier *edit) bool {
-		return earlier.deletes() && earlier.wanted() || earlier.op == model.Create && earlier.setAside()
-	})
+	for _, earlier := range slices.Backward(e.earlier()) {
+		if earlier.op == model.Create && earlier.stage != stageEnded {
+			return earlier.setAside()
+		}
+		if earlier.deletes() && earlier.wanted() {
+			return true
+		}
+	}
+	return false
 }
 
 // rebuilt returns the edit with two states that leave out what was set aside before it.
@@ -217,6 +219,9 @@ func (e *edit) rebuilt() object.Edit {
 	made.Deltas = e.deltas()
 	skipped := deltasOf(e.earlier(), (*edit).setAside)
 	switch {
+	case slices.ContainsFunc(e.earlier(), func(c *edit) bool { return c.op == model.Create && c.reason == model.ReasonRejected && c.setAside() }):
+		// It makes the document, which must not have what a later edit has taken back.
+		return made.Onto(e.change.live, skipped)
 	case e.After != nil && len(skipped) == 0:
 		return made
 	case e.After != nil:

@@ -117,8 +117,13 @@ func (m *Machine) restore(t *target, j model.Journal) {
 			t.removals[removalKey(id)] = newMilestone()
 		}
 	}
+	// A target that was removed and set again may still have edits in the queue. They are
+	// newer than an entry with no version, which stands for what a snapshot found.
+	queued := maps.Clone(t.changes)
 	for _, entry := range j.Entries {
-		m.restoreEntry(t.change(t.collectionFor(entry.Collection), entry.Object), entry)
+		if entry.Version != "" || queued[entry.Object] == nil {
+			m.restoreEntry(t.change(t.collectionFor(entry.Collection), entry.Object), entry)
+		}
 	}
 }
 
@@ -135,7 +140,6 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	if op == model.Create && made.After == nil && !pushed || op == model.Update && len(made.Deltas) == 0 {
 		op = model.Restate
 	}
-	// A target that was removed and set again may still have the edit in the queue.
 	if pushed && op == model.Restate || ch.has(func(e *edit) bool {
 		return e.stage != stageEnded && e.ResourceVersion == entry.Version && entry.Version != ""
 	}) {
@@ -159,6 +163,9 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	}
 	if e.setAside() {
 		t.checks[e] = true
+	}
+	if e.deletes() {
+		m.confront(ch, object.Edit{ResourceVersion: entry.Version})
 	}
 	switch {
 	case e.setAside() && (e.doubted() || e.reason == model.ReasonDrift), !e.byPerson() && !e.deletes():

@@ -67,7 +67,7 @@ func (m *Machine) land(f *flight) {
 
 func (m *Machine) editLanded(e *edit, v model.Verdict) {
 	t := e.target()
-	if v.Changed && (e.op == model.Create || e.revives() || v.Elsewhere) || v.Ahead {
+	if e.op == model.Create && !v.Elsewhere || v.Changed && (e.revives() || v.Elsewhere) || v.Ahead {
 		t.noteAhead()
 	}
 	if v.Changed && !e.deletes() {
@@ -81,6 +81,7 @@ func (m *Machine) editLanded(e *edit, v model.Verdict) {
 
 // settle is for an edit that Git has.
 func (m *Machine) settle(e *edit, contested bool) {
+	e.spared = false
 	for _, earlier := range e.earlier() {
 		if earlier.unpushed() {
 			m.yield(earlier, e)

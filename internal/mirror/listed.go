@@ -37,9 +37,10 @@ func (m *Machine) measure(c *collection, in model.Listed) {
 			}
 		}
 		for _, e := range ch.edits {
+			e.spared = state != nil && e.unpushed() && e.byPerson() && !e.deletes() && e.stage != model.StageDiscarded
 			e.incomplete = e.incomplete || state != nil && e.fallsShortOf(state)
 		}
-		ch.live = cmp.Or(state, ch.live)
+		ch.live, ch.listedAfter = cmp.Or(state, ch.live), c.appliedBefore
 	}
 }
 
@@ -48,8 +49,8 @@ func (e *edit) fallsShortOf(state *object.Object) bool {
 	switch {
 	case !e.unpushed() || !e.byPerson() || e.deletes() || e.outlived():
 		return false
-	case e.After != nil && (e.op == model.Create || e.ID.IsSecret()):
-		return !e.leadsTo(state, (*edit).unpushed)
+	case e.After != nil && (e.op == model.Create || e.ID.IsSecret()) && (e.fields[0].state == replaced && e.op == model.Create || !e.leadsTo(state, (*edit).unpushed)):
+		return true
 	}
 	later := deltasOf(e.later(), (*edit).unpushed)
 	return slices.ContainsFunc(e.fields, func(f field) bool { return f.state == replaced && !slices.ContainsFunc(later, f.Touches) })
@@ -157,6 +158,7 @@ func (m *Machine) restate(c *collection, id object.ID, state *object.Object) *ed
 	if ch.live = cmp.Or(ch.live, state); state == nil || ch.deletion() != nil || ch.has(func(e *edit) bool { return e.deletes() && e.isLive() }) {
 		return nil
 	}
+	ch.listedAfter = c.appliedBefore
 	e := m.add(ch, model.Restate, model.Person, object.Edit{})
 	c.target.journal.young = append(c.target.journal.young, e)
 	return e

@@ -44,7 +44,7 @@ func (m *Machine) enqueue(e *edit) {
 func (e *edit) byPerson() bool { return e.op != model.Sweep && e.op != model.Restate }
 
 func sharesCommit(a, b *edit) bool {
-	return a.Author == b.Author && (a.byPerson() && b.byPerson() || a.op == b.op && a.target() == b.target())
+	return a.Author == b.Author && (a.byPerson() && b.byPerson() || a.op == b.op && a.target() == b.target() && a.change.listedAfter == b.change.listedAfter)
 }
 
 // closesAt is zero if there is nothing to wait for. An edit that is not on its first way has waited already.

@@ -38,7 +38,7 @@ func (m *Machine) takeHistory(t *target, history []model.Logged) {
 				c.coveredTo = covered.Last
 			}
 		}
-		t.recovery.wrote, t.recovery.restated = t.recovery.wrote || commit.Own, t.recovery.restated || commit.Own && len(commit.Covers) == 0
+		t.recovery.wrote, t.recovery.restated = t.recovery.wrote || commit.Own, t.recovery.restated || commit.Own && (len(commit.Covers) == 0 || t.recovery.since == "")
 		unexplained = unexplained || len(commit.Covers) == 0
 	}
 	for _, e := range t.edits((*edit).unpushed) {
@@ -78,7 +78,7 @@ func (m *Machine) keepsItsTurn(e *edit) bool {
 	case e.mayBeOvertaken() && !e.outlived() && undone():
 		m.wait(e, model.ReasonConflict, model.Problem{})
 	// No trailer names an edit that changed nothing, either.
-	case e.mayBeOvertaken(), e.reason != "", older(e.ResourceVersion, e.change.collection.coveredTo):
+	case e.mayBeOvertaken(), e.reason != "", e.incomplete && e.target().applier != nil, older(e.ResourceVersion, e.change.collection.coveredTo):
 		m.keepLastWords(e)
 	}
 	return e.onItsWay()

@@ -25,6 +25,11 @@ func (m *Machine) review(t *target) {
 		c.passMarks(c.seen.Version, notAfter)
 	}
 	m.reviewHazards(t)
+	for _, c := range t.collections {
+		if a := t.applier; a != nil && a.placed() && !c.pending() && !t.unexplained.aheadOf(c) {
+			c.appliedBefore = a.appliedRevision()
+		}
+	}
 	if len(t.touched) == 0 {
 		return
 	}

@@ -41,7 +41,7 @@ func (m *Machine) requestSnapshot(c *collection) {
 // startGeneration voids the collection's snapshot and reads, wherever they are.
 func (m *Machine) startGeneration(c *collection) {
 	c.generation = model.Generation(m.next())
-	c.awaiting, c.snapshot, c.appliedBefore = true, nil, c.target.applier.appliedRevision()
+	c.awaiting, c.snapshot = true, nil
 	c.confirming.id, c.confirming.due = 0, true
 }
 

@@ -84,7 +84,7 @@ type collection struct {
 	listedNone, sweepDue bool
 	confirming           confirming
 
-	// appliedBefore is what the applier had applied when the snapshot was asked for.
+	// appliedBefore is a commit whose apply the stream has passed. It stays put while a snapshot is under way.
 	appliedBefore model.Revision
 	// appliedAt is when the last write of the applier arrived.
 	appliedAt uint64
@@ -196,7 +196,7 @@ func (m *Machine) setCollections(t *target, ids []model.CollectionID) {
 }
 
 func (m *Machine) watch(c *collection) {
-	c.watching = true
+	c.watching, c.appliedBefore = true, c.target.applier.appliedRevision()
 	m.startGeneration(c)
 	c.marks.opened, c.marks.read = m.counter, m.counter
 	m.emit(model.Watch{Source: c.source(), Generation: c.generation, From: c.seen})

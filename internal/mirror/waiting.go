@@ -109,7 +109,8 @@ func (m *Machine) checkAnswered(e *edit, inGit bool) {
 	t := e.target()
 	switch delete(t.checks, e); {
 	case !e.setAside():
-	case inGit:
+	case inGit && !e.guardsAgainstCreation():
+		e.spared = false
 		if e.told == "" && e.stage == model.StageWaiting {
 			m.emit(model.Withheld{Target: t.id, Object: e.ID, Reason: model.SuspectApplied})
 		}
@@ -119,19 +120,25 @@ func (m *Machine) checkAnswered(e *edit, inGit bool) {
 	}
 }
 
+// guardsAgainstCreation is for a deletion whose document is missing only because its creation waits too.
+func (e *edit) guardsAgainstCreation() bool {
+	return e.deletes() && slices.ContainsFunc(e.earlier(), func(c *edit) bool { return c.op == model.Create && c.stage == model.StageWaiting })
+}
+
 // yield takes out of an edit what a later one has settled, so that it cannot take Git back.
 func (m *Machine) yield(e, later *edit) {
 	touched := func(f field) bool {
 		return len(f.Path) > 0 && slices.ContainsFunc(later.fields, func(own field) bool { return own.Touches(f.Delta) })
 	}
 	switch {
-	case later.op != model.Update && later.op != model.Restate || e.deletes():
+	case later.op == model.Restate:
+	case later.op != model.Update || e.deletes():
 		m.end(e)
 		return
 	case e.op == model.Create:
 		e.After = e.After.With(later.deltas())
 		e.fields = slices.DeleteFunc(e.fields, touched)
-	case e.op == model.Update && later.op == model.Update && slices.ContainsFunc(e.fields, touched):
+	case e.op == model.Update && slices.ContainsFunc(e.fields, touched):
 		m.forgetFields(e, touched)
 		if e.stage == model.StageWaiting && e.reason == model.ReasonRejected {
 			m.resume(e) // what the host objected to may be among them

@@ -140,10 +140,10 @@ func (r *referee) waits(waiting model.Waiting) {
 	}
 	var named, nameless int
 	for _, e := range r.w.cluster.eventsOf[o] {
-		if !e.seen || e.written || e.arrived.Before(c.Since) || !e.touches(c) {
+		if !e.seen || e.written && e.named || e.arrived.Before(c.Since) || !e.touches(c) {
 			continue
 		}
-		e.rejected = e.rejected || c.Reason == model.ReasonRejected
+		e.rejected = e.rejected || !e.written && c.Reason == model.ReasonRejected
 		if c.Reason != model.ReasonUnknownActor {
 			continue
 		}
@@ -151,7 +151,7 @@ func (r *referee) waits(waiting model.Waiting) {
 			named++
 			continue
 		}
-		if nameless++; e.run == nil && !e.doubted && e.actor == model.Unknown && !r.w.named {
+		if nameless++; e.run == nil && !e.written && !e.doubted && e.actor == model.Unknown && !r.w.named {
 			e.doubted = true
 			r.reached[doubtedEdits]++
 			r.reached["a person's "+string(c.Op)+" waits as UnknownActor"]++

@@ -40,6 +40,14 @@ func (f *folder) writeAll() []model.Verdict {
 			verdicts[i].Diverged, withheld = []model.Problem{{Reason: "would prune"}}, true
 		}
 	}
+	// What a commit sets and takes back again is no change.
+	for o := range f.tree.documents {
+		for p := range numParts {
+			if was, is := &before.documents[o], &f.tree.documents[o]; was.at(p) == is.at(p) {
+				is.from[p] = was.from[p]
+			}
+		}
+	}
 	if withheld {
 		*f.tree = before
 		for i := range verdicts {

@@ -93,6 +93,8 @@ type history struct {
 	actor   model.Actor
 	// seen is set while the machine must account for it, and named while it must know its author.
 	seen, named bool
+	// nameless is set once it was delivered without its author. The machine may go on with that delivery.
+	nameless bool
 	// gated is set if it arrived during a list, and the target has been listing since.
 	gated bool
 	// overflowed is set if a stream only counted it, and inferred if it is a deletion that only a list showed.
@@ -209,7 +211,8 @@ func (r *referee) edited(in model.Edited) {
 	seen, gated := e.seen, e.life == 0 && r.listing(e.thing.tenant())
 	r.slots[e.thing.slot()].failing = false
 	r.arrived(e)
-	e.actor, e.named, e.gated = in.Actor, e.named || in.Edit.Author.User != "", gated
+	e.nameless = e.nameless || !e.named && in.Edit.Author.User == ""
+	e.actor, e.named, e.gated = in.Actor, e.named || in.Edit.Author.User != "" && !e.nameless, gated
 	// A replay that does not know the state before cannot tell a person's edit of what an applier manages.
 	if in.Edit.Before == nil && e.before.exists && !e.after.entries[tool].empty() {
 		e.seen = seen

@@ -73,7 +73,7 @@ func (r *referee) dropped(drop model.Dropped) {
 			continue
 		}
 		for _, e := range r.w.cluster.eventsOf[o] {
-			e.droppable = e.droppable || e.seen && !e.written || e.overflowed
+			e.droppable = e.droppable || e.life != 0 && !e.written || e.overflowed
 		}
 	}
 }
