@@ -327,6 +327,15 @@ func (e *edit) heedLater() {
 	}
 }
 
+// loseSight is for an update whose object may have been written without the record's knowledge.
+func (e *edit) loseSight() {
+	for i, f := range e.fields {
+		if f.state == live && e.op == model.Update {
+			e.fields[i].state = unseen
+		}
+	}
+}
+
 // forgo keeps an edit from being repaired.
 func (e *edit) forgo() {
 	for i := range e.fields {

@@ -44,7 +44,7 @@ func (m *Machine) inquire(e *edit, check model.Check, seen bool) {
 	}
 	if a != nil {
 		// An applier prunes only what it has marked as its own.
-		if seen && !a.id.Stamps(last) && !a.id.Wrote(last) && !a.state.Forces {
+		if seen && !a.id.Stamps(last) && !a.id.Wrote(last) && !a.state.Forces && a.followsBranch() {
 			e.actor = model.Person
 		}
 		e.inquiry.reading = e.actor == model.Unknown || seen && a.id.Stamps(last)

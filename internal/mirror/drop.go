@@ -119,12 +119,8 @@ func (m *Machine) overflowed(in model.Overflowed) {
 			e.counted = true
 		}
 	}
-	for _, e := range c.target.edits(func(e *edit) bool { return e.onItsWay() && e.op == model.Update && e.change.collection == c }) {
-		for i := range e.fields {
-			if e.fields[i].state == live {
-				e.fields[i].state = unseen
-			}
-		}
+	for _, e := range c.target.edits(func(e *edit) bool { return e.onItsWay() && e.change.collection == c }) {
+		e.loseSight()
 	}
 	c.owed, c.lastEdit = true, 0
 	m.hurryJournal(c.target)

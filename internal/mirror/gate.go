@@ -80,7 +80,10 @@ func (m *Machine) settleHold(t *target) {
 	case t.waits():
 		return
 	}
-	var kept, isolated []*edit
+	var (
+		kept, isolated []*edit
+		overdue        bool
+	)
 	held, blocked := t.hold, map[*change]bool{}
 	t.hold = nil
 	for i, e := range held {
@@ -99,7 +102,11 @@ func (m *Machine) settleHold(t *target) {
 			kept, blocked[e.change] = append(kept, e), true
 		default:
 			m.enqueue(e)
+			overdue = overdue || e.spared
 		}
+	}
+	if overdue {
+		m.queue.closeWindow() // a snapshot is not complete without them
 	}
 	m.drop(t, isolated, model.DropDiverged)
 	t.hold = kept

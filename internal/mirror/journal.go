@@ -121,8 +121,11 @@ func (m *Machine) restore(t *target, j model.Journal) {
 	// newer than an entry with no version, which stands for what a snapshot found.
 	queued := maps.Clone(t.changes)
 	for _, entry := range j.Entries {
-		if entry.Version != "" || queued[entry.Object] == nil {
+		switch ch := queued[entry.Object]; {
+		case ch == nil:
 			m.restoreEntry(t.change(t.collectionFor(entry.Collection), entry.Object), entry)
+		case entry.Version != "":
+			m.restoreEntry(t.change(t.collectionFor(ch.collection.id), entry.Object), entry)
 		}
 	}
 }

@@ -70,6 +70,9 @@ func (m *Machine) editLanded(e *edit, v model.Verdict) {
 	if e.op == model.Create && !v.Elsewhere || v.Changed && (e.revives() || v.Elsewhere) || v.Ahead {
 		t.noteAhead()
 	}
+	if v.Changed && e.op == model.Create && e.incomplete {
+		m.noteUnexplained(t, m.counter) // its fields do not say how the document differs from what is live
+	}
 	if v.Changed && !e.deletes() {
 		m.noteKeeper(t, e.change.live)
 	}

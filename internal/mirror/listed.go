@@ -69,6 +69,7 @@ func (m *Machine) measureEdit(e *edit, state *object.Object, exists bool) {
 			f.state = live
 		case !exists && (f.state == overwritten || a != nil && e.op == model.Update):
 			f.state = overwritten // its deletion is known, or may be the applier's
+		case f.state == overwritten && state != nil && ch.live != nil && ch.live.SameContent(state) && !ch.collection.owed: // the stream has shown who did it
 		case state != nil && a != nil && actor.Undid(a.id, state, f.Delta, e.Trace.Time):
 			if f.state == live {
 				ch.repair.overwrittenAt, ch.repair.done = m.counter, false

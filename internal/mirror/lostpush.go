@@ -79,6 +79,7 @@ func (m *Machine) repeat(e edit) {
 		e.fields, ch.edits[i] = ch.edits[i].fields, &e
 	} else {
 		ch.edits = slices.Insert(ch.edits, i, &e)
+		e.loseSight()
 	}
 	m.hold(&e)
 	m.keepLastWords(&e)

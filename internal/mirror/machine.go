@@ -113,7 +113,6 @@ func (m *Machine) take(input model.Input) {
 // advance does whatever the state now allows. The order matters: a snapshot
 // that is owed closes the gate before held edits could pass it.
 func (m *Machine) advance() {
-	m.probeHost()
 	for _, t := range m.targets {
 		m.endRecovery(t)
 		m.resumeStored(t)
@@ -145,6 +144,7 @@ func (m *Machine) advance() {
 	if m.stopping || m.shortOfRoom() || !m.queue.closesAt(m.settings).After(m.now) {
 		m.queue.closeWindow()
 	}
+	m.probeHost()
 	m.driveGit()
 	for _, t := range m.targets {
 		if len(t.touched) > 0 {

@@ -71,25 +71,32 @@ func (e *edit) mayBeOvertaken() bool {
 
 // keepsItsTurn takes out of an edit that comes late what could take Git back, and reports whether it is still on its way.
 func (m *Machine) keepsItsTurn(e *edit) bool {
-	undone := func() bool {
-		return len(e.paths(overwritten)) > 0 || e.op == model.Create && e.incomplete && e.target().applier != nil
-	}
-	switch {
-	case e.mayBeOvertaken() && !e.outlived() && undone():
+	overtaken, applier := e.mayBeOvertaken(), e.target().applier != nil
+	switch stale := e.op == model.Create && e.incomplete; {
+	case overtaken && stale && !applier:
+		m.end(e)
+	case overtaken && !e.outlived() && (stale || len(e.paths(overwritten))+len(e.paths(unseen)) > 0):
 		m.wait(e, model.ReasonConflict, model.Problem{})
 	// No trailer names an edit that changed nothing, either.
-	case e.mayBeOvertaken(), e.reason != "", e.incomplete && e.target().applier != nil, older(e.ResourceVersion, e.change.collection.coveredTo):
+	case overtaken, e.reason != "", e.incomplete && applier, older(e.ResourceVersion, e.change.collection.coveredTo):
 		m.keepLastWords(e)
 	}
 	return e.onItsWay()
 }
 
+// keepLastWords takes out of an edit what people have replaced.
 func (m *Machine) keepLastWords(e *edit) {
 	switch {
-	case e.outlived(), e.op == model.Create && (e.fields[0].state == replaced || e.incomplete && e.target().applier == nil):
+	case e.outlived(), e.op == model.Create && e.fields[0].state == replaced:
 		m.end(e)
 	case e.op == model.Update && len(e.paths(replaced)) > 0:
 		m.forgetFields(e, func(f field) bool { return f.state == replaced })
+	case e.op == model.Create && e.reason == model.ReasonRejected:
+		for _, later := range e.later() {
+			if slices.ContainsFunc(e.fields, func(f field) bool { return f.replacedBy == later.seq }) {
+				m.yield(e, later)
+			}
+		}
 	}
 }
 

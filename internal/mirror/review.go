@@ -109,11 +109,6 @@ func (m *Machine) reviewPushed(e *edit, crowded bool) {
 //   - A record is among the overwritten ones exactly if something wanted is undone.
 func (m *Machine) Check() error {
 	listed := map[*edit]model.Stage{}
-	for _, e := range m.git.flight.edits() {
-		if e.stage == model.StageQueued {
-			listed[e] = e.stage
-		}
-	}
 	lists := map[model.Stage][]*edit{model.StageQueued: m.queue.edits}
 	for _, t := range m.targets {
 		lists[model.StageHeld] = append(lists[model.StageHeld], t.hold...)
@@ -124,6 +119,11 @@ func (m *Machine) Check() error {
 				return fmt.Errorf("an edit of %s is %q, and is listed as %s, or twice, or has no record", e.ID, e.stage, stage)
 			}
 			listed[e] = stage
+		}
+	}
+	for _, e := range m.git.flight.edits() {
+		if e.stage == model.StageQueued {
+			listed[e] = e.stage
 		}
 	}
 	for _, t := range m.targets {

@@ -94,7 +94,6 @@ func (m *Machine) listed(in model.Listed) {
 	c.findStrays(in.Contents)
 	c.noteTime(in.Contents.Objects...)
 	m.advanceCursor(c, in.Position)
-	m.hurryJournal(c.target)
 	if in.Generation != c.generation {
 		return
 	}

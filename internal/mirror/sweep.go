@@ -157,6 +157,8 @@ func (m *Machine) confirmed(in model.Confirmed) {
 	for _, e := range s.edits {
 		switch isGone, read := gone[e.ID]; {
 		case e.stage != model.StageUnconfirmed:
+		case isGone && e.passesGate():
+			m.enqueue(e)
 		case isGone:
 			m.hold(e)
 		case read:
@@ -166,6 +168,13 @@ func (m *Machine) confirmed(in model.Confirmed) {
 		}
 	}
 	s.edits, s.err, s.due = nil, in.Err, s.due || in.Err != nil
+}
+
+// passesGate is for a confirmed absence. It completes its collection's snapshot, and so does not wait for the others.
+func (e *edit) passesGate() bool {
+	t := e.target()
+	return e.inquiry == nil && !t.recovery.pending && t.folder != folderMissing &&
+		!e.change.collection.pending() && !e.change.collection.diverges(e.ID) && !e.change.has((*edit).onItsWay)
 }
 
 // foundBack is for an unconfirmed absence whose object exists. Only an applier can have brought that back against a person's wish.

@@ -136,6 +136,7 @@ func (m *Machine) yield(e, later *edit) {
 		m.end(e)
 		return
 	case e.op == model.Create:
+		e.change.touch()
 		e.After = e.After.With(later.deltas())
 		e.fields = slices.DeleteFunc(e.fields, touched)
 	case e.op == model.Update && slices.ContainsFunc(e.fields, touched):
@@ -149,6 +150,7 @@ func (m *Machine) yield(e, later *edit) {
 
 func (m *Machine) forgetFields(e *edit, test func(field) bool) {
 	e.pare()
+	e.change.touch()
 	if e.fields = slices.DeleteFunc(e.fields, test); len(e.fields) == 0 {
 		m.end(e)
 	} else if m.ripe(e) {

@@ -31,7 +31,7 @@ collections: [{resources: [configmaps]}]
 kubeProviderRef: {name: local}
 applier: {kind: Kustomization, name: shop, catchUp: IfAutomated}
 prune: {mode: OnEvent, maxPercent: 50}
-fidelity: {holdTimeout: 10m, onDivergence: Stall}
+fidelity: {holdTimeout: 10m, pendingTimeout: 168h, onDivergence: Stall}
 placement: {default: "{namespace}/{resource}/{name}.yaml"}
 `,
 	} {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 
 	"backflow.dev/backflow/internal/model"
@@ -35,6 +36,8 @@ type event struct {
 }
 
 func (e *event) version() int { return e.after.version }
+
+func (e *event) String() string { return fmt.Sprintf("%v@%d", e.thing, e.version()) }
 
 // changes reports whether the write changed a part. A deletion changes only the object's existence.
 func (e *event) changes(p part) bool {

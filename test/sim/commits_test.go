@@ -91,7 +91,10 @@ func (r *referee) checkEdit(edit *object.Edit, last *int) {
 	if e.gated && !e.journaled && r.listing(e.thing.tenant()) {
 		violate("the edit at version %d passed a pending gate", e.version())
 	}
-	if e.version() <= *last && !behindDeletion && (!e.journaled || e.life == r.targets[e.thing.tenant()].life) {
+	if e.life != r.targets[e.thing.tenant()].life || e.repeated {
+		return // a replay may bring older ones
+	}
+	if e.version() <= *last && !behindDeletion {
 		violate("the edit at version %d is out of order", e.version())
 	}
 	*last = e.version()
@@ -274,7 +277,7 @@ func (r *referee) written(e *event) {
 	// Whoever approves a deletion gives up what was said of its object before.
 	if f := &r.things[e.thing]; !e.after.exists && e.version() <= f.approvedUntil[existence] {
 		for p, last := range f.last {
-			if last != nil && last.version() < e.version() {
+			if last != nil && last != e && last.version() <= f.approvedUntil[existence] && last.after.exists {
 				f.last[p] = nil
 			}
 		}

@@ -75,7 +75,7 @@ func (s *state) applyServerSide(content fields, now int64) {
 		own.owns[f] = value != 0
 	}
 	own.rest, own.marks, s.stamped = true, true, true
-	if s.fields != was.fields || !was.stamped {
+	if s.fields != was.fields || !was.stamped || was.entries[tool].empty() {
 		own.time = now
 	}
 }

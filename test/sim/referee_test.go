@@ -93,6 +93,8 @@ type history struct {
 	actor   model.Actor
 	// seen is set while the machine must account for it, and named while it must know its author.
 	seen, named bool
+	// repeated is set if it was delivered more than once.
+	repeated bool
 	// nameless is set once it was delivered without its author. The machine may go on with that delivery.
 	nameless bool
 	// gated is set if it arrived during a list, and the target has been listing since.
@@ -193,6 +195,7 @@ func (r *referee) input(input model.Input) {
 // arrived is for a write that the machine is told of.
 func (r *referee) arrived(e *event) *event {
 	t := &r.targets[e.thing.tenant()]
+	e.repeated = e.life != 0
 	e.life, e.arrived, e.seen, e.inferred = t.life, r.w.now, true, false
 	t.arrivals = append(t.arrivals, r.w.now)
 	r.things[e.thing].reportedGone = r.things[e.thing].reportedGone || !e.after.exists

@@ -75,8 +75,12 @@ func describeWrite(w model.Write) (text string) {
 	default:
 		text = fmt.Sprint("sweep ", w.Sweep)
 	}
+	spared := map[string][]object.Path{}
+	for id, spare := range w.Spared {
+		spared[id.Name] = spare.Fields
+	}
 	return text + ifAny("replaced", w.Replaced, len(w.Replaced)) +
-		ifAny("overwritten", w.Overwritten, len(w.Overwritten)) + ifAny("spared", w.Spared, len(w.Spared))
+		ifAny("overwritten", w.Overwritten, len(w.Overwritten)) + ifAny("spared", spared, len(w.Spared))
 }
 
 func describeVerdict(v model.Verdict) string {

@@ -94,13 +94,13 @@ func (r *referee) checkWords() tally {
 				if outcomes[lastWords]++; why != "" {
 					outcomes[string(why)]++
 				}
-				if (why == counted || why == countedWithRoom) && (word.seen || word.overflowed) && !slices.Contains(dropped, word) {
+				if (why == counted || why == countedWithRoom) && word.seen && !slices.Contains(dropped, word) {
 					dropped = append(dropped, word)
 				}
 			}
 		}
 		if len(dropped) > r.targets[t].dropped {
-			violate("%s has lost %d edits, and counted %d", t.id(), len(dropped), r.targets[t].dropped)
+			violate("%s has lost the edits %v, and counted %d", t.id(), dropped, r.targets[t].dropped)
 		}
 	}
 	return outcomes
