@@ -46,6 +46,8 @@ type edit struct {
 	// previous is the cursor from which a replay finds it, and follows the seq of the edit that came last before it.
 	previous model.Position
 	follows  uint64
+	// from is the collection that delivered it. Its record may have moved to another since.
+	from model.CollectionID
 	// size counts against the byte limit. It is zero unless the edit is on its first way
 	// to Git: one that has waited, or was dropped, is never dropped for time or room.
 	size int64
@@ -105,7 +107,7 @@ func (ch *change) touch() { ch.collection.target.touched[ch] = true }
 
 // add records an edit, which has no stage yet.
 func (m *Machine) add(ch *change, op model.Op, actor model.Actor, made object.Edit) *edit {
-	e := &edit{Edit: made, change: ch, op: op, actor: actor, seq: m.next(), arrived: m.now, previous: ch.collection.seen}
+	e := &edit{Edit: made, change: ch, op: op, actor: actor, seq: m.next(), arrived: m.now, previous: ch.collection.seen, from: ch.collection.id}
 	if op != model.Update {
 		e.fields = append(e.fields, field{Delta: object.Existence(!e.deletes())})
 	}
@@ -176,6 +178,7 @@ func (e *edit) onItsWay() bool {
 func (e *edit) setAside() bool {
 	return e.stage == model.StageWaiting || e.stage == model.StageDiscarded
 }
+func (e *edit) stored() bool   { return e.stage == model.StageStored }
 func (e *edit) unpushed() bool { return e.stage != model.StagePushed && e.stage != stageEnded }
 
 // wanted reports whether the cluster should be as the edit left it.
@@ -234,7 +237,7 @@ func (e *edit) paths(state fieldState) (paths []object.Path) {
 // outlived reports whether a person has deleted the object since, or made it anew.
 func (e *edit) outlived() bool {
 	return slices.ContainsFunc(e.later(), func(later *edit) bool {
-		return later.isPersons() && (later.op == model.Create || later.op == model.Delete)
+		return later.isPersons() && later.op != model.Update && !older(later.ResourceVersion, e.ResourceVersion)
 	})
 }
 

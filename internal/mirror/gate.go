@@ -98,7 +98,7 @@ func (m *Machine) settleHold(t *target) {
 		switch diverges := e.change.collection.diverges(e.ID); {
 		case diverges && e.droppable():
 			isolated = append(isolated, e)
-		case diverges || e.inquiry != nil || blocked[e.change]:
+		case diverges || e.inquiry != nil || blocked[e.change] || len(t.journal.stored) > 0 && e.change.has((*edit).stored):
 			kept, blocked[e.change] = append(kept, e), true
 		default:
 			m.enqueue(e)

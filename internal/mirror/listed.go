@@ -80,9 +80,10 @@ func (m *Machine) measureEdit(e *edit, state *object.Object, exists bool) {
 		}
 	}
 	switch {
-	case e.op == model.Restate && e.stage == model.StageDiscarded && state != nil && older(e.previous.Version, state.ResourceVersion) &&
-		(ch.live == nil || !ch.live.SameContent(state)):
-		m.end(e) // what was discarded is a state that has passed
+	case e.op == model.Restate && e.stage == model.StageDiscarded && state != nil && older(e.previous.Version, state.ResourceVersion):
+		if e.previous.Version = state.ResourceVersion; ch.live == nil || !ch.live.SameContent(state) {
+			m.end(e) // what was discarded is a state that has passed
+		}
 	case !overtaken || !e.unpushed():
 	case e.deletes():
 		m.end(e) // a person has made the object anew

@@ -52,8 +52,11 @@ func (m *Machine) takeHistory(t *target, history []model.Logged) {
 // skipCovered settles an edit that the branch has. It may not be applied yet,
 // and what the branch has now may be somebody else's.
 func (m *Machine) skipCovered(e *edit) {
-	t, source := e.target(), e.change.collection.source()
-	if !e.unpushed() || !slices.ContainsFunc(t.recovery.covered, func(r model.Coverage) bool { return r.Source == source && r.Includes(e.ResourceVersion) }) {
+	t := e.target()
+	holds := func(r model.Coverage) bool {
+		return (r.Collection == e.from || r.Collection == e.change.collection.id) && r.Includes(e.ResourceVersion)
+	}
+	if !e.unpushed() || !slices.ContainsFunc(t.recovery.covered, holds) {
 		return
 	}
 	e.replaceEarlier()
@@ -78,7 +81,8 @@ func (m *Machine) keepsItsTurn(e *edit) bool {
 	case overtaken && !e.outlived() && (stale || len(e.paths(overwritten))+len(e.paths(unseen)) > 0):
 		m.wait(e, model.ReasonConflict, model.Problem{})
 	// No trailer names an edit that changed nothing, either.
-	case overtaken, e.reason != "", e.incomplete && applier, older(e.ResourceVersion, e.change.collection.coveredTo):
+	case overtaken, older(e.ResourceVersion, e.change.collection.coveredTo),
+		e.reason != "", e.incomplete && applier, e.change.edits[len(e.change.edits)-1].stage == model.StageUnconfirmed:
 		m.keepLastWords(e)
 	}
 	return e.onItsWay()

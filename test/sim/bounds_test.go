@@ -88,7 +88,7 @@ func (r *referee) noteReasonsToSave(in model.Input, effects []model.Effect) {
 func (r *referee) checkSave(save model.SaveJournal) {
 	t := r.reportedOn(save.Target)
 	overdue := func(e model.Entry) bool {
-		return e.Stage != model.StagePushed && (r.w.now.Sub(e.Arrived) >= journalAfter || e.Reason != "")
+		return e.Stage != model.StagePushed && (r.w.now.Sub(e.Arrived) >= journalAfter || e.Reason != "" || e.Stage == model.StageDiscarded)
 	}
 	if !t.reasonToSave && r.w.now.Sub(t.savedAt) < journalInterval &&
 		!slices.ContainsFunc(t.saved.Entries, overdue) && !slices.ContainsFunc(save.Journal.Entries, overdue) {

@@ -74,6 +74,9 @@ func (w *world) record(o thing, after state, author object.Author, run *applyRun
 	}
 	if a := w.applierOf(o.tenant()); a != nil {
 		e.base, a.due = a.applied, a.due || !a.flux()
+		if a.run != nil && a.run.planned && !slices.Contains(a.run.writes, o) {
+			e.base = a.run.commit // the run under way is past this object
+		}
 	}
 	w.referee.wrote(e)
 	if w.chance(85) {

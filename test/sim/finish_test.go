@@ -46,7 +46,7 @@ func (w *world) finish() {
 		w.editsWhileDown = 0
 		oneOf(w, w.crash, w.restart)()
 		if w.settle(); w.remote.tip != tip {
-			violate("a restart with nothing changed made a commit")
+			violate("a restart with nothing changed made a commit, of %v", w.remote.changedSince(tip))
 		}
 	}
 }

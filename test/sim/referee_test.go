@@ -130,8 +130,10 @@ func (r *referee) reborn(t tenant) {
 	facts.saved, facts.savedAt, facts.reasonToSave = journal, r.w.now, true
 	for _, o := range t.things() {
 		cursor := journal.Cursors[o.slot().collection(r.w.specs[t].renamed[o.slot()%perTarget])]
+		// A journal that still has an earlier edit of the object knows nothing of what was pushed after it.
+		outdated := slices.ContainsFunc(journal.Entries, func(entry model.Entry) bool { return entry.Object == o.id() })
 		for _, e := range r.w.cluster.eventsOf[o] {
-			e.seen = e.seen && (e.journaled || e.written || e.version() <= number(cursor.Version))
+			e.seen = e.seen && (e.journaled || e.written && !outdated || e.version() <= number(cursor.Version))
 			e.named, e.gated, e.rejected = false, false, false
 		}
 		r.things[o].told = state{}

@@ -274,3 +274,10 @@ func (w *world) removeHook() {
 		w.note("remote: the hook is removed")
 	}
 }
+
+// changedSince returns the objects whose documents differ between a commit and the tip.
+func (r *remote) changedSince(commit int) []thing {
+	return slices.DeleteFunc(slices.Clone(allThings[:]), func(o thing) bool {
+		return r.commits[commit].tree.documents[o].body == r.tree().documents[o].body
+	})
+}
