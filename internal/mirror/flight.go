@@ -181,13 +181,11 @@ func (e *edit) notLive() (byPerson, otherwise []object.Path) {
 	case e.op == model.Update:
 		return e.paths(replaced), append(e.paths(overwritten), e.paths(unseen)...)
 	// A creation says something of every field, also of those that it lacks.
-	case e.fields[0].state == unseen, e.contested && (e.fields[0].state != live || !e.leadsTo(e.change.live, (*edit).wanted)):
+	case e.fields[0].state == unseen, e.incomplete && e.target().applier == nil, e.contested && (e.fields[0].state != live || !e.leadsTo(e.change.live, (*edit).wanted)):
 		return nil, whole
-	case e.incomplete && e.target().applier == nil:
-		return whole, nil
 	}
 	byPerson = e.paths(replaced)
-	for _, d := range deltasOf(e.later(), (*edit).wanted) {
+	for _, d := range deltasOf(e.later(), (*edit).isPersons) {
 		byPerson = append(byPerson, d.Path)
 	}
 	return byPerson, nil

@@ -117,14 +117,15 @@ func (m *Machine) restore(t *target, j model.Journal) {
 			t.removals[removalKey(id)] = newMilestone()
 		}
 	}
-	// A target that was removed and set again may still have edits in the queue. They are
-	// newer than an entry with no version, which stands for what a snapshot found.
+	// A target that was removed and set again may still have edits in the queue.
 	queued := maps.Clone(t.changes)
 	for _, entry := range j.Entries {
 		switch ch := queued[entry.Object]; {
 		case ch == nil:
 			m.restoreEntry(t.change(t.collectionFor(entry.Collection), entry.Object), entry)
-		case entry.Version != "":
+		case entry.Version != "" || !ch.has(func(e *edit) bool {
+			return !e.restored && older(entry.Previous.Version, e.ResourceVersion) || e.op == entry.Op && e.ResourceVersion == "" && e.arrived.Equal(entry.Arrived)
+		}):
 			m.restoreEntry(t.change(t.collectionFor(ch.collection.id), entry.Object), entry)
 		}
 	}

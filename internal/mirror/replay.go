@@ -82,7 +82,7 @@ func (m *Machine) keepsItsTurn(e *edit) bool {
 		m.wait(e, model.ReasonConflict, model.Problem{})
 	// No trailer names an edit that changed nothing, either.
 	case overtaken, older(e.ResourceVersion, e.change.collection.coveredTo),
-		e.reason != "", e.incomplete && applier, e.change.edits[len(e.change.edits)-1].stage == model.StageUnconfirmed:
+		e.reason != "", e.incomplete && applier, e.change.collection.departed():
 		m.keepLastWords(e)
 	}
 	return e.onItsWay()

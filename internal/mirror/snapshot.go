@@ -145,7 +145,11 @@ func (m *Machine) planSnapshots(t *target) plannedCommit {
 	p := plannedCommit{Commit: model.Commit{Isolate: t.policy.Isolate}}
 	due := m.dueSnapshots(t)
 	if len(due) > 0 && t.applier.followsBranch() {
-		p.Applied = slices.MinFunc(due, func(a, b *collection) int { return cmp.Compare(a.generation, b.generation) }).appliedBefore
+		p.Applied = slices.MinFunc(due, func(a, b *collection) int {
+			first, _ := m.line.find(a.appliedBefore)
+			second, _ := m.line.find(b.appliedBefore)
+			return cmp.Or(cmp.Compare(first, second), cmp.Compare(a.generation, b.generation))
+		}).appliedBefore
 	}
 	for _, c := range due {
 		p.Unsettled = p.Unsettled || t.unexplained.aheadOf(c)

@@ -219,8 +219,9 @@ func (m *Machine) removeTarget(in model.RemoveTarget) {
 	}
 	m.setCollections(t, nil)
 	m.count(t, t.edits(func(e *edit) bool { return e.droppable() && e.stage != model.StageQueued }), model.DropPending, nil)
-	// The journal stays, and has what waits if the target is set again.
-	for _, e := range t.edits(func(e *edit) bool { return e.stage != model.StageQueued }) {
+	// The journal stays, and has what waits if the target is set again. What is queued must still leave that out.
+	queued := func(e *edit) bool { return e.stage == model.StageQueued }
+	for _, e := range t.edits(func(e *edit) bool { return !queued(e) && (!e.setAside() || !e.change.has(queued)) }) {
 		e.save.noteDrop(model.DropPending)
 		m.end(e)
 	}

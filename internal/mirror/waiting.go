@@ -73,7 +73,7 @@ func (m *Machine) resume(e *edit) {
 // A refused one is tried again. Of any other, Git is asked whether it has it now.
 func (m *Machine) reconsider(e *edit) {
 	switch gone := e.op == model.Create && e.fields[0].state != live; {
-	case !e.setAside():
+	case !e.setAside() || e.target().removed:
 	case e.stage == model.StageWaiting && e.reason == model.ReasonRefused && e.op == model.Create && e.incomplete:
 		m.end(e) // the object has changed unseen, and a snapshot writes what it is now
 	case e.stage == model.StageWaiting && e.reason == model.ReasonRefused && !gone && e.writable():
@@ -91,7 +91,7 @@ func (m *Machine) retryRefused(t *target, test func(*edit) bool) {
 
 // dueChecks returns the edits to look for in Git. One is left until a snapshot, and the others in its record, have landed.
 func (t *target) dueChecks() (due []*edit) {
-	if len(t.checks) == 0 || t.recovery.pending || t.awaitsApplier() || t.stalled() {
+	if len(t.checks) == 0 || t.removed || t.recovery.pending || t.awaitsApplier() || t.stalled() {
 		return nil
 	}
 	for e := range t.checks {

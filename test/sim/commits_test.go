@@ -312,6 +312,9 @@ func (r *referee) rejected(p *push) {
 	for _, commit := range p.request.Commits {
 		for _, w := range commit.Writes {
 			s := slotOf(w.Collection)
+			if w.Edit != nil && w.Edit.After != nil && w.Edit.ResourceVersion != "" {
+				r.w.cluster.events[number(w.Edit.ResourceVersion)].inRejectedPush = true
+			}
 			// A snapshot that is rejected holds up no applier: its objects go on one by one.
 			r.slots[s].unlanded = r.slots[s].unlanded && w.Snapshot == nil
 			for _, o := range s.things() {

@@ -143,7 +143,7 @@ func (r *referee) waits(waiting model.Waiting) {
 		if !e.seen || e.written && e.named || e.arrived.Before(c.Since) || !e.touches(c) {
 			continue
 		}
-		e.rejected = e.rejected || !e.written && c.Reason == model.ReasonRejected
+		e.rejected = e.rejected || !e.written && e.inRejectedPush && c.Reason == model.ReasonRejected
 		if c.Reason != model.ReasonUnknownActor {
 			continue
 		}

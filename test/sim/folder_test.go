@@ -42,7 +42,7 @@ func (f *folder) writeAll() []model.Verdict {
 	}
 	// What a commit sets and takes back again is no change.
 	for o := range f.tree.documents {
-		for p := range numParts {
+		for p := range existence {
 			if was, is := &before.documents[o], &f.tree.documents[o]; was.at(p) == is.at(p) {
 				is.from[p] = was.from[p]
 			}

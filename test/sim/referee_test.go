@@ -107,6 +107,7 @@ type history struct {
 	droppable bool
 	// doubted is set once it has waited as UnknownActor, and rejected once as Rejected.
 	doubted, rejected bool
+	inRejectedPush    bool
 }
 
 // restarted is for a new process.
