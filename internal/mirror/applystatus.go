@@ -27,7 +27,7 @@ func (m *Machine) applyStatus(t *target) *model.ApplyStatus {
 		s.Phase, s.Held = model.ApplyHeld, a.held
 	case a.state.Failure != "":
 		s.Phase, s.Failure = model.ApplyFailing, a.state.Failure
-	case pending && a.asking.err != nil:
+	case pending && a.asking.err != nil && len(unpruned)+len(unrepaired) == 0:
 		s.Phase, s.Failure = model.ApplyFailing, a.asking.err.Error()
 	case a.fetched.at < a.changedAt && a.refreshesSpent(), a.catchUpsSpent() && len(unpruned)+len(unrepaired) == 0:
 		s.Phase = model.ApplyUnfollowed

@@ -19,7 +19,8 @@ type inquiry struct {
 	// the one that the first reading found under way.
 	reading bool
 	run     string
-	// suspect is set if it is not known which commits the applier may have applied. A prune is ruled out if the applier, at rest,
+	// suspect is set if it is not known what the object was like, or which commits the applier may have applied.
+	// A prune is ruled out if the applier, at rest,
 	// counts the object as applied while it is gone. restedAt is when a reading showed the
 	// first, and the stream shows the second by passing a later mark.
 	suspect  bool
@@ -48,7 +49,7 @@ func (m *Machine) inquire(e *edit, check model.Check, seen bool) {
 			e.actor = model.Person
 		}
 		e.inquiry.reading = e.actor == model.Unknown || seen && a.id.Stamps(last)
-		e.inquiry.suspect = e.actor == model.Unknown && e.target().mayPruneAny(c)
+		e.inquiry.suspect = e.actor == model.Unknown && (e.target().mayPruneAny(c) || last == nil && e.op == model.Delete)
 		if e.actor == model.Unknown &&
 			(e.target().mayPrune(c, e.ID) || last != nil && (a.id.Recreates(last) || a.state.PrunesStrays && !a.id.Wrote(last))) {
 			m.doubt(e)

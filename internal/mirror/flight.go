@@ -89,7 +89,7 @@ func (m *Machine) publish() bool {
 		if commit := m.planSnapshots(t); len(commit.Writes) > 0 && !alone {
 			f.commits = append(f.commits, commit)
 		}
-		for _, e := range t.dueChecks() {
+		for _, e := range m.dueChecks(t) {
 			f.checks, request.Checks = append(f.checks, e), append(request.Checks, e.write())
 		}
 	}

@@ -69,7 +69,7 @@ func (m *Machine) measureEdit(e *edit, state *object.Object, exists bool) {
 			f.state = live
 		case !exists && (f.state == overwritten || a != nil && e.op == model.Update):
 			f.state = overwritten // its deletion is known, or may be the applier's
-		case f.state == overwritten && state != nil && ch.live != nil && ch.live.SameContent(state) && !ch.collection.owed: // the stream has shown who did it
+		case f.state == overwritten && state != nil && ch.live != nil && ch.live.SameContent(state) && (e.setAside() || !ch.collection.owed): // the stream has shown who did it
 		case state != nil && a != nil && actor.Undid(a.id, state, f.Delta, e.Trace.Time):
 			if f.state == live {
 				ch.repair.overwrittenAt, ch.repair.done = m.counter, false
@@ -126,7 +126,7 @@ func (ch *change) spare(test func(*edit) bool, state *object.Object, seq uint64)
 		case e.stage == stageEnded || e.deletes() || !test(e):
 		case e.op == model.Restate && e.shownAs() == model.ReasonRefused: // the snapshot is its next try
 		case ch.id.IsSecret() && e.stage == model.StagePushed:
-		case ch.id.IsSecret() || e.op == model.Restate || e.op == model.Create && !ahead:
+		case ch.id.IsSecret() || e.op == model.Restate || e.op == model.Create && e.stage != model.StagePushed:
 			whole = cmp.Or(whole, e)
 		default:
 			for _, f := range e.fields {

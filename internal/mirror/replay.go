@@ -17,7 +17,8 @@ type recovery struct {
 	job     model.Job
 	covered []model.Coverage
 	// wrote is set if one of those commits is Backflow's, and restated if that is a snapshot's.
-	wrote, restated bool
+	// With blind, the journal is of another branch or spec, so the trailers may not match.
+	wrote, restated, blind bool
 }
 
 // mayRecover makes a target that was removed and set again push its earlier
@@ -28,7 +29,7 @@ func (m *Machine) mayRecover(t *target) bool {
 }
 
 func (m *Machine) takeHistory(t *target, history []model.Logged) {
-	t.recovery.pending = false
+	t.recovery.pending, t.recovery.blind = false, t.recovery.since == ""
 	var removed []object.ID
 	unexplained := false
 	for _, commit := range history {
@@ -38,7 +39,7 @@ func (m *Machine) takeHistory(t *target, history []model.Logged) {
 				c.coveredTo = covered.Last
 			}
 		}
-		t.recovery.wrote, t.recovery.restated = t.recovery.wrote || commit.Own, t.recovery.restated || commit.Own && (len(commit.Covers) == 0 || t.recovery.since == "")
+		t.recovery.wrote, t.recovery.restated = t.recovery.wrote || commit.Own, t.recovery.restated || commit.Own && len(commit.Covers) == 0
 		unexplained = unexplained || len(commit.Covers) == 0
 	}
 	for _, e := range t.edits((*edit).unpushed) {
@@ -69,7 +70,7 @@ func (m *Machine) skipCovered(e *edit) {
 // trailer says so. None names what a snapshot made up for, and those from before a changed spec name other collections.
 func (e *edit) mayBeOvertaken() bool {
 	r := e.target().recovery
-	return r.wrote && e.restored || r.restated && notAfter(e.ResourceVersion, e.change.collection.replayedTo)
+	return r.wrote && e.restored || (r.restated || r.wrote && r.blind) && notAfter(e.ResourceVersion, e.change.collection.replayedTo)
 }
 
 // keepsItsTurn takes out of an edit that comes late what could take Git back, and reports whether it is still on its way.
@@ -78,7 +79,7 @@ func (m *Machine) keepsItsTurn(e *edit) bool {
 	switch stale := e.op == model.Create && e.incomplete; {
 	case overtaken && stale && !applier:
 		m.end(e)
-	case overtaken && !e.outlived() && (stale || len(e.paths(overwritten))+len(e.paths(unseen)) > 0):
+	case overtaken && e.target().recovery.blind && !e.outlived() && (stale || len(e.paths(overwritten))+len(e.paths(unseen)) > 0):
 		m.wait(e, model.ReasonConflict, model.Problem{})
 	// No trailer names an edit that changed nothing, either.
 	case overtaken, older(e.ResourceVersion, e.change.collection.coveredTo),

@@ -235,6 +235,9 @@ func (m *Machine) retireTargets() {
 		if !t.removed || m.hasQueued(t, anyEdit) || m.git.flight.involves(t) {
 			return false
 		}
+		for _, e := range t.edits(anyEdit) {
+			m.end(e)
+		}
 		m.emit(model.Retired{Target: t.id})
 		return true
 	})

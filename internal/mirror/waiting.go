@@ -89,9 +89,11 @@ func (m *Machine) retryRefused(t *target, test func(*edit) bool) {
 	}
 }
 
-// dueChecks returns the edits to look for in Git. One is left until a snapshot, and the others in its record, have landed.
-func (t *target) dueChecks() (due []*edit) {
-	if len(t.checks) == 0 || t.removed || t.recovery.pending || t.awaitsApplier() || t.stalled() {
+// dueChecks returns the edits to look for in Git. One is left until a snapshot, the others in its record
+// and a push whose answer was lost have landed, or cannot.
+func (m *Machine) dueChecks(t *target) (due []*edit) {
+	if len(t.checks) == 0 || t.removed || t.recovery.pending || t.awaitsApplier() || t.stalled() ||
+		slices.ContainsFunc(m.git.lost, func(p *lostPush) bool { return p.involves(t) }) {
 		return nil
 	}
 	for e := range t.checks {
@@ -122,7 +124,9 @@ func (m *Machine) checkAnswered(e *edit, inGit bool) {
 
 // guardsAgainstCreation is for a deletion whose document is missing only because its creation waits too.
 func (e *edit) guardsAgainstCreation() bool {
-	return e.deletes() && slices.ContainsFunc(e.earlier(), func(c *edit) bool { return c.op == model.Create && c.stage == model.StageWaiting })
+	return e.deletes() && slices.ContainsFunc(e.earlier(), func(c *edit) bool {
+		return c.stage == model.StageWaiting && (c.op == model.Create || c.op == model.Update && c.revives())
+	})
 }
 
 // yield takes out of an edit what a later one has settled, so that it cannot take Git back.

@@ -73,7 +73,7 @@ func (f *folder) write(w *model.Write) (v model.Verdict) {
 		if e == nil || e.after.exists {
 			violate("%s is removed by a deletion that nobody made", w.Edit.ID)
 		}
-		f.remove(e.thing, origin{version: e.version(), own: true}, w, &v)
+		f.remove(e.thing, origin{version: e.version(), own: true, latest: w.Edit.ResourceVersion == ""}, w, &v)
 	case w.Edit != nil:
 		f.edit(w, &v)
 	case w.Snapshot != nil:

@@ -248,6 +248,9 @@ func (r *referee) listed(in model.Listed) {
 		f := &r.things[o]
 		// A list says nothing of an object that is not mirrored, or that only another collection was known to have.
 		now := c.at(o, version)
+		if now.hidden {
+			f.discarded = [numParts]discard{}
+		}
 		if f.readAsGone = f.readAsGone && !now.exists; !now.hidden && (now.exists || f.toldBy == in.Collection) {
 			f.told, f.toldBy = now, in.Collection
 		}
