@@ -79,7 +79,7 @@ func (m *Machine) saveJournal(t *target) {
 }
 
 func (t *target) awaitsStored() bool {
-	return t.recovery.wrote && len(t.edits(func(e *edit) bool { return e.shownAs() != "" && e.mayBeOvertaken() })) > 0
+	return (t.recovery.opaque || len(t.recovery.coveredTo) > 0) && len(t.edits(func(e *edit) bool { return e.shownAs() != "" && e.mayBeOvertaken() })) > 0
 }
 
 func (m *Machine) entry(e *edit) model.Entry {

@@ -47,8 +47,11 @@ func (m *Machine) measure(c *collection, in model.Listed) {
 // fallsShortOf reports whether a listed state has something in the edit's place that the record will not write.
 func (e *edit) fallsShortOf(state *object.Object) bool {
 	switch {
-	case !e.unpushed() || !e.byPerson() || e.deletes() || e.outlived():
+	case !e.unpushed() || !e.byPerson() || e.deletes():
 		return false
+	case e.outlived():
+		last := e.change.last((*edit).isPersons)
+		return last.deletes() && last.fields[0].state == replaced
 	case e.After != nil && (e.op == model.Create || e.ID.IsSecret()) && (e.fields[0].state == replaced && e.op == model.Create || !e.leadsTo(state, (*edit).unpushed)):
 		return true
 	}

@@ -16,9 +16,10 @@ type recovery struct {
 	pending bool
 	job     model.Job
 	covered []model.Coverage
-	// wrote is set if one of those commits is Backflow's, and restated if that is a snapshot's.
-	// With blind, the journal is of another branch or spec, so the trailers may not match.
-	wrote, restated, blind bool
+	// coveredTo has the version of the last edit that they cover. opaque is set if one is Backflow's and does not
+	// say what it holds: it is a snapshot's, or the journal is of another spec, whose collections the trailers name.
+	coveredTo map[model.CollectionID]string
+	opaque    bool
 }
 
 // mayRecover makes a target that was removed and set again push its earlier
@@ -29,17 +30,18 @@ func (m *Machine) mayRecover(t *target) bool {
 }
 
 func (m *Machine) takeHistory(t *target, history []model.Logged) {
-	t.recovery.pending, t.recovery.blind = false, t.recovery.since == ""
+	r := &t.recovery
+	r.pending, r.coveredTo = false, map[model.CollectionID]string{}
 	var removed []object.ID
 	unexplained := false
 	for _, commit := range history {
-		t.recovery.covered, removed = append(t.recovery.covered, commit.Covers...), append(removed, commit.Removed...)
+		r.covered, removed = append(r.covered, commit.Covers...), append(removed, commit.Removed...)
 		for _, covered := range commit.Covers {
-			if c := t.collectionFor(covered.Collection); !older(covered.Last, c.coveredTo) {
-				c.coveredTo = covered.Last
+			if !older(covered.Last, r.coveredTo[covered.Collection]) {
+				r.coveredTo[covered.Collection] = covered.Last
 			}
 		}
-		t.recovery.wrote, t.recovery.restated = t.recovery.wrote || commit.Own, t.recovery.restated || commit.Own && len(commit.Covers) == 0
+		r.opaque = r.opaque || commit.Own && (len(commit.Covers) == 0 || r.since == "")
 		unexplained = unexplained || len(commit.Covers) == 0
 	}
 	for _, e := range t.edits((*edit).unpushed) {
@@ -66,11 +68,14 @@ func (m *Machine) skipCovered(e *edit) {
 	}
 }
 
-// mayBeOvertaken reports whether the branch may have had the edit at the start, or something newer, though no
-// trailer says so. None names what a snapshot made up for, and those from before a changed spec name other collections.
+// mayBeOvertaken reports whether the branch may have had the edit at the start, or something newer, though no trailer says so.
+// None names an edit that changed nothing, or one that a snapshot made up for. Later edits may well pass a deletion.
 func (e *edit) mayBeOvertaken() bool {
-	r := e.target().recovery
-	return r.wrote && e.restored || (r.restated || r.wrote && r.blind) && notAfter(e.ResourceVersion, e.change.collection.replayedTo)
+	t, c := e.target(), e.change.collection
+	if t.recovery.opaque && (e.restored || notAfter(e.ResourceVersion, c.replayedTo)) {
+		return true
+	}
+	return !e.deletes() && (older(e.ResourceVersion, t.recovery.coveredTo[e.from]) || older(e.ResourceVersion, t.recovery.coveredTo[c.id]))
 }
 
 // keepsItsTurn takes out of an edit that comes late what could take Git back, and reports whether it is still on its way.
@@ -79,11 +84,9 @@ func (m *Machine) keepsItsTurn(e *edit) bool {
 	switch stale := e.op == model.Create && e.incomplete; {
 	case overtaken && stale && !applier:
 		m.end(e)
-	case overtaken && e.target().recovery.blind && !e.outlived() && (stale || len(e.paths(overwritten))+len(e.paths(unseen)) > 0):
+	case overtaken && !e.outlived() && (stale || len(e.paths(overwritten))+len(e.paths(unseen)) > 0):
 		m.wait(e, model.ReasonConflict, model.Problem{})
-	// No trailer names an edit that changed nothing, either.
-	case overtaken, older(e.ResourceVersion, e.change.collection.coveredTo),
-		e.reason != "", e.incomplete && applier, e.change.collection.departed():
+	case overtaken, e.reason != "", e.incomplete && applier, e.change.collection.departed():
 		m.keepLastWords(e)
 	}
 	return e.onItsWay()

@@ -26,7 +26,7 @@ func (m *Machine) review(t *target) {
 	}
 	m.reviewHazards(t)
 	for _, c := range t.collections {
-		if a := t.applier; a != nil && a.placed() && !c.pending() && !t.unexplained.aheadOf(c) {
+		if a := t.applier; a != nil && a.placed() && !c.awaiting && c.snapshot == nil && !t.unexplained.aheadOf(c) {
 			c.appliedBefore = a.appliedRevision()
 		}
 	}

@@ -65,8 +65,6 @@ type collection struct {
 	// replaying is set from a restored cursor until the snapshot that ends the replay, which got to replayedTo.
 	replaying  bool
 	replayedTo string
-	// coveredTo is the version of the last edit that the branch had at the start.
-	coveredTo string
 	// unchecked deletions await the stream's word on a cascade.
 	unchecked []*edit
 

@@ -76,7 +76,7 @@ func (w *world) checkApplied(a *applier, status *model.ApplyStatus) {
 
 // wroteAllOf reports whether the machine has pushed each of the last words on an object, and nothing else that was approved.
 func (r *referee) wroteAllOf(id object.ID) bool {
-	return r.things[thingOf(id)].approvedUntil == [numParts]int{} && !slices.ContainsFunc(r.things[thingOf(id)].last[:], func(word *event) bool { return word != nil && !word.written })
+	return r.things[thingOf(id)].approvedUntil == [numParts]int{} && !slices.ContainsFunc(r.things[thingOf(id)].last[:], func(word *event) bool { return word != nil && (!word.written || !word.seen) })
 }
 
 // checkQuiet watches one more look for foreign commits.
