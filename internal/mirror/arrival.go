@@ -54,6 +54,7 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 		m.withhold(ch, write)
 	case write.After == nil && unknown && deletion != nil && deletion.unpushed() && deletion.fields[0].state != replaced:
 		m.confront(ch, write) // what the applier brought back is gone again
+		deletion.counted = false
 	case write.After == nil:
 		m.confront(ch, write)
 		e := m.add(ch, model.Delete, in.Actor, write)

@@ -86,14 +86,19 @@ func (m *Machine) editLanded(e *edit, v model.Verdict) {
 func (m *Machine) settle(e *edit, contested bool) {
 	e.spared = false
 	for _, earlier := range e.earlier() {
-		if earlier.unpushed() {
+		switch {
+		case older(e.ResourceVersion, earlier.ResourceVersion):
+		case earlier.unpushed():
 			m.yield(earlier, e)
+		case earlier.deletes() && e.op == model.Create:
+			m.end(earlier)
 		}
 	}
 	for _, later := range e.later() {
 		m.reconsider(later)
 	}
 	if e.deletes() {
+		e.replaceEarlier()
 		delete(e.change.collection.absent, e.ID)
 	}
 	if e.target().applier == nil || e.op == model.Restate || e.stage == model.StageDiscarded {

@@ -240,10 +240,7 @@ func (r *referee) listed(in model.Listed) {
 		r.arrived(e)
 		e.inferred, e.actor, r.things[e.thing].vanishedAt = inferred, model.Unknown, e.version()
 	}
-	if r.slots[s].failing = false; in.Generation != r.slots[s].awaited {
-		return
-	}
-	r.slots[s].listing = false
+	r.slots[s].failing, r.slots[s].listing = false, r.slots[s].listing && in.Generation != r.slots[s].awaited
 	for _, o := range s.things() {
 		f := &r.things[o]
 		// A list says nothing of an object that is not mirrored, or that only another collection was known to have.
