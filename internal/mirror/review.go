@@ -27,7 +27,7 @@ func (m *Machine) review(t *target) {
 	m.reviewHazards(t)
 	for _, c := range t.collections {
 		if a := t.applier; a != nil && a.placed() && !c.awaiting && c.snapshot == nil && !t.unexplained.aheadOf(c) {
-			c.appliedBefore = a.appliedRevision()
+			m.passApplied(c)
 		}
 	}
 	if len(t.touched) == 0 {

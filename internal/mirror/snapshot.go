@@ -45,6 +45,11 @@ func (m *Machine) startGeneration(c *collection) {
 	c.confirming.id, c.confirming.due = 0, true
 }
 
+// passApplied is for a collection whose next list will show all that the applier has reported.
+func (m *Machine) passApplied(c *collection) {
+	c.appliedBefore, c.appliedAsOf = c.target.applier.appliedRevision(), m.counter
+}
+
 // owe notes that Git lacks something of the collection. If that has left the
 // spec, any of the others may have its objects now.
 func (c *collection) owe() {
@@ -69,7 +74,7 @@ func (m *Machine) requestOwedSnapshots(t *target) {
 func (m *Machine) relisting(in model.Relisting) {
 	if c := m.watched(in.Source); c != nil {
 		if !c.pending() {
-			c.appliedBefore = c.target.applier.appliedRevision()
+			m.passApplied(c)
 		}
 		c.awaiting = true
 	}
@@ -145,11 +150,7 @@ func (m *Machine) planSnapshots(t *target) plannedCommit {
 	p := plannedCommit{Commit: model.Commit{Isolate: t.policy.Isolate}}
 	due := m.dueSnapshots(t)
 	if len(due) > 0 && t.applier.followsBranch() {
-		p.Applied = slices.MinFunc(due, func(a, b *collection) int {
-			first, _ := m.line.find(a.appliedBefore)
-			second, _ := m.line.find(b.appliedBefore)
-			return cmp.Or(cmp.Compare(first, second), cmp.Compare(a.generation, b.generation))
-		}).appliedBefore
+		p.Applied = slices.MinFunc(due, func(a, b *collection) int { return cmp.Compare(a.appliedAsOf, b.appliedAsOf) }).appliedBefore
 	}
 	for _, c := range due {
 		p.Unsettled = p.Unsettled || t.unexplained.aheadOf(c)

@@ -84,6 +84,7 @@ type collection struct {
 
 	// appliedBefore is a commit whose apply the stream has passed. It stays put while a snapshot is under way.
 	appliedBefore model.Revision
+	appliedAsOf   uint64
 	// appliedAt is when the last write of the applier arrived.
 	appliedAt uint64
 	// serverTime is the latest that the stream has shown. No write that it has yet to deliver was made before it.
@@ -194,7 +195,8 @@ func (m *Machine) setCollections(t *target, ids []model.CollectionID) {
 }
 
 func (m *Machine) watch(c *collection) {
-	c.watching, c.appliedBefore = true, c.target.applier.appliedRevision()
+	c.watching = true
+	m.passApplied(c)
 	m.startGeneration(c)
 	c.marks.opened, c.marks.read = m.counter, m.counter
 	m.emit(model.Watch{Source: c.source(), Generation: c.generation, From: c.seen})
