@@ -171,11 +171,12 @@ func (m *Machine) reviewHazards(t *target) {
 		}
 		return ms.applied != 0 && !t.has(ms.aheadOf)
 	}
+	// A run that is under way, or has failed, may be of another spec or commit.
+	rests := t.applier.state.Run == "" && t.applier.state.Failure == ""
 	maps.DeleteFunc(t.removals, func(id object.ID, ms *milestone) bool {
-		// A run under way may have begun with another spec.
-		return (id != object.ID{} || ms.applied != 0 || t.applier.state.Run == "") && over(ms)
+		return (id != object.ID{} || ms.applied != 0 || rests) && over(ms)
 	})
-	if t.unexplained != nil && (t.unexplained.applied != 0 || t.removals[object.ID{}] == nil || t.applier.state.Run == "") && over(t.unexplained) {
+	if t.unexplained != nil && (t.unexplained.applied != 0 || t.removals[object.ID{}] == nil || rests) && over(t.unexplained) {
 		t.unexplained = nil
 	}
 }

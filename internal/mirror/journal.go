@@ -63,7 +63,8 @@ func (m *Machine) saveJournal(t *target) {
 		Applier: t.knownUID, Prunable: sortedIDs(t.removals), Unsettled: t.unexplained != nil,
 	}
 	for _, c := range slices.AppendSeq(slices.Clone(t.collections), maps.Values(t.away)) {
-		if c.seen.Version != "" {
+		// Which edits a replay need not repeat is forgotten once since moves on.
+		if c.seen.Version != "" && (!c.replaying || !c.departed()) {
 			saved.Cursors[c.id] = c.seen
 		}
 	}

@@ -21,8 +21,9 @@ type lostPush struct {
 }
 
 // mayBePushing reports whether the edit may reach the branch whatever the machine does.
+// A host that rejects it will not complete a lost push with it either.
 func (g *gitState) mayBePushing(e *edit) bool {
-	return slices.Contains(g.flight.edits(), e) || slices.ContainsFunc(g.lost, func(p *lostPush) bool { return slices.Contains(p.edits(), e) })
+	return slices.Contains(g.flight.edits(), e) || e.reason != model.ReasonRejected && slices.ContainsFunc(g.lost, func(p *lostPush) bool { return slices.Contains(p.edits(), e) })
 }
 
 // resolveLost settles a push whose answer was lost if the branch contains

@@ -69,13 +69,17 @@ func (m *Machine) skipCovered(e *edit) {
 }
 
 // mayBeOvertaken reports whether the branch may have had the edit at the start, or something newer, though no trailer says so.
-// None names an edit that changed nothing, or one that a snapshot made up for. Later edits may well pass a deletion.
+// None names an edit that changed nothing, or one that a snapshot made up for. Later edits may well pass a deletion,
+// and a replay that got as far as the trailers has shown whether any was of its object.
 func (e *edit) mayBeOvertaken() bool {
 	t, c := e.target(), e.change.collection
 	if t.recovery.opaque && (e.restored || notAfter(e.ResourceVersion, c.replayedTo)) {
 		return true
 	}
-	return !e.deletes() && (older(e.ResourceVersion, t.recovery.coveredTo[e.from]) || older(e.ResourceVersion, t.recovery.coveredTo[c.id]))
+	return slices.ContainsFunc([]model.CollectionID{e.from, c.id}, func(id model.CollectionID) bool {
+		last := t.recovery.coveredTo[id]
+		return older(e.ResourceVersion, last) && (!e.deletes() || !notAfter(last, c.replayedTo))
+	})
 }
 
 // keepsItsTurn takes out of an edit that comes late what could take Git back, and reports whether it is still on its way.

@@ -355,6 +355,14 @@ func (a *applier) remembered() int {
 	return l.applied
 }
 
+// firstApplyOf returns the first run that succeeded with a commit, or nil.
+func (a *applier) firstApplyOf(commit int) *applyRun {
+	if i := slices.IndexFunc(a.runs, func(r *applyRun) bool { return r.succeeded && r.commit == commit }); i >= 0 {
+		return a.runs[i]
+	}
+	return nil
+}
+
 // applyUnasked is Flux's interval, or a person's sync.
 func (a *applier) applyUnasked() {
 	if a.flux() {

@@ -231,8 +231,8 @@ func (r *referee) replacesForeign(a alteration) string {
 	}
 	// The machine says that a commit was applied before the snapshot, so that apply must not have replaced the value.
 	if changedByGit && slices.ContainsFunc(c.eventsOf[a.thing], func(later *event) bool {
-		return later.before.by[a.part] == e.version() && later.run != nil && later.run.succeeded &&
-			later.run.commit == number(a.commit.Applied) && later.after.at(a.part) == a.was.at(a.part)
+		return later.before.by[a.part] == e.version() && later.run != nil &&
+			later.run == r.w.applierOf(a.thing.tenant()).firstApplyOf(number(a.commit.Applied)) && later.after.at(a.part) == a.was.at(a.part)
 	}) {
 		return "a snapshot that is older than an apply replaces a foreign commit's value"
 	}
@@ -273,14 +273,6 @@ func (r *referee) accepted(p *push) {
 func (r *referee) written(e *event) {
 	if e == nil {
 		return
-	}
-	// Whoever approves a deletion gives up what was said of its object before.
-	if f := &r.things[e.thing]; !e.after.exists && e.version() <= f.approvedUntil[existence] {
-		for p, last := range f.last {
-			if last != nil && last != e && last.version() <= f.approvedUntil[existence] && last.after.exists {
-				f.last[p] = nil
-			}
-		}
 	}
 	if e.written = true; e.journaled && e.life != r.targets[e.thing.tenant()].life {
 		r.reached["a journal's edit is committed"]++

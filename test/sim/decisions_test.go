@@ -84,6 +84,10 @@ func (r *referee) approve(c model.Change) {
 	f := &r.things[thingOf(c.Object)]
 	f.sweepApproved = f.sweepApproved || c.Op == model.Sweep
 	for p := range numParts {
+		// Whoever approves a deletion gives up what was said of its object so far.
+		if last := f.last[p]; c.Op == model.Delete && last != nil && last.after.exists {
+			f.last[p] = nil
+		}
 		if p.in(c) {
 			f.approvedUntil[p], f.discarded[p] = r.w.cluster.version(), discard{}
 		}
