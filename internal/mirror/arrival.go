@@ -63,6 +63,7 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 	case in.Actor != model.Person && write.Before != nil && deletion != nil,
 		unknown && (ch.mayExplain(write) || t.unexplained.aheadOf(c)):
 		// As a person's, the first would bring back the document of a deleted object.
+		c.lastEdit = 0 // no trailer may span it
 		m.noteApplierWrite(ch, write)
 		m.doubt(m.addWrite(ch, in))
 	default:

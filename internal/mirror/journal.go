@@ -55,7 +55,7 @@ func (m *Machine) saveJournal(t *target) {
 	}
 	j.savedAt, j.dueAt = m.now, time.Time{}
 	// Until the old journal's edits are pushed and every replay has ended, the commits since the old cursor still matter.
-	if m.git.head != "" && !t.recovery.pending && !t.awaitsStored() && !t.has(func(c *collection) bool { return c.replaying }) {
+	if m.git.head != "" && !t.recovery.pending && len(t.recovery.covered) == 0 && !t.awaitsStored() && !t.has(func(c *collection) bool { return c.replaying }) {
 		t.recovery.since = m.git.head
 	}
 	saved := model.Journal{
@@ -63,8 +63,7 @@ func (m *Machine) saveJournal(t *target) {
 		Applier: t.knownUID, Prunable: sortedIDs(t.removals), Unsettled: t.unexplained != nil,
 	}
 	for _, c := range slices.AppendSeq(slices.Clone(t.collections), maps.Values(t.away)) {
-		// Which edits a replay need not repeat is forgotten once since moves on.
-		if c.seen.Version != "" && (!c.replaying || !c.departed()) {
+		if c.seen.Version != "" {
 			saved.Cursors[c.id] = c.seen
 		}
 	}
@@ -121,6 +120,9 @@ func (m *Machine) restore(t *target, j model.Journal) {
 	// A target that was removed and set again may still have edits in the queue.
 	queued := maps.Clone(t.changes)
 	for _, entry := range j.Entries {
+		if entry.Op == model.Delete && t.applier != nil && entry.Stage == model.StageQueued {
+			t.removals[removalKey(entry.Object)] = newMilestone() // it may have been pushed since
+		}
 		switch ch := queued[entry.Object]; {
 		case ch == nil:
 			m.restoreEntry(t.change(t.collectionFor(entry.Collection), entry.Object), entry)

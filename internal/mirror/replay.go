@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"slices"
 
 	"backflow.dev/backflow/internal/model"
@@ -137,11 +138,11 @@ func (m *Machine) endRecovery(t *target) {
 		return
 	}
 	r.covered = slices.DeleteFunc(r.covered, func(covered model.Coverage) bool {
-		c := t.collection(covered.Collection)
-		if c == nil || c.replaying {
+		c := cmp.Or(t.collection(covered.Collection), t.away[covered.Collection])
+		if c != nil && c.replaying || c == nil && len(t.journal.stored) > 0 {
 			return false
 		}
-		if older(c.replayedTo, covered.Last) {
+		if c != nil && !c.departed() && older(c.replayedTo, covered.Last) {
 			m.noteUnknownPast(t, 0)
 		}
 		return true
