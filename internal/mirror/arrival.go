@@ -52,7 +52,7 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 	case in.Actor == model.Applier,
 		unknown && write.Trace.Writer == object.ByApplier && (deletion != nil || ch.wouldUndo(write)):
 		m.withhold(ch, write)
-	case write.After == nil && unknown && deletion != nil && deletion.unpushed() && deletion.fields[0].state != replaced:
+	case write.After == nil && unknown && deletion != nil && deletion.op == model.Delete && deletion.unpushed() && deletion.fields[0].state != replaced:
 		m.confront(ch, write) // what the applier brought back is gone again
 		deletion.counted = false
 	case write.After == nil:

@@ -41,11 +41,14 @@ func (m *Machine) takeHistory(t *target, history []model.Logged) {
 			if !older(covered.Last, r.coveredTo[covered.Collection]) {
 				r.coveredTo[covered.Collection] = covered.Last
 			}
+			r.opaque = r.opaque || t.collection(covered.Collection) == nil && t.away[covered.Collection] == nil
 		}
 		r.opaque = r.opaque || commit.Own && (len(commit.Covers) == 0 || r.since == "")
 		unexplained = unexplained || len(commit.Covers) == 0
 	}
 	for _, e := range t.edits((*edit).unpushed) {
+		// If it has been committed, somebody may have removed the document since.
+		e.incomplete = e.incomplete || e.op == model.Create && e.mayBeOvertaken() && slices.Contains(removed, e.ID)
 		m.skipCovered(e)
 	}
 	if unexplained {
@@ -91,7 +94,7 @@ func (m *Machine) keepsItsTurn(e *edit) bool {
 		m.end(e)
 	case overtaken && !e.outlived() && (stale || len(e.paths(overwritten))+len(e.paths(unseen)) > 0):
 		m.wait(e, model.ReasonConflict, model.Problem{})
-	case overtaken, e.reason != "", e.incomplete && applier, e.change.collection.departed():
+	case overtaken, e.reason != "", e.rejectedAt != 0, e.incomplete && applier, e.change.collection.departed():
 		m.keepLastWords(e)
 	}
 	return e.onItsWay()
@@ -104,12 +107,8 @@ func (m *Machine) keepLastWords(e *edit) {
 		m.end(e)
 	case e.op == model.Update && len(e.paths(replaced)) > 0:
 		m.forgetFields(e, func(f field) bool { return f.state == replaced })
-	case e.op == model.Create && e.reason == model.ReasonRejected:
-		for _, later := range e.later() {
-			if slices.ContainsFunc(e.fields, func(f field) bool { return f.replacedBy == later.seq }) {
-				m.yield(e, later)
-			}
-		}
+	case e.op == model.Create && (e.rejectedAt != 0 || e.reason == model.ReasonRejected) && e.change.live != nil && len(e.paths(replaced)) > 0:
+		e.After = e.After.With(e.change.live.DeltasAt(nil, e.paths(replaced)))
 	}
 }
 

@@ -143,8 +143,8 @@ func (w *world) restoreFolders() {
 // syncIfAsked is a person who syncs an Application because the status asks for that.
 func (w *world) syncIfAsked() {
 	for _, a := range w.appliers {
-		if a.failure != "" && !w.remote.contains(a.fetched) {
-			w.note("the interval of a source that failed on a commit which is gone")
+		if a.failure != "" && a.fetched != w.remote.tip {
+			w.note("the interval of an applier that failed on an earlier commit")
 			a.fetchDue = true
 			w.settle()
 		}

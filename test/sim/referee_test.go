@@ -226,6 +226,9 @@ func (r *referee) edited(in model.Edited) {
 	// Nor can it tell an update from a creation, which is a person's word on every field.
 	if in.Edit.Before == nil && in.Actor == model.Person {
 		r.things[e.thing].discarded = [numParts]discard{}
+		for _, earlier := range r.w.cluster.eventsOf[e.thing] {
+			earlier.rejected = earlier.rejected && earlier == e
+		}
 	}
 	if f := &r.things[e.thing]; e.version() > f.told.version {
 		f.told, f.toldBy, f.readAsGone = e.after, in.Collection, f.readAsGone && !e.after.exists
