@@ -311,9 +311,14 @@ func (e *edit) replaceEarlier() {
 
 // overwriteEarlier is for an edit that was taken for a person's, and may be the applier's after all.
 func (e *edit) overwriteEarlier() {
+	holds := e.change.live.Holds()
 	for _, earlier := range e.earlier() {
 		for i, f := range earlier.fields {
-			if f.replacedBy == e.seq {
+			switch {
+			case f.replacedBy != e.seq:
+			case e.deletes() && !e.isLive() && holds(f.Delta): // the object is back
+				earlier.fields[i] = field{Delta: f.Delta}
+			default:
 				earlier.fields[i] = field{Delta: f.Delta, state: overwritten}
 			}
 		}

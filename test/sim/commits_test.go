@@ -274,6 +274,13 @@ func (r *referee) written(e *event) {
 	if e == nil {
 		return
 	}
+	// An approval is a person's word on the parts that its edit changes, also if Git has them already.
+	f := &r.things[e.thing]
+	for i, last := range f.last {
+		if last != nil && last.version() < e.version() && e.version() <= f.approvedUntil[i] && e.changes(part(i)) {
+			f.last[i] = nil
+		}
+	}
 	if e.written = true; e.journaled && e.life != r.targets[e.thing.tenant()].life {
 		r.reached["a journal's edit is committed"]++
 	}

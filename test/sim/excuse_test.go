@@ -40,8 +40,8 @@ var rates = []struct {
 	{string(neverPrune), lastWords, 1.5, 2, 2},
 	{string(inGap), lastWords, 4.5, 11, 11},
 	{string(unpruned), lastWords, 0, 0.3, 0.3},
-	{doubtedEdits, namelessEdits, 0, 3.5, 1},
-	{removingEdits, namelessEdits, 0, 50, 15},
+	{doubtedEdits, namelessEdits, 0, 4, 1},
+	{removingEdits, namelessEdits, 0, 45, 16},
 }
 
 func checkRates(t *testing.T, reached tally) {

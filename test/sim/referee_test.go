@@ -226,6 +226,11 @@ func (r *referee) edited(in model.Edited) {
 	// Nor can it tell an update from a creation, which is a person's word on every field.
 	if in.Edit.Before == nil && in.Actor == model.Person {
 		r.things[e.thing].discarded = [numParts]discard{}
+		for p, last := range r.things[e.thing].last {
+			if last != nil && !last.written && last.version() < e.version() && last.after.at(part(p)) == e.after.at(part(p)) {
+				r.things[e.thing].last[p] = e
+			}
+		}
 		for _, earlier := range r.w.cluster.eventsOf[e.thing] {
 			earlier.rejected = earlier.rejected && earlier == e
 		}

@@ -30,7 +30,7 @@ type world struct {
 	// In the others a dozen writes may share one instant, and the machine may never catch up.
 	paced   bool
 	pacedAt int
-	// In everyday use one edit in eight removes a field or an object. Otherwise nearly half do.
+	// In everyday use one edit in seven removes a field or an object. Otherwise two in five do.
 	// Only those can leave it unknown who made them.
 	everyday bool
 
