@@ -72,46 +72,6 @@ func (m *Machine) skipCovered(e *edit) {
 	}
 }
 
-// mayBeOvertaken reports whether the branch may have had the edit at the start, or something newer, though no trailer says so.
-// None names an edit that changed nothing, or one that a snapshot made up for. Later edits may well pass a deletion,
-// and a replay that got as far as the trailers has shown whether any was of its object.
-func (e *edit) mayBeOvertaken() bool {
-	t, c := e.target(), e.change.collection
-	if t.recovery.opaque && (e.restored || notAfter(e.ResourceVersion, c.replayedTo)) {
-		return true
-	}
-	return slices.ContainsFunc([]model.CollectionID{e.from, c.id}, func(id model.CollectionID) bool {
-		last := t.recovery.coveredTo[id]
-		return older(e.ResourceVersion, last) && (!e.deletes() || !notAfter(last, c.replayedTo))
-	})
-}
-
-// keepsItsTurn takes out of an edit that comes late what could take Git back, and reports whether it is still on its way.
-func (m *Machine) keepsItsTurn(e *edit) bool {
-	overtaken, applier := e.mayBeOvertaken(), e.target().applier != nil
-	switch stale := e.op == model.Create && e.incomplete; {
-	case overtaken && stale && !applier:
-		m.end(e)
-	case overtaken && !e.outlived() && (stale || len(e.paths(overwritten))+len(e.paths(unseen)) > 0):
-		m.wait(e, model.ReasonConflict, model.Problem{})
-	case overtaken, e.reason != "", e.rejectedAt != 0, e.incomplete && applier, e.change.collection.departed():
-		m.keepLastWords(e)
-	}
-	return e.onItsWay()
-}
-
-// keepLastWords takes out of an edit what people have replaced.
-func (m *Machine) keepLastWords(e *edit) {
-	switch {
-	case e.outlived(), e.op == model.Create && e.fields[0].state == replaced:
-		m.end(e)
-	case e.op == model.Update && len(e.paths(replaced)) > 0:
-		m.forgetFields(e, func(f field) bool { return f.state == replaced })
-	case e.op == model.Create && (e.rejectedAt != 0 || e.reason == model.ReasonRejected) && e.change.live != nil && len(e.paths(replaced)) > 0:
-		e.After = e.After.With(e.change.live.DeltasAt(nil, e.paths(replaced)))
-	}
-}
-
 // repeats reports whether the record has a replayed edit already. That of a Secret
 // has no values, and gives way to the replayed one, which gets its author.
 func (m *Machine) repeats(ch *change, in *model.Edited) bool {
@@ -122,7 +82,8 @@ func (m *Machine) repeats(ch *change, in *model.Edited) bool {
 		return false
 	}
 	// The event of a deletion that was only counted has the name.
-	if known != nil && known.deletes() && known.actor == model.Unknown && in.Actor != model.Unknown && (known.stage == model.StageUnconfirmed || known.stage == model.StageWaiting) {
+	if known != nil && known.deletes() && known.actor == model.Unknown && in.Actor != model.Unknown &&
+		(known.stage == model.StageUnconfirmed || known.stage == model.StageWaiting) {
 		m.end(known)
 		return false
 	}

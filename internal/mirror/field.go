@@ -1,0 +1,148 @@
+package mirror
+
+import (
+	"slices"
+
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
+
+// field is one delta of an edit. A creation or a deletion begins with that of the object's existence.
+type field struct {
+	object.Delta
+	state fieldState
+	// replacedBy is the seq of the edit that replaced it, if one did.
+	replacedBy uint64
+}
+
+// fieldState says whether the cluster still has what an edit made of a field.
+type fieldState uint8
+
+const (
+	live        fieldState = iota
+	overwritten            // by the applier
+	replaced               // by a person
+	unseen                 // it is not known until the object is listed
+)
+
+// isLive reports whether the cluster has anything of the edit.
+func (e *edit) isLive() bool {
+	fields := e.fields
+	if e.op != model.Update && len(fields) > 1 && fields[0].state == live {
+		fields = fields[1:] // that the object exists says nothing of its content
+	}
+	return slices.ContainsFunc(fields, func(f field) bool { return f.state == live })
+}
+
+// undone reports whether the applier has taken back something that is wanted.
+func (e *edit) undone() bool {
+	return e.wanted() && (!e.contested || e.applied == 0) && slices.ContainsFunc(e.fields, func(f field) bool { return f.state == overwritten })
+}
+
+func (e *edit) deltas() []object.Delta {
+	var deltas []object.Delta
+	for _, f := range e.fields {
+		if len(f.Path) > 0 {
+			deltas = append(deltas, f.Delta)
+		}
+	}
+	return deltas
+}
+
+func (e *edit) paths(state fieldState) (paths []object.Path) {
+	for _, f := range e.fields {
+		if f.state == state {
+			paths = append(paths, f.Path)
+		}
+	}
+	return paths
+}
+
+// replaceEarlier notes what a person's edit leaves of the ones before it.
+func (e *edit) replaceEarlier() {
+	holds := e.After.Holds()
+	for _, earlier := range e.earlier() {
+		if older(e.ResourceVersion, earlier.ResourceVersion) {
+			continue
+		}
+		for i := range earlier.fields {
+			f := &earlier.fields[i]
+			replaces := func(own field) bool {
+				return own.Replaces(f.Delta) || f.state == live && e.After != nil && own.Touches(f.Delta) && !holds(f.Delta)
+			}
+			if f.state != replaced && (earlier.deletes() || slices.ContainsFunc(e.fields, replaces)) {
+				f.state, f.replacedBy = replaced, e.seq
+			}
+		}
+	}
+}
+
+// overwriteEarlier is for an edit that was taken for a person's, and may be the applier's after all.
+func (e *edit) overwriteEarlier() {
+	holds := e.change.live.Holds()
+	for _, earlier := range e.earlier() {
+		for i, f := range earlier.fields {
+			switch {
+			case f.replacedBy != e.seq:
+			case e.deletes() && !e.isLive() && holds(f.Delta): // the object is back
+				earlier.fields[i] = field{Delta: f.Delta}
+			default:
+				earlier.fields[i] = field{Delta: f.Delta, state: overwritten}
+			}
+		}
+	}
+	e.heedLater()
+}
+
+// heedLater is for when fields that were replaced are not any more. A later edit may have replaced them too.
+func (e *edit) heedLater() {
+	for _, later := range e.later() {
+		if later.isPersons() {
+			later.replaceEarlier()
+		}
+	}
+}
+
+// loseSight is for an update whose object may have been written without the record's knowledge.
+func (e *edit) loseSight() {
+	for i, f := range e.fields {
+		if f.state == live && e.op == model.Update {
+			e.fields[i].state = unseen
+		}
+	}
+}
+
+// forgo keeps an edit from being repaired.
+func (e *edit) forgo() {
+	for i := range e.fields {
+		e.fields[i].state = replaced
+	}
+}
+
+// confront compares the record with a write that is not known to be a person's,
+// and reports whether that undid something that is wanted.
+func (m *Machine) confront(ch *change, write object.Edit) (undid bool) {
+	held, holds := write.Before.Holds(), write.After.Holds()
+	for _, e := range ch.edits {
+		if older(write.ResourceVersion, e.ResourceVersion) {
+			continue // a replay has yet to reach this edit from the journal
+		}
+		for i := range e.fields {
+			switch f := &e.fields[i]; {
+			case f.state == replaced:
+			case holds(f.Delta):
+				f.state = live
+			case write.Before == nil || write.After == nil || e.setAside() || held(f.Delta):
+				// A value that was gone before is the doing of an ignored writer.
+				f.state, undid = overwritten, undid || e.wanted()
+			}
+		}
+		if ch.id.IsSecret() {
+			e.pare() // a Secret is replaced whole, so it must be written with what the applier brought
+		}
+	}
+	if undid {
+		ch.repair.overwrittenAt, ch.repair.done = m.next(), false
+	}
+	return undid
+}
