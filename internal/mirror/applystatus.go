@@ -41,7 +41,7 @@ func (m *Machine) applyStatus(t *target) *model.ApplyStatus {
 		if s.Phase = model.ApplyCurrent; a.state.Run == "" {
 			s.Objects = t.strays()
 		}
-	case !a.state.Automated && a.sure && (a.fetched.at >= a.changedAt || a.applied.revision == "") && !a.behind() && !t.undone() && a.state.Run == "":
+	case !a.state.Automated && a.sure && a.fetched.at >= a.changedAt && !a.behind() && !t.undone() && a.state.Run == "":
 		s.Phase = model.ApplyManual
 	default:
 		s.Phase = model.ApplyProgressing

@@ -19,10 +19,10 @@ type inquiry struct {
 	// the one that the first reading found under way.
 	reading bool
 	run     string
-	// suspect is set if it is not known what the object was like, or which commits the applier may have applied.
-	// A prune is ruled out if the applier, at rest,
-	// counts the object as applied while it is gone. restedAt is when a reading showed the
-	// first, and the stream shows the second by passing a later mark.
+	// suspect is set if it is not known what the object was like, or which commits the
+	// applier may have applied. A prune is then ruled out if the applier, at rest, counts
+	// the object as applied while it is gone. restedAt is when a reading showed the first,
+	// and the stream shows the second by passing a later mark.
 	suspect  bool
 	restedAt uint64
 }

@@ -36,7 +36,8 @@ func (e *edit) isLive() bool {
 
 // undone reports whether the applier has taken back something that is wanted.
 func (e *edit) undone() bool {
-	return e.wanted() && (!e.contested || e.applied == 0) && slices.ContainsFunc(e.fields, func(f field) bool { return f.state == overwritten })
+	return e.wanted() && e.stage != model.StageUnconfirmed && (!e.contested || e.applied == 0) &&
+		slices.ContainsFunc(e.fields, func(f field) bool { return f.state == overwritten })
 }
 
 func (e *edit) deltas() []object.Delta {

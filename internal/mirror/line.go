@@ -179,6 +179,7 @@ func (m *Machine) takeStanding(a *applier, found model.Standing, moved bool) {
 	}
 	update(&a.changedAt, found.Changed)
 	update(&a.foreignAt, found.Foreign)
+	a.changedAt = max(a.changedAt, a.foreignAt)
 	// Nothing can need more than the last change.
 	a.aheadAt, a.snapshotAt, a.asking.at = min(a.aheadAt, a.changedAt), min(a.snapshotAt, a.changedAt), min(a.asking.at, a.changedAt)
 	a.sure, a.recheck, a.question = true, false, nil
