@@ -128,7 +128,7 @@ func appliedOutcome(id object.Applier, s *model.ApplyStatus) outcome {
 		return because(stalled, v1alpha1.ReasonRepairFailed,
 			"Edits are in Git, and an apply by %s did not put them back; check what else writes or ignores: %s", id, objects)
 	case model.ApplyManual:
-		return because(progressing, v1alpha1.ReasonAwaitingSync, "Edits are live and in Git; %s is manual, and has not been synced since", id)
+		return because(progressing, v1alpha1.ReasonAwaitingSync, "Edits are live and in Git; %s has not been synced since, and will not sync by itself", id)
 	case model.ApplyCurrent:
 		if len(s.Objects) > 0 {
 			return because(ready, v1alpha1.ReasonSucceeded,

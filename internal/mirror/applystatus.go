@@ -41,12 +41,18 @@ func (m *Machine) applyStatus(t *target) *model.ApplyStatus {
 		if s.Phase = model.ApplyCurrent; a.state.Run == "" {
 			s.Objects = t.strays()
 		}
-	case !a.state.Automated && a.sure && a.fetched.at >= a.changedAt && !a.behind() && !t.undone() && a.state.Run == "":
+	case m.awaitsSync(a) && a.sure && a.fetched.at >= a.changedAt && !a.behind() && !t.undone() && a.state.Run == "":
 		s.Phase = model.ApplyManual
 	default:
 		s.Phase = model.ApplyProgressing
 	}
 	return s
+}
+
+// awaitsSync reports whether only a person will start an apply. An automated Application
+// syncs each commit once at most, and it does not record one that needed no sync.
+func (m *Machine) awaitsSync(a *applier) bool {
+	return !a.state.Automated || a.state.Drifted && m.now.Sub(a.fetchSeen) > recordPatience
 }
 
 // givenUp returns the overwritten edits that are in Git and are not asked for any more.

@@ -80,15 +80,20 @@ func (e *edit) replaceEarlier() {
 
 // overwriteEarlier is for an edit that was taken for a person's, and may be the applier's after all.
 func (e *edit) overwriteEarlier() {
-	holds := e.change.live.Holds()
+	if e.deletes() && !e.isLive() { // the object is back
+		e.restoreEarlier(e.change.live.Holds())
+	}
+	e.resetEarlier(overwritten, func(object.Delta) bool { return true })
+}
+
+// restoreEarlier takes back that the edit replaced the fields which still hold.
+func (e *edit) restoreEarlier(holds func(object.Delta) bool) { e.resetEarlier(live, holds) }
+
+func (e *edit) resetEarlier(state fieldState, test func(object.Delta) bool) {
 	for _, earlier := range e.earlier() {
 		for i, f := range earlier.fields {
-			switch {
-			case f.replacedBy != e.seq:
-			case e.deletes() && !e.isLive() && holds(f.Delta): // the object is back
-				earlier.fields[i] = field{Delta: f.Delta}
-			default:
-				earlier.fields[i] = field{Delta: f.Delta, state: overwritten}
+			if f.replacedBy == e.seq && test(f.Delta) {
+				earlier.fields[i] = field{Delta: f.Delta, state: state}
 			}
 		}
 	}

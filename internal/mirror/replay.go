@@ -66,6 +66,14 @@ func (m *Machine) skipCovered(e *edit) {
 	if !e.unpushed() || !slices.ContainsFunc(t.recovery.covered, holds) {
 		return
 	}
+	// To a replay that lacks the state before, an update looks like a creation. The commit
+	// had only what it changed, so the earlier edits that it left standing are still due.
+	if earlier := e.earlier(); e.op == model.Create && len(earlier) > 0 && earlier[len(earlier)-1].unpushed() && !earlier[len(earlier)-1].deletes() {
+		e.restoreEarlier(e.After.Holds())
+		m.end(e)
+		m.noteUnexplained(t, e.seq)
+		return
+	}
 	e.replaceEarlier()
 	if m.settle(e, true); e.deletes() {
 		m.noteRemovals(t, []object.ID{e.ID}, e.seq)

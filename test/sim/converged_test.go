@@ -63,12 +63,10 @@ func (w *world) checkApplied(a *applier, status *model.ApplyStatus) {
 		if a.differ(number(status.Commit), w.remote.tip) {
 			violate("%s is said to be current at %s", a.id, status.Commit)
 		}
-	case phase == model.ApplyManual && !a.automated, phase == model.ApplyUnpruned && !a.prunes:
+	case phase == model.ApplyManual && (!a.automated || !a.flux() && !a.synced), phase == model.ApplyUnpruned && !a.prunes:
 	case phase == model.ApplyUnpruned && !slices.ContainsFunc(status.Objects, func(id object.ID) bool { return a.inventory[thingOf(id)] }):
 	case phase == model.ApplyUnrepaired && !slices.ContainsFunc(status.Objects, w.referee.wroteAllOf):
 		w.referee.reached["an edit that is not in Git outlasts a repair, and is named"]++
-	case phase == model.ApplyProgressing && !a.flux() && !a.prunes && !a.synced:
-		// With an object that it may not prune, an Application neither syncs nor reports that it need not.
 	default:
 		violate("%s is left at %+v", a.id, *status)
 	}
