@@ -7,7 +7,7 @@
 // what a person did last ends in Git and live, or they are told why not.
 // excuse_test.go has the exceptions, each with the greatest rate that may occur.
 //
-//	go test ./test/sim                                # a few seconds
+//	go test ./test/sim                                # half a minute
 //	go test ./test/sim -seeds 200000 -timeout 0 -v    # a long run, with its rates
 //	go test ./test/sim -run WithAppliers -seed 42 -v  # one schedule, with its trace
 package sim

@@ -39,8 +39,9 @@ func TestSimulationWithAppliers(t *testing.T) {
 }
 
 // TestSimulationOfEverydayUse has the same appliers and faults, and people who mostly change values.
+// Doubts are rare and come in clusters, so their rate takes more schedules to measure.
 func TestSimulationOfEverydayUse(t *testing.T) {
-	simulation(newEverydayWorld).check(t, 1500, "an edit is overwritten", "an edit is put back", "waits as UnknownActor")
+	simulation(newEverydayWorld).check(t, 10000, "an edit is overwritten", "an edit is put back", "waits as UnknownActor")
 }
 
 func TestSchedulesReplay(t *testing.T) {
