@@ -160,10 +160,13 @@ func (s *session) liveStates(kind string) (states []*object.Object) {
 
 // replay gives a stream that was opened again the edits after its cursor.
 func (s *session) replay(c *command) {
-	source := s.source(c.word())
+	stateless, source := c.flag("stateless"), s.source(c.word())
 	from := c.number(s.watchedFrom[source].Version)
 	for _, in := range s.edits {
 		if in.Source == source && c.number(in.Edit.ResourceVersion) > from {
+			if stateless {
+				in.Edit, _ = s.rules.Edit(nil, in.Edit.After)
+			}
 			s.step(in)
 		}
 	}

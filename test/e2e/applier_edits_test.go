@@ -230,21 +230,7 @@ func (s *shop) waitAdopted() {
 func aRolloutRestartIsCommitted(s *shop) {
 	seeded := s.Commit(map[string]string{
 		"apps/shop/kustomization.yaml": "resources:\n- web.yaml\n",
-		"apps/shop/web.yaml": `apiVersion: apps/v1
-kind: Deployment
-metadata:
-  name: web
-spec:
-  selector:
-    matchLabels: {app: web}
-  template:
-    metadata:
-      labels: {app: web}
-    spec:
-      containers:
-      - name: web
-        image: web:1
-`,
+		"apps/shop/web.yaml":           fmt.Sprintf(webDeployment, "web:1"),
 	})
 	s.install(s.applier, s.with("Application", "spec.source.directory", "null"))
 	waitControlled(s.Scenario, "Deployment/web", "{.metadata.name}", "web")
