@@ -330,3 +330,29 @@ func TestARestartIsCommittedAndOutlastsAnOlderApply(t *testing.T) {
 		unwatched.expect(before.with(file(2, restart)))
 	})
 }
+
+func TestAnEditThatIsNoLongerLiveYieldsToSomebodyElsesValue(t *testing.T) {
+	field := object.Path{{Key: "data"}, {Key: "p"}}
+	own := func(value string) []object.Delta { return []object.Delta{{Path: field, To: []byte(`"` + value + `"`)}} }
+	for name, c := range map[string]struct {
+		write model.Write
+		want  model.Verdict
+		value string
+	}{
+		"replaced":                     {model.Write{Replaced: []object.Path{field}}, model.Verdict{}, "two"},
+		"overwritten":                  {model.Write{Overwritten: []object.Path{field}}, model.Verdict{Conflict: true}, "two"},
+		"after another value of ours":  {model.Write{Overwritten: []object.Path{field}, Own: own("four")}, model.Verdict{Conflict: true}, "two"},
+		"after the same value of ours": {model.Write{Overwritten: []object.Path{field}, Own: own("two")}, model.Verdict{Changed: true}, "three"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withEachApplier(t, holding("a", "p: two"), func(t *testing.T, a *applied) {
+				want := a.files().with(holding("a", "p: "+c.value))
+				before, after := a.state(t, "a", "p: one"), a.state(t, "a", "!p: three")
+				w := c.write
+				w.Edit = &object.Edit{ID: after.ID, Before: before, After: after}
+				equal(t, "verdict", a.Write(w, nil), c.want)
+				a.expect(want)
+			})
+		})
+	}
+}

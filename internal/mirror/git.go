@@ -167,6 +167,7 @@ func (m *Machine) folderChanged(t *target, removed []object.ID) {
 	}
 	for _, e := range t.edits(anyEdit) {
 		e.contested = true
+		e.disownGit()
 		e.change.touch()
 		switch {
 		case !lacking[e.ID] || t.applier == nil:

@@ -155,7 +155,7 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	e := m.add(ch, op, entry.Actor, made)
 	e.arrived, e.previous, e.restored, e.contested = entry.Arrived, entry.Previous, true, true
 	e.reason, e.problem, e.milestone = entry.Reason, entry.Problem, *newMilestone()
-	e.counted = entry.Reason == model.ReasonRefused
+	e.counted, e.wrote = entry.Reason == model.ReasonRefused, pushed && t.unexplained == nil
 	if e.stage = entry.Stage; e.onItsWay() && op == model.Sweep {
 		e.stage = model.StageUnconfirmed
 	} else if e.onItsWay() {

@@ -133,7 +133,7 @@ func (ch *change) spare(test func(*edit) bool, state *object.Object, seq uint64)
 			whole = cmp.Or(whole, e)
 		default:
 			for _, f := range e.fields {
-				if len(f.Path) > 0 && (f.state != replaced || !ahead) {
+				if len(f.Path) > 0 && (f.state != replaced || !ahead || f.replacedBy > seq) {
 					spare.Fields = append(spare.Fields, f.Path)
 				}
 			}

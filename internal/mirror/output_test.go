@@ -129,6 +129,9 @@ func (s *session) printCommit(commit model.Commit) {
 		if s.showValues && w.Edit != nil {
 			text += fmt.Sprintf(" {%s} to {%s}", s.spellData(w.Edit.Before), s.spellData(w.Edit.After))
 		}
+		if len(w.Overwritten) > 0 {
+			text += clause(" (Git may have our %s)", joined(w.Own, func(d object.Delta) string { return spellPath(d.Path) + "=" + string(d.To) }))
+		}
 		if w.Creates {
 			text += " (may create)"
 		}

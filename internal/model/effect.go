@@ -99,6 +99,9 @@ type Write struct {
 	// value stays: the first kind is left out, and the second is a [Verdict.Conflict].
 	// An empty path is the whole object, and an update that is replaced whole makes no document.
 	Replaced, Overwritten []object.Path
+	// Own are earlier edits of the overwritten fields, which the applier had undone when this
+	// one was made. That Git has their values is no change of somebody else's.
+	Own []object.Delta
 	// Spared is what a snapshot, or Restate, must leave as it is.
 	Spared map[object.ID]Spare
 }

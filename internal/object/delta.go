@@ -62,11 +62,12 @@ func (o *Object) Holds() func(Delta) bool {
 		if content == nil {
 			content = o.fields()
 		}
-		return d.heldBy(content)
+		return d.HeldBy(content)
 	}
 }
 
-func (d Delta) heldBy(content Fields) bool {
+// HeldBy reports whether some content is as the delta left it.
+func (d Delta) HeldBy(content Fields) bool {
 	found, exists := d.Path.Get(content)
 	switch {
 	case d.Order:

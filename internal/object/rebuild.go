@@ -19,7 +19,7 @@ func (e Edit) Onto(base *Object, skipped []Delta) Edit {
 		d.reversed().setIn(before)
 	}
 	for _, d := range slices.Backward(skipped) {
-		if !d.heldBy(before) {
+		if !d.HeldBy(before) {
 			continue
 		}
 		if d.reversed().setIn(before); !slices.ContainsFunc(e.Deltas, d.Touches) {
@@ -28,7 +28,7 @@ func (e Edit) Onto(base *Object, skipped []Delta) Edit {
 	}
 	// One that only takes back what was skipped is still a change, since Git may have a third value.
 	for _, d := range e.Deltas {
-		if len(skipped) > 0 && d.heldBy(before) {
+		if len(skipped) > 0 && d.HeldBy(before) {
 			d.reversed().setIn(before)
 		}
 	}
@@ -50,7 +50,7 @@ func (o *Object) With(deltas []Delta) *Object {
 func (o *Object) Before(deltas []Delta) *Object {
 	content := o.fields()
 	for _, d := range slices.Backward(deltas) {
-		if d.heldBy(content) {
+		if d.HeldBy(content) {
 			d.reversed().setIn(content)
 		}
 	}
