@@ -146,7 +146,7 @@ func (r *targetReconciler) targetsOf(ctx context.Context, branch types.Namespace
 func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	read := &v1alpha1.GitTarget{}
 	if err := r.live.Get(ctx, request.NamespacedName, read); apierrors.IsNotFound(err) {
-		r.pool.RemoveTarget(request.NamespacedName)
+		r.pool.DeleteTarget(request.NamespacedName)
 		r.forget(request.NamespacedName)
 		return reconcile.Result{}, r.journals.Delete(ctx, request.NamespacedName)
 	} else if err != nil {

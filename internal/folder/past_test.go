@@ -333,16 +333,14 @@ func TestARestartIsCommittedAndOutlastsAnOlderApply(t *testing.T) {
 
 func TestAnEditThatIsNoLongerLiveYieldsToSomebodyElsesValue(t *testing.T) {
 	field := object.Path{{Key: "data"}, {Key: "p"}}
-	own := func(value string) []object.Delta { return []object.Delta{{Path: field, To: []byte(`"` + value + `"`)}} }
 	for name, c := range map[string]struct {
 		write model.Write
 		want  model.Verdict
 		value string
 	}{
-		"replaced":                     {model.Write{Replaced: []object.Path{field}}, model.Verdict{}, "two"},
-		"overwritten":                  {model.Write{Overwritten: []object.Path{field}}, model.Verdict{Conflict: true}, "two"},
-		"after another value of ours":  {model.Write{Overwritten: []object.Path{field}, Own: own("four")}, model.Verdict{Conflict: true}, "two"},
-		"after the same value of ours": {model.Write{Overwritten: []object.Path{field}, Own: own("two")}, model.Verdict{Changed: true}, "three"},
+		"replaced":    {model.Write{Replaced: []object.Path{field}}, model.Verdict{}, "two"},
+		"overwritten": {model.Write{Overwritten: []object.Path{field}}, model.Verdict{Conflict: true}, "two"},
+		"uncontested": {model.Write{Overwritten: []object.Path{field}, Uncontested: true}, model.Verdict{Changed: true}, "three"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withEachApplier(t, holding("a", "p: two"), func(t *testing.T, a *applied) {

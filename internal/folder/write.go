@@ -63,9 +63,7 @@ func (c *change) yieldToGit(w model.Write) (conflict bool) {
 	c.idle = c.idle || c.found == nil && w.Outlived()
 	c.leaveOut(contests(w.Replaced))
 	for i, field := range c.merged.Changes {
-		if slices.ContainsFunc(w.Own, func(d object.Delta) bool { return d.Path.Overlaps(field.Path) && d.HeldBy(c.found.fields) }) {
-			c.merged.Changes[i].Foreign = false
-		}
+		c.merged.Changes[i].Foreign = field.Foreign && !w.Uncontested
 	}
 	return slices.ContainsFunc(c.merged.Changes, contests(w.Overwritten))
 }

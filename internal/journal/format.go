@@ -55,7 +55,9 @@ type entry struct {
 	Problem    problem   `json:"problem,omitzero"`
 	Deltas     []delta   `json:"deltas,omitempty"`
 	// Created and the values of a delta are JSON inside a string, so that they come back byte for byte.
-	Created string `json:"created,omitempty"`
+	Created     string `json:"created,omitempty"`
+	Overwritten []int  `json:"overwritten,omitempty"`
+	Contested   bool   `json:"contested,omitempty"`
 }
 
 type author struct {
@@ -120,7 +122,7 @@ func storeEntry(place int, e model.Entry) entry {
 		Actor: string(e.Actor), Author: author{e.Author.Name, e.Author.Email, e.Author.User}, Manager: e.Manager,
 		Arrived: e.Arrived, Time: e.Time, Stage: string(e.Stage), Reason: string(e.Reason),
 		Problem: problem{storeID(p.Object), p.File, p.Line, p.Reason, lacks()[p.Lacks]},
-		Deltas:  convert(e.Deltas, storeDelta), Created: string(e.Created),
+		Deltas:  convert(e.Deltas, storeDelta), Created: string(e.Created), Overwritten: e.Overwritten, Contested: e.Contested,
 	}
 }
 
@@ -134,7 +136,7 @@ func (e entry) load() model.Entry {
 		Problem: model.Problem{
 			Object: p.Object.load(), File: p.File, Line: p.Line, Reason: p.Reason, Lacks: model.Lack(slices.Index(lacks(), p.Lacks)),
 		},
-		Deltas: convert(e.Deltas, delta.load), Created: loadJSON(e.Created),
+		Deltas: convert(e.Deltas, delta.load), Created: loadJSON(e.Created), Overwritten: e.Overwritten, Contested: e.Contested,
 	}
 }
 
@@ -182,6 +184,8 @@ func (e entry) check() error {
 		return errors.New("its actor is unknown")
 	case !oneOf(e.Reason, append(model.Reasons(), "")...) || !oneOf(e.Problem.Lacks, lacks()...):
 		return errors.New("its reason is unknown")
+	case slices.ContainsFunc(e.Overwritten, func(i int) bool { return i < 0 || i > len(e.Deltas) }):
+		return errors.New("it names a field that it does not have")
 	case !absentOrJSON(e.Created) || e.Created != "" && e.Created[0] != '{':
 		return errors.New("its object is not JSON")
 	}

@@ -80,7 +80,7 @@ func sample() model.Journal {
 					{Path: port[:2], From: []byte(`[1,2]`), To: []byte(`[2,1]`), Order: true},
 				},
 			},
-			{Op: model.Create, Stage: model.StageQueued, Actor: model.Controller, Created: []byte(`{"kind":"Deployment"}`)},
+			{Op: model.Create, Stage: model.StageQueued, Actor: model.Controller, Overwritten: []int{0}, Contested: true, Created: []byte(`{"kind":"Deployment"}`)},
 			{Op: model.Delete, Stage: model.StageUnconfirmed, Actor: model.Unknown},
 			{Op: model.Restate, Stage: model.StageHeld, Actor: model.Applier, Problem: model.Problem{Lacks: model.LacksApply}},
 			{Op: model.Sweep, Stage: model.StageDiscarded},

@@ -53,7 +53,10 @@ type applierLink struct {
 // known from before the first snapshot.
 func (t *target) awaitsApplier() bool { return t.applier != nil && !t.introduced }
 
-func (t *target) covered() bool { return t.applier != nil && t.introduced && t.barred == nil }
+// covered reports whether the applier may be asked on the target's behalf.
+func (t *target) covered() bool {
+	return t.applier != nil && t.introduced && t.barred == nil && !t.removed
+}
 
 func (t *target) obstacle() *model.Obstacle {
 	if t.barred != nil {

@@ -109,16 +109,12 @@ func (m *Machine) enter(e *edit) {
 	m.yieldToNewer(e)
 }
 
-// yieldToNewer is for an edit that is recorded late: a replay may bring one that is
-// older than the journal's, and a journal one that is older than those still queued.
+// yieldToNewer is for a replay that begins before some of the journal's edits,
+// as it does to find the values of a Secret, or what a full journal left out.
 func (m *Machine) yieldToNewer(e *edit) {
 	for _, other := range e.earlier() {
-		switch {
-		case other.stage == stageEnded || !older(e.ResourceVersion, other.ResourceVersion):
-		case e.unpushed():
+		if e.unpushed() && other.stage != stageEnded && older(e.ResourceVersion, other.ResourceVersion) {
 			m.yield(e, other)
-		default:
-			m.end(e)
 		}
 	}
 }

@@ -92,7 +92,7 @@ func (m *Machine) raiseBarrier(a *applier) bool {
 		}
 	}
 	for _, id := range m.expected {
-		if t := m.target(id); t == nil || t.applier == nil {
+		if t := m.target(id); t == nil || t.removed || t.applier == nil {
 			return m.setBarrier(a, model.HoldSnapshots, id)
 		}
 	}

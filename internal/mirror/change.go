@@ -55,10 +55,6 @@ type edit struct {
 	window uint64
 	save   *save
 
-	// bypassed has the fields of earlier edits that it replaced after the applier had undone them.
-	// Git then differs from what its author saw, and through nobody else's doing.
-	bypassed []earlierField
-
 	// inquiry is set for a deletion until it is known to be somebody's choice.
 	inquiry *inquiry
 	// rejectedAt is when the host first refused a push that had it.
@@ -73,13 +69,6 @@ type edit struct {
 	spared, incomplete bool
 	// restored is set if it came from the journal, and counted once it was reported as dropped.
 	restored, counted bool
-	// wrote is set once a commit with it has changed its document, until somebody else's may have.
-	wrote bool
-}
-
-type earlierField struct {
-	object.Delta
-	of *edit
 }
 
 // stageEnded is that of an edit which the next review takes out of its record.

@@ -93,7 +93,15 @@ func (m *Machine) drop(t *target, edits []*edit, reason model.DropReason) {
 
 // count reports as dropped those of some edits that have not been yet.
 func (m *Machine) count(t *target, edits []*edit, reason model.DropReason, problem *model.Problem) {
-	report := model.Dropped{Target: t.id, Reason: reason, Problem: problem}
+	if report := tally(edits); report.Edits > 0 {
+		report.Target, report.Reason, report.Problem = t.id, reason, problem
+		m.hurryJournal(t)
+		m.emit(report)
+	}
+}
+
+// tally counts each edit once, however often it is asked.
+func tally(edits []*edit) (report model.Dropped) {
 	for _, e := range edits {
 		if e.counted {
 			continue
@@ -103,10 +111,7 @@ func (m *Machine) count(t *target, edits []*edit, reason model.DropReason, probl
 			report.Deletions++
 		}
 	}
-	if report.Edits > 0 {
-		m.hurryJournal(t)
-		m.emit(report)
-	}
+	return report
 }
 
 func (m *Machine) overflowed(in model.Overflowed) {

@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"bytes"
 	"slices"
 
 	"backflow.dev/backflow/internal/model"
@@ -73,27 +72,9 @@ func (e *edit) replaceEarlier() {
 				return own.Replaces(f.Delta) || f.state == live && e.After != nil && own.Touches(f.Delta) && !holds(f.Delta)
 			}
 			if f.state != replaced && (earlier.deletes() || slices.ContainsFunc(e.fields, replaces)) {
-				if earlier.wanted() && e.madeWithout(f.Delta) {
-					e.bypassed = append(e.bypassed, earlierField{f.Delta, earlier})
-				}
 				f.state, f.replacedBy = replaced, e.seq
 			}
 		}
-	}
-}
-
-// madeWithout reports whether an update changes the field of an earlier delta, from another value than that left.
-func (e *edit) madeWithout(d object.Delta) bool {
-	return e.op == model.Update && slices.ContainsFunc(e.fields, func(f field) bool {
-		return len(f.Path) == len(d.Path) && !d.Order && f.Replaces(d) && !bytes.Equal(f.From, d.To)
-	})
-}
-
-// disownGit is for when somebody else may have written what the edit, or one that it bypassed, left in Git.
-func (e *edit) disownGit() {
-	e.wrote = false
-	for _, f := range e.bypassed {
-		f.of.wrote = false
 	}
 }
 

@@ -168,11 +168,7 @@ func (e *edit) write() model.Write {
 	w.Creates = e.op == model.Update && e.revives()
 	if e.byPerson() && !e.deletes() && !e.approved() && !e.setAside() {
 		w.Replaced, w.Overwritten = e.notLive()
-		for _, f := range e.bypassed {
-			if f.of.wrote {
-				w.Own = append(w.Own, f.Delta)
-			}
-		}
+		w.Uncontested = e.op == model.Update && !e.contested && e.target().applier != nil
 	}
 	return w
 }

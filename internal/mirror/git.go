@@ -76,7 +76,7 @@ func (m *Machine) driveGit() {
 		return
 	}
 	switch {
-	case g.stale || slices.ContainsFunc(m.targets, m.mayRecover) || m.mustLocate():
+	case g.stale || slices.ContainsFunc(m.targets, (*target).mayRecover) || m.mustLocate():
 		m.fetch()
 	case m.publish():
 	case !g.pollAt.After(m.now) && !m.stopping:
@@ -106,7 +106,7 @@ func (m *Machine) fetch() {
 		fetch.Doubtful = append(fetch.Doubtful, d.result.Head)
 	}
 	for _, t := range m.targets {
-		if m.mayRecover(t) {
+		if t.mayRecover() {
 			if fetch.Recover == nil {
 				fetch.Recover = map[model.TargetID]model.Revision{}
 			}
@@ -167,7 +167,6 @@ func (m *Machine) folderChanged(t *target, removed []object.ID) {
 	}
 	for _, e := range t.edits(anyEdit) {
 		e.contested = true
-		e.disownGit()
 		e.change.touch()
 		switch {
 		case !lacking[e.ID] || t.applier == nil:

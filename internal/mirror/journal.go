@@ -22,6 +22,8 @@ type journalState struct {
 	// young edits may yet become ripe, and stored ones have come from the journal. Both are oldest first.
 	young, stored  []*edit
 	savedAt, dueAt time.Time
+	// unsettled is what the last journal said. While it does, a restart doubts every edit that it replays.
+	unsettled bool
 }
 
 func (m *Machine) ripe(e *edit) bool { return e.restored || !e.arrived.Add(ripeAge).After(m.now) }
@@ -45,22 +47,28 @@ func (m *Machine) ripen(t *target) {
 	}
 }
 
+// journalDue is zero if there is nothing to save.
+func (t *target) journalDue() time.Time {
+	switch j := &t.journal; {
+	case t.removed:
+		return time.Time{} // by now it may be another branch's to write
+	case j.unsettled && t.unexplained == nil:
+		return j.savedAt.Add(journalSoon)
+	default:
+		return j.dueAt
+	}
+}
+
 func (m *Machine) saveJournal(t *target) {
 	j := &t.journal
-	if t.removed {
-		j.dueAt = time.Time{}
-	}
-	if j.dueAt.IsZero() || j.dueAt.After(m.now) && !m.Drained() {
-		return
-	}
-	j.savedAt, j.dueAt = m.now, time.Time{}
+	j.savedAt, j.dueAt, j.unsettled = m.now, time.Time{}, t.unexplained != nil
 	// Until the old journal's edits are pushed and every replay has ended, the commits since the old cursor still matter.
 	if m.git.head != "" && !t.recovery.pending && len(t.recovery.covered) == 0 && !t.awaitsStored() && !t.has(func(c *collection) bool { return c.replaying }) {
 		t.recovery.since = m.git.head
 	}
 	saved := model.Journal{
 		Cursors: map[model.CollectionID]model.Position{}, Since: t.recovery.since,
-		Applier: t.knownUID, Prunable: sortedIDs(t.removals), Unsettled: t.unexplained != nil,
+		Applier: t.knownUID, Prunable: sortedIDs(t.removals), Unsettled: j.unsettled,
 	}
 	for _, c := range slices.AppendSeq(slices.Clone(t.collections), maps.Values(t.away)) {
 		if c.seen.Version != "" {
@@ -86,7 +94,7 @@ func (m *Machine) entry(e *edit) model.Entry {
 	entry := model.Entry{
 		Collection: e.change.collection.id, Object: e.ID, Op: e.op, Version: e.ResourceVersion, Previous: e.previous,
 		Actor: e.actor, Author: e.Author, Manager: e.Manager, Arrived: e.arrived, Time: e.Trace.Time,
-		Stage: e.stage, Reason: e.reason, Problem: e.problem,
+		Stage: e.stage, Reason: e.reason, Problem: e.problem, Contested: e.contested,
 	}
 	switch {
 	case e.onItsWay() && e.inquiry != nil && e.inquiry.check != 0:
@@ -97,6 +105,11 @@ func (m *Machine) entry(e *edit) model.Entry {
 	if !e.ID.IsSecret() {
 		if entry.Deltas = e.deltas(); e.op == model.Create && e.After != nil {
 			entry.Created = e.After.JSON()
+		}
+		for i, f := range e.fields {
+			if f.state == overwritten {
+				entry.Overwritten = append(entry.Overwritten, i)
+			}
 		}
 	}
 	return entry
@@ -117,20 +130,11 @@ func (m *Machine) restore(t *target, j model.Journal) {
 			t.removals[removalKey(id)] = newMilestone()
 		}
 	}
-	// A target that was removed and set again may still have edits in the queue.
-	queued := maps.Clone(t.changes)
 	for _, entry := range j.Entries {
 		if entry.Op == model.Delete && t.applier != nil && entry.Stage == model.StageQueued {
 			t.removals[removalKey(entry.Object)] = newMilestone() // it may have been pushed since
 		}
-		switch ch := queued[entry.Object]; {
-		case ch == nil:
-			m.restoreEntry(t.change(t.collectionFor(entry.Collection), entry.Object), entry)
-		case entry.Version != "" || !ch.has(func(e *edit) bool {
-			return !e.restored && older(entry.Previous.Version, e.ResourceVersion) || e.op == entry.Op && e.ResourceVersion == "" && e.arrived.Equal(entry.Arrived)
-		}):
-			m.restoreEntry(t.change(t.collectionFor(ch.collection.id), entry.Object), entry)
-		}
+		m.restoreEntry(t.change(t.collectionFor(entry.Collection), entry.Object), entry)
 	}
 }
 
@@ -147,15 +151,18 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	if op == model.Create && made.After == nil && !pushed || op == model.Update && len(made.Deltas) == 0 {
 		op = model.Restate
 	}
-	if pushed && op == model.Restate || ch.has(func(e *edit) bool {
-		return e.stage != stageEnded && e.ResourceVersion == entry.Version && entry.Version != ""
-	}) {
+	if pushed && op == model.Restate {
 		return
 	}
 	e := m.add(ch, op, entry.Actor, made)
-	e.arrived, e.previous, e.restored, e.contested = entry.Arrived, entry.Previous, true, true
+	e.arrived, e.previous, e.restored, e.contested = entry.Arrived, entry.Previous, true, entry.Contested || pushed
 	e.reason, e.problem, e.milestone = entry.Reason, entry.Problem, *newMilestone()
-	e.counted, e.wrote = entry.Reason == model.ReasonRefused, pushed && t.unexplained == nil
+	e.counted = entry.Reason == model.ReasonRefused
+	for _, i := range entry.Overwritten {
+		if i < len(e.fields) {
+			e.fields[i].state = overwritten
+		}
+	}
 	if e.stage = entry.Stage; e.onItsWay() && op == model.Sweep {
 		e.stage = model.StageUnconfirmed
 	} else if e.onItsWay() {
@@ -171,9 +178,6 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	if e.setAside() {
 		t.checks[e] = true
 	}
-	if e.deletes() {
-		m.confront(ch, object.Edit{ResourceVersion: entry.Version})
-	}
 	switch {
 	case e.setAside() && (e.doubted() || e.reason == model.ReasonDrift), !e.byPerson() && !e.deletes():
 	case e.deletes() && e.actor == model.Unknown && e.wanted() && !pushed:
@@ -182,7 +186,6 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	default:
 		e.replaceEarlier()
 	}
-	m.yieldToNewer(e)
 }
 
 const unstoredReason = "its edit was pending at a restart, and could not be restored since %s; check the object, and make the edit again"

@@ -67,7 +67,6 @@ func (m *Machine) land(f *flight) {
 
 func (m *Machine) editLanded(e *edit, v model.Verdict) {
 	t := e.target()
-	e.wrote = v.Changed
 	if e.op == model.Create && !v.Elsewhere || v.Changed && (e.revives() || v.Elsewhere) || v.Ahead {
 		t.noteAhead()
 	}

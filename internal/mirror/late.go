@@ -31,17 +31,10 @@ func (m *Machine) keepsItsTurn(e *edit) bool {
 		m.end(e)
 	case overtaken && !e.outlived() && (stale || len(e.paths(overwritten))+len(e.paths(unseen)) > 0):
 		m.wait(e, model.ReasonConflict, model.Problem{})
-	case overtaken, e.reason != "", e.rejectedAt != 0, e.wasBypassed(), e.incomplete && applier, e.change.collection.departed():
+	case overtaken, e.reason != "", e.rejectedAt != 0, e.incomplete && applier, e.change.collection.departed():
 		m.keepLastWords(e)
 	}
 	return e.onItsWay()
-}
-
-// wasBypassed reports whether a later edit expects Git to be without this one's value.
-func (e *edit) wasBypassed() bool {
-	return slices.ContainsFunc(e.later(), func(later *edit) bool {
-		return slices.ContainsFunc(later.bypassed, func(f earlierField) bool { return f.of == e })
-	})
 }
 
 // keepLastWords takes out of an edit what people have replaced.

@@ -53,9 +53,6 @@ func (m *Machine) forgetLine() {
 			for _, e := range t.edits(func(e *edit) bool { return e.stage == model.StagePushed }) {
 				m.end(e)
 			}
-			for _, e := range t.edits(anyEdit) {
-				e.disownGit()
-			}
 			m.noteUnknownPast(t, 0)
 		}
 	}

@@ -70,7 +70,7 @@ func (m *Machine) overtakeLost(f *flight) {
 // repeat puts a copy of an edit on its way, in the place of the original.
 func (m *Machine) repeat(e edit) {
 	t, was := e.target(), e.change
-	if t.removed || m.target(t.id) != t {
+	if m.target(t.id) != t {
 		return
 	}
 	ch := t.change(was.collection, e.ID)

@@ -152,9 +152,13 @@ func (m *Machine) advance() {
 			return
 		}
 		m.ripen(t)
-		m.saveJournal(t)
+		if due := t.journalDue(); !due.IsZero() && (!due.After(m.now) || m.Drained()) {
+			m.saveJournal(t)
+		}
 	}
-	m.retireTargets()
+	if m.retireTargets() {
+		m.advance() // a request or an applier may have been waiting for it
+	}
 	m.releaseAppliers()
 }
 
@@ -176,7 +180,7 @@ func (m *Machine) Deadline() (next time.Time) {
 		consider(a.asking.retryAt, a.inspection.retryAt, a.recordsUntil())
 	}
 	for _, t := range m.targets {
-		consider(t.holdExpiry(), t.passAt, t.expiry, t.journal.dueAt)
+		consider(t.holdExpiry(), t.passAt, t.expiry, t.journalDue())
 		if len(t.journal.young) > 0 {
 			consider(t.journal.young[0].arrived.Add(ripeAge))
 		}
@@ -241,7 +245,7 @@ func (m *Machine) abandon() {
 	m.settings.Paused = true
 	for _, t := range m.targets {
 		m.dropAll(t)
-		m.removeTarget(model.RemoveTarget{Target: t.id})
+		m.stop(t)
 		for _, e := range t.edits(anyEdit) {
 			m.end(e)
 		}

@@ -92,7 +92,11 @@ func (s *session) printEffect(effect model.Effect) {
 	case model.Saved:
 		s.printf("saved %s: %s%s%s", e.ID, e.Outcome, clause(" %s", e.Reason), clause(" in %s", e.Commit))
 	case model.Retired:
-		s.printf("retired %s", e.Target)
+		if e.Edits == 0 {
+			s.printf("retired %s", e.Target)
+		} else {
+			s.printf("retired %s: pending edits=%d deletions=%d", e.Target, e.Edits, e.Deletions)
+		}
 	default:
 		s.printApplierEffect(effect)
 	}
@@ -129,8 +133,8 @@ func (s *session) printCommit(commit model.Commit) {
 		if s.showValues && w.Edit != nil {
 			text += fmt.Sprintf(" {%s} to {%s}", s.spellData(w.Edit.Before), s.spellData(w.Edit.After))
 		}
-		if len(w.Overwritten) > 0 {
-			text += clause(" (Git may have our %s)", joined(w.Own, func(d object.Delta) string { return spellPath(d.Path) + "=" + string(d.To) }))
+		if len(w.Overwritten) > 0 && !w.Uncontested {
+			text += " (contested)"
 		}
 		if w.Creates {
 			text += " (may create)"

@@ -21,16 +21,10 @@ type recovery struct {
 	// say what it holds: it is a snapshot's, or the journal is of another spec, whose collections the trailers name.
 	coveredTo map[model.CollectionID]string
 	opaque    bool
-	// foreign is set if one is somebody else's.
-	foreign bool
 }
 
-// mayRecover makes a target that was removed and set again push its earlier
-// edits first, since its replay repeats them. It also waits for the applier's
-// first reading, since the folder is built in that one's context.
-func (m *Machine) mayRecover(t *target) bool {
-	return t.recovery.pending && !t.awaitsApplier() && !m.hasQueued(t, anyEdit)
-}
+// mayRecover waits for the applier's first reading, since the folder is built in that one's context.
+func (t *target) mayRecover() bool { return t.recovery.pending && !t.awaitsApplier() }
 
 func (m *Machine) takeHistory(t *target, history []model.Logged) {
 	r := &t.recovery
@@ -46,7 +40,6 @@ func (m *Machine) takeHistory(t *target, history []model.Logged) {
 			r.opaque = r.opaque || t.collection(covered.Collection) == nil && t.away[covered.Collection] == nil
 		}
 		r.opaque = r.opaque || commit.Own && (len(commit.Covers) == 0 || r.since == "")
-		r.foreign = r.foreign || !commit.Own
 		unexplained = unexplained || len(commit.Covers) == 0
 	}
 	for _, e := range t.edits((*edit).unpushed) {
@@ -78,7 +71,6 @@ func (m *Machine) skipCovered(e *edit) {
 		return
 	}
 	e.replaceEarlier()
-	e.wrote = !t.recovery.foreign
 	if m.settle(e, true); e.deletes() {
 		m.noteRemovals(t, []object.ID{e.ID}, e.seq)
 	}

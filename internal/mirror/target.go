@@ -15,7 +15,8 @@ type target struct {
 	collections []*collection // sorted by ID
 	// away are collections that have left the spec, perhaps by a typo or because
 	// their type is not served just now. One that returns goes on where it was.
-	away    map[model.CollectionID]*collection
+	away map[model.CollectionID]*collection
+	// removed is set for a target that is only kept, suspended, until its queued edits are pushed.
 	removed bool
 
 	changes map[object.ID]*change
@@ -41,7 +42,7 @@ type target struct {
 }
 
 func (m *Machine) noteKeeper(t *target, o *object.Object) {
-	if t.applier != nil || t.keeper != "" || t.removed || o == nil {
+	if t.applier != nil || t.keeper != "" || o == nil {
 		return
 	}
 	if tool := object.Tool(o.ManagedBy()); tool == object.Flux || tool == object.ArgoCD {
@@ -120,26 +121,28 @@ func (t *target) collectionFor(id model.CollectionID) *collection {
 
 func (m *Machine) setTarget(in model.SetTarget) {
 	t := m.target(in.Target)
-	if t == nil {
+	known := t != nil
+	if !known {
 		t = &target{
-			id: in.Target, removed: true, changes: map[object.ID]*change{}, touched: map[*change]bool{},
-			overwritten: map[object.ID]*change{}, checks: map[*edit]bool{},
+			id: in.Target, away: map[model.CollectionID]*collection{}, changes: map[object.ID]*change{},
+			touched: map[*change]bool{}, overwritten: map[object.ID]*change{}, checks: map[*edit]bool{},
 		}
 		m.targets = append(m.targets, t)
 		slices.SortFunc(m.targets, func(a, b *target) int { return cmp.Compare(a.id, b.id) })
 	}
+	if t.removed {
+		m.hurryJournal(t)
+	}
 	was := t.policy
-	t.policy = in.Policy
+	t.policy, t.removed = in.Policy, false
 	if m.setApplier(t, in.Applier); in.Moved && t.applier != nil {
 		t.folder, m.git.stale = folderUnknown, true // an edit must not be what creates it
 	}
 	// The replay of a collection that returns goes back to before hazards that are over for the others.
-	if !t.removed && slices.ContainsFunc(in.Collections, func(id model.CollectionID) bool { return t.away[id] != nil && t.away[id].seen.Version != "" }) {
+	if slices.ContainsFunc(in.Collections, func(id model.CollectionID) bool { return t.away[id] != nil && t.away[id].seen.Version != "" }) {
 		m.noteUnknownPast(t, m.counter)
 	}
-	if t.removed {
-		t.removed, t.away = false, map[model.CollectionID]*collection{}
-		t.journal.young = t.edits((*edit).unpushed)
+	if !known {
 		m.restore(t, in.Journal)
 	}
 	m.setCollections(t, in.Collections)
@@ -213,34 +216,37 @@ func (m *Machine) unwatch(c *collection) {
 }
 
 func (m *Machine) removeTarget(in model.RemoveTarget) {
-	t := m.target(in.Target)
-	if t == nil {
-		return
+	if t := m.target(in.Target); t != nil && !t.removed {
+		m.stop(t)
+		m.saveJournal(t)
 	}
-	m.setCollections(t, nil)
-	m.count(t, t.edits(func(e *edit) bool { return e.droppable() && e.stage != model.StageQueued }), model.DropPending, nil)
-	// The journal stays, and has what waits if the target is set again. What is queued must still leave that out.
-	queued := func(e *edit) bool { return e.stage == model.StageQueued }
-	for _, e := range t.edits(func(e *edit) bool { return !queued(e) && (!e.setAside() || !e.change.has(queued)) }) {
-		e.save.noteDrop(model.DropPending)
-		m.end(e)
-	}
-	m.setApplier(t, object.Applier{})
-	t.removed, t.journal, t.recovery = true, journalState{}, recovery{}
 }
 
-// retireTargets forgets the removed targets that have nothing left to push.
-func (m *Machine) retireTargets() {
+func (m *Machine) stop(t *target) {
+	t.removed, t.policy.Suspended = true, true
+	for _, c := range t.collections {
+		m.unwatch(c)
+	}
+	m.queue.closeWindowOn(func(e *edit) bool { return e.target() == t })
+}
+
+// retireTargets forgets the removed targets that have nothing left to push, and reports whether there were any.
+func (m *Machine) retireTargets() bool {
+	before := len(m.targets)
 	m.targets = slices.DeleteFunc(m.targets, func(t *target) bool {
 		if !t.removed || m.hasQueued(t, anyEdit) || m.git.flight.involves(t) {
 			return false
 		}
+		left := tally(t.edits(func(e *edit) bool { return e.shownAs() != "" }))
+		m.emit(model.Retired{Target: t.id, Edits: left.Edits, Deletions: left.Deletions})
 		for _, e := range t.edits(anyEdit) {
+			e.save.noteDrop(model.DropPending)
 			m.end(e)
 		}
-		m.emit(model.Retired{Target: t.id})
+		m.setApplier(t, object.Applier{})
 		return true
 	})
+	return len(m.targets) < before
 }
 
 func (m *Machine) streamHealth(in model.StreamHealth) {

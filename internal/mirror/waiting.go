@@ -20,9 +20,6 @@ func (m *Machine) wait(e *edit, reason model.Reason, problem model.Problem) {
 	}
 	m.moveTo(e, model.StageWaiting)
 	switch {
-	case t.removed:
-		m.count(t, []*edit{e}, model.DropPending, nil)
-		m.end(e)
 	case e.doubted():
 		// Most of these are the apply of a commit. Nobody is told unless Git lacks it.
 		t.checks[e] = true
@@ -73,7 +70,7 @@ func (m *Machine) resume(e *edit) {
 // A refused one is tried again. Of any other, Git is asked whether it has it now.
 func (m *Machine) reconsider(e *edit) {
 	switch gone := e.op == model.Create && e.fields[0].state != live; {
-	case !e.setAside() || e.target().removed:
+	case !e.setAside():
 	case e.stage == model.StageWaiting && e.reason == model.ReasonRefused && e.op == model.Create && e.incomplete:
 		m.end(e) // the object has changed unseen, and a snapshot writes what it is now
 	case e.stage == model.StageWaiting && e.reason == model.ReasonRefused && !gone && e.writable():

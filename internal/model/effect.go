@@ -99,9 +99,9 @@ type Write struct {
 	// value stays: the first kind is left out, and the second is a [Verdict.Conflict].
 	// An empty path is the whole object, and an update that is replaced whole makes no document.
 	Replaced, Overwritten []object.Path
-	// Own are earlier edits of the overwritten fields, which the applier had undone when this
-	// one was made. That Git has their values is no change of somebody else's.
-	Own []object.Delta
+	// Uncontested says that the cluster had every foreign commit when an update was made. If Git differs
+	// from its state before, that is because the applier had undone an earlier edit, and is no conflict.
+	Uncontested bool
 	// Spared is what a snapshot, or Restate, must leave as it is.
 	Spared map[object.ID]Spare
 }
@@ -135,7 +135,11 @@ type Committed struct {
 }
 
 // Retired says that nothing more will be asked or reported for a removed target.
-type Retired struct{ Target TargetID }
+type Retired struct {
+	Target TargetID
+	// Edits were still pending, and are only in its journal now. They include the deletions.
+	Edits, Deletions int
+}
 
 func (Watch) effect()        {}
 func (Unwatch) effect()      {}

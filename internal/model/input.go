@@ -40,7 +40,8 @@ type SetTarget struct {
 	Journal Journal
 }
 
-// RemoveTarget stops a target. Edits that had passed its gate are still pushed.
+// RemoveTarget suspends a target and saves its journal. It is [Retired] once the edits
+// that had passed its gate are pushed. If it is set again before, it goes on where it was.
 type RemoveTarget struct{ Target TargetID }
 
 // Resnapshot asks for new snapshots of the given collections of a target.

@@ -68,6 +68,11 @@ type Entry struct {
 	// Deltas are those of an [Update], and Created is the JSON of the object that a [Create] made.
 	Deltas  []object.Delta
 	Created []byte
+	// Overwritten has the places of the fields that the applier has undone. Those of
+	// a creation or a deletion begin with the object's existence, and then come the Deltas.
+	Overwritten []int
+	// Contested is set if a commit that no entry explains may have changed the document.
+	Contested bool
 }
 
 // SaveJournal asks to store a target's journal. A later one replaces it.

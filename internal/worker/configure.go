@@ -31,6 +31,8 @@ type target struct {
 	repointed bool
 	// drops are the totals, and untold those not yet logged.
 	drops, untold []Drops
+	// ended is set once its journal will never be read again: the GitTarget is gone, or reads another cluster.
+	ended bool
 }
 
 type targetRequest struct {
@@ -81,49 +83,42 @@ func (w *worker) expect(names []types.NamespacedName) {
 func (w *worker) setTarget(request targetRequest) {
 	id := targetID(request.Name)
 	t := w.targets[id]
-	// Nothing that is known of one cluster says anything of another.
-	if t != nil && (t.UID != request.UID || t.Cluster.ID != request.Cluster.ID) {
-		w.removeTarget(request.Name)
-		t = w.targets[id]
-	}
-	_, running := w.machine.Target(id)
-	if t == nil {
+	known := t != nil
+	if !known {
 		t = &target{
-			log:           w.log.WithValues("target", string(id)),
+			log: w.log.WithValues("target", string(id)), journal: request.journal, damage: request.damage,
 			subscriptions: map[model.CollectionID]*watch.Subscription{}, quota: watch.NewQuota(w.options.MaxObjects),
 		}
 		w.targets[id] = t
 	}
 	old := t.Target
-	moved := old != nil && old.Folder.Path != request.Folder.Path
-	if running && moved {
+	moved := known && old.Folder.Path != request.Folder.Path
+	if moved {
 		t.firstHead = ""
 	}
-	if moved || old != nil && old.Folder.Applier != request.Folder.Applier {
+	if moved || known && old.Folder.Applier != request.Folder.Applier {
 		t.context = nil
 	}
-	t.Target, t.metrics = request.Target, w.options.Metrics.Target(request.Name)
+	t.Target, t.metrics, t.ended = request.Target, w.options.Metrics.Target(request.Name), false
 
 	set := model.SetTarget{Target: id, Policy: t.Policy, Applier: t.Folder.Applier, Moved: moved, Journal: request.journal}
 	if f := w.followers[t.Folder.Applier]; f != nil && t.context == nil {
 		t.takeContext(f.state)
 	}
-	if running {
+	if known {
 		if w.changeTarget(t, old, set); t.Request != old.Request {
 			t.damage = nil
 		}
-	} else {
-		t.journal, t.damage = request.journal, request.damage
 	}
 	for _, c := range t.Collections {
 		set.Collections = append(set.Collections, c.Scope.ID())
 	}
 	w.step(set)
 	w.refollow()
-	if f := w.followers[t.Folder.Applier]; f != nil && (!running || moved || old.Folder.Applier != f.id) {
+	if f := w.followers[t.Folder.Applier]; f != nil && (!known || moved || old.Folder.Applier != f.id) {
 		f.reread()
 	}
-	if running && journalKey("", old) != journalKey("", t.Target) {
+	if known && journalKey("", old) != journalKey("", t.Target) {
 		w.saveJournal(t)
 	}
 }
@@ -176,9 +171,36 @@ func (w *worker) removeTarget(name types.NamespacedName) {
 		t.metrics.HeldEdits.Set(0)
 		t.metrics.SetPending(nil)
 	}
-	w.journals.forget(name)
 	w.step(model.RemoveTarget{Target: targetID(name)})
 	w.refollow()
+}
+
+// giveUpJournal is for a target that is about to be removed for good.
+func (w *worker) giveUpJournal(name types.NamespacedName) {
+	w.targets[targetID(name)].ended = true
+	w.journals.forget(name)
+}
+
+// hasPredecessor reports whether the worker still has an earlier GitTarget of the same name, or this one with
+// another cluster. Nothing that is known of that holds for t, so its queued edits are pushed before t starts.
+func (w *worker) hasPredecessor(t *Target) bool {
+	old := w.targets[targetID(t.Name)]
+	return old != nil && (old.UID != t.UID || old.Cluster.ID != t.Cluster.ID)
+}
+
+func (w *worker) retire(left model.Retired) {
+	t := w.targets[left.Target]
+	switch {
+	case left.Edits > 0 && t.ended:
+		w.countDrop(model.Dropped{Target: left.Target, Reason: model.DropPending, Edits: left.Edits, Deletions: left.Deletions})
+	case left.Edits > 0:
+		t.log.Info("Stopping with edits that are not pushed; the target's next start takes them up", "edits", left.Edits)
+	}
+	w.tellDrops(t)
+	delete(w.targets, left.Target)
+	if t.ended {
+		w.options.Observer.TargetChanged(t.Name) // its successor may be waiting
+	}
 }
 
 // overlapping returns the other targets whose folders overlap that of t.

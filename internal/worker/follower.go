@@ -73,11 +73,9 @@ func (w *worker) follow(id object.Applier) {
 
 // allRemote reports whether every target of an applier reads a remote cluster.
 func (w *worker) allRemote(id object.Applier) bool {
-	for name, t := range w.targets {
+	for _, t := range w.targets {
 		if t.Folder.Applier == id && !t.Cluster.Remote {
-			if _, running := w.machine.Target(name); running {
-				return false
-			}
+			return false
 		}
 	}
 	return true

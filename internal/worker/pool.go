@@ -234,7 +234,12 @@ func (p *Pool) SetTarget(ctx context.Context, branch types.NamespacedName, t *Ta
 	var status TargetStatus
 	refusal := ErrNoWorker // whatever got in the way has told the observer
 	err := w.do(func() {
-		if !p.claimTarget(w, t.Name, running) {
+		if w.hasPredecessor(t) {
+			w.giveUpJournal(t.Name)
+			p.removeTarget(w, t.Name)
+			running = false
+		}
+		if w.hasPredecessor(t) || !p.claimTarget(w, t.Name, running) {
 			return
 		}
 		for _, name := range w.overlapping(t) {
@@ -302,9 +307,21 @@ func (p *Pool) SuspendTarget(name types.NamespacedName) {
 	p.withTarget(name, func(w *worker) { w.suspendTarget(name) })
 }
 
-// RemoveTarget stops a target. Its folder and its journal stay.
+// RemoveTarget stops a target. What it has not pushed goes into its journal,
+// which the worker of another branch may read as soon as this returns.
 func (p *Pool) RemoveTarget(name types.NamespacedName) {
-	p.withTarget(name, func(w *worker) { p.removeTarget(w, name) })
+	var left *worker
+	if p.withTarget(name, func(w *worker) { left = w; p.removeTarget(w, name) }) {
+		left.journals.flush(p.options.Mandate)
+	}
+}
+
+// DeleteTarget stops a target for good, and counts what it cannot push as dropped. Its folder stays.
+func (p *Pool) DeleteTarget(name types.NamespacedName) {
+	p.withTarget(name, func(w *worker) {
+		w.giveUpJournal(name)
+		p.removeTarget(w, name)
+	})
 }
 
 // removeTarget runs on the worker's loop. No other worker can take the target until it has left this one.

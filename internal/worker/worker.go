@@ -226,8 +226,7 @@ func (w *worker) perform(effect model.Effect) {
 	case model.Committed:
 		w.reportCommit(e)
 	case model.Retired:
-		w.tellDrops(w.targets[e.Target])
-		delete(w.targets, e.Target)
+		w.retire(e)
 	case model.Saved:
 		w.saves[e.ID](&e)
 		delete(w.saves, e.ID)

@@ -90,7 +90,7 @@ func (r *referee) checkSave(save model.SaveJournal) {
 	overdue := func(e model.Entry) bool {
 		return e.Stage != model.StagePushed && (r.w.now.Sub(e.Arrived) >= journalAfter || e.Reason != "" || e.Stage == model.StageDiscarded)
 	}
-	if !t.reasonToSave && r.w.now.Sub(t.savedAt) < journalInterval &&
+	if !t.reasonToSave && (!t.saved.Unsettled || save.Journal.Unsettled) && r.w.now.Sub(t.savedAt) < journalInterval &&
 		!slices.ContainsFunc(t.saved.Entries, overdue) && !slices.ContainsFunc(save.Journal.Entries, overdue) {
 		violate("the journal of %s is written although no edit was pending for long", save.Target)
 	}

@@ -218,11 +218,12 @@ func (r *referee) replacesForeign(a alteration) string {
 	if e == nil || a.part == existence || !a.was.exists || a.was.from[a.part] != (origin{}) || a.was.from[existence] != a.is.from[existence] || r.approved(a) {
 		return ""
 	}
-	// Git has not changed a value that the edit was made on top of.
-	changedByGit := r.w.remote.commits[e.base].tree.documents[a.thing].at(a.part) != a.was.at(a.part) && e.before.at(a.part) != a.was.at(a.part)
+	// Git has not changed a value that the edit was made on top of, or that had been applied by then.
+	sinceBase := r.w.remote.commits[e.base].tree.documents[a.thing].at(a.part) != a.was.at(a.part)
+	changedByGit := sinceBase && e.before.at(a.part) != a.was.at(a.part)
 	if edit := a.write.Edit; edit != nil {
 		if edit.Before != nil {
-			changedByGit = e.before.at(a.part) != a.was.at(a.part) && c.fieldsOf(edit.Before)[a.part] != a.was.fields[a.part]
+			changedByGit = (sinceBase || len(r.w.appliers) == 0) && e.before.at(a.part) != a.was.at(a.part) && c.fieldsOf(edit.Before)[a.part] != a.was.fields[a.part]
 		}
 		if changedByGit && told.version > e.version() && told.at(a.part) != a.is.at(a.part) {
 			return "an edit that is no longer live replaces a foreign commit's value"

@@ -64,9 +64,6 @@ func (w *world) heal() {
 	}
 	for t := range tenant(w.tenants) {
 		if spec := &w.specs[t]; !spec.present || spec.policy.Suspended {
-			if !spec.present {
-				w.referee.reborn(t)
-			}
 			spec.present, spec.policy.Suspended = true, false
 			w.expect()
 			w.setTarget(t)

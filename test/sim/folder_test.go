@@ -143,10 +143,7 @@ func (f *folder) edit(w *model.Write, v *model.Verdict) {
 		case !d.exists:
 			next.fields[p], next.from[p] = after[p], c.originOf(e, p, after[p])
 		case d.fields[p] == after[p], e.Before != nil && before[p] == after[p]:
-		case changedByGit && p.among(w.Overwritten) &&
-			!slices.ContainsFunc(w.Own, func(own object.Delta) bool {
-				return own.Path.Overlaps(fieldPaths[p]) && own.HeldBy(d.fields.document())
-			}):
+		case changedByGit && p.among(w.Overwritten) && !w.Uncontested:
 			v.Conflict = true
 			return
 		case changedByGit && p.among(w.Replaced):

@@ -85,7 +85,7 @@ func (a *applier) read() bool {
 	}
 	in := model.Observed{Applier: a.id, State: a.state(), Targets: map[model.TargetID]*model.Obstacle{}}
 	for _, t := range a.tenants {
-		if a.w.specs[t].present {
+		if !a.w.referee.targets[t].retired {
 			in.Targets[t.id()] = nil
 		}
 	}

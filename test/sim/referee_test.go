@@ -127,7 +127,7 @@ func (r *referee) restarted() {
 func (r *referee) reborn(t tenant) {
 	journal, facts := r.w.loadJournal(t), &r.targets[t]
 	facts.life++
-	facts.retired, facts.restored = false, facts.restored+len(journal.Entries)
+	facts.retired, facts.restored = !r.w.specs[t].present, facts.restored+len(journal.Entries)
 	facts.saved, facts.savedAt, facts.reasonToSave = journal, r.w.now, true
 	for _, o := range t.things() {
 		cursor := journal.Cursors[o.slot().collection(r.w.specs[t].renamed[o.slot()%perTarget])]
@@ -213,7 +213,6 @@ func (r *referee) edited(in model.Edited) {
 			r.reached[removingEdits]++
 		}
 	}
-	// A target that was removed and set again may still have an edit that passed its former gate.
 	seen, gated := e.seen, e.life == 0 && r.listing(e.thing.tenant())
 	r.slots[e.thing.slot()].failing = false
 	r.arrived(e)
@@ -305,7 +304,7 @@ func (r *referee) effect(effect model.Effect) {
 	case model.SaveJournal:
 		r.checkSave(e)
 	case model.Retired:
-		r.reportedOn(e.Target).retired = !r.w.specs[tenantOf(e.Target)].present
+		r.reportedOn(e.Target).retired = true
 	case model.Follow:
 		r.targets[r.w.applierNamed(e.Applier).tenants[0]].asked = false
 	case model.Held:

@@ -48,6 +48,9 @@ func (w *world) setTarget(t tenant) {
 	if !spec.present {
 		return
 	}
+	if w.referee.targets[t].retired {
+		w.referee.reborn(t)
+	}
 	in := model.SetTarget{Target: t.id(), Policy: spec.policy, Journal: w.loadJournal(t)}
 	if a := w.applierOf(t); a != nil {
 		in.Applier = a.id
@@ -124,10 +127,12 @@ func (w *world) toggleTarget() {
 	t := w.someTenant()
 	if w.specs[t].present = !w.specs[t].present; w.specs[t].present {
 		w.expect()
-		w.referee.reborn(t)
 		w.setTarget(t)
 	} else {
 		w.step(model.RemoveTarget{Target: t.id()})
+		if w.chance(80) {
+			w.storeJournal(t)
+		}
 		w.expect()
 	}
 }
