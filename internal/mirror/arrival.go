@@ -23,7 +23,7 @@ func (m *Machine) edited(in model.Edited) {
 		delete(c.absent, write.ID)
 	}
 	ch := t.change(c, write.ID)
-	if m.repeats(ch, &in) {
+	if m.repeats(ch, in) {
 		ch.live = cmp.Or(write.After, ch.live)
 	} else {
 		ch.live = cmp.Or(write.After, write.Before)
@@ -86,40 +86,33 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 
 // addWrite records a creation or an update.
 func (m *Machine) addWrite(ch *change, in model.Edited) *edit {
-	op, write := model.Update, in.Edit
-	if write.Before == nil {
-		op = model.Create
-	}
-	e := m.add(ch, op, in.Actor, write)
+	e := m.add(ch, opOf(in.Edit), in.Actor, in.Edit)
 	e.contested = e.target().unexplained.aheadOf(ch.collection)
 	return e
+}
+
+// opOf takes a write that left an object.
+func opOf(write object.Edit) model.Op {
+	if write.Before == nil {
+		return model.Create
+	}
+	return model.Update
 }
 
 // enter starts an edit on its way. Every one enters the hold, so that it cannot
 // overtake an earlier one. With an open gate it leaves again in the same step.
 func (m *Machine) enter(e *edit) {
 	c, t := e.change.collection, e.target()
-	e.size = e.cost()
-	t.bytes += e.size
+	e.charge()
 	e.follows, c.lastEdit = c.lastEdit, e.seq
 	e.change.repair.attempts = 0
 	m.hold(e)
 	m.offerToSaves(e)
 	t.journal.young = append(t.journal.young, e)
-	m.yieldToNewer(e)
 }
 
-// yieldToNewer is for a replay that begins before some of the journal's edits,
-// as it does to find the values of a Secret, or what a full journal left out.
-func (m *Machine) yieldToNewer(e *edit) {
-	for _, other := range e.earlier() {
-		if e.unpushed() && other.stage != stageEnded && older(e.ResourceVersion, other.ResourceVersion) {
-			m.yield(e, other)
-		}
-	}
-}
-
-func (e *edit) cost() int64 {
+// charge counts the edit against the byte limit.
+func (e *edit) charge() {
 	size := editOverhead
 	for _, f := range e.fields {
 		size += f.Size()
@@ -127,7 +120,8 @@ func (e *edit) cost() int64 {
 	if e.op == model.Create || e.ID.IsSecret() { // these are never pared for their age
 		size += e.Before.Size() + e.After.Size()
 	}
-	return int64(size)
+	e.target().bytes += int64(size) - e.size
+	e.size = int64(size)
 }
 
 // wouldUndo reports whether a write takes back something that is wanted.
@@ -143,7 +137,7 @@ func (ch *change) wouldUndo(write object.Edit) bool {
 func (ch *change) mayBeApply(after *object.Object) bool {
 	since := ch.collection.serverTime
 	for _, e := range ch.edits {
-		if e.Trace.Time.After(since) && older(e.ResourceVersion, after.ResourceVersion) {
+		if e.Trace.Time.After(since) {
 			since = e.Trace.Time
 		}
 	}

@@ -89,18 +89,23 @@ func (ch *change) touch() { ch.collection.target.touched[ch] = true }
 
 // add records an edit, which has no stage yet.
 func (m *Machine) add(ch *change, op model.Op, actor model.Actor, made object.Edit) *edit {
-	e := &edit{Edit: made, change: ch, op: op, actor: actor, seq: m.next(), arrived: m.now, previous: ch.collection.seen, from: ch.collection.id}
+	e := &edit{change: ch, actor: actor, seq: m.next(), arrived: m.now, previous: ch.collection.seen, from: ch.collection.id}
+	e.setWrite(op, made)
+	ch.edits = append(ch.edits, e)
+	return e
+}
+
+func (e *edit) setWrite(op model.Op, made object.Edit) {
+	e.Edit, e.op, e.fields = made, op, nil
 	if op != model.Update {
 		e.fields = append(e.fields, field{Delta: object.Existence(!e.deletes())})
 	}
 	for _, d := range made.Deltas {
 		e.fields = append(e.fields, field{Delta: d})
 	}
-	if e.ID, e.Deltas = ch.id, nil; e.deletes() {
+	if e.ID, e.Deltas = e.change.id, nil; e.deletes() {
 		e.Before = nil
 	}
-	ch.edits = append(ch.edits, e)
-	return e
 }
 
 // moveTo is the only way in which a stage changes. It takes the edit out of
@@ -186,7 +191,7 @@ func (e *edit) approved() bool {
 // outlived reports whether a person has deleted the object since, or made it anew.
 func (e *edit) outlived() bool {
 	return slices.ContainsFunc(e.later(), func(later *edit) bool {
-		return later.isPersons() && later.op != model.Update && !older(later.ResourceVersion, e.ResourceVersion)
+		return later.isPersons() && later.op != model.Update
 	})
 }
 
@@ -215,6 +220,14 @@ func (e *edit) position() int {
 func bySeq(a, b *edit) int { return cmp.Compare(a.seq, b.seq) }
 
 func (ch *change) has(test func(*edit) bool) bool { return slices.ContainsFunc(ch.edits, test) }
+
+// first returns the oldest edit that passes a test, or nil.
+func (ch *change) first(test func(*edit) bool) *edit {
+	if i := slices.IndexFunc(ch.edits, test); i >= 0 {
+		return ch.edits[i]
+	}
+	return nil
+}
 
 // last returns the newest edit that passes a test, or nil.
 func (ch *change) last(test func(*edit) bool) *edit {

@@ -63,9 +63,6 @@ func (e *edit) paths(state fieldState) (paths []object.Path) {
 func (e *edit) replaceEarlier() {
 	holds := e.After.Holds()
 	for _, earlier := range e.earlier() {
-		if older(e.ResourceVersion, earlier.ResourceVersion) {
-			continue
-		}
 		for i := range earlier.fields {
 			f := &earlier.fields[i]
 			replaces := func(own field) bool {
@@ -130,9 +127,6 @@ func (e *edit) forgo() {
 func (m *Machine) confront(ch *change, write object.Edit) (undid bool) {
 	held, holds := write.Before.Holds(), write.After.Holds()
 	for _, e := range ch.edits {
-		if older(write.ResourceVersion, e.ResourceVersion) {
-			continue // a replay has yet to reach this edit from the journal
-		}
 		for i := range e.fields {
 			switch f := &e.fields[i]; {
 			case f.state == replaced:

@@ -182,7 +182,7 @@ func (e *edit) notLive() (byPerson, otherwise []object.Path) {
 	case e.op == model.Update:
 		return e.paths(replaced), append(e.paths(overwritten), e.paths(unseen)...)
 	// A creation says something of every field, also of those that it lacks.
-	case e.fields[0].state == unseen, e.incomplete && e.target().applier == nil, e.contested && (e.fields[0].state != live || !e.leadsTo(e.change.live, (*edit).wanted)):
+	case e.fields[0].state == unseen, e.incomplete, e.contested && (e.fields[0].state != live || !e.leadsTo(e.change.live, (*edit).wanted)):
 		return nil, whole
 	}
 	byPerson = e.paths(replaced)

@@ -52,7 +52,7 @@ func (t *target) journalDue() time.Time {
 	switch j := &t.journal; {
 	case t.removed:
 		return time.Time{} // by now it may be another branch's to write
-	case j.unsettled && t.unexplained == nil:
+	case j.unsettled && t.unexplained == nil && t.recovered():
 		return j.savedAt.Add(journalSoon)
 	default:
 		return j.dueAt
@@ -61,15 +61,18 @@ func (t *target) journalDue() time.Time {
 
 func (m *Machine) saveJournal(t *target) {
 	j := &t.journal
-	j.savedAt, j.dueAt, j.unsettled = m.now, time.Time{}, t.unexplained != nil
-	// Until the old journal's edits are pushed and every replay has ended, the commits since the old cursor still matter.
-	if m.git.head != "" && !t.recovery.pending && len(t.recovery.covered) == 0 && !t.awaitsStored() && !t.has(func(c *collection) bool { return c.replaying }) {
+	if m.git.head != "" && t.recovered() {
 		t.recovery.since = m.git.head
 	}
 	saved := model.Journal{
 		Cursors: map[model.CollectionID]model.Position{}, Since: t.recovery.since,
-		Applier: t.knownUID, Prunable: sortedIDs(t.removals), Unsettled: j.unsettled,
+		Applier: t.knownUID, Prunable: sortedIDs(t.removals), Unsettled: t.unexplained != nil,
 	}
+	// The next start could not tell if a force-push took away the commits after Since.
+	if t.applier != nil && m.git.head != "" && saved.Since != m.git.head {
+		saved.Prunable, saved.Unsettled = []object.ID{{}}, true
+	}
+	j.savedAt, j.dueAt, j.unsettled = m.now, time.Time{}, saved.Unsettled
 	for _, c := range slices.AppendSeq(slices.Clone(t.collections), maps.Values(t.away)) {
 		if c.seen.Version != "" {
 			saved.Cursors[c.id] = c.seen
@@ -84,10 +87,6 @@ func (m *Machine) saveJournal(t *target) {
 		saved.Entries = append(saved.Entries, m.entry(e))
 	}
 	m.emit(model.SaveJournal{Target: t.id, Journal: saved})
-}
-
-func (t *target) awaitsStored() bool {
-	return (t.recovery.opaque || len(t.recovery.coveredTo) > 0) && len(t.edits(func(e *edit) bool { return e.shownAs() != "" && e.mayBeOvertaken() })) > 0
 }
 
 func (m *Machine) entry(e *edit) model.Entry {
@@ -168,8 +167,7 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	} else if e.onItsWay() {
 		e.stage, t.journal.stored = model.StageStored, append(t.journal.stored, e)
 		if e.reason == "" {
-			e.size = e.cost()
-			t.bytes += e.size
+			e.charge()
 		}
 	}
 	if !e.doubted() {
@@ -210,6 +208,11 @@ func (m *Machine) resumeStored(t *target) {
 		case !e.writable():
 			if !e.outlived() {
 				report("the object is gone, or no longer mirrored")
+			}
+			for _, earlier := range e.earlier() {
+				if earlier.op == model.Create && earlier.unpushed() {
+					m.yield(earlier, e) // or Git would be left with the object as it was first made
+				}
 			}
 			m.end(e)
 		case e.op == model.Restate && e.ResourceVersion != "" && e.ResourceVersion != state.ResourceVersion:

@@ -87,7 +87,6 @@ func (m *Machine) settle(e *edit, contested bool) {
 	e.spared = false
 	for _, earlier := range e.earlier() {
 		switch {
-		case older(e.ResourceVersion, earlier.ResourceVersion):
 		case earlier.unpushed():
 			m.yield(earlier, e)
 		case earlier.deletes() && e.op == model.Create:

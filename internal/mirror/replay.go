@@ -26,6 +26,16 @@ type recovery struct {
 // mayRecover waits for the applier's first reading, since the folder is built in that one's context.
 func (t *target) mayRecover() bool { return t.recovery.pending && !t.awaitsApplier() }
 
+// recovered reports whether the commits from before the start have ceased to matter:
+// every replay has ended, and no edit is left that they may have overtaken.
+func (t *target) recovered() bool {
+	r := &t.recovery
+	if r.pending || len(r.covered) > 0 || t.has(func(c *collection) bool { return c.replaying }) {
+		return false
+	}
+	return !r.opaque && len(r.coveredTo) == 0 || len(t.edits(func(e *edit) bool { return e.shownAs() != "" && e.mayBeOvertaken() })) == 0
+}
+
 func (m *Machine) takeHistory(t *target, history []model.Logged) {
 	r := &t.recovery
 	r.pending, r.coveredTo = false, map[model.CollectionID]string{}
@@ -76,22 +86,27 @@ func (m *Machine) skipCovered(e *edit) {
 	}
 }
 
-// repeats reports whether the record has a replayed edit already. That of a Secret
-// has no values, and gives way to the replayed one, which gets its author.
-func (m *Machine) repeats(ch *change, in *model.Edited) bool {
-	known := ch.last(func(e *edit) bool { return e.stage != stageEnded && e.ResourceVersion == in.Edit.ResourceVersion })
-	if known != nil && known.op == model.Restate && known.stage == model.StageStored {
-		in.Edit.Author, in.Actor = known.Author, known.actor
-		m.end(known)
-		return false
+// repeats reports whether a record is past a write already. That happens when a replay begins before
+// the journal's last edits: to find the values of a Secret, or the edits that a full journal left out.
+// Such a write is not judged again, so that a record is always in the order of its versions.
+func (m *Machine) repeats(ch *change, in model.Edited) bool {
+	version := in.Edit.ResourceVersion
+	next := ch.first(func(e *edit) bool { return e.stage != stageEnded && notAfter(version, e.ResourceVersion) })
+	if next != nil && next.ResourceVersion == version && next.op == model.Restate && next.stored() {
+		next.refill(in.Edit)
 	}
-	// The event of a deletion that was only counted has the name.
-	if known != nil && known.deletes() && known.actor == model.Unknown && in.Actor != model.Unknown &&
-		(known.stage == model.StageUnconfirmed || known.stage == model.StageWaiting) {
-		m.end(known)
-		return false
+	return next != nil
+}
+
+// refill gives a Secret's edit from the journal its values back.
+func (e *edit) refill(write object.Edit) {
+	write.Author = e.Author
+	e.setWrite(opOf(write), write)
+	if e.droppable() {
+		e.charge()
 	}
-	return known != nil
+	e.replaceEarlier()
+	e.heedLater()
 }
 
 // endRecovery is for when the replays are over. An edit that the branch has and
@@ -103,7 +118,7 @@ func (m *Machine) endRecovery(t *target) {
 	}
 	r.covered = slices.DeleteFunc(r.covered, func(covered model.Coverage) bool {
 		c := cmp.Or(t.collection(covered.Collection), t.away[covered.Collection])
-		if c != nil && c.replaying || c == nil && len(t.journal.stored) > 0 {
+		if c != nil && c.replaying {
 			return false
 		}
 		if c != nil && !c.departed() && older(c.replayedTo, covered.Last) {

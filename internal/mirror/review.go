@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -103,7 +104,7 @@ func (m *Machine) reviewPushed(e *edit, crowded bool) {
 //
 //   - An edit is in its target's hold exactly if it is Held, and in the queue or
 //     in the push under way if it is Queued.
-//   - A record has edits, oldest first, none of which has ended.
+//   - A record has edits, in the order of their arrivals and versions, none of which has ended.
 //   - An edit that waits has a reason, and only one that is on its way takes room.
 //   - Only a target with an applier keeps pushed edits.
 //   - A record is among the overwritten ones exactly if something wanted is undone.
@@ -143,7 +144,12 @@ func (t *target) check(listed map[*edit]model.Stage) error {
 		if (t.overwritten[id] != nil) != (t.applier != nil && ch.undone()) {
 			return fmt.Errorf("the record of %s is wrongly taken for overwritten, or for live", id)
 		}
+		version := ""
 		for _, e := range ch.edits {
+			if notAfter(e.ResourceVersion, version) {
+				return fmt.Errorf("the record of %s has version %s after %s", id, e.ResourceVersion, version)
+			}
+			version = cmp.Or(e.ResourceVersion, version)
 			inLine := e.stage == model.StageHeld || e.stage == model.StageQueued
 			if size += e.size; e.stage == stageEnded || len(e.fields) == 0 || inLine && listed[e] != e.stage ||
 				e.stage == model.StageWaiting && !e.reason.Waits() || e.size != 0 && !e.onItsWay() || e.stage == model.StagePushed && t.applier == nil {

@@ -28,7 +28,7 @@ func (m *Machine) missedDeletion(c *collection, d model.Deletion) *edit {
 	t := c.target
 	ch := t.change(c, d.Object)
 	gone := object.Edit{ResourceVersion: d.Version}
-	if ch.live != nil && older(d.Version, ch.live.ResourceVersion) {
+	if ch.has(func(e *edit) bool { return e.stage != stageEnded && notAfter(d.Version, e.ResourceVersion) }) {
 		return nil
 	}
 	earlier := ch.deletion()

@@ -36,6 +36,8 @@ type applier struct {
 	history               int
 	// released is the newest commit that it was told to apply, or found no need to.
 	released int
+	// current is the last commit that it applied, or found the cluster to match.
+	current int
 
 	// cached is the artifact that Flux's cache has, and attempted the commit of Argo CD's last sync.
 	cached, attempted int
@@ -160,7 +162,7 @@ func (a *applier) compare() {
 		a.synced = a.synced && !a.drifted(o, a.fetched)
 	}
 	if a.synced {
-		a.failure, a.released = "", max(a.released, a.fetched)
+		a.failure, a.released, a.current = "", max(a.released, a.fetched), a.fetched
 	}
 	a.changed()
 }
@@ -298,7 +300,7 @@ func (a *applier) end(succeeded bool) {
 	a.w.note("%s: has applied %d: %t", a.id.Name, r.commit, succeeded)
 	a.changed()
 	if succeeded && !r.partial {
-		a.applied, a.history = r.commit, a.history+1
+		a.applied, a.current, a.history = r.commit, r.commit, a.history+1
 		for _, o := range a.things() {
 			a.inventory[o] = a.w.remote.commits[r.commit].tree.documents[o].exists || a.inventory[o] && !a.flux()
 		}

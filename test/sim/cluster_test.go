@@ -73,7 +73,7 @@ func (w *world) record(o thing, after state, author object.Author, run *applyRun
 		w.note("cluster: %v is %v, by an applier: %t", o, after, run != nil)
 	}
 	if a := w.applierOf(o.tenant()); a != nil {
-		e.base, a.due = a.applied, a.due || !a.flux()
+		e.base, a.due = a.current, a.due || !a.flux()
 		if a.run != nil && a.run.planned && !slices.Contains(a.run.writes, o) {
 			e.base = a.run.commit // the run under way is past this object
 		}

@@ -13,6 +13,7 @@ const (
 	countedWithRoom excuse = "excused: it was counted as dropped, under wide bounds"
 	neverPrune      excuse = "excused: it is a deletion under Never"
 	inGap           excuse = "excused: it was made in a gap that could not be replayed, or while nothing watched"
+	journalFull     excuse = "excused: a full journal left it out, and the replay did not make up for that"
 	unpruned        excuse = "excused: it is a deletion that the applier brought back and cannot prune"
 )
 
@@ -39,6 +40,7 @@ var rates = []struct {
 	{string(countedWithRoom), lastWords, 0.4, 0.8, 0.8},
 	{string(neverPrune), lastWords, 1.5, 2, 2},
 	{string(inGap), lastWords, 4.5, 11, 11},
+	{string(journalFull), lastWords, 0.1, 0.1, 0.1},
 	{string(unpruned), lastWords, 0, 0.3, 0.3},
 	{doubtedEdits, namelessEdits, 0, 4, 1},
 	{removingEdits, namelessEdits, 0, 45, 16},

@@ -13,6 +13,8 @@ type savedJournal struct {
 	fingerprint fingerprint
 	// step counts the machine's inputs up to the request to save it.
 	step int
+	// leftOut are the entries for which there was no room.
+	leftOut []model.Entry
 }
 
 // fingerprint changes with a target's branch and with its collections.
@@ -27,7 +29,31 @@ type journalStore struct{ stored, asked *savedJournal }
 
 func (w *world) saveJournal(e model.SaveJournal) {
 	t := tenantOf(e.Target)
-	w.journals[t].asked = &savedJournal{Journal: cloneJournal(e.Journal), fingerprint: w.fingerprint(t), step: w.steps}
+	saved := &savedJournal{Journal: cloneJournal(e.Journal), fingerprint: w.fingerprint(t), step: w.steps}
+	if w.journals[t].asked = saved; w.crampedJournal {
+		w.leaveOut(saved)
+	}
+}
+
+// leaveOut does what a full journal does: it has no room for some creations and
+// updates, nor then for what is pushed, and moves its cursors back to before them.
+func (w *world) leaveOut(j *savedJournal) {
+	j.Entries = slices.DeleteFunc(j.Entries, func(e model.Entry) bool {
+		onItsWay := e.Stage == model.StageStored || e.Stage == model.StageHeld || e.Stage == model.StageQueued
+		if !onItsWay || e.Op != model.Create && e.Op != model.Update || w.chance(70) {
+			return false
+		}
+		if cursor, found := j.Cursors[e.Collection]; found && e.Previous.Version != "" && number(e.Previous.Version) < number(cursor.Version) {
+			j.Cursors[e.Collection] = e.Previous
+		}
+		j.leftOut = append(j.leftOut, e)
+		return true
+	})
+	if fitting := len(j.Entries); len(j.leftOut) > 0 {
+		w.referee.reached["a journal is full"]++
+		j.Entries = slices.DeleteFunc(j.Entries, func(e model.Entry) bool { return e.Stage == model.StagePushed })
+		j.Unsettled = j.Unsettled || len(j.Entries) < fitting
+	}
 }
 
 // storeJournal completes the last request to save, and reports false if there is none.
@@ -38,7 +64,7 @@ func (w *world) storeJournal(t tenant) bool {
 	}
 	w.note("the journal of %s is stored", t.id())
 	store.stored, store.asked = store.asked, nil
-	w.referee.stored(store.stored.Journal)
+	w.referee.stored(store.stored)
 	return true
 }
 

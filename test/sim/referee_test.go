@@ -103,6 +103,8 @@ type history struct {
 	overflowed, inferred bool
 	// journaled is set once a stored journal has had it, and written once an accepted push has.
 	journaled, written bool
+	// leftOut is set once its target has started from a journal that had no room for it.
+	leftOut bool
 	// droppable is set if a drop was counted that it can be a part of.
 	droppable bool
 	// doubted is set once it has waited as UnknownActor, and rejected once as Rejected.
@@ -140,6 +142,13 @@ func (r *referee) reborn(t tenant) {
 		r.things[o].told = state{}
 		r.things[o].forgetUnstored(r.w.journals[t].stored)
 	}
+	if stored := r.w.journals[t].stored; stored != nil {
+		for _, entry := range stored.leftOut {
+			if e := r.eventIn(entry); e != nil {
+				e.leftOut = true
+			}
+		}
+	}
 	for _, entry := range journal.Entries {
 		if e := r.eventIn(entry); e != nil && entry.Stage != model.StagePushed {
 			e.named, e.rejected = e.named || entry.Author.User != "", entry.Reason == model.ReasonRejected
@@ -156,10 +165,15 @@ func (r *referee) eventIn(entry model.Entry) *event {
 }
 
 // stored is for a journal that the next process will find.
-func (r *referee) stored(journal model.Journal) {
+func (r *referee) stored(journal *savedJournal) {
 	for _, entry := range journal.Entries {
 		if e := r.eventIn(entry); e != nil && e.seen {
 			e.journaled = true
+		}
+	}
+	for _, entry := range journal.leftOut {
+		if e := r.eventIn(entry); e != nil {
+			e.journaled = false
 		}
 	}
 }

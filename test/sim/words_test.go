@@ -128,6 +128,8 @@ func (r *referee) excuseFor(word *event, p part, waiting []model.Change) excuse 
 		return counted
 	case !word.seen, word.inferred && live.version != word.version():
 		return inGap
+	case word.leftOut:
+		return journalFull
 	case !inGit && word.journaled:
 		violate("%v of %v at version %d was in the journal, and is not in Git", p, o, word.version())
 	case !inGit:

@@ -26,6 +26,8 @@ type world struct {
 	named bool
 	// roomy schedules keep their bounds wide, so that few edits are dropped.
 	roomy bool
+	// crampedJournal has a journal leave out some of the edits that it is given.
+	crampedJournal bool
 	// In a paced schedule time passes after a write to the cluster, which was last at pacedAt.
 	// In the others a dozen writes may share one instant, and the machine may never catch up.
 	paced   bool
@@ -67,7 +69,7 @@ func emptyWorld(seed uint64, trace *strings.Builder, reached tally) *world {
 	w.things, w.authors = 1+w.rand.IntN(perSlot), 1+w.rand.IntN(3)
 	w.gitFaults, w.readFaults = oneOf(w, 0, 10, 30), oneOf(w, 0, 30)
 	w.named, w.roomy, w.remote.hook = seed%2 == 0, w.chance(60), w.chance(15)
-	w.paced = w.chance(25)
+	w.paced, w.crampedJournal = w.chance(25), seed%16 < 2
 	w.editsWhileDown, w.settings = oneOf(w, 0, 3), w.someSettings()
 	w.note("names: %t, hook: %t, %+v", w.named, w.remote.hook, w.settings)
 
