@@ -43,44 +43,66 @@ func (m *Machine) edited(in model.Edited) {
 // judge decides what a write means for its record: it is the applier's, it is
 // an edit to commit, or it may be either and waits.
 func (m *Machine) judge(ch *change, in model.Edited) {
-	c, t, write := ch.collection, ch.collection.target, in.Edit
-	if in.Actor == model.Unknown && write.Trace.Writer == object.ByEither && t.applier != nil && !ch.mayBeApply(write.After) {
-		in.Actor = model.Person
-	}
-	deletion, unknown := ch.deletion(), in.Actor == model.Unknown && t.applier != nil
+	c, write, deletion := ch.collection, in.Edit, ch.deletion()
+	in.Actor = ch.actorOf(in)
+	unknown := in.Actor == model.Unknown && c.target.applier != nil
 	switch {
-	case in.Actor == model.Applier,
-		unknown && write.Trace.Writer == object.ByApplier && (deletion != nil || ch.wouldUndo(write)):
+	case in.Actor == model.Applier:
 		m.withhold(ch, write)
-	case write.After == nil && unknown && deletion != nil && deletion.op == model.Delete && deletion.unpushed() && deletion.fields[0].state != replaced:
-		m.confront(ch, write) // what the applier brought back is gone again
+	case write.After == nil && unknown && deletion.stillDue():
+		m.markOverwritten(ch, write) // what the applier brought back is gone again
 		deletion.counted = false
 	case write.After == nil:
-		m.confront(ch, write)
+		m.markOverwritten(ch, write)
 		e := m.add(ch, model.Delete, in.Actor, write)
 		m.enter(e)
 		m.inquire(e, in.Check, write.Before != nil)
+	// Taken for a person's, the first kind would bring back the document of a deleted object.
+	// The second may be the apply of a commit.
 	case in.Actor != model.Person && write.Before != nil && deletion != nil,
-		unknown && (ch.mayExplain(write) || t.unexplained.aheadOf(c)):
-		// As a person's, the first would bring back the document of a deleted object.
+		unknown && (ch.mayExplain(write) || c.target.unexplained.aheadOf(c)):
 		c.lastEdit = 0 // no trailer may span it
 		m.noteApplierWrite(ch, write)
 		m.doubt(m.addWrite(ch, in))
 	default:
 		e := m.addWrite(ch, in)
-		for _, earlier := range e.earlier() {
-			if earlier.deletes() && earlier.unpushed() && earlier.stage != model.StageQueued && (earlier.stage != model.StageHeld || e.op == model.Update) {
-				if earlier.isPersons() {
-					earlier.replaceEarlier()
-				}
-				m.end(earlier) // the object is wanted after all
-			}
-			if earlier.op == model.Restate && earlier.stage == model.StageDiscarded {
-				m.end(earlier) // what was discarded is a state that has passed
-			}
-		}
+		m.cancelEarlier(e)
 		e.replaceEarlier()
 		m.enter(e)
+	}
+}
+
+// actorOf settles an unknown actor, where the record tells more than the write alone.
+func (ch *change) actorOf(in model.Edited) model.Actor {
+	switch writer := in.Edit.Trace.Writer; {
+	case in.Actor != model.Unknown || ch.collection.target.applier == nil:
+	case writer == object.ByEither && !ch.mayBeApply(in.Edit.After):
+		return model.Person
+	case writer == object.ByApplier && (ch.deletion() != nil || ch.wouldUndo(in.Edit)):
+		return model.Applier // it runs under a person's name
+	}
+	return in.Actor
+}
+
+// stillDue reports whether the edit, which may be nil, is a person's deletion that is yet to be pushed.
+func (e *edit) stillDue() bool {
+	return e != nil && e.op == model.Delete && e.unpushed() && e.existence() != replaced
+}
+
+// cancelEarlier ends what a person's creation or update has made pointless.
+func (m *Machine) cancelEarlier(e *edit) {
+	for _, earlier := range e.earlier() {
+		// A deletion that is about to be pushed stays, so that a creation after it replaces the whole document.
+		goesFirst := earlier.stage == model.StageQueued || earlier.stage == model.StageHeld && e.op == model.Create
+		switch {
+		case earlier.deletes() && earlier.unpushed() && !goesFirst:
+			if earlier.standsAsPersons() {
+				earlier.replaceEarlier()
+			}
+			m.end(earlier) // the object is wanted after all
+		case earlier.op == model.Restate && earlier.stage == model.StageDiscarded:
+			m.end(earlier) // what was discarded is a state that has passed
+		}
 	}
 }
 
@@ -108,7 +130,7 @@ func (m *Machine) enter(e *edit) {
 	e.change.repair.attempts = 0
 	m.hold(e)
 	m.offerToSaves(e)
-	t.journal.young = append(t.journal.young, e)
+	t.journal.recent = append(t.journal.recent, e)
 }
 
 // charge counts the edit against the byte limit.
@@ -174,11 +196,11 @@ func (m *Machine) withhold(ch *change, write object.Edit) {
 // noteApplierWrite reports whether the write undid something that is wanted.
 func (m *Machine) noteApplierWrite(ch *change, write object.Edit) bool {
 	c, t := ch.collection, ch.collection.target
-	undid := m.confront(ch, write)
+	undid := m.markOverwritten(ch, write)
 	if e := ch.deletion(); e != nil && e.stage == model.StageUnconfirmed && write.After != nil {
 		m.foundBack(e)
 	}
-	// No record has what a snapshot wrote, so this may have undone it.
+	// No record has what a snapshot committed, so this write may have undone that.
 	c.appliedAt = m.next()
 	if a := t.applier; a != nil && a.snapshotAt > a.applied.at {
 		a.aheadAt = max(a.aheadAt, a.snapshotAt)

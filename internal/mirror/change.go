@@ -27,7 +27,7 @@ type change struct {
 
 // edit is one write on its way to Git, or one that a snapshot asks for.
 type edit struct {
-	// Edit gives up its deltas to fields, and its two states once it is pared.
+	// Edit is the write itself. Its deltas are in fields, and dropStates lets go of Before and After.
 	object.Edit
 	change *change
 	op     model.Op
@@ -35,17 +35,18 @@ type edit struct {
 	fields []field
 
 	stage model.Stage
-	// reason and problem are those of its last wait. They stay while it is tried again.
+	// reason and problem say why it last waited. They stay while it is tried again.
 	reason  model.Reason
 	problem model.Problem
-	// told is the reason that a Waiting effect last gave.
+	// told is the reason that was last reported, so that each is reported once.
 	told model.Reason
 
 	seq     uint64
 	arrived time.Time
-	// previous is the cursor from which a replay finds it, and follows the seq of the edit that came last before it.
+	// previous is the cursor from which a replay would find the edit again.
 	previous model.Position
-	follows  uint64
+	// follows is the seq of the collection's edit before this one, or zero if some may have been missed between them.
+	follows uint64
 	// from is the collection that delivered it. Its record may have moved to another since.
 	from model.CollectionID
 	// size counts against the byte limit. It is zero unless the edit is on its first way
@@ -61,14 +62,20 @@ type edit struct {
 	rejectedAt uint64
 	// milestone follows a pushed edit to the cluster.
 	milestone
-	// contested is set if a commit that the record does not explain may have changed
-	// its document. Once the edit is pushed, such a commit has the last word.
+	// contested is set if a commit that no record explains may have changed the document without
+	// the edit's author seeing it. Only then can the edit be in conflict with Git. Once the edit is
+	// pushed and applied, such a commit has the last word, and the edit is no longer put back.
 	contested bool
-	// spared is set while a snapshot relies on it to write what it left out, and incomplete
-	// if it has less than that. Another snapshot follows if it is incomplete, or is given up.
-	spared, incomplete bool
-	// restored is set if it came from the journal, and counted once it was reported as dropped.
-	restored, counted bool
+	// spared is set while a snapshot has left the edit's fields to it. If the edit is then
+	// given up, Git lacks those fields, and another snapshot follows.
+	spared bool
+	// incomplete is set if the object has more in the edit's place than the record knows of.
+	// Another snapshot then follows the edit, whatever becomes of it.
+	incomplete bool
+	// restored is set if it came from the journal.
+	restored bool
+	// counted is set once it was reported as dropped.
+	counted bool
 }
 
 // stageEnded is that of an edit which the next review takes out of its record.
@@ -108,7 +115,7 @@ func (e *edit) setWrite(op model.Op, made object.Edit) {
 	}
 }
 
-// moveTo is the only way in which a stage changes. It takes the edit out of
+// moveTo changes a stage. It takes the edit out of
 // the hold or the queue; putting it into one is the caller's part.
 func (m *Machine) moveTo(e *edit, stage model.Stage) {
 	t, from := e.target(), e.stage
@@ -128,9 +135,10 @@ func (m *Machine) moveTo(e *edit, stage model.Stage) {
 		e.change.collection.owe()
 	}
 	t.bytes, e.size = t.bytes-e.size, 0
+	// The journal must not go on saying that the edit is on its way.
 	switch {
 	case from == model.StagePushed || from == stageEnded:
-	case m.ripe(e) || e.told != "" || e.approved() && from != model.StageWaiting:
+	case m.lingers(e) || e.told != "" || e.approved() && from != model.StageWaiting:
 		m.hurryJournal(t)
 	case !e.arrived.After(t.journal.savedAt):
 		m.touchJournal(t) // it was stored along with others
@@ -162,6 +170,7 @@ func (e *edit) onItsWay() bool {
 	return e.stage == model.StageStored || e.stage == model.StageHeld || e.stage == model.StageQueued
 }
 
+// setAside reports whether the edit stays in its record, and is not going to Git.
 func (e *edit) setAside() bool {
 	return e.stage == model.StageWaiting || e.stage == model.StageDiscarded
 }
@@ -171,28 +180,39 @@ func (e *edit) unpushed() bool { return e.stage != model.StagePushed && e.stage 
 // wanted reports whether the cluster should be as the edit left it.
 func (e *edit) wanted() bool { return e.stage != stageEnded && !e.setAside() }
 
+// inQuestion reports whether the edit is a deletion that may yet turn out not to be a person's.
 func (e *edit) inQuestion() bool { return e.inquiry != nil && e.wanted() }
 
-// isPersons reports whether the edit stands as a person's word on the cluster.
-func (e *edit) isPersons() bool {
-	return e.stage != stageEnded && e.byPerson() && (e.inquiry == nil || !e.inquiry.reading) &&
-		(!e.setAside() || e.stage == model.StageWaiting && !e.doubted() && e.reason != model.ReasonDrift)
+// standsAsPersons reports whether the edit counts as what a person wants of the cluster.
+// One that waits still does, unless it waits because nobody knows whose it is.
+func (e *edit) standsAsPersons() bool {
+	switch {
+	case !e.byPerson() || e.inquiry != nil && e.inquiry.reading:
+		return false
+	case e.stage == model.StageWaiting:
+		return !e.doubted() && e.reason != model.ReasonDrift
+	}
+	return e.wanted()
 }
 
+// doubted reports whether the edit has waited because it may be the applier's.
 func (e *edit) doubted() bool {
 	return e.reason == model.ReasonUnknownActor || e.reason == model.ReasonApplierMismatch
 }
 
-// approved reports whether a person has ended its wait.
+// approved reports whether a person has ended its wait. A refused or rejected edit is tried again without one.
 func (e *edit) approved() bool {
 	return !e.setAside() && e.reason != "" && e.reason != model.ReasonRefused && e.reason != model.ReasonRejected
 }
 
-// outlived reports whether a person has deleted the object since, or made it anew.
-func (e *edit) outlived() bool {
-	return slices.ContainsFunc(e.later(), func(later *edit) bool {
-		return later.isPersons() && later.op != model.Update
-	})
+// waitsAs reports whether the edit waits just now, for a given reason.
+func (e *edit) waitsAs(reason model.Reason) bool {
+	return e.stage == model.StageWaiting && e.reason == reason
+}
+
+// deletedSince reports whether a person has deleted the object after the edit, or made it anew.
+func (e *edit) deletedSince() bool {
+	return slices.ContainsFunc(e.later(), func(later *edit) bool { return later.standsAsPersons() && later.op != model.Update })
 }
 
 // leadsTo reports whether the edit's whole state, with the later updates that pass a test, is some other state.
@@ -201,8 +221,8 @@ func (e *edit) leadsTo(state *object.Object, test func(*edit) bool) bool {
 	return state != nil && (len(deltas) == 0 && e.After.SameContent(state) || e.After.With(deltas).SameContent(state.With(nil)))
 }
 
-// pare lets go of an update's two states. It is then written by laying its deltas on the live state.
-func (e *edit) pare() {
+// dropStates lets go of an update's two states. It is then written by laying its deltas on the live state.
+func (e *edit) dropStates() {
 	if e.op == model.Update {
 		e.Before, e.After = nil, nil
 	}

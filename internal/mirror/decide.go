@@ -86,7 +86,7 @@ func (m *Machine) approve(e *edit) {
 		return
 	}
 	for _, later := range e.later() {
-		if e.deletes() && later.op == model.Update && later.stage == model.StageWaiting && later.reason == e.reason {
+		if e.deletes() && later.op == model.Update && later.waitsAs(e.reason) {
 			m.end(later) // it was shown as a part of the deletion
 		}
 	}
@@ -97,7 +97,7 @@ func (m *Machine) approve(e *edit) {
 		}
 	}
 	e.replaceEarlier()
-	e.heedLater()
+	e.reapplyLater()
 	m.resume(e)
 	m.hurryJournal(e.target())
 	m.git.retryAt = time.Time{}
@@ -105,7 +105,7 @@ func (m *Machine) approve(e *edit) {
 
 func (m *Machine) discard(e *edit) {
 	if e.inquiry, e.spared = nil, false; !e.ID.IsSecret() {
-		e.pare()
+		e.dropStates()
 	}
 	if e.op == model.Restate {
 		e.previous = e.change.collection.seen

@@ -10,19 +10,19 @@ import (
 // inquiryPatience is how long a deletion's inquiry holds up the edits of other objects.
 const inquiryPatience = time.Second
 
-// inquiry is what a deletion still has to be cleared of. The event names no
-// actor, so it may be part of a cascade, or the applier's prune.
+// inquiry is what must be ruled out before a deletion counts as a person's. Its event
+// names no actor, so it may be part of a cascade, or the applier's prune.
 type inquiry struct {
-	// check is the stream's, for the cascade from a namespace or a type's definition.
+	// check is the stream's test for a cascade from a namespace or a type's definition. It is zero once answered.
 	check model.Check
 	// reading is set until the applier has been read after the deletion, and run is
 	// the one that the first reading found under way.
 	reading bool
 	run     string
-	// suspect is set if it is not known what the object was like, or which commits the
-	// applier may have applied. A prune is then ruled out if the applier, at rest, counts
-	// the object as applied while it is gone. restedAt is when a reading showed the first,
-	// and the stream shows the second by passing a later mark.
+	// suspect is set if it is not known what the object was like, or which commits the applier may
+	// have applied. There is still a proof that it was no prune: the applier, between runs, lists
+	// the object as applied while that is gone. restedAt is when a reading showed it listed. That
+	// it was still gone then is known once the stream has passed a mark from after that reading.
 	suspect  bool
 	restedAt uint64
 }
@@ -50,8 +50,9 @@ func (m *Machine) inquire(e *edit, check model.Check, seen bool) {
 		}
 		e.inquiry.reading = e.actor == model.Unknown || seen && a.id.Stamps(last)
 		e.inquiry.suspect = e.actor == model.Unknown && (e.target().mayPruneAny(c) || last == nil && e.op == model.Delete)
-		if e.actor == model.Unknown &&
-			(e.target().mayPrune(c, e.ID) || last != nil && (a.id.Recreates(last) || a.state.PrunesStrays && !a.id.Wrote(last))) {
+		mayBeRecreated := last != nil && a.id.Recreates(last)
+		mayBeStray := last != nil && a.state.PrunesStrays && !a.id.Wrote(last) // a copy that has the applier's stamp
+		if e.actor == model.Unknown && (e.target().mayPrune(c, e.ID) || mayBeRecreated || mayBeStray) {
 			m.doubt(e)
 		}
 	}
@@ -197,7 +198,7 @@ func (m *Machine) doubt(e *edit) {
 		reason = model.ReasonApplierMismatch
 	}
 	for _, earlier := range e.earlier() {
-		if e.deletes() && earlier.deletes() && earlier.stage == model.StageWaiting && earlier.reason == reason {
+		if e.deletes() && earlier.deletes() && earlier.waitsAs(reason) {
 			m.end(earlier)
 		}
 	}

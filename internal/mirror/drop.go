@@ -79,7 +79,7 @@ func (m *Machine) drop(t *target, edits []*edit, reason model.DropReason) {
 			c.owe()
 		}
 		remeasure = remeasure || diverging && e.deletes()
-		if e.deletes() && e.fields[0].state != replaced {
+		if e.deletes() && e.existence() != replaced {
 			m.moveTo(e, model.StageUnconfirmed)
 		} else {
 			m.end(e)
@@ -125,7 +125,7 @@ func (m *Machine) overflowed(in model.Overflowed) {
 		}
 	}
 	for _, e := range c.target.edits(func(e *edit) bool { return e.onItsWay() && e.change.collection == c }) {
-		e.loseSight()
+		e.markUnseen()
 	}
 	c.owed, c.lastEdit = true, 0
 	m.hurryJournal(c.target)

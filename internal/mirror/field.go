@@ -25,6 +25,9 @@ const (
 	unseen                 // it is not known until the object is listed
 )
 
+// existence returns the state of the first field of a creation or a deletion.
+func (e *edit) existence() fieldState { return e.fields[0].state }
+
 // isLive reports whether the cluster has anything of the edit.
 func (e *edit) isLive() bool {
 	fields := e.fields
@@ -59,7 +62,7 @@ func (e *edit) paths(state fieldState) (paths []object.Path) {
 	return paths
 }
 
-// replaceEarlier notes what a person's edit leaves of the ones before it.
+// replaceEarlier marks the fields of earlier edits that a person's edit has replaced. Those are not put back.
 func (e *edit) replaceEarlier() {
 	holds := e.After.Holds()
 	for _, earlier := range e.earlier() {
@@ -75,7 +78,8 @@ func (e *edit) replaceEarlier() {
 	}
 }
 
-// overwriteEarlier is for an edit that was taken for a person's, and may be the applier's after all.
+// overwriteEarlier is for an edit that was taken for a person's, and may be the applier's
+// after all. What it had replaced then counts as overwritten, and is put back.
 func (e *edit) overwriteEarlier() {
 	if e.deletes() && !e.isLive() { // the object is back
 		e.restoreEarlier(e.change.live.Holds())
@@ -83,7 +87,7 @@ func (e *edit) overwriteEarlier() {
 	e.resetEarlier(overwritten, func(object.Delta) bool { return true })
 }
 
-// restoreEarlier takes back that the edit replaced the fields which still hold.
+// restoreEarlier marks as live again the fields that the edit had replaced, where they still hold.
 func (e *edit) restoreEarlier(holds func(object.Delta) bool) { e.resetEarlier(live, holds) }
 
 func (e *edit) resetEarlier(state fieldState, test func(object.Delta) bool) {
@@ -94,20 +98,20 @@ func (e *edit) resetEarlier(state fieldState, test func(object.Delta) bool) {
 			}
 		}
 	}
-	e.heedLater()
+	e.reapplyLater()
 }
 
-// heedLater is for when fields that were replaced are not any more. A later edit may have replaced them too.
-func (e *edit) heedLater() {
+// reapplyLater lets the later edits of people replace the fields that have just been reset.
+func (e *edit) reapplyLater() {
 	for _, later := range e.later() {
-		if later.isPersons() {
+		if later.standsAsPersons() {
 			later.replaceEarlier()
 		}
 	}
 }
 
-// loseSight is for an update whose object may have been written without the record's knowledge.
-func (e *edit) loseSight() {
+// markUnseen is for an update whose object may have been written without the record's knowledge.
+func (e *edit) markUnseen() {
 	for i, f := range e.fields {
 		if f.state == live && e.op == model.Update {
 			e.fields[i].state = unseen
@@ -115,16 +119,16 @@ func (e *edit) loseSight() {
 	}
 }
 
-// forgo keeps an edit from being repaired.
-func (e *edit) forgo() {
+// cancelRepair keeps an edit from being repaired.
+func (e *edit) cancelRepair() {
 	for i := range e.fields {
 		e.fields[i].state = replaced
 	}
 }
 
-// confront compares the record with a write that is not known to be a person's,
+// markOverwritten compares the record with a write that is not known to be a person's,
 // and reports whether that undid something that is wanted.
-func (m *Machine) confront(ch *change, write object.Edit) (undid bool) {
+func (m *Machine) markOverwritten(ch *change, write object.Edit) (undid bool) {
 	held, holds := write.Before.Holds(), write.After.Holds()
 	for _, e := range ch.edits {
 		for i := range e.fields {
@@ -138,7 +142,7 @@ func (m *Machine) confront(ch *change, write object.Edit) (undid bool) {
 			}
 		}
 		if ch.id.IsSecret() {
-			e.pare() // a Secret is replaced whole, so it must be written with what the applier brought
+			e.dropStates() // a Secret is replaced whole, so it must be written with what the applier brought
 		}
 	}
 	if undid {

@@ -171,8 +171,8 @@ func (m *Machine) folderChanged(t *target, removed []object.ID) {
 		switch {
 		case !lacking[e.ID] || t.applier == nil:
 		case e.stage == model.StagePushed && !e.deletes():
-			e.forgo()
-		case e.stage == model.StageWaiting && e.reason == model.ReasonRefused:
+			e.cancelRepair()
+		case e.waitsAs(model.ReasonRefused):
 			m.end(e) // its object is about to be pruned
 		}
 		m.reconsider(e)

@@ -28,7 +28,7 @@ func (ms *milestone) follow(a *applier) {
 		return
 	}
 	switch ms.at = min(ms.at, a.changedAt); {
-	case !a.applied.onBranch || a.fetched.astray() || ms.at > a.applied.at:
+	case !a.applied.onBranch || a.fetched.offBranch() || ms.at > a.applied.at:
 		ms.applied = 0
 	case ms.applied == 0:
 		ms.applied = a.readAt
@@ -171,12 +171,13 @@ func (m *Machine) reviewHazards(t *target) {
 		}
 		return ms.applied != 0 && !t.has(ms.aheadOf)
 	}
-	// A run that is under way, or has failed, may be of another spec or commit.
+	// It is not known what a run applies that is under way, or has failed. An unknown past ends only at rest.
 	rests := t.applier.state.Run == "" && t.applier.state.Failure == ""
 	maps.DeleteFunc(t.removals, func(id object.ID, ms *milestone) bool {
 		return (id != object.ID{} || ms.applied != 0 || rests) && over(ms)
 	})
-	if t.unexplained != nil && (t.unexplained.applied != 0 || t.removals[object.ID{}] == nil || rests) && over(t.unexplained) {
+	pastUnknown := t.removals[object.ID{}] != nil
+	if t.unexplained != nil && (!pastUnknown || t.unexplained.applied != 0 || rests) && over(t.unexplained) {
 		t.unexplained = nil
 	}
 }

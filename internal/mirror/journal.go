@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -11,22 +10,23 @@ import (
 )
 
 const (
-	// ripeAge is how long an edit is pending before it is stored and shown.
-	ripeAge = 5 * time.Second
+	// lingerAge is how long an edit is pending before it is stored and shown.
+	lingerAge = 5 * time.Second
 	// The journal is written soon when its entries have changed, and rarely when only a cursor has moved.
 	journalSoon   = time.Second
 	journalRarely = time.Minute
 )
 
 type journalState struct {
-	// young edits may yet become ripe, and stored ones have come from the journal. Both are oldest first.
-	young, stored  []*edit
+	// recent edits have not been pending for lingerAge yet, and stored ones have come from the journal. Both are oldest first.
+	recent, stored []*edit
 	savedAt, dueAt time.Time
 	// unsettled is what the last journal said. While it does, a restart doubts every edit that it replays.
 	unsettled bool
 }
 
-func (m *Machine) ripe(e *edit) bool { return e.restored || !e.arrived.Add(ripeAge).After(m.now) }
+// lingers reports whether an edit has been pending for long enough to be stored and shown.
+func (m *Machine) lingers(e *edit) bool { return e.restored || !e.arrived.Add(lingerAge).After(m.now) }
 
 func (m *Machine) touchJournal(t *target) {
 	t.journal.dueAt = earliest(t.journal.dueAt, m.now.Add(journalRarely))
@@ -36,12 +36,12 @@ func (m *Machine) hurryJournal(t *target) {
 	t.journal.dueAt = earliest(t.journal.dueAt, t.journal.savedAt.Add(journalSoon))
 }
 
-// ripen has the edits stored that have been pending for long enough. From then on each keeps only its deltas.
-func (m *Machine) ripen(t *target) {
-	for j := &t.journal; len(j.young) > 0 && (!j.young[0].unpushed() || m.ripe(j.young[0])); j.young[0], j.young = nil, j.young[1:] {
-		if e := j.young[0]; e.unpushed() {
+// noteLingering has the edits stored that have begun to linger. From then on each keeps only its deltas.
+func (m *Machine) noteLingering(t *target) {
+	for j := &t.journal; len(j.recent) > 0 && (!j.recent[0].unpushed() || m.lingers(j.recent[0])); j.recent[0], j.recent = nil, j.recent[1:] {
+		if e := j.recent[0]; e.unpushed() {
 			if m.hurryJournal(t); !e.ID.IsSecret() {
-				e.pare()
+				e.dropStates()
 			}
 		}
 	}
@@ -112,117 +112,4 @@ func (m *Machine) entry(e *edit) model.Entry {
 		}
 	}
 	return entry
-}
-
-// restore takes in the journal of a target that is new to the machine.
-func (m *Machine) restore(t *target, j model.Journal) {
-	t.recovery, t.knownUID = recovery{since: j.Since, pending: len(j.Cursors)+len(j.Entries) > 0}, j.Applier
-	for id, position := range j.Cursors {
-		c := t.collectionFor(id)
-		c.seen, c.replayedTo, c.replaying = position, position.Version, true
-	}
-	if t.applier != nil && j.Since != "" {
-		if clear(t.removals); !j.Unsettled {
-			t.unexplained = nil
-		}
-		for _, id := range j.Prunable {
-			t.removals[removalKey(id)] = newMilestone()
-		}
-	}
-	for _, entry := range j.Entries {
-		if entry.Op == model.Delete && t.applier != nil && entry.Stage == model.StageQueued {
-			t.removals[removalKey(entry.Object)] = newMilestone() // it may have been pushed since
-		}
-		m.restoreEntry(t.change(t.collectionFor(entry.Collection), entry.Object), entry)
-	}
-}
-
-func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
-	t, op := ch.collection.target, entry.Op
-	made := object.Edit{
-		ResourceVersion: entry.Version, Author: entry.Author, Manager: entry.Manager, Deltas: entry.Deltas,
-		Trace: object.Trace{Time: entry.Time, Entered: entry.Reason == model.ReasonRefused},
-	}
-	if op == model.Create && entry.Created != nil {
-		made.After, _ = object.Decode(&object.Type{Group: ch.id.Group, Kind: ch.id.Kind}, entry.Created) // without it, the live state is written
-	}
-	pushed := entry.Stage == model.StagePushed
-	if op == model.Create && made.After == nil && !pushed || op == model.Update && len(made.Deltas) == 0 {
-		op = model.Restate
-	}
-	if pushed && op == model.Restate {
-		return
-	}
-	e := m.add(ch, op, entry.Actor, made)
-	e.arrived, e.previous, e.restored, e.contested = entry.Arrived, entry.Previous, true, entry.Contested || pushed
-	e.reason, e.problem, e.milestone = entry.Reason, entry.Problem, *newMilestone()
-	e.counted = entry.Reason == model.ReasonRefused
-	for _, i := range entry.Overwritten {
-		if i < len(e.fields) {
-			e.fields[i].state = overwritten
-		}
-	}
-	if e.stage = entry.Stage; e.onItsWay() && op == model.Sweep {
-		e.stage = model.StageUnconfirmed
-	} else if e.onItsWay() {
-		e.stage, t.journal.stored = model.StageStored, append(t.journal.stored, e)
-		if e.reason == "" {
-			e.charge()
-		}
-	}
-	if !e.doubted() {
-		e.told = e.reason
-	}
-	if e.setAside() {
-		t.checks[e] = true
-	}
-	switch {
-	case e.setAside() && (e.doubted() || e.reason == model.ReasonDrift), !e.byPerson() && !e.deletes():
-	case e.deletes() && e.actor == model.Unknown && e.wanted() && !pushed:
-		e.inquiry = &inquiry{reading: t.applier != nil, suspect: t.mayPruneAny(ch.collection)}
-		e.conclude()
-	default:
-		e.replaceEarlier()
-	}
-}
-
-const unstoredReason = "its edit was pending at a restart, and could not be restored since %s; check the object, and make the edit again"
-
-// resumeStored puts the edits from the journal on their way, once their objects
-// have been listed and it is known which of them the branch has.
-func (m *Machine) resumeStored(t *target) {
-	if len(t.journal.stored) == 0 || t.recovery.pending {
-		return
-	}
-	for _, e := range extract(&t.journal.stored, func(e *edit) bool {
-		c := e.change.collection
-		return e.stage != model.StageStored || c.watching && !c.awaiting || c.departed() && !t.holding()
-	}) {
-		report := func(cause string) {
-			m.count(t, []*edit{e}, model.DropRefused, &model.Problem{Object: e.ID, Reason: fmt.Sprintf(unstoredReason, cause)})
-		}
-		switch state := e.change.live; {
-		case e.stage != model.StageStored:
-		case !e.writable() && e.change.collection.departed():
-			m.wait(e, model.ReasonRefused, model.Problem{Object: e.ID, Reason: "the target does not mirror its collection just now; restore that in spec.collections"})
-		case !e.writable():
-			if !e.outlived() {
-				report("the object is gone, or no longer mirrored")
-			}
-			for _, earlier := range e.earlier() {
-				if earlier.op == model.Create && earlier.unpushed() {
-					m.yield(earlier, e) // or Git would be left with the object as it was first made
-				}
-			}
-			m.end(e)
-		case e.op == model.Restate && e.ResourceVersion != "" && e.ResourceVersion != state.ResourceVersion:
-			if t.applier != nil && t.applier.id.Wrote(state) {
-				report("the journal holds no values of a Secret")
-			}
-			e.Author = object.Author{} // somebody has written it since
-			m.hold(e)
-		default:
-			m.hold(e)
-		}
-	}
 }

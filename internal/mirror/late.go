@@ -6,45 +6,56 @@ import (
 	"backflow.dev/backflow/internal/model"
 )
 
-// An edit is normally written as it was made, also if a later one has replaced it, so that each gets
-// its commit. That is only safe while Git has nothing newer, and the later one is sure to follow.
+// An edit is normally written as it was made, even if a later one has replaced it, so that each gets
+// its commit. That is only safe while Git has nothing newer, and the later edit is sure to follow. Neither
+// holds for an edit that comes late: one that has waited, or is from before a restart.
 
-// mayBeOvertaken reports whether the branch may have had the edit at the start, or something newer, though no trailer says so.
-// None names an edit that changed nothing, or one that a snapshot made up for. Later edits may well pass a deletion,
-// and a replay that got as far as the trailers has shown whether any was of its object.
+// mayBeOvertaken reports whether the branch may have got the edit, or a newer one, before this
+// process started, although no trailer names it. None names an edit that changed nothing, or one
+// that a snapshot made up for.
 func (e *edit) mayBeOvertaken() bool {
 	t, c := e.target(), e.change.collection
 	if t.recovery.opaque && (e.restored || notAfter(e.ResourceVersion, c.replayedTo)) {
 		return true
 	}
 	return slices.ContainsFunc([]model.CollectionID{e.from, c.id}, func(id model.CollectionID) bool {
+		// It is usual for later edits to pass a deletion. If the replay has brought
+		// all of those, the record shows whether any was of the same object.
 		last := t.recovery.coveredTo[id]
 		return older(e.ResourceVersion, last) && (!e.deletes() || !notAfter(last, c.replayedTo))
 	})
 }
 
-// keepsItsTurn takes out of an edit that comes late what could take Git back, and reports whether it is still on its way.
-func (m *Machine) keepsItsTurn(e *edit) bool {
+// prepareLate keeps an edit that comes late from taking Git back, and reports whether it is still on its way.
+func (m *Machine) prepareLate(e *edit) bool {
 	overtaken, applier := e.mayBeOvertaken(), e.target().applier != nil
-	switch stale := e.op == model.Create && e.incomplete; {
-	case overtaken && stale && !applier:
-		m.end(e)
-	case overtaken && !e.outlived() && (stale || len(e.paths(overwritten))+len(e.paths(unseen)) > 0):
+	outdated := e.op == model.Create && e.incomplete
+	notLive := len(e.paths(overwritten))+len(e.paths(unseen)) > 0
+	retried := e.reason != "" || e.rejectedAt != 0
+	// What replaced it may never be committed: nobody watches the object, or the applier may have written it.
+	sequelUnsure := e.change.collection.departed() || e.incomplete && applier
+	switch {
+	case overtaken && outdated && !applier:
+		m.end(e) // the snapshot that follows writes the object as it is
+	case overtaken && (outdated || notLive) && !e.deletedSince():
 		m.wait(e, model.ReasonConflict, model.Problem{})
-	case overtaken, e.reason != "", e.rejectedAt != 0, e.incomplete && applier, e.change.collection.departed():
-		m.keepLastWords(e)
+	case overtaken || retried || sequelUnsure:
+		m.leaveOutReplaced(e)
 	}
 	return e.onItsWay()
 }
 
-// keepLastWords takes out of an edit what people have replaced.
-func (m *Machine) keepLastWords(e *edit) {
+// leaveOutReplaced takes out of an edit what people have replaced since.
+func (m *Machine) leaveOutReplaced(e *edit) {
+	paths, rejected := e.paths(replaced), e.rejectedAt != 0 || e.reason == model.ReasonRejected
 	switch {
-	case e.outlived(), e.op == model.Create && e.fields[0].state == replaced:
+	case e.deletedSince(), e.op == model.Create && e.existence() == replaced:
 		m.end(e)
-	case e.op == model.Update && len(e.paths(replaced)) > 0:
+	case len(paths) == 0:
+	case e.op == model.Update:
 		m.forgetFields(e, func(f field) bool { return f.state == replaced })
-	case e.op == model.Create && (e.rejectedAt != 0 || e.reason == model.ReasonRejected) && e.change.live != nil && len(e.paths(replaced)) > 0:
-		e.After = e.After.With(e.change.live.DeltasAt(nil, e.paths(replaced)))
+	case e.op == model.Create && rejected && e.change.live != nil:
+		// The host may have objected to a value that was taken back. A new document needs some value there.
+		e.After = e.After.With(e.change.live.DeltasAt(nil, paths))
 	}
 }

@@ -65,8 +65,8 @@ type place struct {
 	onBranch bool
 }
 
-// astray is for a commit that is not on the branch, so that nothing is known of it.
-func (p place) astray() bool { return p.revision != "" && !p.onBranch }
+// offBranch is for a commit that is not on the branch, so that nothing is known of it.
+func (p place) offBranch() bool { return p.revision != "" && !p.onBranch }
 
 // standing is how far an applier has followed the branch.
 type standing struct {
@@ -184,7 +184,7 @@ func (m *Machine) takeStanding(a *applier, found model.Standing, moved bool) {
 	a.aheadAt, a.snapshotAt, a.asking.at = min(a.aheadAt, a.changedAt), min(a.snapshotAt, a.changedAt), min(a.asking.at, a.changedAt)
 	a.sure, a.recheck, a.question = true, false, nil
 	for _, t := range a.targets {
-		if t.touchAll(); a.applied.astray() || a.fetched.astray() {
+		if t.touchAll(); a.applied.offBranch() || a.fetched.offBranch() {
 			m.noteUnknownPast(t, 0)
 		}
 	}

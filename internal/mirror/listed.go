@@ -9,11 +9,8 @@ import (
 	"backflow.dev/backflow/internal/object"
 )
 
-// A snapshot is no second writer. It leaves alone each field that has an edit of
-// its own, and what it cannot write becomes an edit like any other.
-
-// measure compares the records with a list, for the writes that a gap in the stream hid.
-func (m *Machine) measure(c *collection, in model.Listed) {
+// compareRecords brings the records up to date with a list, for the writes that a gap in the stream hid.
+func (m *Machine) compareRecords(c *collection, in model.Listed) {
 	t := c.target
 	if len(t.changes) == 0 {
 		return
@@ -33,36 +30,42 @@ func (m *Machine) measure(c *collection, in model.Listed) {
 			case e.stage == model.StageUnconfirmed && e.previous.Lineage != "" && e.previous.Lineage != in.Position.Lineage:
 				m.end(e) // it may have gone with its namespace or its type
 			default:
-				m.measureEdit(e, state, exists)
+				m.compareEdit(e, state, exists)
 			}
 		}
 		for _, e := range ch.edits {
 			e.spared = state != nil && e.unpushed() && e.byPerson() && !e.deletes() && e.stage != model.StageDiscarded
-			e.incomplete = e.incomplete || state != nil && e.fallsShortOf(state)
+			e.incomplete = e.incomplete || state != nil && e.needsAnotherSnapshot(state)
 		}
 		ch.live, ch.listedAfter = cmp.Or(state, ch.live), c.appliedBefore
 	}
 }
 
-// fallsShortOf reports whether a listed state has something in the edit's place that the record will not write.
-func (e *edit) fallsShortOf(state *object.Object) bool {
+// needsAnotherSnapshot reports whether a listed state has something, among
+// what the snapshot leaves to this edit, that no edit of the record will write.
+func (e *edit) needsAnotherSnapshot(state *object.Object) bool {
+	writtenWhole := e.After != nil && (e.op == model.Create || e.ID.IsSecret())
 	switch {
 	case !e.unpushed() || !e.byPerson() || e.deletes():
 		return false
-	case e.outlived():
-		last := e.change.last((*edit).isPersons)
-		return last.deletes() && last.fields[0].state == replaced
-	case e.After != nil && (e.op == model.Create || e.ID.IsSecret()) && (e.fields[0].state == replaced && e.op == model.Create || !e.leadsTo(state, (*edit).unpushed)):
+	case e.deletedSince():
+		last := e.change.last((*edit).standsAsPersons)
+		return last.deletes() && last.existence() == replaced // the object was made anew in the gap
+	case writtenWhole && (e.op == model.Create && e.existence() == replaced || !e.leadsTo(state, (*edit).unpushed)):
 		return true
 	}
 	later := deltasOf(e.later(), (*edit).unpushed)
 	return slices.ContainsFunc(e.fields, func(f field) bool { return f.state == replaced && !slices.ContainsFunc(later, f.Touches) })
 }
 
-// measureEdit takes a nil state for an object that is gone, or exists and is not mirrored.
-func (m *Machine) measureEdit(e *edit, state *object.Object, exists bool) {
-	ch, a := e.change, e.target().applier
-	holds, overtaken := state.Holds(), false
+// compareFields sets the states of an edit's fields from a list, and reports whether a person has replaced any unseen.
+// The state is nil for an object that is gone, or exists and is not mirrored.
+func (m *Machine) compareFields(e *edit, state *object.Object, exists bool) (overtaken bool) {
+	ch, a, holds := e.change, e.target().applier, state.Holds()
+	// The stream has then shown every write, and who made it.
+	unchanged := func() bool {
+		return state != nil && ch.live != nil && ch.live.SameContent(state) && (e.setAside() || !ch.collection.owed)
+	}
 	for i := range e.fields {
 		switch f := &e.fields[i]; {
 		case f.state == replaced:
@@ -72,7 +75,7 @@ func (m *Machine) measureEdit(e *edit, state *object.Object, exists bool) {
 			f.state = live
 		case !exists && (f.state == overwritten || a != nil && e.op == model.Update):
 			f.state = overwritten // its deletion is known, or may be the applier's
-		case f.state == overwritten && state != nil && ch.live != nil && ch.live.SameContent(state) && (e.setAside() || !ch.collection.owed): // the stream has shown who did it
+		case f.state == overwritten && unchanged():
 		case state != nil && a != nil && actor.Undid(a.id, state, f.Delta, e.Trace.Time):
 			if f.state == live {
 				ch.repair.overwrittenAt, ch.repair.done = m.counter, false
@@ -82,7 +85,12 @@ func (m *Machine) measureEdit(e *edit, state *object.Object, exists bool) {
 			f.state, overtaken = replaced, true
 		}
 	}
-	switch {
+	return overtaken
+}
+
+// compareEdit ends or sets aside an edit that a list shows to be out of date.
+func (m *Machine) compareEdit(e *edit, state *object.Object, exists bool) {
+	switch ch, overtaken := e.change, m.compareFields(e, state, exists); {
 	case e.op == model.Restate && e.stage == model.StageDiscarded && state != nil && older(e.previous.Version, state.ResourceVersion):
 		if e.previous.Version = state.ResourceVersion; ch.live == nil || !ch.live.SameContent(state) {
 			m.end(e) // what was discarded is a state that has passed
@@ -94,117 +102,5 @@ func (m *Machine) measureEdit(e *edit, state *object.Object, exists bool) {
 		m.wait(e, model.ReasonConflict, model.Problem{}) // to commit it could bring back what somebody deleted
 	case e.op == model.Update && e.setAside() && state != nil:
 		m.forgetFields(e, func(f field) bool { return f.state == replaced })
-	}
-}
-
-// spared returns what the collection's snapshot must leave alone.
-func (c *collection) spared() map[object.ID]model.Spare {
-	t, spared := c.target, map[object.ID]model.Spare{}
-	if len(t.changes) == 0 {
-		return nil
-	}
-	listed := index(c.snapshot.contents)
-	for id, ch := range t.changes {
-		spare := ch.spare(func(e *edit) bool {
-			return e.seq < c.snapshot.seq || e.op == model.Restate || e.reason == model.ReasonDrift
-		}, listed[id], c.snapshot.seq)
-		if len(spare.Fields) > 0 {
-			spared[id] = spare
-		}
-	}
-	return spared
-}
-
-// spare returns what of a listed state, which may be nil, is the business of those of the record's edits that pass a test.
-// The write comes at a seq, after the queued edits that are older.
-func (ch *change) spare(test func(*edit) bool, state *object.Object, seq uint64) (spare model.Spare) {
-	var (
-		deltas []object.Delta
-		whole  *edit
-	)
-	for _, e := range ch.edits {
-		// These are in Git, or ahead of the write in its push.
-		ahead := e.stage == model.StagePushed || e.stage == model.StageQueued && e.seq < seq
-		switch {
-		case e.stage == stageEnded || e.deletes() || !test(e):
-		case e.op == model.Restate && e.shownAs() == model.ReasonRefused: // the snapshot is its next try
-		case ch.id.IsSecret() && e.stage == model.StagePushed:
-		case ch.id.IsSecret() || e.op == model.Restate || e.op == model.Create && e.stage != model.StagePushed:
-			whole = cmp.Or(whole, e)
-		default:
-			for _, f := range e.fields {
-				if len(f.Path) > 0 && (f.state != replaced || !ahead || f.replacedBy > seq) {
-					spare.Fields = append(spare.Fields, f.Path)
-				}
-			}
-			if e.stage != model.StagePushed && e.op == model.Update {
-				deltas = append(deltas, e.deltas()...)
-			}
-		}
-	}
-	switch {
-	case state == nil:
-		return model.Spare{}
-	case whole == nil && len(spare.Fields) > 0:
-		spare.Initial = state.Before(deltas)
-	case whole != nil:
-		spare.Fields = []object.Path{nil}
-		// A new folder without the object could have the applier prune it.
-		if t := ch.collection.target; t.folder == folderMissing && whole.onItsWay() && !whole.shownAs().Waits() && t.applier.hasApplied(ch.id) {
-			spare.Initial = cmp.Or(whole.After, state).As(state.Type)
-		}
-	}
-	return spare
-}
-
-// restate records that the live state of an object is yet to be written. It returns nil if there is none.
-func (m *Machine) restate(c *collection, id object.ID, state *object.Object) *edit {
-	ch := c.target.change(c, id)
-	if ch.live = cmp.Or(ch.live, state); state == nil || ch.deletion() != nil || ch.has(func(e *edit) bool { return e.deletes() && e.isLive() }) {
-		return nil
-	}
-	ch.listedAfter = c.appliedBefore
-	e := m.add(ch, model.Restate, model.Person, object.Edit{})
-	c.target.journal.young = append(c.target.journal.young, e)
-	return e
-}
-
-// noteRefusals replaces the refusals of the collection's last snapshot with those of a new one, and
-// has the refused edits tried again. Each object is counted once, however many snapshots meet it.
-func (m *Machine) noteRefusals(c *collection, listed map[object.ID]*object.Object, problems []model.Problem) {
-	t, earlier := c.target, map[object.ID]*edit{}
-	for _, e := range t.edits(func(e *edit) bool {
-		return e.op == model.Restate && e.shownAs() == model.ReasonRefused && e.change.collection == c
-	}) {
-		earlier[e.ID] = e
-	}
-	m.retryRefused(t, func(e *edit) bool { return e.op != model.Restate && e.change.collection == c })
-	for _, p := range problems {
-		e := earlier[p.Object]
-		if delete(earlier, p.Object); e == nil {
-			if e = m.restate(c, p.Object, listed[p.Object]); e == nil {
-				continue
-			}
-			e.counted = e.change.has((*edit).unpushed) // another edit meets the same problem
-		}
-		m.wait(e, model.ReasonRefused, p)
-	}
-	for _, e := range earlier {
-		m.end(e)
-	}
-}
-
-// noteDrift has the differences wait that a snapshot could not put down to anyone.
-func (m *Machine) noteDrift(c *collection, listed map[object.ID]*object.Object, doubts []object.Edit) {
-	for _, doubt := range doubts {
-		ch := c.target.change(c, doubt.ID)
-		if ch.live = cmp.Or(ch.live, listed[doubt.ID]); ch.live == nil {
-			continue
-		}
-		holds := ch.live.Holds()
-		doubt.ResourceVersion, doubt.Deltas = "", slices.DeleteFunc(slices.Clone(doubt.Deltas), func(d object.Delta) bool { return !holds(d) })
-		if len(doubt.Deltas) > 0 && ch.deletion() == nil {
-			m.wait(m.add(ch, model.Update, model.Person, doubt), model.ReasonDrift, model.Problem{})
-		}
 	}
 }

@@ -14,8 +14,9 @@ const maxLost = 16
 // the branch has moved.
 type lostPush struct {
 	*flight
-	// overtaken is set once a later push has found nothing to change, and needless has
-	// copies of that one's further edits. If this push lands after all, it undoes them.
+	// overtaken is set once a later push has succeeded without a commit, because Git already had
+	// all of its edits. needless has copies of those. If this push lands after all, it may
+	// undo them, and they are written again.
 	overtaken bool
 	needless  []edit
 }
@@ -80,8 +81,8 @@ func (m *Machine) repeat(e edit) {
 		e.fields, ch.edits[i] = ch.edits[i].fields, &e
 	} else {
 		ch.edits = slices.Insert(ch.edits, i, &e)
-		e.loseSight()
+		e.markUnseen()
 	}
 	m.hold(&e)
-	m.keepLastWords(&e)
+	m.leaveOutReplaced(&e)
 }

@@ -151,7 +151,7 @@ func (m *Machine) advance() {
 			m.advance() // an edit has ended since its review
 			return
 		}
-		m.ripen(t)
+		m.noteLingering(t)
 		if due := t.journalDue(); !due.IsZero() && (!due.After(m.now) || m.Drained()) {
 			m.saveJournal(t)
 		}
@@ -181,8 +181,8 @@ func (m *Machine) Deadline() (next time.Time) {
 	}
 	for _, t := range m.targets {
 		consider(t.holdExpiry(), t.passAt, t.expiry, t.journalDue())
-		if len(t.journal.young) > 0 {
-			consider(t.journal.young[0].arrived.Add(ripeAge))
+		if len(t.journal.recent) > 0 {
+			consider(t.journal.recent[0].arrived.Add(lingerAge))
 		}
 		for _, ch := range t.overwritten {
 			consider(ch.repair.patientUntil)

@@ -107,7 +107,7 @@ func (m *Machine) Pending(id model.TargetID) (changes []model.Change) {
 // shown leaves out the changes that will most likely be gone before anyone looks.
 func (m *Machine) shown(t *target) [][]*edit {
 	return slices.DeleteFunc(t.groups(), func(edits []*edit) bool {
-		return !slices.ContainsFunc(edits, func(e *edit) bool { return m.ripe(e) || e.told != "" })
+		return !slices.ContainsFunc(edits, func(e *edit) bool { return m.lingers(e) || e.told != "" })
 	})
 }
 

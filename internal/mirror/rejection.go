@@ -126,7 +126,7 @@ func (m *Machine) probeHost() {
 }
 
 func (m *Machine) retryRejected(e *edit) {
-	if e.stage == model.StageWaiting && e.reason == model.ReasonRejected && e.writable() {
+	if e.waitsAs(model.ReasonRejected) && e.writable() {
 		m.resume(e)
 	}
 }

@@ -106,7 +106,7 @@ func (e *edit) refill(write object.Edit) {
 		e.charge()
 	}
 	e.replaceEarlier()
-	e.heedLater()
+	e.reapplyLater()
 }
 
 // endRecovery is for when the replays are over. An edit that the branch has and

@@ -1,8 +1,6 @@
 package mirror
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -67,16 +65,30 @@ func (m *Machine) reviewEdit(e *edit, crowded bool) {
 	case e.stage == stageEnded:
 	case e.stage == model.StagePushed:
 		m.reviewPushed(e, crowded)
-	case e.deletes() && t.policy.Prune == model.PruneNever && (e.stage == model.StageWaiting || e.stage == model.StageUnconfirmed),
-		e.deletes() && e.fields[0].state == replaced && e.stage != model.StageQueued && !slices.ContainsFunc(e.later(), (*edit).unpushed),
-		(e.op == model.Sweep || e.op == model.Restate) && !e.isLive(),
-		e.stage == model.StageDiscarded && !e.isLive() && c.snapshot == nil && !slices.ContainsFunc(e.later(), (*edit).onItsWay):
+	case e.isMoot():
 		m.end(e)
 	case e.mayExpire():
 		t.expiry = earliest(t.expiry, e.arrived.Add(t.policy.PendingTimeout))
 	case e.stage == model.StageUnconfirmed:
 		c.confirming.due = true
 	}
+}
+
+// isMoot reports whether an edit that is not pushed has nothing left to do, or to keep out of Git.
+func (e *edit) isMoot() bool {
+	undecided := e.stage == model.StageWaiting || e.stage == model.StageUnconfirmed
+	switch {
+	case e.deletes() && undecided && e.target().policy.Prune == model.PruneNever:
+		return true
+	case e.deletes() && e.existence() == replaced && e.stage != model.StageQueued && !slices.ContainsFunc(e.later(), (*edit).unpushed):
+		return true // a person has made the object anew, and that has been dealt with
+	case e.isLive():
+		return false
+	case e.stage == model.StageDiscarded && e.byPerson():
+		// A snapshot or an edit that is under way may have been taken while it was live.
+		return e.change.collection.snapshot == nil && !slices.ContainsFunc(e.later(), (*edit).onItsWay)
+	}
+	return !e.byPerson() // what a snapshot found is no longer so
 }
 
 // reviewPushed forgets an edit once no apply of an older commit can be yet to show.
@@ -91,6 +103,7 @@ func (m *Machine) reviewPushed(e *edit, crowded bool) {
 	}
 	switch {
 	case e.undone(), ch.has((*edit).inQuestion), e.deletes() && slices.ContainsFunc(e.later(), (*edit).unpushed):
+		// It has yet to be put back, or another edit of the object is judged by it.
 	case e.passedBy(ch.collection):
 		m.end(e)
 	case a.sure && crowded:
@@ -98,69 +111,6 @@ func (m *Machine) reviewPushed(e *edit, crowded bool) {
 		a.snapshotAt, t.unexplained = max(a.snapshotAt, e.at), newMilestone()
 		m.end(e)
 	}
-}
-
-// Check returns the first invariant that does not hold. Tests call it after each step.
-//
-//   - An edit is in its target's hold exactly if it is Held, and in the queue or
-//     in the push under way if it is Queued.
-//   - A record has edits, in the order of their arrivals and versions, none of which has ended.
-//   - An edit that waits has a reason, and only one that is on its way takes room.
-//   - Only a target with an applier keeps pushed edits.
-//   - A record is among the overwritten ones exactly if something wanted is undone.
-func (m *Machine) Check() error {
-	listed := map[*edit]model.Stage{}
-	lists := map[model.Stage][]*edit{model.StageQueued: m.queue.edits}
-	for _, t := range m.targets {
-		lists[model.StageHeld] = append(lists[model.StageHeld], t.hold...)
-	}
-	for stage, edits := range lists {
-		for _, e := range edits {
-			if listed[e] != stageEnded || e.stage != stage || e.target().changes[e.ID] != e.change {
-				return fmt.Errorf("an edit of %s is %q, and is listed as %s, or twice, or has no record", e.ID, e.stage, stage)
-			}
-			listed[e] = stage
-		}
-	}
-	for _, e := range m.git.flight.edits() {
-		if e.stage == model.StageQueued {
-			listed[e] = e.stage
-		}
-	}
-	for _, t := range m.targets {
-		if err := t.check(listed); err != nil {
-			return fmt.Errorf("%s: %w", t.id, err)
-		}
-	}
-	return nil
-}
-
-func (t *target) check(listed map[*edit]model.Stage) error {
-	var size int64
-	for id, ch := range t.changes {
-		if len(ch.edits) == 0 || !slices.IsSortedFunc(ch.edits, bySeq) {
-			return fmt.Errorf("the record of %s is empty, or out of order", id)
-		}
-		if (t.overwritten[id] != nil) != (t.applier != nil && ch.undone()) {
-			return fmt.Errorf("the record of %s is wrongly taken for overwritten, or for live", id)
-		}
-		version := ""
-		for _, e := range ch.edits {
-			if notAfter(e.ResourceVersion, version) {
-				return fmt.Errorf("the record of %s has version %s after %s", id, e.ResourceVersion, version)
-			}
-			version = cmp.Or(e.ResourceVersion, version)
-			inLine := e.stage == model.StageHeld || e.stage == model.StageQueued
-			if size += e.size; e.stage == stageEnded || len(e.fields) == 0 || inLine && listed[e] != e.stage ||
-				e.stage == model.StageWaiting && !e.reason.Waits() || e.size != 0 && !e.onItsWay() || e.stage == model.StagePushed && t.applier == nil {
-				return fmt.Errorf("an edit of %s is %q for the reason %q, with %d fields and %d bytes", id, e.stage, e.reason, len(e.fields), e.size)
-			}
-		}
-	}
-	if size != t.bytes {
-		return fmt.Errorf("its edits take %d bytes, and %d are counted", size, t.bytes)
-	}
-	return nil
 }
 
 // earliest takes the zero time for never.

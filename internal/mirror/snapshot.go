@@ -94,7 +94,7 @@ func (m *Machine) listed(in model.Listed) {
 		}
 		m.missedDeletion(c, d)
 	}
-	m.measure(c, in)
+	m.compareRecords(c, in)
 	c.marks.passed = max(c.marks.passed, c.marks.opened)
 	c.findStrays(in.Contents)
 	c.noteTime(in.Contents.Objects...)

@@ -32,12 +32,12 @@ func (m *Machine) missedDeletion(c *collection, d model.Deletion) *edit {
 		return nil
 	}
 	earlier := ch.deletion()
-	if m.confront(ch, gone); earlier != nil && earlier.op == model.Delete && earlier.unpushed() {
+	if m.markOverwritten(ch, gone); earlier != nil && earlier.op == model.Delete && earlier.unpushed() {
 		return nil
 	}
 	e := m.add(ch, model.Delete, t.unseenActor(), gone)
 	m.moveTo(e, model.StageUnconfirmed)
-	t.journal.young = append(t.journal.young, e)
+	t.journal.recent = append(t.journal.recent, e)
 	m.inquire(e, d.Check, false)
 	return e
 }
@@ -55,7 +55,7 @@ func (t *target) unseenActor() model.Actor {
 func (m *Machine) reviewSweep(c *collection) {
 	t := c.target
 	// While the applier may prune, an absence may be its doing.
-	if !c.sweepDue || !c.rests() || t.sweeps() && len(t.removals) > 0 {
+	if !c.sweepDue || !c.mayJudgeAbsences() || t.sweeps() && len(t.removals) > 0 {
 		return
 	}
 	c.sweepDue = false
@@ -86,19 +86,17 @@ func (m *Machine) reviewSweep(c *collection) {
 		}
 	}
 	if t.policy.PruneDigest != "" && t.policy.PruneDigest == t.pendingPrune().Digest {
-		for _, e := range t.edits((*edit).guarded) {
+		for _, e := range t.edits((*edit).waitsAsMassDeletion) {
 			m.approve(e)
 		}
 	}
 }
 
-func (e *edit) guarded() bool {
-	return e.stage == model.StageWaiting && e.reason == model.ReasonMassDeletion
-}
+func (e *edit) waitsAsMassDeletion() bool { return e.waitsAs(model.ReasonMassDeletion) }
 
 // pendingPrune is a view of the sweeps that wait.
 func (t *target) pendingPrune() (p model.PendingPrune) {
-	edits := t.edits((*edit).guarded)
+	edits := t.edits((*edit).waitsAsMassDeletion)
 	slices.SortFunc(edits, func(a, b *edit) int {
 		return cmp.Or(cmp.Compare(a.change.collection.id, b.change.collection.id), a.ID.Compare(b.ID))
 	})
@@ -113,8 +111,8 @@ func (t *target) pendingPrune() (p model.PendingPrune) {
 	return p
 }
 
-// rests reports whether the collection's last snapshot still stands, and no absence can be the applier's work in progress.
-func (c *collection) rests() bool {
+// mayJudgeAbsences reports whether the collection's last snapshot still stands, and no absence can be the applier's work in progress.
+func (c *collection) mayJudgeAbsences() bool {
 	t := c.target
 	return c.watching && !c.awaiting && c.snapshot == nil && !c.owed && !t.has((*collection).stalls) &&
 		(t.applier == nil || t.applier.state.Run == "" && (t.applierUID() != "" || !c.sweepDue))
@@ -122,7 +120,7 @@ func (c *collection) rests() bool {
 
 func (m *Machine) confirmAbsences(c *collection) {
 	s := &c.confirming
-	if !s.due || !s.idle(m.now) || m.stopping || !c.rests() {
+	if !s.due || !s.idle(m.now) || m.stopping || !c.mayJudgeAbsences() {
 		return
 	}
 	s.due, s.edits = false, c.target.edits(func(e *edit) bool {

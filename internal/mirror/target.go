@@ -150,7 +150,7 @@ func (m *Machine) setTarget(in model.SetTarget) {
 		t.touchAll()
 	}
 	if was.MaxPrunePercent < t.policy.MaxPrunePercent && was != (model.Policy{}) {
-		for _, e := range t.edits((*edit).guarded) {
+		for _, e := range t.edits((*edit).waitsAsMassDeletion) {
 			m.end(e) // it is judged anew
 		}
 	}

@@ -16,14 +16,14 @@ func (m *Machine) wait(e *edit, reason model.Reason, problem model.Problem) {
 	}
 	e.reason, e.problem = reason, problem
 	if !e.ID.IsSecret() {
-		e.pare()
+		e.dropStates()
 	}
 	m.moveTo(e, model.StageWaiting)
 	switch {
 	case e.doubted():
 		// Most of these are the apply of a commit. Nobody is told unless Git lacks it.
 		t.checks[e] = true
-		t.journal.young = append(t.journal.young, e)
+		t.journal.recent = append(t.journal.recent, e)
 	case reason == model.ReasonConflict:
 		t.checks[e] = true
 		fallthrough
@@ -69,11 +69,11 @@ func (m *Machine) resume(e *edit) {
 // reconsider is for an edit that was set aside, after something has changed in Git.
 // A refused one is tried again. Of any other, Git is asked whether it has it now.
 func (m *Machine) reconsider(e *edit) {
-	switch gone := e.op == model.Create && e.fields[0].state != live; {
+	switch gone := e.op == model.Create && e.existence() != live; {
 	case !e.setAside():
-	case e.stage == model.StageWaiting && e.reason == model.ReasonRefused && e.op == model.Create && e.incomplete:
+	case e.waitsAs(model.ReasonRefused) && e.op == model.Create && e.incomplete:
 		m.end(e) // the object has changed unseen, and a snapshot writes what it is now
-	case e.stage == model.StageWaiting && e.reason == model.ReasonRefused && !gone && e.writable():
+	case e.waitsAs(model.ReasonRefused) && !gone && e.writable():
 		m.resume(e)
 	default:
 		e.target().checks[e] = true
@@ -81,13 +81,13 @@ func (m *Machine) reconsider(e *edit) {
 }
 
 func (m *Machine) retryRefused(t *target, test func(*edit) bool) {
-	for _, e := range t.edits(func(e *edit) bool { return e.stage == model.StageWaiting && e.reason == model.ReasonRefused && test(e) }) {
+	for _, e := range t.edits(func(e *edit) bool { return e.waitsAs(model.ReasonRefused) && test(e) }) {
 		m.reconsider(e)
 	}
 }
 
-// dueChecks returns the edits to look for in Git. One is left until a snapshot, the others in its record
-// and a push whose answer was lost have landed, or cannot.
+// dueChecks returns the edits that were set aside, and are now to be looked for in Git. Nothing is
+// asked while the answer could still change: by a snapshot, another edit of the object, or a lost push.
 func (m *Machine) dueChecks(t *target) (due []*edit) {
 	if len(t.checks) == 0 || t.removed || t.recovery.pending || t.awaitsApplier() || t.stalled() ||
 		slices.ContainsFunc(m.git.lost, func(p *lostPush) bool { return p.involves(t) }) {
@@ -108,7 +108,7 @@ func (m *Machine) checkAnswered(e *edit, inGit bool) {
 	t := e.target()
 	switch delete(t.checks, e); {
 	case !e.setAside():
-	case inGit && !e.guardsAgainstCreation():
+	case inGit && !e.cancelsWaitingCreation():
 		e.spared = false
 		if e.told == "" && e.stage == model.StageWaiting {
 			m.emit(model.Withheld{Target: t.id, Object: e.ID, Reason: model.SuspectApplied})
@@ -119,8 +119,9 @@ func (m *Machine) checkAnswered(e *edit, inGit bool) {
 	}
 }
 
-// guardsAgainstCreation is for a deletion whose document is missing only because its creation waits too.
-func (e *edit) guardsAgainstCreation() bool {
+// cancelsWaitingCreation reports whether the edit is a deletion whose document is missing only
+// because its creation waits too. It must stay, or an approval of that would bring the object back.
+func (e *edit) cancelsWaitingCreation() bool {
 	return e.deletes() && slices.ContainsFunc(e.earlier(), func(c *edit) bool {
 		return c.stage == model.StageWaiting && (c.op == model.Create || c.op == model.Update && c.revives())
 	})
@@ -142,7 +143,7 @@ func (m *Machine) yield(e, later *edit) {
 		e.fields = slices.DeleteFunc(e.fields, touched)
 	case e.op == model.Update && slices.ContainsFunc(e.fields, touched):
 		m.forgetFields(e, touched)
-		if e.stage == model.StageWaiting && e.reason == model.ReasonRejected {
+		if e.waitsAs(model.ReasonRejected) {
 			m.resume(e) // what the host objected to may be among them
 		}
 	}
@@ -150,11 +151,11 @@ func (m *Machine) yield(e, later *edit) {
 }
 
 func (m *Machine) forgetFields(e *edit, test func(field) bool) {
-	e.pare()
+	e.dropStates()
 	e.change.touch()
 	if e.fields = slices.DeleteFunc(e.fields, test); len(e.fields) == 0 {
 		m.end(e)
-	} else if m.ripe(e) {
+	} else if m.lingers(e) {
 		m.hurryJournal(e.target())
 	}
 }

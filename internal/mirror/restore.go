@@ -1,0 +1,130 @@
+package mirror
+
+import (
+	"fmt"
+
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
+
+// restore takes in the journal of a target that is new to the machine.
+func (m *Machine) restore(t *target, j model.Journal) {
+	t.recovery, t.knownUID = recovery{since: j.Since, pending: len(j.Cursors)+len(j.Entries) > 0}, j.Applier
+	for id, position := range j.Cursors {
+		c := t.collectionFor(id)
+		c.seen, c.replayedTo, c.replaying = position, position.Version, true
+	}
+	if t.applier != nil && j.Since != "" {
+		if clear(t.removals); !j.Unsettled {
+			t.unexplained = nil
+		}
+		for _, id := range j.Prunable {
+			t.removals[removalKey(id)] = newMilestone()
+		}
+	}
+	for _, entry := range j.Entries {
+		if entry.Op == model.Delete && t.applier != nil && entry.Stage == model.StageQueued {
+			t.removals[removalKey(entry.Object)] = newMilestone() // it may have been pushed since
+		}
+		m.restoreEntry(t.change(t.collectionFor(entry.Collection), entry.Object), entry)
+	}
+}
+
+// writeOf returns what an entry holds of its write. One without values, as of a Secret, becomes a Restate.
+func writeOf(entry model.Entry) (model.Op, object.Edit) {
+	write := object.Edit{
+		ResourceVersion: entry.Version, Author: entry.Author, Manager: entry.Manager, Deltas: entry.Deltas,
+		Trace: object.Trace{Time: entry.Time, Entered: entry.Reason == model.ReasonRefused},
+	}
+	if entry.Op == model.Create && entry.Created != nil {
+		// If that fails, the live state is written.
+		write.After, _ = object.Decode(&object.Type{Group: entry.Object.Group, Kind: entry.Object.Kind}, entry.Created)
+	}
+	if entry.Op == model.Create && write.After == nil && entry.Stage != model.StagePushed || entry.Op == model.Update && len(write.Deltas) == 0 {
+		return model.Restate, write
+	}
+	return entry.Op, write
+}
+
+func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
+	t, pushed := ch.collection.target, entry.Stage == model.StagePushed
+	op, write := writeOf(entry)
+	if pushed && op == model.Restate {
+		return
+	}
+	e := m.add(ch, op, entry.Actor, write)
+	e.stage, e.reason, e.problem = entry.Stage, entry.Reason, entry.Problem
+	e.arrived, e.previous, e.restored, e.milestone = entry.Arrived, entry.Previous, true, *newMilestone()
+	// A later edit may have been pushed too, and be in no record.
+	e.contested, e.counted = entry.Contested || pushed, entry.Reason == model.ReasonRefused
+	for _, i := range entry.Overwritten {
+		if i < len(e.fields) {
+			e.fields[i].state = overwritten
+		}
+	}
+	switch {
+	case e.setAside():
+		t.checks[e] = true
+	case e.onItsWay() && op == model.Sweep:
+		e.stage = model.StageUnconfirmed
+	case e.onItsWay():
+		e.stage, t.journal.stored = model.StageStored, append(t.journal.stored, e)
+		if e.reason == "" {
+			e.charge()
+		}
+	}
+	if !e.doubted() {
+		e.told = e.reason
+	}
+	switch {
+	case e.setAside() && (e.doubted() || e.reason == model.ReasonDrift), op == model.Restate:
+		// It is nobody's word, and replaces nothing.
+	case e.deletes() && e.actor == model.Unknown && e.wanted() && !pushed:
+		// The applier may have pruned it, which this process has yet to rule out.
+		e.inquiry = &inquiry{reading: t.applier != nil, suspect: t.mayPruneAny(ch.collection)}
+		e.conclude()
+	default:
+		e.replaceEarlier()
+	}
+}
+
+const unstoredReason = "its edit was pending at a restart, and could not be restored since %s; check the object, and make the edit again"
+
+// resumeStored puts the edits from the journal on their way, once their objects
+// have been listed and it is known which of them the branch has.
+func (m *Machine) resumeStored(t *target) {
+	if len(t.journal.stored) == 0 || t.recovery.pending {
+		return
+	}
+	for _, e := range extract(&t.journal.stored, func(e *edit) bool {
+		c := e.change.collection
+		return e.stage != model.StageStored || c.watching && !c.awaiting || c.departed() && !t.holding()
+	}) {
+		report := func(cause string) {
+			m.count(t, []*edit{e}, model.DropRefused, &model.Problem{Object: e.ID, Reason: fmt.Sprintf(unstoredReason, cause)})
+		}
+		switch state := e.change.live; {
+		case e.stage != model.StageStored:
+		case !e.writable() && e.change.collection.departed():
+			m.wait(e, model.ReasonRefused, model.Problem{Object: e.ID, Reason: "the target does not mirror its collection just now; restore that in spec.collections"})
+		case !e.writable():
+			if !e.deletedSince() {
+				report("the object is gone, or no longer mirrored")
+			}
+			for _, earlier := range e.earlier() {
+				if earlier.op == model.Create && earlier.unpushed() {
+					m.yield(earlier, e) // or Git would be left with the object as it was first made
+				}
+			}
+			m.end(e)
+		case e.op == model.Restate && e.ResourceVersion != "" && e.ResourceVersion != state.ResourceVersion:
+			if t.applier != nil && t.applier.id.Wrote(state) {
+				report("the journal holds no values of a Secret")
+			}
+			e.Author = object.Author{} // somebody has written it since
+			m.hold(e)
+		default:
+			m.hold(e)
+		}
+	}
+}

@@ -1,0 +1,124 @@
+package mirror
+
+import (
+	"cmp"
+	"slices"
+
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
+
+// A snapshot is no second writer. It leaves alone each field that has an edit of
+// its own, and what it cannot write becomes an edit like any other.
+
+// spared returns what the collection's snapshot must leave alone.
+func (c *collection) spared() map[object.ID]model.Spare {
+	t, spared := c.target, map[object.ID]model.Spare{}
+	if len(t.changes) == 0 {
+		return nil
+	}
+	listed := index(c.snapshot.contents)
+	for id, ch := range t.changes {
+		spare := ch.spare(func(e *edit) bool {
+			return e.seq < c.snapshot.seq || e.op == model.Restate || e.reason == model.ReasonDrift
+		}, listed[id], c.snapshot.seq)
+		if len(spare.Fields) > 0 {
+			spared[id] = spare
+		}
+	}
+	return spared
+}
+
+// spare returns the parts of a listed state, which may be nil, that belong to those of the record's edits
+// which pass a test. The state is written at a seq, and so after the queued edits that are older.
+func (ch *change) spare(test func(*edit) bool, state *object.Object, seq uint64) (spare model.Spare) {
+	var (
+		deltas []object.Delta
+		whole  *edit
+	)
+	for _, e := range ch.edits {
+		// These are in Git, or ahead of the write in its push.
+		ahead := e.stage == model.StagePushed || e.stage == model.StageQueued && e.seq < seq
+		switch {
+		case e.stage == stageEnded || e.deletes() || !test(e):
+		case e.op == model.Restate && e.shownAs() == model.ReasonRefused: // the snapshot is its next try
+		case ch.id.IsSecret() && e.stage == model.StagePushed:
+		case ch.id.IsSecret() || e.op == model.Restate || e.op == model.Create && e.stage != model.StagePushed:
+			whole = cmp.Or(whole, e)
+		default:
+			for _, f := range e.fields {
+				if len(f.Path) > 0 && (f.state != replaced || !ahead || f.replacedBy > seq) {
+					spare.Fields = append(spare.Fields, f.Path)
+				}
+			}
+			if e.stage != model.StagePushed && e.op == model.Update {
+				deltas = append(deltas, e.deltas()...)
+			}
+		}
+	}
+	switch {
+	case state == nil:
+		return model.Spare{}
+	case whole == nil && len(spare.Fields) > 0:
+		spare.Initial = state.Before(deltas)
+	case whole != nil:
+		spare.Fields = []object.Path{nil}
+		// A new folder without the object could have the applier prune it.
+		if t := ch.collection.target; t.folder == folderMissing && whole.onItsWay() && !whole.shownAs().Waits() && t.applier.hasApplied(ch.id) {
+			spare.Initial = cmp.Or(whole.After, state).As(state.Type)
+		}
+	}
+	return spare
+}
+
+// restate records that the live state of an object is yet to be written. It returns nil if there is none.
+func (m *Machine) restate(c *collection, id object.ID, state *object.Object) *edit {
+	ch := c.target.change(c, id)
+	if ch.live = cmp.Or(ch.live, state); state == nil || ch.deletion() != nil || ch.has(func(e *edit) bool { return e.deletes() && e.isLive() }) {
+		return nil
+	}
+	ch.listedAfter = c.appliedBefore
+	e := m.add(ch, model.Restate, model.Person, object.Edit{})
+	c.target.journal.recent = append(c.target.journal.recent, e)
+	return e
+}
+
+// noteRefusals replaces the refusals of the collection's last snapshot with those of a new one, and
+// has the refused edits tried again. Each object is counted once, however many snapshots meet it.
+func (m *Machine) noteRefusals(c *collection, listed map[object.ID]*object.Object, problems []model.Problem) {
+	t, earlier := c.target, map[object.ID]*edit{}
+	for _, e := range t.edits(func(e *edit) bool {
+		return e.op == model.Restate && e.shownAs() == model.ReasonRefused && e.change.collection == c
+	}) {
+		earlier[e.ID] = e
+	}
+	m.retryRefused(t, func(e *edit) bool { return e.op != model.Restate && e.change.collection == c })
+	for _, p := range problems {
+		e := earlier[p.Object]
+		if delete(earlier, p.Object); e == nil {
+			if e = m.restate(c, p.Object, listed[p.Object]); e == nil {
+				continue
+			}
+			e.counted = e.change.has((*edit).unpushed) // another edit meets the same problem
+		}
+		m.wait(e, model.ReasonRefused, p)
+	}
+	for _, e := range earlier {
+		m.end(e)
+	}
+}
+
+// noteDrift has the differences wait that a snapshot could not put down to anyone.
+func (m *Machine) noteDrift(c *collection, listed map[object.ID]*object.Object, doubts []object.Edit) {
+	for _, doubt := range doubts {
+		ch := c.target.change(c, doubt.ID)
+		if ch.live = cmp.Or(ch.live, listed[doubt.ID]); ch.live == nil {
+			continue
+		}
+		holds := ch.live.Holds()
+		doubt.ResourceVersion, doubt.Deltas = "", slices.DeleteFunc(slices.Clone(doubt.Deltas), func(d object.Delta) bool { return !holds(d) })
+		if len(doubt.Deltas) > 0 && ch.deletion() == nil {
+			m.wait(m.add(ch, model.Update, model.Person, doubt), model.ReasonDrift, model.Problem{})
+		}
+	}
+}
