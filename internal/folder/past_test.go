@@ -331,6 +331,17 @@ func TestARestartIsCommittedAndOutlastsAnOlderApply(t *testing.T) {
 	})
 }
 
+func TestACreationDoesNotBringBackADocumentThatWasApplied(t *testing.T) {
+	withEachApplier(t, holding("a", "p: one"), func(t *testing.T, a *applied) {
+		want, created := a.files(), a.state(t, "b", "!p: one")
+		v := a.Write(model.Write{Edit: &object.Edit{ID: created.ID, After: created}, Adopted: true}, nil)
+		if len(v.Refused) != 1 || v.Changed {
+			t.Errorf("the verdict is %+v, want a refusal", v)
+		}
+		a.expect(want)
+	})
+}
+
 func TestAnEditThatIsNoLongerLiveYieldsToSomebodyElsesValue(t *testing.T) {
 	field := object.Path{{Key: "data"}, {Key: "p"}}
 	for name, c := range map[string]struct {

@@ -37,7 +37,7 @@ func (f *Folder) edit(w model.Write, past *Past) (v model.Verdict) {
 		if v.Conflict = c.yieldToGit(w); v.Conflict {
 			return v
 		}
-		if f.vetSecret(c, e, past); c.creates() && !w.Creates && !f.mayCreate(e) {
+		if f.vetSecret(c, e, past); c.creates() && (w.Adopted || !w.Creates && !f.mayCreate(e)) {
 			c.problem = &model.Problem{Object: c.id, Reason: undocumentedReason}
 		}
 		v.Elsewhere = c.found == nil && c.idle && !w.Outlived()

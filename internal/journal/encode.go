@@ -53,6 +53,9 @@ func encode(j model.Journal, key Key) (data []byte, omitted int, err error) {
 		Unsettled: j.Unsettled, Cursors: rewound(j.Cursors, left), Prunable: convert(j.Prunable, storeID),
 		Entries: len(j.Entries) - len(left),
 	}
+	if len(left) > 0 {
+		h.Since = "" // the replay now begins earlier, and any commit may have what it brings
+	}
 	// Pushed entries are stored all or none, since one of them may take back another.
 	if len(pushed) > 0 && (len(left) > 0 || !entries.add(pushed...)) {
 		h.Unsettled, h.Entries = true, h.Entries-len(pushed)

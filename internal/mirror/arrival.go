@@ -49,7 +49,7 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 	switch {
 	case in.Actor == model.Applier:
 		m.withhold(ch, write)
-	case write.After == nil && unknown && deletion.stillDue():
+	case write.After == nil && unknown && deletion != nil && deletion.op == model.Delete && deletion.unpushed():
 		m.markOverwritten(ch, write) // what the applier brought back is gone again
 		deletion.counted = false
 	case write.After == nil:
@@ -82,11 +82,6 @@ func (ch *change) actorOf(in model.Edited) model.Actor {
 		return model.Applier // it runs under a person's name
 	}
 	return in.Actor
-}
-
-// stillDue reports whether the edit, which may be nil, is a person's deletion that is yet to be pushed.
-func (e *edit) stillDue() bool {
-	return e != nil && e.op == model.Delete && e.unpushed() && e.existence() != replaced
 }
 
 // cancelEarlier ends what a person's creation or update has made pointless.

@@ -261,7 +261,7 @@ func (ch *change) last(test func(*edit) bool) *edit {
 
 // deletion returns the edit by which people want the object gone, or nil.
 func (ch *change) deletion() *edit {
-	if e := ch.last((*edit).wanted); e != nil && e.deletes() {
+	if e := ch.last((*edit).wanted); e != nil && e.deletes() && e.existence() != replaced {
 		return e
 	}
 	return nil

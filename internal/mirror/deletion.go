@@ -19,6 +19,8 @@ type inquiry struct {
 	// the one that the first reading found under way.
 	reading bool
 	run     string
+	// unadopted is set if the applier had never written the object, and so has no reason to list it.
+	unadopted bool
 	// suspect is set if it is not known what the object was like, or which commits the applier may
 	// have applied. There is still a proof that it was no prune: the applier, between runs, lists
 	// the object as applied while that is gone. restedAt is when a reading showed it listed. That
@@ -44,6 +46,7 @@ func (m *Machine) inquire(e *edit, check model.Check, seen bool) {
 		c.unchecked = append(c.unchecked, e)
 	}
 	if a != nil {
+		e.inquiry.unadopted = last != nil && !a.id.Wrote(last)
 		// An applier prunes only what it has marked as its own.
 		if seen && !a.id.Stamps(last) && !a.id.Wrote(last) && !a.state.Forces && a.followsBranch() {
 			e.actor = model.Person
@@ -51,7 +54,7 @@ func (m *Machine) inquire(e *edit, check model.Check, seen bool) {
 		e.inquiry.reading = e.actor == model.Unknown || seen && a.id.Stamps(last)
 		e.inquiry.suspect = e.actor == model.Unknown && (e.target().mayPruneAny(c) || last == nil && e.op == model.Delete)
 		mayBeRecreated := last != nil && a.id.Recreates(last)
-		mayBeStray := last != nil && a.state.PrunesStrays && !a.id.Wrote(last) // a copy that has the applier's stamp
+		mayBeStray := e.inquiry.unadopted && a.state.PrunesStrays // a copy that has the applier's stamp
 		if e.actor == model.Unknown && (e.target().mayPrune(c, e.ID) || mayBeRecreated || mayBeStray) {
 			m.doubt(e)
 		}
@@ -148,12 +151,11 @@ func (m *Machine) inspected(in model.Inspected) {
 // judgeDeletion goes by a reading of the applier that was made after the deletion.
 // What the branch's commits say against it is in the target's hazards.
 func (m *Machine) judgeDeletion(e *edit, a *applier) {
-	q, last := e.inquiry, e.change.live
+	q := e.inquiry
 	// Flux lists a new object only at the end of the run that first writes it.
-	isNew := last != nil && (!a.id.Wrote(last) || a.state.Run != "" &&
-		slices.ContainsFunc(e.earlier(), func(earlier *edit) bool {
-			return earlier.op == model.Create && earlier.wanted() && earlier.applied == 0
-		}))
+	isNew := q.unadopted || a.state.Run != "" && e.change.live != nil && slices.ContainsFunc(e.earlier(), func(earlier *edit) bool {
+		return earlier.op == model.Create && earlier.wanted() && earlier.applied == 0
+	})
 	switch {
 	case e.target().applierUID() == "":
 		m.doubt(e) // an applier that leaves takes its objects along, under whatever name it has

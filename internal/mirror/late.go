@@ -30,10 +30,13 @@ func (e *edit) mayBeOvertaken() bool {
 func (m *Machine) prepareLate(e *edit) bool {
 	overtaken, applier := e.mayBeOvertaken(), e.target().applier != nil
 	outdated := e.op == model.Create && e.incomplete
-	notLive := len(e.paths(overwritten))+len(e.paths(unseen)) > 0
+	// A replay that was cut short has not shown what became of it.
+	notLive := len(e.paths(overwritten))+len(e.paths(unseen)) > 0 || e.change.collection.replaying && !e.deletes()
 	retried := e.reason != "" || e.rejectedAt != 0
-	// What replaced it may never be committed: nobody watches the object, or the applier may have written it.
-	sequelUnsure := e.change.collection.departed() || e.incomplete && applier
+	// What replaced it may never be committed: nobody watches the object, the applier
+	// may have written it, or it is a deletion that has yet to be confirmed.
+	sequelUnsure := e.change.collection.departed() || e.incomplete && applier ||
+		e.restored && e.change.has(func(other *edit) bool { return other.stage == model.StageUnconfirmed })
 	switch {
 	case overtaken && outdated && !applier:
 		m.end(e) // the snapshot that follows writes the object as it is

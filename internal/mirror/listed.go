@@ -49,7 +49,7 @@ func (e *edit) needsAnotherSnapshot(state *object.Object) bool {
 	case !e.unpushed() || !e.byPerson() || e.deletes():
 		return false
 	case e.deletedSince():
-		last := e.change.last((*edit).standsAsPersons)
+		last := e.change.last(func(later *edit) bool { return later.standsAsPersons() && later.op != model.Update })
 		return last.deletes() && last.existence() == replaced // the object was made anew in the gap
 	case writtenWhole && (e.op == model.Create && e.existence() == replaced || !e.leadsTo(state, (*edit).unpushed)):
 		return true

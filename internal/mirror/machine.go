@@ -115,7 +115,6 @@ func (m *Machine) take(input model.Input) {
 func (m *Machine) advance() {
 	for _, t := range m.targets {
 		m.endRecovery(t)
-		m.resumeStored(t)
 		m.review(t)
 	}
 	m.enforceByteLimit()
@@ -126,6 +125,7 @@ func (m *Machine) advance() {
 			t.discardSnapshots()
 		}
 		m.requestOwedSnapshots(t)
+		m.resumeStored(t)
 		m.settleHold(t)
 		m.expireHold(t)
 		for _, c := range t.collections {

@@ -136,6 +136,9 @@ func (s *session) printCommit(commit model.Commit) {
 		if len(w.Overwritten) > 0 && !w.Uncontested {
 			text += " (contested)"
 		}
+		if w.Adopted {
+			text += " (may not create)"
+		}
 		if w.Creates {
 			text += " (may create)"
 		}

@@ -92,10 +92,22 @@ func (m *Machine) skipCovered(e *edit) {
 func (m *Machine) repeats(ch *change, in model.Edited) bool {
 	version := in.Edit.ResourceVersion
 	next := ch.first(func(e *edit) bool { return e.stage != stageEnded && notAfter(version, e.ResourceVersion) })
-	if next != nil && next.ResourceVersion == version && next.op == model.Restate && next.stored() {
+	switch {
+	case next == nil:
+		return false
+	case next.ResourceVersion != version:
+	case next.op == model.Restate && next.stored():
 		next.refill(in.Edit)
+	case next.lacksName() && in.Actor != model.Unknown && len(next.later()) == 0:
+		m.end(next)
+		return false
 	}
-	return next != nil
+	return true
+}
+
+// lacksName reports whether the edit is a deletion that a stream only counted, and that its event may yet explain.
+func (e *edit) lacksName() bool {
+	return e.deletes() && e.actor == model.Unknown && (e.stage == model.StageUnconfirmed || e.stage == model.StageWaiting)
 }
 
 // refill gives a Secret's edit from the journal its values back.

@@ -100,6 +100,10 @@ func (m *Machine) resumeStored(t *target) {
 		c := e.change.collection
 		return e.stage != model.StageStored || c.watching && !c.awaiting || c.departed() && !t.holding()
 	}) {
+		// The edit goes ahead without the replay, which could then only bring older ones.
+		if c := e.change.collection; c.departed() && older(c.seen.Version, e.ResourceVersion) {
+			c.seen, c.replaying = model.Position{}, false
+		}
 		report := func(cause string) {
 			m.count(t, []*edit{e}, model.DropRefused, &model.Problem{Object: e.ID, Reason: fmt.Sprintf(unstoredReason, cause)})
 		}

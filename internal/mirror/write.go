@@ -33,7 +33,7 @@ func (e *edit) write() model.Write {
 	default:
 		w.Edit = new(e.rebuilt())
 	}
-	w.Creates = e.op == model.Update && e.revives()
+	w.Creates, w.Adopted = e.op == model.Update && e.revives(), e.op == model.Create && e.adopted()
 	if e.byPerson() && !e.deletes() && !e.approved() && !e.setAside() {
 		w.Replaced, w.Overwritten = e.notLive()
 		w.Uncontested = e.op == model.Update && !e.contested && e.target().applier != nil
@@ -74,6 +74,16 @@ func (e *edit) revives() bool {
 		}
 	}
 	return false
+}
+
+// adopted reports whether the applier has written a new object since its creation. Some commit then had
+// its document. If that is missing now, and not through the record's own deletion, somebody has removed it.
+func (e *edit) adopted() bool {
+	a, ch := e.target().applier, e.change
+	if a == nil || ch.live == nil || e.approved() || slices.ContainsFunc(e.earlier(), (*edit).deletes) {
+		return false
+	}
+	return a.id.Wrote(ch.live) && !a.id.Wrote(e.After)
 }
 
 // rebuilt returns the edit with a state before and after it, as the folder needs them. They leave

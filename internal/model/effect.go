@@ -94,6 +94,8 @@ type Write struct {
 	Follows bool
 	// Creates lets an update make its object's document, if that is missing, even with an applier.
 	Creates bool
+	// Adopted says that the applier has written a creation's object, so a missing document was removed by somebody.
+	Adopted bool
 	// Replaced and Overwritten are the edit's fields that are no longer live, through
 	// a person's later edit or through the applier. Where Git has changed one of them too, Git's
 	// value stays: the first kind is left out, and the second is a [Verdict.Conflict].

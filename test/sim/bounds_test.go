@@ -96,7 +96,8 @@ func (r *referee) checkSave(save model.SaveJournal) {
 	}
 	t.saved, t.savedAt, t.reasonToSave = save.Journal, r.w.now, false
 	for _, entry := range save.Journal.Entries {
-		if e := r.eventIn(entry); e != nil && e.named && e.run == nil && !e.written && !e.droppable && entry.Author != e.author {
+		if e := r.eventIn(entry); e != nil && e.named && e.run == nil && !e.written && !e.droppable && entry.Author != e.author &&
+			(e.after.exists || !r.underNever(e)) {
 			violate("the journal has the edit at version %d without its author", e.version())
 		}
 	}

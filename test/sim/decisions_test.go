@@ -104,7 +104,7 @@ func (r *referee) discard(c model.Change) {
 			continue
 		}
 		f.discardedUntil[p] = r.w.cluster.version()
-		if e := r.w.cluster.events[f.told.by[p]]; alone && e != nil && r.isPartOf(e, p, c) {
+		if e := r.w.cluster.events[f.told.by[p]]; alone && !f.hidden && e != nil && r.isPartOf(e, p, c) {
 			f.discarded[p] = discard{e.version(), r.w.steps}
 		}
 	}

@@ -126,7 +126,7 @@ func (f *folder) edit(w *model.Write, v *model.Verdict) {
 	if !d.exists && w.Outlived() {
 		return
 	}
-	if !d.exists && e.Before != nil && len(f.w.appliers) > 0 && !w.Creates {
+	if !d.exists && (w.Adopted || e.Before != nil && len(f.w.appliers) > 0 && !w.Creates) {
 		v.Refused = append(v.Refused, problem(o, "removed"))
 		return
 	}

@@ -49,10 +49,9 @@ func (w *world) leaveOut(j *savedJournal) {
 		j.leftOut = append(j.leftOut, e)
 		return true
 	})
-	if fitting := len(j.Entries); len(j.leftOut) > 0 {
+	if len(j.leftOut) > 0 {
 		w.referee.reached["a journal is full"]++
-		j.Entries = slices.DeleteFunc(j.Entries, func(e model.Entry) bool { return e.Stage == model.StagePushed })
-		j.Unsettled = j.Unsettled || len(j.Entries) < fitting
+		j.Entries, j.Since = slices.DeleteFunc(j.Entries, func(e model.Entry) bool { return e.Stage == model.StagePushed }), ""
 	}
 }
 

@@ -71,6 +71,8 @@ type thingFacts struct {
 	// told is the latest state that this process has been given.
 	told   state
 	toldBy model.CollectionID
+	// hidden is set if the last list had it as not mirrored.
+	hidden bool
 	decisions
 	// driftAt has the version in which a snapshot last found each part to have drifted.
 	driftAt [numParts]int
@@ -142,10 +144,11 @@ func (r *referee) reborn(t tenant) {
 		r.things[o].told = state{}
 		r.things[o].forgetUnstored(r.w.journals[t].stored)
 	}
-	if stored := r.w.journals[t].stored; stored != nil {
-		for _, entry := range stored.leftOut {
-			if e := r.eventIn(entry); e != nil {
-				e.leftOut = true
+	if stored := r.w.journals[t].stored; stored != nil && len(stored.leftOut) > 0 {
+		// A replay adds nothing to a record before its last entry.
+		for _, entry := range slices.Concat(stored.leftOut, stored.Entries) {
+			for _, e := range r.w.cluster.eventsOf[thingOf(entry.Object)] {
+				e.leftOut = e.leftOut || !e.journaled && !e.written && e.version() <= number(entry.Version)
 			}
 		}
 	}
@@ -266,7 +269,7 @@ func (r *referee) listed(in model.Listed) {
 		f := &r.things[o]
 		// A list says nothing of an object that is not mirrored, or that only another collection was known to have.
 		now := c.at(o, version)
-		if now.hidden {
+		if f.hidden = now.hidden; now.hidden {
 			f.discarded = [numParts]discard{}
 		}
 		if f.readAsGone = f.readAsGone && !now.exists; !now.hidden && (now.exists || f.toldBy == in.Collection) {

@@ -113,12 +113,17 @@ func (r *referee) excuseFor(word *event, p part, waiting []model.Change) excuse 
 	inGit := w.remote.tree().documents[o].at(p) == wanted
 	// A deletion that was dropped is still carried out, while its collection is watched and its object stays away.
 	owed := !word.after.exists && live.version == word.version() && a == nil && word.version() > r.slots[o.slot()].replacedAt
+	// Without an applier any edit makes a missing document, so the decision about any is also about that.
+	parts := []part{p}
+	if a == nil && !w.remote.tree().documents[o].exists {
+		parts = []part{0, 1, existence}
+	}
 	switch {
 	case inGit && (a == nil || live.at(p) == wanted):
 		return ""
-	case waitsFor(waiting, o, p):
+	case slices.ContainsFunc(parts, func(p part) bool { return waitsFor(waiting, o, p) }):
 		return waits
-	case word.version() <= r.things[o].discardedUntil[p]:
+	case slices.ContainsFunc(parts, func(p part) bool { return word.version() <= r.things[o].discardedUntil[p] }):
 		return discarded
 	case !inGit && !word.after.exists && r.underNever(word):
 		return neverPrune
