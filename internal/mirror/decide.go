@@ -86,8 +86,8 @@ func (m *Machine) approve(e *edit) {
 		return
 	}
 	for _, later := range e.later() {
-		if e.deletes() && later.op == model.Update && later.waitsAs(e.reason) {
-			m.end(later) // it was shown as a part of the deletion
+		if e.deletes() && later.op == model.Update && later.stage == model.StageWaiting {
+			m.end(later) // it is of an object that the applier brought back
 		}
 	}
 	e.actor, e.told, e.inquiry = model.Person, "", nil

@@ -98,7 +98,7 @@ func (m *Machine) resumeStored(t *target) {
 	}
 	for _, e := range extract(&t.journal.stored, func(e *edit) bool {
 		c := e.change.collection
-		return e.stage != model.StageStored || c.watching && !c.awaiting || c.departed() && !t.holding()
+		return e.stage != model.StageStored || c.watching && c.objectType != nil || c.departed() && !t.holding()
 	}) {
 		// The edit goes ahead without the replay, which could then only bring older ones.
 		if c := e.change.collection; c.departed() && older(c.seen.Version, e.ResourceVersion) {

@@ -161,16 +161,15 @@ func (c *cluster) originOf(e *object.Edit, f part, value uint8) origin {
 	if s := c.at(o, version); version != 0 && s.at(f) == int(value) {
 		return origin{version: s.by[f], own: s.by[f] == version}
 	}
+	// A creation takes over the fields of later edits that have passed it.
+	later := slices.IndexFunc(c.eventsOf[o], func(write *event) bool { return write.version() > version && write.after.at(f) == int(value) })
 	for _, write := range slices.Backward(c.eventsOf[o]) {
-		if write.version() <= max(version, number(e.After.ResourceVersion)) && write.after.at(f) == int(value) {
+		if (e.Before != nil || later < 0) && write.version() <= max(version, number(e.After.ResourceVersion)) && write.after.at(f) == int(value) {
 			return origin{version: write.after.by[f], latest: true}
 		}
 	}
-	// A creation takes over the fields of later edits that have passed it.
-	for _, write := range c.eventsOf[o] {
-		if write.version() > version && write.after.at(f) == int(value) {
-			return origin{version: write.after.by[f]}
-		}
+	if later >= 0 {
+		return origin{version: c.eventsOf[o][later].after.by[f]}
 	}
 	return origin{}
 }

@@ -127,6 +127,8 @@ func (r *referee) excuseFor(word *event, p part, waiting []model.Change) excuse 
 		return discarded
 	case !inGit && !word.after.exists && r.underNever(word):
 		return neverPrune
+	case inGit && !word.after.exists && (!a.prunes || !a.inventory[o] && slices.Contains(w.applyStatus(o.tenant()).Objects, o.id())):
+		return unpruned
 	case !word.written && word.droppable && !owed && w.roomy:
 		return countedWithRoom
 	case !word.written && word.droppable && !owed:
@@ -139,8 +141,6 @@ func (r *referee) excuseFor(word *event, p part, waiting []model.Change) excuse 
 		violate("%v of %v at version %d was in the journal, and is not in Git", p, o, word.version())
 	case !inGit:
 		violate("%v of %v at version %d is not in Git", p, o, word.version())
-	case !word.after.exists && (!a.prunes || !a.inventory[o] && slices.Contains(w.applyStatus(o.tenant()).Objects, o.id())):
-		return unpruned
 	}
 	violate("%v of %v at version %d is in Git and not live", p, o, word.version())
 	return ""
