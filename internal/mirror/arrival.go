@@ -49,6 +49,10 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 	switch {
 	case in.Actor == model.Applier:
 		m.withhold(ch, write)
+		if deletion != nil && deletion.mayBeForcedBy(write) {
+			deletion.actor = model.Unknown
+			m.doubt(deletion)
+		}
 	case write.After == nil && unknown && deletion != nil && deletion.op == model.Delete && deletion.unpushed():
 		m.markOverwritten(ch, write) // what the applier brought back is gone again
 		deletion.counted = false

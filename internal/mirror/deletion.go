@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
 )
 
 // inquiryPatience is how long a deletion's inquiry holds up the edits of other objects.
@@ -190,6 +191,14 @@ func (m *Machine) reviewSuspect(e *edit) {
 	default:
 		c.marks.wanted = max(c.marks.wanted, q.restedAt)
 	}
+}
+
+// mayBeForcedBy reports whether a deletion that is not pushed yet and a write of the applier may
+// be the two halves of a forced re-creation. That shows when an applier runs under a person's name.
+func (e *edit) mayBeForcedBy(write object.Edit) bool {
+	a := e.target().applier
+	return e.onItsWay() && !e.approved() && e.Author.User != "" && e.Author.User == write.Author.User &&
+		write.After != nil && (a.state.Forces || a.id.Recreates(write.After))
 }
 
 // doubt has an edit wait that may be the applier's. Until a person says

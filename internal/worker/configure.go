@@ -53,9 +53,11 @@ func (w *worker) setBranch(b Branch, predecessor <-chan struct{}) {
 		for id := range w.followers {
 			w.follow(id)
 		}
-		for _, t := range w.targets {
+		for id, t := range w.targets {
 			t.firstHead, t.repointed = "", true
-			w.saveJournal(t)
+			if _, running := w.machine.Target(id); running {
+				w.saveJournal(t)
+			}
 		}
 	}
 	// A pause must begin before any other input could start a push.

@@ -197,3 +197,47 @@ func TestATargetTrustsNoTrailerOfItsNamesakeInAnotherCluster(t *testing.T) {
 	s.RunOperator()
 	s.WaitGone(s.Path("configmaps", "doomed"))
 }
+
+func TestAHeldEditOutlivesARevokedGrant(t *testing.T) {
+	s := private(t)
+	s.ConfigMap("a", "one")
+	s.RunOperator()
+	s.Mirror("", "")
+	head, release := s.Head(), holdList(s)
+	s.SetValue("a", "two")
+	s.WaitStatus(scenario.Target, func(st v1alpha1.GitTargetStatus) bool { return st.HeldEdits == 1 })
+
+	s.Patch(scenario.Branch, "spec: {allowedGitTargets: [{from: Names, names: [elsewhere]}]}")
+	s.WaitNotReady(scenario.Target, "GitBranchNotAllowed")
+	s.WaitJournal(scenario.Target, `"to":"\"two\""`)
+	s.Must(s.Cluster.Compact(t.Context()))
+	release()
+	s.Patch(scenario.Branch, "spec: {allowedGitTargets: [{from: Same}]}")
+	s.WaitValue("a", "two")
+	equal(t, "commits", s.Subjects(head), []string{fmt.Sprintf("Set value of configmap %s/a to two", s.Namespace)})
+	equal(t, "edits dropped", s.Metric("git_writes_dropped_total"), 0)
+}
+
+func TestATargetThatIsMadeAnewStartsOnceItsQueuedEditsArePushed(t *testing.T) {
+	s := private(t)
+	s.ConfigMap("a", "one")
+	s.ConfigMap("b", "one")
+	s.RunOperator()
+	s.Mirror("", "")
+	head, restore := s.Head(), s.FailGit()
+	s.SetValue("a", "two")
+	s.WaitPending("Unpushed configmap/a")
+	release := holdList(s)
+	s.SetValue("b", "two")
+	s.WaitStatus(scenario.Target, func(st v1alpha1.GitTargetStatus) bool { return st.HeldEdits == 1 })
+
+	s.Delete(scenario.Target)
+	s.CreateTarget("shop", "{}")
+	s.WaitNotReady(scenario.Target, "GitBranch")
+	release()
+	restore()
+	s.WaitReady(scenario.Target)
+	s.WaitValue("b", "two") // by the new target's snapshot
+	equal(t, "the first commit", s.Subjects(head)[0], fmt.Sprintf("Set value of configmap %s/a to two", s.Namespace))
+	equal(t, "edits dropped", loggedDrops(s).Edits, 1)
+}

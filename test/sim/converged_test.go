@@ -24,10 +24,17 @@ func (w *world) checkConverged(listed bool) {
 			w.checkApplied(a, status.Apply)
 			continue
 		}
+		retained := 0
 		for _, o := range t.things() {
-			if !w.specs[t].omitted[o.slot()%perTarget] {
-				w.checkDocument(o, waiting, listed)
+			if w.specs[t].omitted[o.slot()%perTarget] {
+				continue
 			}
+			if w.checkDocument(o, waiting, listed); w.remote.tree().documents[o].exists && !w.cluster.live[o].exists {
+				retained++
+			}
+		}
+		if listed && status.RetainedDocuments != retained {
+			violate("%s retains %d documents, and says %d", t.id(), retained, status.RetainedDocuments)
 		}
 	}
 	branch := w.machine.Branch()
