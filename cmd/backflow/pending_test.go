@@ -187,6 +187,7 @@ func areRefusedByName(d *desk) {
 func areDecidedAllAtOnce(d *desk) {
 	d.show("busy", "b1 Unpushed configmap shop/b")
 	d.run(0, "approve --all").complains("No change waits").prints("")
+	d.run(0, "discard --all").complains("Passed over 1 change of gittarget/busy", "by its ID or object").prints("")
 
 	d.show("shop", "a1 Conflict deployment shop/web apps", "r1 Refused configmap shop/r")
 	d.show("stuck", "r2 Refused configmap shop/r")
@@ -210,6 +211,8 @@ func areDiscardedUnseen(d *desk) {
 	d.run(0, "discard cm/x deploy/shop/web").prints("Discarded 1 change of gittarget/one\nDiscarded 1 change of gittarget/two\n")
 	d.wasAsked("one discard configmap/x", "one discard deployment/shop/web", "two discard configmap/x", "two discard deployment/shop/web")
 	d.run(1, "discard cm/y").complains("gittarget/one: configmap/y", "gittarget/two: configmap/y").prints("")
+
+	d.run(1, "discard cm/x cm/y one").complains("gittarget/one: configmap/y").prints("")
 
 	d.show("absent")
 	d.run(2, "discard cm/x --timeout 5s").complains("no answer from gittarget/absent").prints("Discarded 1 change of gittarget/one\n")

@@ -45,7 +45,8 @@ func decide(workers decider, target *v1alpha1.GitTarget, last *v1alpha1.Decision
 // Left standing, it could meet other changes of the objects that it names, much later.
 func turnDownDecision(target *v1alpha1.GitTarget, why outcome) {
 	if request := pending.Unanswered(target); request != nil && why.phase != progressing {
-		target.Status.LastDecision = new(refuseDecision(request, "The GitTarget is not mirroring, so mend that and decide again: %s", why.message))
+		target.Status.LastDecision = new(refuseDecision(request,
+			"The GitTarget is not mirroring, and only pushes what was queued already; mend that and decide again: %s", why.message))
 	}
 }
 

@@ -24,6 +24,10 @@ const maxListed = 20
 func notMirroring(target *v1alpha1.GitTarget, why outcome) outcome {
 	status := &target.Status
 	status.HeldEdits, status.PendingPrune = 0, nil
+	// What is queued is still pushed, and nothing would take it off the list then.
+	listed := len(status.Pending)
+	status.Pending = slices.DeleteFunc(status.Pending, func(c v1alpha1.PendingChange) bool { return model.Reason(c.Reason) == model.ReasonUnpushed })
+	status.PendingChanges -= int32(listed - len(status.Pending))
 	unknown := why
 	unknown.phase = progressing
 	setCondition(&status.ReconcileStatus, target.Generation, why.condition(v1alpha1.ConditionStreamsRunning))

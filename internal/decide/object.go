@@ -21,7 +21,7 @@ type objectName struct {
 
 // parseObject takes a type that this cluster lacks for a kind, since a target may mirror another cluster.
 func parseObject(given string, lookUp func(string) (schema.GroupKind, bool)) (objectName, error) {
-	parts := strings.Split(given, "/")
+	parts := strings.Split(strings.Replace(given, " ", "/", 1), "/") // status has a space after the kind
 	if len(parts) > 3 || slices.Contains(parts, "") {
 		return objectName{}, fmt.Errorf("%q cannot be read; write an ID, KIND/NAME or KIND/NAMESPACE/NAME", given)
 	}

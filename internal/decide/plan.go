@@ -63,6 +63,10 @@ func (r Request) plan() (p plan, err error) {
 func (p *plan) addAll(action v1alpha1.DecisionAction, target *v1alpha1.GitTarget) {
 	status := target.Status
 	refused := slices.DeleteFunc(slices.Clone(status.Pending), func(c v1alpha1.PendingChange) bool { return !isRefused(c) })
+	if onTheirWay := status.PendingChanges - status.WaitingChanges; action == v1alpha1.DecisionDiscard && onTheirWay > 0 {
+		p.passedOver = append(p.passedOver, fmt.Sprintf(
+			"Passed over %s of gittarget/%s: what is on its way to Git is only discarded by its ID or object", changes(onTheirWay), target.Name))
+	}
 	switch {
 	case status.WaitingChanges == 0:
 	case action == v1alpha1.DecisionApprove && len(refused) == int(status.WaitingChanges):
@@ -80,7 +84,7 @@ func (p *plan) addID(r Request, id string) {
 			return int(t.Status.PendingChanges) <= len(t.Status.Pending)
 		})
 		if p.search(crowded, id); len(crowded) == 0 {
-			p.refuse(id, "no pending change has this ID; it has ended, or a later edit gave it another, so run backflow pending")
+			p.refuse(id, "no pending change has this ID; run backflow pending for the present ones, or name an object as KIND/NAME")
 		}
 	}
 	for _, change := range found {
@@ -118,7 +122,11 @@ func (p *plan) discardObject(r Request, object objectName) {
 	if found := r.find(object.names); severalObjects(found) || len(found) > 0 && !object.allows(found[0].Group) {
 		p.refuse(object.given, ambiguous)
 	}
-	p.search(r.Targets, object.String())
+	if len(r.Targets) == 1 {
+		p.add(r.Targets[0], object.String())
+	} else {
+		p.search(r.Targets, object.String())
+	}
 }
 
 const ambiguous = "that kind and name are in another namespace or API group too; write KIND/NAMESPACE/NAME, or an ID from backflow pending"

@@ -93,15 +93,7 @@ func (m *Machine) drop(t *target, edits []*edit, reason model.DropReason) {
 
 // count reports as dropped those of some edits that have not been yet.
 func (m *Machine) count(t *target, edits []*edit, reason model.DropReason, problem *model.Problem) {
-	if report := tally(edits); report.Edits > 0 {
-		report.Target, report.Reason, report.Problem = t.id, reason, problem
-		m.hurryJournal(t)
-		m.emit(report)
-	}
-}
-
-// tally counts each edit once, however often it is asked.
-func tally(edits []*edit) (report model.Dropped) {
+	report := model.Dropped{Target: t.id, Reason: reason, Problem: problem}
 	for _, e := range edits {
 		if e.counted {
 			continue
@@ -111,7 +103,10 @@ func tally(edits []*edit) (report model.Dropped) {
 			report.Deletions++
 		}
 	}
-	return report
+	if report.Edits > 0 {
+		m.hurryJournal(t)
+		m.emit(report)
+	}
 }
 
 func (m *Machine) overflowed(in model.Overflowed) {

@@ -166,7 +166,9 @@ func (m *Machine) folderChanged(t *target, removed []object.ID) {
 		lacking[id], lacking[removalKey(id)] = true, true
 	}
 	for _, e := range t.edits(anyEdit) {
-		e.contested = true
+		if e.contested = true; e.approved() && e.byPerson() && !e.deletes() {
+			e.reason = "" // nobody has approved that it replaces this commit's values too
+		}
 		e.change.touch()
 		switch {
 		case !lacking[e.ID] || t.applier == nil:

@@ -156,7 +156,8 @@ func (m *Machine) advance() {
 			m.saveJournal(t)
 		}
 	}
-	if m.retireTargets() {
+	if i := slices.IndexFunc(m.targets, m.drained); i >= 0 {
+		m.retire(m.targets[i])
 		m.advance() // a request or an applier may have been waiting for it
 	}
 	m.releaseAppliers()

@@ -92,11 +92,7 @@ func (s *session) printEffect(effect model.Effect) {
 	case model.Saved:
 		s.printf("saved %s: %s%s%s", e.ID, e.Outcome, clause(" %s", e.Reason), clause(" in %s", e.Commit))
 	case model.Retired:
-		if e.Edits == 0 {
-			s.printf("retired %s", e.Target)
-		} else {
-			s.printf("retired %s: pending edits=%d deletions=%d", e.Target, e.Edits, e.Deletions)
-		}
+		s.printf("retired %s%s", e.Target, clause(", leaving %s", joined(e.Left, func(c model.Change) string { return name(c.Object) })))
 	default:
 		s.printApplierEffect(effect)
 	}

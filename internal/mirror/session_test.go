@@ -138,7 +138,7 @@ func (s *session) operate(c *command) bool {
 	case "given":
 		s.given(c)
 	case "remove":
-		s.step(model.RemoveTarget{Target: model.TargetID(c.word())})
+		s.step(model.RemoveTarget{AtOnce: c.flag("atOnce"), Target: model.TargetID(c.word())})
 	case "reconcile":
 		id := model.TargetID(c.word())
 		s.step(model.Resnapshot{Target: id, Collections: s.targets[id].Collections})

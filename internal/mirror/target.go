@@ -216,7 +216,12 @@ func (m *Machine) unwatch(c *collection) {
 }
 
 func (m *Machine) removeTarget(in model.RemoveTarget) {
-	if t := m.target(in.Target); t != nil && !t.removed {
+	switch t := m.target(in.Target); {
+	case t == nil:
+	case in.AtOnce:
+		m.stop(t)
+		m.retire(t)
+	case !t.removed:
 		m.stop(t)
 		m.saveJournal(t)
 	}
@@ -230,23 +235,19 @@ func (m *Machine) stop(t *target) {
 	m.queue.closeWindowOn(func(e *edit) bool { return e.target() == t })
 }
 
-// retireTargets forgets the removed targets that have nothing left to push, and reports whether there were any.
-func (m *Machine) retireTargets() bool {
-	before := len(m.targets)
-	m.targets = slices.DeleteFunc(m.targets, func(t *target) bool {
-		if !t.removed || m.hasQueued(t, anyEdit) || m.git.flight.involves(t) {
-			return false
-		}
-		left := tally(t.edits(func(e *edit) bool { return e.shownAs() != "" }))
-		m.emit(model.Retired{Target: t.id, Edits: left.Edits, Deletions: left.Deletions})
-		for _, e := range t.edits(anyEdit) {
-			e.save.noteDrop(model.DropPending)
-			m.end(e)
-		}
-		m.setApplier(t, object.Applier{})
-		return true
-	})
-	return len(m.targets) < before
+// drained reports whether a target is removed, and has nothing left to push.
+func (m *Machine) drained(t *target) bool {
+	return t.removed && !m.hasQueued(t, anyEdit) && !m.git.flight.involves(t)
+}
+
+func (m *Machine) retire(t *target) {
+	m.emit(model.Retired{Target: t.id, Left: m.Pending(t.id)})
+	for _, e := range t.edits(anyEdit) {
+		e.save.noteDrop(model.DropPending)
+		m.end(e)
+	}
+	m.setApplier(t, object.Applier{})
+	m.targets = slices.DeleteFunc(m.targets, func(other *target) bool { return other == t })
 }
 
 func (m *Machine) streamHealth(in model.StreamHealth) {

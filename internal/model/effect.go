@@ -139,8 +139,8 @@ type Committed struct {
 // Retired says that nothing more will be asked or reported for a removed target.
 type Retired struct {
 	Target TargetID
-	// Edits were still pending, and are only in its journal now. They include the deletions.
-	Edits, Deletions int
+	// Left are the changes that were still pending. Only its journal has them now.
+	Left []Change
 }
 
 func (Watch) effect()        {}

@@ -42,7 +42,11 @@ type SetTarget struct {
 
 // RemoveTarget suspends a target and saves its journal. It is [Retired] once the edits
 // that had passed its gate are pushed. If it is set again before, it goes on where it was.
-type RemoveTarget struct{ Target TargetID }
+type RemoveTarget struct {
+	Target TargetID
+	// AtOnce retires it without pushing or saving anything more.
+	AtOnce bool
+}
 
 // Resnapshot asks for new snapshots of the given collections of a target.
 type Resnapshot struct {

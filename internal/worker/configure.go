@@ -31,8 +31,8 @@ type target struct {
 	repointed bool
 	// drops are the totals, and untold those not yet logged.
 	drops, untold []Drops
-	// ended is set once its journal will never be read again: the GitTarget is gone, or reads another cluster.
-	ended bool
+	// end says why its journal will never be read again, if that is so.
+	end string
 }
 
 type targetRequest struct {
@@ -84,6 +84,11 @@ func (w *worker) expect(names []types.NamespacedName) {
 
 func (w *worker) setTarget(request targetRequest) {
 	id := targetID(request.Name)
+	// Nothing that is known of one cluster says anything of another, whose snapshot will replace the old edits.
+	if t := w.targets[id]; t != nil && t.Cluster.ID != request.Cluster.ID {
+		w.giveUpJournal(request.Name, "now reads another cluster")
+		w.step(model.RemoveTarget{Target: id, AtOnce: true})
+	}
 	t := w.targets[id]
 	known := t != nil
 	if !known {
@@ -101,7 +106,7 @@ func (w *worker) setTarget(request targetRequest) {
 	if moved || known && old.Folder.Applier != request.Folder.Applier {
 		t.context = nil
 	}
-	t.Target, t.metrics, t.ended = request.Target, w.options.Metrics.Target(request.Name), false
+	t.Target, t.metrics, t.end = request.Target, w.options.Metrics.Target(request.Name), ""
 
 	set := model.SetTarget{Target: id, Policy: t.Policy, Applier: t.Folder.Applier, Moved: moved, Journal: request.journal}
 	if f := w.followers[t.Folder.Applier]; f != nil && t.context == nil {
@@ -178,31 +183,9 @@ func (w *worker) removeTarget(name types.NamespacedName) {
 }
 
 // giveUpJournal is for a target that is about to be removed for good.
-func (w *worker) giveUpJournal(name types.NamespacedName) {
-	w.targets[targetID(name)].ended = true
+func (w *worker) giveUpJournal(name types.NamespacedName, why string) {
+	w.targets[targetID(name)].end = why
 	w.journals.forget(name)
-}
-
-// hasPredecessor reports whether the worker still has an earlier GitTarget of the same name, or this one with
-// another cluster. Nothing that is known of that holds for t, so its queued edits are pushed before t starts.
-func (w *worker) hasPredecessor(t *Target) bool {
-	old := w.targets[targetID(t.Name)]
-	return old != nil && (old.UID != t.UID || old.Cluster.ID != t.Cluster.ID)
-}
-
-func (w *worker) retire(left model.Retired) {
-	t := w.targets[left.Target]
-	switch {
-	case left.Edits > 0 && t.ended:
-		w.countDrop(model.Dropped{Target: left.Target, Reason: model.DropPending, Edits: left.Edits, Deletions: left.Deletions})
-	case left.Edits > 0:
-		t.log.Info("Stopping with edits that are not pushed; the target's next start takes them up", "edits", left.Edits)
-	}
-	w.tellDrops(t)
-	delete(w.targets, left.Target)
-	if t.ended {
-		w.options.Observer.TargetChanged(t.Name) // its successor may be waiting
-	}
 }
 
 // overlapping returns the other targets whose folders overlap that of t.

@@ -3,6 +3,7 @@ package worker
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"backflow.dev/backflow/internal/model"
@@ -59,4 +60,28 @@ func (w *worker) tellDrops(t *target) {
 			"Edits dropped: %d, deletions among them: %d (%s); %s", d.Edits, d.Deletions, d.Reason, sequel))
 	}
 	t.untold = nil
+}
+
+// reportLeft tells what is pending of a target that has stopped. Unless a later start takes that up, it is dropped.
+func (w *worker) reportLeft(t *target, left []model.Change) {
+	w.tellDrops(t)
+	if len(left) == 0 {
+		return
+	}
+	if t.end == "" {
+		t.log.Info("Stopping with changes that are not pushed; the target's next start takes them up", "changes", len(left))
+		return
+	}
+	var names []string
+	for _, c := range left {
+		t.concealChange(&c)
+		if c.Reason != model.ReasonRefused { // that was counted when it was refused
+			t.metrics.Dropped[model.DropPending].Inc()
+		}
+		t.log.Info("Dropped a change, since the GitTarget "+t.end,
+			"object", c.Object.String(), "reason", string(c.Reason), "author", c.Author.User, "fields", c.Fields)
+		names = append(names, fmt.Sprintf("%s (%s)", c.Object, c.Reason))
+	}
+	w.options.Observer.Warn(t.Name, t.UID, "EditsDropped", fmt.Sprintf(
+		"The GitTarget %s, so its pending changes are dropped; make again any that is neither live nor in Git: %s", t.end, strings.Join(names, ", ")))
 }

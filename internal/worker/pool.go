@@ -234,12 +234,7 @@ func (p *Pool) SetTarget(ctx context.Context, branch types.NamespacedName, t *Ta
 	var status TargetStatus
 	refusal := ErrNoWorker // whatever got in the way has told the observer
 	err := w.do(func() {
-		if w.hasPredecessor(t) {
-			w.giveUpJournal(t.Name)
-			p.removeTarget(w, t.Name)
-			running = false
-		}
-		if w.hasPredecessor(t) || !p.claimTarget(w, t.Name, running) {
+		if !p.claimTarget(w, t.Name, running) {
 			return
 		}
 		for _, name := range w.overlapping(t) {
@@ -316,10 +311,10 @@ func (p *Pool) RemoveTarget(name types.NamespacedName) {
 	}
 }
 
-// DeleteTarget stops a target for good, and counts what it cannot push as dropped. Its folder stays.
+// DeleteTarget stops a target for good, and drops what it does not push. Its folder stays.
 func (p *Pool) DeleteTarget(name types.NamespacedName) {
 	p.withTarget(name, func(w *worker) {
-		w.giveUpJournal(name)
+		w.giveUpJournal(name, "was deleted")
 		p.removeTarget(w, name)
 	})
 }

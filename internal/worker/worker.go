@@ -226,7 +226,8 @@ func (w *worker) perform(effect model.Effect) {
 	case model.Committed:
 		w.reportCommit(e)
 	case model.Retired:
-		w.retire(e)
+		w.reportLeft(w.targets[e.Target], e.Left)
+		delete(w.targets, e.Target)
 	case model.Saved:
 		w.saves[e.ID](&e)
 		delete(w.saves, e.ID)

@@ -218,26 +218,38 @@ func TestAHeldEditOutlivesARevokedGrant(t *testing.T) {
 	equal(t, "edits dropped", s.Metric("git_writes_dropped_total"), 0)
 }
 
-func TestATargetThatIsMadeAnewStartsOnceItsQueuedEditsArePushed(t *testing.T) {
+func TestATargetThatIsMadeAnewWhileGitIsDownLosesNothing(t *testing.T) {
 	s := private(t)
 	s.ConfigMap("a", "one")
-	s.ConfigMap("b", "one")
+	s.ConfigMap("doomed", "one")
 	s.RunOperator()
 	s.Mirror("", "")
-	head, restore := s.Head(), s.FailGit()
+	restore := s.FailGit()
 	s.SetValue("a", "two")
 	s.WaitPending("Unpushed configmap/a")
+
+	s.Delete(scenario.Target)
+	waitJournals(s, 0)
+	s.Delete("ConfigMap/doomed")
+	s.CreateTarget("shop", "{}")
+	s.WaitPending("Unpushed configmap/a", "Held configmap/doomed")
+	restore()
+	s.WaitValue("a", "two")
+	s.WaitGone(s.Path("configmaps", "doomed"))
+	equal(t, "edits dropped", s.Metric("git_writes_dropped_total"), 0)
+}
+
+func TestADeletedTargetNamesTheChangesThatItDrops(t *testing.T) {
+	s := private(t)
+	s.ConfigMap("a", "one")
+	s.RunOperator()
+	s.Mirror("", "")
 	release := holdList(s)
-	s.SetValue("b", "two")
+	defer release()
+	s.SetValue("a", "two")
 	s.WaitStatus(scenario.Target, func(st v1alpha1.GitTargetStatus) bool { return st.HeldEdits == 1 })
 
 	s.Delete(scenario.Target)
-	s.CreateTarget("shop", "{}")
-	s.WaitNotReady(scenario.Target, "GitBranch")
-	release()
-	restore()
-	s.WaitReady(scenario.Target)
-	s.WaitValue("b", "two") // by the new target's snapshot
-	equal(t, "the first commit", s.Subjects(head)[0], fmt.Sprintf("Set value of configmap %s/a to two", s.Namespace))
-	equal(t, "edits dropped", loggedDrops(s).Edits, 1)
+	s.WaitEvent("EditsDropped", "was deleted", "configmap "+s.Namespace+"/a (Held)")
+	waitJournals(s, 0)
 }

@@ -132,7 +132,7 @@ func (r *referee) checkEvidence(w model.Write) {
 func (r *referee) approved(a alteration) bool {
 	f := &r.things[a.thing]
 	if a.write.Edit != nil && a.write.Edit.ResourceVersion == "" && a.write.Edit.After != nil {
-		return f.approvedUntil[a.part] > 0 // a snapshot found it
+		return f.approvedUntil[a.part] > 0 || !a.was.exists && slices.Max(f.approvedUntil[:]) > 0 // a snapshot found it
 	}
 	if a.write.Edit != nil {
 		return number(a.write.Edit.ResourceVersion) <= slices.Max(f.approvedUntil[:]) &&
@@ -215,7 +215,11 @@ func (r *referee) faultOfConflict(a alteration) string {
 func (r *referee) replacesForeign(a alteration) string {
 	c := &r.w.cluster
 	e, told := c.events[a.origin().version], r.things[a.thing].told
-	if e == nil || a.part == existence || !a.was.exists || a.was.from[a.part] != (origin{}) || a.was.from[existence] != a.is.from[existence] || r.approved(a) {
+	if e == nil || a.part == existence || !a.was.exists || a.was.from[a.part] != (origin{}) || a.was.from[existence] != a.is.from[existence] {
+		return ""
+	}
+	// An approval is for what Git had at the time. A snapshot's own findings are judged as snapshots are.
+	if r.approved(a) && (a.write.Edit == nil || r.w.remote.commits[r.things[a.thing].approvedOn].tree.documents[a.thing].at(a.part) == a.was.at(a.part)) {
 		return ""
 	}
 	// Git has not changed a value that the edit was made on top of, or that had been applied by then.

@@ -12,6 +12,8 @@ import (
 type decisions struct {
 	// approvedUntil and discardedUntil have the cluster's version at the last such decision about each part.
 	approvedUntil, discardedUntil [numParts]int
+	// approvedOn is the branch's tip at the last approval.
+	approvedOn int
 	// discarded has the values that must stay out of Git.
 	discarded [numParts]discard
 }
@@ -82,6 +84,7 @@ func (r *referee) decided(in model.Decide, effects []model.Effect) {
 
 func (r *referee) approve(c model.Change) {
 	f := &r.things[thingOf(c.Object)]
+	f.approvedOn = r.w.remote.tip
 	f.sweepApproved = f.sweepApproved || c.Op == model.Sweep
 	for p := range numParts {
 		// Whoever approves a deletion gives up what was said of its object so far.
