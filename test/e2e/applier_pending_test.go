@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"slices"
 
+	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/test/scenario"
 )
 
@@ -80,11 +81,28 @@ func anOvertakenEditWaits(s *shop) {
 	s.expectCommits(released)
 	waitImage("web:2")
 
-	approve := exec.CommandContext(s.T.Context(), os.Getenv("BACKFLOW_TEST_BINARY"),
-		"approve", "--kubeconfig", s.Cluster.Kubeconfig, "-n", s.Namespace, change.ID)
-	if out, err := approve.CombinedOutput(); err != nil {
-		s.T.Fatalf("backflow approve: %v\n%s", err, out)
+	approve := func() {
+		s.T.Helper()
+		command := exec.CommandContext(s.T.Context(), os.Getenv("BACKFLOW_TEST_BINARY"),
+			"approve", "--kubeconfig", s.Cluster.Kubeconfig, "-n", s.Namespace, change.ID)
+		if out, err := command.CombinedOutput(); err != nil {
+			s.T.Fatalf("backflow approve: %v\n%s", err, out)
+		}
 	}
+
+	// An approval is not for a release that comes before its push.
+	s.Patch(scenario.Branch, "spec: {suspend: true}")
+	s.WaitNotReady(scenario.Branch, v1alpha1.ReasonSuspended)
+	approve()
+	s.WaitPending("Unpushed deployment/web")
+	released = s.Commit(map[string]string{file: fmt.Sprintf(webDeployment, "web:3")})
+	waitImage("web:3")
+	s.Patch(scenario.Branch, "spec: {suspend: false}")
+	s.WaitPending("Conflict deployment/web")
+	s.Eventually(s.checkApplied)
+	s.expectCommits(released)
+
+	approve()
 	waitImage("web:debug")
 	s.expectCommits(released, "web:debug")
 	s.WaitPending()

@@ -30,7 +30,7 @@ func TestSimulation(t *testing.T) {
 }
 
 func TestSimulationWithAppliers(t *testing.T) {
-	simulation(newGitOpsWorld).check(t, 1500,
+	simulation(newGitOpsWorld).check(t, 6000,
 		"an edit is overwritten", "an edit is put back", "a deleted object is brought back",
 		"asked to refresh", "asked to repair", "asked to catch_up", "left to a person",
 		"held for initial_snapshots", "held for folder_missing", "a missing folder stalls",
