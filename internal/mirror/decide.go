@@ -103,6 +103,14 @@ func (m *Machine) approve(e *edit) {
 	m.git.retryAt = time.Time{}
 }
 
+// withdrawApprovals is for when Git may have values that the approvers have not seen. An approved
+// edit is then a person's like any other: it replaces those only while it is live.
+func (t *target) withdrawApprovals() {
+	for _, e := range t.edits(func(e *edit) bool { return e.approved() && e.byPerson() && !e.deletes() }) {
+		e.reason = ""
+	}
+}
+
 func (m *Machine) discard(e *edit) {
 	if e.inquiry, e.spared = nil, false; !e.ID.IsSecret() {
 		e.dropStates()

@@ -134,6 +134,11 @@ func (m *Machine) fetched(in model.Fetched) {
 		return
 	}
 	m.resolveLost(in)
+	for _, t := range m.targets {
+		if !g.fetched && t.recovery.since == "" {
+			t.withdrawApprovals() // they were given on another branch
+		}
+	}
 	g.fetched, g.head, g.pollAt = true, in.Head, m.now.Add(m.settings.Interval)
 	m.locate(in)
 	m.foldersSeen(in.Folders)
@@ -159,6 +164,7 @@ func (m *Machine) fetched(in model.Fetched) {
 // what was pushed before it, and may have put right what kept an edit out.
 func (m *Machine) folderChanged(t *target, removed []object.ID) {
 	m.remeasure(t)
+	t.withdrawApprovals()
 	m.noteRemovals(t, removed, 0)
 	m.noteUnexplained(t, 0)
 	lacking := map[object.ID]bool{}
@@ -166,9 +172,7 @@ func (m *Machine) folderChanged(t *target, removed []object.ID) {
 		lacking[id], lacking[removalKey(id)] = true, true
 	}
 	for _, e := range t.edits(anyEdit) {
-		if e.contested = true; e.approved() && e.byPerson() && !e.deletes() {
-			e.reason = "" // nobody has approved that it replaces this commit's values too
-		}
+		e.contested = true
 		e.change.touch()
 		switch {
 		case !lacking[e.ID] || t.applier == nil:

@@ -21,8 +21,8 @@ func (m *Machine) pushRejected(f *flight) {
 	for w, v := range f.writes() {
 		snapshots = snapshots || w.snapshot != nil && v.Changed
 		for _, e := range w.edits {
-			if v.Changed {
-				changed, e.rejectedAt = append(changed, place), cmp.Or(e.rejectedAt, m.next())
+			if e.rejectedAt = cmp.Or(e.rejectedAt, m.next()); v.Changed {
+				changed = append(changed, place)
 			}
 			place++
 		}

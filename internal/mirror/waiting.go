@@ -87,7 +87,7 @@ func (m *Machine) retryRefused(t *target, test func(*edit) bool) {
 }
 
 // dueChecks returns the edits that were set aside, and are now to be looked for in Git. Nothing is
-// asked while the answer could still change: by a snapshot, another edit of the object, or a lost push.
+// asked while the answer could still change: by a replay, a snapshot, another edit of the object, or a lost push.
 func (m *Machine) dueChecks(t *target) (due []*edit) {
 	if len(t.checks) == 0 || t.removed || t.recovery.pending || t.awaitsApplier() || t.stalled() ||
 		slices.ContainsFunc(m.git.lost, func(p *lostPush) bool { return p.involves(t) }) {
@@ -96,7 +96,7 @@ func (m *Machine) dueChecks(t *target) (due []*edit) {
 	for e := range t.checks {
 		if !e.setAside() {
 			delete(t.checks, e)
-		} else if e.writable() && !e.change.has((*edit).onItsWay) && e.change.collection.snapshot == nil {
+		} else if c := e.change.collection; e.writable() && !e.change.has((*edit).onItsWay) && c.snapshot == nil && (!c.replaying || !c.watching) {
 			due = append(due, e)
 		}
 	}
