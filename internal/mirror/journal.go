@@ -74,16 +74,13 @@ func (m *Machine) saveJournal(t *target) {
 	}
 	j.savedAt, j.dueAt, j.unsettled = m.now, time.Time{}, saved.Unsettled
 	for _, c := range slices.AppendSeq(slices.Clone(t.collections), maps.Values(t.away)) {
-		if c.seen.Version != "" {
+		if c.rewound() {
+			saved.Cursors[c.id] = c.journaled
+		} else if c.seen.Version != "" {
 			saved.Cursors[c.id] = c.seen
 		}
 	}
 	for _, e := range t.edits(func(e *edit) bool { return e.stage != stageEnded }) {
-		c := e.change.collection
-		// Only a replay can find the values of a Secret again.
-		if e.ID.IsSecret() && e.droppable() && !e.deletes() && older(e.previous.Version, saved.Cursors[c.id].Version) {
-			saved.Cursors[c.id] = e.previous
-		}
 		saved.Entries = append(saved.Entries, m.entry(e))
 	}
 	m.emit(model.SaveJournal{Target: t.id, Journal: saved})

@@ -94,7 +94,9 @@ func (m *Machine) repeats(ch *change, in model.Edited) bool {
 	next := ch.first(func(e *edit) bool { return e.stage != stageEnded && notAfter(version, e.ResourceVersion) })
 	switch {
 	case next == nil:
-		return false
+		// What the journal had passed and does not hold was settled, perhaps by a discard.
+		c := ch.collection
+		return in.Actor != model.Applier && c.rewound() && notAfter(version, c.journaled.Version)
 	case next.ResourceVersion != version:
 	case next.op == model.Restate && next.stored():
 		next.refill(in.Edit)
@@ -104,6 +106,9 @@ func (m *Machine) repeats(ch *change, in model.Edited) bool {
 	}
 	return true
 }
+
+// rewound reports whether the replay has yet to reach the journal's cursor.
+func (c *collection) rewound() bool { return c.replaying && older(c.seen.Version, c.journaled.Version) }
 
 // lacksName reports whether the edit is a deletion that a stream only counted, and that its event may yet explain.
 func (e *edit) lacksName() bool {

@@ -12,7 +12,7 @@ func (m *Machine) restore(t *target, j model.Journal) {
 	t.recovery, t.knownUID = recovery{since: j.Since, pending: len(j.Cursors)+len(j.Entries) > 0}, j.Applier
 	for id, position := range j.Cursors {
 		c := t.collectionFor(id)
-		c.seen, c.replayedTo, c.replaying = position, position.Version, true
+		c.seen, c.journaled, c.replayedTo, c.replaying = position, position, position.Version, true
 	}
 	if t.applier != nil && j.Since != "" {
 		if clear(t.removals); !j.Unsettled {
@@ -71,6 +71,10 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 		e.stage, t.journal.stored = model.StageStored, append(t.journal.stored, e)
 		if e.reason == "" {
 			e.charge()
+		}
+		// Only a replay can find the values of a Secret again.
+		if c := ch.collection; op == model.Restate && e.ResourceVersion != "" && e.droppable() && older(e.previous.Version, c.seen.Version) {
+			c.seen, c.replayedTo = e.previous, e.previous.Version
 		}
 	}
 	if !e.doubted() {

@@ -85,8 +85,9 @@ func (e *edit) isMoot() bool {
 	case e.isLive():
 		return false
 	case e.stage == model.StageDiscarded && e.byPerson():
-		// A snapshot or an edit that is under way may have been taken while it was live.
-		return e.change.collection.snapshot == nil && !slices.ContainsFunc(e.later(), (*edit).onItsWay)
+		// A replay may bring it again, and a snapshot or an edit that is under way may have been taken while it was live.
+		c := e.change.collection
+		return !c.replaying && c.snapshot == nil && !slices.ContainsFunc(e.later(), (*edit).onItsWay)
 	}
 	return !e.byPerson() // what a snapshot found is no longer so
 }

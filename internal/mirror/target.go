@@ -66,6 +66,8 @@ type collection struct {
 	// replaying is set from a restored cursor until the snapshot that ends the replay, which got to replayedTo.
 	replaying  bool
 	replayedTo string
+	// journaled is the cursor as the journal had it. The replay begins before that if it has to find a Secret's values.
+	journaled model.Position
 	// unchecked deletions await the stream's word on a cascade.
 	unchecked []*edit
 
