@@ -47,6 +47,9 @@ func (f *folder) writeAll() []model.Verdict {
 				is.from[p] = was.from[p]
 			}
 		}
+		if was, is := &before.documents[o], &f.tree.documents[o]; !was.exists && !is.exists {
+			is.from[existence] = was.from[existence]
+		}
 	}
 	if withheld {
 		*f.tree = before

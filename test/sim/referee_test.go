@@ -107,6 +107,8 @@ type history struct {
 	journaled, written bool
 	// leftOut is set once its target has started from a journal that had no room for it.
 	leftOut bool
+	// standsFor has the earlier words that it took over, when a replay made it look like a creation.
+	standsFor [numParts]*event
 	// droppable is set if a drop was counted that it can be a part of.
 	droppable bool
 	// doubted is set once it has waited as UnknownActor, and rejected once as Rejected.
@@ -140,6 +142,12 @@ func (r *referee) reborn(t tenant) {
 		for _, e := range r.w.cluster.eventsOf[o] {
 			e.seen = e.seen && (e.journaled || e.written && !outdated || e.version() <= number(cursor.Version))
 			e.named, e.gated, e.rejected = false, false, false
+		}
+		// What a write took over is forgotten with the delivery that made it look like a creation.
+		for p, word := range r.things[o].last {
+			if word != nil && word.standsFor[p] != nil && !word.journaled && !word.written {
+				r.things[o].last[p] = word.standsFor[p]
+			}
 		}
 		r.things[o].told = state{}
 		r.things[o].forgetUnstored(r.w.journals[t].stored)
@@ -244,7 +252,7 @@ func (r *referee) edited(in model.Edited) {
 		r.things[e.thing].discarded = [numParts]discard{}
 		for p, last := range r.things[e.thing].last {
 			if last != nil && !e.repeated && !last.written && last.version() < e.version() && last.after.at(part(p)) == e.after.at(part(p)) {
-				r.things[e.thing].last[p] = e
+				r.things[e.thing].last[p], e.standsFor[p] = e, last
 			}
 		}
 		for _, earlier := range r.w.cluster.eventsOf[e.thing] {
