@@ -25,7 +25,7 @@ func (r *Repo) Contains(ctx context.Context, tip, commit Hash) (bool, error) {
 
 // LogEntry is one commit of a history.
 type LogEntry struct {
-	// Parent is the first one, or zero. It may not be at hand.
+	// Parent is the first one, or zero. It can be read, unless the log was cut short there.
 	Commit, Parent Hash
 	// Committer is an email address.
 	Committer string
@@ -138,7 +138,7 @@ func (g commitGraph) contains(tip, commit Hash) (found, sure bool) {
 	return false, g.holdsAll(reached)
 }
 
-// log lists commits for Log, and says whether more history could change the list.
+// log lists commits for Log, and reports whether they are sure to be those, with their first parents at hand.
 func (g commitGraph) log(tip, since Hash, limit int) (commits []*commit, sure bool) {
 	excluded := g.ancestors(since, nil)
 	wanted := g.ancestors(tip, excluded)
@@ -158,12 +158,12 @@ func (g commitGraph) log(tip, since Hash, limit int) (commits []*commit, sure bo
 		ready = slices.DeleteFunc(ready, func(other *commit) bool { return other == c })
 		commits = append(commits, c)
 		straight, oldest = straight && len(c.parents) == 1, min(oldest, c.time)
-		for _, parent := range c.parents {
+		for i, parent := range c.parents {
 			children[parent]--
 			switch {
-			case !wanted[parent]:
 			case g[parent] == nil:
-				sure = sure && len(commits) == limit
+				sure = sure && (len(commits) == limit || i > 0 && !wanted[parent])
+			case !wanted[parent]:
 			case children[parent] == 0:
 				ready = append(ready, g[parent])
 			}

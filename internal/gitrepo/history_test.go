@@ -85,6 +85,19 @@ func TestLogAgreesWithGit(t *testing.T) {
 	equal(t, f.git("log", "--date-order", logFormat, "main"), formatLog(got))
 }
 
+func TestEachLoggedCommitCanBeComparedWithItsParent(t *testing.T) {
+	f := newFixture(t, gitserver.Options{})
+	f.history(20)
+	// The first fetch has one commit, and the first deepening 16.
+	for _, count := range []int{1, 2, 15, 16, 17} {
+		r := open(t, f.remote)
+		tip := must(r.Fetch(t.Context()))(t).Commit
+		log := must(r.Log(t.Context(), tip, f.hash(fmt.Sprint("main~", count)), 100))(t)
+		equal(t, count, len(log))
+		equal(t, []string{"n"}, must(r.Changed(log[count-1].Parent, log[count-1].Commit, "."))(t))
+	}
+}
+
 func TestRecentCommitsNeedNoRequest(t *testing.T) {
 	f := newFixture(t, gitserver.Options{})
 	f.history(5)
