@@ -4,7 +4,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // PendingChange is some edits of one object that are not on the branch. It shows no value.
 type PendingChange struct {
-	// ID names exactly these edits in a decision. A further edit gives another ID.
+	// ID names exactly these edits in a decision. A further edit, or a commit to the same fields, gives another ID.
 	ID string `json:"id"`
 	// Object is the kind, namespace and name.
 	Object string `json:"object"`

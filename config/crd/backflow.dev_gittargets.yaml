@@ -598,7 +598,7 @@ spec:
                       type: string
                     id:
                       description: ID names exactly these edits in a decision. A further
-                        edit gives another ID.
+                        edit, or a commit to the same fields, gives another ID.
                       type: string
                     message:
                       description: Message gives the cause and the remedy.

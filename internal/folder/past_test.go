@@ -334,7 +334,7 @@ func TestARestartIsCommittedAndOutlastsAnOlderApply(t *testing.T) {
 func TestACreationDoesNotBringBackADocumentThatWasApplied(t *testing.T) {
 	withEachApplier(t, holding("a", "p: one"), func(t *testing.T, a *applied) {
 		want, created := a.files(), a.state(t, "b", "!p: one")
-		v := a.Write(model.Write{Edit: &object.Edit{ID: created.ID, After: created}, Adopted: true}, nil)
+		v := a.Write(model.Write{Edit: &object.Edit{ID: created.ID, After: created}, IfMissing: model.MissingWasRemoved}, nil)
 		if len(v.Refused) != 1 || v.Changed {
 			t.Errorf("the verdict is %+v, want a refusal", v)
 		}
@@ -359,9 +359,32 @@ func TestAnEditThatIsNoLongerLiveYieldsToSomebodyElsesValue(t *testing.T) {
 				before, after := a.state(t, "a", "p: one"), a.state(t, "a", "!p: three")
 				w := c.write
 				w.Edit = &object.Edit{ID: after.ID, Before: before, After: after}
+				if c.want.Conflict {
+					c.want.Theirs = a.Compare(w).Theirs
+				}
 				equal(t, "verdict", a.Write(w, nil), c.want)
 				a.expect(want)
 			})
 		})
 	}
+}
+
+func TestAnApprovalReplacesOnlyWhatWasFoundInGit(t *testing.T) {
+	withEachApplier(t, holding("a", "p: two", "q: one"), func(t *testing.T, a *applied) {
+		before, after := a.state(t, "a", "p: one", "q: one"), a.state(t, "a", "!p: mine", "q: one")
+		w := model.Write{Edit: &object.Edit{ID: after.ID, Before: before, After: after}, Approved: true}
+		w.Theirs = a.Compare(w).Theirs
+
+		a.advance(false, holding("a", "p: three", "q: one"))
+		v := a.Write(w, nil)
+		if !v.Conflict || v.Changed {
+			t.Fatalf("the verdict is %+v, want a conflict", v)
+		}
+
+		w.Theirs = v.Theirs
+		a.advance(false, holding("a", "p: three", "q: two"))
+		want := a.files().with(holding("a", "p: mine", "q: two"))
+		a.Write(w, nil)
+		a.expect(want)
+	})
 }

@@ -3,7 +3,6 @@ package folder
 import (
 	"fmt"
 	"path"
-	"slices"
 
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
@@ -11,6 +10,8 @@ import (
 
 const undocumentedReason = "the folder has no document for it, because a commit removed that or it is applied from elsewhere; " +
 	"restore the document or make the change in Git, or add the object to spec.ignore.objects"
+
+const discardedReason = "the object was discarded when it was new, and a commit would have all of its fields"
 
 // Write plans an edit, a sweep or some restated objects. Past is nil without an
 // applier, and is only needed for a Secret and to restate.
@@ -34,10 +35,14 @@ func (f *Folder) edit(w model.Write, past *Past) (v model.Verdict) {
 	e := *w.Edit
 	if f.followEdit(e) {
 		c := f.prepare(e.Before, e.After)
-		if v.Conflict = c.yieldToGit(w); v.Conflict {
-			return v
+		if theirs := c.theirs(); c.yieldToGit(w) {
+			return model.Verdict{Conflict: true, Theirs: theirs}
 		}
-		if f.vetSecret(c, e, past); c.creates() && (w.Adopted || !w.Creates && !f.mayCreate(e)) {
+		switch f.vetSecret(c, e, past); {
+		case !c.creates() || w.IfMissing == model.MissingIsMade:
+		case w.IfMissing == model.MissingWasDiscarded:
+			return model.Verdict{Conflict: true, Refused: []model.Problem{{Object: c.id, Reason: discardedReason}}}
+		case w.IfMissing == model.MissingWasRemoved || !f.mayCreate(e):
 			c.problem = &model.Problem{Object: c.id, Reason: undocumentedReason}
 		}
 		v.Elsewhere = c.found == nil && c.idle && !w.Outlived()
@@ -47,66 +52,6 @@ func (f *Folder) edit(w model.Write, past *Past) (v model.Verdict) {
 	}
 	v.Elsewhere = !f.config.Applier.IsZero() && (v.Elsewhere || f.renderedID(e.After.ID) != e.After.ID)
 	return v
-}
-
-// yieldToGit keeps an edit from replacing Git's own change with a value that is
-// no longer live, and reports whether that leaves a conflict.
-func (c *change) yieldToGit(w model.Write) (conflict bool) {
-	contests := func(paths []object.Path) func(object.Change) bool {
-		return func(field object.Change) bool {
-			return (field.Foreign || !c.edited) && slices.ContainsFunc(paths, field.Path.Overlaps)
-		}
-	}
-	if c.problem != nil {
-		return false
-	}
-	c.idle = c.idle || c.found == nil && w.Outlived()
-	c.leaveOut(contests(w.Replaced))
-	for i, field := range c.merged.Changes {
-		c.merged.Changes[i].Foreign = field.Foreign && !w.Uncontested
-	}
-	return slices.ContainsFunc(c.merged.Changes, contests(w.Overwritten))
-}
-
-// leaveOut takes the fields that pass a test out of the change to a document, and reports whether there were any.
-func (c *change) leaveOut(test func(object.Change) bool) bool {
-	if !slices.ContainsFunc(c.merged.Changes, test) {
-		return false
-	}
-	all := c.merged.Changes
-	c.merged = c.merged.Only(c.live.Type, c.found.fields, func(field object.Change) bool { return !test(field) })
-	for i, field := range c.merged.Changes {
-		if at := slices.IndexFunc(all, func(was object.Change) bool { return was.Path.String() == field.Path.String() }); at >= 0 {
-			c.merged.Changes[i].Foreign, c.merged.Changes[i].Was = all[at].Foreign, all[at].Was
-		}
-	}
-	if c.idle = len(c.merged.Changes) == 0; c.idle {
-		c.problem = nil // a document that may not be edited need not be
-	}
-	return true
-}
-
-// Has reports whether the folder is known to be as a write of one object would leave it.
-func (f *Folder) Has(w model.Write) bool {
-	var c *change
-	switch {
-	case f.broken != nil:
-		return false
-	case len(w.Sweep) > 0:
-		return f.lacks(w.Sweep[0])
-	case len(w.Restate) > 0:
-		c = f.prepare(nil, w.Restate[0])
-	case w.Edit.After == nil:
-		return f.lacks(w.Edit.ID)
-	default:
-		c = f.prepare(w.Edit.Before, w.Edit.After)
-	}
-	return c.problem == nil && c.idle && (c.found == nil || !c.id.IsSecret() || c.edited || !c.found.isOpaque())
-}
-
-func (f *Folder) lacks(id object.ID) bool {
-	found, doubt := f.find(id)
-	return doubt == nil && (found == nil || f.renderedID(id) != id)
 }
 
 func (f *Folder) mayCreate(e object.Edit) bool {

@@ -38,8 +38,6 @@ func parse(text []byte, key Key) (model.Journal, error) {
 		return model.Journal{}, fmt.Errorf("it has format %d, and this release reads format %d", h.Format, format)
 	case err != nil || h.Format == 0:
 		return model.Journal{}, errors.New("it has no header")
-	case h.Owner != key.Owner:
-		return model.Journal{}, nil
 	}
 	entries, err := parseEntries(rest)
 	if err != nil {
@@ -48,12 +46,18 @@ func parse(text []byte, key Key) (model.Journal, error) {
 	if len(entries) != h.Entries {
 		return model.Journal{}, fmt.Errorf("it has %d entries in place of %d", len(entries), h.Entries)
 	}
+	if h.Owner != key.Owner {
+		if slices.ContainsFunc(entries, func(e model.Entry) bool { return e.Stage != model.StagePushed && e.Stage != model.StageDiscarded }) {
+			return model.Journal{}, ErrOrphaned
+		}
+		return model.Journal{}, nil
+	}
 	if h.Fingerprint != key.Fingerprint {
 		return model.Journal{Entries: slices.DeleteFunc(entries, func(e model.Entry) bool { return e.Stage == model.StagePushed })}, nil
 	}
 	j := model.Journal{
 		Cursors: map[model.CollectionID]model.Position{}, Since: model.Revision(h.Since), Applier: h.Applier,
-		Prunable: convert(h.Prunable, identity.load), Unsettled: h.Unsettled, Entries: entries,
+		Recent: retype[model.Revision](h.Recent), Prunable: convert(h.Prunable, identity.load), Unsettled: h.Unsettled, Entries: entries,
 	}
 	for id, p := range h.Cursors {
 		j.Cursors[model.CollectionID(id)] = p.load()

@@ -49,7 +49,7 @@ func encode(j model.Journal, key Key) (data []byte, omitted int, err error) {
 		left = append(left, entries.fill(lines)...)
 	}
 	h := header{
-		Format: format, Owner: key.Owner, Fingerprint: key.Fingerprint, Since: string(j.Since), Applier: j.Applier,
+		Format: format, Owner: key.Owner, Fingerprint: key.Fingerprint, Since: string(j.Since), Applier: j.Applier, Recent: retype[string](j.Recent),
 		Unsettled: j.Unsettled, Cursors: rewound(j.Cursors, left), Prunable: convert(j.Prunable, storeID),
 		Entries: len(j.Entries) - len(left),
 	}

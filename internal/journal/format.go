@@ -22,6 +22,7 @@ type header struct {
 	Fingerprint string              `json:"fingerprint"`
 	Since       string              `json:"since,omitempty"`
 	Applier     string              `json:"applier,omitempty"`
+	Recent      []string            `json:"recent,omitempty"`
 	Unsettled   bool                `json:"unsettled,omitempty"`
 	Cursors     map[string]position `json:"cursors,omitempty"`
 	Prunable    []identity          `json:"prunable,omitempty"`
@@ -55,9 +56,11 @@ type entry struct {
 	Problem    problem   `json:"problem,omitzero"`
 	Deltas     []delta   `json:"deltas,omitempty"`
 	// Created and the values of a delta are JSON inside a string, so that they come back byte for byte.
-	Created     string `json:"created,omitempty"`
-	Overwritten []int  `json:"overwritten,omitempty"`
-	Contested   bool   `json:"contested,omitempty"`
+	Created     string   `json:"created,omitempty"`
+	Overwritten []int    `json:"overwritten,omitempty"`
+	Contested   bool     `json:"contested,omitempty"`
+	Theirs      []string `json:"theirs,omitempty"`
+	Round       int      `json:"round,omitempty"`
 }
 
 type author struct {
@@ -113,7 +116,7 @@ func (i identity) load() object.ID {
 
 func storeEntry(place int, e model.Entry) entry {
 	if e.Object.IsSecret() {
-		e.Deltas, e.Created = nil, nil
+		e.Deltas, e.Created, e.Theirs = nil, nil, nil
 	}
 	p := e.Problem
 	return entry{
@@ -123,6 +126,7 @@ func storeEntry(place int, e model.Entry) entry {
 		Arrived: e.Arrived, Time: e.Time, Stage: string(e.Stage), Reason: string(e.Reason),
 		Problem: problem{storeID(p.Object), p.File, p.Line, p.Reason, lacks()[p.Lacks]},
 		Deltas:  convert(e.Deltas, storeDelta), Created: string(e.Created), Overwritten: e.Overwritten, Contested: e.Contested,
+		Theirs: retype[string](e.Theirs), Round: e.Round,
 	}
 }
 
@@ -137,6 +141,7 @@ func (e entry) load() model.Entry {
 			Object: p.Object.load(), File: p.File, Line: p.Line, Reason: p.Reason, Lacks: model.Lack(slices.Index(lacks(), p.Lacks)),
 		},
 		Deltas: convert(e.Deltas, delta.load), Created: loadJSON(e.Created), Overwritten: e.Overwritten, Contested: e.Contested,
+		Theirs: retype[model.Digest](e.Theirs), Round: e.Round,
 	}
 }
 
@@ -203,6 +208,8 @@ func (e entry) check() error {
 func oneOf[T ~string](text string, known ...T) bool { return slices.Contains(known, T(text)) }
 
 func absentOrJSON(text string) bool { return text == "" || json.Valid([]byte(text)) }
+
+func retype[B, A ~string](from []A) []B { return convert(from, func(a A) B { return B(a) }) }
 
 // convert gives nil for an empty slice.
 func convert[A, B any](from []A, f func(A) B) []B {

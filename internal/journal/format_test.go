@@ -69,7 +69,7 @@ func sample() model.Journal {
 	}}, {Key: "name"}}
 	j := model.Journal{
 		Cursors: map[model.CollectionID]model.Position{deployments: {Version: "42", Lineage: "uid"}},
-		Since:   "c0ffee", Applier: "applier-uid", Prunable: []object.ID{web}, Unsettled: true,
+		Since:   "c0ffee", Applier: "applier-uid", Recent: []model.Revision{"c0ffee"}, Prunable: []object.ID{web}, Unsettled: true,
 		Entries: []model.Entry{
 			{
 				Op: model.Update, Stage: model.StagePushed, Version: "41", Previous: model.Position{Version: "40", Lineage: "uid"},
@@ -81,7 +81,7 @@ func sample() model.Journal {
 				},
 			},
 			{Op: model.Create, Stage: model.StageQueued, Actor: model.Controller, Overwritten: []int{0}, Contested: true, Created: []byte(`{"kind":"Deployment"}`)},
-			{Op: model.Delete, Stage: model.StageUnconfirmed, Actor: model.Unknown},
+			{Op: model.Delete, Stage: model.StageUnconfirmed, Actor: model.Unknown, Theirs: []model.Digest{"d1"}, Round: 2},
 			{Op: model.Restate, Stage: model.StageHeld, Actor: model.Applier, Problem: model.Problem{Lacks: model.LacksApply}},
 			{Op: model.Sweep, Stage: model.StageDiscarded},
 			{Op: model.Update, Stage: model.StageStored, Problem: model.Problem{

@@ -33,6 +33,9 @@ const (
 var (
 	// ErrDamaged means that a journal was read and could not be decoded.
 	ErrDamaged = errors.New("the journal is damaged")
+	// ErrOrphaned means that a journal has pending changes, and is another owner's.
+	ErrOrphaned = errors.New("pending changes of another cluster, or of an earlier GitTarget of this name, are dropped; " +
+		"make again any edit that is neither live nor in Git")
 	// ErrFull means that a journal was stored without some of its pending changes.
 	ErrFull = errors.New("the journal is full")
 )
@@ -56,7 +59,7 @@ type Store struct {
 
 // Load returns what was saved under the key. Under another owner that is
 // nothing, and under another fingerprint only the entries that are not pushed.
-// With [ErrDamaged] it returns an empty journal, from which the target can go on.
+// With [ErrDamaged] or [ErrOrphaned] it returns an empty journal, from which the target can go on.
 func (s Store) Load(ctx context.Context, key Key) (model.Journal, error) {
 	secret := s.secret(key.Target)
 	name := client.ObjectKeyFromObject(secret)
@@ -66,10 +69,10 @@ func (s Store) Load(ctx context.Context, key Key) (model.Journal, error) {
 		return model.Journal{}, fmt.Errorf("reading the journal in Secret %s: %w", name, err)
 	}
 	journal, err := decode(secret.Data[dataKey], key)
-	if err != nil {
-		return model.Journal{}, damaged("Secret", name, err)
+	if err != nil && !errors.Is(err, ErrOrphaned) {
+		err = damaged("Secret", name, err)
 	}
-	return journal, nil
+	return journal, err
 }
 
 func damaged(kind string, name client.ObjectKey, cause error) error {

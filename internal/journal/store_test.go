@@ -122,9 +122,15 @@ func savesAndLoads(r *rig) {
 
 func tellsKeysApart(r *rig) {
 	must(r, r.Save(r.Context(), shop, sample()))
-	equal(r, model.Journal{}, r.load(Key{shop.Target, "another", shop.Fingerprint}))
+	successor := Key{shop.Target, "another", shop.Fingerprint}
+	got, err := r.Load(r.Context(), successor)
+	equal(r, model.Journal{}, got)
+	equal(r, true, errors.Is(err, ErrOrphaned))
 	equal(r, model.Journal{}, r.load(Key{types.NamespacedName{Namespace: "shop", Name: "another"}, shop.Owner, shop.Fingerprint}))
 	equal(r, model.Journal{Entries: sample().Entries[1:]}, r.load(Key{shop.Target, shop.Owner, "another"}))
+
+	must(r, r.Save(r.Context(), shop, model.Journal{Entries: sample().Entries[:1]}))
+	equal(r, model.Journal{}, r.load(successor))
 }
 
 func replacesADamagedJournal(r *rig) {

@@ -161,6 +161,9 @@ func (a *scriptedApplier) change(c *command) {
 		state.Fetched, state.Applied = applied, applied
 	}
 	state.Fetched = model.Revision(c.option("fetched", string(state.Fetched)))
+	for _, listed := range c.list("recent") {
+		state.Recent = append(slices.Clone(state.Recent), model.Revision(listed))
+	}
 	state.Source = c.option("source", state.Source)
 	if _, given := c.options["barring"]; given {
 		a.barred = c.list("barring")
@@ -201,14 +204,16 @@ func (s *session) standings(request model.Fetch) map[object.Applier]model.Standi
 	standings := map[object.Applier]model.Standing{}
 	for id, reported := range request.Locate {
 		found := model.Standing{Fetched: locate(reported.Fetched), Applied: locate(reported.Applied)}
-		found.Changed = !found.Applied.OnBranch
+		if !found.Applied.OnBranch {
+			found.Touches = []model.Touch{{Built: true}}
+		}
 		for _, revision := range s.history(s.head) {
 			if revision == reported.Applied {
 				break
 			}
 			c := s.commits[revision]
-			if slices.ContainsFunc(c.touched, func(t model.TargetID) bool { return s.targets[t].Applier == id }) {
-				found.Changed, found.Foreign = true, found.Foreign || c.foreign
+			for _, t := range c.touched {
+				found.Touches = append(found.Touches, model.Touch{Marked: !c.foreign, Target: t, Built: s.targets[t].Applier == id})
 			}
 		}
 		standings[id] = found

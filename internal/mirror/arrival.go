@@ -88,19 +88,16 @@ func (ch *change) actorOf(in model.Edited) model.Actor {
 	return in.Actor
 }
 
-// cancelEarlier ends what a person's creation or update has made pointless.
+// cancelEarlier ends the deletions that a person's creation or update has made pointless.
 func (m *Machine) cancelEarlier(e *edit) {
 	for _, earlier := range e.earlier() {
 		// A deletion that is about to be pushed stays, so that a creation after it replaces the whole document.
 		goesFirst := earlier.stage == model.StageQueued || earlier.stage == model.StageHeld && e.op == model.Create
-		switch {
-		case earlier.deletes() && earlier.unpushed() && !goesFirst:
+		if earlier.deletes() && earlier.unpushed() && !goesFirst {
 			if earlier.standsAsPersons() {
 				earlier.replaceEarlier()
 			}
 			m.end(earlier) // the object is wanted after all
-		case earlier.op == model.Restate && earlier.stage == model.StageDiscarded:
-			m.end(earlier) // what was discarded is a state that has passed
 		}
 	}
 }

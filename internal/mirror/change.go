@@ -40,6 +40,10 @@ type edit struct {
 	problem model.Problem
 	// told is the reason that was last reported, so that each is reported once.
 	told model.Reason
+	// theirs are Git's own changes that an approval replaces, as they were last found. round
+	// counts how often they have changed, and so outdates an ID without telling anything of a value.
+	theirs []model.Digest
+	round  int
 
 	seq     uint64
 	arrived time.Time
@@ -200,10 +204,8 @@ func (e *edit) doubted() bool {
 	return e.reason == model.ReasonUnknownActor || e.reason == model.ReasonApplierMismatch
 }
 
-// approved reports whether a person has ended its wait. A refused or rejected edit is tried again without one.
-func (e *edit) approved() bool {
-	return !e.setAside() && e.reason != "" && e.reason != model.ReasonRefused && e.reason != model.ReasonRejected
-}
+// approved reports whether a person has ended its wait.
+func (e *edit) approved() bool { return !e.setAside() && e.reason.NeedsApproval() }
 
 // waitsAs reports whether the edit waits just now, for a given reason.
 func (e *edit) waitsAs(reason model.Reason) bool {

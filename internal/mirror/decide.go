@@ -103,11 +103,11 @@ func (m *Machine) approve(e *edit) {
 	m.git.retryAt = time.Time{}
 }
 
-// withdrawApprovals is for when Git may have values that the approvers have not seen. An approved
-// edit is then a person's like any other: it replaces those only while it is live.
-func (t *target) withdrawApprovals() {
-	for _, e := range t.edits(func(e *edit) bool { return e.approved() && e.byPerson() && !e.deletes() }) {
-		e.reason = ""
+// meet keeps what an approval replaces up to date. A change that would replace something else is another one.
+func (m *Machine) meet(e *edit, theirs []model.Digest) {
+	if !slices.Equal(e.theirs, theirs) {
+		e.theirs, e.round, e.told = theirs, e.round+1, ""
+		m.hurryJournal(e.target())
 	}
 }
 

@@ -111,6 +111,7 @@ func (m *Machine) fetch() {
 				fetch.Recover = map[model.TargetID]model.Revision{}
 			}
 			fetch.Recover[t.id], t.recovery.job = t.recovery.since, g.job
+			fetch.Sought = append(fetch.Sought, t.appliedMeanwhile()...)
 		}
 	}
 	m.askLocations(&fetch)
@@ -134,18 +135,13 @@ func (m *Machine) fetched(in model.Fetched) {
 		return
 	}
 	m.resolveLost(in)
-	for _, t := range m.targets {
-		if !g.fetched && t.recovery.since == "" {
-			t.withdrawApprovals() // they were given on another branch
-		}
-	}
 	g.fetched, g.head, g.pollAt = true, in.Head, m.now.Add(m.settings.Interval)
 	m.locate(in)
 	m.foldersSeen(in.Folders)
 
 	for _, t := range m.targets {
 		if t.recovery.job == in.Job {
-			m.takeHistory(t, in.History[t.id])
+			m.takeHistory(t, in)
 		}
 		if removed, touched := in.Touched[t.id]; touched {
 			m.folderChanged(t, removed)
@@ -164,7 +160,6 @@ func (m *Machine) fetched(in model.Fetched) {
 // what was pushed before it, and may have put right what kept an edit out.
 func (m *Machine) folderChanged(t *target, removed []object.ID) {
 	m.remeasure(t)
-	t.withdrawApprovals()
 	m.noteRemovals(t, removed, 0)
 	m.noteUnexplained(t, 0)
 	lacking := map[object.ID]bool{}

@@ -62,10 +62,12 @@ func (t *target) journalDue() time.Time {
 func (m *Machine) saveJournal(t *target) {
 	j := &t.journal
 	if m.git.head != "" && t.recovered() {
-		t.recovery.since = m.git.head
+		if t.recovery.since = m.git.head; t.applier.followsBranch() {
+			t.recovery.recent = t.applier.state.Recent
+		}
 	}
 	saved := model.Journal{
-		Cursors: map[model.CollectionID]model.Position{}, Since: t.recovery.since,
+		Cursors: map[model.CollectionID]model.Position{}, Since: t.recovery.since, Recent: t.recovery.recent,
 		Applier: t.knownUID, Prunable: sortedIDs(t.removals), Unsettled: t.unexplained != nil,
 	}
 	// The next start could not tell if a force-push took away the commits after Since.
@@ -90,7 +92,7 @@ func (m *Machine) entry(e *edit) model.Entry {
 	entry := model.Entry{
 		Collection: e.change.collection.id, Object: e.ID, Op: e.op, Version: e.ResourceVersion, Previous: e.previous,
 		Actor: e.actor, Author: e.Author, Manager: e.Manager, Arrived: e.arrived, Time: e.Trace.Time,
-		Stage: e.stage, Reason: e.reason, Problem: e.problem, Contested: e.contested,
+		Stage: e.stage, Reason: e.reason, Problem: e.problem, Contested: e.contested, Round: e.round,
 	}
 	switch {
 	case e.onItsWay() && e.inquiry != nil && e.inquiry.check != 0:
@@ -99,7 +101,7 @@ func (m *Machine) entry(e *edit) model.Entry {
 		entry.Stage = model.StageQueued // it is still being tried
 	}
 	if !e.ID.IsSecret() {
-		if entry.Deltas = e.deltas(); e.op == model.Create && e.After != nil {
+		if entry.Deltas, entry.Theirs = e.deltas(), e.theirs; e.op == model.Create && e.After != nil {
 			entry.Created = e.After.JSON()
 		}
 		for i, f := range e.fields {

@@ -10,8 +10,8 @@ import (
 // land settles a flight that the branch turned out to contain.
 func (m *Machine) land(f *flight) {
 	m.extendLine(f.result.Head)
-	for i, inGit := range f.result.InGit {
-		m.checkAnswered(f.checks[i], inGit)
+	for i, found := range f.result.Findings {
+		m.checkAnswered(f.checks[i], found)
 	}
 	for i, commit := range f.commits {
 		m.commitLanded(commit, f.result.Commits[i])
@@ -40,7 +40,8 @@ func (m *Machine) land(f *flight) {
 				w.collection.divergences = v.Diverged
 				m.hold(e) // the gate decides
 			case v.Conflict:
-				m.wait(e, model.ReasonConflict, model.Problem{})
+				m.meet(e, v.Theirs)
+				m.wait(e, model.ReasonConflict, problem)
 			case refused:
 				m.wait(e, model.ReasonRefused, problem)
 				e.save.noteDrop(model.DropRefused)

@@ -41,7 +41,7 @@ func (m *Machine) prepareLate(e *edit) bool {
 	case overtaken && outdated && !applier:
 		m.end(e) // the snapshot that follows writes the object as it is
 	case overtaken && (outdated || notLive) && !e.deletedSince():
-		m.wait(e, model.ReasonConflict, model.Problem{})
+		m.conflict(e, "it is from before a restart and no longer live, and Git may have something newer")
 	case overtaken || retried || sequelUnsure:
 		m.leaveOutReplaced(e)
 	}

@@ -165,7 +165,9 @@ func (m *Machine) takeStanding(a *applier, found model.Standing, moved bool) {
 	}
 	tip, earlier := m.line.tip(), a.applied
 	a.fetched, a.applied = resolve(a.question.Fetched, found.Fetched, a.fetched), resolve(a.question.Applied, found.Applied, earlier)
-	if a.applied.at < earlier.at && a.applied.revision != earlier.revision && found.Changed {
+	foreign := slices.ContainsFunc(found.Touches, func(touch model.Touch) bool { return m.isForeign(a, touch) })
+	changed := foreign || slices.ContainsFunc(found.Touches, func(touch model.Touch) bool { return m.isOurs(a, touch) })
+	if a.applied.at < earlier.at && a.applied.revision != earlier.revision && changed {
 		a.aheadAt = tip // it went back, and undid whatever came since
 	}
 	// update leaves alone a point that already says what was found.
@@ -177,8 +179,8 @@ func (m *Machine) takeStanding(a *applier, found model.Standing, moved bool) {
 			*p = tip
 		}
 	}
-	update(&a.changedAt, found.Changed)
-	update(&a.foreignAt, found.Foreign)
+	update(&a.changedAt, changed)
+	update(&a.foreignAt, foreign)
 	a.changedAt = max(a.changedAt, a.foreignAt)
 	// Nothing can need more than the last change.
 	a.aheadAt, a.snapshotAt, a.asking.at = min(a.aheadAt, a.changedAt), min(a.snapshotAt, a.changedAt), min(a.asking.at, a.changedAt)
@@ -188,6 +190,18 @@ func (m *Machine) takeStanding(a *applier, found model.Standing, moved bool) {
 			m.noteUnknownPast(t, 0)
 		}
 	}
+}
+
+// isOurs reports whether files were mirrored for a target that an applier covers.
+func (m *Machine) isOurs(a *applier, touch model.Touch) bool {
+	t := m.target(touch.Target)
+	return touch.Marked && t != nil && t.applier == a && t.barred == nil
+}
+
+// isForeign reports whether somebody else has changed what an applier builds. So has Backflow, where
+// it wrote for another target or from another cluster, but only if the applier is known to build that.
+func (m *Machine) isForeign(a *applier, touch model.Touch) bool {
+	return !m.isOurs(a, touch) && (touch.Built || touch.MayBeBuilt && !touch.Marked)
 }
 
 // noteChange is for a commit of ours that changed the target's folder. To an applier

@@ -99,7 +99,7 @@ func (m *Machine) compareEdit(e *edit, state *object.Object, exists bool) {
 	case e.deletes():
 		m.end(e) // a person has made the object anew
 	case e.op == model.Create && !exists && e.onItsWay() && !slices.ContainsFunc(e.later(), (*edit).deletes):
-		m.wait(e, model.ReasonConflict, model.Problem{}) // to commit it could bring back what somebody deleted
+		m.conflict(e, "the object has vanished, and somebody may have deleted it")
 	case e.op == model.Update && e.setAside() && state != nil:
 		m.forgetFields(e, func(f field) bool { return f.state == replaced })
 	}

@@ -60,7 +60,7 @@ func (s *session) printEffect(effect model.Effect) {
 		recovered := joined(slices.Sorted(maps.Keys(e.Recover)), func(id model.TargetID) string {
 			return fmt.Sprintf("%s since %s", id, cmp.Or(e.Recover[id], "the root"))
 		})
-		s.printf("fetch%s%s", clause(", looking for %s", joined(e.Doubtful, plain)), clause(", with the coverage of %s", recovered))
+		s.printf("fetch%s%s", clause(", looking for %s", joined(slices.Concat(e.Doubtful, e.Sought), plain)), clause(", with the coverage of %s", recovered))
 	case model.Publish:
 		if len(e.Commits) > 0 {
 			s.printf("push")
@@ -132,12 +132,8 @@ func (s *session) printCommit(commit model.Commit) {
 		if len(w.Overwritten) > 0 && !w.Uncontested {
 			text += " (contested)"
 		}
-		if w.Adopted {
-			text += " (may not create)"
-		}
-		if w.Creates {
-			text += " (may create)"
-		}
+		text += [...]string{model.MissingIsMade: " (may create)", model.MissingWasRemoved: " (may not create)", model.MissingWasDiscarded: " (was discarded)"}[w.IfMissing]
+		text += clause(" (over %s)", joined(w.Theirs, func(d model.Digest) string { return string(d) }))
 		writes = append(writes, text+clause(" (not live: %s)", joined(w.Overwritten, spellPath))+spellSpared(w.Spared))
 	}
 	covers := joined(commit.Covers(make([]model.Verdict, len(commit.Writes))), func(c model.Coverage) string {

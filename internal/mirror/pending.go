@@ -89,7 +89,7 @@ func (e *edit) fieldNames() (names []string) {
 func idOf(edits []*edit) string {
 	hash := sha256.New()
 	for _, e := range edits {
-		_, _ = fmt.Fprintf(hash, "%q %q %d %q %q\n", e.ID, e.ResourceVersion, e.arrived.Unix(), e.shownAs(), e.fieldNames())
+		_, _ = fmt.Fprintf(hash, "%q %q %d %q %q %d\n", e.ID, e.ResourceVersion, e.arrived.Unix(), e.shownAs(), e.fieldNames(), e.round)
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:5])
 }

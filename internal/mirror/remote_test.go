@@ -78,6 +78,7 @@ func (s *session) fetched(c *command, request model.Fetch) model.Fetched {
 		in.Folders, in.Standings = s.folders(), s.standings(request)
 	}
 	in.Head, in.History = s.head, map[model.TargetID][]model.Logged{}
+	in.Erased = slices.DeleteFunc(slices.Clone(request.Sought), func(r model.Revision) bool { return slices.Contains(s.history(s.head), r) })
 	for _, covered := range c.list("covered") {
 		kind, versions, _ := strings.Cut(covered, "@")
 		first, last, _ := strings.Cut(versions, "..")
@@ -112,7 +113,8 @@ func (s *session) published(c *command, request model.Publish) model.Published {
 	}
 	for _, check := range request.Checks {
 		if in.Outcome == model.PushAccepted {
-			in.InGit = append(in.InGit, slices.Contains(s.inGit, objectsOf(check)[0]))
+			id := objectsOf(check)[0]
+			in.Findings = append(in.Findings, model.Finding{InGit: slices.Contains(s.inGit, id), Theirs: s.theirs[id]})
 		}
 	}
 	for _, asked := range request.Commits {
@@ -120,6 +122,9 @@ func (s *session) published(c *command, request model.Publish) model.Published {
 		made := commit{parent: in.Head}
 		for _, w := range asked.Writes {
 			v := f.verdict(w, asked.Isolate)
+			if v.Conflict {
+				v.Theirs = s.theirs[w.Edit.ID]
+			}
 			if result.Verdicts = append(result.Verdicts, v); v.Changed {
 				made.touched = append(made.touched, w.Target)
 			}

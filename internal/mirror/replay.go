@@ -13,6 +13,8 @@ import (
 type recovery struct {
 	// since is the commit after which the branch may hold such edits. Without one, all of its history is read.
 	since model.Revision
+	// recent are the commits that the applier listed at that time.
+	recent []model.Revision
 	// pending is set until the fetch job has told what the commits after since cover.
 	pending bool
 	job     model.Job
@@ -36,12 +38,24 @@ func (t *target) recovered() bool {
 	return !r.opaque && len(r.coveredTo) == 0 || len(t.edits(func(e *edit) bool { return e.shownAs() != "" && e.mayBeOvertaken() })) == 0
 }
 
-func (m *Machine) takeHistory(t *target, history []model.Logged) {
+// appliedMeanwhile returns the commits that the applier has come to list since the journal was saved.
+func (t *target) appliedMeanwhile() []model.Revision {
+	if t.applier == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(t.applier.state.Recent), func(r model.Revision) bool { return slices.Contains(t.recovery.recent, r) })
+}
+
+func (m *Machine) takeHistory(t *target, in model.Fetched) {
 	r := &t.recovery
 	r.pending, r.coveredTo = false, map[model.CollectionID]string{}
 	var removed []object.ID
-	unexplained := false
-	for _, commit := range history {
+	// A commit that was applied and then force-pushed away is in no history, and may have removed anything.
+	unexplained := slices.ContainsFunc(t.appliedMeanwhile(), func(applied model.Revision) bool { return slices.Contains(in.Erased, applied) })
+	if unexplained {
+		removed = []object.ID{{}}
+	}
+	for _, commit := range in.History[t.id] {
 		r.covered, removed = append(r.covered, commit.Covers...), append(removed, commit.Removed...)
 		for _, covered := range commit.Covers {
 			if !older(covered.Last, r.coveredTo[covered.Collection]) {

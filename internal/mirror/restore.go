@@ -9,7 +9,7 @@ import (
 
 // restore takes in the journal of a target that is new to the machine.
 func (m *Machine) restore(t *target, j model.Journal) {
-	t.recovery, t.knownUID = recovery{since: j.Since, pending: len(j.Cursors)+len(j.Entries) > 0}, j.Applier
+	t.recovery, t.knownUID = recovery{since: j.Since, recent: j.Recent, pending: len(j.Cursors)+len(j.Entries) > 0}, j.Applier
 	for id, position := range j.Cursors {
 		c := t.collectionFor(id)
 		c.seen, c.journaled, c.replayedTo, c.replaying = position, position, position.Version, true
@@ -54,6 +54,7 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	}
 	e := m.add(ch, op, entry.Actor, write)
 	e.stage, e.reason, e.problem = entry.Stage, entry.Reason, entry.Problem
+	e.theirs, e.round = entry.Theirs, entry.Round
 	e.arrived, e.previous, e.restored, e.milestone = entry.Arrived, entry.Previous, true, *newMilestone()
 	// A later edit may have been pushed too, and be in no record.
 	e.contested, e.counted = entry.Contested || pushed, entry.Reason == model.ReasonRefused

@@ -84,6 +84,8 @@ func (e *edit) isMoot() bool {
 		return true // a person has made the object anew, and that has been dealt with
 	case e.isLive():
 		return false
+	case e.stage == model.StageDiscarded && e.op == model.Create && e.existence() == live && slices.ContainsFunc(e.later(), (*edit).unpushed):
+		return false // it keeps the later edits from making the document
 	case e.stage == model.StageDiscarded && e.byPerson():
 		// A replay may bring it again, and a snapshot or an edit that is under way may have been taken while it was live.
 		c := e.change.collection

@@ -187,6 +187,6 @@ func (m *Machine) foundBack(e *edit) {
 		m.doubt(e)
 	default:
 		e.inquiry = nil
-		m.wait(e, model.ReasonConflict, model.Problem{})
+		m.conflict(e, "the applier has brought the object back")
 	}
 }

@@ -32,6 +32,11 @@ func (m *Machine) wait(e *edit, reason model.Reason, problem model.Problem) {
 	}
 }
 
+// conflict has an edit wait that may take back something other than a change of its fields in Git.
+func (m *Machine) conflict(e *edit, cause string) {
+	m.wait(e, model.ReasonConflict, model.Problem{Object: e.ID, Reason: cause})
+}
+
 // tell reports a wait, once.
 func (m *Machine) tell(e *edit) {
 	t := e.target()
@@ -104,17 +109,20 @@ func (m *Machine) dueChecks(t *target) (due []*edit) {
 	return due
 }
 
-func (m *Machine) checkAnswered(e *edit, inGit bool) {
+func (m *Machine) checkAnswered(e *edit, found model.Finding) {
 	t := e.target()
 	switch delete(t.checks, e); {
 	case !e.setAside():
-	case inGit && !e.cancelsWaitingCreation():
+	case found.InGit && !e.cancelsWaitingCreation():
 		e.spared = false
 		if e.told == "" && e.stage == model.StageWaiting {
 			m.emit(model.Withheld{Target: t.id, Object: e.ID, Reason: model.SuspectApplied})
 		}
 		m.end(e)
 	case e.stage == model.StageWaiting:
+		if e.reason.NeedsApproval() {
+			m.meet(e, found.Theirs)
+		}
 		m.tell(e)
 	}
 }
@@ -123,7 +131,7 @@ func (m *Machine) checkAnswered(e *edit, inGit bool) {
 // because its creation waits too. It must stay, or an approval of that would bring the object back.
 func (e *edit) cancelsWaitingCreation() bool {
 	return e.deletes() && slices.ContainsFunc(e.earlier(), func(c *edit) bool {
-		return c.stage == model.StageWaiting && (c.op == model.Create || c.op == model.Update && c.revives())
+		return c.stage == model.StageWaiting && (c.op == model.Create || c.revives())
 	})
 }
 
@@ -134,7 +142,7 @@ func (m *Machine) yield(e, later *edit) {
 	}
 	switch {
 	case later.op == model.Restate:
-	case later.op != model.Update || e.deletes():
+	case later.op != model.Update || e.deletes() || e.op == model.Restate && e.stage == model.StageDiscarded:
 		m.end(e)
 		return
 	case e.op == model.Create:

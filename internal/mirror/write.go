@@ -33,10 +33,18 @@ func (e *edit) write() model.Write {
 	default:
 		w.Edit = new(e.rebuilt())
 	}
-	w.Creates, w.Adopted = e.op == model.Update && e.revives(), e.op == model.Create && e.adopted()
-	if e.byPerson() && !e.deletes() && !e.approved() && !e.setAside() {
+	if w.IfMissing = e.ifMissing(); !e.byPerson() || e.deletes() || e.setAside() {
+		return w
+	}
+	w.Uncontested = e.op == model.Update && !e.contested && e.target().applier != nil
+	if w.Approved = e.approved(); !w.Approved {
 		w.Replaced, w.Overwritten = e.notLive()
-		w.Uncontested = e.op == model.Update && !e.contested && e.target().applier != nil
+		return w
+	}
+	// A later edit of the same approval must still find what it was approved to replace.
+	w.Theirs = e.theirs
+	for _, d := range deltasOf(e.later(), (*edit).approved) {
+		w.Replaced = append(w.Replaced, d.Path)
 	}
 	return w
 }
@@ -62,25 +70,34 @@ func (e *edit) notLive() (byPerson, otherwise []object.Path) {
 	return byPerson, nil
 }
 
-// revives reports whether the edit is of an object that has no document for a
-// reason in its record. Who edits such an object wants it after all.
-func (e *edit) revives() bool {
+// ifMissing goes by the reason that the record has for a missing document. Who edits an object
+// whose creation waits, or whose deletion is wanted, wants it after all.
+func (e *edit) ifMissing() model.IfMissing {
+	if e.op == model.Create && e.adopted() {
+		return model.MissingWasRemoved
+	}
 	for _, earlier := range slices.Backward(e.earlier()) {
-		if earlier.op == model.Create && earlier.stage != stageEnded {
-			return earlier.setAside()
-		}
-		if earlier.deletes() && earlier.wanted() {
-			return true
+		discarded := earlier.stage == model.StageDiscarded
+		switch created := earlier.op == model.Create && earlier.stage != stageEnded || earlier.op == model.Restate && discarded; {
+		case e.op != model.Update, created && !earlier.setAside():
+			return model.MissingAsUsual
+		case created && discarded && !e.approved():
+			return model.MissingWasDiscarded
+		case created, earlier.deletes() && earlier.wanted():
+			return model.MissingIsMade
 		}
 	}
-	return false
+	return model.MissingAsUsual
 }
+
+// revives reports whether the edit is an update that may come to make its object's document.
+func (e *edit) revives() bool { return e.op == model.Update && e.ifMissing() != model.MissingAsUsual }
 
 // adopted reports whether the applier has written a new object since its creation. Some commit then had
 // its document. If that is missing now, and not through the record's own deletion, somebody has removed it.
 func (e *edit) adopted() bool {
 	a, ch := e.target().applier, e.change
-	if a == nil || ch.live == nil || e.approved() || slices.ContainsFunc(e.earlier(), (*edit).deletes) {
+	if a == nil || ch.live == nil || e.approved() && len(e.theirs) == 0 || slices.ContainsFunc(e.earlier(), (*edit).deletes) {
 		return false
 	}
 	return a.id.Wrote(ch.live) && !a.id.Wrote(e.After)

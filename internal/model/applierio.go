@@ -91,9 +91,18 @@ type Revisions struct{ Fetched, Applied Revision }
 // Standing is where an applier's commits are on the branch.
 type Standing struct {
 	Fetched, Applied Location
-	// Changed is set if a commit after the applied one changes what the applier
-	// builds, and Foreign if one of those is not ours.
-	Changed, Foreign bool
+	// Touches are what the commits after the applied one have changed.
+	Touches []Touch
+}
+
+// Touch is some changed files that are alike.
+type Touch struct {
+	// Marked is set if their commits have the branch's committer and Backflow's trailers.
+	Marked bool
+	// Target has them in its folder, and names the applier. It is empty if there is none.
+	Target TargetID
+	// Built is set if the applier is known to build with one, and MayBeBuilt if that cannot be ruled out.
+	Built, MayBeBuilt bool
 }
 
 // Location is where a commit is.

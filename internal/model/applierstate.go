@@ -25,6 +25,8 @@ type ApplierState struct {
 	// Fetched is the newest commit that it has seen, and Applied the last that
 	// it applied in full or found no need to apply.
 	Fetched, Applied Revision
+	// Recent are the commits that it lists as applied lately, if it keeps such a list.
+	Recent []Revision
 	// Drifted is set if it reports that the cluster differs from Fetched.
 	Drifted bool
 	// Run names the run under way, and is empty between runs.

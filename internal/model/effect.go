@@ -48,6 +48,8 @@ type Fetch struct {
 	Doubtful []Revision
 	// Recover asks what the commits after a revision cover, for each target.
 	Recover map[TargetID]Revision
+	// Sought commits were applied while their targets were away.
+	Sought []Revision
 	// Locate asks where each applier stands among the Heads, which are earlier
 	// ones of the branch, oldest first.
 	Locate map[object.Applier]Revisions
@@ -92,10 +94,8 @@ type Write struct {
 
 	// Follows is set if the edit came right after the commit's previous one from the same source.
 	Follows bool
-	// Creates lets an update make its object's document, if that is missing, even with an applier.
-	Creates bool
-	// Adopted says that the applier has written a creation's object, so a missing document was removed by somebody.
-	Adopted bool
+	// IfMissing says what the edit does if its object has no document.
+	IfMissing IfMissing
 	// Replaced and Overwritten are the edit's fields that are no longer live, through
 	// a person's later edit or through the applier. Where Git has changed one of them too, Git's
 	// value stays: the first kind is left out, and the second is a [Verdict.Conflict].
@@ -104,9 +104,29 @@ type Write struct {
 	// Uncontested says that the cluster had every foreign commit when an update was made. If Git differs
 	// from its state before, that is because the applier had undone an earlier edit, and is no conflict.
 	Uncontested bool
+	// Approved lets the edit replace those of Git's own changes that Theirs has. Any other is a conflict.
+	Approved bool
+	Theirs   []Digest
 	// Spared is what a snapshot, or Restate, must leave as it is.
 	Spared map[object.ID]Spare
 }
+
+// IfMissing is what an edit does if its object has no document.
+type IfMissing uint8
+
+const (
+	// MissingAsUsual lets a creation make the document, and without an applier an update too.
+	MissingAsUsual IfMissing = iota
+	// MissingIsMade lets an update make it, even with an applier.
+	MissingIsMade
+	// MissingWasRemoved refuses a creation whose object the applier has written, and which so had a document.
+	MissingWasRemoved
+	// MissingWasDiscarded makes a conflict of an update whose object a person has kept out of Git.
+	MissingWasDiscarded
+)
+
+// Digest stands for the value that a document has at one path. Like a value, it is never shown.
+type Digest string
 
 // Spare is the part of an object that has a change of its own.
 type Spare struct {

@@ -140,6 +140,8 @@ type Fetched struct {
 	Landed Revision
 	// History answers [Fetch.Recover], with the commits that changed each target's folder.
 	History map[TargetID][]Logged
+	// Erased has those of [Fetch.Sought] that the branch lacks.
+	Erased []Revision
 	// Touched has the targets whose folders a foreign commit changed, each with the documents
 	// that any such commit removed, even if a later one restored them. The zero ID
 	// among them says that there were too many commits to tell.
@@ -187,10 +189,18 @@ type Published struct {
 	// Commits has one result for each commit asked for. It may be empty if
 	// the push failed or was behind.
 	Commits []CommitResult
-	// InGit answers each of [Publish.Checks], if the push was accepted.
-	InGit []bool
+	// Findings answer each of [Publish.Checks], if the push was accepted.
+	Findings []Finding
 	// Folders is as in [Fetched], and set if the push was accepted.
 	Folders map[TargetID]bool
+}
+
+// Finding is how Git stands to an edit that is not being written.
+type Finding struct {
+	// InGit is set if Git has the edit already.
+	InGit bool
+	// Theirs has Git's own changes that the edit would replace.
+	Theirs []Digest
 }
 
 // CommitResult is what became of one [Commit].
@@ -204,8 +214,10 @@ type CommitResult struct {
 // Verdict is what became of one [Write].
 type Verdict struct {
 	Changed bool
-	// Conflict is set for an edit that was not written, since Git has changed one of its [Write.Overwritten] fields.
+	// Conflict is set for an edit that was not written, since it may not replace one of Theirs, which
+	// is as in a [Finding]. If it has another cause, Refused has that.
 	Conflict bool
+	Theirs   []Digest
 	// Written has the objects whose documents a snapshot changed.
 	Written []object.ID
 	// Doubts are the differences that a snapshot left alone, since it cannot be

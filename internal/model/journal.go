@@ -13,8 +13,9 @@ type Journal struct {
 	Cursors map[CollectionID]Position
 	// Since is the commit after which the branch may hold later edits.
 	Since Revision
-	// Applier is the UID of the one that was applying the folder.
+	// Applier is the UID of the one that was applying the folder, and Recent the commits that it listed.
 	Applier string
+	Recent  []Revision
 	// Prunable objects lack a document in a commit, up to Since, whose apply may
 	// be yet to show. The zero ID stands for every object.
 	Prunable []object.ID
@@ -45,7 +46,7 @@ const (
 	StagePushed Stage = "Pushed"
 )
 
-// Entry is one edit in the journal. That of a Secret has neither Deltas nor Created.
+// Entry is one edit in the journal. That of a Secret has no Deltas, Created or Theirs.
 type Entry struct {
 	Collection CollectionID
 	Object     object.ID
@@ -73,6 +74,9 @@ type Entry struct {
 	Overwritten []int
 	// Contested is set if a commit that no entry explains may have changed the document.
 	Contested bool
+	// Theirs is what an approval replaces in Git, and Round counts how often that has changed.
+	Theirs []Digest
+	Round  int
 }
 
 // SaveJournal asks to store a target's journal. A later one replaces it.

@@ -43,7 +43,7 @@ const (
 
 	// ReasonMassDeletion is for a sweep that would remove too many documents.
 	ReasonMassDeletion Reason = "MassDeletion"
-	// ReasonConflict is for an edit that is no longer live, of something that Git has changed too.
+	// ReasonConflict is for an edit that would take back a commit, a deletion or a discard.
 	ReasonConflict Reason = "Conflict"
 	// ReasonDrift is for a live value that a snapshot found, and that may be left from an earlier commit.
 	ReasonDrift Reason = "Drift"
@@ -68,10 +68,15 @@ func Reasons() []Reason {
 // Waits reports whether a change with this reason needs a person's decision.
 func (r Reason) Waits() bool { return r != ReasonHeld && r != ReasonUnpushed }
 
+// NeedsApproval reports whether a wait for this reason lasts until a person ends it. Other changes are tried again.
+func (r Reason) NeedsApproval() bool {
+	return r != "" && r.Waits() && r != ReasonRefused && r != ReasonRejected
+}
+
 // Change is the edits of one object that are not on the branch, for one reason.
 // It holds no value.
 type Change struct {
-	// ID stands for exactly these edits, and is the same after a restart.
+	// ID stands for exactly these edits and what they would replace in Git. It is the same after a restart.
 	ID     string
 	Object object.ID
 	// Op is that of the last edit that is about the whole object, if there is one.
@@ -82,7 +87,8 @@ type Change struct {
 	Fields []string
 	Since  time.Time
 	Reason Reason
-	// Problem has the folder's words for [ReasonRefused], and in its Reason the host's for [ReasonRejected].
+	// Problem has the folder's words for [ReasonRefused]. Its Reason has the host's for
+	// [ReasonRejected], and the cause of a [ReasonConflict] that is not with a change in Git.
 	Problem Problem
 }
 

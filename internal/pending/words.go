@@ -38,8 +38,10 @@ func Message(target types.NamespacedName, change model.Change) string {
 		return "The object is gone, with too many of its collection for their documents to be removed unasked. " +
 			fmt.Sprintf("To remove this one, run %s; to keep it, %s", approve, discard)
 	case model.ReasonConflict:
-		return fmt.Sprintf("The %s is no longer live, and Git has changed the same thing. ", what) +
-			fmt.Sprintf("To commit it over Git's change, run %s; to keep Git's, %s", approve, discard)
+		if change.Problem.Reason != "" {
+			return fmt.Sprintf("The %s waits, since %s. %s", what, Text(change.Problem.Reason, maxQuoted), choice)
+		}
+		return fmt.Sprintf("The %s would replace a change in Git. To commit it over that, run %s; to keep Git's, %s", what, approve, discard)
 	case model.ReasonDrift:
 		return "The live object differs from Git, and may be left from an earlier commit. " + choice
 	case model.ReasonRejected:

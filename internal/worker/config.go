@@ -160,7 +160,7 @@ type TargetStatus struct {
 	Repointed bool
 	// Drops has the totals since the worker took the target, by reason.
 	Drops []Drops
-	// JournalErr says that the journal cannot be saved, is full, or was found damaged since the last reconcile request.
+	// JournalErr says that the journal cannot be saved, is full, or could not be used since the last reconcile request.
 	JournalErr error
 	// The rest is the branch's.
 	Paused            bool

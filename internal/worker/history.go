@@ -14,9 +14,9 @@ import (
 // maxHistory bounds the commits that are read after a known one.
 const maxHistory = 1000
 
-// isOurs reports whether some Backflow with this committer made a commit. It is
+// isMarked reports whether some Backflow with this committer made a commit. It is
 // false for a cherry-pick, which keeps the trailers and has another committer.
-func isOurs(entry gitrepo.LogEntry, committer object.Author) bool {
+func isMarked(entry gitrepo.LogEntry, committer object.Author) bool {
 	return entry.Committer == committer.Email && message.HasTrailers(entry.Message)
 }
 
@@ -41,39 +41,50 @@ func (w *writer) between(ctx context.Context, since, tip gitrepo.Hash) (tips []g
 	return tips, tip == since, err
 }
 
-// readHistory returns what has happened to a target's folder since its cursor.
-func (w *writer) readHistory(ctx context.Context, j job, id model.TargetID, tip gitrepo.Hash) (history []model.Logged, err error) {
-	t := j.targets[id]
-	log, err := w.repo.Log(ctx, tip, hashOf(j.fetch.Recover[id]), maxHistory)
+// gap is what has happened to the branch since a target's cursor.
+type gap struct {
+	// own are Backflow's commits into its folder.
+	own []model.Logged
+	// others cover none of its edits. They are only read for a target with an applier, and are all of them if complete is set.
+	others   []gitrepo.LogEntry
+	complete bool
+}
+
+func (w *writer) readGap(ctx context.Context, j job, id model.TargetID, tip gitrepo.Hash) (g gap, err error) {
+	t, since := j.targets[id], hashOf(j.fetch.Recover[id])
+	log, err := w.repo.Log(ctx, tip, since, maxHistory)
 	if err != nil {
-		return nil, err
+		return g, err
 	}
 	covering := map[gitrepo.Hash]bool{}
 	for _, entry := range log {
 		covers := slices.DeleteFunc(message.Covers(entry.Message), func(c model.Coverage) bool { return c.Target != id })
 		if message.HasTrailers(entry.Message) && w.changes(entry, t.Folder.Path) {
-			history, covering[entry.Commit] = append(history, model.Logged{Own: true, Covers: covers}), len(covers) > 0
+			g.own, covering[entry.Commit] = append(g.own, model.Logged{Own: true, Covers: covers}), len(covers) > 0
 		}
 	}
-	if t.Folder.Applier.IsZero() {
-		return history, nil
+	if g.complete = true; !t.Folder.Applier.IsZero() {
+		g.others, g.complete, err = w.between(ctx, since, tip)
+		g.others = slices.DeleteFunc(g.others, func(e gitrepo.LogEntry) bool { return covering[e.Commit] })
 	}
-	others, complete, err := w.between(ctx, hashOf(j.fetch.Recover[id]), tip)
-	others = slices.DeleteFunc(others, func(e gitrepo.LogEntry) bool { return covering[e.Commit] })
-	if err == nil {
-		err = w.openFolder(j, id)
+	return g, err
+}
+
+// history returns the commits of a gap that changed a target's folder. That must be open
+// at the tip, or it would not know which files outside itself it is built from.
+func (w *writer) history(j job, id model.TargetID, g gap) []model.Logged {
+	others := g.others
+	if f := w.folders[id]; f != nil {
+		others = w.touching(f, others)
 	}
-	if err != nil {
-		return nil, err
-	}
-	if others = w.touching(w.folders[id], others); complete && len(others) <= maxPast {
-		var walked []model.Logged
-		if walked, err = w.walk(j, id, others); err == nil {
-			return append(history, walked...), nil
+	if g.complete && len(others) <= maxPast {
+		walked, err := w.walk(j, id, others)
+		if err == nil {
+			return append(g.own, walked...)
 		}
 		w.log.Error(err, "Cannot tell which documents were removed while the operator was away", "target", string(id))
 	}
-	return append(history, model.Logged{Removed: []object.ID{{}}}), nil
+	return append(g.own, model.Logged{Removed: []object.ID{{}}})
 }
 
 // walk takes a copy of a target's folder through some commits, for the documents that each removes.

@@ -85,11 +85,12 @@ func TestARestartLearnsOfADocumentRemovedAcrossABrokenBuild(t *testing.T) {
 
 func removedSince(t *testing.T, w *writer, j job) (removed []object.ID) {
 	t.Helper()
-	history, err := w.readHistory(t.Context(), j, "shop", w.at)
+	g, err := w.readGap(t.Context(), j, "shop", w.at)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, commit := range history {
+	w.openAppliedFolders(j)
+	for _, commit := range w.history(j, "shop", g) {
 		removed = append(removed, commit.Removed...)
 	}
 	return removed

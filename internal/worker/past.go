@@ -46,7 +46,7 @@ func (w *writer) past(ctx context.Context, j job, id model.TargetID, applied mod
 	past.Current = past.Complete && len(touching) == 0
 	past.Commits = []folder.Files{commitFiles{repo: w.repo, commit: commit}}
 	for _, entry := range slices.Backward(touching[:min(len(touching), maxPast)]) {
-		past.Mirrored = append(past.Mirrored, isOurs(entry, j.branch.Committer) && w.changes(entry, t.Folder.Path))
+		past.Mirrored = append(past.Mirrored, isMarked(entry, j.branch.Committer) && w.changes(entry, t.Folder.Path))
 		if entry.Commit != w.at {
 			past.Commits = append(past.Commits, commitFiles{repo: w.repo, commit: entry.Commit})
 		}

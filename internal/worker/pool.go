@@ -224,7 +224,8 @@ func (p *Pool) SetTarget(ctx context.Context, branch types.NamespacedName, t *Ta
 	request := targetRequest{Target: t}
 	if !running {
 		var err error
-		if request.journal, err = p.options.Journals.Load(ctx, journalKey(key, t)); errors.Is(err, journal.ErrDamaged) {
+		request.journal, err = p.options.Journals.Load(ctx, journalKey(key, t))
+		if errors.Is(err, journal.ErrDamaged) || errors.Is(err, journal.ErrOrphaned) {
 			request.damage = err
 		} else if err != nil {
 			return TargetStatus{}, err

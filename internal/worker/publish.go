@@ -17,7 +17,7 @@ import (
 // publish makes the commits on the tip and pushes them.
 func (w *writer) publish(ctx context.Context, j job) model.Published {
 	result := model.Published{Job: j.publish.Job}
-	if result.Commits, result.InGit, result.Err = w.plan(ctx, j); result.Err != nil {
+	if result.Commits, result.Findings, result.Err = w.plan(ctx, j); result.Err != nil {
 		for id := range w.folders {
 			w.closeFolder(id) // it may hold half a plan
 		}
@@ -42,7 +42,7 @@ func (w *writer) publish(ctx context.Context, j job) model.Published {
 		result.Outcome = model.PushFailed
 	}
 	if w.moveFolders(w.tip.Commit); result.Err != nil {
-		result.InGit = nil // the answers are about commits that the branch may lack
+		result.Findings = nil // the answers are about commits that the branch may lack
 	} else {
 		result.Folders = w.openAppliedFolders(j)
 	}
@@ -50,7 +50,7 @@ func (w *writer) publish(ctx context.Context, j job) model.Published {
 }
 
 // plan makes the commits, and then answers the checks.
-func (w *writer) plan(ctx context.Context, j job) (commits []model.CommitResult, inGit []bool, err error) {
+func (w *writer) plan(ctx context.Context, j job) (commits []model.CommitResult, findings []model.Finding, err error) {
 	defer w.containPanic(&err)
 	for _, commit := range j.publish.Commits {
 		made, err := w.commit(ctx, j, commit)
@@ -63,9 +63,9 @@ func (w *writer) plan(ctx context.Context, j job) (commits []model.CommitResult,
 		if err := w.openFolder(j, check.Target); err != nil {
 			return nil, nil, err
 		}
-		inGit = append(inGit, w.folders[check.Target].Has(check))
+		findings = append(findings, w.folders[check.Target].Compare(check))
 	}
-	return commits, inGit, nil
+	return commits, findings, nil
 }
 
 func (w *writer) commit(ctx context.Context, j job, commit model.Commit) (_ model.CommitResult, err error) {

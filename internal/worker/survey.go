@@ -20,11 +20,16 @@ type survey struct {
 	of               model.Revisions
 	tip              gitrepo.Hash
 	fetched, applied model.Location
-	// ours and foreign are the paths that Backflow and others have changed since
-	// the applied commit. They are not known if unread is set.
-	ours, foreign map[string]bool
-	unread        bool
-	commits       int
+	// files have changed since the applied commit. They are not known if unread is set.
+	files   map[changedFile]bool
+	unread  bool
+	commits int
+}
+
+// changedFile is marked if the commit that changed it is.
+type changedFile struct {
+	path   string
+	marked bool
 }
 
 // survey answers a fetch's questions about appliers, and changes nothing.
@@ -40,7 +45,7 @@ func (w *writer) survey(ctx context.Context, j job, tip gitrepo.Tip, rewritten b
 			}
 		}
 		if !known || s.of.Applied != revisions.Applied {
-			s = survey{fetched: s.fetched, ours: map[string]bool{}, foreign: map[string]bool{}}
+			s = survey{fetched: s.fetched, files: map[changedFile]bool{}}
 			if s.applied, err = w.locate(ctx, tip.Commit, revisions.Applied, j.fetch.Heads); err != nil {
 				return nil, err
 			}
@@ -88,17 +93,14 @@ func (w *writer) extend(ctx context.Context, s survey, tip gitrepo.Hash, committ
 		return s, nil
 	}
 	log, err := w.repo.Log(ctx, tip, from, maxHistory)
-	s.ours, s.foreign, s.unread = maps.Clone(s.ours), maps.Clone(s.foreign), len(log) == maxHistory
+	s.files, s.unread = maps.Clone(s.files), len(log) == maxHistory
 	s.commits += len(log)
 	for _, entry := range log {
-		paths := s.foreign
-		if isOurs(entry, committer) {
-			paths = s.ours
-		}
 		changed, err := w.repo.Changed(entry.Parent, entry.Commit, ".")
 		s.unread = s.unread || err != nil
+		marked := isMarked(entry, committer)
 		for _, name := range changed {
-			paths[name] = true
+			s.files[changedFile{name, marked}] = true
 		}
 	}
 	return s, err
@@ -118,34 +120,32 @@ func (w *writer) anchors() []gitrepo.Hash {
 func (w *writer) standings(j job) map[object.Applier]model.Standing {
 	standings := map[object.Applier]model.Standing{}
 	for id, s := range w.surveys {
-		// What Backflow wrote for another target, or from another cluster, is somebody else's too.
-		var own, neighbours []string
-		for name := range s.ours {
-			if j.mirrorsInto(id, name) {
-				own = append(own, name)
-			} else {
-				neighbours = append(neighbours, name)
-			}
-		}
-		foreign := slices.Collect(maps.Keys(s.foreign))
 		standing := model.Standing{Fetched: s.fetched, Applied: s.applied}
-		standing.Foreign = s.unread || w.reads(j, id, slices.Concat(foreign, neighbours)) ||
-			j.buildsMore(id) && slices.ContainsFunc(foreign, mayBeBuilt)
-		standing.Changed = standing.Foreign || len(own) > 0
+		if s.unread {
+			standing.Touches = []model.Touch{{Built: true}}
+		}
+		alike := map[model.Touch][]string{}
+		for file := range s.files {
+			kind := model.Touch{Marked: file.marked, Target: j.targetAt(id, file.path)}
+			alike[kind] = append(alike[kind], file.path)
+		}
+		for touch, paths := range alike {
+			touch.Built, touch.MayBeBuilt = w.reads(j, id, paths), j.buildsMore(id) && slices.ContainsFunc(paths, mayBeBuilt)
+			standing.Touches = append(standing.Touches, touch)
+		}
 		standings[id] = standing
 	}
 	return standings
 }
 
-// mirrorsInto reports whether a path is in the folder of a target that an applier covers.
-func (j job) mirrorsInto(id object.Applier, name string) bool {
-	for _, t := range j.targets {
+// targetAt returns the one that names an applier and has a path in its folder, if any does.
+func (j job) targetAt(id object.Applier, name string) model.TargetID {
+	for target, t := range j.targets {
 		if t.Folder.Applier == id && folder.Overlap(t.Folder.Path, name) {
-			_, barred := contextFor(j.appliers[id], t)
-			return barred == nil
+			return target
 		}
 	}
-	return false
+	return ""
 }
 
 // reads reports whether an applier is known to build with any of the paths.

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"reflect"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -13,22 +14,22 @@ import (
 	"backflow.dev/backflow/internal/render"
 )
 
-func TestWhoseCommitsAnApplierHasYetToApply(t *testing.T) {
+func TestWhatAnApplierHasYetToApply(t *testing.T) {
 	const mirrored, byHand = "Edit\n\nBackflow-Author: unknown", "Edit"
 	argo, backflow := object.Applier{Tool: object.ArgoCD, Name: "shop"}, object.Author{Email: "backflow@example.org"}
 	for name, c := range map[string]struct {
 		root, file, message, committer string
-		changed, foreign               bool
+		want                           model.Touch
 	}{
-		"our edit":                      {"apps/shop", "apps/shop/a.yaml", mirrored, backflow.Email, true, false},
-		"a person's":                    {"apps/shop", "apps/shop/a.yaml", byHand, backflow.Email, true, true},
-		"a cherry-pick of ours":         {"apps/shop", "apps/shop/a.yaml", mirrored, "ada@example.org", true, true},
-		"a person's, elsewhere":         {"apps/shop", "base/a.yaml", byHand, "ada@example.org", false, false},
-		"another target's, in the root": {"apps", "apps/blog/a.yaml", mirrored, backflow.Email, true, true},
-		"one's that has no consent":     {"apps", "apps/wiki/a.yaml", mirrored, backflow.Email, true, true},
-		"another target's, elsewhere":   {"apps", "infra/a.yaml", mirrored, backflow.Email, false, false},
-		"what may be the root's base":   {"apps", "base/a.yaml", byHand, "ada@example.org", true, true},
-		"a README":                      {"apps", "README.md", byHand, "ada@example.org", false, false},
+		"our edit":                      {"apps/shop", "apps/shop/a.yaml", mirrored, backflow.Email, model.Touch{Marked: true, Target: "shop", Built: true}},
+		"a person's":                    {"apps/shop", "apps/shop/a.yaml", byHand, backflow.Email, model.Touch{Target: "shop", Built: true}},
+		"a cherry-pick of ours":         {"apps/shop", "apps/shop/a.yaml", mirrored, "ada@example.org", model.Touch{Target: "shop", Built: true}},
+		"a person's, elsewhere":         {"apps/shop", "base/a.yaml", byHand, "ada@example.org", model.Touch{}},
+		"another target's, in the root": {"apps", "apps/blog/a.yaml", mirrored, backflow.Email, model.Touch{Marked: true, Built: true, MayBeBuilt: true}},
+		"one's that has no consent":     {"apps", "apps/wiki/a.yaml", mirrored, backflow.Email, model.Touch{Marked: true, Target: "wiki", Built: true, MayBeBuilt: true}},
+		"another target's, elsewhere":   {"apps", "infra/a.yaml", mirrored, backflow.Email, model.Touch{Marked: true, MayBeBuilt: true}},
+		"what may be the root's base":   {"apps", "base/a.yaml", byHand, "ada@example.org", model.Touch{MayBeBuilt: true}},
+		"a README":                      {"apps", "README.md", byHand, "ada@example.org", model.Touch{}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := writerWith(t, "apps/shop/a.yaml", "# first\n")
@@ -53,8 +54,8 @@ func TestWhoseCommitsAnApplierHasYetToApply(t *testing.T) {
 				t.Fatal(err)
 			}
 			w.openAppliedFolders(j)
-			want := model.Standing{Applied: model.Location{OnBranch: true, After: applied}, Changed: c.changed, Foreign: c.foreign}
-			if got := w.standings(j)[argo]; got != want {
+			want := model.Standing{Applied: model.Location{OnBranch: true, After: applied}, Touches: []model.Touch{c.want}}
+			if got := w.standings(j)[argo]; !reflect.DeepEqual(got, want) {
 				t.Errorf("got %+v, want %+v", got, want)
 			}
 		})

@@ -118,13 +118,20 @@ func (w *writer) fetch(ctx context.Context, j job) (model.Fetched, error) {
 	if tip.Exists {
 		result.Head = revision(tip.Commit)
 	}
-	result.History = map[model.TargetID][]model.Logged{}
+	gaps := map[model.TargetID]gap{}
 	for id, since := range j.fetch.Recover {
 		if !tip.Exists || hashOf(since) == tip.Commit {
 			continue
 		}
-		if result.History[id], err = w.readHistory(ctx, j, id, tip.Commit); err != nil {
+		if gaps[id], err = w.readGap(ctx, j, id, tip.Commit); err != nil {
 			return result, err
+		}
+	}
+	for _, sought := range j.fetch.Sought {
+		if contained, err := w.repo.Contains(ctx, tip.Commit, hashOf(sought)); err != nil {
+			return result, err
+		} else if !contained {
+			result.Erased = append(result.Erased, sought)
 		}
 	}
 
@@ -159,7 +166,10 @@ func (w *writer) fetch(ctx context.Context, j job) (model.Fetched, error) {
 	w.moveFolders(ours.Commit)
 	result.Touched, w.tip, w.surveys = w.follow(j, tips, complete, tip.Commit), tip, surveys
 	result.Folders = w.openAppliedFolders(j)
-	result.Standings = w.standings(j)
+	result.Standings, result.History = w.standings(j), map[model.TargetID][]model.Logged{}
+	for id, g := range gaps {
+		result.History[id] = w.history(j, id, g)
+	}
 	for id := range result.Touched {
 		if f := w.folders[id]; f != nil && f.Broken() {
 			result.Broken = append(result.Broken, id)

@@ -37,6 +37,34 @@ func anUndoneEditOutlivesTheServersHistory(s *shop) {
 	}
 }
 
+// aPruneByAnErasedCommitIsNotMirrored has a mistake pushed, applied and force-pushed away while the operator is down.
+func aPruneByAnErasedCommitIsNotMirrored(s *shop) {
+	both := values{"a": "one", "b": "one"}
+	s.seed(both)
+	s.install(s.applier, s.with("GitRepository", "spec.interval", "1s"))
+	s.mirror(both, "")
+	// Only once a deletion has landed is it sure that the journal has no doubt left from the start.
+	s.create("new")
+	s.waitAdopted()
+	s.Delete("ConfigMap/new")
+	s.converge(both)
+	s.Must(s.Operator.Stop())
+	seeded := s.Head()
+
+	refresh := func() { s.patchApplier("metadata: {annotations: {argocd.argoproj.io/refresh: normal}}") }
+	s.Commit(nil, "apps/shop/b.yaml")
+	refresh()
+	s.waitLive(values{"a": "one"})
+	s.RunGit("update-ref", "refs/heads/main", seeded)
+	refresh()
+	s.waitLive(both)
+
+	s.runOperator()
+	s.WaitPending("UnknownActor configmap/b")
+	s.converge(both)
+	s.expectCommits(seeded)
+}
+
 const webDeployment = `apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -81,28 +109,47 @@ func anOvertakenEditWaits(s *shop) {
 	s.expectCommits(released)
 	waitImage("web:2")
 
-	approve := func() {
-		s.T.Helper()
-		command := exec.CommandContext(s.T.Context(), os.Getenv("BACKFLOW_TEST_BINARY"),
-			"approve", "--kubeconfig", s.Cluster.Kubeconfig, "-n", s.Namespace, change.ID)
+	approve := func(id string) error {
+		command := exec.CommandContext(s.T.Context(), os.Getenv("BACKFLOW_TEST_BINARY"), "approve", "--kubeconfig", s.Cluster.Kubeconfig, "-n", s.Namespace, id)
 		if out, err := command.CombinedOutput(); err != nil {
-			s.T.Fatalf("backflow approve: %v\n%s", err, out)
+			return fmt.Errorf("backflow approve: %w\n%s", err, out)
 		}
+		return nil
+	}
+	release := func(image string) {
+		s.T.Helper()
+		released = s.Commit(map[string]string{file: fmt.Sprintf(webDeployment, image)})
+		waitImage(image)
+	}
+	waitAnotherID := func() (outdated string) {
+		s.T.Helper()
+		s.WaitStatus(scenario.Target, func(status v1alpha1.GitTargetStatus) bool {
+			return len(status.Pending) == 1 && status.Pending[0].Reason == "Conflict" && status.Pending[0].ID != change.ID
+		})
+		outdated, change = change.ID, s.WaitPending("Conflict deployment/web")[0]
+		return outdated
 	}
 
-	// An approval is not for a release that comes before its push.
+	// An ID is not for a release that came after it was shown.
+	release("web:3")
+	if outdated := waitAnotherID(); approve(outdated) == nil {
+		s.T.Errorf("%s was approved over a later release", outdated)
+	}
+
+	// Nor is an approval for one that comes before its push.
 	s.Patch(scenario.Branch, "spec: {suspend: true}")
 	s.WaitNotReady(scenario.Branch, v1alpha1.ReasonSuspended)
-	approve()
+	s.Must(approve(change.ID))
 	s.WaitPending("Unpushed deployment/web")
-	released = s.Commit(map[string]string{file: fmt.Sprintf(webDeployment, "web:3")})
-	waitImage("web:3")
+	release("web:4")
 	s.Patch(scenario.Branch, "spec: {suspend: false}")
-	s.WaitPending("Conflict deployment/web")
+	waitAnotherID()
 	s.Eventually(s.checkApplied)
 	s.expectCommits(released)
 
-	approve()
+	// A commit of something else is no obstacle.
+	released = s.Commit(map[string]string{"apps/shop/account.yaml": "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: web}\n"})
+	s.Must(approve(change.ID))
 	waitImage("web:debug")
 	s.expectCommits(released, "web:debug")
 	s.WaitPending()

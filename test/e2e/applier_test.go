@@ -70,6 +70,7 @@ func runSuite(t *testing.T, p product) {
 	// These kill what the others share.
 	t.Run("EditsStayAcrossRestarts", func(t *testing.T) { editsStayAcrossRestarts(r.shop(t)) })
 	t.Run("AForeignCommitSurvivesDowntime", func(t *testing.T) { aForeignCommitSurvivesDowntime(r.shop(t)) })
+	t.Run("APruneByAnErasedCommitIsNotMirrored", func(t *testing.T) { aPruneByAnErasedCommitIsNotMirrored(r.shop(t)) })
 	if p == (fluxCD{}) {
 		t.Run("AnUndoneEditOutlivesTheServersHistory", func(t *testing.T) { anUndoneEditOutlivesTheServersHistory(r.shop(t)) })
 	}

@@ -94,6 +94,29 @@ func TestWaitingChangesAreShownAndDecidedAcrossARestart(t *testing.T) {
 	equal(t, "edits dropped", s.Metric("git_writes_dropped_total"), 0)
 }
 
+func TestADiscardedNewObjectIsNotCommittedByALaterEdit(t *testing.T) {
+	s := shared(t)
+	sh := newShell(s)
+	s.ConfigMap("a", "one")
+	s.Mirror("", "")
+	s.Patch(scenario.Branch, "spec: {suspend: true}")
+	s.WaitNotReady(scenario.Branch, "Suspended")
+	s.ConfigMap("scratch", "private")
+	s.WaitPending("Unpushed configmap/scratch")
+	sh.run(0, "backflow discard -n NS configmap/scratch")
+	s.Patch(scenario.Branch, "spec: {suspend: false}")
+
+	s.Patch("ConfigMap/scratch", "metadata: {labels: {team: shop}}")
+	id := s.WaitPending("Conflict configmap/scratch")[0].ID
+	sh.run(0, "backflow pending -n NS", "was discarded", "all of its fields")
+	sh.run(1, "backflow reconcile -n NS", "backflow pending")
+	noneInGit(s, "private")
+
+	sh.run(0, "backflow approve -n NS "+id)
+	s.WaitFile(s.Path("configmaps", "scratch"), "private", "team: shop")
+	s.WaitPending()
+}
+
 func TestFrequentEditsOfALargeValueAreNotDropped(t *testing.T) {
 	s := shared(t)
 	padding := noise(900_000)

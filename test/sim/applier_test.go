@@ -334,6 +334,12 @@ func (a *applier) state() model.ApplierState {
 			s.Inventory[o.id()] = true
 		}
 	}
+	// Flux lists failed runs too, and Argo CD only the full syncs that succeeded.
+	for _, run := range slices.Backward(a.runs) {
+		if listed := run.ended && !run.cascade && (a.flux() || run.succeeded && !run.partial); listed && len(s.Recent) < 5 && !slices.Contains(s.Recent, revision(run.commit)) {
+			s.Recent = append(s.Recent, revision(run.commit))
+		}
+	}
 	if a.flux() {
 		s.Source = "source"
 		return s

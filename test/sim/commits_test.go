@@ -189,6 +189,8 @@ func (r *referee) faultOfDecision(a alteration) string {
 	case e == nil || r.approved(a):
 	case f.discarded[a.part].version == e.version() && (a.write.Edit == nil || a.origin().own):
 		return "what was discarded is committed"
+	case a.part == existence && a.is.exists && f.told.exists && f.discarded[existence].version == f.told.by[existence]:
+		return "an edit makes the document of a discarded object"
 	case a.is.at(a.part) == forbidden && e.rejected && f.told.exists && f.told.by[a.part] > e.version() &&
 		f.told.at(a.part) != forbidden && r.w.cluster.events[f.told.by[a.part]].named && r.w.cluster.events[f.told.by[a.part]].run == nil:
 		return "a rejected value that was taken back is committed"
@@ -218,8 +220,9 @@ func (r *referee) replacesForeign(a alteration) string {
 	if e == nil || a.part == existence || !a.was.exists || a.was.from[a.part] != (origin{}) || a.was.from[existence] != a.is.from[existence] {
 		return ""
 	}
-	// An approval is for what Git had at the time. A snapshot's own findings are judged as snapshots are.
-	if r.approved(a) && (a.write.Edit == nil || r.w.remote.commits[r.things[a.thing].approvedOn].tree.documents[a.thing].at(a.part) == a.was.at(a.part)) {
+	// An approval is for what Git had when its change was told. A snapshot's own findings are judged as snapshots are.
+	wasThere := func(d document) bool { return d.at(a.part) == a.was.at(a.part) }
+	if r.approved(a) && (a.write.Edit == nil || slices.ContainsFunc(r.things[a.thing].approvedOver, wasThere)) {
 		return ""
 	}
 	// Git has not changed a value that the edit was made on top of, or that had been applied by then.

@@ -12,8 +12,11 @@ import (
 type decisions struct {
 	// approvedUntil and discardedUntil have the cluster's version at the last such decision about each part.
 	approvedUntil, discardedUntil [numParts]int
-	// approvedOn is the branch's tip at the last approval.
-	approvedOn int
+	// toldOver has the documents that each ID stands against: the one in which the last conflict
+	// was found, and that on the branch when the ID was told. approvedOver are those of the last approval.
+	conflictedWith document
+	toldOver       map[string][]document
+	approvedOver   []document
 	// discarded has the values that must stay out of Git.
 	discarded [numParts]discard
 }
@@ -84,7 +87,9 @@ func (r *referee) decided(in model.Decide, effects []model.Effect) {
 
 func (r *referee) approve(c model.Change) {
 	f := &r.things[thingOf(c.Object)]
-	f.approvedOn = r.w.remote.tip
+	if f.approvedOver = f.toldOver[c.ID]; f.approvedOver == nil {
+		f.approvedOver = []document{r.w.remote.tree().documents[thingOf(c.Object)]}
+	}
 	f.sweepApproved = f.sweepApproved || c.Op == model.Sweep
 	for p := range numParts {
 		// Whoever approves a deletion gives up what was said of its object so far.
@@ -139,7 +144,14 @@ func (r *referee) waits(waiting model.Waiting) {
 	o := thingOf(c.Object)
 	r.reportedOn(waiting.Target)
 	r.reached["waits as "+string(c.Reason)]++
-	r.things[o].waitedUntil = r.w.cluster.version()
+	f := &r.things[o]
+	if f.waitedUntil = r.w.cluster.version(); f.toldOver == nil {
+		f.toldOver = map[string][]document{}
+	}
+	f.toldOver[c.ID] = []document{r.w.remote.commits[r.w.known].tree.documents[o]}
+	if c.Reason == model.ReasonConflict && f.conflictedWith.exists {
+		f.toldOver[c.ID] = append(f.toldOver[c.ID], f.conflictedWith)
+	}
 	if c.Reason == model.ReasonRejected && !r.things[o].rejectable {
 		violate("%v waits as Rejected for a value of another object", o)
 	}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 
 	"backflow.dev/backflow/internal/actor"
@@ -60,12 +61,30 @@ func (f *folder) writeAll() []model.Verdict {
 	return verdicts
 }
 
-// inGit reports whether a write would change nothing at a commit, and is not refused.
-func (w *world) inGit(check model.Write, commit int) bool {
+// compare says how a commit stands to a write. It has one that would change nothing, and is not refused.
+func (w *world) compare(check model.Write, commit int) model.Finding {
 	files := w.remote.commits[commit].tree
-	v := (&folder{w: w, tree: &files, parent: commit}).write(&check)
-	return !v.Changed && !v.Conflict && len(v.Refused)+len(v.Diverged)+len(v.Doubts) == 0
+	f := &folder{w: w, tree: &files, parent: commit}
+	theirs := f.theirs(check.Edit)
+	v := f.write(&check)
+	return model.Finding{InGit: !v.Changed && !v.Conflict && len(v.Refused)+len(v.Diverged)+len(v.Doubts) == 0, Theirs: theirs}
 }
+
+// theirs returns Git's own changes that an edit would replace. It takes nil.
+func (f *folder) theirs(e *object.Edit) (digests []model.Digest) {
+	if e == nil || e.After == nil {
+		return nil
+	}
+	c, d := &f.w.cluster, f.tree.documents[thingOf(e.ID)]
+	for p, value := range c.fieldsOf(e.After) {
+		if d.exists && d.fields[p] != value && (e.Before == nil || c.fieldsOf(e.Before)[p] != value && c.fieldsOf(e.Before)[p] != d.fields[p]) {
+			digests = append(digests, d.digest(part(p)))
+		}
+	}
+	return digests
+}
+
+func (d *document) digest(p part) model.Digest { return model.Digest(fmt.Sprint(p, "=", d.fields[p])) }
 
 func (f *folder) write(w *model.Write) (v model.Verdict) {
 	switch t := tenantOf(w.Target); {
@@ -129,7 +148,11 @@ func (f *folder) edit(w *model.Write, v *model.Verdict) {
 	if !d.exists && w.Outlived() {
 		return
 	}
-	if !d.exists && (w.Adopted || e.Before != nil && len(f.w.appliers) > 0 && !w.Creates) {
+	if !d.exists && w.IfMissing == model.MissingWasDiscarded {
+		v.Conflict = true
+		return
+	}
+	if !d.exists && (w.IfMissing == model.MissingWasRemoved || e.Before != nil && len(f.w.appliers) > 0 && w.IfMissing != model.MissingIsMade) {
 		v.Refused = append(v.Refused, problem(o, "removed"))
 		return
 	}
@@ -146,8 +169,8 @@ func (f *folder) edit(w *model.Write, v *model.Verdict) {
 		case !d.exists:
 			next.fields[p], next.from[p] = after[p], c.originOf(e, p, after[p])
 		case d.fields[p] == after[p], e.Before != nil && before[p] == after[p]:
-		case changedByGit && p.among(w.Overwritten) && !w.Uncontested:
-			v.Conflict = true
+		case changedByGit && !w.Uncontested && (p.among(w.Overwritten) || w.Approved && !p.among(w.Replaced) && !slices.Contains(w.Theirs, d.digest(p))):
+			v.Conflict, v.Theirs, f.w.referee.things[o].conflictedWith = true, f.theirs(e), d
 			return
 		case changedByGit && p.among(w.Replaced):
 		default:

@@ -113,10 +113,14 @@ func (w *world) standings(request *model.Fetch) map[object.Applier]model.Standin
 	}
 	for id, revisions := range request.Locate {
 		s := model.Standing{Fetched: locate(revisions.Fetched), Applied: locate(revisions.Applied)}
-		s.Changed, s.Foreign = !s.Applied.OnBranch, !s.Applied.OnBranch && revisions.Applied != ""
+		if !s.Applied.OnBranch && revisions.Applied != "" {
+			s.Touches = []model.Touch{{Built: true}}
+		}
 		for i, c := range r.since(number(revisions.Applied), r.tip) {
-			if i > 0 && w.applierNamed(id).differ(r.commits[c].parent, c) {
-				s.Changed, s.Foreign = true, s.Foreign || r.commits[c].foreign
+			for _, t := range w.applierNamed(id).tenants {
+				if made := r.commits[c]; i > 0 && !made.tree.rendersAlike(&r.commits[made.parent].tree, t) {
+					s.Touches = append(s.Touches, model.Touch{Marked: !made.foreign, Target: t.id(), Built: true})
+				}
 			}
 		}
 		standings[id] = s

@@ -75,8 +75,8 @@ type push struct {
 	base, head int
 	results    []model.CommitResult
 	// writers has, for each commit asked for, the writes that changed each part.
-	writers []*writers
-	inGit   []bool
+	writers  []*writers
+	findings []model.Finding
 	// fault is the promise that it breaks if the host accepts it.
 	fault violation
 }
@@ -107,7 +107,7 @@ func (w *world) plan(request model.Publish) *push {
 		r.commits[p.head].inner = false
 	}
 	for _, check := range request.Checks {
-		p.inGit = append(p.inGit, w.inGit(check, p.head))
+		p.findings = append(p.findings, w.compare(check, p.head))
 	}
 	return p
 }
@@ -156,6 +156,7 @@ func (w *world) fetch(request *model.Fetch) model.Fetched {
 			in.Broken = append(in.Broken, t.id())
 		}
 	}
+	in.Erased = slices.DeleteFunc(slices.Clone(request.Sought), func(sought model.Revision) bool { return r.contains(number(sought)) })
 	if len(request.Recover) > 0 {
 		in.History = map[model.TargetID][]model.Logged{}
 	}
@@ -223,7 +224,7 @@ func (w *world) push(p *push) model.Published {
 		in.Outcome, in.Err, w.gitFailed = model.PushRejected, errDeclined, true
 		w.referee.rejected(p)
 	default:
-		in.InGit, in.Folders = p.inGit, w.folders(p.head)
+		in.Findings, in.Folders = p.findings, w.folders(p.head)
 	}
 	return in
 }

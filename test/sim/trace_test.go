@@ -38,7 +38,7 @@ func describe(value any) string {
 		}
 	case model.Published:
 		outcome := [...]string{"accepted", "behind", "failed", "unknown", "rejected"}[v.Outcome]
-		text = fmt.Sprintf("job %d %s, head %q, in Git %v", v.Job, outcome, v.Head, v.InGit)
+		text = fmt.Sprintf("job %d %s, head %q, found %v", v.Job, outcome, v.Head, v.Findings)
 		for _, c := range v.Commits {
 			text += fmt.Sprintf("%scommit %q:", more, c.Revision)
 			for _, verdict := range c.Verdicts {

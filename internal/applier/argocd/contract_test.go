@@ -77,6 +77,7 @@ func TestFixturesAreRead(t *testing.T) {
 			Allowed: []string{"argocd", "shop"},
 			ApplierState: model.ApplierState{
 				Automated: true, Prunes: true, Fetched: commitB, Applied: commitB, Drifted: true, Completed: "4@1767225602", Failure: "no good",
+				Recent:    []model.Revision{commitB},
 				Inventory: map[object.ID]bool{{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}: true, key("edited").id(): true},
 			},
 			Roots: []*render.Context{{
@@ -95,6 +96,7 @@ func TestFixturesAreRead(t *testing.T) {
 			Allowed: []string{"argocd"},
 			ApplierState: model.ApplierState{
 				Fetched: commitB, Applied: commitA, Drifted: true, Completed: "1@1767225602", Inventory: map[object.ID]bool{},
+				Recent: []model.Revision{commitA},
 			},
 			Roots: []*render.Context{{
 				Tool: object.ArgoCD, Path: "apps/shop", DefaultNamespace: "shop",

@@ -58,6 +58,11 @@ func (m *memory) observe(r reading) applier.State {
 			Run:     m.run, Completed: m.completed, Failure: r.failure(), Inventory: m.inventory,
 		},
 	}
+	for _, entry := range r.Status.History {
+		if commit := entry.commit(r.roots); commit != "" {
+			state.Recent = append(state.Recent, commit)
+		}
+	}
 	if m.inventory == nil && len(r.Status.Resources) > 0 {
 		state.Tracked = r.tracked()
 	}

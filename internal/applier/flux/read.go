@@ -47,6 +47,11 @@ func (k *Kustomization) Read(ctx context.Context) (applier.State, error) {
 		Run:       runName(status),
 		Inventory: inventory(status.Inventory),
 	}
+	for _, run := range status.History {
+		if commit := commitOf(run.Metadata["revision"]); commit != "" {
+			state.Recent = append(state.Recent, commit)
+		}
+	}
 	if state.Spec, err = v.digest(vars); err != nil {
 		return applier.State{}, fmt.Errorf("digesting %s: %w", k.self, err)
 	}
