@@ -16,33 +16,57 @@ func (c *change) yieldToGit(w model.Write) (conflict bool) {
 	if c.problem != nil {
 		return false
 	}
+	outdated := w.Approved && c.theirs() != w.Theirs
 	c.idle = c.idle || c.found == nil && w.Outlived()
 	c.leaveOut(func(field object.Change) bool {
 		return c.isTheirs(field) && slices.ContainsFunc(w.Replaced, field.Path.Overlaps)
 	})
-	for i, field := range c.merged.Changes {
-		c.merged.Changes[i].Foreign = field.Foreign && !w.Uncontested
+	if w.Uncontested {
+		for i := range c.merged.Changes {
+			c.merged.Changes[i].Foreign = false
+		}
+		return false
 	}
+	// Without hashes, nothing shows which of a Secret's values a commit has changed.
+	opaque := c.found != nil && c.found.stored != nil && c.found.isOpaque()
 	return slices.ContainsFunc(c.merged.Changes, func(field object.Change) bool {
-		return c.isTheirs(field) && (slices.ContainsFunc(w.Overwritten, field.Path.Overlaps) || w.Approved && !slices.Contains(w.Theirs, digestOf(field)))
+		return outdated || (c.isTheirs(field) || opaque && isData(field)) && slices.ContainsFunc(w.Overwritten, field.Path.Overlaps)
 	})
 }
 
 // isTheirs reports whether Git has something else in a field than the edit began with. A creation began with nothing.
 func (c *change) isTheirs(field object.Change) bool { return field.Foreign || !c.edited }
 
-// theirs returns Git's own changes that the change would replace.
-func (c *change) theirs() (digests []model.Digest) {
+// theirs returns what the change would replace.
+func (c *change) theirs() model.Digest {
+	if c.id.IsSecret() {
+		return c.found.digest()
+	}
+	values := object.Fields{}
 	for _, field := range c.merged.Changes {
 		if c.isTheirs(field) {
-			digests = append(digests, digestOf(field))
+			values[field.Path.String()] = field.Old
 		}
 	}
-	return digests
+	return digestOf(values)
 }
 
-func digestOf(field object.Change) model.Digest {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %#v", field.Path, field.Old))
+// digest takes a nil manifest. It goes by the files alone, and so tells nothing of a Secret's values.
+func (m *manifest) digest() model.Digest {
+	switch {
+	case m == nil:
+		return ""
+	case m.stored != nil:
+		return digestOf(object.Fields(m.stored))
+	}
+	return digestOf(m.built)
+}
+
+func digestOf(values object.Fields) model.Digest {
+	if len(values) == 0 {
+		return ""
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", values))
 	return model.Digest(hex.EncodeToString(sum[:8]))
 }
 
@@ -66,23 +90,24 @@ func (c *change) leaveOut(test func(object.Change) bool) bool {
 
 // Compare says how the folder stands to a write of one object, and plans nothing.
 func (f *Folder) Compare(w model.Write) model.Finding {
+	var c *change
 	switch {
 	case f.broken != nil:
 		return model.Finding{}
 	case len(w.Sweep) > 0:
 		return model.Finding{InGit: f.lacks(w.Sweep[0])}
 	case len(w.Restate) > 0:
-		return model.Finding{InGit: f.prepare(nil, w.Restate[0]).isInGit()}
+		c = f.prepare(nil, w.Restate[0])
 	case w.Edit.After == nil:
-		return model.Finding{InGit: f.lacks(w.Edit.ID)}
+		found, _ := f.find(w.Edit.ID)
+		return model.Finding{InGit: f.lacks(w.Edit.ID), Theirs: found.digest()}
+	default:
+		if c = f.prepare(w.Edit.Before, w.Edit.After); c.creates() && !f.mayCreate(w) {
+			return model.Finding{Removed: &model.Problem{Object: c.id, Reason: undocumentedReason}}
+		}
 	}
-	c := f.prepare(w.Edit.Before, w.Edit.After)
-	return model.Finding{InGit: c.isInGit(), Theirs: c.theirs()}
-}
-
-// isInGit is false where that cannot be known.
-func (c *change) isInGit() bool {
-	return c.problem == nil && c.idle && (c.found == nil || !c.id.IsSecret() || c.edited || !c.found.isOpaque())
+	known := c.found == nil || !c.id.IsSecret() || c.edited || !c.found.isOpaque()
+	return model.Finding{InGit: c.problem == nil && c.idle && known, Theirs: c.theirs()}
 }
 
 func (f *Folder) lacks(id object.ID) bool {

@@ -375,10 +375,12 @@ func TestAnApprovalReplacesOnlyWhatWasFoundInGit(t *testing.T) {
 		w := model.Write{Edit: &object.Edit{ID: after.ID, Before: before, After: after}, Approved: true}
 		w.Theirs = a.Compare(w).Theirs
 
-		a.advance(false, holding("a", "p: three", "q: one"))
-		v := a.Write(w, nil)
-		if !v.Conflict || v.Changed {
-			t.Fatalf("the verdict is %+v, want a conflict", v)
+		var v model.Verdict
+		for _, value := range []string{"p: one", "p: three"} {
+			a.advance(false, holding("a", value, "q: one"))
+			if v = a.Write(w, nil); !v.Conflict || v.Changed {
+				t.Fatalf("with %s the verdict is %+v, want a conflict", value, v)
+			}
 		}
 
 		w.Theirs = v.Theirs
@@ -386,5 +388,25 @@ func TestAnApprovalReplacesOnlyWhatWasFoundInGit(t *testing.T) {
 		want := a.files().with(holding("a", "p: mine", "q: two"))
 		a.Write(w, nil)
 		a.expect(want)
+	})
+}
+
+func TestAnApprovedDeletionRemovesOnlyTheDocumentThatWasFound(t *testing.T) {
+	withEachApplier(t, holding("a", "p: one").with(holding("b", "p: one")), func(t *testing.T, a *applied) {
+		w := model.Write{Edit: &object.Edit{ID: a.state(t, "a", "p: one").ID}, Approved: true}
+		w.Theirs = a.Compare(w).Theirs
+		a.advance(false, holding("a", "p: two"))
+		v := a.Write(w, nil)
+		equal(t, "conflict", v.Conflict && !v.Changed, true)
+		w.Theirs = v.Theirs
+		equal(t, "verdict", a.Write(w, nil), model.Verdict{Changed: true})
+	})
+}
+
+func TestAnEditOfARemovedDocumentIsFoundToBeRefused(t *testing.T) {
+	withEachApplier(t, holding("a", "p: one"), func(t *testing.T, a *applied) {
+		before, after := a.state(t, "b", "p: one"), a.state(t, "b", "!p: two")
+		w := model.Write{Edit: &object.Edit{ID: after.ID, Before: before, After: after}}
+		equal(t, "refusal", []model.Problem{*a.Compare(w).Removed}, a.Write(w, nil).Refused)
 	})
 }

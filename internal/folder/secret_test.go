@@ -335,3 +335,18 @@ func TestASecretUnderFluxOutlivesItsHashKey(t *testing.T) {
 		v.holds(secretFile, "a=2", "b=1")
 	})
 }
+
+func TestAnUndoneEditYieldsToADocumentWithoutHashes(t *testing.T) {
+	inBothVaults(t, func(t *testing.T, v *vault) {
+		before, after := db(t, "", "a=1"), db(t, "", "a=2")
+		v.land(v.list(before))
+		v.advance(false, files{secretFile: unhashed(v.files()[secretFile])})
+		v.past = folder.Past{Current: true, Complete: true}
+		w := model.Write{Edit: &object.Edit{ID: after.ID, Before: before, After: after}, Overwritten: []object.Path{{{Key: "data"}, {Key: "a"}}}}
+		verdict := v.Write(w, &v.past)
+		equal(t, "conflict", verdict.Conflict && !verdict.Changed, true)
+
+		v.land(v.Write(model.Write{Edit: w.Edit, Approved: true, Theirs: verdict.Theirs}, &v.past))
+		v.holds(secretFile, "a=2")
+	})
+}

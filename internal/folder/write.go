@@ -11,7 +11,7 @@ import (
 const undocumentedReason = "the folder has no document for it, because a commit removed that or it is applied from elsewhere; " +
 	"restore the document or make the change in Git, or add the object to spec.ignore.objects"
 
-const discardedReason = "the object was discarded when it was new, and a commit would have all of its fields"
+const discardedReason = "the object was discarded as a whole, and a new document for it would have all of its fields"
 
 // Write plans an edit, a sweep or some restated objects. Past is nil without an
 // applier, and is only needed for a Secret and to restate.
@@ -24,9 +24,18 @@ func (f *Folder) Write(w model.Write, past *Past) model.Verdict {
 	case w.Edit == nil:
 		return f.Remove(w.Sweep)
 	case w.Edit.After == nil:
-		return f.Remove([]object.ID{w.Edit.ID})
+		return f.delete(w)
 	}
 	return f.edit(w, past)
+}
+
+func (f *Folder) delete(w model.Write) model.Verdict {
+	if w.Approved && !w.Uncontested {
+		if found := f.Compare(w); !found.InGit && found.Theirs != w.Theirs {
+			return model.Verdict{Conflict: true, Theirs: found.Theirs}
+		}
+	}
+	return f.Remove([]object.ID{w.Edit.ID})
 }
 
 // edit gives an object with no document one, but with an applier only if it is
@@ -39,10 +48,10 @@ func (f *Folder) edit(w model.Write, past *Past) (v model.Verdict) {
 			return model.Verdict{Conflict: true, Theirs: theirs}
 		}
 		switch f.vetSecret(c, e, past); {
-		case !c.creates() || w.IfMissing == model.MissingIsMade:
+		case !c.creates():
 		case w.IfMissing == model.MissingWasDiscarded:
 			return model.Verdict{Conflict: true, Refused: []model.Problem{{Object: c.id, Reason: discardedReason}}}
-		case w.IfMissing == model.MissingWasRemoved || !f.mayCreate(e):
+		case !f.mayCreate(w):
 			c.problem = &model.Problem{Object: c.id, Reason: undocumentedReason}
 		}
 		v.Elsewhere = c.found == nil && c.idle && !w.Outlived()
@@ -54,8 +63,11 @@ func (f *Folder) edit(w model.Write, past *Past) (v model.Verdict) {
 	return v
 }
 
-func (f *Folder) mayCreate(e object.Edit) bool {
-	a := f.config.Applier
+func (f *Folder) mayCreate(w model.Write) bool {
+	if w.IfMissing != model.MissingAsUsual {
+		return w.IfMissing != model.MissingWasRemoved
+	}
+	a, e := f.config.Applier, w.Edit
 	return a.IsZero() || e.Before == nil && (!e.Trace.Entered || !a.Wrote(e.After))
 }
 

@@ -56,11 +56,11 @@ type entry struct {
 	Problem    problem   `json:"problem,omitzero"`
 	Deltas     []delta   `json:"deltas,omitempty"`
 	// Created and the values of a delta are JSON inside a string, so that they come back byte for byte.
-	Created     string   `json:"created,omitempty"`
-	Overwritten []int    `json:"overwritten,omitempty"`
-	Contested   bool     `json:"contested,omitempty"`
-	Theirs      []string `json:"theirs,omitempty"`
-	Round       int      `json:"round,omitempty"`
+	Created     string `json:"created,omitempty"`
+	Overwritten []int  `json:"overwritten,omitempty"`
+	Contested   bool   `json:"contested,omitempty"`
+	Theirs      string `json:"theirs,omitempty"`
+	Round       int    `json:"round,omitempty"`
 }
 
 type author struct {
@@ -116,7 +116,7 @@ func (i identity) load() object.ID {
 
 func storeEntry(place int, e model.Entry) entry {
 	if e.Object.IsSecret() {
-		e.Deltas, e.Created, e.Theirs = nil, nil, nil
+		e.Deltas, e.Created = nil, nil
 	}
 	p := e.Problem
 	return entry{
@@ -126,7 +126,7 @@ func storeEntry(place int, e model.Entry) entry {
 		Arrived: e.Arrived, Time: e.Time, Stage: string(e.Stage), Reason: string(e.Reason),
 		Problem: problem{storeID(p.Object), p.File, p.Line, p.Reason, lacks()[p.Lacks]},
 		Deltas:  convert(e.Deltas, storeDelta), Created: string(e.Created), Overwritten: e.Overwritten, Contested: e.Contested,
-		Theirs: retype[string](e.Theirs), Round: e.Round,
+		Theirs: string(e.Theirs), Round: e.Round,
 	}
 }
 
@@ -141,7 +141,7 @@ func (e entry) load() model.Entry {
 			Object: p.Object.load(), File: p.File, Line: p.Line, Reason: p.Reason, Lacks: model.Lack(slices.Index(lacks(), p.Lacks)),
 		},
 		Deltas: convert(e.Deltas, delta.load), Created: loadJSON(e.Created), Overwritten: e.Overwritten, Contested: e.Contested,
-		Theirs: retype[model.Digest](e.Theirs), Round: e.Round,
+		Theirs: model.Digest(e.Theirs), Round: e.Round,
 	}
 }
 

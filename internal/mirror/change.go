@@ -40,9 +40,9 @@ type edit struct {
 	problem model.Problem
 	// told is the reason that was last reported, so that each is reported once.
 	told model.Reason
-	// theirs are Git's own changes that an approval replaces, as they were last found. round
-	// counts how often they have changed, and so outdates an ID without telling anything of a value.
-	theirs []model.Digest
+	// theirs is what an approval replaces in Git, as it was last found. round counts
+	// how often that has changed, and so outdates an ID without telling anything of a value.
+	theirs model.Digest
 	round  int
 
 	seq     uint64

@@ -104,10 +104,9 @@ func (m *Machine) approve(e *edit) {
 }
 
 // meet keeps what an approval replaces up to date. A change that would replace something else is another one.
-func (m *Machine) meet(e *edit, theirs []model.Digest) {
-	if !slices.Equal(e.theirs, theirs) {
+func (e *edit) meet(theirs model.Digest) {
+	if e.theirs != theirs {
 		e.theirs, e.round, e.told = theirs, e.round+1, ""
-		m.hurryJournal(e.target())
 	}
 }
 
@@ -115,7 +114,8 @@ func (m *Machine) discard(e *edit) {
 	if e.inquiry, e.spared = nil, false; !e.ID.IsSecret() {
 		e.dropStates()
 	}
-	if e.op == model.Restate {
+	// It is known up to here what the object was like. The journal keeps no more than that of a Secret.
+	if e.op == model.Restate || e.ID.IsSecret() {
 		e.previous = e.change.collection.seen
 	}
 	m.moveTo(e, model.StageDiscarded)

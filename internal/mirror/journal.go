@@ -92,7 +92,7 @@ func (m *Machine) entry(e *edit) model.Entry {
 	entry := model.Entry{
 		Collection: e.change.collection.id, Object: e.ID, Op: e.op, Version: e.ResourceVersion, Previous: e.previous,
 		Actor: e.actor, Author: e.Author, Manager: e.Manager, Arrived: e.arrived, Time: e.Trace.Time,
-		Stage: e.stage, Reason: e.reason, Problem: e.problem, Contested: e.contested, Round: e.round,
+		Stage: e.stage, Reason: e.reason, Problem: e.problem, Contested: e.contested, Theirs: e.theirs, Round: e.round,
 	}
 	switch {
 	case e.onItsWay() && e.inquiry != nil && e.inquiry.check != 0:
@@ -101,7 +101,7 @@ func (m *Machine) entry(e *edit) model.Entry {
 		entry.Stage = model.StageQueued // it is still being tried
 	}
 	if !e.ID.IsSecret() {
-		if entry.Deltas, entry.Theirs = e.deltas(), e.theirs; e.op == model.Create && e.After != nil {
+		if entry.Deltas = e.deltas(); e.op == model.Create && e.After != nil {
 			entry.Created = e.After.JSON()
 		}
 		for i, f := range e.fields {

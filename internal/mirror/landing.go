@@ -40,7 +40,7 @@ func (m *Machine) land(f *flight) {
 				w.collection.divergences = v.Diverged
 				m.hold(e) // the gate decides
 			case v.Conflict:
-				m.meet(e, v.Theirs)
+				e.meet(v.Theirs)
 				m.wait(e, model.ReasonConflict, problem)
 			case refused:
 				m.wait(e, model.ReasonRefused, problem)

@@ -88,13 +88,31 @@ func (m *Machine) compareFields(e *edit, state *object.Object, exists bool) (ove
 	return overtaken
 }
 
+// changedUnseen is for an edit of a whole object, and reports whether a listed state has something that the record does not know of.
+func (e *edit) changedUnseen(state *object.Object) bool {
+	switch ch := e.change; {
+	case ch.live != nil && ch.live.SameContent(state), e.deletedSince():
+		return false
+	case e.After == nil:
+		return !ch.has(func(other *edit) bool {
+			return other.ResourceVersion == state.ResourceVersion || notAfter(state.ResourceVersion, other.previous.Version) && other.setAside()
+		})
+	}
+	return !e.leadsTo(state, anyEdit)
+}
+
 // compareEdit ends or sets aside an edit that a list shows to be out of date.
 func (m *Machine) compareEdit(e *edit, state *object.Object, exists bool) {
-	switch ch, overtaken := e.change, m.compareFields(e, state, exists); {
-	case e.op == model.Restate && e.stage == model.StageDiscarded && state != nil && older(e.previous.Version, state.ResourceVersion):
-		if e.previous.Version = state.ResourceVersion; ch.live == nil || !ch.live.SameContent(state) {
-			m.end(e) // what was discarded is a state that has passed
+	switch overtaken := m.compareFields(e, state, exists); {
+	case state != nil && e.stage == model.StageDiscarded && e.keepsObjectOut():
+		if e.changedUnseen(state) {
+			e.setWrite(model.Restate, object.Edit{})
+			m.conflict(e, "the object was discarded as a whole, and has changed since")
 		}
+		e.previous.Version = state.ResourceVersion
+	case e.stage == model.StageWaiting && e.lostItsValues(state):
+		m.reportUnrestored(e, noValues)
+		m.end(e)
 	case !overtaken || !e.unpushed():
 	case e.deletes():
 		m.end(e) // a person has made the object anew

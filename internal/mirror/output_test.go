@@ -133,7 +133,7 @@ func (s *session) printCommit(commit model.Commit) {
 			text += " (contested)"
 		}
 		text += [...]string{model.MissingIsMade: " (may create)", model.MissingWasRemoved: " (may not create)", model.MissingWasDiscarded: " (was discarded)"}[w.IfMissing]
-		text += clause(" (over %s)", joined(w.Theirs, func(d model.Digest) string { return string(d) }))
+		text += clause(" (over %s)", w.Theirs)
 		writes = append(writes, text+clause(" (not live: %s)", joined(w.Overwritten, spellPath))+spellSpared(w.Spared))
 	}
 	covers := joined(commit.Covers(make([]model.Verdict, len(commit.Writes))), func(c model.Coverage) string {

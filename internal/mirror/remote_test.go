@@ -114,7 +114,11 @@ func (s *session) published(c *command, request model.Publish) model.Published {
 	for _, check := range request.Checks {
 		if in.Outcome == model.PushAccepted {
 			id := objectsOf(check)[0]
-			in.Findings = append(in.Findings, model.Finding{InGit: slices.Contains(s.inGit, id), Theirs: s.theirs[id]})
+			found := model.Finding{InGit: slices.Contains(s.inGit, id), Theirs: s.theirs[id]}
+			if found.Theirs == "removed" {
+				found = model.Finding{Removed: &model.Problem{Object: id}}
+			}
+			in.Findings = append(in.Findings, found)
 		}
 	}
 	for _, asked := range request.Commits {

@@ -1,8 +1,6 @@
 package mirror
 
 import (
-	"fmt"
-
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
@@ -93,7 +91,19 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	}
 }
 
-const unstoredReason = "its edit was pending at a restart, and could not be restored since %s; check the object, and make the edit again"
+func (m *Machine) reportUnrestored(e *edit, cause string) {
+	reason := "its edit was pending at a restart, and could not be restored since " + cause + "; check the object, and make the edit again"
+	m.count(e.target(), []*edit{e}, model.DropRefused, &model.Problem{Object: e.ID, Reason: reason})
+}
+
+const noValues = "the journal holds no values of a Secret"
+
+// lostItsValues reports whether the edit is a Secret's from the journal, which the applier may have undone.
+func (e *edit) lostItsValues(state *object.Object) bool {
+	a := e.target().applier
+	return e.op == model.Restate && e.ResourceVersion != "" && !e.doubted() &&
+		a != nil && state != nil && e.ResourceVersion != state.ResourceVersion && a.id.Wrote(state)
+}
 
 // resumeStored puts the edits from the journal on their way, once their objects
 // have been listed and it is known which of them the branch has.
@@ -109,16 +119,13 @@ func (m *Machine) resumeStored(t *target) {
 		if c := e.change.collection; c.departed() && older(c.seen.Version, e.ResourceVersion) {
 			c.seen, c.replaying = model.Position{}, false
 		}
-		report := func(cause string) {
-			m.count(t, []*edit{e}, model.DropRefused, &model.Problem{Object: e.ID, Reason: fmt.Sprintf(unstoredReason, cause)})
-		}
 		switch state := e.change.live; {
 		case e.stage != model.StageStored:
 		case !e.writable() && e.change.collection.departed():
 			m.wait(e, model.ReasonRefused, model.Problem{Object: e.ID, Reason: "the target does not mirror its collection just now; restore that in spec.collections"})
 		case !e.writable():
 			if !e.deletedSince() {
-				report("the object is gone, or no longer mirrored")
+				m.reportUnrestored(e, "the object is gone, or no longer mirrored")
 			}
 			for _, earlier := range e.earlier() {
 				if earlier.op == model.Create && earlier.unpushed() {
@@ -127,8 +134,8 @@ func (m *Machine) resumeStored(t *target) {
 			}
 			m.end(e)
 		case e.op == model.Restate && e.ResourceVersion != "" && e.ResourceVersion != state.ResourceVersion:
-			if t.applier != nil && t.applier.id.Wrote(state) {
-				report("the journal holds no values of a Secret")
+			if e.lostItsValues(state) {
+				m.reportUnrestored(e, noValues)
 			}
 			e.Author = object.Author{} // somebody has written it since
 			m.hold(e)

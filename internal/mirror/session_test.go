@@ -46,7 +46,7 @@ type session struct {
 	// inGit are the objects whose waiting edits Git has.
 	inGit []object.ID
 	// theirs has what Git has changed in the place of each object's edits.
-	theirs map[object.ID][]model.Digest
+	theirs map[object.ID]model.Digest
 
 	// objects and edits are those of the targets that have an applier.
 	rules    *object.Rules
@@ -70,7 +70,7 @@ func newSession(t *testing.T) *session {
 		targets:  map[model.TargetID]model.SetTarget{},
 		journals: map[model.TargetID]model.Journal{}, versions: map[string]int{},
 		generations: map[model.Source][]model.Generation{},
-		theirs:      map[object.ID][]model.Digest{},
+		theirs:      map[object.ID]model.Digest{},
 		commits:     map[model.Revision]commit{},
 		missing:     map[model.TargetID]bool{},
 		appliers:    map[string]*scriptedApplier{},
@@ -155,7 +155,7 @@ func (s *session) operate(c *command) bool {
 		s.inGit = idsOf(c.rest())
 	case "theirs":
 		id := idsOf([]string{c.word()})[0]
-		s.theirs[id] = []model.Digest{model.Digest(c.word())}
+		s.theirs[id] = model.Digest(c.word())
 	case "pending":
 		s.printPending(model.TargetID(c.word()))
 	case "decide":

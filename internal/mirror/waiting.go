@@ -19,17 +19,13 @@ func (m *Machine) wait(e *edit, reason model.Reason, problem model.Problem) {
 		e.dropStates()
 	}
 	m.moveTo(e, model.StageWaiting)
-	switch {
-	case e.doubted():
-		// Most of these are the apply of a commit. Nobody is told unless Git lacks it.
-		t.checks[e] = true
-		t.journal.recent = append(t.journal.recent, e)
-	case reason == model.ReasonConflict:
-		t.checks[e] = true
-		fallthrough
-	default:
+	if !e.doubted() && reason != model.ReasonConflict {
 		m.tell(e)
+		return
 	}
+	// Git is asked first: it may have the edit already, and the ID depends on what it has.
+	t.checks[e] = true
+	t.journal.recent = append(t.journal.recent, e)
 }
 
 // conflict has an edit wait that may take back something other than a change of its fields in Git.
@@ -115,13 +111,15 @@ func (m *Machine) checkAnswered(e *edit, found model.Finding) {
 	case !e.setAside():
 	case found.InGit && !e.cancelsWaitingCreation():
 		e.spared = false
-		if e.told == "" && e.stage == model.StageWaiting {
+		if e.told == "" && e.stage == model.StageWaiting && e.doubted() {
 			m.emit(model.Withheld{Target: t.id, Object: e.ID, Reason: model.SuspectApplied})
 		}
 		m.end(e)
+	case found.Removed != nil && e.waitsAs(model.ReasonConflict):
+		m.wait(e, model.ReasonRefused, *found.Removed) // an approval could not help
 	case e.stage == model.StageWaiting:
 		if e.reason.NeedsApproval() {
-			m.meet(e, found.Theirs)
+			e.meet(found.Theirs)
 		}
 		m.tell(e)
 	}

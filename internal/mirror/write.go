@@ -33,18 +33,19 @@ func (e *edit) write() model.Write {
 	default:
 		w.Edit = new(e.rebuilt())
 	}
-	if w.IfMissing = e.ifMissing(); !e.byPerson() || e.deletes() || e.setAside() {
+	if w.IfMissing = e.ifMissing(); !e.byPerson() || e.setAside() {
 		return w
 	}
-	w.Uncontested = e.op == model.Update && !e.contested && e.target().applier != nil
-	if w.Approved = e.approved(); !w.Approved {
+	w.Uncontested = e.op != model.Create && !e.contested && e.target().applier != nil
+	switch w.Approved = e.approved(); {
+	case w.Approved:
+		// A later edit of the same approval must still find what it was approved to replace.
+		w.Theirs = e.theirs
+		for _, d := range deltasOf(e.later(), (*edit).approved) {
+			w.Replaced = append(w.Replaced, d.Path)
+		}
+	case !e.deletes():
 		w.Replaced, w.Overwritten = e.notLive()
-		return w
-	}
-	// A later edit of the same approval must still find what it was approved to replace.
-	w.Theirs = e.theirs
-	for _, d := range deltasOf(e.later(), (*edit).approved) {
-		w.Replaced = append(w.Replaced, d.Path)
 	}
 	return w
 }
@@ -77,17 +78,21 @@ func (e *edit) ifMissing() model.IfMissing {
 		return model.MissingWasRemoved
 	}
 	for _, earlier := range slices.Backward(e.earlier()) {
-		discarded := earlier.stage == model.StageDiscarded
-		switch created := earlier.op == model.Create && earlier.stage != stageEnded || earlier.op == model.Restate && discarded; {
+		switch created := earlier.op == model.Create && earlier.stage != stageEnded || earlier.keepsObjectOut(); {
 		case e.op != model.Update, created && !earlier.setAside():
 			return model.MissingAsUsual
-		case created && discarded && !e.approved():
+		case earlier.keepsObjectOut() && !e.approved():
 			return model.MissingWasDiscarded
 		case created, earlier.deletes() && earlier.wanted():
 			return model.MissingIsMade
 		}
 	}
 	return model.MissingAsUsual
+}
+
+// keepsObjectOut reports whether a person has discarded the whole object, and has not taken that back.
+func (e *edit) keepsObjectOut() bool {
+	return (e.op == model.Create || e.op == model.Restate) && e.stage == model.StageDiscarded || e.op == model.Restate && e.waitsAs(model.ReasonConflict)
 }
 
 // revives reports whether the edit is an update that may come to make its object's document.
@@ -97,7 +102,7 @@ func (e *edit) revives() bool { return e.op == model.Update && e.ifMissing() != 
 // its document. If that is missing now, and not through the record's own deletion, somebody has removed it.
 func (e *edit) adopted() bool {
 	a, ch := e.target().applier, e.change
-	if a == nil || ch.live == nil || e.approved() && len(e.theirs) == 0 || slices.ContainsFunc(e.earlier(), (*edit).deletes) {
+	if a == nil || ch.live == nil || e.approved() && e.theirs == "" || slices.ContainsFunc(e.earlier(), (*edit).deletes) {
 		return false
 	}
 	return a.id.Wrote(ch.live) && !a.id.Wrote(e.After)
@@ -115,6 +120,9 @@ func (e *edit) rebuilt() object.Edit {
 	}
 	made.Deltas = e.deltas()
 	skipped := deltasOf(e.earlier(), (*edit).setAside)
+	if slices.ContainsFunc(e.earlier(), (*edit).keepsObjectOut) {
+		skipped = nil // an approval is then for the object as it is, and not for older values
+	}
 	switch {
 	case slices.ContainsFunc(e.earlier(), func(c *edit) bool { return c.op == model.Create && c.reason == model.ReasonRejected && c.setAside() }):
 		// It makes the document, which must not have what a later edit has taken back.

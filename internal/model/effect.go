@@ -101,12 +101,12 @@ type Write struct {
 	// value stays: the first kind is left out, and the second is a [Verdict.Conflict].
 	// An empty path is the whole object, and an update that is replaced whole makes no document.
 	Replaced, Overwritten []object.Path
-	// Uncontested says that the cluster had every foreign commit when an update was made. If Git differs
+	// Uncontested says that the cluster had every foreign commit when an update or a deletion was made. If Git differs
 	// from its state before, that is because the applier had undone an earlier edit, and is no conflict.
 	Uncontested bool
-	// Approved lets the edit replace those of Git's own changes that Theirs has. Any other is a conflict.
+	// Approved lets the edit replace Git's own changes, if those are still Theirs. Otherwise it is a conflict.
 	Approved bool
-	Theirs   []Digest
+	Theirs   Digest
 	// Spared is what a snapshot, or Restate, must leave as it is.
 	Spared map[object.ID]Spare
 }
@@ -125,7 +125,8 @@ const (
 	MissingWasDiscarded
 )
 
-// Digest stands for the value that a document has at one path. Like a value, it is never shown.
+// Digest stands for what an edit would replace of Git's own changes: some fields, or for a
+// deletion or a Secret the whole document. It is empty for nothing. Like a value, it is never shown.
 type Digest string
 
 // Spare is the part of an object that has a change of its own.

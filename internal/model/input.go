@@ -199,8 +199,10 @@ type Published struct {
 type Finding struct {
 	// InGit is set if Git has the edit already.
 	InGit bool
-	// Theirs has Git's own changes that the edit would replace.
-	Theirs []Digest
+	// Theirs is what it would replace.
+	Theirs Digest
+	// Removed is set if it could not be written, since somebody has removed its document.
+	Removed *Problem
 }
 
 // CommitResult is what became of one [Commit].
@@ -214,10 +216,10 @@ type CommitResult struct {
 // Verdict is what became of one [Write].
 type Verdict struct {
 	Changed bool
-	// Conflict is set for an edit that was not written, since it may not replace one of Theirs, which
-	// is as in a [Finding]. If it has another cause, Refused has that.
+	// Conflict is set for an edit that was not written, since it may not replace Theirs.
+	// If it has another cause, Refused has that.
 	Conflict bool
-	Theirs   []Digest
+	Theirs   Digest
 	// Written has the objects whose documents a snapshot changed.
 	Written []object.ID
 	// Doubts are the differences that a snapshot left alone, since it cannot be

@@ -46,7 +46,7 @@ const (
 	StagePushed Stage = "Pushed"
 )
 
-// Entry is one edit in the journal. That of a Secret has no Deltas, Created or Theirs.
+// Entry is one edit in the journal. That of a Secret has neither Deltas nor Created.
 type Entry struct {
 	Collection CollectionID
 	Object     object.ID
@@ -75,7 +75,7 @@ type Entry struct {
 	// Contested is set if a commit that no entry explains may have changed the document.
 	Contested bool
 	// Theirs is what an approval replaces in Git, and Round counts how often that has changed.
-	Theirs []Digest
+	Theirs Digest
 	Round  int
 }
 

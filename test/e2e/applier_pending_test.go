@@ -60,9 +60,22 @@ func aPruneByAnErasedCommitIsNotMirrored(s *shop) {
 	s.waitLive(both)
 
 	s.runOperator()
-	s.WaitPending("UnknownActor configmap/b")
+	shown := s.WaitPending("UnknownActor configmap/b")[0]
 	s.converge(both)
 	s.expectCommits(seeded)
+
+	// The ID is not for the removal of a later release.
+	s.seed(values{"b": "released"})
+	s.Reconcile(scenario.Branch)
+	s.waitAnotherID(shown)
+}
+
+// waitAnotherID waits until the only pending change is an earlier one under another ID, and returns it.
+func (s *shop) waitAnotherID(was v1alpha1.PendingChange) v1alpha1.PendingChange {
+	s.T.Helper()
+	return s.WaitStatus(scenario.Target, func(status v1alpha1.GitTargetStatus) bool {
+		return len(status.Pending) == 1 && status.Pending[0].Reason == was.Reason && status.Pending[0].ID != was.ID
+	}).Pending[0]
 }
 
 const webDeployment = `apiVersion: apps/v1
@@ -121,18 +134,11 @@ func anOvertakenEditWaits(s *shop) {
 		released = s.Commit(map[string]string{file: fmt.Sprintf(webDeployment, image)})
 		waitImage(image)
 	}
-	waitAnotherID := func() (outdated string) {
-		s.T.Helper()
-		s.WaitStatus(scenario.Target, func(status v1alpha1.GitTargetStatus) bool {
-			return len(status.Pending) == 1 && status.Pending[0].Reason == "Conflict" && status.Pending[0].ID != change.ID
-		})
-		outdated, change = change.ID, s.WaitPending("Conflict deployment/web")[0]
-		return outdated
-	}
 
 	// An ID is not for a release that came after it was shown.
 	release("web:3")
-	if outdated := waitAnotherID(); approve(outdated) == nil {
+	outdated := change.ID
+	if change = s.waitAnotherID(change); approve(outdated) == nil {
 		s.T.Errorf("%s was approved over a later release", outdated)
 	}
 
@@ -143,7 +149,7 @@ func anOvertakenEditWaits(s *shop) {
 	s.WaitPending("Unpushed deployment/web")
 	release("web:4")
 	s.Patch(scenario.Branch, "spec: {suspend: false}")
-	waitAnotherID()
+	change = s.waitAnotherID(change)
 	s.Eventually(s.checkApplied)
 	s.expectCommits(released)
 

@@ -77,5 +77,20 @@ func secretsAreDecrypted(s *shop) {
 	s.As("kubectl-edit").Patch("Secret/db", "stringData: {password: %s}", third)
 	converge(third)
 	s.expectCommits(head, "Update password of secret")
+
+	// An edit that a rotation with sops overtakes before its push does not take that back.
+	s.Patch(scenario.Branch, "spec: {suspend: true}")
+	s.WaitNotReady(scenario.Branch, v1alpha1.ReasonSuspended)
+	s.As("kubectl-edit").Patch("Secret/db", "stringData: {password: %q}", first)
+	s.WaitPending("Unpushed secret/db")
+	_, edited = sops("set", `["data"]["password"]`, `"`+encode(second)+`"`)
+	head = s.Commit(map[string]string{file: edited})
+	s.Patch("source.toolkit.fluxcd.io/v1 GitRepository/"+s.Namespace, "metadata: {annotations: {reconcile.fluxcd.io/requestedAt: now}}")
+	waitControlled(s.Scenario, "Secret/db", "{.data.password}", encode(second))
+	waitControlled(s.Scenario, s.applierRef(s.applier), "{.status.lastAppliedRevision}", "main@sha1:"+head)
+	s.Patch(scenario.Branch, "spec: {suspend: false}")
+	s.WaitStatus(scenario.Target, func(status v1alpha1.GitTargetStatus) bool { return status.WaitingChanges == 1 })
+	converge(second)
+	s.expectCommits(head)
 	s.ExpectUntold(first, second, third)
 }

@@ -217,6 +217,9 @@ func (r *referee) faultOfConflict(a alteration) string {
 func (r *referee) replacesForeign(a alteration) string {
 	c := &r.w.cluster
 	e, told := c.events[a.origin().version], r.things[a.thing].told
+	if a.part == existence && !a.is.exists && a.write.Approved && !slices.ContainsFunc(r.things[a.thing].approvedOver, a.was.hasNoForeignChangeSince) {
+		return "an approved deletion removes a later commit's value"
+	}
 	if e == nil || a.part == existence || !a.was.exists || a.was.from[a.part] != (origin{}) || a.was.from[existence] != a.is.from[existence] {
 		return ""
 	}
@@ -245,6 +248,15 @@ func (r *referee) replacesForeign(a alteration) string {
 		return "a snapshot that is older than an apply replaces a foreign commit's value"
 	}
 	return ""
+}
+
+func (d *document) hasNoForeignChangeSince(earlier document) bool {
+	for p := range existence {
+		if d.at(p) != earlier.at(p) && d.from[p] == (origin{}) {
+			return false
+		}
+	}
+	return true
 }
 
 // accepted is for a push that is now on the branch.

@@ -67,24 +67,36 @@ func (w *world) compare(check model.Write, commit int) model.Finding {
 	f := &folder{w: w, tree: &files, parent: commit}
 	theirs := f.theirs(check.Edit)
 	v := f.write(&check)
+	if len(v.Refused) > 0 && v.Refused[0].Reason == "removed" {
+		return model.Finding{Removed: &v.Refused[0]}
+	}
 	return model.Finding{InGit: !v.Changed && !v.Conflict && len(v.Refused)+len(v.Diverged)+len(v.Doubts) == 0, Theirs: theirs}
 }
 
-// theirs returns Git's own changes that an edit would replace. It takes nil.
-func (f *folder) theirs(e *object.Edit) (digests []model.Digest) {
-	if e == nil || e.After == nil {
-		return nil
+// theirs returns what an edit would replace. It takes nil.
+func (f *folder) theirs(e *object.Edit) (digest model.Digest) {
+	if e == nil {
+		return ""
 	}
 	c, d := &f.w.cluster, f.tree.documents[thingOf(e.ID)]
-	for p, value := range c.fieldsOf(e.After) {
-		if d.exists && d.fields[p] != value && (e.Before == nil || c.fieldsOf(e.Before)[p] != value && c.fieldsOf(e.Before)[p] != d.fields[p]) {
-			digests = append(digests, d.digest(part(p)))
+	for p, has := range d.fields {
+		if d.exists && (e.After == nil || has != c.fieldsOf(e.After)[p] &&
+			(e.Before == nil || c.fieldsOf(e.Before)[p] != c.fieldsOf(e.After)[p] && c.fieldsOf(e.Before)[p] != has)) {
+			digest += model.Digest(fmt.Sprintf("%d=%d;", p, has))
 		}
 	}
-	return digests
+	return digest
 }
 
-func (d *document) digest(p part) model.Digest { return model.Digest(fmt.Sprint(p, "=", d.fields[p])) }
+// outdated reports whether an edit was approved in the place of something else.
+func (f *folder) outdated(w *model.Write) bool {
+	return w.Approved && !w.Uncontested && f.theirs(w.Edit) != w.Theirs
+}
+
+func (f *folder) conflict(e *object.Edit, v *model.Verdict) {
+	o := thingOf(e.ID)
+	v.Conflict, v.Theirs, f.w.referee.things[o].conflictedWith = true, f.theirs(e), f.tree.documents[o]
+}
 
 func (f *folder) write(w *model.Write) (v model.Verdict) {
 	switch t := tenantOf(w.Target); {
@@ -94,6 +106,10 @@ func (f *folder) write(w *model.Write) (v model.Verdict) {
 		e := f.w.eventOf(w.Edit.ID, w.Edit.ResourceVersion, true)
 		if e == nil || e.after.exists {
 			violate("%s is removed by a deletion that nobody made", w.Edit.ID)
+		}
+		if f.tree.documents[e.thing].exists && f.outdated(w) {
+			f.conflict(w.Edit, &v)
+			return v
 		}
 		f.remove(e.thing, origin{version: e.version(), own: true, latest: w.Edit.ResourceVersion == ""}, w, &v)
 	case w.Edit != nil:
@@ -169,8 +185,8 @@ func (f *folder) edit(w *model.Write, v *model.Verdict) {
 		case !d.exists:
 			next.fields[p], next.from[p] = after[p], c.originOf(e, p, after[p])
 		case d.fields[p] == after[p], e.Before != nil && before[p] == after[p]:
-		case changedByGit && !w.Uncontested && (p.among(w.Overwritten) || w.Approved && !p.among(w.Replaced) && !slices.Contains(w.Theirs, d.digest(p))):
-			v.Conflict, v.Theirs, f.w.referee.things[o].conflictedWith = true, f.theirs(e), d
+		case changedByGit && !w.Uncontested && p.among(w.Overwritten), f.outdated(w) && (!changedByGit || !p.among(w.Replaced)):
+			f.conflict(e, v)
 			return
 		case changedByGit && p.among(w.Replaced):
 		default:
