@@ -67,9 +67,9 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 		unknown && (ch.mayExplain(write) || c.target.unexplained.aheadOf(c)):
 		c.lastEdit = 0 // no trailer may span it
 		m.noteApplierWrite(ch, write)
-		m.doubt(m.addWrite(ch, in))
+		m.doubt(m.add(ch, opOf(write), in.Actor, write))
 	default:
-		e := m.addWrite(ch, in)
+		e := m.add(ch, opOf(write), in.Actor, write)
 		m.cancelEarlier(e)
 		e.replaceEarlier()
 		m.enter(e)
@@ -100,13 +100,6 @@ func (m *Machine) cancelEarlier(e *edit) {
 			m.end(earlier) // the object is wanted after all
 		}
 	}
-}
-
-// addWrite records a creation or an update.
-func (m *Machine) addWrite(ch *change, in model.Edited) *edit {
-	e := m.add(ch, opOf(in.Edit), in.Actor, in.Edit)
-	e.contested = e.target().unexplained.aheadOf(ch.collection)
-	return e
 }
 
 // opOf takes a write that left an object.

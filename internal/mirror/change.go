@@ -101,6 +101,7 @@ func (ch *change) touch() { ch.collection.target.touched[ch] = true }
 // add records an edit, which has no stage yet.
 func (m *Machine) add(ch *change, op model.Op, actor model.Actor, made object.Edit) *edit {
 	e := &edit{change: ch, actor: actor, seq: m.next(), arrived: m.now, previous: ch.collection.seen, from: ch.collection.id}
+	e.contested = e.target().unexplained.aheadOf(ch.collection)
 	e.setWrite(op, made)
 	ch.edits = append(ch.edits, e)
 	return e

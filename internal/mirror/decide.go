@@ -114,10 +114,6 @@ func (m *Machine) discard(e *edit) {
 	if e.inquiry, e.spared = nil, false; !e.ID.IsSecret() {
 		e.dropStates()
 	}
-	// It is known up to here what the object was like. The journal keeps no more than that of a Secret.
-	if e.op == model.Restate || e.ID.IsSecret() {
-		e.previous = e.change.collection.seen
-	}
 	m.moveTo(e, model.StageDiscarded)
 	m.hurryJournal(e.target())
 }

@@ -120,6 +120,10 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 		if !e.approved() && !m.prepareLate(e) {
 			continue
 		}
+		if !e.approved() && slices.ContainsFunc(e.earlier(), e.wouldCarry) {
+			m.conflict(e, "it cannot be written without an earlier change that waits or was discarded")
+			continue
+		}
 		w := e.write()
 		w.Follows, previous[c] = e.follows != 0 && e.follows == previous[c], e.seq
 		if e.op == model.Restate {

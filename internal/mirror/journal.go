@@ -89,6 +89,10 @@ func (m *Machine) saveJournal(t *target) {
 }
 
 func (m *Machine) entry(e *edit) model.Entry {
+	// Of these the journal has no values. It has the version up to which the object is known not to have changed unseen.
+	if c := e.change.collection; e.stage == model.StageDiscarded && (e.op == model.Restate || e.ID.IsSecret()) && !c.hasGap() {
+		e.previous = c.seen
+	}
 	entry := model.Entry{
 		Collection: e.change.collection.id, Object: e.ID, Op: e.op, Version: e.ResourceVersion, Previous: e.previous,
 		Actor: e.actor, Author: e.Author, Manager: e.Manager, Arrived: e.arrived, Time: e.Trace.Time,

@@ -37,10 +37,7 @@ func (m *Machine) prepareLate(e *edit) bool {
 	// may have written it, or it is a deletion that has yet to be confirmed.
 	sequelUnsure := e.change.collection.departed() || e.incomplete && applier ||
 		e.restored && e.change.has(func(other *edit) bool { return other.stage == model.StageUnconfirmed })
-	valuesUnknown := func(earlier *edit) bool { return earlier.op == model.Restate && earlier.keepsObjectOut() }
 	switch {
-	case e.ID.IsSecret() && e.op == model.Update && slices.ContainsFunc(e.earlier(), valuesUnknown):
-		m.conflict(e, "a Secret is written whole, and this one may have values that were discarded")
 	case overtaken && outdated && !applier:
 		m.end(e) // the snapshot that follows writes the object as it is
 	case overtaken && (outdated || notLive) && !e.deletedSince():

@@ -94,9 +94,7 @@ func (e *edit) changedUnseen(state *object.Object) bool {
 	case ch.live != nil && ch.live.SameContent(state), e.deletedSince():
 		return false
 	case e.After == nil:
-		return !ch.has(func(other *edit) bool {
-			return other.ResourceVersion == state.ResourceVersion || notAfter(state.ResourceVersion, other.previous.Version) && other.setAside()
-		})
+		return older(e.previous.Version, state.ResourceVersion)
 	}
 	return !e.leadsTo(state, anyEdit)
 }
@@ -104,12 +102,9 @@ func (e *edit) changedUnseen(state *object.Object) bool {
 // compareEdit ends or sets aside an edit that a list shows to be out of date.
 func (m *Machine) compareEdit(e *edit, state *object.Object, exists bool) {
 	switch overtaken := m.compareFields(e, state, exists); {
-	case state != nil && e.stage == model.StageDiscarded && e.keepsObjectOut():
-		if e.changedUnseen(state) {
-			e.setWrite(model.Restate, object.Edit{})
-			m.conflict(e, "the object was discarded as a whole, and has changed since")
-		}
-		e.previous.Version = state.ResourceVersion
+	case state != nil && e.stage == model.StageDiscarded && e.keepsObjectOut() && e.changedUnseen(state):
+		e.setWrite(model.Restate, object.Edit{})
+		m.conflict(e, "the object was discarded as a whole, and has changed since")
 	case e.stage == model.StageWaiting && e.lostItsValues(state):
 		m.reportUnrestored(e, noValues)
 		m.end(e)

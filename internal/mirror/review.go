@@ -84,14 +84,20 @@ func (e *edit) isMoot() bool {
 		return true // a person has made the object anew, and that has been dealt with
 	case e.isLive():
 		return false
-	case e.stage == model.StageDiscarded && e.op == model.Create && e.existence() == live && slices.ContainsFunc(e.later(), (*edit).unpushed):
-		return false // it keeps the later edits from making the document
+	case e.stage == model.StageDiscarded && slices.ContainsFunc(e.later(), e.isBuiltOn):
+		return false
 	case e.stage == model.StageDiscarded && e.byPerson():
 		// A replay may bring it again, and a snapshot or an edit that is under way may have been taken while it was live.
 		c := e.change.collection
 		return !c.replaying && c.snapshot == nil && !slices.ContainsFunc(e.later(), (*edit).onItsWay)
 	}
 	return !e.byPerson() // what a snapshot found is no longer so
+}
+
+// isBuiltOn reports whether a later update that is not pushed has replaced a field of the edit. If
+// that one is set aside too, the next would find what this edit made, and must not take it to Git.
+func (e *edit) isBuiltOn(later *edit) bool {
+	return later.op == model.Update && later.unpushed() && slices.ContainsFunc(e.fields, func(f field) bool { return f.replacedBy == later.seq })
 }
 
 // reviewPushed forgets an edit once no apply of an older commit can be yet to show.

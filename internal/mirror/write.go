@@ -90,6 +90,22 @@ func (e *edit) ifMissing() model.IfMissing {
 	return model.MissingAsUsual
 }
 
+// wouldCarry reports whether to write an update is to write a value of an earlier edit that a person has discarded, or has yet to approve.
+func (e *edit) wouldCarry(earlier *edit) bool {
+	switch {
+	case e.op != model.Update || !earlier.setAside() || earlier.stage == model.StageWaiting && !earlier.reason.NeedsApproval():
+		return false
+	case earlier.op != model.Update:
+		return e.ID.IsSecret() && earlier.op == model.Restate // a Secret is written whole, and these values are not known
+	}
+	// It is in a list item or a structure that came with the earlier edit.
+	return slices.ContainsFunc(earlier.fields, func(f field) bool {
+		touches := func(own field) bool { return own.Touches(f.Delta) }
+		replaces := func(own field) bool { return own.Replaces(f.Delta) }
+		return f.To != nil && (f.state == live || f.replacedBy != 0) && slices.ContainsFunc(e.fields, touches) && !slices.ContainsFunc(e.fields, replaces)
+	})
+}
+
 // keepsObjectOut reports whether a person has discarded the whole object, and has not taken that back.
 func (e *edit) keepsObjectOut() bool {
 	return (e.op == model.Create || e.op == model.Restate) && e.stage == model.StageDiscarded || e.op == model.Restate && e.waitsAs(model.ReasonConflict)

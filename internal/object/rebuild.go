@@ -18,11 +18,19 @@ func (e Edit) Onto(base *Object, skipped []Delta) Edit {
 	for _, d := range slices.Backward(e.Deltas) {
 		d.reversed().setIn(before)
 	}
+	kept := slices.Clone(e.Deltas)
+	for _, d := range skipped {
+		if slices.ContainsFunc(kept, d.Touches) {
+			kept = append(kept, d)
+		}
+	}
 	for _, d := range slices.Backward(skipped) {
-		if !d.HeldBy(before) {
+		touched := slices.ContainsFunc(kept, d.Touches)
+		// Put back by its old place, an item could seem to have moved. A merge keeps one that neither state has.
+		if !d.HeldBy(before) || d.removesItem() && !touched {
 			continue
 		}
-		if d.reversed().setIn(before); !slices.ContainsFunc(e.Deltas, d.Touches) {
+		if d.reversed().setIn(before); !touched {
 			d.reversed().setIn(after)
 		}
 	}
@@ -95,6 +103,10 @@ func own(set Fields, path Path, value any) {
 	default:
 		own(below("k:"+string(encode(path[0].keys()))), path[1:], child)
 	}
+}
+
+func (d Delta) removesItem() bool {
+	return d.To == nil && d.Depth > 0 && d.Path[d.Depth-1].Item != nil
 }
 
 func (d Delta) reversed() Delta {

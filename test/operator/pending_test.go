@@ -2,6 +2,7 @@ package operator_test
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -115,6 +116,42 @@ func TestADiscardedNewObjectIsNotCommittedByALaterEdit(t *testing.T) {
 	sh.run(0, "backflow approve -n NS "+id)
 	s.WaitFile(s.Path("configmaps", "scratch"), "private", "team: shop")
 	s.WaitPending()
+}
+
+const podWithEnv = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}},
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: "web:1", env: [{name: A, value: one}, {name: B, value: $(A)/x}]}]}}}}`
+
+func TestALaterEditCarriesNothingOfADiscardedOne(t *testing.T) {
+	s := shared(t)
+	sh := newShell(s)
+	s.Create(podWithEnv)
+	s.Mirror("", "collections: [{resources: [deployments.apps]}]")
+	file := s.Path("deployments.apps", "web")
+	edit := func(container string) {
+		s.As("kubectl-edit").StrategicPatch("Deployment/web", "spec: {template: {spec: {containers: [{name: web, %s}]}}}", container)
+	}
+	discard := func(container string) {
+		s.Patch(scenario.Branch, "spec: {suspend: true}")
+		s.WaitNotReady(scenario.Branch, "Suspended")
+		edit(container)
+		s.WaitPending("Unpushed deployment/web")
+		sh.run(0, "backflow discard -n NS deployment/web")
+		s.Patch(scenario.Branch, "spec: {suspend: false}")
+	}
+	discard("env: [{name: B, $patch: delete}], securityContext: {privileged: true}")
+
+	// The item that is only in Git keeps its place behind the one that it refers to.
+	edit("env: [{name: D, value: new}]")
+	names := regexp.MustCompile(`name: [ABD]\b`).FindAllString(s.WaitFile(file, "name: D"), -1)
+	equal(t, "variables", names, []string{"name: D", "name: A", "name: B"})
+
+	// The structure is only there through the discarded edit, also once its value has been replaced.
+	discard("securityContext: {privileged: false}")
+	edit("securityContext: {runAsUser: 5}")
+	id := s.WaitPending("Conflict deployment/web")[0].ID
+	noneInGit(s, "securityContext")
+	sh.run(0, "backflow approve -n NS "+id)
+	s.WaitFile(file, "privileged: false", "runAsUser: 5")
 }
 
 func TestFrequentEditsOfALargeValueAreNotDropped(t *testing.T) {

@@ -217,7 +217,7 @@ func (r *referee) faultOfConflict(a alteration) string {
 func (r *referee) replacesForeign(a alteration) string {
 	c := &r.w.cluster
 	e, told := c.events[a.origin().version], r.things[a.thing].told
-	if a.part == existence && !a.is.exists && a.write.Approved && !slices.ContainsFunc(r.things[a.thing].approvedOver, a.was.hasNoForeignChangeSince) {
+	if a.part == existence && !a.is.exists && a.write.Approved && !r.things[a.thing].wasApprovedOver(a.origin().version, a.was.hasNoForeignChangeSince) {
 		return "an approved deletion removes a later commit's value"
 	}
 	if e == nil || a.part == existence || !a.was.exists || a.was.from[a.part] != (origin{}) || a.was.from[existence] != a.is.from[existence] {
@@ -225,7 +225,7 @@ func (r *referee) replacesForeign(a alteration) string {
 	}
 	// An approval is for what Git had when its change was told. A snapshot's own findings are judged as snapshots are.
 	wasThere := func(d document) bool { return d.at(a.part) == a.was.at(a.part) }
-	if r.approved(a) && (a.write.Edit == nil || slices.ContainsFunc(r.things[a.thing].approvedOver, wasThere)) {
+	if r.approved(a) && (a.write.Edit == nil || r.things[a.thing].wasApprovedOver(number(a.write.Edit.ResourceVersion), wasThere)) {
 		return ""
 	}
 	// Git has not changed a value that the edit was made on top of, or that had been applied by then.

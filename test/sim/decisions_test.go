@@ -13,10 +13,11 @@ type decisions struct {
 	// approvedUntil and discardedUntil have the cluster's version at the last such decision about each part.
 	approvedUntil, discardedUntil [numParts]int
 	// toldOver has the documents that each ID stands against: the one in which the last conflict
-	// was found, and that on the branch when the ID was told. approvedOver are those of the last approval.
+	// was found, and that on the branch when the ID was told. approvedOver has those
+	// of the approved ones, by the cluster's version at the time.
 	conflictedWith document
 	toldOver       map[string][]document
-	approvedOver   []document
+	approvedOver   map[int][]document
 	// discarded has the values that must stay out of Git.
 	discarded [numParts]discard
 }
@@ -31,6 +32,16 @@ func (d *decisions) forgetUnstored(journal *savedJournal) {
 			d.discarded[p] = discard{}
 		}
 	}
+}
+
+// wasApprovedOver reports whether an approval since a write stood against a document that passes a test.
+func (d *decisions) wasApprovedOver(version int, test func(document) bool) bool {
+	for at, over := range d.approvedOver {
+		if at >= version && slices.ContainsFunc(over, test) {
+			return true
+		}
+	}
+	return false
 }
 
 // named returns the changes that a decision names, which are none if its name is outdated.
@@ -87,9 +98,14 @@ func (r *referee) decided(in model.Decide, effects []model.Effect) {
 
 func (r *referee) approve(c model.Change) {
 	f := &r.things[thingOf(c.Object)]
-	if f.approvedOver = f.toldOver[c.ID]; f.approvedOver == nil {
-		f.approvedOver = []document{r.w.remote.tree().documents[thingOf(c.Object)]}
+	over := f.toldOver[c.ID]
+	if over == nil {
+		over = []document{r.w.remote.tree().documents[thingOf(c.Object)]}
 	}
+	if f.approvedOver == nil {
+		f.approvedOver = map[int][]document{}
+	}
+	f.approvedOver[r.w.cluster.version()] = append(f.approvedOver[r.w.cluster.version()], over...)
 	f.sweepApproved = f.sweepApproved || c.Op == model.Sweep
 	for p := range numParts {
 		// Whoever approves a deletion gives up what was said of its object so far.
