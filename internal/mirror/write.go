@@ -90,19 +90,24 @@ func (e *edit) ifMissing() model.IfMissing {
 	return model.MissingAsUsual
 }
 
-// wouldCarry reports whether to write an update is to write a value of an earlier edit that a person has discarded, or has yet to approve.
+// wouldCarry reports whether to write an update is to write a value of an earlier edit that was set aside.
 func (e *edit) wouldCarry(earlier *edit) bool {
+	replaces := func(f field) bool {
+		return slices.ContainsFunc(e.fields, func(own field) bool { return own.Replaces(f.Delta) })
+	}
+	retried := earlier.stage == model.StageWaiting && !earlier.reason.NeedsApproval()
 	switch {
-	case e.op != model.Update || !earlier.setAside() || earlier.stage == model.StageWaiting && !earlier.reason.NeedsApproval():
+	case e.op != model.Update || !earlier.setAside():
 		return false
 	case earlier.op != model.Update:
-		return e.ID.IsSecret() && earlier.op == model.Restate // a Secret is written whole, and these values are not known
+		return e.ID.IsSecret() && earlier.op == model.Restate && !retried // a Secret is written whole, and these values are not known
+	case retried && slices.ContainsFunc(earlier.fields, replaces):
+		return false // it corrects what was rejected or refused
 	}
 	// It is in a list item or a structure that came with the earlier edit.
 	return slices.ContainsFunc(earlier.fields, func(f field) bool {
 		touches := func(own field) bool { return own.Touches(f.Delta) }
-		replaces := func(own field) bool { return own.Replaces(f.Delta) }
-		return f.To != nil && (f.state == live || f.replacedBy != 0) && slices.ContainsFunc(e.fields, touches) && !slices.ContainsFunc(e.fields, replaces)
+		return f.To != nil && (f.state == live || f.replacedBy != 0) && slices.ContainsFunc(e.fields, touches) && !replaces(f)
 	})
 }
 

@@ -154,6 +154,29 @@ func TestALaterEditCarriesNothingOfADiscardedOne(t *testing.T) {
 	s.WaitFile(file, "privileged: false", "runAsUser: 5")
 }
 
+func TestARejectedValueGoesToGitOnlyWithItsCorrection(t *testing.T) {
+	s := shared(t)
+	s.Create(podWithEnv)
+	s.Mirror("", "collections: [{resources: [deployments.apps]}]")
+	file := s.Path("deployments.apps", "web")
+	edit := func(containers string) {
+		s.As("kubectl-edit").StrategicPatch("Deployment/web", "spec: {template: {spec: {containers: [%s]}}}", containers)
+	}
+	s.Must(s.Repo.SetHook("pre-receive", pushProtection))
+	edit("{name: side, image: taboo}")
+	s.WaitPending("Rejected deployment/web")
+	// Once the host has taken another commit, the rejected one is no longer retried.
+	edit("{name: web, image: 'web:2'}")
+	s.WaitFile(file, "web:2")
+	s.WaitReady(scenario.Branch)
+
+	edit("{name: side, workingDir: /srv}")
+	s.WaitPending("Rejected deployment/web", "Conflict deployment/web")
+	edit("{name: side, image: allowed}")
+	s.WaitFile(file, "image: allowed")
+	noneInGit(s, "taboo")
+}
+
 func TestFrequentEditsOfALargeValueAreNotDropped(t *testing.T) {
 	s := shared(t)
 	padding := noise(900_000)
