@@ -26,6 +26,12 @@ func (m *Machine) wait(e *edit, reason model.Reason, problem model.Problem) {
 	// Git is asked first: it may have the edit already, and the ID depends on what it has.
 	t.checks[e] = true
 	t.journal.recent = append(t.journal.recent, e)
+	// What somebody has replaced in a gap is not for the edit to keep from a snapshot.
+	overtaken := func(f field) bool { return f.state == replaced && f.replacedBy == 0 }
+	if e.op == model.Update && slices.ContainsFunc(e.fields, overtaken) {
+		m.forgetFields(e, overtaken)
+		e.change.collection.owe()
+	}
 }
 
 // conflict has an edit wait that may take back something other than a change of its fields in Git.

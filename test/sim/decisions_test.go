@@ -106,6 +106,7 @@ func (r *referee) approve(c model.Change) {
 		f.approvedOver = map[int][]document{}
 	}
 	f.approvedOver[r.w.cluster.version()] = append(f.approvedOver[r.w.cluster.version()], over...)
+	f.waitedUntil = r.w.cluster.version() // status may show a wait before it is told
 	f.sweepApproved = f.sweepApproved || c.Op == model.Sweep
 	for p := range numParts {
 		// Whoever approves a deletion gives up what was said of its object so far.
