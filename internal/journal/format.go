@@ -59,6 +59,7 @@ type entry struct {
 	Created     string `json:"created,omitempty"`
 	Overwritten []int  `json:"overwritten,omitempty"`
 	Contested   bool   `json:"contested,omitempty"`
+	Incomplete  bool   `json:"incomplete,omitempty"`
 	Theirs      string `json:"theirs,omitempty"`
 	Round       int    `json:"round,omitempty"`
 }
@@ -126,7 +127,7 @@ func storeEntry(place int, e model.Entry) entry {
 		Arrived: e.Arrived, Time: e.Time, Stage: string(e.Stage), Reason: string(e.Reason),
 		Problem: problem{storeID(p.Object), p.File, p.Line, p.Reason, lacks()[p.Lacks]},
 		Deltas:  convert(e.Deltas, storeDelta), Created: string(e.Created), Overwritten: e.Overwritten, Contested: e.Contested,
-		Theirs: string(e.Theirs), Round: e.Round,
+		Incomplete: e.Incomplete, Theirs: string(e.Theirs), Round: e.Round,
 	}
 }
 
@@ -141,7 +142,7 @@ func (e entry) load() model.Entry {
 			Object: p.Object.load(), File: p.File, Line: p.Line, Reason: p.Reason, Lacks: model.Lack(slices.Index(lacks(), p.Lacks)),
 		},
 		Deltas: convert(e.Deltas, delta.load), Created: loadJSON(e.Created), Overwritten: e.Overwritten, Contested: e.Contested,
-		Theirs: model.Digest(e.Theirs), Round: e.Round,
+		Incomplete: e.Incomplete, Theirs: model.Digest(e.Theirs), Round: e.Round,
 	}
 }
 

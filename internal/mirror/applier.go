@@ -172,6 +172,9 @@ func (m *Machine) observed(in model.Observed) {
 		m.tryAgain(a)
 	}
 	m.place(a)
+	if was.Applied != in.State.Applied {
+		a.asking.failed = false // it has succeeded since
+	}
 	if was.Completed != in.State.Completed {
 		a.redo = false
 	}

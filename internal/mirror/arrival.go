@@ -113,13 +113,12 @@ func opOf(write object.Edit) model.Op {
 // enter starts an edit on its way. Every one enters the hold, so that it cannot
 // overtake an earlier one. With an open gate it leaves again in the same step.
 func (m *Machine) enter(e *edit) {
-	c, t := e.change.collection, e.target()
+	c := e.change.collection
 	e.charge()
 	e.follows, c.lastEdit = c.lastEdit, e.seq
 	e.change.repair.attempts = 0
 	m.hold(e)
 	m.offerToSaves(e)
-	t.journal.recent = append(t.journal.recent, e)
 }
 
 // charge counts the edit against the byte limit.

@@ -104,6 +104,7 @@ func (m *Machine) add(ch *change, op model.Op, actor model.Actor, made object.Ed
 	e.contested = e.target().unexplained.aheadOf(ch.collection)
 	e.setWrite(op, made)
 	ch.edits = append(ch.edits, e)
+	e.target().journal.recent = append(e.target().journal.recent, e)
 	return e
 }
 

@@ -166,6 +166,8 @@ func (m *Machine) judgeDeletion(e *edit, a *applier) {
 		m.doubt(e)
 	case a.state.Run != "" && (q.run == "" || q.suspect):
 		q.run = a.state.Run // its inventory may be out of date until that ends
+	case q.suspect && a.state.Failure != "":
+		m.doubt(e) // a run that failed may have pruned what it still lists
 	case q.suspect && a.state.PrunesStrays && a.state.Applied != a.state.Fetched:
 		m.doubt(e) // Argo CD keeps no inventory, and one is only inferred for sure from a full sync
 	case q.suspect:

@@ -171,8 +171,9 @@ func (m *Machine) reviewHazards(t *target) {
 		}
 		return ms.applied != 0 && !t.has(ms.aheadOf)
 	}
-	// It is not known what a run applies that is under way, or has failed. An unknown past ends only at rest.
-	rests := t.applier.state.Run == "" && t.applier.state.Failure == ""
+	// It is not known what a run applies that is under way, or has failed. An unknown past
+	// ends only at rest, on a commit that has been found on the branch.
+	rests := t.applier.state.Run == "" && t.applier.state.Failure == "" && t.applier.placed()
 	maps.DeleteFunc(t.removals, func(id object.ID, ms *milestone) bool {
 		return (id != object.ID{} || ms.applied != 0 || rests) && over(ms)
 	})

@@ -22,7 +22,7 @@ func (e *edit) mayBeOvertaken() bool {
 		// It is usual for later edits to pass a deletion. If the replay has brought
 		// all of those, the record shows whether any was of the same object.
 		last := t.recovery.coveredTo[id]
-		return older(e.ResourceVersion, last) && (!e.deletes() || !notAfter(last, c.replayedTo))
+		return older(e.ResourceVersion, last) && (!e.deletes() || e.incomplete || !notAfter(last, c.replayedTo))
 	})
 }
 
@@ -38,7 +38,7 @@ func (m *Machine) prepareLate(e *edit) bool {
 	sequelUnsure := e.change.collection.departed() || e.incomplete && applier ||
 		e.restored && e.change.has(func(other *edit) bool { return other.stage == model.StageUnconfirmed })
 	switch {
-	case overtaken && outdated && !applier:
+	case overtaken && outdated && !applier && e.existence() == live:
 		m.end(e) // the snapshot that follows writes the object as it is
 	case overtaken && (outdated || notLive) && !e.deletedSince():
 		m.conflict(e, "it is from before a restart and no longer live, and Git may have something newer")

@@ -79,6 +79,7 @@ func (m *Machine) compareFields(e *edit, state *object.Object, exists bool) (ove
 		case state != nil && a != nil && actor.Undid(a.id, state, f.Delta, e.Trace.Time):
 			if f.state == live {
 				ch.repair.overwrittenAt, ch.repair.done = m.counter, false
+				e.incomplete = e.incomplete || e.deletes() && e.unpushed() // a person may have made the object anew
 			}
 			f.state = overwritten
 		default:

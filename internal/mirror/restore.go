@@ -26,6 +26,7 @@ func (m *Machine) restore(t *target, j model.Journal) {
 		}
 		m.restoreEntry(t.change(t.collectionFor(entry.Collection), entry.Object), entry)
 	}
+	t.journal.recent = nil // these are stored already
 }
 
 // writeOf returns what an entry holds of its write. One without values, as of a Secret, becomes a Restate.
@@ -52,7 +53,7 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	}
 	e := m.add(ch, op, entry.Actor, write)
 	e.stage, e.reason, e.problem = entry.Stage, entry.Reason, entry.Problem
-	e.theirs, e.round = entry.Theirs, entry.Round
+	e.theirs, e.round, e.incomplete = entry.Theirs, entry.Round, entry.Incomplete
 	e.arrived, e.previous, e.restored, e.milestone = entry.Arrived, entry.Previous, true, *newMilestone()
 	// A later edit may have been pushed too, and be in no record.
 	e.contested, e.counted = entry.Contested || pushed, entry.Reason == model.ReasonRefused

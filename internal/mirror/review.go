@@ -86,7 +86,7 @@ func (e *edit) isMoot() bool {
 		return false
 	case e.stage == model.StageDiscarded && slices.ContainsFunc(e.later(), e.isBuiltOn):
 		return false
-	case e.stage == model.StageDiscarded && e.byPerson():
+	case e.stage == model.StageDiscarded && e.byPerson(), e.keepsObjectOut():
 		// A replay may bring it again, and a snapshot or an edit that is under way may have been taken while it was live.
 		c := e.change.collection
 		return !c.replaying && c.snapshot == nil && !slices.ContainsFunc(e.later(), (*edit).onItsWay)

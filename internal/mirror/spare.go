@@ -78,9 +78,7 @@ func (m *Machine) restate(c *collection, id object.ID, state *object.Object) *ed
 		return nil
 	}
 	ch.listedAfter = c.appliedBefore
-	e := m.add(ch, model.Restate, model.Person, object.Edit{})
-	c.target.journal.recent = append(c.target.journal.recent, e)
-	return e
+	return m.add(ch, model.Restate, model.Person, object.Edit{})
 }
 
 // noteRefusals replaces the refusals of the collection's last snapshot with those of a new one, and

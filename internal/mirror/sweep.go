@@ -37,7 +37,6 @@ func (m *Machine) missedDeletion(c *collection, d model.Deletion) *edit {
 	}
 	e := m.add(ch, model.Delete, t.unseenActor(), gone)
 	m.moveTo(e, model.StageUnconfirmed)
-	t.journal.recent = append(t.journal.recent, e)
 	m.inquire(e, d.Check, false)
 	return e
 }

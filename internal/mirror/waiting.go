@@ -25,7 +25,6 @@ func (m *Machine) wait(e *edit, reason model.Reason, problem model.Problem) {
 	}
 	// Git is asked first: it may have the edit already, and the ID depends on what it has.
 	t.checks[e] = true
-	t.journal.recent = append(t.journal.recent, e)
 	// What somebody has replaced in a gap is not for the edit to keep from a snapshot.
 	overtaken := func(f field) bool { return f.state == replaced && f.replacedBy == 0 }
 	if e.op == model.Update && slices.ContainsFunc(e.fields, overtaken) {
@@ -115,6 +114,8 @@ func (m *Machine) checkAnswered(e *edit, found model.Finding) {
 	t := e.target()
 	switch delete(t.checks, e); {
 	case !e.setAside():
+	case found.InGit && slices.ContainsFunc(e.earlier(), func(earlier *edit) bool { return earlier.stage == model.StagePushed && earlier.isBuiltOn(e) }):
+		m.settle(e, true) // it has taken that one's place, and so must be followed to the cluster
 	case found.InGit && !e.cancelsWaitingCreation():
 		e.spared = false
 		if e.told == "" && e.stage == model.StageWaiting && e.doubted() {

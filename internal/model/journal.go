@@ -74,6 +74,8 @@ type Entry struct {
 	Overwritten []int
 	// Contested is set if a commit that no entry explains may have changed the document.
 	Contested bool
+	// Incomplete is set if the object was written in its place during a gap.
+	Incomplete bool
 	// Theirs is what an approval replaces in Git, and Round counts how often that has changed.
 	Theirs Digest
 	Round  int

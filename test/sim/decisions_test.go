@@ -102,6 +102,9 @@ func (r *referee) approve(c model.Change) {
 	if over == nil {
 		over = []document{r.w.remote.tree().documents[thingOf(c.Object)]}
 	}
+	if c.Reason == model.ReasonConflict && f.toldOver[c.ID] == nil && f.conflictedWith.exists {
+		over = append(over, f.conflictedWith) // status showed it before it was told
+	}
 	if f.approvedOver == nil {
 		f.approvedOver = map[int][]document{}
 	}

@@ -260,7 +260,8 @@ func (r *referee) edited(in model.Edited) {
 		}
 	}
 	if f := &r.things[e.thing]; e.version() > f.told.version {
-		f.told, f.toldBy, f.readAsGone = e.after, in.Collection, f.readAsGone && !e.after.exists
+		// A stream that lags may still deliver writes from before the deletion that a direct read found.
+		f.told, f.toldBy, f.readAsGone = e.after, in.Collection, f.readAsGone && (!e.after.exists || e.version() < r.w.foundGone[e.thing])
 	}
 }
 

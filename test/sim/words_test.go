@@ -129,14 +129,14 @@ func (r *referee) excuseFor(word *event, p part, waiting []model.Change) excuse 
 		return neverPrune
 	case inGit && !word.after.exists && (!a.prunes || !a.inventory[o] && slices.Contains(w.applyStatus(o.tenant()).Objects, o.id())):
 		return unpruned
+	case word.leftOut:
+		return journalFull
 	case !word.written && word.droppable && !owed && w.roomy:
 		return countedWithRoom
 	case !word.written && word.droppable && !owed:
 		return counted
 	case !word.seen, word.inferred && live.version != word.version():
 		return inGap
-	case word.leftOut:
-		return journalFull
 	case !inGit && word.journaled:
 		violate("%v of %v at version %d was in the journal, and is not in Git", p, o, word.version())
 	case !inGit:
