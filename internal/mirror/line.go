@@ -144,7 +144,8 @@ func (m *Machine) locate(in model.Fetched) {
 	m.extendLine(in.Head)
 	for _, a := range m.appliers {
 		if found, answered := in.Standings[a.id]; answered && a.question != nil {
-			m.takeStanding(a, found, m.line.tip() != before)
+			// An applier that was not sure may have missed the fetch that moved the branch.
+			m.takeStanding(a, found, m.line.tip() != before || !a.sure)
 		} else {
 			a.sure = false // it may have missed a foreign commit
 		}
