@@ -133,7 +133,9 @@ func (m *Machine) advance() {
 		}
 		m.review(t)
 		m.expire(t)
-		m.requestOwedSnapshots(t) // for what was just dropped
+		// What was just dropped needs a snapshot, and may have held up others.
+		m.requestOwedSnapshots(t)
+		m.settleHold(t)
 		for _, c := range t.collections {
 			m.confirmAbsences(c)
 		}

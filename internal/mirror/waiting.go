@@ -116,8 +116,13 @@ func (m *Machine) checkAnswered(e *edit, found model.Finding) {
 	case !e.setAside():
 	case found.InGit && slices.ContainsFunc(e.earlier(), func(earlier *edit) bool { return earlier.stage == model.StagePushed && earlier.isBuiltOn(e) }):
 		m.settle(e, true) // it has taken that one's place, and so must be followed to the cluster
-	case found.InGit && !e.cancelsWaitingCreation():
+	case found.InGit && !e.cancelsAnother():
 		e.spared = false
+		for _, earlier := range e.earlier() {
+			if e.deletes() && earlier.stage == model.StagePushed && !earlier.deletes() {
+				earlier.cancelRepair() // its document is gone
+			}
+		}
 		if e.told == "" && e.stage == model.StageWaiting && e.doubted() {
 			m.emit(model.Withheld{Target: t.id, Object: e.ID, Reason: model.SuspectApplied})
 		}
@@ -132,11 +137,14 @@ func (m *Machine) checkAnswered(e *edit, found model.Finding) {
 	}
 }
 
-// cancelsWaitingCreation reports whether the edit is a deletion whose document is missing only
-// because its creation waits too. It must stay, or an approval of that would bring the object back.
-func (e *edit) cancelsWaitingCreation() bool {
-	return e.deletes() && slices.ContainsFunc(e.earlier(), func(c *edit) bool {
-		return c.stage == model.StageWaiting && (c.op == model.Create || c.revives())
+// cancelsAnother reports whether Git is as the edit left it only because an earlier one is not pushed: a creation
+// before a deletion, or a deletion before an update. The edit must stay, or that one would undo it unnoticed.
+func (e *edit) cancelsAnother() bool {
+	return slices.ContainsFunc(e.earlier(), func(earlier *edit) bool {
+		if e.deletes() {
+			return earlier.stage == model.StageWaiting && (earlier.op == model.Create || earlier.revives())
+		}
+		return e.doubted() && earlier.op == model.Delete && earlier.unpushed() && earlier.standsAsPersons()
 	})
 }
 

@@ -189,7 +189,7 @@ func (r *referee) faultOfDecision(a alteration) string {
 	case e == nil || r.approved(a):
 	case f.discarded[a.part].version == e.version() && (a.write.Edit == nil || a.origin().own):
 		return "what was discarded is committed"
-	case a.part == existence && a.is.exists && f.told.exists && f.discarded[existence].version == f.told.by[existence]:
+	case a.part == existence && a.is.exists && f.told.exists && f.discarded[existence].version == f.told.by[existence] && e.version() >= f.told.by[existence]:
 		return "an edit makes the document of a discarded object"
 	case a.is.at(a.part) == forbidden && e.rejected && f.told.exists && f.told.by[a.part] > e.version() &&
 		f.told.at(a.part) != forbidden && r.w.cluster.events[f.told.by[a.part]].named && r.w.cluster.events[f.told.by[a.part]].run == nil:
