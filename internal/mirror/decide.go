@@ -103,7 +103,7 @@ func (m *Machine) approve(e *edit) {
 	m.git.retryAt = time.Time{}
 }
 
-// meet keeps what an approval replaces up to date. A change that would replace something else is another one.
+// meet records what the edit would now replace in Git. If that has changed, the edit gets another ID and is told again.
 func (e *edit) meet(theirs model.Digest) {
 	if e.theirs != theirs {
 		e.theirs, e.round, e.told = theirs, e.round+1, ""

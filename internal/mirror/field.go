@@ -65,7 +65,7 @@ func (e *edit) paths(state fieldState) (paths []object.Path) {
 // replaceEarlier marks the fields of earlier edits that a person's edit has replaced. Those are not put back.
 func (e *edit) replaceEarlier() {
 	if e.op == model.Restate {
-		return // it leaves their fields to them
+		return // a live state is written without the fields that other edits have
 	}
 	holds := e.After.Holds()
 	for _, earlier := range e.earlier() {

@@ -89,7 +89,8 @@ func (m *Machine) saveJournal(t *target) {
 }
 
 func (m *Machine) entry(e *edit) model.Entry {
-	// Of these the journal has no values. It has the version up to which the object is known not to have changed unseen.
+	// The journal has no values of a discarded Secret or live state. In their place it keeps
+	// the cursor up to which the stream has shown every write, so that a later list can tell a change.
 	if c := e.change.collection; e.stage == model.StageDiscarded && (e.op == model.Restate || e.ID.IsSecret()) && !c.hasGap() {
 		e.previous = c.seen
 	}
