@@ -293,6 +293,12 @@ type Applier struct {
 	// +kubebuilder:default=IfAutomated
 	// +optional
 	CatchUp CatchUpPolicy `json:"catchUp,omitempty"`
+
+	// KeepEdits has the webhook amend a write of the applier that would undo
+	// an edit which it has yet to get from Git.
+	// +kubebuilder:default=true
+	// +optional
+	KeepEdits *bool `json:"keepEdits,omitempty"`
 }
 
 // Placement has the paths of new documents, relative to the target's folder.

@@ -70,9 +70,13 @@ localProvider:
   # If not empty, only branches in these namespaces receive data.
   allowedGitBranches: []
 
-# The admission webhook that learns who made each edit. It never refuses a write.
+# The admission webhook that learns who made each edit, and warns of one that will
+# not simply be committed. It never refuses a write.
 webhook:
   enabled: true
+  # Adds a mutating webhook, which keeps Flux and Argo CD from undoing an edit that
+  # is on its way to them. docs/security.md says what its permission amounts to.
+  keepEdits: true
   port: 9443
   # A Secret with tls.crt, tls.key and perhaps ca.crt, for the webhook's Service.
   # Without one, the operator issues and rotates a certificate.

@@ -102,16 +102,17 @@ func (f operatorFlags) run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}
-	authors, stopWebhook, err := f.webhook.start(mgr, namespace, shard, f.leaderElect)
+	controllers := controller.Options{
+		Namespace: namespace, Shard: shard, ImplicitProvider: f.implicitProvider, MaxObjects: f.maxObjects,
+		Mandate: mandate, Metrics: metrics.New(ctrlmetrics.Registry),
+	}
+	stopWebhook, err := f.webhook.start(mgr, &controllers, f.leaderElect)
 	if err != nil {
 		return err
 	}
 	defer stopWebhook()
 	if err := errors.Join(
-		controller.Setup(ctx, mgr, controller.Options{
-			Namespace: namespace, Shard: shard, ImplicitProvider: f.implicitProvider, MaxObjects: f.maxObjects,
-			Mandate: mandate, Metrics: metrics.New(ctrlmetrics.Registry), Authors: authors,
-		}),
+		controller.Setup(ctx, mgr, controllers),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("caches", cachesSynced(mgr.GetCache())),
 	); err != nil {

@@ -13,21 +13,23 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"backflow.dev/backflow/internal/admission"
 	"backflow.dev/backflow/internal/author"
+	"backflow.dev/backflow/internal/controller"
 	"backflow.dev/backflow/internal/leader"
 	"backflow.dev/backflow/internal/metrics"
-	"backflow.dev/backflow/internal/webhook"
 )
 
 type webhookFlags struct {
-	options webhook.Options
+	options admission.Options
 	url     string
 }
 
 func (f *webhookFlags) addTo(cmd *cobra.Command) {
 	flags, o := cmd.Flags(), &f.options
-	flags.StringVar(&o.BindAddress, "webhook-bind-address", "0", "where to serve the admission webhook that learns authors; 0 turns it off")
-	flags.StringVar(&o.Name, "webhook-name", "", "the name of the webhook's configuration, Secret and Service (default: backflow-webhook, with a suffix for a shard)")
+	flags.StringVar(&o.BindAddress, "webhook-bind-address", "0", "where to serve the admission webhooks, which learn authors, warn people and keep edits live; 0 turns them off")
+	flags.BoolVar(&o.KeepEdits, "webhook-keep-edits", true, "amend the writes of appliers that would undo an edit")
+	flags.StringVar(&o.Name, "webhook-name", "", "the name of the webhooks' configurations, Secret and Service (default: backflow-webhook, with a suffix for a shard)")
 	flags.StringVar(&f.url, "webhook-url", "", "how the API server reaches the webhook (default: at its bind address if that has a host, else through its Service)")
 	flags.StringVar(&o.ReplicaHost, "webhook-replica-host", "", "the host or IP address at which other replicas reach this one (default: that of the bind address)")
 	flags.StringVar(&o.CertDir, "webhook-cert-dir", "", "a folder with the webhook's tls.crt, tls.key and ca.crt (default: issue a certificate)")
@@ -39,32 +41,33 @@ func (f *webhookFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&o.Mapping.EmailDomain, "author-email-domain", "noreply.invalid", "the domain for users who have no email address")
 }
 
-// start returns a nil ledger if the webhook is off. It runs until stop, and not
-// under the manager, so that it outlasts the workers.
-func (f webhookFlags) start(mgr manager.Manager, namespace string, shard labels.Selector, replicated bool) (ledger *author.Ledger, stop func(), err error) {
+// start connects the webhooks to the controllers' options, unless they are off. They run
+// until stop, and not under the manager, so that they outlast the workers.
+func (f webhookFlags) start(mgr manager.Manager, controllers *controller.Options, replicated bool) (stop func(), err error) {
 	if address := f.options.BindAddress; address == "0" || address == "" {
-		return nil, func() {}, nil
+		return func() {}, nil
 	}
-	options, err := f.complete(shard, replicated)
+	options, err := f.complete(controllers.Shard, replicated)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	series := metrics.NewAuthors(ctrlmetrics.Registry)
-	options.Namespace, options.Log = namespace, mgr.GetLogger().WithName("webhook")
-	options.Ledger, options.Reviews = author.NewLedger(series.CountAttribution), series.Reviews
-	server, err := webhook.Start(mgr.GetConfig(), options)
+	options.Namespace, options.Log = controllers.Namespace, mgr.GetLogger().WithName("webhook")
+	options.Ledger, options.Targets, options.Reviews = author.NewLedger(series.CountAttribution), admission.NewTargets(), series.Reviews
+	server, err := admission.Start(mgr.GetConfig(), options)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if err := errors.Join(mgr.Add(manager.RunnableFunc(server.Register)), mgr.AddReadyzCheck("webhook", server.Ready)); err != nil {
+	if err := errors.Join(mgr.Add(manager.RunnableFunc(server.Lead)), mgr.AddReadyzCheck("webhook", server.Ready)); err != nil {
 		server.Stop()
-		return nil, nil, err
+		return nil, err
 	}
-	return options.Ledger, server.Stop, nil
+	controllers.Authors, controllers.Webhooks = options.Ledger, options.Targets
+	return server.Stop, nil
 }
 
 // complete checks the flags, and fills in the defaults that depend on others.
-func (f webhookFlags) complete(shard labels.Selector, replicated bool) (webhook.Options, error) {
+func (f webhookFlags) complete(shard labels.Selector, replicated bool) (admission.Options, error) {
 	o := f.options
 	host, _, err := net.SplitHostPort(o.BindAddress)
 	if err != nil {

@@ -20,39 +20,41 @@ func (d *demo) handOver(ctx context.Context) error {
 		}
 		d.screen.say("Created %s %s/%s", o.GetKind(), o.GetNamespace(), o.GetName())
 	}
-	return d.awaitReplicas(ctx, 2)
+	return d.await(ctx, "the Deployment", func(ctx context.Context) (bool, error) {
+		err := d.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "web"}, &appsv1.Deployment{})
+		return err == nil, client.IgnoreNotFound(err)
+	})
 }
 
-// loseRace keeps the scaling out of Git until the applier has undone it.
-func (d *demo) loseRace(ctx context.Context, scale edit, user client.Client) error {
+// race keeps the scaling out of Git until the applier has tried to undo it.
+func (d *demo) race(ctx context.Context, scale edit, user client.Client) error {
 	d.slowPushes.Lock()
 	defer d.slowPushes.Unlock()
 	if err := scale.do(ctx, user); err != nil {
 		return err
 	}
 	d.screen.say("The Git server is slow today, so %s gets there first ...", d.applier.name)
-	if err := d.awaitReplicas(ctx, 2); err != nil {
+	if err := d.await(ctx, d.applier.name, func(ctx context.Context) (bool, error) {
+		kept, _, err := d.operator.Metric(ctx, "backflow_kept_edits_total", nil)
+		return kept > 0, err
+	}); err != nil {
 		return err
 	}
-	d.screen.say("%s has scaled back to 2. Backflow leaves that out of Git, and pushes the edit:", d.applier.name)
+	d.screen.say("%s has tried to scale back to 2. Backflow's webhook has kept the 5, and the push goes through:", d.applier.name)
 	return nil
 }
 
-// showRepair waits until the edit that was undone is live again.
-func (d *demo) showRepair(ctx context.Context) error {
-	if err := d.awaitReplicas(ctx, 5); err != nil {
+// showKept goes by the generation, which counts every change of the spec.
+func (d *demo) showKept(ctx context.Context) error {
+	var web appsv1.Deployment
+	if err := d.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "web"}, &web); err != nil {
 		return err
 	}
-	d.screen.say("The Deployment has 5 replicas again: the edit has won.")
+	if *web.Spec.Replicas != 5 || web.Generation != 2 {
+		return fmt.Errorf("the Deployment has %d replicas in generation %d, and should have 5 in its second", *web.Spec.Replicas, web.Generation)
+	}
+	d.screen.say("The Deployment is in its second generation, with 5 replicas: the edit was never undone.")
 	return nil
-}
-
-func (d *demo) awaitReplicas(ctx context.Context, want int32) error {
-	return d.await(ctx, fmt.Sprintf("%d replicas", want), func(ctx context.Context) (bool, error) {
-		var web appsv1.Deployment
-		err := d.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "web"}, &web)
-		return err == nil && *web.Spec.Replicas == want, client.IgnoreNotFound(err)
-	})
 }
 
 func (d *demo) showApplied(ctx context.Context) error {

@@ -77,7 +77,7 @@ func (d *demo) tour(ctx context.Context) error {
 	return nil
 }
 
-// visit makes an edit and shows its commit. In a race, the applier first undoes it.
+// visit makes an edit and shows its commit. In a race, the applier tries to undo it first.
 func (d *demo) visit(ctx context.Context, e edit, race bool) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -88,7 +88,7 @@ func (d *demo) visit(ctx context.Context, e edit, race bool) error {
 		return err
 	}
 	if race {
-		err = d.loseRace(ctx, e, user)
+		err = d.race(ctx, e, user)
 	} else {
 		err = e.do(ctx, user)
 	}
@@ -104,7 +104,7 @@ func (d *demo) visit(ctx context.Context, e edit, race bool) error {
 	if err := d.showApplied(ctx); err != nil || !race {
 		return err
 	}
-	return d.showRepair(ctx)
+	return d.showKept(ctx)
 }
 
 func (d *demo) await(ctx context.Context, what string, done wait.ConditionWithContextFunc) error {

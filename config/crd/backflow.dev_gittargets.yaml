@@ -102,6 +102,12 @@ spec:
                     - IfAutomated
                     - Always
                     type: string
+                  keepEdits:
+                    default: true
+                    description: |-
+                      KeepEdits has the webhook amend a write of the applier that would undo
+                      an edit which it has yet to get from Git.
+                    type: boolean
                   kind:
                     description: Kind is Kustomization for Flux, and Application for
                       Argo CD.

@@ -514,12 +514,95 @@ data:
           "type": "timeseries",
           "title": "History gaps",
           "description": "Times that a target's edits could not be replayed, or its cluster was restored.",
-          "gridPos": {"x": 0, "y": 52, "w": 24, "h": 8},
+          "gridPos": {"x": 0, "y": 52, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {
               "refId": "A",
               "expr": "sum by (namespace, name) ((max_over_time(backflow_history_gaps_total{namespace=~\"$namespace\", name=~\"$target\"}[$__rate_interval]) unless last_over_time(backflow_history_gaps_total{namespace=~\"$namespace\", name=~\"$target\"}[1h] offset $__rate_interval)) or increase(backflow_history_gaps_total{namespace=~\"$namespace\", name=~\"$target\"}[$__rate_interval]))",
+              "legendFormat": "{{namespace}}/{{name}}"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "short",
+              "min": 0,
+              "custom": {"fillOpacity": 10, "lineInterpolation": "stepAfter", "showPoints": "never"}
+            }
+          },
+          "options": {
+            "legend": {"displayMode": "list", "placement": "bottom", "showLegend": true},
+            "tooltip": {"mode": "multi", "sort": "desc"}
+          }
+        },
+        {
+          "id": 20,
+          "type": "timeseries",
+          "title": "Appliers by state",
+          "description": "A failing or stalled applier puts no edit back.",
+          "gridPos": {"x": 12, "y": 52, "w": 12, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (state) (max by (namespace, name, state) (backflow_applier_state{namespace=~\"$namespace\", name=~\"$target\"}))",
+              "legendFormat": "{{state}}"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "short",
+              "min": 0,
+              "custom": {"fillOpacity": 10, "lineInterpolation": "stepAfter", "showPoints": "never"}
+            }
+          },
+          "options": {
+            "legend": {"displayMode": "list", "placement": "bottom", "showLegend": true},
+            "tooltip": {"mode": "multi", "sort": "desc"}
+          }
+        },
+        {
+          "id": 18,
+          "type": "timeseries",
+          "title": "Edit to applied",
+          "description": "From seeing an edit until the applier has applied its commit.",
+          "gridPos": {"x": 0, "y": 60, "w": 12, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "histogram_quantile(0.5, sum by (le) (rate(backflow_edit_to_applied_seconds_bucket{namespace=~\"$namespace\", name=~\"$target\"}[$__rate_interval])))",
+              "legendFormat": "median"
+            },
+            {
+              "refId": "B",
+              "expr": "histogram_quantile(0.99, sum by (le) (rate(backflow_edit_to_applied_seconds_bucket{namespace=~\"$namespace\", name=~\"$target\"}[$__rate_interval])))",
+              "legendFormat": "99th percentile"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "s",
+              "min": 0,
+              "custom": {"fillOpacity": 10, "lineInterpolation": "stepAfter", "showPoints": "never"}
+            }
+          },
+          "options": {
+            "legend": {"displayMode": "list", "placement": "bottom", "showLegend": true},
+            "tooltip": {"mode": "multi", "sort": "desc"}
+          }
+        },
+        {
+          "id": 19,
+          "type": "timeseries",
+          "title": "Kept edits",
+          "description": "The applier's writes and dry runs that would have undone an edit.",
+          "gridPos": {"x": 12, "y": 60, "w": 12, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (namespace, name) ((max_over_time(backflow_kept_edits_total{namespace=~\"$namespace\", name=~\"$target\"}[$__rate_interval]) unless last_over_time(backflow_kept_edits_total{namespace=~\"$namespace\", name=~\"$target\"}[1h] offset $__rate_interval)) or increase(backflow_kept_edits_total{namespace=~\"$namespace\", name=~\"$target\"}[$__rate_interval]))",
               "legendFormat": "{{namespace}}/{{name}}"
             }
           ],

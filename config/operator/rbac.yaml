@@ -183,6 +183,7 @@ rules:
     - backflow-webhook
     resources:
     - validatingwebhookconfigurations
+    - mutatingwebhookconfigurations
     verbs:
     - get
     - update

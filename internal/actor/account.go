@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
@@ -15,14 +16,17 @@ const (
 	maxToolUsers = 1024
 )
 
-// Accounts says what kind of user made an edit. The zero value is ready for use.
+// Accounts says what kind of user made an edit. The zero value is ready for use, also concurrently.
 type Accounts struct {
+	mu sync.Mutex
 	// toolUsers have been seen to use a person's tool. A deletion, or the removal of a field, names no tool.
 	toolUsers map[string]bool
 }
 
 // Of returns [model.Person], [model.Controller] or [model.Stranger], and [model.Unknown] for an edit with no user name.
 func (a *Accounts) Of(editors []string, e object.Edit) model.Actor {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	user := e.Author.User
 	namespace, name, _ := strings.Cut(strings.TrimPrefix(user, serviceAccount), ":")
 	switch {

@@ -39,13 +39,21 @@ func Of(a object.Applier, user model.Actor, e object.Edit) model.Actor {
 	return model.Person
 }
 
-// isAccountOf knows a tool's own service account. A chart may put its release's name in front.
-func isAccountOf(tool object.Tool, user string) bool {
-	name := "kustomize-controller"
+// MayBeApplier reports whether a write has the field manager or the account of an applier's tool.
+func MayBeApplier(a object.Applier, e object.Edit) bool {
+	return e.Manager == a.Tool.Manager() || isAccountOf(a.Tool, e.Author.User)
+}
+
+// AccountOf returns how the name of a tool's own service account ends. A chart may put its release's name in front.
+func AccountOf(tool object.Tool) string {
 	if tool == object.ArgoCD {
-		name = "argocd-application-controller"
+		return "argocd-application-controller"
 	}
-	return strings.HasPrefix(user, serviceAccount) && strings.HasSuffix(user, name)
+	return "kustomize-controller"
+}
+
+func isAccountOf(tool object.Tool, user string) bool {
+	return strings.HasPrefix(user, serviceAccount) && strings.HasSuffix(user, AccountOf(tool))
 }
 
 // MayBeAutomatic reports whether an edit is nameless, is not kubectl's, and changed only metadata.

@@ -19,7 +19,7 @@ func FuzzReview(f *testing.F) {
 			return
 		}
 		ledger := author.NewLedger(func(author.Outcome) {})
-		ledger.Add(record)
+		ledger.Add(*record)
 		was, _ := object.Decode(&object.Type{}, []byte(before))
 		is, _ := object.Decode(&object.Type{}, []byte(after))
 		if got := ledger.Author(was, is); got.User != "alice" {

@@ -2,8 +2,7 @@
 //
 // A review comes before its write is stored, so it is in the ledger when the
 // event arrives, and no edit waits. But a review is only an attempt. An edit has
-// an author if exactly one user attempted exactly that write, and no review by
-// another can have been lost.
+// an author if exactly one user attempted exactly that write.
 package author
 
 import (
@@ -30,14 +29,11 @@ const (
 	Named     Outcome = "named"
 	Unseen    Outcome = "unseen"    // no review matches
 	Ambiguous Outcome = "ambiguous" // those of several users do
-	Doubted   Outcome = "doubted"   // one does, but another may have been lost
 )
 
 // Ledger remembers recent reviews. It is safe for concurrent use. Where a nil
 // one is passed, attribution is off.
 type Ledger struct {
-	Coverage
-
 	count func(Outcome)
 
 	mu       sync.Mutex
@@ -45,7 +41,6 @@ type Ledger struct {
 	// order is a ring of the keys, with the oldest at next once it is full.
 	order []Key
 	next  int
-	peers attendance
 }
 
 type attempt struct {
@@ -56,7 +51,7 @@ type attempt struct {
 
 // NewLedger returns an empty one, which passes the outcome of each attribution to count.
 func NewLedger(count func(Outcome)) *Ledger {
-	return &Ledger{Coverage: newCoverage(), count: count, attempts: map[Key]attempt{}}
+	return &Ledger{count: count, attempts: map[Key]attempt{}}
 }
 
 // Add remembers a record. A request may be reviewed several times.
@@ -87,7 +82,7 @@ func (l *Ledger) Creator(uid types.UID) (object.Author, bool) {
 	return author, outcome == Named
 }
 
-// creator has no lost rival to fear, since each attempt gets a UID of its own.
+// creator needs no version or content, since each attempt gets a UID of its own.
 func (l *Ledger) creator(uid string) (object.Author, Outcome) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -136,11 +131,8 @@ func (l *Ledger) soleAuthor(keys ...Key) (object.Author, Outcome) {
 			sole = &a
 		}
 	}
-	switch {
-	case sole == nil:
+	if sole == nil {
 		return object.Author{}, Unseen
-	case !l.peers.completeSince(sole.at):
-		return object.Author{}, Doubted
 	}
 	return sole.author, Named
 }

@@ -60,8 +60,8 @@ func newFixture(t *testing.T) *fixture {
 
 func (f *fixture) add(reviews ...*admissionv1.AdmissionRequest) {
 	for _, r := range reviews {
-		if record, ok := (author.Mapping{}).Record(r); ok {
-			f.Add(record)
+		if record, _ := (author.Mapping{}).Record(r); record != nil {
+			f.Add(*record)
 		}
 	}
 }
@@ -144,7 +144,6 @@ func TestCreator(t *testing.T) {
 		t.Error("no ledger knows a creator")
 	}
 	f := newFixture(t)
-	f.Expect([]string{"silent"})
 	f.add(review("alice", "", state(1, "")))
 	if creator, known := f.Creator("u"); !known || creator.User != "alice" {
 		t.Errorf("the creator is %v, %t", creator, known)
@@ -165,39 +164,5 @@ func TestAFailedAttemptExpires(t *testing.T) {
 		f.expect(last, "", "unseen")
 		f.add(review("alice", last, ""))
 		f.expect(last, "", "alice")
-	})
-}
-
-func TestNobodyIsNamedWhileAReviewMayBeLost(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f, version := newFixture(t), 0
-		attempt := func() (last string) {
-			version++
-			f.add(review("alice", state(version, ""), ""))
-			time.Sleep(time.Millisecond)
-			return state(version, "")
-		}
-		f.Expect([]string{"older"})
-		early := attempt()
-		f.expect(early, "", "doubted") // that replica may not know of this one yet
-		f.Hear("older")
-		f.expect(early, "", "doubted")
-		f.expect(attempt(), "", "alice")
-
-		// One that joins and leaves in good order costs nothing.
-		before := attempt()
-		f.Expect([]string{"older", "newer"})
-		f.expect(before, "", "alice")
-		f.Expect([]string{"older"})
-		f.expect(before, "", "alice")
-
-		time.Sleep(author.Silence)
-		during := attempt()
-		f.expect(during, "", "doubted")
-		f.Expect(nil)
-		f.expect(during, "", "doubted")
-		f.expect(attempt(), "", "alice")
-		f.Expect([]string{"older"})
-		f.expect(attempt(), "", "doubted") // it is back, but still not heard
 	})
 }

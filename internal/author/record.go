@@ -39,14 +39,14 @@ type Record struct {
 	Author object.Author
 }
 
-// Record reads a review. It reports false for a write that cannot become an
-// edit: a dry run, one that changes nothing, or one that is malformed.
-func (m Mapping) Record(review *admissionv1.AdmissionRequest) (Record, bool) {
-	if review.DryRun != nil && *review.DryRun || review.UserInfo.Username == "" {
-		return Record{}, false
+// Record reads a review. It reports false for a write that changes nothing, or
+// is malformed. Such a write has no record, and nor has a dry run.
+func (m Mapping) Record(review *admissionv1.AdmissionRequest) (_ *Record, changes bool) {
+	key, changes := reviewed(review)
+	if !changes || review.DryRun != nil && *review.DryRun || review.UserInfo.Username == "" {
+		return nil, changes
 	}
-	key, ok := reviewed(review)
-	return Record{Key: key, Author: m.Author(review.UserInfo)}, ok
+	return &Record{Key: key, Author: m.Author(review.UserInfo)}, true
 }
 
 func reviewed(review *admissionv1.AdmissionRequest) (Key, bool) {

@@ -103,7 +103,7 @@ func (r *requestReconciler) advance(ctx context.Context, request *v1alpha1.Commi
 	} else if err != nil {
 		return nil, 0, err
 	}
-	admission, waited := r.admissionTo(ctx, branchOf(target), r.live), time.Since(s.seen)
+	admission, waited := r.admitterOf(ctx, branchOf(target), r.live), time.Since(s.seen)
 	p, refusal, err := admission.admit(ctx, target)
 	switch {
 	case err != nil:

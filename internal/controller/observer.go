@@ -20,6 +20,7 @@ const maxEventBytes = 1024
 // observer turns what workers say into reconciles and Events.
 type observer struct {
 	events                     record.EventRecorder
+	outcomes                   *outcomes
 	branches, targets, workers trigger
 }
 
@@ -33,10 +34,8 @@ func (o *observer) Warn(target types.NamespacedName, uid types.UID, reason, note
 	}, corev1.EventTypeWarning, reason, truncate(note, maxEventBytes))
 }
 
-func (o *observer) WarnObject(live *object.Object, reason, note string) {
-	o.events.Event(&corev1.ObjectReference{
-		APIVersion: live.Type.APIVersion(), Kind: live.ID.Kind, Namespace: live.ID.Namespace, Name: live.ID.Name, UID: types.UID(live.UID),
-	}, corev1.EventTypeWarning, reason, truncate(note, maxEventBytes))
+func (o *observer) Outcome(live *object.Object, eventType, reason, note string) {
+	o.outcomes.add(live, eventType, reason, note)
 }
 
 // trigger is a controller's source that can be fired without blocking. Before

@@ -25,6 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"backflow.dev/backflow/internal/admission"
 	"backflow.dev/backflow/internal/author"
 	"backflow.dev/backflow/internal/grant"
 	"backflow.dev/backflow/internal/journal"
@@ -55,8 +56,10 @@ type Options struct {
 	// Mandate ends when this replica may no longer write.
 	Mandate context.Context
 	Metrics *metrics.Metrics
-	// Authors knows who writes to the operator's own cluster. It is nil while the webhook is off.
-	Authors *author.Ledger
+	// Authors knows who writes to the operator's own cluster, and Webhooks is told of
+	// that cluster's targets. Both are nil while the webhooks are off.
+	Authors  *author.Ledger
+	Webhooks *admission.Targets
 }
 
 // shared is what the reconcilers all use.
@@ -91,7 +94,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		return err
 	}
 	journals := journal.Store{Client: live, Namespace: options.Namespace}
-	observer := &observer{events: events}
+	observer := &observer{events: events, outcomes: newOutcomes()}
+	go observer.outcomes.write(options.Mandate, events)
 	clusters := provider.NewRegistry(ctx, mgr.GetConfig(), observer.TargetChanged, mgr.GetLogger().WithName("watch"))
 	if options.Authors != nil {
 		clusters.Authors = options.Authors
@@ -102,7 +106,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		judge: grant.Judge{Namespace: options.Namespace, Labels: namespaceLabels(mgr.GetCache(), live)},
 		pool: worker.NewPool(worker.Options{
 			Mandate: options.Mandate, Applier: applierFactory(appliers), Locate: applierLocator(appliers), Verifier: verifierFinder(appliers),
-			Journals: journals, Observer: observer, Metrics: options.Metrics, Log: mgr.GetLogger().WithName("worker"), MaxObjects: options.MaxObjects,
+			Journals: journals, Observer: observer, Webhooks: options.Webhooks, Metrics: options.Metrics,
+			Log: mgr.GetLogger().WithName("worker"), MaxObjects: options.MaxObjects,
 		}),
 	}
 	return errors.Join(
@@ -110,7 +115,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		(&providerReconciler{shared: s}).setup(mgr),
 		(&branchReconciler{shared: s}).setup(ctx, mgr, observer),
 		(&requestReconciler{shared: s, authors: options.Authors}).setup(mgr),
-		(&targetReconciler{shared: s, clusters: clusters, journals: journals, hashKeys: hashKeys{live, options.Namespace}}).setup(ctx, mgr, observer),
+		(&targetReconciler{
+			shared: s, clusters: clusters, journals: journals, hashKeys: hashKeys{live, options.Namespace}, webhooks: options.Webhooks,
+		}).setup(ctx, mgr, observer),
 	)
 }
 

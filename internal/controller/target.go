@@ -25,6 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/admission"
 	"backflow.dev/backflow/internal/journal"
 	"backflow.dev/backflow/internal/pending"
 	"backflow.dev/backflow/internal/provider"
@@ -40,6 +41,7 @@ const (
 
 type targetReconciler struct {
 	shared
+	webhooks *admission.Targets
 	reporter reporter
 	clusters *provider.Registry
 	journals journal.Store
@@ -153,19 +155,19 @@ func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		return reconcile.Result{}, err
 	}
 	note := r.reporter.note(read, &read.Status.ReconcileStatus)
-	admission := r.admissionTo(ctx, branchOf(read), r.cached)
-	if !r.isSettled(read) || !admission.upholds(ctx, read, note.access) {
-		admission = r.admissionTo(ctx, branchOf(read), r.live)
+	admitter := r.admitterOf(ctx, branchOf(read), r.cached)
+	if !r.isSettled(read) || !admitter.upholds(ctx, read, note.access) {
+		admitter = r.admitterOf(ctx, branchOf(read), r.live)
 	}
-	if !r.answersFor(read, admission) {
+	if !r.answersFor(read, admitter) {
 		r.leaveOtherBranch(read)
 		r.forget(request.NamespacedName)
-		return reconcile.Result{}, admission.branchErr
+		return reconcile.Result{}, admitter.branchErr
 	}
 	r.metrics.Target(request.NamespacedName)
 
 	target := read.DeepCopy()
-	found, err := r.admitAndRun(ctx, target, admission, note)
+	found, err := r.admitAndRun(ctx, target, admitter, note)
 	if errors.Is(err, context.Canceled) {
 		return reconcile.Result{}, err
 	}
@@ -191,13 +193,14 @@ func (r *targetReconciler) isSettled(target *v1alpha1.GitTarget) bool {
 
 func (r *targetReconciler) forget(name types.NamespacedName) {
 	r.clusters.Release(name)
+	r.webhooks.Forget(name)
 	r.metrics.ForgetTarget(name)
 	r.reporter.forget(name)
 }
 
 // answersFor reports whether a target is this shard's. One whose branch does
 // not exist is that of every shard, as they all say the same of it.
-func (r *targetReconciler) answersFor(target *v1alpha1.GitTarget, a *admission) bool {
+func (r *targetReconciler) answersFor(target *v1alpha1.GitTarget, a *admitter) bool {
 	if a.branchErr != nil {
 		return r.shard.selector.Empty() || r.pool.Home(client.ObjectKeyFromObject(target)) != types.NamespacedName{}
 	}
@@ -213,7 +216,7 @@ func (r *targetReconciler) leaveOtherBranch(target *v1alpha1.GitTarget) {
 }
 
 // admitAndRun sees to it that a revoked grant and spec.suspend take effect, whatever else fails.
-func (r *targetReconciler) admitAndRun(ctx context.Context, target *v1alpha1.GitTarget, a *admission, n *note) (outcome, error) {
+func (r *targetReconciler) admitAndRun(ctx context.Context, target *v1alpha1.GitTarget, a *admitter, n *note) (outcome, error) {
 	name := client.ObjectKeyFromObject(target)
 	permit, refusal, err := a.admit(ctx, target)
 	if refusal != nil {
@@ -221,6 +224,7 @@ func (r *targetReconciler) admitAndRun(ctx context.Context, target *v1alpha1.Git
 			r.leaveOtherBranch(target)
 		} else {
 			r.pool.RemoveTarget(name)
+			r.webhooks.Forget(name)
 		}
 		r.clusters.Release(name)
 		return notMirroring(target, *refusal), nil
@@ -243,7 +247,7 @@ func (r *targetReconciler) admitAndRun(ctx context.Context, target *v1alpha1.Git
 
 // run brings the target's part of a worker in line with the spec, and fills in
 // the status. After an error, the worker is as it was.
-func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, a *admission, permit permit, n *note) (outcome, error) {
+func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, a *admitter, permit permit, n *note) (outcome, error) {
 	halt := func(why *outcome) (outcome, error) {
 		r.leaveOtherBranch(target)
 		r.pool.SuspendTarget(client.ObjectKeyFromObject(target))

@@ -15,9 +15,9 @@ import (
 	"backflow.dev/backflow/internal/grant"
 )
 
-// admission decides, for one reconcile, which targets have a part in a branch.
+// admitter decides, for one reconcile, which targets have a part in a branch.
 // One that is refused reads nothing, claims nothing, and is told nothing of it.
-type admission struct {
+type admitter struct {
 	shared
 	// reader is live or cached.
 	reader client.Reader
@@ -43,8 +43,8 @@ func (p permit) remedy(change string) string {
 	return fmt.Sprintf("%s of KubeProvider %s", change, p.provider.Name)
 }
 
-func (s shared) admissionTo(ctx context.Context, name client.ObjectKey, reader client.Reader) *admission {
-	a := &admission{shared: s, reader: reader, providers: map[string]*v1alpha1.KubeProvider{}}
+func (s shared) admitterOf(ctx context.Context, name client.ObjectKey, reader client.Reader) *admitter {
+	a := &admitter{shared: s, reader: reader, providers: map[string]*v1alpha1.KubeProvider{}}
 	branch := &v1alpha1.GitBranch{}
 	if err := reader.Get(ctx, name, branch); err == nil {
 		a.branch = branch
@@ -56,7 +56,7 @@ func (s shared) admissionTo(ctx context.Context, name client.ObjectKey, reader c
 
 // admit returns a target's permit, or why it has none. A refusal by the branch
 // or the provider stands even while the other cannot be read.
-func (a *admission) admit(ctx context.Context, target *v1alpha1.GitTarget) (permit, *outcome, error) {
+func (a *admitter) admit(ctx context.Context, target *v1alpha1.GitTarget) (permit, *outcome, error) {
 	byBranch, branchErr := a.askBranch(ctx, target)
 	if byBranch != nil {
 		return permit{}, byBranch, nil
@@ -68,18 +68,18 @@ func (a *admission) admit(ctx context.Context, target *v1alpha1.GitTarget) (perm
 	return p, nil, cmp.Or(branchErr, providerErr)
 }
 
-func (a *admission) admits(ctx context.Context, target *v1alpha1.GitTarget) (bool, error) {
+func (a *admitter) admits(ctx context.Context, target *v1alpha1.GitTarget) (bool, error) {
 	_, refusal, err := a.admit(ctx, target)
 	return refusal == nil && err == nil, err
 }
 
 // upholds reports whether a running target keeps its shard and all the access that it has.
-func (a *admission) upholds(ctx context.Context, target *v1alpha1.GitTarget, has grant.Access) bool {
+func (a *admitter) upholds(ctx context.Context, target *v1alpha1.GitTarget, has grant.Access) bool {
 	p, refusal, err := a.admit(ctx, target)
 	return refusal == nil && err == nil && p.Covers(has) && a.shard.serves(a.branch)
 }
 
-func (a *admission) askBranch(ctx context.Context, target *v1alpha1.GitTarget) (*outcome, error) {
+func (a *admitter) askBranch(ctx context.Context, target *v1alpha1.GitTarget) (*outcome, error) {
 	name := branchOf(target)
 	switch {
 	case a.branchErr != nil:
@@ -95,7 +95,7 @@ func (a *admission) askBranch(ctx context.Context, target *v1alpha1.GitTarget) (
 		"No GitBranch %s admits targets of namespace %s; add that to its spec.allowedGitTargets, or correct spec.gitBranchRef", name, target.Namespace)), nil
 }
 
-func (a *admission) askProvider(ctx context.Context, target *v1alpha1.GitTarget) (permit, *outcome, error) {
+func (a *admitter) askProvider(ctx context.Context, target *v1alpha1.GitTarget) (permit, *outcome, error) {
 	name, destination := target.Spec.KubeProviderRef.Name, branchOf(target).Namespace
 	refuse := func(reason, format string, args ...any) (permit, *outcome, error) {
 		return permit{}, new(because(stalled, reason, format, args...)), nil
@@ -123,7 +123,7 @@ func (a *admission) askProvider(ctx context.Context, target *v1alpha1.GitTarget)
 	return permit{provider: p, Access: access}, nil, err
 }
 
-func (a *admission) provider(ctx context.Context, name string) (*v1alpha1.KubeProvider, error) {
+func (a *admitter) provider(ctx context.Context, name string) (*v1alpha1.KubeProvider, error) {
 	if p, known := a.providers[name]; known {
 		return p, nil
 	}

@@ -102,7 +102,7 @@ func isExpected(target *v1alpha1.GitTarget) bool {
 	return !applierOf(target).IsZero() && !excused
 }
 
-func (r *targetReconciler) expectedTargets(ctx context.Context, a *admission, branch types.NamespacedName) ([]types.NamespacedName, error) {
+func (r *targetReconciler) expectedTargets(ctx context.Context, a *admitter, branch types.NamespacedName) ([]types.NamespacedName, error) {
 	targets, err := r.targetsOf(ctx, branch)
 	var names []types.NamespacedName
 	for _, target := range targets {

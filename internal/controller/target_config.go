@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/api/v1alpha1"
@@ -66,6 +67,7 @@ func targetConfig(target *v1alpha1.GitTarget) (*worker.Target, *outcome) {
 			HoldTimeout: spec.Fidelity.HoldTimeout.Duration, Isolate: spec.Fidelity.OnDivergence == v1alpha1.DivergenceIsolate,
 			PendingTimeout: durationOr(spec.Fidelity.PendingTimeout, 168*time.Hour),
 			Suspended:      spec.Suspend, CatchUp: catchUp(spec.Applier),
+			KeepEdits: spec.Applier == nil || ptr.Deref(spec.Applier.KeepEdits, true),
 		},
 	}, nil
 }

@@ -47,7 +47,7 @@ func (r *targetReconciler) contest(ctx context.Context, target *v1alpha1.GitTarg
 		if !exists || !overlaps(&other, target) || bySeniority(r.claimOf(&other), r.claimOf(target)) >= 0 {
 			continue
 		}
-		if admitted, err := r.admissionTo(ctx, branchOf(target), r.live).admits(ctx, &other); err != nil {
+		if admitted, err := r.admitterOf(ctx, branchOf(target), r.live).admits(ctx, &other); err != nil {
 			return nil, err
 		} else if !admitted {
 			continue

@@ -58,7 +58,7 @@ func TestTheCacheServesOnlyWhileItTakesNothingFromATarget(t *testing.T) {
 	} {
 		server := &shelf{objects: test.server}
 		s := shared{live: server, cached: &shelf{objects: test.cache}, shard: shard{labels.Everything()}, implicitProvider: true}
-		got := s.admissionTo(t.Context(), branchOf(target), s.cached).upholds(t.Context(), target, grant.Access{Own: true, ClusterWide: test.wide})
+		got := s.admitterOf(t.Context(), branchOf(target), s.cached).upholds(t.Context(), target, grant.Access{Own: true, ClusterWide: test.wide})
 		if got != test.want || server.reads != test.reads {
 			t.Errorf("%s: upheld: %t, in %d direct reads; want %t in %d", name, got, server.reads, test.want, test.reads)
 		}

@@ -25,7 +25,7 @@ func NewAuthors(registerer prometheus.Registerer) Authors {
 			Name: "backflow_attributions_total", Help: "Edits whose author was looked for.",
 		}, []string{"outcome"}),
 	}
-	for _, outcome := range []author.Outcome{author.Named, author.Unseen, author.Ambiguous, author.Doubted} {
+	for _, outcome := range []author.Outcome{author.Named, author.Unseen, author.Ambiguous} {
 		a.attributions.WithLabelValues(string(outcome))
 	}
 	return a

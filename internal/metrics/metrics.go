@@ -16,16 +16,16 @@ type Metrics struct {
 	Workers prometheus.Gauge
 
 	dropped, commits, gaps       *prometheus.CounterVec
-	unmirrored                   *prometheus.CounterVec
+	unmirrored, kept             *prometheus.CounterVec
 	applies, repairs, withheld   *prometheus.CounterVec
-	latency                      *prometheus.HistogramVec
+	latency, appliedLatency      *prometheus.HistogramVec
 	heldEdits, retainedDocuments *prometheus.GaugeVec
 	pending                      *prometheus.GaugeVec
 
 	pushFailures, fetchFailures *prometheus.CounterVec
 	appliersHeld, retainedBytes *prometheus.GaugeVec
 
-	targetState, branchState, branchServed *prometheus.GaugeVec
+	targetState, applierState, branchState, branchServed *prometheus.GaugeVec
 }
 
 // New registers the series.
@@ -49,9 +49,14 @@ func New(registerer prometheus.Registerer) *Metrics {
 		withheld: counter("backflow_withheld_writes_total",
 			"Changes to a GitTarget's objects that were taken for its applier's, and not mirrored.", "reason"),
 		unmirrored: counter("backflow_unmirrored_edits_total", "People's edits of a GitTarget's objects that Helm or another applier manages."),
+		kept:       counter("backflow_kept_edits_total", "Writes and dry runs of a GitTarget's applier in which an edit was kept."),
 		latency: factory.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "backflow_edit_to_push_seconds", Help: "Time from seeing an edit of a GitTarget to having pushed it.",
 			Buckets: []float64{.01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 900},
+		}, labels()),
+		appliedLatency: factory.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "backflow_edit_to_applied_seconds", Help: "Time from seeing an edit of a GitTarget until its applier has applied the commit.",
+			Buckets: []float64{.25, .5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600},
 		}, labels()),
 		heldEdits:         gauge("backflow_held_edits", "Edits of a GitTarget that wait for a snapshot."),
 		pending:           gauge("backflow_pending_changes", "Changes of a GitTarget that are not on the branch yet.", "reason"),
@@ -63,6 +68,7 @@ func New(registerer prometheus.Registerer) *Metrics {
 		retainedBytes: gauge("backflow_retained_bytes", "Memory taken by a GitBranch's held and unpushed edits."),
 
 		targetState:  gauge("backflow_target_state", "1 for the state that a GitTarget is in, and 0 for the others.", "state"),
+		applierState: gauge("backflow_applier_state", "1 for the state that a GitTarget's applier is in, and 0 for the others.", "state"),
 		branchState:  gauge("backflow_branch_state", "1 for the state that a GitBranch is in, and 0 for the others.", "state"),
 		branchServed: gauge("backflow_branch_served", "1 if this shard's selector matches a GitBranch, and 0 if not."),
 	}
@@ -75,8 +81,8 @@ func labelsOf(name types.NamespacedName) prometheus.Labels {
 // Target is the series of one GitTarget.
 type Target struct {
 	Commits, HistoryGaps         prometheus.Counter
-	Unmirrored                   prometheus.Counter
-	Latency                      prometheus.Observer
+	Unmirrored, Kept             prometheus.Counter
+	Latency, AppliedLatency      prometheus.Observer
 	HeldEdits, RetainedDocuments prometheus.Gauge
 	Dropped                      map[model.DropReason]prometheus.Counter
 	Withheld                     map[model.Suspect]prometheus.Counter
@@ -105,6 +111,7 @@ func (m *Metrics) Target(name types.NamespacedName) Target {
 	labels := labelsOf(name)
 	t := Target{
 		Commits: m.commits.With(labels), HistoryGaps: m.gaps.With(labels), Latency: m.latency.With(labels), Unmirrored: m.unmirrored.With(labels),
+		Kept: m.kept.With(labels), AppliedLatency: m.appliedLatency.With(labels),
 		HeldEdits: m.heldEdits.With(labels), RetainedDocuments: m.retainedDocuments.With(labels),
 		repairs: m.repairs.With(labels), applies: m.applies.MustCurryWith(labels),
 		Dropped: map[model.DropReason]prometheus.Counter{}, Withheld: map[model.Suspect]prometheus.Counter{},
@@ -131,7 +138,7 @@ func (m *Metrics) Target(name types.NamespacedName) Target {
 func (m *Metrics) ForgetTarget(name types.NamespacedName) {
 	forget(name, m.dropped.MetricVec, m.commits.MetricVec, m.latency.MetricVec, m.heldEdits.MetricVec, m.retainedDocuments.MetricVec,
 		m.applies.MetricVec, m.repairs.MetricVec, m.withheld.MetricVec, m.targetState.MetricVec, m.pending.MetricVec, m.gaps.MetricVec,
-		m.unmirrored.MetricVec)
+		m.unmirrored.MetricVec, m.kept.MetricVec, m.appliedLatency.MetricVec, m.applierState.MetricVec)
 }
 
 // Branch is the series of one GitBranch.

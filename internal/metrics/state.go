@@ -18,16 +18,25 @@ const (
 	retrying    state = "retrying"
 	stalled     state = "stalled"
 	suspended   state = "suspended"
+
+	applied state = "applied"
+	waiting state = "waiting"
+	failing state = "failing"
 )
 
-// SetTargetState shows the state that a GitTarget's conditions describe.
+// SetTargetState shows the states that a GitTarget's conditions describe: its own, and that of its applier if it has one.
 func (m *Metrics) SetTargetState(name types.NamespacedName, conditions []metav1.Condition) {
-	setState(m.targetState, name, stateOf(conditions))
+	setState(m.targetState, name, stateOf(conditions), ready, progressing, retrying, stalled, suspended)
+	if c := meta.FindStatusCondition(conditions, v1alpha1.ConditionApplied); c != nil {
+		setState(m.applierState, name, applierStateOf(c), applied, progressing, waiting, failing, stalled)
+	} else {
+		forget(name, m.applierState.MetricVec)
+	}
 }
 
 // SetBranchState shows the state that a GitBranch's conditions describe.
 func (m *Metrics) SetBranchState(name types.NamespacedName, conditions []metav1.Condition) {
-	setState(m.branchState, name, stateOf(conditions))
+	setState(m.branchState, name, stateOf(conditions), ready, progressing, retrying, stalled, suspended)
 }
 
 // SetBranchServed shows whether a GitBranch is this shard's. Every shard shows
@@ -63,8 +72,23 @@ func stateOf(conditions []metav1.Condition) state {
 	}
 }
 
-func setState(gauges *prometheus.GaugeVec, name types.NamespacedName, current state) {
-	for _, s := range []state{ready, progressing, retrying, stalled, suspended} {
+func applierStateOf(c *metav1.Condition) state {
+	switch c.Reason {
+	case v1alpha1.ReasonSucceeded:
+		return applied
+	case v1alpha1.ReasonApplierSuspended, v1alpha1.ReasonAwaitingSync, v1alpha1.ReasonRolledBack, v1alpha1.ReasonSyncWindow:
+		return waiting // people want it so
+	case v1alpha1.ReasonApplierFailing:
+		return failing
+	}
+	if c.Status == metav1.ConditionUnknown {
+		return progressing
+	}
+	return stalled
+}
+
+func setState(gauges *prometheus.GaugeVec, name types.NamespacedName, current state, all ...state) {
+	for _, s := range all {
 		gauges.WithLabelValues(name.Namespace, name.Name, string(s)).Set(oneIf(s == current))
 	}
 }

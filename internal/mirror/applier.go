@@ -22,6 +22,8 @@ type applier struct {
 	readAt uint64
 	// fetchSeen is when a reading first named the fetched commit.
 	fetchSeen time.Time
+	// named are the last commits that it has fetched or run, each at the moment when a reading first said so.
+	named line
 
 	standing
 	// requested is set from a reconcile request until it has fetched what the snapshots found.
@@ -48,6 +50,8 @@ type applierLink struct {
 	knownUID string
 	// reviewedAt is what the applier had applied when the pushed edits were last reviewed.
 	reviewedAt point
+	// appliedAfter has the ages of the edits that this step has found applied.
+	appliedAfter []time.Duration
 	hazards
 }
 
@@ -176,6 +180,7 @@ func (m *Machine) observed(in model.Observed) {
 	if was.Fetched != in.State.Fetched {
 		a.fetchSeen = m.now
 	}
+	m.noteNamed(a)
 	respecified := known && (was.Spec != in.State.Spec || was.UID != in.State.UID)
 	if respecified || !known || was.Applied != in.State.Applied || was.Run != in.State.Run || !maps.Equal(was.Inventory, in.State.Inventory) {
 		a.readAt = m.next()

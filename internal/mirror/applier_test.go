@@ -69,6 +69,8 @@ func (s *session) actAsApplier(c *command) bool {
 	switch verb := c.word(); verb {
 	case "writes":
 		s.write(c, a.id)
+	case "tries":
+		s.try(c, a.id)
 	case "reports":
 		s.report(c, a)
 	case "answers":
@@ -165,6 +167,7 @@ func (a *scriptedApplier) change(c *command) {
 		state.Fetched, state.Applied = applied, applied
 	}
 	state.Fetched = model.Revision(c.option("fetched", string(state.Fetched)))
+	state.Applying = model.Revision(c.option("applying", string(state.Applying)))
 	for _, listed := range c.list("recent") {
 		state.Recent = append(slices.Clone(state.Recent), model.Revision(listed))
 	}

@@ -68,6 +68,8 @@ type edit struct {
 	rejectedAt uint64
 	// milestone follows a pushed edit to the cluster.
 	milestone
+	// keptFrom is the commit whose apply was last amended for its sake.
+	keptFrom model.Revision
 	// contested is set if a commit that no record explains may have changed the document without
 	// the edit's author seeing it. Only then can the edit be in conflict with Git. Once the edit is
 	// pushed and applied, such a commit has the last word, and the edit is no longer put back.

@@ -110,6 +110,8 @@ func (m *Machine) count(t *target, edits []*edit, reason model.DropReason, probl
 		e.counted = true
 		if report.Edits++; e.deletes() {
 			report.Deletions++
+		} else if e.change.live != nil {
+			report.Objects = append(report.Objects, e.change.live)
 		}
 	}
 	if report.Edits > 0 {

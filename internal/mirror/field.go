@@ -37,9 +37,10 @@ func (e *edit) isLive() bool {
 	return slices.ContainsFunc(fields, func(f field) bool { return f.state == live })
 }
 
-// undone reports whether the applier has taken back something that is wanted.
+// undone reports whether the cluster needs an apply for the edit's sake: most often
+// because the applier has taken back something that is wanted.
 func (e *edit) undone() bool {
-	return e.wanted() && e.stage != model.StageUnconfirmed && (!e.contested || e.applied == 0) &&
+	return e.outstays() || e.wanted() && e.stage != model.StageUnconfirmed && (!e.contested || e.applied == 0) &&
 		slices.ContainsFunc(e.fields, func(f field) bool { return f.state == overwritten })
 }
 

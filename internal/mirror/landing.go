@@ -157,6 +157,9 @@ func (m *Machine) commitLanded(commit plannedCommit, result model.CommitResult) 
 				t.applier.undid = true
 			}
 		}
+		if len(w.edits) > 0 && w.edits[0].byPerson() && w.edits[0].change.live != nil {
+			reports[at].Objects = append(reports[at].Objects, w.edits[0].change.live)
+		}
 		if w.snapshot == nil && w.edits[0].size > 0 {
 			reports[at].Waits = append(reports[at].Waits, m.now.Sub(w.edits[0].arrived))
 		}

@@ -109,6 +109,8 @@ func (m *Machine) take(input model.Input) {
 		m.answered(in)
 	case model.Inspected:
 		m.inspected(in)
+	case model.Keep:
+		m.keep(in)
 	}
 }
 
@@ -157,6 +159,7 @@ func (m *Machine) advance() {
 			m.advance() // an edit has ended since its review
 			return
 		}
+		m.reportApplied(t)
 		m.noteLingering(t)
 		if due := t.journalDue(); !due.IsZero() && (!due.After(m.now) || m.Drained()) {
 			m.saveJournal(t)

@@ -121,6 +121,19 @@ func (s *session) write(c *command, by object.Applier) {
 	}
 }
 
+// try has an applier's write admitted, and stores nothing.
+func (s *session) try(c *command, by object.Applier) {
+	in := model.Keep{DryRun: c.flag("dry"), ByPerson: c.flag("asPerson")}
+	id, fields := idOf(c.word()), c.options
+	in.Target, c.options = s.source(id.Kind).Target, nil
+	live := *s.objects[id]
+	live.applied = maps.Clone(live.applied)
+	in.Live = s.state(&live)
+	s.set(id, fields, by)
+	in.Write, s.objects[id] = s.state(s.objects[id]), &live
+	s.step(in)
+}
+
 func (s *session) edited(edit object.Edit) model.Edited {
 	source := s.source(edit.ID.Kind)
 	target := s.targets[source.Target]

@@ -110,6 +110,12 @@ func (s *session) printApplierEffect(effect model.Effect) {
 			clause(", pruning %s", joined(e.Deleted, name)))
 	case model.Inspect:
 		s.printf("inspect %s", e.Applier.Name)
+	case model.Kept:
+		s.printf("amended to %s", s.spellData(e.Write))
+	case model.Applied:
+		if s.showApplied {
+			s.printf("applied after %s", joined(e.Waits, plain))
+		}
 	case model.Withheld:
 		s.printf("withheld %s: %s", name(e.Object), e.Reason)
 	case model.NotMirrored:

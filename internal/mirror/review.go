@@ -110,8 +110,12 @@ func (m *Machine) reviewPushed(e *edit, crowded bool) {
 		m.end(e)
 		return
 	}
+	unapplied := e.applied == 0
 	if e.follow(a); e.applied != 0 {
 		ch.collection.marks.wanted = max(ch.collection.marks.wanted, e.applied)
+		if unapplied && !e.restored { // one from the journal may have been counted before
+			t.appliedAfter = append(t.appliedAfter, m.now.Sub(e.arrived))
+		}
 	}
 	if a.state.RolledBack && e.undone() {
 		e.cancelRepair()
@@ -128,6 +132,14 @@ func (m *Machine) reviewPushed(e *edit, crowded bool) {
 		// As after a snapshot, any write of the applier may then have undone it, and is followed by a catch-up.
 		a.snapshotAt, t.unexplained = max(a.snapshotAt, e.at), newMilestone()
 		m.end(e)
+	}
+}
+
+func (m *Machine) reportApplied(t *target) {
+	if len(t.appliedAfter) > 0 {
+		slices.Sort(t.appliedAfter)
+		m.emit(model.Applied{Target: t.id, Waits: t.appliedAfter})
+		t.appliedAfter = nil
 	}
 }
 

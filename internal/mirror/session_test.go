@@ -59,8 +59,9 @@ type session struct {
 	unseen      []model.Edited
 	watchedFrom map[model.Source]model.Position
 
-	// quiet hides effects during a set-up. The others add saved journals, the values that edits write, and what snapshots are compared with.
-	quiet, showJournals, showValues, showBases bool
+	// quiet hides effects during a set-up. The others add saved journals, the values that edits write, and what snapshots
+	// are compared with, and how long edits took to be applied.
+	quiet, showJournals, showValues, showBases, showApplied bool
 	// unchecked spares a long test the check of the invariants after each step.
 	unchecked bool
 }
@@ -185,7 +186,7 @@ func (s *session) operate(c *command) bool {
 	case "wait":
 		s.wait(c.duration(c.word()))
 	case "show":
-		s.showJournals, s.showValues, s.showBases = c.flag("journal"), c.flag("values"), c.flag("bases")
+		s.showJournals, s.showValues, s.showBases, s.showApplied = c.flag("journal"), c.flag("values"), c.flag("bases"), c.flag("applied")
 	case "status":
 		s.printStatus(c.word())
 	default:
@@ -229,6 +230,7 @@ func (s *session) setTarget(c *command) {
 	}
 	moved := c.flag("moved")
 	in.Policy.Suspended, in.Journal = c.flag("suspended"), s.journals[id]
+	in.Policy.KeepEdits = !c.flag("noKeeping")
 	in.Policy.Isolate = c.flag("isolate") || in.Policy.Isolate
 	if policy := c.option("catchUp", ""); policy != "" {
 		in.Policy.CatchUp = model.CatchUpNever + model.CatchUp(slices.Index([]string{"Never", "IfAutomated", "Always"}, policy))

@@ -68,14 +68,14 @@ func (m *Machine) tell(e *edit) {
 		}
 	}
 	if e.reason != model.ReasonUnknownWriter {
-		m.emit(model.Waiting{Target: t.id, Change: describe(e.change.sharing(e.reason))})
+		m.emit(model.Waiting{Target: t.id, Change: describe(e.change.sharing(e.reason)), Object: e.change.live})
 	} else if !t.told[e.Author.User] {
 		if len(t.told) == maxStrangers {
 			clear(t.told)
 		}
 		t.told[e.Author.User] = true
 		own := t.edits(func(other *edit) bool { return other.waitsAs(e.reason) && other.Author.User == e.Author.User })
-		m.emit(model.Waiting{Target: t.id, Change: describe(byWriter([][]*edit{own})[0])})
+		m.emit(model.Waiting{Target: t.id, Change: describe(byWriter([][]*edit{own})[0]), Object: e.change.live})
 	}
 }
 

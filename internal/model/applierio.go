@@ -85,6 +85,26 @@ type Inspected struct {
 	Err     error
 }
 
+// Keep is a write in the applier's name that the API server has yet to store. The object's
+// edits up to Live have been delivered. It is answered at once by [Kept], or not at all.
+type Keep struct {
+	Target      TargetID
+	Live, Write *object.Object
+	DryRun      bool
+	// ByPerson is set if the user is one. An applier may run under such a name, and a person may borrow its field manager's.
+	ByPerson bool
+}
+
+// Kept has the write that is to be stored in the place of a [Keep]'s.
+type Kept struct{ Write *object.Object }
+
+// Applied reports that the applier has applied some edits.
+type Applied struct {
+	Target TargetID
+	// Waits has the time from the arrival of each until now.
+	Waits []time.Duration
+}
+
 // Revisions are the commits that an applier reports. Either may be empty.
 type Revisions struct{ Fetched, Applied Revision }
 
@@ -157,6 +177,9 @@ type Held struct {
 	Target TargetID
 }
 
+func (Keep) input()         {}
+func (Kept) effect()        {}
+func (Applied) effect()     {}
 func (Follow) effect()      {}
 func (Unfollow) effect()    {}
 func (Ask) effect()         {}

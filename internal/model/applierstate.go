@@ -31,6 +31,8 @@ type ApplierState struct {
 	// Fetched is the newest commit that it has seen, and Applied the last that
 	// it applied in full or found no need to apply.
 	Fetched, Applied Revision
+	// Applying is the commit of the run under way, if it tells. Between runs it may be that of the last one.
+	Applying Revision
 	// Recent are the commits that it lists as applied lately, oldest first, if it keeps such a list.
 	Recent []Revision
 	// Drifted is set if it reports that the cluster differs from Fetched.

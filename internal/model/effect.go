@@ -159,6 +159,8 @@ type Dropped struct {
 	Reason DropReason
 	// Edits includes the deletions.
 	Edits, Deletions int
+	// Objects are the last known states of those that were created or updated.
+	Objects []*object.Object
 	// Problem is set for [DropRefused].
 	Problem *Problem
 }
@@ -169,6 +171,8 @@ type Committed struct {
 	Revision Revision
 	// Waits has the time from the arrival of each edit until now.
 	Waits []time.Duration
+	// Objects are the last states of those whose edits it has.
+	Objects []*object.Object
 	// Replaced names the fields where an edit overrode a foreign commit.
 	Replaced []string
 }

@@ -134,6 +134,8 @@ type Decided struct {
 type Waiting struct {
 	Target TargetID
 	Change Change
+	// Object is the last state that was seen, or nil.
+	Object *object.Object
 }
 
 func (Decide) input()   {}

@@ -86,12 +86,14 @@ type Policy struct {
 	// this one lacks was never deleted, so nothing is swept.
 	OtherCluster bool
 	HoldTimeout  time.Duration
-	// PendingTimeout is how long a waiting change that is no longer live is kept.
+	// PendingTimeout is how long a waiting change that is no longer live is remembered, and how long an edit is kept live.
 	PendingTimeout time.Duration
 	// Isolate stops only the diverging objects, not the whole target.
 	Isolate   bool
 	Suspended bool
 	CatchUp   CatchUp
+	// KeepEdits lets a [Keep] amend the applier's writes.
+	KeepEdits bool
 }
 
 // Contents is what a collection held at one position.

@@ -30,6 +30,14 @@ const (
 	argoPrefix   = "argocd.argoproj.io/"
 )
 
+// Manager returns the field manager that the tool names when it applies.
+func (t Tool) Manager() string {
+	if t == ArgoCD {
+		return argoCDManager
+	}
+	return fluxManager
+}
+
 // IsZero reports whether there is no applier.
 func (a Applier) IsZero() bool { return a == Applier{} }
 
@@ -45,7 +53,7 @@ func (a Applier) String() string {
 // Every applier of one tool has the same ones.
 func (a Applier) managers(id ID) func(manager string) bool {
 	return func(manager string) bool {
-		return a.Tool == Flux && manager == fluxManager || a.Tool == ArgoCD && manager == argoCDManager || a.replacesAs(manager, id)
+		return !a.IsZero() && manager == a.Tool.Manager() || a.replacesAs(manager, id)
 	}
 }
 

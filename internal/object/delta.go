@@ -136,14 +136,8 @@ func encode(value any) json.RawMessage {
 // DeltasAt returns the deltas that turn a document's fields into the object's, at some paths.
 func (o *Object) DeltasAt(doc Fields, paths []Path) []Delta {
 	deltas, content := make([]Delta, len(paths)), o.fields()
-	at := func(path Path, fields Fields) json.RawMessage {
-		if value, exists := path.Get(fields); exists {
-			return encode(value)
-		}
-		return nil
-	}
 	for i, path := range paths {
-		deltas[i] = Delta{Path: path, From: at(path, doc), To: at(path, content), Depth: len(path), Unit: len(path)}
+		deltas[i] = Delta{Path: path, From: valueAt(path, doc), To: valueAt(path, content), Depth: len(path), Unit: len(path)}
 	}
 	return deltas
 }

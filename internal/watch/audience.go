@@ -32,6 +32,8 @@ type audience struct {
 	err        error
 	// endSession has the stream open its watch anew.
 	endSession context.CancelFunc
+	// moved, if not nil, is closed when the state next changes.
+	moved chan struct{}
 }
 
 func newAudience(log logr.Logger) *audience {
@@ -94,6 +96,7 @@ func (a *audience) changed(c change, author func() object.Author, bookmark bool)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.state.apply(c)
+	a.announceMove()
 	for _, sub := range a.subscribers {
 		switch {
 		case sub.overQuota && bookmark: // about once a minute
@@ -117,6 +120,27 @@ func (a *audience) changed(c change, author func() object.Author, bookmark bool)
 	}
 }
 
+// announceMove wakes those who wait for a version. They see the state once the lock is free, and its edits are in their queues.
+func (a *audience) announceMove() {
+	if a.moved != nil {
+		close(a.moved)
+		a.moved = nil
+	}
+}
+
+// behind returns a channel that is closed when the state moves, or nil if it has reached a version or is not being followed.
+func (a *audience) behind(version string) <-chan struct{} {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !a.working() || !older(a.state.version, version) {
+		return nil
+	}
+	if a.moved == nil {
+		a.moved = make(chan struct{})
+	}
+	return a.moved
+}
+
 func (a *audience) checked(c *check, cascade bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -138,6 +162,7 @@ func (a *audience) listed(listed *state, t *object.Type, lineage string) {
 		a.log.Info("The stream works again")
 	}
 	a.state, a.t, a.lineage, a.synced, a.rewound, a.err = listed, t, lineage, true, false, nil
+	a.announceMove()
 	for _, sub := range a.subscribers {
 		if sub.started {
 			sub.offerSnapshot(earlier)

@@ -52,7 +52,6 @@ func startStream(c *Cluster, scope Scope) *stream {
 	log := c.log.WithValues("resource", scope.Resource.String(), "namespace", scope.Namespace)
 	s := &stream{audience: newAudience(log), cluster: c, scope: scope, stop: cancel}
 	s.verifier = &verifier{api: c.api, scope: scope, log: log, trouble: s.interrupt, decided: s.checked, wake: make(chan struct{}, 1)}
-	context.AfterFunc(ctx, c.authors.Cover(scope.Resource.GroupVersionResource, scope.Namespace))
 	go s.verifier.run(ctx)
 	go s.run(ctx)
 	return s

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
 )
 
 // Subscription feeds one source's inputs to a queue, in order.
@@ -89,6 +90,31 @@ func (s *Subscription) ReadVersion(ctx context.Context, request model.ReadVersio
 func (s *Subscription) IsBehind(ctx context.Context, versions []string) bool {
 	newest := slices.MaxFunc(versions, func(a, b string) int { return cmp.Compare(number(a), number(b)) })
 	return errors.Is(retry(ctx, func() error { return s.cluster.api.checkReached(ctx, s.scope, newest) }), errRewound)
+}
+
+// Await returns once the edits up to an object's version are in the queue. It gives up when the context ends, or if the stream does not work.
+func (s *Subscription) Await(ctx context.Context, version string) {
+	for moved := s.stream.behind(version); moved != nil; moved = s.stream.behind(version) {
+		select {
+		case <-moved:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Type returns that of the objects, or nil before the first list.
+func (s *Subscription) Type() *object.Type {
+	s.stream.mu.Lock()
+	defer s.stream.mu.Unlock()
+	return s.stream.t
+}
+
+// Object returns the last state that the stream has seen of one, or nil.
+func (s *Subscription) Object(id object.ID) *object.Object {
+	s.stream.mu.Lock()
+	defer s.stream.mu.Unlock()
+	return s.stream.state.objects[id]
 }
 
 // Objects counts the live objects that the filter admits.

@@ -10,6 +10,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
 
+	"backflow.dev/backflow/internal/admission"
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
@@ -34,6 +35,8 @@ type Options struct {
 	Verifier func(context.Context, applier.Branch) (string, error)
 	Journals JournalStore
 	Observer Observer
+	// Webhooks is nil while they are off.
+	Webhooks *admission.Targets
 	Metrics  *metrics.Metrics
 	Log      logr.Logger
 	// MaxObjects is how many one target may mirror.
@@ -55,8 +58,8 @@ type Observer interface {
 	WorkerChanged(branch types.NamespacedName)
 	// Warn reports something that a target's owner should know.
 	Warn(target types.NamespacedName, uid types.UID, reason, note string)
-	// WarnObject reports something of an object in the operator's own cluster.
-	WarnObject(o *object.Object, reason, note string)
+	// Outcome reports what became of an edit of an object in the operator's own cluster.
+	Outcome(o *object.Object, eventType, reason, note string)
 }
 
 // Branch is a worker's configuration.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"backflow.dev/backflow/internal/actor"
+	"backflow.dev/backflow/internal/admission"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/model"
@@ -29,6 +30,8 @@ type target struct {
 	unmirrored    unmirrored
 	rewrites      rewrites
 	accounts      actor.Accounts
+	// shown is what the webhooks were last told of it.
+	shown *admission.Target
 	// present is the context as it was read for the last push. It only tells the values of Secrets.
 	present *render.Context
 	// journal is the last that was loaded or saved, and damage why none could be loaded.
@@ -187,12 +190,14 @@ func (w *worker) suspendTarget(name types.NamespacedName) {
 	suspended := *w.targets[targetID(name)].Target
 	suspended.Policy.Suspended = true
 	w.setTarget(targetRequest{Target: &suspended})
+	w.readTarget(targetID(name)) // the webhooks are to warn from now on
 }
 
 func (w *worker) removeTarget(name types.NamespacedName) {
 	if t := w.targets[targetID(name)]; t != nil {
 		t.metrics.HeldEdits.Set(0)
 		t.metrics.SetPending(nil)
+		w.hideFromWebhooks(t)
 	}
 	w.step(model.RemoveTarget{Target: targetID(name)})
 	w.refollow()

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"backflow.dev/backflow/internal/model"
 )
 
@@ -42,6 +44,10 @@ func (w *worker) countDrop(d model.Dropped) {
 		t.log.Info("Refused an edit", "problem", problem.String())
 		w.options.Observer.Warn(t.Name, t.UID, "EditRefused", problem.String())
 		return
+	}
+	for _, o := range d.Objects {
+		w.tellOutcome(t, o, corev1.EventTypeWarning, "NotMirrored", fmt.Sprintf(
+			"An edit was dropped (%s), and is not in Git; run `backflow status -n %s %s`", d.Reason, t.Name.Namespace, t.Name.Name))
 	}
 	// A stalled target drops edit by edit, so a run of drops is told with the status.
 	if t.untold = tally(t.untold, d); first {

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"backflow.dev/backflow/api/v1alpha1"
@@ -33,6 +34,8 @@ type follower struct {
 	stale  chan struct{}
 	// reading is held from a read until the loop has taken it, which keeps readings in order.
 	reading sync.Mutex
+	// next, if not nil, is closed once the loop has the next reading that begins.
+	next atomic.Pointer[chan struct{}]
 
 	// The rest belongs to the loop.
 	state applier.State
@@ -42,6 +45,17 @@ type follower struct {
 }
 
 func (f *follower) reread() { signal(f.stale) }
+
+// readAnew runs on the loop. Its result is closed once the machine has a reading that began after the call.
+func (f *follower) readAnew() <-chan struct{} {
+	next := f.next.Load()
+	if next == nil {
+		next = new(make(chan struct{}))
+		f.next.Store(next)
+	}
+	f.reread()
+	return *next
+}
 
 // follow replaces the applier's follower, if it has one.
 func (w *worker) follow(id object.Applier) {
@@ -109,6 +123,9 @@ func (w *worker) refollow() {
 func (w *worker) read(f *follower) error {
 	f.reading.Lock()
 	defer f.reading.Unlock()
+	if next := f.next.Swap(nil); next != nil {
+		defer close(*next)
+	}
 	ctx, cancel := context.WithTimeout(f.ctx, readTimeout)
 	defer cancel()
 	state, err := f.client.Read(ctx)

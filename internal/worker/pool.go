@@ -313,7 +313,7 @@ func (p *Pool) Save(target types.NamespacedName, request model.Save, ended func(
 // Decide approves or discards changes of a target, and reports whether a worker has that target.
 func (p *Pool) Decide(target types.NamespacedName, request model.Decide) (answer model.Decided, found bool) {
 	request.Target = targetID(target)
-	found = p.withTarget(target, func(w *worker) { answer = w.decide(request) })
+	found = p.withTarget(target, func(w *worker) { answer = answerOf[model.Decided](w, request) })
 	return answer, found
 }
 

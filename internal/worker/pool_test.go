@@ -30,7 +30,7 @@ func (deafWorld) BranchChanged(types.NamespacedName)                   {}
 func (deafWorld) TargetChanged(types.NamespacedName)                   {}
 func (deafWorld) WorkerChanged(types.NamespacedName)                   {}
 func (deafWorld) Warn(types.NamespacedName, types.UID, string, string) {}
-func (deafWorld) WarnObject(*object.Object, string, string)            {}
+func (deafWorld) Outcome(*object.Object, string, string, string)       {}
 
 func (deafWorld) Load(context.Context, journal.Key) (model.Journal, error) {
 	return model.Journal{}, nil

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"backflow.dev/backflow/internal/credential"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
@@ -79,6 +81,7 @@ func (w *worker) readTarget(id model.TargetID) (TargetStatus, bool) {
 	}
 	branch := w.machine.Branch()
 	t := w.targets[id]
+	w.showWebhooks(t, machine, branch)
 	t.conceal(&machine)
 	if t.firstHead == "" && machine.Gate == model.GateOpen {
 		t.firstHead = branch.Head
@@ -198,6 +201,15 @@ func (w *worker) reportWaiting(e model.Waiting) {
 	if e.Change.Op != model.Sweep || e.Change.Reason != model.ReasonMassDeletion {
 		w.options.Observer.Warn(t.Name, t.UID, "Waiting", pending.Describe(t.Name, e.Change))
 	}
+	w.tellOutcome(t, e.Object, corev1.EventTypeWarning, "Waiting", string(e.Change.Reason)+": "+pending.Message(t.Name, e.Change))
+}
+
+// tellOutcome puts an Event on an edited object, which may be nil. One whose name has a
+// Secret's value gets none, nor does an Event, since a target may mirror those too.
+func (w *worker) tellOutcome(t *target, o *object.Object, eventType, reason, note string) {
+	if o != nil && !t.Cluster.Remote && t.context.Conceal(o.ID) == o.ID && o.ID.Kind != "Event" {
+		w.options.Observer.Outcome(o, eventType, reason, note)
+	}
 }
 
 func (w *worker) reportCommit(c model.Committed) {
@@ -207,6 +219,9 @@ func (w *worker) reportCommit(c model.Committed) {
 		t.metrics.Latency.Observe(wait.Seconds())
 	}
 	t.log.Info("Pushed a commit", "commit", string(c.Revision), "edits", len(c.Waits))
+	for _, o := range c.Objects {
+		w.tellOutcome(t, o, corev1.EventTypeNormal, "Committed", fmt.Sprintf("Committed as %s on %s, by GitTarget %s", c.Revision, w.branch.Remote.Branch, t.Name))
+	}
 	if len(c.Replaced) > 0 {
 		w.options.Observer.Warn(t.Name, t.UID, "GitChangeReplaced",
 			fmt.Sprintf("Commit %.7s replaced a change made in Git: %s", c.Revision, strings.Join(c.Replaced, "; ")))

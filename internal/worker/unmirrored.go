@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
 
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
@@ -15,7 +16,7 @@ const (
 	// So many edits are remembered for so long, for their authors' next saves.
 	maxUnmirrored    = 50
 	unmirroredMemory = 10 * time.Minute
-	// unmirroredPause is the least time between two Events about one author's edits of an object.
+	// unmirroredPause is the least time between two Events on the target about one author's edits of an object.
 	unmirroredPause = time.Minute
 )
 
@@ -67,15 +68,12 @@ func (w *worker) reportUnmirrored(e model.NotMirrored) {
 	}
 	t.metrics.Unmirrored.Inc()
 	id := t.context.Conceal(e.Object.ID)
-	if !t.unmirrored.note(unmirroredEdit{id: id, author: e.Author, keeper: e.Keeper, made: time.Now()}) {
-		return
-	}
-	t.log.Info("An edit is not mirrored, since the object's manifest is elsewhere", "object", id.String(), "managedBy", e.Keeper, "author", e.Author.User)
 	note := fmt.Sprintf("An edit of %s is not in Git: %s manages the object and may undo it, and GitTarget %s has no document for it; "+
 		"make the change where its manifest is", id, e.Keeper, t.Name)
-	w.options.Observer.Warn(t.Name, t.UID, "NotMirrored", note)
-	if !t.Cluster.Remote {
-		w.options.Observer.WarnObject(e.Object, "NotMirrored", note)
+	w.tellOutcome(t, e.Object, corev1.EventTypeWarning, "NotMirrored", note)
+	if t.unmirrored.note(unmirroredEdit{id: id, author: e.Author, keeper: e.Keeper, made: time.Now()}) {
+		t.log.Info("An edit is not mirrored, since the object's manifest is elsewhere", "object", id.String(), "managedBy", e.Keeper, "author", e.Author.User)
+		w.options.Observer.Warn(t.Name, t.UID, "NotMirrored", note)
 	}
 }
 

@@ -83,7 +83,10 @@ func newWorker(options Options, name types.NamespacedName) *worker {
 }
 
 // do runs f on the loop, which never waits for I/O.
-func (w *worker) do(f func()) error {
+func (w *worker) do(f func()) error { return w.doWithin(context.Background(), f) }
+
+// doWithin is do for a caller that cannot wait long for its turn.
+func (w *worker) doWithin(ctx context.Context, f func()) error {
 	finished := make(chan struct{})
 	select {
 	case w.calls <- func() { defer close(finished); f() }:
@@ -91,16 +94,25 @@ func (w *worker) do(f func()) error {
 		return nil
 	case <-w.done:
 		return context.Canceled
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
 // stop does not wait. Calls must not be concurrent, and only the first counts.
 func (w *worker) stop(why exit) {
-	select {
-	case <-w.stopping:
-	default:
+	if !w.isStopping() {
 		w.exit = why
 		close(w.stopping)
+	}
+}
+
+func (w *worker) isStopping() bool {
+	select {
+	case <-w.stopping:
+		return true
+	default:
+		return false
 	}
 }
 
@@ -123,6 +135,7 @@ func (w *worker) run() {
 	}
 	for id, t := range w.targets {
 		w.tellDrops(t)
+		w.hideFromWebhooks(t)
 		if status, _ := w.machine.Target(id); status.Held+status.Unpushed > 0 {
 			t.log.Info("Stopping with edits that are not pushed; the next start takes them up", "edits", status.Held+status.Unpushed)
 		}
@@ -221,6 +234,19 @@ func (w *worker) step(in model.Input) {
 	signal(w.stepped)
 }
 
+// answerOf is a step that returns the machine's answer, or the zero one, and performs the other effects.
+func answerOf[Answer model.Effect](w *worker, in model.Input) (answer Answer) {
+	for _, effect := range w.machine.Step(time.Now(), in) {
+		if given, isAnswer := effect.(Answer); isAnswer {
+			answer = given
+		} else {
+			w.perform(effect)
+		}
+	}
+	w.status.touch()
+	return answer
+}
+
 func (w *worker) perform(effect model.Effect) {
 	switch e := effect.(type) {
 	case model.Watch:
@@ -252,8 +278,13 @@ func (w *worker) perform(effect model.Effect) {
 		w.countDrop(e)
 	case model.Committed:
 		w.reportCommit(e)
+	case model.Applied:
+		for _, wait := range e.Waits {
+			w.targets[e.Target].metrics.AppliedLatency.Observe(wait.Seconds())
+		}
 	case model.Retired:
 		w.reportLeft(w.targets[e.Target], e.Left)
+		w.hideFromWebhooks(w.targets[e.Target])
 		delete(w.targets, e.Target)
 	case model.Saved:
 		w.saves[e.ID](&e)

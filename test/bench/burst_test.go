@@ -11,14 +11,27 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+
+	"backflow.dev/backflow/test/cluster"
 )
 
 // BenchmarkBurst compares the time until Git holds 2,000 edits of 500 objects,
 // each as a commit, with the time that it takes to send them.
 func BenchmarkBurst(b *testing.B) {
+	b.Run("webhook=off", func(b *testing.B) { benchmarkBurst(b) })
+	b.Run("webhook=on", func(b *testing.B) {
+		address, err := cluster.FreeAddresses(1)
+		if err != nil {
+			b.Fatal(err)
+		}
+		benchmarkBurst(b, "--webhook-bind-address", address[0])
+	})
+}
+
+func benchmarkBurst(b *testing.B, args ...string) {
 	const rounds = 3
 	r := newRig(b, scaled(500), "")
-	r.mirror()
+	r.mirror(args...)
 	var ours, theirs []time.Duration
 	for b.Loop() {
 		for range rounds {

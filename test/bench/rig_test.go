@@ -86,11 +86,11 @@ func inParallel(lanes, n int, do func(lane, i int) error) error {
 }
 
 // start runs the operator, with no proxy in its way, in place of any earlier one.
-func (r *rig) start() {
+func (r *rig) start(args ...string) {
 	if r.operator != nil {
 		r.Must(r.operator.Stop())
 	}
-	operator, err := cluster.StartOperator(r.T.Context(), cluster.OperatorOptions{Kubeconfig: r.Cluster.Kubeconfig})
+	operator, err := cluster.StartOperator(r.T.Context(), cluster.OperatorOptions{Kubeconfig: r.Cluster.Kubeconfig, Args: args})
 	r.Must(err)
 	r.operator = operator
 	r.T.Cleanup(func() {
@@ -106,8 +106,8 @@ func (r *rig) start() {
 const branchSpec = "{commit: {window: 0s}, interval: 1h}"
 
 // mirror starts the operator and waits for its first snapshot.
-func (r *rig) mirror() {
-	r.start()
+func (r *rig) mirror(args ...string) {
+	r.start(args...)
 	r.Mirror(branchSpec, "{}")
 	r.observe()
 }

@@ -1,34 +1,33 @@
 package bench
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 	"time"
 
-	"backflow.dev/backflow/test/cluster"
 	"backflow.dev/backflow/test/scenario"
 )
 
-// BenchmarkWebhook compares a write that the webhook reviews with one in a
-// namespace that it does not cover. No selector admits the object, so that no
-// commit competes with the writes for the processor.
+// BenchmarkWebhook compares a person's edit that both webhooks are registered for with one in a namespace
+// that they do not cover. The commit window outlasts the run, so that no commit competes for the processor.
 func BenchmarkWebhook(b *testing.B) {
-	for _, replicas := range []int{1, 2} {
-		b.Run(fmt.Sprintf("replicas=%d", replicas), func(b *testing.B) {
+	for _, reviewer := range []string{"leader", "standby"} {
+		b.Run("reviewer="+reviewer, func(b *testing.B) {
 			stage := scenario.NewStage(b)
 			covered, free := stage.Scenario(b), stage.Scenario(b)
 			for _, s := range []*scenario.Scenario{covered, free} {
 				s.Create("%s", configMap(0, ""))
 			}
-			var operators []*cluster.Operator
-			for range replicas {
-				operator, _ := covered.RunWebhook("--leader-elect")
-				operators = append(operators, operator)
+			service := covered.NewService()
+			args := []string{"--leader-elect", "--webhook-url", service.URL}
+			operator, address := covered.RunWebhook(args...)
+			covered.Mirror("{interval: 1h, commit: {window: 1h, maxWait: 1h}}", "applier: {kind: Kustomization, name: shop}")
+			if standby, other := covered.RunWebhook(args...); reviewer == "standby" {
+				operator, address = standby, other
 			}
-			covered.Mirror("{interval: 1h}", "collections: [{resources: [configmaps], labelSelector: {matchLabels: {tier: none}}}]")
+			service.Route(address)
 			name := "ConfigMap/" + nameOf(0)
-			covered.WaitReviewed(name, operators...)
+			covered.WaitReviewed(name, operator)
 
 			write := func(s *scenario.Scenario, round int) time.Duration {
 				start := time.Now()
@@ -36,13 +35,13 @@ func BenchmarkWebhook(b *testing.B) {
 				return time.Since(start)
 			}
 			var with, without []time.Duration
-			reviews := covered.Total("backflow_reviews_total", nil, operators...)
+			reviews := covered.Total("backflow_reviews_total", nil, operator)
 			for b.Loop() {
 				for range 500 {
 					with, without = append(with, write(covered, len(with))), append(without, write(free, len(without)))
 				}
 			}
-			if reviews = covered.Total("backflow_reviews_total", nil, operators...) - reviews; int(reviews) < len(with) {
+			if reviews = covered.Total("backflow_reviews_total", nil, operator) - reviews; int(reviews) < len(with) {
 				b.Fatalf("%v of %d writes were reviewed", reviews, len(with))
 			}
 			p99 := func(times []time.Duration) float64 {

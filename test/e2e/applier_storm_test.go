@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/test/scenario"
 )
 
 var stormSeed = flag.Uint64("seed", 0, "seed of the random edits; 0 picks one")
@@ -186,9 +187,16 @@ func (st *storm) checkHistory() {
 
 func editsAtRandomMomentsAllStay(s *shop) {
 	st := newStorm(s, "shop")
+	keepEdits := func(keep bool) {
+		s.Patch(scenario.Target, "spec: {applier: {keepEdits: %t}}", keep)
+		s.WaitReady(scenario.Target)
+	}
+	keepEdits(false)
 	s.overwrite("shop-0", "first")
 	st.note("shop-0", "first")
-	st.edit(100)
+	st.edit(50)
+	keepEdits(true) // which does nothing without the webhook
+	st.edit(50)
 	st.finish()
 }
 

@@ -85,9 +85,8 @@ func runSuite(t *testing.T, p product) {
 	}
 	if p != (argoCD{gitops.ArgoV2}) {
 		t.Run("AnUndoneEditOutlivesTheServersHistory", func(t *testing.T) { anUndoneEditOutlivesTheServersHistory(r.shop(t)) })
-		// That has left the webhook on.
-		t.Run("NamedEditsAtRandomMomentsAllStay", func(t *testing.T) { editsAtRandomMomentsAllStay(r.shop(t)) })
 	}
+	t.Run("WithTheWebhooks", func(t *testing.T) { withTheWebhooks(t, r) })
 }
 
 // together runs subtests side by side, and waits for them. They mostly wait

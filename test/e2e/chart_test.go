@@ -67,7 +67,8 @@ func chartLifecycle(r *helmRelease, serverSide bool) {
 	if author := r.RunGit("log", "-1", "--format=%an", "main"); author != "alice" {
 		r.T.Errorf("the author of alice's edit is %s", author)
 	}
-	r.waitAccess(false, "update validatingwebhookconfigurations.admissionregistration.k8s.io default", "update secrets default")
+	r.waitAccess(false, "update validatingwebhookconfigurations.admissionregistration.k8s.io default",
+		"update mutatingwebhookconfigurations.admissionregistration.k8s.io default", "update secrets default")
 	r.waitAccess(true, "update secrets "+r.home) // the journals
 	r.waitAccess(false, "list secrets default", "patch configmaps default", "list pods default",
 		"get leases.coordination.k8s.io kube-system", "update gittargets.backflow.dev default")
@@ -91,7 +92,7 @@ func chartLifecycle(r *helmRelease, serverSide bool) {
 	if err := r.Client.Get(r.T.Context(), client.ObjectKey{Namespace: r.home, Name: "backflow"}, r.Ref("Deployment/backflow")); !apierrors.IsNotFound(err) {
 		r.T.Errorf("reading the Deployment after the uninstall: %v", err)
 	}
-	if left := r.kubectl("get", "validatingwebhookconfigurations", "--output=name"); left != "" {
+	if left := r.kubectl("get", "validatingwebhookconfigurations,mutatingwebhookconfigurations", "--output=name"); left != "" {
 		r.T.Errorf("the uninstall left %s", left)
 	}
 	r.waitAccess(false, "get secrets default", "list configmaps default")

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-func TestDemoShowsAnEditSurviving(t *testing.T) {
+func TestDemoShowsAnEditThatIsNeverUndone(t *testing.T) {
 	for _, applier := range []string{"flux", "argocd"} {
 		t.Run(applier, func(t *testing.T) {
 			out, err := exec.CommandContext(t.Context(), "go", "run", "../../cmd/demo", "--applier", applier).CombinedOutput()
@@ -16,7 +16,7 @@ func TestDemoShowsAnEditSurviving(t *testing.T) {
 				t.Fatalf("%v\n%s", err, out)
 			}
 			rest := string(out)
-			for _, want := range []string{"there is no commit", "has scaled back to 2", "from 2 to 5", "the edit has won", "deleted file", "has applied"} {
+			for _, want := range []string{"there is no commit", "has kept the 5", "from 2 to 5", "was never undone", "deleted file", "has applied"} {
 				var found bool
 				if _, rest, found = strings.Cut(rest, want); !found {
 					t.Fatalf("%q is not in its place in:\n%s", want, out)

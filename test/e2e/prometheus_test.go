@@ -95,6 +95,9 @@ func TestPrometheusShowsWhatIsAtRisk(t *testing.T) {
 	s.Delete("GitTarget/orphan")
 	w.waitPanels(0, "Failing targets")
 
+	s.Patch(scenario.Target, "spec: {applier: {name: missing}}")
+	w.waitAlert("BackflowApplierFailing", "shop")
+
 	s.FailGit()
 	s.Reconcile(scenario.Branch)
 	w.waitAlert("BackflowPushesFailing", "main")

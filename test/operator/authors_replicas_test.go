@@ -135,14 +135,14 @@ func TestAuthorsOnTwoReplicas(t *testing.T) {
 		s.ConfigMap(name, "first")
 		c.objects = append(c.objects, "ConfigMap/"+name)
 	}
-	service := newBalancer(s)
-	args := []string{"--leader-elect", "--webhook-url", service.url}
+	service := s.NewService()
+	args := []string{"--leader-elect", "--webhook-url", service.URL}
 	leader, leaderAddress := s.RunWebhook(args...)
 	s.Mirror("", "")
 	standby, standbyAddress := s.RunWebhook(args...)
-	service.route(standbyAddress)
+	service.Route(standbyAddress)
 	s.WaitReviewed("ConfigMap/a", standby)
-	service.route(leaderAddress, standbyAddress)
+	service.Route(leaderAddress, standbyAddress)
 
 	since := s.Head()
 	right := checkAuthors(s, since, c.race(200))
@@ -158,13 +158,13 @@ func TestAuthorsOnTwoReplicas(t *testing.T) {
 	t.Logf("%d of 30 contended edits have their author", checkAuthors(s, since, c.contend(30)))
 
 	t.Log("A webhook that hangs blocks no write")
-	service.route()
+	service.Route()
 	equal(t, "author", authorsOf(s, 1, func() { c.users[0].SetValue("a", "unseen") }), []string{committer})
 	equal(t, "trailers", s.RunGit("log", "-1", "--format=%(trailers:key=Backflow-Author,key=Backflow-Field-Manager,separator=%x2C)", "main"),
 		"Backflow-Author: unknown,Backflow-Field-Manager: scenario")
 
 	t.Log("The next leader knows the author of a deletion that the last one could not push")
-	service.route(leaderAddress)
+	service.Route(leaderAddress)
 	equal(t, "author", authorsOf(s, 1, func() {
 		defer s.FailGit()()
 		c.users[1].Delete("ConfigMap/c")
@@ -174,7 +174,7 @@ func TestAuthorsOnTwoReplicas(t *testing.T) {
 	t.Log("A replica that dies is given up, and authors are named again")
 	third, _ := s.RunWebhook(args...)
 	third.Kill()
-	service.route(standbyAddress)
+	service.Route(standbyAddress)
 	n := 0
 	s.Eventually(func() error {
 		n++
@@ -189,6 +189,6 @@ func TestAuthorsOnTwoReplicas(t *testing.T) {
 
 	t.Log("Nor does a dead webhook block a write")
 	standby.Kill()
-	service.route(standbyAddress)
+	service.Route(standbyAddress)
 	c.users[3].SetValue("a", "alone")
 }

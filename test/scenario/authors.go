@@ -13,11 +13,22 @@ import (
 // the claims, given as keys and values. All users share one field manager.
 func (s *Scenario) AsUser(name string, claimPairs ...string) *Scenario {
 	s.T.Helper()
+	return s.With(s.ConfigOf(name, claimPairs...))
+}
+
+// ConfigOf returns the configuration of the client in [Scenario.AsUser].
+func (s *Scenario) ConfigOf(name string, claimPairs ...string) *rest.Config {
 	config := rest.CopyConfig(s.Cluster.Config)
 	config.Impersonate = rest.ImpersonationConfig{UserName: name, Groups: []string{"system:masters"}, Extra: map[string][]string{}}
 	for i := 0; i < len(claimPairs); i += 2 {
 		config.Impersonate.Extra[claimPairs[i]] = []string{claimPairs[i+1]}
 	}
+	return config
+}
+
+// With returns the scenario with another client.
+func (s *Scenario) With(config *rest.Config) *Scenario {
+	s.T.Helper()
 	other, stage := *s, *s.Stage
 	var err error
 	stage.Client, err = client.New(config, client.Options{Scheme: s.Client.Scheme(), Mapper: s.Client.RESTMapper(), FieldOwner: "scenario"})

@@ -61,6 +61,17 @@ groups:
             Edits that it overwrites are not put back. Run "backflow status -A", and mend
             the target of this branch whose snapshot or folder is not in Git yet.
 
+      - alert: BackflowApplierFailing
+        expr: max by (namespace, name) (max_over_time(backflow_applier_state{state=~"failing|stalled"}[90s])) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The folder of GitTarget {{ $labels.namespace }}/{{ $labels.name }} is not being applied.
+          description: >-
+            Edits that its applier overwrites are not put back. Run
+            "backflow status -n {{ $labels.namespace }} {{ $labels.name }}", and correct what the condition Applied names.
+
       - alert: BackflowEditsHeld
         expr: max by (namespace, name) (max_over_time(backflow_held_edits[90s])) > 0
         for: 5m

@@ -51,6 +51,9 @@ spec:
             - --webhook-bind-address=:{{ $webhook.port }}
             - --webhook-name={{ $shard.webhook }}
             - --webhook-replica-host=$(POD_IP)
+            {{- if not $webhook.keepEdits }}
+            - --webhook-keep-edits=false
+            {{- end }}
             {{- if $webhook.certificateSecret }}
             - --webhook-cert-dir=/etc/backflow/webhook-certificate
             {{- end }}

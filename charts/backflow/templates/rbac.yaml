@@ -29,7 +29,9 @@
 {{- if .Values.webhook.enabled }}
 {{- $own := list }}
 {{- range include "backflow.shards" . | fromYamlArray }}{{ $own = append $own .webhook }}{{ end }}
-{{- $configurations := dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "validatingwebhookconfigurations") "resourceNames" $own "verbs" (list "get" "update") }}
+{{- $kinds := list "validatingwebhookconfigurations" }}
+{{- if .Values.webhook.keepEdits }}{{ $kinds = append $kinds "mutatingwebhookconfigurations" }}{{ end }}
+{{- $configurations := dict "apiGroups" (list "admissionregistration.k8s.io") "resources" $kinds "resourceNames" $own "verbs" (list "get" "update") }}
 {{- $secrets := dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" $own "verbs" (list "get" "list" "watch" "update") }}
 {{- $roles = append $roles (dict "kind" "ClusterRole" "name" (printf "%s-webhook" $name) "rules" (list $configurations)) }}
 {{- $roles = append $roles (dict "kind" "Role" "name" (printf "%s-webhook" $name) "rules" (list $secrets)) }}

@@ -14,8 +14,8 @@ spec:
   ports:
     - {name: webhook, port: 443, targetPort: webhook, protocol: TCP}
 ---
-# The operator fills in this and the next. They are made here so that it needs
-# no permission to create either, and so that an uninstall removes them.
+# The operator fills in this and the configurations. They are made here so that it
+# needs no permission to create any, and so that an uninstall removes them.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -30,6 +30,15 @@ metadata:
   name: {{ $shard.webhook }}
   labels:
     {{- include "backflow.labels" $ | nindent 4 }}
+{{- if $.Values.webhook.keepEdits }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: {{ $shard.webhook }}
+  labels:
+    {{- include "backflow.labels" $ | nindent 4 }}
+{{- end }}
 {{- end }}
 {{- with .Values.webhook.apiServerCIDRs }}
 ---

@@ -61,6 +61,9 @@ func (m *memory) observe(r reading) applier.State {
 			Run:        m.run, Completed: m.completed, Failure: r.failure(), Inventory: m.inventory,
 		},
 	}
+	if op := r.Operation; op != nil {
+		state.Applying = deployment{r.Spec.sourceList, op.Sync.revisionList}.commit(r.roots)
+	}
 	for _, entry := range r.Status.History {
 		if commit := entry.commit(r.roots); commit != "" {
 			state.Recent = append(state.Recent, commit)

@@ -45,6 +45,7 @@ func (k *Kustomization) Read(ctx context.Context) (applier.State, error) {
 		Forces:    spec.Force,
 		Fetched:   commitOf(v.artifact()),
 		Applied:   commitOf(status.LastAppliedRevision),
+		Applying:  commitOf(status.LastAttemptedRevision),
 		Run:       runName(status),
 		Inventory: inventory(status.Inventory),
 	}

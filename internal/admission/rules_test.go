@@ -1,4 +1,4 @@
-package webhook
+package admission
 
 import (
 	"fmt"
@@ -8,15 +8,13 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"backflow.dev/backflow/internal/author"
 )
 
 func TestWebhooksCoverJustTheScopes(t *testing.T) {
-	scope := func(version, resource, namespace string) author.Scope {
-		return author.Scope{Resource: schema.GroupVersionResource{Group: "g", Version: version, Resource: resource}, Namespace: namespace}
+	scope := func(version, resource, namespace string) Scope {
+		return Scope{Resource: schema.GroupVersionResource{Group: "g", Version: version, Resource: resource}, Namespace: namespace}
 	}
-	all := webhooks([]author.Scope{
+	all := observers([]Scope{
 		scope("v1", "bolts", "shop"), scope("v1", "nuts", "shop"), scope("v1", "nuts", "shop"), scope("v2", "nuts", "shop"),
 		scope("v1", "nails", "shop"), scope("v1", "nails", "bank"), scope("v1", "pins", "shop"), scope("v1", "pins", ""),
 	}, registrationv1.WebhookClientConfig{})
@@ -36,7 +34,11 @@ func TestWebhooksCoverJustTheScopes(t *testing.T) {
 	}, got); diff != "" {
 		t.Errorf("rules (-want +got):\n%s", diff)
 	}
-	if diff := cmp.Diff(all, webhooks(scopesOf(all), registrationv1.WebhookClientConfig{})); diff != "" {
+	var inherited []Scope
+	for _, w := range all {
+		inherited = append(inherited, scopesOf(w.NamespaceSelector, w.Rules)...)
+	}
+	if diff := cmp.Diff(all, observers(inherited, registrationv1.WebhookClientConfig{})); diff != "" {
 		t.Errorf("what a new leader inherits (-want +got):\n%s", diff)
 	}
 }

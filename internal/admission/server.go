@@ -1,9 +1,13 @@
-// Package webhook is a validating admission webhook that only observes. It
-// fills the ledger of authors, and keeps itself registered with the API server.
+// Package admission is the operator's two admission webhooks, which keep themselves
+// registered with the API server. Neither denies a write, and both fail open.
 //
-// A review may reach any replica, so each passes its records on to the others
-// before it answers. They find and trust each other through one Secret.
-package webhook
+// The validating one sees everybody's writes. It fills the ledger of authors, and warns a
+// person whose write will not simply be committed. The mutating one sees only the
+// appliers' writes, and keeps them from undoing edits that they have yet to get from Git.
+//
+// A review may reach any replica, and only the leader knows the targets, so the
+// others ask that. They find and trust each other through one Secret.
+package admission
 
 import (
 	"context"
@@ -30,9 +34,12 @@ import (
 )
 
 const (
-	// reviewTimeout is the longest that the API server lets a write wait for us.
+	// These are the longest that the API server lets a write wait for the validating and the mutating webhook.
 	reviewTimeout = 2 * time.Second
-	apiTimeout    = 10 * time.Second
+	keepTimeout   = 5 * time.Second
+	// keepTime is how much of that the leader may use.
+	keepTime   = keepTimeout - time.Second
+	apiTimeout = 10 * time.Second
 	// recheck is how often the Secret and the configuration are read, if nothing is heard.
 	recheck = 15 * time.Second
 	retry   = time.Second
@@ -40,7 +47,7 @@ const (
 
 // Options configure a server.
 type Options struct {
-	// Name is that of the ValidatingWebhookConfiguration, and of the Secret and
+	// Name is that of both webhook configurations, and of the Secret and
 	// the Service in Namespace. Each shard needs its own.
 	Name, Namespace string
 	// BindAddress is where to listen.
@@ -55,6 +62,10 @@ type Options struct {
 	ClientCAFile string
 	ClientNames  []string
 
+	// KeepEdits turns the mutating webhook on.
+	KeepEdits bool
+
+	Targets *Targets
 	Mapping author.Mapping
 	Ledger  *author.Ledger
 	Reviews prometheus.Counter
@@ -78,8 +89,10 @@ type Server struct {
 
 	// credentials is nil until the Secret has been read.
 	credentials atomic.Pointer[credentials]
-	// connected is set once the other replicas have been tried. No review is taken before.
+	// connected is set once the other replicas are known. No review is taken before.
 	connected atomic.Bool
+	// leads is set for good, since a process that loses the lead ends.
+	leads atomic.Bool
 	// secretChanged and credentialsChanged each wake one loop.
 	secretChanged, credentialsChanged signal
 	warnOfCaller                      sync.Once
@@ -106,7 +119,8 @@ func Start(config *rest.Config, options Options) (*Server, error) {
 	s.peers = newPeers(s, listener.Addr())
 
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST "+reviewPath+"{token}", s.serveReview)
+	mux.HandleFunc("POST "+reviewPath+"{token}", s.serveReviews(s.observe))
+	mux.HandleFunc("POST "+keepPath+"{token}", s.serveReviews(s.amend))
 	mux.HandleFunc("POST "+peerPath, s.peers.serve)
 	s.http = &http.Server{
 		Handler: mux, ReadTimeout: apiTimeout, WriteTimeout: apiTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
@@ -114,7 +128,7 @@ func Start(config *rest.Config, options Options) (*Server, error) {
 	}
 	go func() {
 		if err := s.http.Serve(tls.NewListener(listener, tlsConfig)); !errors.Is(err, http.ErrServerClosed) {
-			options.Log.Error(err, "The webhook has stopped; edits land under the committer")
+			options.Log.Error(err, "The webhook has stopped; edits land under the committer, and are not kept live")
 		}
 	}()
 
@@ -169,6 +183,8 @@ func (s *Server) Stop() {
 	if err := errors.Join(s.leave(ctx), s.http.Shutdown(ctx)); err != nil {
 		s.options.Log.Info("The webhook did not stop in good order", "cause", err.Error())
 	}
+	defer context.AfterFunc(ctx, func() { s.peers.connect(nil) })()
+	s.peers.sending.Wait() // the next leader needs the last records
 	s.peers.connect(nil)
 }
 
@@ -185,7 +201,7 @@ func (s *Server) repeat(ctx context.Context, step func(context.Context) error, w
 			logged, pause = "", recheck
 		case err.Error() != logged && ctx.Err() == nil:
 			logged = err.Error()
-			s.options.Log.Error(err, "Edits may land under the committer until this is put right")
+			s.options.Log.Error(err, "Until this is put right, edits may land under the committer, and may not be kept live")
 		}
 		select {
 		case <-ctx.Done():

@@ -1,4 +1,4 @@
-package webhook
+package admission
 
 import (
 	"bytes"

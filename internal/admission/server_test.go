@@ -1,4 +1,4 @@
-package webhook_test
+package admission_test
 
 import (
 	"context"
@@ -30,8 +30,9 @@ import (
 	"k8s.io/client-go/util/keyutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"backflow.dev/backflow/internal/admission"
 	"backflow.dev/backflow/internal/author"
-	"backflow.dev/backflow/internal/webhook"
+	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/test/cluster"
 )
 
@@ -64,21 +65,23 @@ func eventually(t *testing.T, what string, done func() bool) {
 
 // shard is a webhook that covers the ConfigMaps of the namespace default.
 type shard struct {
-	webhook.Options
+	admission.Options
 	t      *testing.T
 	client kubernetes.Interface
 }
 
-func startShard(t *testing.T, c *cluster.Cluster, name string, configure func(*webhook.Options)) shard {
+func startShard(t *testing.T, c *cluster.Cluster, name string, configure func(*admission.Options)) shard {
 	address := must(cluster.FreeAddresses(1))[0]
-	s := shard{t: t, client: kubernetes.NewForConfigOrDie(c.Config), Options: webhook.Options{
+	s := shard{t: t, client: kubernetes.NewForConfigOrDie(c.Config), Options: admission.Options{
 		Name: name, Namespace: "default", BindAddress: address, URL: &url.URL{Scheme: "https", Host: address},
-		Ledger: author.NewLedger(func(author.Outcome) {}), Reviews: prometheus.NewCounter(prometheus.CounterOpts{}), Log: testr.New(t),
+		Ledger: author.NewLedger(func(author.Outcome) {}), Targets: admission.NewTargets(), KeepEdits: true,
+		Reviews: prometheus.NewCounter(prometheus.CounterOpts{}), Log: testr.New(t),
 	}}
 	configure(&s.Options)
-	s.Ledger.Cover(corev1.SchemeGroupVersion.WithResource("configmaps"), "default")
-	server, done := must(webhook.Start(c.Config, s.Options)), make(chan error)
-	go func() { done <- server.Register(t.Context()) }()
+	scope := admission.Scope{Resource: corev1.SchemeGroupVersion.WithResource("configmaps"), Namespace: "default"}
+	s.Targets.Set(&admission.Target{Collections: map[admission.Scope]admission.Collection{scope: {Type: &object.Type{}}}, Rules: &object.Rules{}})
+	server, done := must(admission.Start(c.Config, s.Options)), make(chan error)
+	go func() { done <- server.Lead(t.Context()) }()
 	t.Cleanup(func() {
 		<-done
 		server.Stop()
@@ -117,18 +120,18 @@ func TestWithTheAPIServer(t *testing.T) {
 	serverCert, serverKey := clientCertificate("kube-apiserver")
 	kubeconfig := write(dir, "kubeconfig", fmt.Appendf(nil, "{apiVersion: v1, kind: Config, users: [{name: '*', user: {client-certificate: %q, client-key: %q}}]}",
 		write(dir, "client.crt", serverCert), write(dir, "client.key", serverKey)))
-	admission := write(dir, "admission.yaml", fmt.Appendf(nil, `apiVersion: apiserver.config.k8s.io/v1
+	plugins := write(dir, "admission.yaml", fmt.Appendf(nil, `apiVersion: apiserver.config.k8s.io/v1
 kind: AdmissionConfiguration
 plugins:
 - name: ValidatingAdmissionWebhook
   configuration: {apiVersion: apiserver.config.k8s.io/v1, kind: WebhookAdmissionConfiguration, kubeConfigFile: %q}
 `, kubeconfig))
-	c := must(cluster.Start(t.Context(), cluster.Options{APIServerFlags: map[string]string{"admission-control-config-file": admission}}))
+	c := must(cluster.Start(t.Context(), cluster.Options{APIServerFlags: map[string]string{"admission-control-config-file": plugins}}))
 	t.Cleanup(func() { must(0, c.Stop()) })
 
 	t.Run("it believes only the API server", func(t *testing.T) {
 		nodeCert, nodeKey := clientCertificate("a-node")
-		s := startShard(t, c, "verifying", func(o *webhook.Options) {
+		s := startShard(t, c, "verifying", func(o *admission.Options) {
 			o.ClientCAFile, o.ClientNames = write(dir, "clients.crt", fmt.Appendf(nil, "%s%s", serverCert, nodeCert)), []string{"kube-apiserver"}
 		})
 		s.waitHearing()
@@ -152,6 +155,7 @@ plugins:
 			"another authority":  post(*config.URL, review, must(tls.X509KeyPair(clientCertificate("kube-apiserver")))),
 			"another path":       post(s.URL.String()+"/review/wrong", review, server),
 			"no replica's token": post(s.URL.String()+"/records", "{}", server),
+			"nothing to amend":   post(strings.Replace(*config.URL, "/review/", "/keep/", 1), "{", server),
 			"no review":          post(*config.URL, "{}", server),
 			"too much":           post(*config.URL, strings.Repeat(" ", 8<<20)+review, server),
 		} {
@@ -173,8 +177,8 @@ plugins:
 		cert, key, err := certutil.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
 		write(certDir, "tls.crt", must(cert, err))
 		write(certDir, "tls.key", key)
-		given := startShard(t, c, "given", func(o *webhook.Options) { o.CertDir = certDir })
-		issued := startShard(t, c, "issued", func(*webhook.Options) {})
+		given := startShard(t, c, "given", func(o *admission.Options) { o.CertDir = certDir })
+		issued := startShard(t, c, "issued", func(*admission.Options) {})
 		issued.waitHearing()
 		given.waitHearing()
 		given.waitRegistered(func(config registrationv1.WebhookClientConfig) bool { return string(config.CABundle) == string(cert) })
@@ -185,13 +189,13 @@ plugins:
 		issued.waitHearing()
 
 		given.URL, given.BindAddress = nil, "127.0.0.1:0"
-		if _, err := webhook.Start(c.Config, given.Options); err == nil || !strings.Contains(err.Error(), "valid for given.default.svc") {
+		if _, err := admission.Start(c.Config, given.Options); err == nil || !strings.Contains(err.Error(), "valid for given.default.svc") {
 			t.Errorf("starting with a certificate for another host: %v", err)
 		}
 	})
 
 	t.Run("with no URL it is called through its Service", func(t *testing.T) {
-		s := startShard(t, c, "serviced", func(o *webhook.Options) { o.URL = nil })
+		s := startShard(t, c, "serviced", func(o *admission.Options) { o.URL = nil })
 		config := s.waitRegistered(anyConfig)
 		if service := config.Service; service.Name != "serviced" || service.Namespace != "default" || *service.Port != 443 {
 			t.Errorf("the Service is %v", service)

@@ -1,17 +1,15 @@
-package operator_test
+package scenario
 
 import (
 	"io"
 	"net"
 	"sync"
-
-	"backflow.dev/backflow/test/scenario"
 )
 
-// balancer stands in for a Service: it passes each connection to the next
+// Service stands in for one of Kubernetes: it passes each connection to the next
 // backend that takes it. With no backends, it accepts and says nothing.
-type balancer struct {
-	url string
+type Service struct {
+	URL string
 
 	mu       sync.Mutex
 	backends []string
@@ -19,13 +17,14 @@ type balancer struct {
 	open     []net.Conn
 }
 
-func newBalancer(s *scenario.Scenario) *balancer {
+// NewService returns one with no backends, which lasts as long as the test.
+func (s *Scenario) NewService() *Service {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	s.Must(err)
-	b := &balancer{url: "https://" + listener.Addr().String()}
+	b := &Service{URL: "https://" + listener.Addr().String()}
 	s.T.Cleanup(func() {
 		listener.Close()
-		b.route()
+		b.Route()
 	})
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -35,8 +34,8 @@ func newBalancer(s *scenario.Scenario) *balancer {
 	return b
 }
 
-// route ends the connections that are open, and sends new ones to the backends.
-func (b *balancer) route(backends ...string) {
+// Route ends the connections that are open, and sends new ones to the backends.
+func (b *Service) Route(backends ...string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, conn := range b.open {
@@ -45,7 +44,7 @@ func (b *balancer) route(backends ...string) {
 	b.backends, b.open = backends, nil
 }
 
-func (b *balancer) pass(caller net.Conn) {
+func (b *Service) pass(caller net.Conn) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.open = append(b.open, caller)

@@ -1,4 +1,4 @@
-package webhook
+package admission
 
 import (
 	"bytes"
@@ -17,25 +17,19 @@ import (
 )
 
 const (
-	peerPath     = "/records"
-	maxNoteBytes = 16 << 10
+	peerPath = "/records"
+	// maxPeerConnections bounds what a replica that hangs can take up.
+	maxPeerConnections = 128
 )
 
-// note is what one replica sends to another.
-type note struct {
-	// From is the sender's address. With it, the sender vouches that it has
-	// passed on every record since it was last silent.
-	From   string         `json:"from,omitempty"`
-	Record *author.Record `json:"record,omitempty"`
-}
-
-// peers is the other replicas of the shard. All get every record, so one that
-// takes over as the leader knows who made the changes that it replays.
+// peers is the other replicas of the shard.
 type peers struct {
 	server *Server
 	// self is this replica's address, and empty if it is the only one.
 	self   string
 	client *http.Client
+	// sending has the notes that are under way.
+	sending sync.WaitGroup
 
 	mu    sync.Mutex
 	links map[string]*link
@@ -51,7 +45,9 @@ func newPeers(s *Server, listening net.Addr) *peers {
 		config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: s.options.host(), RootCAs: s.credentials.Load().roots}
 		return (&tls.Dialer{Config: config, NetDialer: &net.Dialer{Timeout: apiTimeout}}).DialContext(ctx, network, address)
 	}
-	p.client = &http.Client{Timeout: author.Silence, Transport: &http.Transport{DialTLSContext: dial, MaxIdleConnsPerHost: 32, IdleConnTimeout: recheck}}
+	p.client = &http.Client{Transport: &http.Transport{
+		DialTLSContext: dial, MaxConnsPerHost: maxPeerConnections, MaxIdleConnsPerHost: 32, IdleConnTimeout: recheck,
+	}}
 	return p
 }
 
@@ -73,17 +69,9 @@ func (p *peers) roster(replicas []string) []string {
 	}), p.self)
 }
 
-// connect keeps a link to each other replica of a list, and waits until each has been tried.
+// connect keeps a link to each other replica of a list.
 func (p *peers) connect(replicas []string) {
 	others := p.others(replicas)
-	p.server.options.Ledger.Expect(others)
-	for _, l := range p.relink(others) {
-		<-l.tried
-	}
-}
-
-// relink returns the links that are new.
-func (p *peers) relink(others []string) (opened []*link) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for address, l := range p.links {
@@ -94,48 +82,92 @@ func (p *peers) relink(others []string) (opened []*link) {
 	}
 	for _, address := range others {
 		if p.links[address] == nil {
-			post := func(ctx context.Context, n note) error { return p.post(ctx, address, n) }
-			p.links[address] = openLink(p.self, post, func(cause error) {
+			post := func(ctx context.Context, n note) (*verdict, error) { return p.post(ctx, address, n) }
+			p.links[address] = openLink(post, func(cause error) {
 				p.server.options.Log.Info("Giving up on another replica", "address", address, "cause", cause.Error())
 				p.server.secretChanged.raise()
 			})
-			opened = append(opened, p.links[address])
 		}
 	}
-	return opened
 }
 
-// tell returns once each other replica has the record, or knows that it may lack one.
-func (p *peers) tell(ctx context.Context, record author.Record) {
+func (p *peers) all() []*link {
 	p.mu.Lock()
-	links := slices.Collect(maps.Values(p.links))
-	p.mu.Unlock()
-	var told sync.WaitGroup
-	for _, l := range links {
-		told.Go(func() { l.tell(ctx, &record) })
-	}
-	told.Wait()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Values(p.links))
 }
 
-func (p *peers) post(ctx context.Context, address string, n note) error {
+// tell passes on a record, which may be nil, and does not wait.
+func (p *peers) tell(record *author.Record) {
+	for _, l := range p.all() {
+		p.tellOne(l, record)
+	}
+}
+
+func (p *peers) tellOne(l *link, record *author.Record) {
+	if record != nil {
+		p.sending.Go(func() { _, _ = l.send(note{Record: record}) }) // without it, an edit has no author
+	}
+}
+
+// ask sends a note to the others, and returns the leader's verdict as soon as that is there. It
+// returns the zero one if none of them leads, or the leader takes too long.
+func (p *peers) ask(ctx context.Context, n note) verdict {
+	links, asked := p.all(), 0
+	answers := make(chan *verdict, len(links))
+	for _, l := range links {
+		if !l.worthAsking(n) {
+			p.tellOne(l, n.Record)
+			continue
+		}
+		asked++
+		p.sending.Go(func() {
+			v, _ := l.send(n) // one that cannot be reached has no verdict
+			answers <- v
+		})
+	}
+	limit := patience
+	if n.Keep != nil {
+		limit = keepTime + patience
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for range asked {
+		select {
+		case v := <-answers:
+			if v != nil {
+				return *v
+			}
+		case <-ctx.Done():
+			return verdict{}
+		}
+	}
+	return verdict{}
+}
+
+func (p *peers) post(ctx context.Context, address string, n note) (v *verdict, err error) {
 	body, err := json.Marshal(n)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+address+peerPath, bytes.NewReader(body))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+p.server.credentials.Load().peerToken)
 	response, err := p.client.Do(request)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusNoContent {
-		return fmt.Errorf("it answered %s", response.Status)
+	switch response.StatusCode {
+	case http.StatusNoContent:
+		return nil, nil
+	case http.StatusOK:
+		err = json.NewDecoder(response.Body).Decode(&v)
+		return v, err
 	}
-	return nil
+	return nil, fmt.Errorf("it answered %s", response.Status)
 }
 
 func (p *peers) serve(w http.ResponseWriter, r *http.Request) {
@@ -144,13 +176,13 @@ func (p *peers) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var n note
-	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxNoteBytes)).Decode(&n); err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
+	if json.NewDecoder(http.MaxBytesReader(w, r.Body, 2*maxReviewBytes)).Decode(&n) != nil {
+		http.Error(w, "send a note", http.StatusBadRequest)
 		return
 	}
-	ledger := p.server.options.Ledger
-	if ledger.Hear(n.From); n.Record != nil {
-		ledger.Add(*n.Record)
+	if v, leads := p.server.take(r.Context(), n); leads && (n.Warn != nil || n.Keep != nil) {
+		_ = json.NewEncoder(w).Encode(v) // a replica that has left lets the write through
+		return
 	}
 	w.WriteHeader(http.StatusNoContent)
 }

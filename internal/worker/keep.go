@@ -1,0 +1,37 @@
+package worker
+
+import (
+	"context"
+	"time"
+
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
+
+// keep runs off the loop, and returns a write of a target's applier as the machine amends
+// it, or nil. The machine is first told what the applier is applying. If that takes half of
+// the time that is left, its last reading has to do.
+func (w *worker) keep(ctx context.Context, in model.Keep) *object.Object {
+	var read <-chan struct{}
+	if w.doWithin(ctx, func() {
+		if w.machine.MayKeep(in.Target, in.Live.ID) {
+			read = w.followers[w.targets[in.Target].Folder.Applier].readAnew()
+		}
+	}) != nil || read == nil {
+		return nil
+	}
+	deadline, _ := ctx.Deadline()
+	select {
+	case <-read:
+	case <-time.After(time.Until(deadline) / 2):
+	}
+	var kept model.Kept
+	_ = w.doWithin(ctx, func() { // an answer that would be late is none
+		if kept = answerOf[model.Kept](w, in); kept.Write != nil {
+			t := w.targets[in.Target]
+			t.metrics.Kept.Inc()
+			t.log.V(1).Info("Kept an edit from the applier's write", "object", t.context.Conceal(in.Live.ID).String(), "dryRun", in.DryRun)
+		}
+	})
+	return kept.Write
+}
