@@ -81,7 +81,7 @@ func (t *Target) warning(e object.Edit, c Collection) string {
 	case t.Diverging[o.ID]:
 		return fmt.Sprintf("%s diverges from what Git renders, so this change will not be committed; run %s", name, status)
 	case e.After != nil:
-		if found := t.credentialIn(e); found != "" {
+		if found := credentialIn(e); found != "" {
 			return fmt.Sprintf("this change of %s may hold a credential, and waits: %s. Move that into a Secret; or if it may be published, run %s",
 				name, found, decide("approve"))
 		}
@@ -103,20 +103,21 @@ func (t *Target) warning(e object.Edit, c Collection) string {
 
 // credentialIn says what in an edit looks like a credential, if anything does. It does not compare
 // with the values that an applier takes from Secrets, since that would let anyone test guesses unseen.
-func (t *Target) credentialIn(e object.Edit) string {
+func credentialIn(e object.Edit) string {
 	if e.ID.IsSecret() || len(e.Deltas) == 0 {
 		return ""
 	}
-	var before object.Fields
+	var (
+		before object.Fields
+		paths  []object.Path
+	)
 	if e.Before != nil {
-		before = t.Rules.Document(e.Before)
+		before = e.Before.Content()
 	}
-	after := t.Rules.Document(e.After)
-	var paths []object.Path
-	for _, change := range object.Diff(e.After.Type, before, after) {
-		paths = append(paths, change.Path)
+	for _, d := range e.Deltas {
+		paths = append(paths, d.Path)
 	}
-	if found := credential.Added(before, after, paths); len(found) > 0 {
+	if found := credential.Added(before, e.After.Content(), paths); len(found) > 0 {
 		return found[0].String()
 	}
 	return ""

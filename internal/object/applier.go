@@ -94,7 +94,7 @@ func (a Applier) Stamps(o *Object) bool {
 
 // Owns reports whether the tool is a field manager of the value at a path.
 func (a Applier) Owns(o *Object, path Path) bool {
-	content, isManager := o.fields(), a.managers(o.ID)
+	content, isManager := o.Content(), a.managers(o.ID)
 	for entry := range o.managedFields.elements() {
 		if isManager(entry.get("manager").text()) && parseFieldSet(entry.get("fieldsV1")).reaches(path, content) {
 			return true

@@ -93,7 +93,7 @@ func (o *Object) Holds() func(Delta) bool {
 			return len(d.Path) == 0 && (o == nil) == (d.To == nil)
 		}
 		if content == nil {
-			content = o.fields()
+			content = o.Content()
 		}
 		return d.HeldBy(content)
 	}
@@ -135,7 +135,7 @@ func encode(value any) json.RawMessage {
 
 // DeltasAt returns the deltas that turn a document's fields into the object's, at some paths.
 func (o *Object) DeltasAt(doc Fields, paths []Path) []Delta {
-	deltas, content := make([]Delta, len(paths)), o.fields()
+	deltas, content := make([]Delta, len(paths)), o.Content()
 	for i, path := range paths {
 		deltas[i] = Delta{Path: path, From: valueAt(path, doc), To: valueAt(path, content), Depth: len(path), Unit: len(path)}
 	}

@@ -14,8 +14,8 @@ import (
 func (r *Rules) Keep(live, write *Object, edits [][]Delta) (_ *Object, kept []int) {
 	read := r.read(write)
 	k := &keeping{
-		schema: live.Type.schema(), defaults: read.defaulter, live: live.fields(), write: write.fields(), roles: read.top,
-		amended: write.fields(), liveOwners: ownershipOf(live), owners: ownershipOf(write),
+		schema: live.Type.schema(), defaults: read.defaulter, live: live.Content(), write: write.Content(), roles: read.top,
+		amended: write.Content(), liveOwners: ownershipOf(live), owners: ownershipOf(write),
 	}
 	for i, deltas := range edits {
 		if !slices.ContainsFunc(deltas, k.overrides) && k.restoreAll(deltas) {

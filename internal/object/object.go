@@ -104,8 +104,8 @@ func (o *Object) text(keys ...string) string { return o.content.get(keys...).tex
 
 func (o *Object) annotation(name string) string { return o.text("metadata", "annotations", name) }
 
-// fields decodes the content afresh. The caller owns the result.
-func (o *Object) fields() Fields {
+// Content decodes all but the identity, status and managedFields afresh. The caller owns the result.
+func (o *Object) Content() Fields {
 	if fields, ok := o.content.decode().(Fields); ok {
 		return fields
 	}

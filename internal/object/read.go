@@ -41,7 +41,7 @@ type evidence struct {
 func (r *Rules) read(o *Object) *reading { return r.readAs(o, r.writers(o)) }
 
 func (r *Rules) readAs(o *Object, writers []*writer) *reading {
-	content := o.fields()
+	content := o.Content()
 	rd := &reading{defaulter: defaulter{kind: o.ID.groupKind(), root: content}, id: o.ID, at: r.root(o), writers: writers}
 	rd.autoscaled = func() bool { return r.autoscaled != nil && r.autoscaled(o.ID) }
 	e := evidence{place: rd.at}

@@ -11,7 +11,7 @@ import (
 // Skipped are the deltas of earlier edits that Git lacks, oldest first. Those
 // that the edit builds on become a part of it, and the others are in neither state.
 func (e Edit) Onto(base *Object, skipped []Delta) Edit {
-	before, after := base.fields(), base.fields()
+	before, after := base.Content(), base.Content()
 	for _, d := range e.Deltas {
 		if !d.hasLeaves() || !d.HeldBy(after) {
 			d.setIn(after)
@@ -53,7 +53,7 @@ func (e Edit) Onto(base *Object, skipped []Delta) Edit {
 
 // With returns the object with some deltas made.
 func (o *Object) With(deltas []Delta) *Object {
-	content := o.fields()
+	content := o.Content()
 	for _, d := range deltas {
 		d.setIn(content)
 	}
@@ -62,7 +62,7 @@ func (o *Object) With(deltas []Delta) *Object {
 
 // Before returns the object as it was before some deltas, oldest first, as far as it has them.
 func (o *Object) Before(deltas []Delta) *Object {
-	content := o.fields()
+	content := o.Content()
 	for _, d := range slices.Backward(deltas) {
 		if d.HeldBy(content) {
 			d.undoIn(content)
@@ -194,7 +194,7 @@ func sorted(value any, keys json.RawMessage) any {
 
 // JSON returns the object as [Decode] reads it.
 func (o *Object) JSON() []byte {
-	content := o.fields()
+	content := o.Content()
 	metadata, _ := content["metadata"].(Fields)
 	metadata["name"], metadata["namespace"], metadata["resourceVersion"] = o.ID.Name, o.ID.Namespace, o.ResourceVersion
 	metadata["managedFields"] = o.managedFields.decode()

@@ -22,6 +22,6 @@ func (o *Object) WithoutData() *Object {
 
 // Data returns all of a Secret's values, mirrored or not, in base64.
 func (o *Object) Data() Fields {
-	data, _ := o.fields()["data"].(Fields)
+	data, _ := o.Content()["data"].(Fields)
 	return data
 }
