@@ -28,6 +28,8 @@ type applier struct {
 	frozen, elsewhere bool
 	// rolledBack is set from a person's sync of an older commit until the next sync.
 	rolledBack bool
+	// backsOff keeps Argo CD from healing again, from a write that was amended until time has passed.
+	backsOff bool
 	// deleted is set until it is replaced, and replacements counts how often that was.
 	deleted      bool
 	replacements int
@@ -178,7 +180,7 @@ func (a *applier) automate() {
 	case !a.automated || a.fetched == 0 || a.fetchFailure != "" || !a.builds(a.fetched) || !slices.ContainsFunc(a.things(), curable):
 	case a.attempted != a.fetched:
 		a.begin(a.fetched)
-	case a.selfHeals && a.runs[len(a.runs)-1].succeeded:
+	case a.selfHeals && !a.backsOff && a.runs[len(a.runs)-1].succeeded:
 		a.begin(a.fetched)
 		a.run.partial = true
 	}
@@ -287,12 +289,13 @@ func (a *applier) write(o thing, r *applyRun) bool {
 		return false
 	}
 	after := a.applyTo(live, a.w.remote.commits[r.commit].tree.documents[o].fields)
+	after = a.admit(o, after)
 	if a.forces && live.exists && after.fields[1] != live.fields[1] {
 		a.w.record(o, state{}, a.account(), r)
 		return false
 	}
 	// Flux sends nothing if a dry run shows no difference.
-	if after != live && (!a.flux() || r.tookOver == o+1 || a.drifted(o, r.commit)) {
+	if after != live && (!a.flux() || r.tookOver == o+1 || !live.exists || !live.stamped || after.fields != live.fields) {
 		a.w.record(o, after, a.account(), r)
 	}
 	return true
@@ -328,7 +331,7 @@ func (a *applier) state() model.ApplierState {
 		Inventory: map[object.ID]bool{},
 	}
 	if a.run != nil {
-		s.Run = a.run.name
+		s.Run, s.Applying = a.run.name, revision(a.run.commit)
 	}
 	if a.suspended {
 		s.Obstacle = &model.Obstacle{Kind: model.ApplierSuspended}

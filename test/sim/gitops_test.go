@@ -16,6 +16,9 @@ type gitOps struct {
 	applierFaults           int
 	// copies is the share of new objects, in percent, that a person copied with their stamps.
 	copies int
+	// keeps turns the mutating webhook on. kept is its last answer.
+	keeps bool
+	kept  *object.Object
 }
 
 func newGitOpsWorld(seed uint64, trace *strings.Builder, reached tally) *world {
@@ -24,7 +27,7 @@ func newGitOpsWorld(seed uint64, trace *strings.Builder, reached tally) *world {
 
 func newEverydayWorld(seed uint64, trace *strings.Builder, reached tally) *world {
 	w := emptyWorld(seed, trace, reached)
-	w.everyday = true
+	w.everyday, w.keeps = true, w.named
 	reached[everydaySchedules]++
 	return w.withAppliers()
 }

@@ -71,6 +71,9 @@ func (w *world) perform(e model.Effect) {
 		if w.begin(job{push: w.plan(e)}); w.remote.objectsTo(w.job.push) {
 			return
 		}
+	case model.Kept:
+		w.kept = e.Write
+		return
 	case model.Watch:
 		w.watch(e)
 	case model.Unwatch:

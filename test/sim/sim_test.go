@@ -40,9 +40,10 @@ func TestSimulationWithAppliers(t *testing.T) {
 }
 
 // TestSimulationOfEverydayUse has the same appliers and faults, and people who mostly change values.
+// Where the webhook names them, it also keeps their edits.
 // Doubts are rare and come in clusters, so their rate takes more schedules to measure.
 func TestSimulationOfEverydayUse(t *testing.T) {
-	simulation(newEverydayWorld).check(t, 10000, "an edit is overwritten", "an edit is put back", "waits as UnknownActor")
+	simulation(newEverydayWorld).check(t, 10000, "an edit is kept", "an edit is overwritten", "an edit is put back", "waits as UnknownActor")
 }
 
 func TestSchedulesReplay(t *testing.T) {

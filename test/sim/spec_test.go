@@ -35,7 +35,7 @@ func (w *world) somePruneMode() model.PruneMode {
 func (w *world) someSpec() spec {
 	s := spec{present: true, omitted: [perTarget]bool{false, w.slots == 1}, policy: model.Policy{
 		Prune: w.somePruneMode(), MaxPrunePercent: oneOf(w, 0, 50, 100, 100), PruneDelay: oneOf(w, 0, 2*time.Second, 10*time.Second),
-		Isolate:     w.chance(50),
+		Isolate: w.chance(50), KeepEdits: w.keeps,
 		HoldTimeout: 10 * time.Minute, PendingTimeout: 24 * time.Hour,
 	}}
 	if !w.roomy {

@@ -52,6 +52,10 @@ func describe(value any) string {
 	case model.Waiting:
 		c := v.Change
 		text = fmt.Sprintf("%s: %s of %v %v by %q as %s", c.ID, c.Op, c.Object, c.Fields, c.Author.User, c.Reason)
+	case model.Keep:
+		text = fmt.Sprint(v.Live.ID, " from ", fieldsOf(v.Live), " to ", fieldsOf(v.Write))
+	case model.Kept:
+		text = fmt.Sprint(fieldsOf(v.Write))
 	case model.Observed:
 		s := v.State
 		text = fmt.Sprintf("%s: uid %q, fetched %s, applied %s, run %q, completed %q, drifted %t, obstacle %t, failure %q, inventory %v, error %v",

@@ -208,6 +208,9 @@ func (w *world) passTime() {
 // waitUntil ticks at each deadline on the way, and checks just before it that
 // the machine was not sitting on work.
 func (w *world) waitUntil(end time.Time) {
+	for _, a := range w.appliers {
+		a.due, a.backsOff = a.due || a.backsOff && !a.flux(), false
+	}
 	for w.now.Before(end) {
 		next := w.machine.Deadline()
 		if !next.IsZero() && !next.After(w.now) {

@@ -1,0 +1,61 @@
+package sim
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+)
+
+// admit returns an applier's write as the mutating webhook leaves it. That is sometimes not reached.
+func (a *applier) admit(o thing, write state) state {
+	w, live := a.w, a.w.cluster.live[o]
+	if !w.keeps || !live.mirrored() || live.fields == write.fields || !w.working(o.slot()) || w.chance(10) {
+		return write
+	}
+	for w.advanceStream(o.slot()) {
+	}
+	for a.deliver() {
+	}
+	if a.link().followed && a.read() {
+		a.deliver()
+	}
+	proposed, err := object.Decode(thingType, encode(o, write, a.id))
+	if err != nil {
+		violate("the model made a bad object: %v", err)
+	}
+	w.kept = nil
+	if w.step(model.Keep{Target: o.tenant().id(), Live: w.objectAt(live.version), Write: proposed}); w.kept == nil {
+		return write
+	}
+	w.referee.reached["an edit is kept"]++
+	a.backsOff = true
+	for f, value := range fieldsOf(w.kept) {
+		switch {
+		case value == write.fields[f]:
+		case value != live.fields[f]:
+			violate("%v of %v is amended to %d, which is neither live nor the applier's", part(f), o, value)
+		case !slices.ContainsFunc(w.cluster.eventsOf[o], func(e *event) bool { return e.run == nil && e.changes(part(f)) && e.after.fields[f] == value }):
+			violate("%v of %v is kept, and no person has set it", part(f), o)
+		default:
+			write.fields[f] = value
+			for m := range write.entries {
+				write.entries[m].owns[f] = live.entries[m].owns[f]
+			}
+		}
+	}
+	return write
+}
+
+func fieldsOf(o *object.Object) (content fields) {
+	var decoded struct{ Data map[string]string }
+	if err := json.Unmarshal(o.JSON(), &decoded); err != nil {
+		violate("an amended write cannot be read: %v", err)
+	}
+	for f := range content {
+		content[f] = uint8(number(decoded.Data[strconv.Itoa(f)]))
+	}
+	return content
+}
