@@ -39,9 +39,17 @@ func Of(a object.Applier, user model.Actor, e object.Edit) model.Actor {
 	return model.Person
 }
 
-// MayBeApplier reports whether a write has the field manager or the account of an applier's tool.
-func MayBeApplier(a object.Applier, e object.Edit) bool {
-	return e.Manager == a.Tool.Manager() || isAccountOf(a.Tool, e.Author.User)
+// Applies reports whether a write may be an applier's, going by its user and its field manager, which anyone may borrow. The
+// user is the tool's own account, or one that the tool impersonates. Flux takes those from the Kustomization's namespace.
+func Applies(a object.Applier, editors []string, e object.Edit) (may, impersonated bool) {
+	user, accounts := e.Author.User, serviceAccount
+	if isAccountOf(a.Tool, user) {
+		return true, false
+	}
+	if a.Tool == object.Flux {
+		accounts += a.Namespace + ":"
+	}
+	return e.Manager == a.Tool.Manager() && strings.HasPrefix(user, accounts) && !IsEditor(editors, user), true
 }
 
 // AccountOf returns how the name of a tool's own service account ends. A chart may put its release's name in front.

@@ -21,14 +21,17 @@ func (ts *Targets) keep(ctx context.Context, r *admissionv1.AdmissionRequest) []
 	}
 	write := object.Edit{Author: object.Author{User: r.UserInfo.Username}, Manager: fieldManager(r)}
 	for t, c := range ts.watching(resourceOf(r), r.Namespace) {
-		in := model.Keep{
-			Target: model.TargetID(t.Name.String()), Live: decode(c.Type, r.OldObject.Raw), Write: decode(c.Type, r.Object.Raw),
-			DryRun: ptr.Deref(r.DryRun, false),
-		}
-		if t.Keep == nil || c.Stream == nil || in.Live == nil || in.Write == nil || !t.Applier.Stamps(in.Write) || !actor.MayBeApplier(t.Applier, write) {
+		applies, impersonated := actor.Applies(t.Applier, t.Editors, write)
+		if !applies || t.Keep == nil || c.Stream == nil {
 			continue
 		}
-		in.ByPerson = t.Accounts.Of(t.Editors, write) == model.Person
+		in := model.Keep{
+			Target: model.TargetID(t.Name.String()), Live: decode(c.Type, r.OldObject.Raw), Write: decode(c.Type, r.Object.Raw),
+			DryRun: ptr.Deref(r.DryRun, false), Impersonated: impersonated,
+		}
+		if in.Live == nil || in.Write == nil || !t.Applier.Stamps(in.Write) {
+			continue
+		}
 		// The edit may have been stored only a moment ago.
 		streamCtx, cancel := context.WithTimeout(ctx, keepTime/2)
 		c.Stream.Await(streamCtx, in.Live.ResourceVersion)

@@ -50,11 +50,12 @@ func keepers(scopes []Scope, client registrationv1.WebhookClientConfig) (all []r
 		signs = append(signs, fmt.Sprintf("request.userInfo.username.endsWith(%q) || has(request.options.fieldManager) && request.options.fieldManager == %q",
 			actor.AccountOf(tool), tool.Manager()))
 	}
+	byApplier := `request.userInfo.username.startsWith("system:serviceaccount:") && (` + strings.Join(signs, " || ") + ")"
 	for i, a := range audiencesOf(scopes) {
 		all = append(all, registrationv1.MutatingWebhook{
 			Name: fmt.Sprintf("keep-%d.backflow.dev", i+1), ClientConfig: client, AdmissionReviewVersions: []string{"v1"},
 			Rules: a.rules(registrationv1.Update), NamespaceSelector: a.selector(),
-			MatchConditions: []registrationv1.MatchCondition{{Name: "by-an-applier", Expression: strings.Join(signs, " || ")}},
+			MatchConditions: []registrationv1.MatchCondition{{Name: "by-an-applier", Expression: byApplier}},
 			FailurePolicy:   new(registrationv1.Ignore),
 			SideEffects:     new(registrationv1.SideEffectClassNone),
 			TimeoutSeconds:  new(int32(keepTimeout / time.Second)),

@@ -20,6 +20,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -123,7 +124,7 @@ func Start(config *rest.Config, options Options) (*Server, error) {
 	mux.HandleFunc("POST "+keepPath+"{token}", s.serveReviews(s.amend))
 	mux.HandleFunc("POST "+peerPath, s.peers.serve)
 	s.http = &http.Server{
-		Handler: mux, ReadTimeout: apiTimeout, WriteTimeout: apiTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
+		Handler: s.logPanics(mux), ReadTimeout: apiTimeout, WriteTimeout: apiTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
 		ErrorLog: slog.NewLogLogger(logr.ToSlogHandler(options.Log.V(1)), slog.LevelInfo),
 	}
 	go func() {
@@ -137,6 +138,19 @@ func Start(config *rest.Config, options Options) (*Server, error) {
 	s.sharing.Go(func() { s.watchSecret(ctx) })
 	s.sharing.Go(func() { s.repeat(ctx, s.share, s.secretChanged, nil) })
 	return s, nil
+}
+
+// logPanics keeps one from being lost among failed handshakes, which the server logs in the same way. The write goes through.
+func (s *Server) logPanics(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				s.options.Log.Error(fmt.Errorf("%v", cause), "A review failed, which is a bug in Backflow", "stack", string(debug.Stack()))
+				w.WriteHeader(http.StatusInternalServerError)
+			}
+		}()
+		next.ServeHTTP(w, r)
+	})
 }
 
 func (s *Server) tlsConfig() (*tls.Config, error) {

@@ -22,12 +22,13 @@ type applier struct {
 	readAt uint64
 	// fetchSeen is when a reading first named the fetched commit.
 	fetchSeen time.Time
-	// named are the last commits that it has fetched or run, each at the moment when a reading first said so.
-	named line
+	sightings sightings
 
 	standing
 	// requested is set from a reconcile request until it has fetched what the snapshots found.
-	requested  bool
+	requested bool
+	// misled is set while it may take the cluster to match its commit, because of an edit that is no longer kept.
+	misled     bool
 	held       model.HoldReason
 	asking     asking
 	inspection inspection
@@ -180,7 +181,7 @@ func (m *Machine) observed(in model.Observed) {
 	if was.Fetched != in.State.Fetched {
 		a.fetchSeen = m.now
 	}
-	m.noteNamed(a)
+	a.sightings.note(was, in.State, m.counter)
 	respecified := known && (was.Spec != in.State.Spec || was.UID != in.State.UID)
 	if respecified || !known || was.Applied != in.State.Applied || was.Run != in.State.Run || !maps.Equal(was.Inventory, in.State.Inventory) {
 		a.readAt = m.next()

@@ -200,6 +200,7 @@ func (m *Machine) withhold(ch *change, write object.Edit) {
 func (m *Machine) noteApplierWrite(ch *change, write object.Edit) bool {
 	c, t := ch.collection, ch.collection.target
 	undid := m.markOverwritten(ch, write)
+	ch.mixedAt = 0
 	if write.Before == nil {
 		ch.remadeAt = m.next()
 	}

@@ -165,7 +165,7 @@ func (m *Machine) purpose(a *applier) model.Purpose {
 		a.fetched.at >= max(a.aheadAt, a.foreignAt) && (!a.state.Automated || a.state.Failure == ""):
 		return model.ToCatchUp
 	// Other people's commits are deployed at the applier's own pace.
-	case stale && (a.fetched.at < a.ownAt || repair || always || a.requested) && !a.refreshesSpent() && !m.fetchMayStray(a):
+	case stale && (a.fetched.at < a.ownAt || repair || always || a.requested) && !a.refreshesSpent() && !m.fetchMayStray(a), a.misled:
 		return model.ToRefresh
 	}
 	return ""
@@ -250,6 +250,7 @@ func (m *Machine) ask(a *applier, purpose model.Purpose) {
 	}
 	a.asking.request, a.asking.seq, a.asking.at = request, m.next(), a.changedAt
 	a.asking.fruitless++
+	a.misled = false
 	m.emit(request)
 }
 

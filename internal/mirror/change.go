@@ -24,7 +24,9 @@ type change struct {
 	listedAfter model.Revision
 	// remadeAt is when the applier last made the object, perhaps from an older commit.
 	remadeAt uint64
-	repair   repair
+	// mixedAt is when a write with other changes was last amended, unless the applier has written the object since.
+	mixedAt uint64
+	repair  repair
 }
 
 // edit is one write on its way to Git, or one that a snapshot asks for.
@@ -70,6 +72,8 @@ type edit struct {
 	milestone
 	// keptFrom is the commit whose apply was last amended for its sake.
 	keptFrom model.Revision
+	// hidden is set if it was kept in a comparison, whose result the applier remembers.
+	hidden bool
 	// contested is set if a commit that no record explains may have changed the document without
 	// the edit's author seeing it. Only then can the edit be in conflict with Git. Once the edit is
 	// pushed and applied, such a commit has the last word, and the edit is no longer put back.

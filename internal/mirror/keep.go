@@ -11,7 +11,7 @@ import (
 // MayKeep reports whether a [model.Keep] of an object could have an effect, whatever a new reading of the applier says.
 func (m *Machine) MayKeep(target model.TargetID, id object.ID) bool {
 	t := m.target(target)
-	return t != nil && t.policy.KeepEdits && t.changes[id] != nil && t.changes[id].has(m.isKeepable)
+	return t != nil && t.applier != nil && t.policy.KeepEdits && t.changes[id] != nil && t.changes[id].has(m.isKeepable)
 }
 
 // isKeepable reports whether the edit is a person's update that is on its way to the applier, and not past its time.
@@ -27,11 +27,23 @@ func (m *Machine) keep(in model.Keep) {
 	}
 	t := m.target(in.Target)
 	a, ch := t.applier, t.changes[in.Live.ID]
-	if !t.asks() || !a.followsBranch() || a.state.RolledBack || !a.id.Stamps(in.Write) || in.ByPerson && a.state.Run == "" {
+	if !t.asks() || !a.followsBranch() || a.state.RolledBack || !a.id.Stamps(in.Write) || in.Impersonated && a.state.Run == "" {
 		return
 	}
-	commit := a.commitOf(in)
-	isKept := func(e *edit) bool { return m.isKeepable(e) && m.lacks(commit, e, in) }
+	if a.sightings.wentBack {
+		m.git.pollAt = m.now // the branch may have been reset, which ends the pushed edits
+	}
+	// Outside a sync, a dry run of Argo CD is a comparison, with a commit that it names only afterwards.
+	commit, comparing := a.state.Applying, in.DryRun && a.state.Run == "" && a.state.Source == ""
+	if a.state.Run == "" && !comparing {
+		commit = cmp.Or(commit, a.state.Fetched)
+	}
+	isKept := func(e *edit) bool {
+		if e.stage == model.StagePushed {
+			return m.isKeepable(e) && m.precedes(commit, e)
+		}
+		return m.isKeepable(e) && (!comparing || !m.git.mayBePushing(e))
+	}
 	deltas := make([][]object.Delta, len(ch.edits))
 	for i, e := range ch.edits {
 		deltas[i] = e.leadingTo(isKept)
@@ -40,52 +52,77 @@ func (m *Machine) keep(in model.Keep) {
 	if len(kept) == 0 {
 		return
 	}
-	// With the commit's other changes the result may be invalid, and such an applier answers that by deleting the object.
-	if a.state.Forces || a.id.Recreates(in.Write) {
-		if _, changes := t.rules.Edit(in.Live, amended); changes {
+	// Together with the write's other changes, the edits may be invalid. An applier that forces
+	// answers that by deleting the object. Any other fails, and is not made to fail a second time.
+	if _, mixed := t.rules.Edit(in.Live, amended); mixed {
+		failed := ch.mixedAt != 0 && ch.mixedAt <= a.sightings.failedAt && ch.edits[kept[0]].keptFrom == commit
+		if failed || a.state.Forces || a.id.Recreates(in.Write) {
 			return
 		}
+		ch.mixedAt = m.next()
 	}
 	for _, i := range kept {
-		ch.edits[i].keptFrom = commit
+		ch.edits[i].keptFrom, ch.edits[i].hidden = commit, comparing || ch.edits[i].hidden
 	}
 	m.emit(model.Kept{Write: amended})
 }
 
-// commitOf returns the commit that a write is from, or nothing if the applier does not tell.
-func (a *applier) commitOf(in model.Keep) model.Revision {
-	if a.state.Run != "" || in.DryRun {
-		return a.state.Applying
-	}
-	return cmp.Or(a.state.Applying, a.state.Fetched)
-}
-
-// lacks reports whether the commit of a write is taken to be from before an edit. If it is not, the earlier value is Git's own: a revert.
+// precedes reports whether a commit of the applier is taken to be from before a pushed edit. If it is not, an earlier value in it is a revert.
 //
-// There is no time to ask the Git host. A commit that is not known yet counts as the head of the moment when the
-// applier first named it. That is wrong only for a revert that overtakes the answer to the push: see [edit.outstays].
-func (m *Machine) lacks(commit model.Revision, e *edit, in model.Keep) bool {
+// There is no time to ask the Git host. A commit that has not been placed yet counts as the head of the moment when
+// the applier first named it. That is wrong only for a revert that overtakes the answer to the push: see [edit.outstays].
+func (m *Machine) precedes(commit model.Revision, e *edit) bool {
 	a := e.target().applier
-	if e.stage != model.StagePushed {
-		// A dry run outside a run is a comparison with a commit that the applier names only afterwards.
-		return commit != "" || a.state.Run != "" || !in.DryRun || !m.git.mayBePushing(e)
+	// Argo CD's status can fall back to an older commit for a moment. Flux's source does so only if the branch has.
+	if a.sightings.wentBack && a.state.Source != "" {
+		return false
 	}
 	if at, known := m.line.find(commit); known {
 		return at < e.at
 	}
-	at, named := a.named.find(commit)
+	for _, p := range []place{a.applied, a.fetched} {
+		if p.revision == commit && p.onBranch {
+			return p.at < e.at
+		}
+	}
+	at, named := a.sightings.named.find(commit)
 	return named && at < e.at
 }
 
 // maxNamed is more than the commits that an applier can have fetched while it still applies an earlier one.
 const maxNamed = 16
 
-// noteNamed remembers when the applier first named the commits of its last reading.
-func (m *Machine) noteNamed(a *applier) {
-	for _, commit := range []model.Revision{a.state.Applying, a.state.Fetched} {
-		if _, known := a.named.find(commit); !known && commit != "" {
-			a.named = append(a.named[max(0, len(a.named)+1-maxNamed):], head{commit, point(m.counter)})
+// sightings are what an applier's readings have shown over time.
+type sightings struct {
+	// named are the last commits that it has fetched or run, each at the moment when it first said so.
+	named line
+	// wentBack is set while the fetched commit is one that it had left behind.
+	wentBack bool
+	// failedAt is when it last reported a failure anew.
+	failedAt uint64
+}
+
+func (s *sightings) note(was, is model.ApplierState, now uint64) {
+	if was.Fetched != is.Fetched {
+		position := func(commit model.Revision) int {
+			return slices.IndexFunc(s.named, func(h head) bool { return h.revision == commit })
 		}
+		s.wentBack = position(is.Fetched) >= 0 && position(is.Fetched) < position(was.Fetched)
+	}
+	if is.Failure != "" && (is.Failure != was.Failure || was.Run != "" && is.Run == "") {
+		s.failedAt = now
+	}
+	for _, commit := range []model.Revision{is.Applying, is.Fetched} {
+		if _, known := s.named.find(commit); !known && commit != "" {
+			s.named = append(s.named[max(0, len(s.named)+1-maxNamed):], head{commit, point(now)})
+		}
+	}
+}
+
+// reviewHidden has the applier compare again once an edit that was hidden from it is not going to reach it.
+func (m *Machine) reviewHidden(e *edit) {
+	if a := e.target().applier; e.hidden && a != nil && !m.isKeepable(e) {
+		e.hidden, a.misled = false, a.misled || e.stage != model.StagePushed && e.applied == 0
 	}
 }
 

@@ -46,7 +46,7 @@ func (m *Machine) extendLine(revision model.Revision) {
 func (m *Machine) forgetLine() {
 	m.line = nil
 	for _, a := range m.appliers {
-		a.standing, a.readAt = standing{question: a.question}, m.next()
+		a.standing, a.readAt, a.sightings.wentBack = standing{question: a.question}, m.next(), false
 		m.tryAgain(a)
 		for _, t := range a.targets {
 			// The snapshots that follow take the place of the pushed edits.

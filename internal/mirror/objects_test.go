@@ -123,7 +123,7 @@ func (s *session) write(c *command, by object.Applier) {
 
 // try has an applier's write admitted, and stores nothing.
 func (s *session) try(c *command, by object.Applier) {
-	in := model.Keep{DryRun: c.flag("dry"), ByPerson: c.flag("asPerson")}
+	in := model.Keep{DryRun: c.flag("dry"), Impersonated: c.flag("impersonated")}
 	id, fields := idOf(c.word()), c.options
 	in.Target, c.options = s.source(id.Kind).Target, nil
 	live := *s.objects[id]

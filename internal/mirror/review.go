@@ -36,6 +36,7 @@ func (m *Machine) review(t *target) {
 	for ch := range t.touched {
 		for _, e := range ch.edits {
 			m.reviewEdit(e, crowded || len(ch.edits) > maxEdits)
+			m.reviewHidden(e)
 		}
 		ch.edits = slices.DeleteFunc(ch.edits, func(e *edit) bool { return e.stage == stageEnded })
 		if t.changes[ch.id] != ch {

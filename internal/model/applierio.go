@@ -91,8 +91,8 @@ type Keep struct {
 	Target      TargetID
 	Live, Write *object.Object
 	DryRun      bool
-	// ByPerson is set if the user is one. An applier may run under such a name, and a person may borrow its field manager's.
-	ByPerson bool
+	// Impersonated is set if the account is not the tool's own. The write is then only the applier's during a run.
+	Impersonated bool
 }
 
 // Kept has the write that is to be stored in the place of a [Keep]'s.

@@ -15,7 +15,7 @@ func (r *Rules) Keep(live, write *Object, edits [][]Delta) (_ *Object, kept []in
 	read := r.read(write)
 	k := &keeping{
 		schema: live.Type.schema(), defaults: read.defaulter, live: live.Content(), write: write.Content(), roles: read.top,
-		amended: write.Content(), liveOwners: ownershipOf(live), owners: ownershipOf(write),
+		amended: write.Content(), liveOwners: ownershipOf(live), owners: ownershipOf(write), rbac: live.ID.Group == "rbac.authorization.k8s.io",
 	}
 	for i, deltas := range edits {
 		if !slices.ContainsFunc(deltas, k.overrides) && k.restoreAll(deltas) {
@@ -25,8 +25,8 @@ func (r *Rules) Keep(live, write *Object, edits [][]Delta) (_ *Object, kept []in
 	if len(kept) == 0 {
 		return write, nil
 	}
-	for _, d := range k.undone {
-		k.dropDefaults(d.Path[:d.Depth-1])
+	for _, structure := range distinct(k.undone, func(d Delta) (Path, bool) { return d.Path[:d.Depth-1], true }) {
+		k.dropDefaults(structure)
 	}
 	amended := *write
 	amended.content, amended.managedFields = rawJSON(encode(k.amended)), k.owners.encode()
@@ -35,6 +35,7 @@ func (r *Rules) Keep(live, write *Object, edits [][]Delta) (_ *Object, kept []in
 
 // keeping is a write that is being amended.
 type keeping struct {
+	rbac                 bool
 	schema               *Schema
 	defaults             defaulter
 	live, write, amended Fields
@@ -62,7 +63,7 @@ func (k *keeping) undoes(d Delta) bool {
 		return d.Touches(e) || e.Path.Overlaps(d.Path) && (d.Order || bytes.Equal(e.From, valueAt(e.Path, k.write)))
 	}
 	switch found, exists := d.Path[:d.Unit].Get(k.write); {
-	case slices.ContainsFunc(k.undone, buildsOn):
+	case slices.ContainsFunc(k.undone, buildsOn), k.widens(d):
 		return true
 	case d.HeldBy(k.write):
 		return false
@@ -74,6 +75,19 @@ func (k *keeping) undoes(d Delta) bool {
 		return (!exists || k.roles.at(d.Path[:d.Unit]).is(implied)) && k.hasRoomFor(d)
 	}
 	return d.reversed().HeldBy(k.write) || k.comesByDefault(d.Path)
+}
+
+// widens reports whether the write only appends to a delta's list, as Argo CD does to the rules and subjects of
+// an RBAC object before it applies that. The union would bring back what was revoked, and says nothing of a commit.
+func (k *keeping) widens(d Delta) bool {
+	f := k.roles.at(d.Path)
+	if !k.rbac || f == nil || !f.claims.all(func(c claim) bool { return c.manager == argoReplacer }) {
+		return false
+	}
+	found, _ := d.Path.Get(k.live)
+	live, _ := found.([]any)
+	list, _ := f.list()
+	return len(list) > len(live) && Equal(list[:len(live)], live)
 }
 
 // comesByDefault reports whether the write lacks a field that the server gives to it as it is amended so far.
@@ -106,13 +120,8 @@ func (k *keeping) restoreAll(deltas []Delta) bool {
 	for _, d := range undone {
 		k.restore(d)
 	}
-	for _, d := range deltas {
-		switch {
-		case d.Order:
-			k.restoreOrder(d.Path)
-		case d.Path[d.Unit-1].Item != nil:
-			k.restoreOrder(d.Path[:d.Unit-1])
-		}
+	for _, list := range distinct(deltas, Delta.list) {
+		k.restoreOrder(list)
 	}
 	k.undone = append(k.undone, undone...)
 	return !bytes.Equal(was, encode(k.amended))
@@ -122,7 +131,7 @@ func (k *keeping) restore(d Delta) {
 	switch found, exists := d.Path.Get(k.amended); {
 	case d.Order || k.isLive(d, k.amended):
 		return
-	case exists && d.Unit == len(d.Path) && d.hasLeaves():
+	case exists && d.Unit == len(d.Path) && d.hasLeaves() && !k.widens(d):
 		from, to := d.values()
 		both, _ := combine(from, to, found)
 		d.To = encode(both)
@@ -144,8 +153,10 @@ func (k *keeping) dropDefaults(structure Path) {
 	found, _ := structure.Get(k.amended)
 	fields, _ := found.(Fields)
 	live, _ := structure.Get(k.live)
+	written, _ := structure.Get(k.write)
 	for key, f := range k.roles.at(structure).children() {
-		if f.is(implied) && Equal(fields[key], f.value) && !Equal(dig(live, key), f.value) {
+		isDefault := f.is(implied) && k.defaults.defaultOf(k.schema.at(structure), written.(Fields), key) != nil
+		if isDefault && Equal(fields[key], f.value) && !Equal(dig(live, key), f.value) {
 			delete(fields, key)
 		}
 	}
@@ -160,6 +171,25 @@ func (k *keeping) restoreOrder(list Path) {
 		keys = append(keys, k.schema.at(list).step(item).keys())
 	}
 	Delta{Path: list, To: encode(keys), Order: true}.setIn(k.amended)
+}
+
+// list returns the one that the delta reorders, or whose item it adds or removes.
+func (d Delta) list() (Path, bool) {
+	if d.Order {
+		return d.Path, true
+	}
+	return d.Path[:d.Unit-1], d.Path[d.Unit-1].Item != nil
+}
+
+// distinct returns the paths that some deltas give, each once.
+func distinct(deltas []Delta, pathOf func(Delta) (Path, bool)) map[string]Path {
+	paths := map[string]Path{}
+	for _, d := range deltas {
+		if path, has := pathOf(d); has {
+			paths[path.String()] = path
+		}
+	}
+	return paths
 }
 
 // valueAt returns nil for a field that is absent.

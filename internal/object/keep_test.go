@@ -66,6 +66,45 @@ func TestKeepProperties(t *testing.T) {
 	})
 }
 
+// Whatever else a commit changes, an amendment keeps the applier's own metadata, and brings no value of its own.
+func TestKeepOnlyMakesAWriteChangeLess(t *testing.T) {
+	rules := rules(t, object.Ignore{})
+	rapid.Check(t, func(t *rapid.T) {
+		doc := drawDeployment(t, nil)
+		r := place(t, doc)
+		before := r.create(flux, doc)
+		live := r.decode(r.send(api.RESTClient().Put().SetHeader("Content-Type", "application/json").Body(encode(t, drawDeployment(t, doc))), "bob", r.name))
+		edit, _ := rules.Edit(before, live)
+		commit := drawDeployment(t, doc)
+		stamps := object.Fields{"kubectl.kubernetes.io/last-applied-configuration": "{}", "argocd.argoproj.io/tracking-id": "shop"}
+		metadata(commit)["annotations"] = stamps
+		write := r.wouldReplace(commit)
+		amended, _ := rules.Keep(live, write, [][]object.Delta{edit.Deltas})
+		wantFields(t, "annotations", stamps, metadata(parse(t, string(amended.JSON())))["annotations"].(object.Fields))
+		for _, change := range object.Diff(r.typ, rules.Document(write), rules.Document(amended)) {
+			was, _ := change.Path.Get(live.Content())
+			if change.New != nil && object.IsScalar(change.New) && !object.Equal(change.New, was) {
+				t.Errorf("%s is amended to %v, and is %v live", change.Path, change.New, was)
+			}
+		}
+	})
+}
+
+// Argo CD first adds to a Role whatever Git grants beyond the live one.
+func TestKeepFromAUnionOfRules(t *testing.T) {
+	role := func(rules string) object.Fields {
+		return parse(t, "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: a}, rules: ["+rules+"]}")
+	}
+	const get, both = "{apiGroups: [''], resources: [pods], verbs: [get]}", "{apiGroups: [''], resources: [pods], verbs: [get, delete]}"
+	s := &series{remote: place(t, role(both)), rules: rules(t, object.Ignore{})}
+	s.last = s.create("argocd-controller", s.manifest)
+	edit := s.edit("{rules: [" + get + "]}")
+	union := api.RESTClient().Put().Param("dryRun", "All").SetHeader("Content-Type", "application/json").
+		Body(encode(t, role(get+", {apiGroups: [''], resources: [pods], verbs: [delete]}")))
+	amended, _ := s.rules.Keep(edit.After, s.decode(s.send(union, "argocd-application-controller", s.name)), [][]object.Delta{edit.Deltas})
+	wantFields(t, "the Role", s.rules.Document(edit.After), s.rules.Document(amended))
+}
+
 func TestKeepBesideACommit(t *testing.T) {
 	for name, c := range map[string]struct {
 		edit, commit string
