@@ -156,7 +156,8 @@ func (k *keeping) dropDefaults(structure Path) {
 	written, _ := structure.Get(k.write)
 	for key, f := range k.roles.at(structure).children() {
 		isDefault := f.is(implied) && k.defaults.defaultOf(k.schema.at(structure), written.(Fields), key) != nil
-		if isDefault && Equal(fields[key], f.value) && !Equal(dig(live, key), f.value) {
+		other := dig(live, key)
+		if isDefault && Equal(fields[key], f.value) && IsScalar(other) && !Equal(other, f.value) {
 			delete(fields, key)
 		}
 	}

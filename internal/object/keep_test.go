@@ -90,6 +90,15 @@ func TestKeepOnlyMakesAWriteChangeLess(t *testing.T) {
 	})
 }
 
+func TestKeepATopLevelField(t *testing.T) {
+	s := &series{remote: place(t, parse(t, configMap)), rules: rules(t, object.Ignore{})}
+	s.last = s.create(flux, s.manifest)
+	edit := s.edit("{data: null}")
+	metadata(s.manifest)["annotations"] = object.Fields{"argocd.argoproj.io/tracking-id": "shop"}
+	amended, _ := s.rules.Keep(edit.After, s.wouldReplace(s.manifest), [][]object.Delta{edit.Deltas})
+	wantFields(t, "the amended write", parse(t, "metadata: {annotations: {argocd.argoproj.io/tracking-id: shop}}"), amended.Content())
+}
+
 // Argo CD first adds to a Role whatever Git grants beyond the live one.
 func TestKeepFromAUnionOfRules(t *testing.T) {
 	role := func(rules string) object.Fields {
