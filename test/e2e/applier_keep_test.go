@@ -15,8 +15,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"backflow.dev/backflow/api/v1alpha1"
@@ -60,6 +61,8 @@ type fleet struct {
 	*shop
 	alice *scenario.Scenario
 	names []string
+	// These are what the applier writes as.
+	account, manager string
 
 	mu sync.Mutex
 	// history has each Deployment's specs and labels, oldest first, without repeats.
@@ -110,8 +113,11 @@ func fleetEdits() []string {
 	}
 }
 
-func newFleet(s *shop, reviewer *cluster.Operator, size int, changes ...func(*unstructured.Unstructured)) *fleet {
+func newFleet(s *shop, reviewer *cluster.Operator, size int) *fleet {
 	f := &fleet{shop: s, alice: s.AsUser("alice").As("kubectl-edit"), history: map[string][]string{}}
+	if f.account, f.manager = gitops.ArgoControllerUser, "argocd-controller"; s.rig.product == (fluxCD{}) {
+		f.account, f.manager = gitops.KustomizeControllerUser, "kustomize-controller"
+	}
 	files := map[string]string{}
 	for i := range size {
 		f.names = append(f.names, fmt.Sprint("web-", i))
@@ -119,7 +125,7 @@ func newFleet(s *shop, reviewer *cluster.Operator, size int, changes ...func(*un
 	}
 	s.Commit(files)
 	f.watch()
-	s.install(s.applier, append(changes, s.with("Kustomization", "spec.interval", "5s"))...)
+	s.install(s.applier, s.with("Kustomization", "spec.interval", "5s"))
 	f.waitStates(func(states []string) bool { return len(states) == 1 }, f.names...)
 	s.mirror(values{}, "collections: [{resources: [deployments]}],")
 	s.WaitReviewed("Deployment/web-0", reviewer)
@@ -213,6 +219,7 @@ func (f *fleet) expectNoSync() {
 
 func editsAreNeverUndone(f *fleet) {
 	seeded, edits := f.Head(), fleetEdits()
+	tool := f.AsUser(f.account).As(f.manager)
 	f.pushes.shut()
 	for i := range f.names {
 		if i == len(f.names)/2 {
@@ -221,7 +228,9 @@ func editsAreNeverUndone(f *fleet) {
 			f.expectMetric("backflow_kept_edits_total", float64(i/2))
 			f.pushes.open()
 		}
-		f.edit(i, edits[i%len(edits)])
+		if f.edit(i, edits[i%len(edits)]); i%len(edits) == 0 {
+			tool.StrategicPatch("Deployment/"+f.names[i], "%s", strings.Replace(edits[0], "web:2", "web:1", 1)) // sooner than any real run
+		}
 		time.Sleep(time.Duration(i/(len(f.names)/2)) * 100 * time.Millisecond)
 	}
 	f.waitPushed(seeded, len(f.names))
@@ -243,6 +252,14 @@ func gitHasTheLastWord(f *fleet) {
 	f.edit(0, addition)
 	f.edit(1, image)
 	f.waitHeld(&f.pushes)
+
+	f.T.Log("Nobody else's write is amended, whatever its field manager")
+	written := f.Ref("Deployment/" + f.names[0])
+	f.Must(f.AsUser("bob").As(f.manager).Client.Patch(f.T.Context(), written, client.RawPatch(types.JSONPatchType,
+		[]byte(`[{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "web:1"}]`)), client.DryRunAll))
+	if spec := fmt.Sprint(written.Object["spec"]); !strings.Contains(spec, "web:1") {
+		f.T.Errorf("bob's write has become %s", spec)
+	}
 
 	f.T.Log("A commit to another field, and one of a third value, are applied while the edits are still on their way")
 	f.rewrite(0, "replicas: 2", "replicas: 3")
