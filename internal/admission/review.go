@@ -46,7 +46,7 @@ func (s *Server) observe(ctx context.Context, r *admissionv1.AdmissionRequest) v
 	return s.ask(ctx, note{Record: record, Warn: r})
 }
 
-// amend is the mutating webhook. Most of an applier's writes are dry runs that change nothing.
+// amend is the mutating webhook.
 func (s *Server) amend(ctx context.Context, r *admissionv1.AdmissionRequest) verdict {
 	live, write := decode(&object.Type{}, r.OldObject.Raw), decode(&object.Type{}, r.Object.Raw)
 	if !s.options.KeepEdits || live == nil || write == nil || live.SameContent(write) {

@@ -55,11 +55,15 @@ func keepers(scopes []Scope, client registrationv1.WebhookClientConfig) (all []r
 		all = append(all, registrationv1.MutatingWebhook{
 			Name: fmt.Sprintf("keep-%d.backflow.dev", i+1), ClientConfig: client, AdmissionReviewVersions: []string{"v1"},
 			Rules: a.rules(registrationv1.Update), NamespaceSelector: a.selector(),
-			MatchConditions: []registrationv1.MatchCondition{{Name: "by-an-applier", Expression: byApplier}},
-			FailurePolicy:   new(registrationv1.Ignore),
-			SideEffects:     new(registrationv1.SideEffectClassNone),
-			TimeoutSeconds:  new(int32(keepTimeout / time.Second)),
-			MatchPolicy:     new(registrationv1.Equivalent),
+			MatchConditions: []registrationv1.MatchCondition{
+				{Name: "by-an-applier", Expression: byApplier},
+				// Flux makes a dry run for each object in each run, and most change nothing.
+				{Name: "changes-something", Expression: "object != oldObject"},
+			},
+			FailurePolicy:  new(registrationv1.Ignore),
+			SideEffects:    new(registrationv1.SideEffectClassNone),
+			TimeoutSeconds: new(int32(keepTimeout / time.Second)),
+			MatchPolicy:    new(registrationv1.Equivalent),
 			// Only after another webhook has rewritten a value, such as an image, may that be the one that was live.
 			ReinvocationPolicy: new(registrationv1.IfNeededReinvocationPolicy),
 		})

@@ -7,7 +7,7 @@ import (
 )
 
 // Service stands in for one of Kubernetes: it passes each connection to the next
-// backend that takes it. With no backends, it accepts and says nothing.
+// backend that takes it, and ends it if none does. With no backends, it accepts and says nothing.
 type Service struct {
 	URL string
 
@@ -59,5 +59,8 @@ func (b *Service) pass(caller net.Conn) {
 			go pipe(caller, backend)
 			return
 		}
+	}
+	if len(b.backends) > 0 {
+		caller.Close()
 	}
 }
