@@ -131,6 +131,9 @@ func (s *session) try(c *command, by object.Applier) {
 	in.Live = s.state(&live)
 	s.set(id, fields, by)
 	in.Write, s.objects[id] = s.state(s.objects[id]), &live
+	if s.targets[in.Target].Applier.IsZero() && s.machine.MayKeep(in.Target, id) {
+		s.t.Error("the worker would read an applier that the target does not have")
+	}
 	s.step(in)
 }
 
