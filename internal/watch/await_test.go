@@ -1,36 +1,29 @@
 package watch_test
 
 import (
-	"context"
 	"strconv"
 	"testing"
-	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
+// The answer to a write and its event leave the server at about the same time.
 func TestAwaitReturnsOnceAVersionIsDelivered(t *testing.T) {
-	f := newFixture(t)
+	f, l := newFixture(t), newListener(t, 1<<20)
 	f.create("a")
-	l := newListener(t, 1<<20)
 	sub := f.subscribe("shop", "", model.Position{}, l.queue)
-	l.expect("snapshot 1: a")
-	id := object.ID{Kind: "ConfigMap", Namespace: f.scope.Namespace, Name: "a"}
-	first := sub.Object(id)
-	sub.Await(t.Context(), first.ResourceVersion)
-
-	// Whatever the next write's version is, it is past the stream's.
-	stream := must(strconv.Atoi(sub.ReadVersion(t.Context(), model.ReadVersion{}).Version))
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	seen := make(chan *object.Object)
-	go func() {
-		sub.Await(ctx, strconv.Itoa(stream+1))
-		seen <- sub.Object(id)
-	}()
-	f.patch("a", `{"data": {"value": "later"}}`)
-	if got := <-seen; got.SameContent(first) || ctx.Err() != nil {
-		t.Errorf("after the wait, the stream has %s (%v)", got.JSON(), ctx.Err())
+	l.expect("snapshot 1: 1 objects")
+	for i := range 100 {
+		next := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Data: map[string]string{"value": strconv.Itoa(i)}}
+		version := must(f.configMaps.Update(t.Context(), next, metav1.UpdateOptions{})).ResourceVersion
+		sub.Await(t.Context(), version)
+		seen := sub.Object(object.ID{Kind: "ConfigMap", Namespace: f.scope.Namespace, Name: "a"})
+		if seen.ResourceVersion != version || len(l.queue.Drain()) == 0 {
+			t.Fatalf("after a wait for version %s, the stream has %s, or has queued nothing", version, seen.ResourceVersion)
+		}
 	}
 }
