@@ -75,7 +75,7 @@ func (m *Machine) tell(e *edit) {
 		}
 		t.told[e.Author.User] = true
 		own := t.edits(func(other *edit) bool { return other.waitsAs(e.reason) && other.Author.User == e.Author.User })
-		m.emit(model.Waiting{Target: t.id, Change: describe(byWriter([][]*edit{own})[0]), Object: e.change.live})
+		m.emit(model.Waiting{Target: t.id, Change: describe(byWriter([][]*edit{own})[0])})
 	}
 }
 

@@ -134,7 +134,7 @@ type Decided struct {
 type Waiting struct {
 	Target TargetID
 	Change Change
-	// Object is the last state that was seen, or nil.
+	// Object is the last state that was seen. It is nil if there is none, and for the writes of a [Stranger].
 	Object *object.Object
 }
 

@@ -29,7 +29,7 @@ gitBranchRef: {name: main}
 path: apps/shop
 collections: [{resources: [configmaps]}]
 kubeProviderRef: {name: local}
-applier: {kind: Kustomization, name: shop, catchUp: IfAutomated}
+applier: {kind: Kustomization, name: shop, catchUp: IfAutomated, keepEdits: true}
 prune: {delay: 10s, maxPercent: 50}
 fidelity: {holdTimeout: 10m, pendingTimeout: 168h, onDivergence: Stall}
 placement: {default: "{namespace}/{resource}/{name}.yaml"}

@@ -52,6 +52,8 @@ func describe(value any) string {
 	case model.Waiting:
 		c := v.Change
 		text = fmt.Sprintf("%s: %s of %v %v by %q as %s", c.ID, c.Op, c.Object, c.Fields, c.Author.User, c.Reason)
+	case model.Committed:
+		text = fmt.Sprintf("%s %s, after %v, replacing %v", v.Target, v.Revision, v.Waits, v.Replaced)
 	case model.Keep:
 		text = fmt.Sprint(v.Live.ID, " from ", fieldsOf(v.Live), " to ", fieldsOf(v.Write))
 	case model.Kept:
