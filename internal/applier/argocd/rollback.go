@@ -18,7 +18,8 @@ type rollbackWatch struct {
 	compared []model.Revision
 	// completed and failed name the last syncs that were seen to end so.
 	completed, failed string
-	last              verdict
+	// last is about the last full sync, and judged what was known of that when it ended.
+	last, judged verdict
 }
 
 // verdict is about one full sync. The zero one is for a sync that is no rollback.
@@ -50,7 +51,7 @@ func (w *rollbackWatch) observe(r reading, fetched model.Revision, rests bool) b
 	switch v := &w.last; {
 	case fetched == v.to && (v.open() || r.comparedSinceSync() >= 0), fetched != v.from && (rests || v.open()):
 		*v = verdict{}
-	case v.open() && r.comparedSinceSync() >= 0:
+	case v.open() && r.Operation == nil && r.comparedSinceSync() >= 0: // a new request wipes the time of the last sync
 		v.older = true // Argo CD has resolved the branch again, and found it where it was
 	}
 
@@ -75,6 +76,7 @@ func (w *rollbackWatch) observeEnd(r reading) (ended bool) {
 		} else {
 			w.last = w.judge(r, state.Operation.InitiatedBy, synced, nil)
 		}
+		w.judged = w.last
 	}
 	if state.failed() && state.Operation.Sync.full() {
 		if name := fmt.Sprint(state.StartedAt.Unix(), state.SyncResult.revisionList); name != w.failed {
@@ -97,7 +99,9 @@ func (w *rollbackWatch) judge(r reading, by initiator, synced deployment, earlie
 	if by.Automated || by.Username == username || !isCommit(string(v.to)) || v.to == v.from {
 		return verdict{}
 	}
-	v.older = repeats || slices.Contains(w.compared, v.to)
+	// To sync a release again, before Argo CD has compared it, makes it no older.
+	again := v == w.judged && !w.last.older
+	v.older = repeats && !again || slices.Contains(w.compared, v.to)
 	return v
 }
 

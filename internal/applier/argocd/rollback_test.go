@@ -110,6 +110,24 @@ func TestRollback(t *testing.T) {
 			s.restartOperator()
 			s.compareLater(commitB, synced, false)
 		},
+		"not a release that is synced twice before Argo CD has compared it": func(s *script) {
+			s.sync(syncBy("admin", unseen))
+			s.wantRolledBack(false)
+			s.set(syncBy("admin", unseen))
+			s.wantRolledBack(false)
+			s.succeed()
+			s.wantRolledBack(false)
+			s.compareLater(commitC, outOfSync, false)
+		},
+		"not a release that is compared during its second sync": func(s *script) {
+			s.sync(syncBy("admin", unseen))
+			s.wantRolledBack(false)
+			s.set(syncBy("admin", unseen))
+			s.compareLater(unseen, outOfSync, false)
+			s.succeed()
+			s.wantRolledBack(false)
+			s.compareLater(commitC, outOfSync, false)
+		},
 		"not a sync that raced with a push": func(s *script) {
 			s.set(syncBy("admin", commitB))
 			s.compareLater(commitC, outOfSync, false)
