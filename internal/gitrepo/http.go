@@ -24,11 +24,23 @@ type httpTransport struct {
 }
 
 func newHTTPTransport(remote Remote) (transport, error) {
-	config, err := remote.Credentials.tlsConfig()
+	client, err := newHTTPClient(remote.Credentials)
 	if err != nil {
 		return nil, err
 	}
-	t := &httpTransport{remote: remote, client: &http.Client{
+	t := &httpTransport{remote: remote, client: client}
+	if app := remote.Credentials.app; app != (gitHubApp{}) {
+		t.login = &appLogin{app: app, repository: remote.URL, client: client}
+	}
+	return t, nil
+}
+
+func newHTTPClient(c Credentials) (*http.Client, error) {
+	config, err := c.tlsConfig()
+	if err != nil {
+		return nil, err
+	}
+	return &http.Client{
 		CheckRedirect: checkRedirect,
 		Transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
@@ -36,11 +48,7 @@ func newHTTPTransport(remote Remote) (transport, error) {
 			TLSHandshakeTimeout: time.Minute, // a dial outlives the request that began it
 			IdleConnTimeout:     90 * time.Second,
 		},
-	}}
-	if app := remote.Credentials.app; app != (gitHubApp{}) {
-		t.login = &appLogin{app: app, repository: remote.URL, client: t.client}
-	}
-	return t, nil
+	}, nil
 }
 
 // checkRedirect follows a repository that moved within its server, or from

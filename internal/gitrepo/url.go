@@ -113,12 +113,25 @@ func parseSCP(text string) (URL, error) {
 // the user, a default port, the host's case, a trailing slash and .git do not matter,
 // nor do the further spellings that the large hosts take.
 func (u URL) Repository() string {
-	name := strings.TrimSuffix(path.Clean("/"+u.path), ".git")
-	return hostedRepository(u.authority(), strings.TrimSuffix(name, "/"))
+	return hostedRepository(u.authority(), strings.TrimSuffix("/"+u.Path(), "/"))
 }
 
 // Host returns the host's name in lower case, without a port.
 func (u URL) Host() string { return u.host }
+
+// Site returns the scheme and server where the host's web pages are likely to be.
+// For an SSH URL, that is https on the default port.
+func (u URL) Site() string {
+	if u.IsSSH() {
+		u.scheme, u.port = schemeHTTPS, ""
+	}
+	return u.scheme + "://" + u.authority()
+}
+
+// Path returns the repository's path on its server, without .git or a slash at either end.
+func (u URL) Path() string {
+	return strings.Trim(strings.TrimSuffix(path.Clean("/"+u.path), ".git"), "/")
+}
 
 // IsSSH reports whether the repository is reached over SSH.
 func (u URL) IsSSH() bool { return u.scheme == schemeSSH }
