@@ -118,6 +118,7 @@ for tool; do
       ;;
     controller-gen) from_go "$tool" controller-gen tool ;;
     etcd-3.7) from_go "$tool" etcd tool ;;
+    gitea) from_conda "$tool" gitea 1.25.5 ;;
     golangci-lint) from_conda "$tool" golangci-lint 2.12.2 ;;
     helm) from_conda "$tool" kubernetes-helm 4.2.0 ;;
     kube-controller-manager) from_conda "$tool" kubernetes-server 1.34.3 ;;
