@@ -51,6 +51,10 @@ type CommitRequestStatus struct {
 	// Commit is the pushed commit that has the message, or the last if there are several.
 	// +optional
 	Commit string `json:"commit,omitempty"`
+
+	// URL is that of the pull request with the requester's latest edit, if one has it.
+	// +optional
+	URL string `json:"url,omitempty"`
 }
 
 // CommitRequestList is a list of CommitRequest objects.

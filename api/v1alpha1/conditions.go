@@ -33,6 +33,7 @@ const (
 	ReasonAccessDenied       = "AccessDenied"
 	ReasonFetchFailed        = "FetchFailed"
 	ReasonPushFailed         = "PushFailed"
+	ReasonPullRequestFailed  = "PullRequestFailed"
 	ReasonBranchConflict     = "BranchConflict"
 
 	ReasonGitBranchNotFound = "GitBranchNotFound"
@@ -66,6 +67,7 @@ const (
 	ReasonRepairFailed      = "RepairFailed"
 
 	ReasonCommitted         = "Committed"
+	ReasonProposed          = "Proposed"
 	ReasonNothingToSave     = "NothingToSave"
 	ReasonSuperseded        = "Superseded"
 	ReasonEditsDropped      = "EditsDropped"

@@ -30,6 +30,8 @@ type GitBranch struct {
 }
 
 // GitBranchSpec says where a branch is and how to commit to it.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.pullRequest) || !self.pullRequest.branchPrefix.startsWith(self.branch + '/')",message="Git allows no branch below another; give pullRequest.branchPrefix a value that does not begin with the branch, such as proposals/"
 type GitBranchSpec struct {
 	// URL is the repository's address: https://, http://, ssh:// or git@host:path.
 	// +kubebuilder:validation:MinLength=1
@@ -78,6 +80,10 @@ type GitBranchSpec struct {
 	// +kubebuilder:default={}
 	// +optional
 	Commit CommitSpec `json:"commit,omitzero"`
+
+	// PullRequest has edits proposed in pull requests. With it, nothing is pushed to the branch.
+	// +optional
+	PullRequest *PullRequestSpec `json:"pullRequest,omitempty"`
 
 	// AllowedGitTargets are the namespaces whose targets may write to the branch.
 	// A written list admits this namespace only if one of its entries does.

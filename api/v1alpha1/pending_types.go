@@ -20,10 +20,13 @@ type PendingChange struct {
 	Fields []string `json:"fields,omitempty"`
 	// Since is when the change became pending.
 	Since metav1.Time `json:"since"`
-	// Reason is Held or Unpushed for a change that is on its way. With any other, it waits for a decision.
+	// Reason is Held, Unpushed or InReview for a change that is on its way. With any other, it waits for a decision.
 	Reason string `json:"reason"`
 	// Message gives the cause and the remedy.
 	Message string `json:"message"`
+	// URL is that of the pull request, for the reason InReview.
+	// +optional
+	URL string `json:"url,omitempty"`
 }
 
 // DecisionAction says what becomes of the changes that a Decision names.

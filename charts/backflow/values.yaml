@@ -18,6 +18,9 @@ shards: []
 # - {name: large, selector: "size=large"}
 # - {name: rest, selector: "size!=large"}
 
+# What pull requests call this cluster. The default is its ID.
+clusterName: ""
+
 # debug, info or error
 logLevel: info
 extraArgs: []

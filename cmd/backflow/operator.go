@@ -39,7 +39,7 @@ const gcPercent = 50
 type operatorFlags struct {
 	kubeconfig, context, namespace string
 	metricsAddress, healthAddress  string
-	logLevel, shard                string
+	logLevel, shard, clusterName   string
 	leaderElect, implicitProvider  bool
 	maxObjects                     int
 	webhook                        webhookFlags
@@ -61,6 +61,7 @@ func newOperatorCommand() *cobra.Command {
 	flags.StringVar(&f.shard, "watch-label-selector", "", "serve only the GitBranch objects with these labels, and their targets")
 	flags.BoolVar(&f.implicitProvider, "implicit-local-provider", true, "while no KubeProvider named local exists, let every target mirror its own namespace")
 	flags.IntVar(&f.maxObjects, "max-objects-per-target", 200_000, "how many objects one target may mirror")
+	flags.StringVar(&f.clusterName, "cluster-name", "", "what pull requests call this cluster (default: its ID)")
 	flags.StringVar(&f.metricsAddress, "metrics-bind-address", ":8080", "where to serve /metrics; 0 turns it off")
 	flags.StringVar(&f.healthAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz; 0 turns them off")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info or error")
@@ -104,7 +105,7 @@ func (f operatorFlags) run(ctx context.Context) error {
 	}
 	controllers := controller.Options{
 		Namespace: namespace, Shard: shard, ImplicitProvider: f.implicitProvider, MaxObjects: f.maxObjects,
-		Mandate: mandate, Metrics: metrics.New(ctrlmetrics.Registry),
+		ClusterName: f.clusterName, Mandate: mandate, Metrics: metrics.New(ctrlmetrics.Registry),
 	}
 	stopWebhook, err := f.webhook.start(mgr, &controllers, f.leaderElect)
 	if err != nil {

@@ -62,7 +62,7 @@ func (f webhookFlags) start(mgr manager.Manager, controllers *controller.Options
 		server.Stop()
 		return nil, err
 	}
-	controllers.Authors, controllers.Webhooks = options.Ledger, options.Targets
+	controllers.Authors, controllers.Webhooks, controllers.KeepEdits = options.Ledger, options.Targets, options.KeepEdits
 	return server.Stop, nil
 }
 

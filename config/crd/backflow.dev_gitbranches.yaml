@@ -262,6 +262,81 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration of at least 100ms, such as 1m
                   rule: duration(self) >= duration('100ms')
+              pullRequest:
+                description: PullRequest has edits proposed in pull requests. With
+                  it, nothing is pushed to the branch.
+                properties:
+                  apiURL:
+                    description: APIURL is the address of the host's API, such as
+                      https://git.example.org/api/v1. The default is derived from
+                      url.
+                    maxLength: 2048
+                    type: string
+                  autoMerge:
+                    description: AutoMerge has the host merge each pull request as
+                      soon as the branch's rules allow that.
+                    type: boolean
+                  branchPrefix:
+                    default: backflow/
+                    description: BranchPrefix begins the name of each side branch.
+                    maxLength: 100
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be letters, digits, - and _, with single slashes
+                        between or after them, such as backflow/
+                      rule: self.matches('^([A-Za-z0-9][A-Za-z0-9_-]*/?)+$') && !self.startsWith('refs/')
+                  keepLiveFor:
+                    default: 24h
+                    description: KeepLiveFor is how long an edit is kept from the
+                      applier while its pull request is open.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration that is not negative, such as 24h
+                      rule: duration(self) >= duration('0s')
+                  labels:
+                    description: Labels are put on each new pull request.
+                    items:
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  provider:
+                    description: Provider is github, gitlab or gitea, which is for
+                      Forgejo too. github.com, gitlab.com, gitea.com and codeberg.org
+                      need none.
+                    enum:
+                    - github
+                    - gitlab
+                    - gitea
+                    type: string
+                  reviewers:
+                    description: Reviewers are asked to review each new pull request.
+                      Each is a user name, or a team as organization/team.
+                    items:
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    maxItems: 15
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  secretRef:
+                    description: SecretRef names a Secret in this namespace with a
+                      token or a GitHub App for the API. The default is the branch's
+                      own.
+                    properties:
+                      name:
+                        description: Name is the object's name.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
               retainedBytesLimit:
                 anyOf:
                 - type: integer
@@ -302,6 +377,11 @@ spec:
             required:
             - url
             type: object
+            x-kubernetes-validations:
+            - message: Git allows no branch below another; give pullRequest.branchPrefix
+                a value that does not begin with the branch, such as proposals/
+              rule: '!has(self.pullRequest) || !self.pullRequest.branchPrefix.startsWith(self.branch
+                + ''/'')'
           status:
             default:
               observedGeneration: -1

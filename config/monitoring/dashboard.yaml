@@ -162,7 +162,7 @@ data:
           "targets": [
             {
               "refId": "A",
-              "expr": "sum(max by (namespace, name, reason) (backflow_pending_changes{namespace=~\"$namespace\", name=~\"$target\", reason!~\"Held|Unpushed\"}))",
+              "expr": "sum(max by (namespace, name, reason) (backflow_pending_changes{namespace=~\"$namespace\", name=~\"$target\", reason!~\"Held|Unpushed|InReview\"}))",
               "instant": true
             }
           ],
@@ -212,7 +212,7 @@ data:
           "id": 16,
           "type": "timeseries",
           "title": "Pending changes by reason",
-          "description": "Changes that are not in Git yet. Held and Unpushed ones are on their way, and the others wait for a decision.",
+          "description": "Changes that are not in Git yet. Held, Unpushed and InReview ones are on their way, and the others wait for a decision.",
           "gridPos": {"x": 0, "y": 4, "w": 24, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [

@@ -50,7 +50,7 @@ spec:
   
         - alert: BackflowChangesWaiting
           expr: >-
-            max by (namespace, name, reason) (max_over_time(backflow_pending_changes{reason!~"Held|Unpushed|Removal"}[90s])) > 0
+            max by (namespace, name, reason) (max_over_time(backflow_pending_changes{reason!~"Held|Unpushed|InReview|Removal"}[90s])) > 0
             or max by (namespace, name, reason) (max_over_time(backflow_pending_changes{reason="Removal"}[90s])) > 0
             and max by (namespace, name, reason) (max_over_time(backflow_pending_changes{reason="Removal"}[90s] offset 1h)) > 0
           for: 15m

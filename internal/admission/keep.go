@@ -29,7 +29,8 @@ func (ts *Targets) keep(ctx context.Context, r *admissionv1.AdmissionRequest) []
 			Target: model.TargetID(t.Name.String()), Live: decode(c.Type, r.OldObject.Raw), Write: decode(c.Type, r.Object.Raw),
 			DryRun: ptr.Deref(r.DryRun, false), Impersonated: impersonated,
 		}
-		if in.Live == nil || in.Write == nil || !t.Applier.Stamps(in.Write) {
+		// A write that changes nothing can only matter to an edit in review, which it is to put back.
+		if in.Live == nil || in.Write == nil || !t.Applier.Stamps(in.Write) || !t.Proposing.Enabled() && in.Live.SameContent(in.Write) {
 			continue
 		}
 		// The edit may have been stored only a moment ago.

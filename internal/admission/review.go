@@ -48,8 +48,7 @@ func (s *Server) observe(ctx context.Context, r *admissionv1.AdmissionRequest) v
 
 // amend is the mutating webhook.
 func (s *Server) amend(ctx context.Context, r *admissionv1.AdmissionRequest) verdict {
-	live, write := decode(&object.Type{}, r.OldObject.Raw), decode(&object.Type{}, r.Object.Raw)
-	if !s.options.KeepEdits || live == nil || write == nil || live.SameContent(write) {
+	if !s.options.KeepEdits {
 		return verdict{}
 	}
 	return s.ask(ctx, note{Keep: r})

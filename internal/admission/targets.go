@@ -26,6 +26,7 @@ type Target struct {
 	Collections map[Scope]Collection
 	Rules       *object.Rules
 	Policy      model.Policy
+	Proposing   model.Proposing
 	Applier     object.Applier
 	Editors     []string
 	Accounts    *actor.Accounts

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"backflow.dev/backflow/internal/actor"
 	"backflow.dev/backflow/internal/credential"
@@ -85,7 +86,7 @@ func (t *Target) warning(e object.Edit, c Collection) string {
 			return fmt.Sprintf("this change of %s may hold a credential, and waits: %s. Move that into a Secret; or if it may be published, run %s",
 				name, found, decide("approve"))
 		}
-		return ""
+		return t.reviewWarning(name)
 	}
 	stays := "stays in Git"
 	if !t.Applier.IsZero() {
@@ -96,9 +97,29 @@ func (t *Target) warning(e object.Edit, c Collection) string {
 		return fmt.Sprintf("%s %s. GitTarget %s never prunes; to be rid of it, remove its document by hand", name, stays, t.Name)
 	case model.PruneConfirm:
 		return fmt.Sprintf("%s %s. To remove it there too, wait %s and run %s", name, stays, t.Policy.PruneDelay, decide("approve"))
-	default:
-		return fmt.Sprintf("%s will be removed from Git in %s. To keep it there, run %s before that", name, t.Policy.PruneDelay, decide("discard"))
 	}
+	if t.Proposing.Enabled() {
+		return fmt.Sprintf("%s %s, until a pull request that removes it is merged. %s", name, stays, t.findPullRequest())
+	}
+	return fmt.Sprintf("%s will be removed from Git in %s. To keep it there, run %s before that", name, t.Policy.PruneDelay, decide("discard"))
+}
+
+// reviewWarning is empty without pull requests.
+func (t *Target) reviewWarning(name string) string {
+	meanwhile := ""
+	switch {
+	case !t.Proposing.Enabled():
+		return ""
+	case t.Keep != nil && t.Proposing.KeepLiveFor > 0:
+		meanwhile = ", and is kept live for up to " + duration.HumanDuration(t.Proposing.KeepLiveFor)
+	case !t.Applier.IsZero():
+		meanwhile = fmt.Sprintf(", and until that is merged %s may undo it", t.Applier)
+	}
+	return fmt.Sprintf("this change of %s goes into a pull request%s. %s", name, meanwhile, t.findPullRequest())
+}
+
+func (t *Target) findPullRequest() string {
+	return fmt.Sprintf("For its address, run `backflow pending -n %s %s`", t.Name.Namespace, t.Name.Name)
 }
 
 // credentialIn says what in an edit looks like a credential, if anything does. It does not compare

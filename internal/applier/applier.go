@@ -47,6 +47,8 @@ type Request struct {
 	Completed string
 	// Deleted objects were deleted by a person, and are to be pruned.
 	Deleted []object.ID
+	// Rewrite, if set, has the only objects that need applying. Each must reach admission, although it matches the commit.
+	Rewrite []object.ID
 }
 
 var (

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/forge"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/grant"
 	"backflow.dev/backflow/internal/worker"
@@ -72,13 +73,14 @@ func (r *branchReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		return reconcile.Result{}, err
 	}
 	if err != nil {
-		done := "Nothing was changed"
-		if branch.Spec.Suspend {
-			r.pool.Pause(request.NamespacedName)
+		spec, done := branch.Spec, "Nothing was changed"
+		if spec.Suspend {
 			done = "Only spec.suspend was applied"
-		} else if branch.Spec.Commit.Signing != nil {
-			r.pool.PauseUnsigned(request.NamespacedName) // its spec may be from before signing was asked for
 		}
+		// The worker's configuration may be from before signing or pull requests were asked for.
+		r.pool.PauseIf(request.NamespacedName, func(b worker.Branch) bool {
+			return spec.Suspend || spec.Commit.Signing != nil && b.Signer == nil || spec.PullRequest != nil && b.PullRequests == nil
+		})
 		if errors.Is(err, errProbing) { // the status must not pass for one of this spec yet
 			return reconcile.Result{RequeueAfter: recheckNotReady}, nil
 		}
@@ -143,6 +145,8 @@ func branchOutcome(branch *v1alpha1.GitBranch, status worker.BranchStatus) outco
 		return because(progressing, v1alpha1.ReasonProgressing, "Fetching branch %s", branch.Spec.Branch)
 	case status.Head == "":
 		return because(ready, v1alpha1.ReasonSucceeded, "Branch %s will be created by the first push", branch.Spec.Branch)
+	case branch.Spec.PullRequest != nil:
+		return because(ready, v1alpha1.ReasonSucceeded, "Opening pull requests for branch %s", branch.Spec.Branch)
 	default:
 		return because(ready, v1alpha1.ReasonSucceeded, "Writing to branch %s", branch.Spec.Branch)
 	}
@@ -151,7 +155,13 @@ func branchOutcome(branch *v1alpha1.GitBranch, status worker.BranchStatus) outco
 func gitFailure(fetchErr, pushErr error) outcome {
 	failure := because(retrying, v1alpha1.ReasonPushFailed, "Cannot push, so edits are retained: %v", pushErr)
 	if errors.Is(pushErr, gitrepo.ErrRefused) {
-		failure.message += ". If the branch takes only pull requests, mirror to a branch of its own and open them from that"
+		failure.message += ". If the branch takes only pull requests, set spec.pullRequest"
+	}
+	if api, failed := errors.AsType[worker.APIError](pushErr); failed {
+		failure = because(retrying, v1alpha1.ReasonPullRequestFailed, "Cannot open or follow pull requests, so edits are retained: %v", pushErr)
+		if api.InSpec {
+			failure.phase, failure.reason = stalled, v1alpha1.ReasonInvalidSpec
+		}
 	}
 	if errors.Is(pushErr, worker.ErrUnsigned) {
 		failure.phase, failure.reason = stalled, v1alpha1.ReasonSigningKeyRequired
@@ -159,7 +169,7 @@ func gitFailure(fetchErr, pushErr error) outcome {
 	if fetchErr != nil {
 		failure = because(retrying, v1alpha1.ReasonFetchFailed, "Cannot reach the branch, so edits are retained: %v", fetchErr)
 	}
-	if errors.Is(cmp.Or(fetchErr, pushErr), gitrepo.ErrDenied) {
+	if err := cmp.Or(fetchErr, pushErr); errors.Is(err, gitrepo.ErrDenied) || errors.Is(err, forge.ErrDenied) {
 		failure.phase, failure.reason = stalled, v1alpha1.ReasonAccessDenied
 	}
 	return failure

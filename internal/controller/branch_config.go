@@ -34,12 +34,16 @@ func (r *branchReconciler) branchConfig(ctx context.Context, branch *v1alpha1.Gi
 	if invalid == nil && err == nil {
 		signer, invalid, err = r.signer(ctx, branch)
 	}
+	var pullRequests *worker.PullRequests
+	if invalid == nil && err == nil {
+		pullRequests, err = r.pullRequests(ctx, branch, remote)
+	}
 	return worker.Branch{
-		Name: client.ObjectKeyFromObject(branch), Remote: remote, Template: template, Signer: signer,
+		Name: client.ObjectKeyFromObject(branch), Remote: remote, Template: template, Signer: signer, PullRequests: pullRequests,
 		Committer: object.Author{Name: spec.Commit.Committer.Name, Email: spec.Commit.Committer.Email},
 		Settings: model.Settings{
 			Window: spec.Commit.Window.Duration, MaxWait: spec.Commit.MaxWait.Duration, Interval: spec.Interval.Duration,
-			ByteLimit: byteLimit(spec.RetainedBytesLimit), Paused: spec.Suspend || invalid != nil,
+			ByteLimit: byteLimit(spec.RetainedBytesLimit), Paused: spec.Suspend || invalid != nil, Proposing: proposing(spec.PullRequest),
 		},
 	}, invalid, err
 }

@@ -147,7 +147,7 @@ func (s *save) progress(request *v1alpha1.CommitRequest) *outcome {
 		if saved == nil {
 			return interrupted()
 		}
-		request.Status.Commit = string(saved.Commit)
+		request.Status.Commit, request.Status.URL = string(saved.Commit), saved.URL
 		return new(savedOutcome(*saved))
 	default:
 		return new(because(progressing, v1alpha1.ReasonProgressing, "Waiting for the edits to be pushed"))
@@ -176,6 +176,11 @@ func outcomeOfMirrored(s model.Saved) outcome {
 	switch s.Outcome {
 	case model.SaveCommitted:
 		return because(ready, v1alpha1.ReasonCommitted, "Pushed commit %.7s", s.Commit)
+	case model.SaveProposed:
+		if s.Earlier {
+			return because(ready, v1alpha1.ReasonProposed, "Your edits were proposed already, and so without a message, in %s", s.URL)
+		}
+		return because(ready, v1alpha1.ReasonProposed, "Proposed in %s", s.URL)
 	case model.SaveNothing:
 		return because(ready, v1alpha1.ReasonNothingToSave, "No edit of yours was waiting for a commit; a longer spec.commit.window leaves more time to save")
 	case model.SaveSuperseded:

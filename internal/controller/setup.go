@@ -60,6 +60,10 @@ type Options struct {
 	// that cluster's targets. Both are nil while the webhooks are off.
 	Authors  *author.Ledger
 	Webhooks *admission.Targets
+	// KeepEdits is set if the webhook that keeps edits live is on.
+	KeepEdits bool
+	// ClusterName names the operator's own cluster in pull requests. It may be empty.
+	ClusterName string
 }
 
 // shared is what the reconcilers all use.
@@ -106,7 +110,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		judge: grant.Judge{Namespace: options.Namespace, Labels: namespaceLabels(mgr.GetCache(), live)},
 		pool: worker.NewPool(worker.Options{
 			Mandate: options.Mandate, Applier: applierFactory(appliers), Locate: applierLocator(appliers), Verifier: verifierFinder(appliers),
-			Journals: journals, Observer: observer, Webhooks: options.Webhooks, Metrics: options.Metrics,
+			Journals: journals, Observer: observer, Webhooks: options.Webhooks, KeepEdits: options.KeepEdits, Metrics: options.Metrics,
 			Log: mgr.GetLogger().WithName("worker"), MaxObjects: options.MaxObjects,
 		}),
 	}
@@ -117,6 +121,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		(&requestReconciler{shared: s, authors: options.Authors}).setup(mgr),
 		(&targetReconciler{
 			shared: s, clusters: clusters, journals: journals, hashKeys: hashKeys{live, options.Namespace}, webhooks: options.Webhooks,
+			clusterName: options.ClusterName,
 		}).setup(ctx, mgr, observer),
 	)
 }

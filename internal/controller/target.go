@@ -41,11 +41,13 @@ const (
 
 type targetReconciler struct {
 	shared
-	webhooks *admission.Targets
-	reporter reporter
-	clusters *provider.Registry
-	journals journal.Store
-	hashKeys hashKeys
+	// clusterName is that of the operator's own.
+	clusterName string
+	webhooks    *admission.Targets
+	reporter    reporter
+	clusters    *provider.Registry
+	journals    journal.Store
+	hashKeys    hashKeys
 }
 
 // +kubebuilder:rbac:groups=backflow.dev,resources=gittargets,verbs=get;list;watch
@@ -254,7 +256,7 @@ func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, 
 		return notMirroring(target, *why), nil
 	}
 	recallApplier(target, n)
-	config, obstacle := targetConfig(target)
+	config, obstacle := targetConfig(target, a.branch.Spec.PullRequest != nil)
 	if obstacle == nil {
 		var err error
 		if obstacle, err = r.contest(ctx, target); err != nil {
@@ -283,6 +285,9 @@ func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, 
 	}
 	config.Request, config.FindsApplier = n.request, target.Spec.Applier == nil
 	advice := from.configure(target, config)
+	if config.Cluster.Name = r.clusterName; config.Cluster.Remote {
+		config.Cluster.Name = permit.provider.Name
+	}
 
 	expected, err := r.expectedTargets(ctx, a, branchOf(target))
 	if err != nil {

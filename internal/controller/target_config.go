@@ -20,8 +20,8 @@ import (
 )
 
 // targetConfig reads a spec whose defaults the server has filled in, or says
-// why it cannot work. What depends on the cluster is left out.
-func targetConfig(target *v1alpha1.GitTarget) (*worker.Target, *outcome) {
+// why it cannot work. What depends on the cluster is left out. Reviewed says that its branch takes pull requests.
+func targetConfig(target *v1alpha1.GitTarget, reviewed bool) (*worker.Target, *outcome) {
 	spec := target.Spec
 	path, err := folder.CleanPath(spec.Path)
 	if err != nil {
@@ -62,7 +62,7 @@ func targetConfig(target *v1alpha1.GitTarget) (*worker.Target, *outcome) {
 			Placement: folder.Placement{Default: spec.Placement.Default},
 		},
 		Policy: model.Policy{
-			Prune: pruneMode(target), PruneDelay: durationOr(spec.Prune.Delay, 10*time.Second), MaxPrunePercent: int(*spec.Prune.MaxPercent),
+			Prune: pruneMode(target, reviewed), PruneDelay: durationOr(spec.Prune.Delay, 10*time.Second), MaxPrunePercent: int(*spec.Prune.MaxPercent),
 			PruneDigest: target.Annotations[v1alpha1.ConfirmPruneAnnotation],
 			HoldTimeout: spec.Fidelity.HoldTimeout.Duration, Isolate: spec.Fidelity.OnDivergence == v1alpha1.DivergenceIsolate,
 			PendingTimeout: durationOr(spec.Fidelity.PendingTimeout, 168*time.Hour),
@@ -81,13 +81,14 @@ func durationOr(d *metav1.Duration, otherwise time.Duration) time.Duration {
 }
 
 // pruneMode has a careful default under an applier, where people delete an object just to have it made anew.
-func pruneMode(target *v1alpha1.GitTarget) model.PruneMode {
+// A pull request asks a person anyway.
+func pruneMode(target *v1alpha1.GitTarget, reviewed bool) model.PruneMode {
 	switch mode := target.Spec.Prune.Mode; {
 	case mode == v1alpha1.PruneNever:
 		return model.PruneNever
 	case mode == v1alpha1.PruneAlways:
 		return model.PruneAlways
-	case mode == v1alpha1.PruneConfirm, mode == "" && !applierOf(target).IsZero():
+	case mode == v1alpha1.PruneConfirm, mode == "" && !applierOf(target).IsZero() && !reviewed:
 		return model.PruneConfirm
 	}
 	return model.PruneOnEvent

@@ -33,7 +33,7 @@ func setPending(target *v1alpha1.GitTarget, from model.Pending) {
 			Author: pending.Text(cmp.Or(change.Author.Name, change.Author.User), maxNameBytes),
 			// The server keeps whole seconds, and a finer time would differ from it at every reconcile.
 			Since:  metav1.NewTime(change.Since).Rfc3339Copy(),
-			Reason: string(change.Reason), Message: pending.Message(client.ObjectKeyFromObject(target), change),
+			Reason: string(change.Reason), Message: pending.Message(client.ObjectKeyFromObject(target), change), URL: change.URL,
 		}
 		for _, field := range change.Fields[:min(len(change.Fields), maxPendingFields)] {
 			entry.Fields = append(entry.Fields, pending.Text(field, maxNameBytes))

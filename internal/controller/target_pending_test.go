@@ -64,7 +64,7 @@ func TestThePendingTimeoutNeedsNoDefaultFromTheServer(t *testing.T) {
 		config, obstacle := targetConfig(&v1alpha1.GitTarget{Spec: v1alpha1.GitTargetSpec{
 			Path: "a", Prune: v1alpha1.Prune{MaxPercent: new(int32(50))},
 			Fidelity: v1alpha1.Fidelity{HoldTimeout: &metav1.Duration{}, PendingTimeout: given},
-		}})
+		}}, false)
 		if obstacle != nil || config.Policy.PendingTimeout != want {
 			t.Errorf("with %v: %+v, %+v", given, config, obstacle)
 		}

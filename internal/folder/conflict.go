@@ -51,6 +51,12 @@ func (c *change) theirs() model.Digest {
 	return digestOf(values)
 }
 
+// Digest stands for an object's document, with all that is planned.
+func (f *Folder) Digest(id object.ID) model.Digest {
+	found, _ := f.find(id)
+	return found.digest()
+}
+
 // digest takes a nil manifest. It goes by the files alone, and so tells nothing of a Secret's values.
 func (m *manifest) digest() model.Digest {
 	switch {

@@ -26,6 +26,14 @@ func (f *Folder) establish(h *hindsight, snapshots []Snapshot, changes []*change
 			"the folder is missing, and creating it would have %s prune %s; "+
 				"restore the folder with those documents, correct spec.path, or turn pruning off", f.config.Applier, f.listed(doomed))}
 	}
+	return f.start()
+}
+
+// start gives a missing folder a kustomization, if it needs one and none is planned yet.
+func (f *Folder) start() *model.Problem {
+	if f.exists || f.broken != nil || f.config.Applier.IsZero() || f.inOverlay(f.config.Path) {
+		return nil
+	}
 	needed, err := f.needsKustomization()
 	if err == nil && needed {
 		err = f.startKustomization()

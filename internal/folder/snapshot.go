@@ -34,6 +34,8 @@ type Snapshot struct {
 	Unproven  model.Unproven
 	// Spared is what it must leave as it is.
 	Spared map[object.ID]model.Spare
+	// Trial has what it writes listed among the verdict's doubts, for a pull request.
+	Trial bool
 }
 
 // Snapshots plans to write the live values of several collections, and returns
@@ -73,9 +75,28 @@ func (f *Folder) Snapshots(snapshots []Snapshot, isolate bool, past *Past) []mod
 	}
 	for i := range snapshots {
 		f.record(changes[i], &verdicts[i])
+		if snapshots[i].Trial {
+			itemize(changes[i], &verdicts[i])
+			continue
+		}
 		verdicts[i].Ahead = verdicts[i].Ahead || h != nil && slices.ContainsFunc(changes[i], f.awaitsAdoption)
 	}
 	return verdicts
+}
+
+// itemize turns what a snapshot has written into doubts.
+func itemize(changes []*change, v *model.Verdict) {
+	for _, c := range changes {
+		if c.pending() {
+			var paths []object.Path
+			for _, field := range c.merged.Changes {
+				paths = append(paths, field.Path)
+			}
+			c.doubt(paths, v)
+			v.Doubts[len(v.Doubts)-1].Reason = model.ReasonInReview
+		}
+	}
+	v.Changed, v.Added = false, 0
 }
 
 func (f *Folder) measure(snapshot Snapshot, all []Snapshot, h *hindsight) ([]*change, model.Verdict) {

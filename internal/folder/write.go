@@ -16,6 +16,9 @@ const discardedReason = "the object was discarded as a whole, and a new document
 // Write plans an edit, a sweep or some restated objects. Past is only needed
 // for a Secret and to restate.
 func (f *Folder) Write(w model.Write, past *Past) model.Verdict {
+	if problem := f.start(); problem != nil {
+		return model.Verdict{Diverged: []model.Problem{*problem}}
+	}
 	switch {
 	case f.broken != nil:
 		return f.brokenVerdict()

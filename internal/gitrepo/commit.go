@@ -41,9 +41,9 @@ type commit struct {
 	tree    Hash
 	parents []Hash
 	message []byte
-	// committer is an email address, and time is theirs.
-	committer string
-	time      int64
+	// author is a name. committer is an email address, and time is theirs.
+	author, committer string
+	time              int64
 
 	sequence int // the order of arrival in the store
 	// introduced is what a server that has the parent needs for this commit.
@@ -142,6 +142,9 @@ func parseCommit(o *object, data []byte) (*commit, error) {
 			} else if c.tree.IsZero() {
 				c.tree = id
 			}
+		case "author":
+			name, _, _ := strings.Cut(value, " <")
+			c.author = strings.Clone(name)
 		case "committer":
 			_, address, _ := strings.Cut(value, "<")
 			address, _, _ = strings.Cut(address, ">")

@@ -27,9 +27,9 @@ func (r *Repo) Contains(ctx context.Context, tip, commit Hash) (bool, error) {
 type LogEntry struct {
 	// Parent is the first one, or zero. It can be read, unless the log was cut short there.
 	Commit, Parent Hash
-	// Committer is an email address.
-	Committer string
-	Message   string
+	// Author is a name, and Committer an email address.
+	Author, Committer string
+	Message           string
 }
 
 // Log returns at most limit commits that are reachable from tip and not from
@@ -49,7 +49,7 @@ func (r *Repo) Log(ctx context.Context, tip, since Hash, limit int) ([]LogEntry,
 	}
 	var entries []LogEntry
 	for _, c := range commits {
-		entry := LogEntry{Commit: c.id, Committer: c.committer, Message: string(c.message)}
+		entry := LogEntry{Commit: c.id, Author: c.author, Committer: c.committer, Message: string(c.message)}
 		if len(c.parents) > 0 {
 			entry.Parent = c.parents[0]
 		}

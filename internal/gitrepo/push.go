@@ -38,16 +38,22 @@ func (r *Repo) pushTip(ctx context.Context) (Tip, error) {
 //
 // After any error but ErrUnknownOutcome, this push has not changed the branch.
 func (r *Repo) Push(ctx context.Context, base Tip, head Hash) error {
-	commits, err := r.store.commits.builtOn(base.Commit, head)
+	err := r.pushFrom(ctx, base, base.Commit, head)
+	if err == nil && r.store.commits[head] != nil {
+		r.tip = head
+	}
+	return err
+}
+
+// pushFrom moves the remote branch from where it is expected to a head that was built on base.
+func (r *Repo) pushFrom(ctx context.Context, expected Tip, base, head Hash) error {
+	commits, err := r.store.commits.builtOn(base, head)
 	if err != nil {
 		return err
 	}
-	err = r.push(ctx, base, head, commits)
+	err = r.push(ctx, expected, head, commits)
 	if refused, ok := errors.AsType[*refusedError](err); ok {
-		err = r.explainRefusal(ctx, base, refused)
-	}
-	if err == nil && r.store.commits[head] != nil {
-		r.tip = head
+		err = r.explainRefusal(ctx, expected, refused)
 	}
 	return err
 }
@@ -85,11 +91,14 @@ func (r *Repo) push(ctx context.Context, base Tip, head Hash, commits []*commit)
 	}
 	ref := branchPrefix + r.remote.Branch
 	command := appendPacket(nil, "%s %s %s\x00%s", s.branch, head, ref, s.choose("report-status", capSideband, "quiet"))
-	pack, err := r.store.pack(s.ctx, commits, !s.supports("no-thin"))
-	if err != nil {
-		return s.explain(err)
+	request := net.Buffers{command, []byte(flushPacket)}
+	if !head.IsZero() { // a deletion has no pack
+		pack, err := r.store.pack(s.ctx, commits, !s.supports("no-thin"))
+		if err != nil {
+			return s.explain(err)
+		}
+		request = append(request, pack...)
 	}
-	request := append(net.Buffers{command, []byte(flushPacket)}, pack...)
 	if err := s.send(request); errors.Is(err, ErrDenied) || errors.Is(err, errRejected) {
 		return s.explain(err)
 	} else if err != nil {

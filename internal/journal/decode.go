@@ -53,13 +53,18 @@ func parse(text []byte, key Key) (model.Journal, error) {
 		return model.Journal{}, nil
 	}
 	if h.Fingerprint != key.Fingerprint {
-		return model.Journal{Entries: slices.DeleteFunc(entries, func(e model.Entry) bool { return e.Stage == model.StagePushed })}, nil
+		j := model.Journal{Entries: slices.DeleteFunc(entries, func(e model.Entry) bool { return e.Stage == model.StagePushed })}
+		for _, p := range h.Proposals {
+			p.Stale = true // the folder may be another
+			j.Proposals = append(j.Proposals, p.load())
+		}
+		return j, nil
 	}
 	j := model.Journal{
 		Cursors: map[model.CollectionID]model.Position{}, Since: model.Revision(h.Since), Applier: h.Applier,
 		Recent: retype[model.Revision](h.Recent), Prunable: convert(h.Prunable, identity.load), Unsettled: h.Unsettled, Entries: entries,
 		Base: model.Revision(h.Base), ForeignSinceBase: h.Foreign, Agreements: h.Agreements, Unproven: loadUnproven(h.Unproven),
-		Removals: convert(h.Removals, removal.load),
+		Removals: convert(h.Removals, removal.load), Proposals: convert(h.Proposals, proposal.load),
 	}
 	for id, p := range h.Cursors {
 		j.Cursors[model.CollectionID(id)] = p.load()

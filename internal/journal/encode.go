@@ -52,7 +52,7 @@ func encode(j model.Journal, key Key) (data []byte, omitted int, err error) {
 		Format: format, Owner: key.Owner, Fingerprint: key.Fingerprint, Since: string(j.Since), Applier: j.Applier, Recent: retype[string](j.Recent),
 		Unsettled: j.Unsettled, Cursors: rewound(j.Cursors, left), Prunable: convert(j.Prunable, storeID),
 		Base: string(j.Base), Foreign: j.ForeignSinceBase, Agreements: j.Agreements, Unproven: storeUnproven(j.Unproven),
-		Removals: convert(j.Removals, storeRemoval), Entries: len(j.Entries) - len(left),
+		Removals: convert(j.Removals, storeRemoval), Proposals: convert(j.Proposals, storeProposal), Entries: len(j.Entries) - len(left),
 	}
 	if len(left) > 0 {
 		h.Since = "" // the replay now begins earlier, and any commit may have what it brings
@@ -73,11 +73,11 @@ func marshalLine(v any) ([]byte, error) {
 const ranks = 4
 
 // rank orders pending entries by their claim to room. No snapshot makes up for
-// a decision or a deletion, so those come first. Large entries come after all
+// a decision, a deletion or a pull request, so those come first. Large entries come after all
 // small ones, of which they would displace hundreds.
 func (l line) rank() int {
 	rank := 1
-	if e := l.entry; e.Stage == model.StageWaiting || e.Stage == model.StageDiscarded || e.Op == model.Delete || e.Op == model.Sweep {
+	if e := l.entry; e.Stage == model.StageWaiting || e.Stage == model.StageDiscarded || e.Proposal != "" && e.Op != model.Restate || e.Op == model.Delete || e.Op == model.Sweep {
 		rank = 0
 	}
 	if len(l.text) > batchBytes {

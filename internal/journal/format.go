@@ -32,6 +32,7 @@ type header struct {
 	Cursors     map[string]position                    `json:"cursors,omitempty"`
 	Prunable    []identity                             `json:"prunable,omitempty"`
 	Removals    []removal                              `json:"removals,omitempty"`
+	Proposals   []proposal                             `json:"proposals,omitempty"`
 	// Entries counts the lines that follow, since data that is cut between two gzip members is still valid gzip.
 	Entries int `json:"entries"`
 }
@@ -54,6 +55,14 @@ type removal struct {
 	Collection model.CollectionID `json:"collection"`
 	Object     identity           `json:"object"`
 	At         time.Time          `json:"at"`
+}
+
+type proposal struct {
+	Branch string `json:"branch"`
+	Owner  author `json:"owner,omitzero"`
+	Number int    `json:"number,omitempty"`
+	URL    string `json:"url,omitempty"`
+	Stale  bool   `json:"stale,omitempty"`
 }
 
 type entry struct {
@@ -82,6 +91,10 @@ type entry struct {
 	Rival       bool   `json:"rival,omitempty"`
 	Theirs      string `json:"theirs,omitempty"`
 	Round       int    `json:"round,omitempty"`
+
+	Proposal string    `json:"proposal,omitempty"`
+	Proposed time.Time `json:"proposed,omitzero"`
+	Message  string    `json:"message,omitempty"`
 }
 
 type author struct {
@@ -149,6 +162,7 @@ func storeEntry(place int, e model.Entry) entry {
 		Problem: problem{storeID(p.Object), p.File, p.Line, p.Reason, lacks()[p.Lacks]},
 		Deltas:  convert(e.Deltas, storeDelta), Created: string(e.Created), Overwritten: e.Overwritten, Contested: e.Contested,
 		Incomplete: e.Incomplete, Remade: e.Remade, Rival: e.Rival, Theirs: string(e.Theirs), Round: e.Round,
+		Proposal: e.Proposal, Proposed: e.Proposed, Message: e.Message,
 	}
 }
 
@@ -164,7 +178,17 @@ func (e entry) load() model.Entry {
 		},
 		Deltas: convert(e.Deltas, delta.load), Created: loadJSON(e.Created), Overwritten: e.Overwritten, Contested: e.Contested,
 		Incomplete: e.Incomplete, Remade: e.Remade, Rival: e.Rival, Theirs: model.Digest(e.Theirs), Round: e.Round,
+		Proposal: e.Proposal, Proposed: e.Proposed, Message: e.Message,
 	}
+}
+
+func storeProposal(p model.Proposal) proposal {
+	return proposal{p.Branch, author{p.Owner.Name, p.Owner.Email, p.Owner.User}, p.Number, p.URL, p.Stale}
+}
+
+func (p proposal) load() model.Proposal {
+	owner := object.Author{Name: p.Owner.Name, Email: p.Owner.Email, User: p.Owner.User}
+	return model.Proposal{Branch: p.Branch, Owner: owner, Number: p.Number, URL: p.URL, Stale: p.Stale}
 }
 
 func storeRemoval(r model.Removal) removal { return removal{r.Collection, storeID(r.Object), r.At} }
@@ -240,7 +264,7 @@ func (e entry) check() error {
 	case !oneOf(e.Op, model.Update, model.Create, model.Delete, model.Restate, model.Sweep):
 		return errors.New("its operation is unknown")
 	case !oneOf(e.Stage, model.StageStored, model.StageUnconfirmed, model.StageHeld, model.StageQueued,
-		model.StageWaiting, model.StageDiscarded, model.StagePushed):
+		model.StageProposed, model.StageWaiting, model.StageDiscarded, model.StagePushed):
 		return errors.New("its stage is unknown")
 	case !oneOf(e.Actor, "", model.Person, model.Applier, model.Controller, model.Stranger, model.Unknown):
 		return errors.New("its actor is unknown")

@@ -28,7 +28,10 @@ type applier struct {
 	// requested is set from a reconcile request until it has fetched what the snapshots found.
 	requested bool
 	// misled is set while it may take the cluster to match its commit, because of an edit that is no longer kept.
-	misled     bool
+	misled bool
+	// rerun is set until it is asked for one apply that no record calls for: a pull
+	// request was closed with its edits live, or an amendment has made a run fail.
+	rerun      bool
 	held       model.HoldReason
 	asking     asking
 	inspection inspection
@@ -181,7 +184,10 @@ func (m *Machine) observed(in model.Observed) {
 	if was.Fetched != in.State.Fetched {
 		a.fetchSeen = m.now
 	}
-	a.sightings.note(was, in.State, m.counter)
+	failedAt := a.sightings.failedAt
+	if a.sightings.note(was, in.State, m.counter); a.sightings.failedAt != failedAt {
+		a.rerun = a.rerun || a.amendedSince(failedAt)
+	}
 	respecified := known && (was.Spec != in.State.Spec || was.UID != in.State.UID)
 	if respecified || !known || was.Applied != in.State.Applied || was.Run != in.State.Run || !maps.Equal(was.Inventory, in.State.Inventory) {
 		a.readAt = m.next()

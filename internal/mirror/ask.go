@@ -27,6 +27,8 @@ type asking struct {
 	seq     uint64
 	// at is how far the request needed the applier to get.
 	at point
+	// reruns is set if it stands for the applier's rerun.
+	reruns bool
 
 	// fruitless counts the requests since the last that got there.
 	fruitless int
@@ -53,7 +55,7 @@ type repair struct {
 
 // tryAgain forgets what was given up, since something has changed that may help.
 func (m *Machine) tryAgain(a *applier) {
-	a.asking = asking{request: a.asking.request, seq: a.asking.seq, at: a.asking.at}
+	a.asking = asking{request: a.asking.request, seq: a.asking.seq, at: a.asking.at, reruns: a.asking.reruns}
 	for _, t := range a.targets {
 		for _, c := range t.overwritten {
 			c.repair.done, c.repair.attempts, c.repair.patientUntil = false, 0, time.Time{}
@@ -77,6 +79,13 @@ func (c *change) inGit() bool {
 	return slices.ContainsFunc(c.edits, func(e *edit) bool { return e.stage == model.StagePushed && e.undone() })
 }
 
+// inReview reports whether a pull request has something of it that was undone, which the webhook would put into an apply.
+func (m *Machine) inReview(c *change) bool {
+	return c.has(func(e *edit) bool {
+		return e.proposed() && e.undone() && !e.proposal.Stale && !slices.Contains(m.git.flight.edits(), e)
+	})
+}
+
 // needs returns the head that puts back all that was undone and is in Git.
 func (c *change) needs() (at point) {
 	for _, e := range c.edits {
@@ -97,7 +106,7 @@ func (m *Machine) repairs(a *applier) (due []*change) {
 	for _, t := range a.targets {
 		for _, id := range sortedIDs(t.overwritten) {
 			c := t.overwritten[id]
-			if t.asks() && c.inGit() && c.needs() <= a.fetched.at && !c.unrepairable(a) && !c.repair.patientUntil.After(m.now) {
+			if t.asks() && (c.inGit() || m.inReview(c)) && c.needs() <= a.fetched.at && !c.unrepairable(a) && !c.repair.patientUntil.After(m.now) {
 				due = append(due, c)
 			}
 		}
@@ -156,7 +165,7 @@ func (m *Machine) purpose(a *applier) model.Purpose {
 	stale := a.fetched.at < a.changedAt
 	fetchApplies := a.state.Source != ""
 	mayApply := a.takesApplies() && a.state.Run == "" && !a.applySpent() && !a.barredByForeign()
-	repair, always := mayApply && len(m.repairs(a)) > 0, a.catchUp() == model.CatchUpAlways
+	repair, always := mayApply && (a.rerun || len(m.repairs(a)) > 0), a.catchUp() == model.CatchUpAlways
 	switch {
 	// Where a fetch is an apply, an apply without one would be of the old commit.
 	case repair && (!stale || !fetchApplies):
@@ -248,9 +257,15 @@ func (m *Machine) ask(a *applier, purpose model.Purpose) {
 			request.Deleted = append(request.Deleted, t.resurrected()...)
 		}
 	}
+	if repairs := m.repairs(a); purpose == model.ToRepair && !a.rerun && !slices.ContainsFunc(repairs, (*change).inGit) {
+		for _, c := range repairs {
+			request.Rewrite = append(request.Rewrite, c.id)
+		}
+	}
 	a.asking.request, a.asking.seq, a.asking.at = request, m.next(), a.changedAt
 	a.asking.fruitless++
 	a.misled = false
+	a.asking.reruns, a.rerun = a.rerun && purpose != model.ToRefresh, a.rerun && purpose == model.ToRefresh
 	m.emit(request)
 }
 
@@ -263,6 +278,7 @@ func (a *applier) noteProgress() {
 	s := &a.asking
 	a.redo = a.redo && a.state.Drifted
 	a.undid = a.undid && a.behind()
+	a.rerun = a.rerun && a.catchUp() != model.CatchUpNever && !a.state.RolledBack && !a.barredByForeign()
 	reached := a.applied.at >= s.at && !a.state.Drifted
 	if s.request.Purpose == model.ToRefresh {
 		reached = a.fetched.at >= s.at
@@ -287,6 +303,7 @@ func (m *Machine) answered(in model.Answered) {
 	}
 	switch answered := in.Outcome == model.AskDone || in.Outcome == model.AskFailed; {
 	case !answered:
+		a.rerun = a.rerun || s.reruns
 	case s.request.Purpose == model.ToRefresh:
 		if s.refreshedAt != s.at {
 			s.refreshedAt, s.refreshes = s.at, 0
@@ -312,10 +329,12 @@ func (m *Machine) applied(a *applier) {
 	s.catchUps++
 	for _, t := range a.targets {
 		for _, c := range t.overwritten {
-			inGit := !slices.ContainsFunc(c.edits, func(e *edit) bool { return e.undone() && (e.stage != model.StagePushed || e.at > s.at) })
+			inGit := !slices.ContainsFunc(c.edits, func(e *edit) bool {
+				return e.undone() && !e.proposed() && (e.stage != model.StagePushed || e.at > s.at)
+			})
 			if inGit {
-				// One that was overwritten during the apply gets another, but not for ever.
-				c.repair.done, c.repair.patientUntil = c.repair.overwrittenAt < s.seq, m.now.Add(repairPatience)
+				// One that was overwritten during the apply gets another, but not for ever. So does one that needs the webhook, which may have been down.
+				c.repair.done, c.repair.patientUntil = c.repair.overwrittenAt < s.seq && !m.inReview(c), m.now.Add(repairPatience)
 				c.repair.attempts++
 			}
 		}

@@ -12,6 +12,8 @@ const (
 	folderUnknown folderState = iota
 	folderPresent
 	folderMissing
+	// folderProposed is missing too, but its snapshots are on their way into a pull request, which later edits join.
+	folderProposed
 )
 
 // foldersSeen has a snapshot make each folder that has gone missing. Edits wait
@@ -23,7 +25,7 @@ func (m *Machine) foldersSeen(exists map[model.TargetID]bool) {
 		case !told || t.applier == nil:
 		case found:
 			t.folder = folderPresent
-		case t.folder != folderMissing:
+		case t.folder < folderMissing:
 			t.folder = folderMissing
 			queued := extract(&m.queue.edits, func(e *edit) bool { return e.target() == t })
 			for _, e := range queued {
@@ -64,7 +66,7 @@ func (t *target) unsettled() model.HoldReason {
 	switch {
 	case t.barred != nil:
 		return ""
-	case t.folder == folderMissing:
+	case t.folder >= folderMissing:
 		return model.HoldFolder
 	case waiting && t.repointed:
 		return model.HoldReplaced

@@ -138,7 +138,7 @@ func (m *Machine) noteAgreement(c *collection, v model.Verdict, applied model.Re
 }
 
 func (e *edit) mayYetRestate() bool {
-	return e.op == model.Restate && (e.onItsWay() || e.waitsAs(model.ReasonRejected))
+	return e.op == model.Restate && (e.onItsWay() || e.proposed() || e.waitsAs(model.ReasonRejected))
 }
 
 // reviewBase has snapshots move a base that is far behind, once the applier has caught up.

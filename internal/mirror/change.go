@@ -68,6 +68,7 @@ type edit struct {
 	inquiry *inquiry
 	// rejectedAt is when the host first refused a push that had it.
 	rejectedAt uint64
+	membership
 	// milestone follows a pushed edit to the cluster.
 	milestone
 	// keptFrom is the commit whose apply was last amended for its sake.
@@ -157,6 +158,9 @@ func (m *Machine) moveTo(e *edit, stage model.Stage) {
 	if e.onItsWay() {
 		return
 	}
+	if !e.proposed() {
+		e.leaveProposal()
+	}
 	if (e.incomplete || e.spared) && !e.unpushed() {
 		e.incomplete, e.spared = false, false
 		e.change.collection.owe()
@@ -165,7 +169,7 @@ func (m *Machine) moveTo(e *edit, stage model.Stage) {
 	// The journal must not go on saying that the edit is on its way.
 	switch {
 	case from == model.StagePushed || from == stageEnded:
-	case m.lingers(e) || e.told != "" || e.approved() && from != model.StageWaiting:
+	case m.lingers(e) || e.told != "" || from == model.StageProposed || e.approved() && from != model.StageWaiting:
 		m.hurryJournal(t)
 	case !e.arrived.After(t.journal.savedAt):
 		m.touchJournal(t) // it was stored along with others

@@ -73,6 +73,8 @@ func (m *Machine) undecidable(edits []*edit, discard bool) string {
 	switch reason := edits[0].shownAs(); {
 	case discard && slices.ContainsFunc(edits, m.git.mayBePushing):
 		return "it is being pushed; try again in a moment"
+	case discard && edits[0].proposed() && edits[0].proposal.isAddOnly():
+		return "its pull request cannot be rewritten, as when somebody else has committed to it; take the change out there, or close that"
 	case discard:
 		return ""
 	case !reason.Waits():

@@ -40,6 +40,9 @@ func (e *edit) isLive() bool {
 // undone reports whether the cluster needs an apply for the edit's sake: most often
 // because the applier has taken back something that is wanted.
 func (e *edit) undone() bool {
+	if e.proposed() && (e.op != model.Update || e.lapsed || !e.target().keepsLive()) {
+		return false // only an amended apply could put it back
+	}
 	return e.outstays() || e.wanted() && e.stage != model.StageUnconfirmed && (!e.contested || e.applied == 0) &&
 		slices.ContainsFunc(e.fields, func(f field) bool { return f.state == overwritten })
 }
@@ -150,10 +153,16 @@ func (m *Machine) markOverwritten(ch *change, write object.Edit) (undid bool) {
 			switch f := &e.fields[i]; {
 			case f.state == replaced:
 			case holds(f.Delta):
+				if f.state == overwritten && e.proposed() {
+					ch.repair = repair{} // a long review may see several outages of the webhook
+				}
 				f.state = live
 			case write.Before == nil || write.After == nil || e.setAside() || held(f.Delta):
 				// A value that was gone before is the doing of an ignored writer.
 				f.state, undid = overwritten, undid || e.wanted()
+				if e.proposed() && e.contested {
+					e.proposal.Stale = true // it has the last word against Git only while it is live
+				}
 			}
 		}
 		if ch.id.IsSecret() {

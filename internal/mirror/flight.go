@@ -19,6 +19,10 @@ type flight struct {
 	commits []plannedCommit
 	checks  []*edit
 	result  model.Published
+	// proposal is set for a push to its side branch, which replans asks to plan again. proposed are the edits that have joined it.
+	proposal *proposal
+	replans  bool
+	proposed []*edit
 }
 
 // plannedCommit is a commit with the state behind each of its writes.
@@ -73,13 +77,16 @@ func (f *flight) involves(t *target) bool {
 
 // publish starts a push if anything is due: the closed windows in order, then
 // each target's snapshots, and then the questions about edits that were set aside.
+// With pull requests, the edits of each proposal have a push of their own.
 func (m *Machine) publish() bool {
-	g := &m.git
+	g, proposing := &m.git, m.settings.Proposing.Enabled()
 	f := &flight{base: g.head}
 	var request model.Publish
-	for _, edits := range m.queue.take(maxCommitsPerPush, cmp.Or(g.batch, len(m.queue.edits))) {
-		if commit := m.planEdits(edits); len(commit.Writes) > 0 {
-			f.commits = append(f.commits, commit)
+	if !proposing {
+		for _, edits := range m.queue.take(maxCommitsPerPush, cmp.Or(g.batch, len(m.queue.edits))) {
+			if commit := m.planEdits(edits); len(commit.Writes) > 0 {
+				f.commits = append(f.commits, commit)
+			}
 		}
 	}
 	// While the host's objection is being traced, a snapshot goes alone.
@@ -93,7 +100,14 @@ func (m *Machine) publish() bool {
 		}
 	}
 	if len(f.commits)+len(f.checks) == 0 {
-		return false
+		if !proposing {
+			return false
+		}
+		p := m.dueProposal()
+		if p == nil {
+			return false
+		}
+		request.Propose = m.planProposal(f, p)
 	}
 	for _, e := range f.edits() {
 		e.target().flying += e.size
@@ -102,6 +116,9 @@ func (m *Machine) publish() bool {
 	g.job, g.flight, request.Job = f.job, f, f.job
 	for _, c := range f.commits {
 		request.Commits = append(request.Commits, c.Commit)
+	}
+	if p := f.proposal; p != nil && !p.target.removed {
+		m.saveJournal(p.target) // a restart must find the pull request, and open no second one
 	}
 	m.emit(request)
 	return true
@@ -124,7 +141,7 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 		if last := e.change.last((*edit).standsAsPersons); last != nil && last != e && last.deletes() && last.unpushed() {
 			last.spared = true
 		}
-		if !m.prepareLate(e) {
+		if !e.proposed() && !m.prepareLate(e) {
 			continue
 		}
 		if !e.approved() && slices.ContainsFunc(e.earlier(), e.wouldCarry) {
@@ -132,6 +149,7 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 			continue
 		}
 		w := e.write()
+		w.Proposed = e.proposed()
 		w.Follows, previous[c] = e.follows != 0 && e.follows == previous[c], e.seq
 		if e.op == model.Restate {
 			p.Base, p.Began = t.base.revision, t.began

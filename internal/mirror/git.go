@@ -38,8 +38,10 @@ type gitState struct {
 	pollAt     time.Time
 
 	fetchErr, pushErr error
-	failures, races   int
-	retryAt           time.Time
+	// reviewErr is why the last fetch could not use the host's API.
+	reviewErr       error
+	failures, races int
+	retryAt         time.Time
 }
 
 func (g *gitState) healthy() bool {
@@ -55,6 +57,7 @@ func (m *Machine) repoint() {
 	m.git = gitState{stale: true, lost: m.git.lost}
 	m.forgetLine()
 	for _, t := range m.targets {
+		m.endProposals(t)
 		t.lastCommit, t.recovery.since = "", ""
 		t.folder, t.repointed = folderUnknown, true
 		t.forgetBase(model.AgreementUnknown)
@@ -95,7 +98,7 @@ func (m *Machine) forgetFailures() {
 
 func (m *Machine) hasWork() bool {
 	return len(m.queue.edits) > 0 || m.git.flight != nil || len(m.git.rejected) > 0 && !m.stopping || slices.ContainsFunc(m.targets, func(t *target) bool {
-		return !t.stalled() && t.has(func(c *collection) bool { return c.snapshot != nil })
+		return !t.stalled() && (t.has(func(c *collection) bool { return c.snapshot != nil }) || slices.ContainsFunc(t.proposals, func(p *proposal) bool { return p.Stale }))
 	})
 }
 
@@ -114,6 +117,9 @@ func (m *Machine) fetch() {
 			fetch.Recover[t.id], t.recovery.job = t.recovery.since, g.job
 			fetch.Moves = append(fetch.Moves, t.movesMeanwhile()...)
 		}
+	}
+	for _, p := range m.proposals() {
+		fetch.Proposals = append(fetch.Proposals, p.Proposal)
 	}
 	m.askLocations(&fetch)
 	m.emit(fetch)
@@ -137,8 +143,12 @@ func (m *Machine) fetched(in model.Fetched) {
 	}
 	m.resolveLost(in)
 	before := g.head
-	g.fetched, g.head, g.pollAt = true, in.Head, m.now.Add(m.settings.Interval)
+	g.fetched, g.head, g.reviewErr = true, in.Head, in.ReviewErr
 	m.locate(in)
+	m.takeReviews(in)
+	if g.pollAt = m.now.Add(m.pollInterval()); in.ReviewErr != nil {
+		g.pollAt = earliest(g.pollAt, m.now.Add(reviewInterval))
+	}
 	m.foldersSeen(in.Folders)
 
 	for _, t := range m.targets {
@@ -151,6 +161,7 @@ func (m *Machine) fetched(in model.Fetched) {
 		}
 		if in.Rewritten {
 			t.forgetBase(model.AgreementLost)
+			t.outdateProposals()
 		}
 		for _, c := range t.collections {
 			if documents, counted := in.Documents[c.source()]; counted {
@@ -171,6 +182,7 @@ func (m *Machine) fetched(in model.Fetched) {
 // what was pushed before it, and may have put right what kept an edit out.
 func (m *Machine) folderChanged(t *target, removed []object.ID) {
 	m.remeasure(t)
+	t.outdateProposals()
 	m.noteRemovals(t, removed, 0)
 	m.noteUnexplained(t, 0)
 	lacking := map[object.ID]bool{}
@@ -200,14 +212,21 @@ func (m *Machine) published(in model.Published) {
 		return
 	}
 	f := g.flight
-	g.job, f.result = 0, in
+	if g.job, f.result = 0, in; f.proposal != nil {
+		f.proposalAnswered()
+	}
 	switch {
 	case in.Outcome == model.PushAccepted:
 		m.endFlight()
 		m.overtakeLost(f)
 		m.land(f)
-		g.head, g.pollAt = in.Head, m.now.Add(m.settings.Interval)
+		// A push has shown the tip, and nothing of the other pull requests.
+		if g.head = in.Head; len(m.proposals()) == 0 || g.pollAt.After(m.now.Add(m.pollInterval())) {
+			g.pollAt = m.now.Add(m.pollInterval())
+		}
 		m.foldersSeen(in.Folders)
+	case in.Outcome == model.PushRejected && in.Proposed.Forced:
+		m.recall() // no edit is to blame, unless the host rejects it without force too
 	case in.Outcome == model.PushRejected:
 		m.checksAnswered(f)
 		m.pushRejected(f)

@@ -151,7 +151,7 @@ func (m *Machine) noteUnexplained(t *target, after uint64) {
 
 // mayBeDoubted is for an edit that only counts as a person's because nothing was known that could explain it.
 func (e *edit) mayBeDoubted() bool {
-	return e.actor == model.Unknown && e.unpushed() && e.stage != model.StageDiscarded && e.reason != model.ReasonUnknownActor
+	return e.actor == model.Unknown && e.unpushed() && !e.proposed() && e.stage != model.StageDiscarded && e.reason != model.ReasonUnknownActor
 }
 
 // noteUnknownPast is for when it is not known what the applier may have applied.

@@ -14,6 +14,7 @@ import (
 //     is Settling, and in the queue or in the push under way if it is Queued.
 //   - A record has edits, in the order of their arrivals and versions, none of which has ended.
 //   - An edit that waits has a reason, and only one that is on its way takes room.
+//   - A Proposed edit is in a proposal of its target, and no object has edits in two.
 //   - Only a target with an applier keeps pushed edits.
 //   - A record is among the overwritten ones exactly if something wanted is undone.
 func (m *Machine) Check() error {
@@ -59,6 +60,10 @@ func (t *target) check(listed map[*edit]model.Stage) error {
 				return fmt.Errorf("the record of %s has version %s after %s", id, e.ResourceVersion, version)
 			}
 			version = cmp.Or(e.ResourceVersion, version)
+			if first := ch.first(func(e *edit) bool { return e.proposal != nil }); e.proposed() && e.proposal == nil ||
+				e.proposal != nil && (e.proposal != first.proposal || !slices.Contains(t.proposals, e.proposal)) {
+				return fmt.Errorf("an edit of %s is %q, and is in no open proposal or not in that of its object", id, e.stage)
+			}
 			inLine := e.onItsWay() && !e.stored()
 			if size += e.size; e.stage == stageEnded || len(e.fields) == 0 || inLine && listed[e] != e.stage ||
 				e.stage == model.StageWaiting && !e.reason.Waits() || e.size != 0 && !e.onItsWay() || e.stage == model.StagePushed && t.applier == nil {

@@ -95,6 +95,11 @@ func (m *Machine) saveJournal(t *target) {
 	for _, e := range t.edits(func(e *edit) bool { return e.stage != stageEnded }) {
 		saved.Entries = append(saved.Entries, m.entry(e))
 	}
+	for _, p := range t.proposals {
+		stored := p.Proposal
+		stored.Stale = p.Stale || m.git.flight != nil && m.git.flight.proposal == p
+		saved.Proposals = append(saved.Proposals, stored)
+	}
 	m.emit(model.SaveJournal{Target: t.id, Journal: saved})
 }
 
@@ -109,6 +114,9 @@ func (m *Machine) entry(e *edit) model.Entry {
 		Actor: e.actor, Author: e.Author, Manager: e.Manager, Arrived: e.arrived, Time: e.Trace.Time,
 		Stage: e.stage, Reason: e.reason, Problem: e.problem, Contested: e.contested, Incomplete: e.incomplete, Remade: e.remade,
 		Rival: e.rival, Theirs: e.theirs, Round: e.round,
+	}
+	if e.proposal != nil {
+		entry.Proposal, entry.Proposed, entry.Message = e.proposal.Branch, e.proposedAt, e.save.message()
 	}
 	switch {
 	case e.onItsWay() && e.inquiry != nil && e.inquiry.check != 0:

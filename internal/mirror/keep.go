@@ -11,11 +11,16 @@ import (
 // MayKeep reports whether a [model.Keep] of an object could have an effect, whatever a new reading of the applier says.
 func (m *Machine) MayKeep(target model.TargetID, id object.ID) bool {
 	t := m.target(target)
-	return t != nil && t.applier != nil && t.policy.KeepEdits && t.changes[id] != nil && t.changes[id].has(m.isKeepable)
+	return t != nil && t.keepsLive() && t.changes[id] != nil && t.changes[id].has(m.isKeepable)
 }
+
+func (t *target) keepsLive() bool { return t.applier != nil && t.policy.KeepEdits && t.barred == nil }
 
 // isKeepable reports whether the edit is a person's update that is on its way to the applier, and not past its time.
 func (m *Machine) isKeepable(e *edit) bool {
+	if e.proposed() {
+		return e.op == model.Update && !e.lapsed
+	}
 	onItsWay := e.onItsWay() && !e.shownAs().Waits() || e.stage == model.StagePushed && e.applied == 0
 	return onItsWay && e.op == model.Update && m.now.Sub(e.arrived) < e.target().policy.PendingTimeout
 }
@@ -44,12 +49,23 @@ func (m *Machine) keep(in model.Keep) {
 		}
 		return m.isKeepable(e) && (!comparing || !m.git.mayBePushing(e))
 	}
+	// An edit that needs a review would not come back with a commit for a long time, so it is also put back where it was overwritten.
+	isWanted := func(e *edit, f field) bool {
+		return isKept(e) && (f.state == live || f.state == overwritten && e.unpushed() && m.settings.Proposing.Enabled())
+	}
+	var lost []object.Delta
 	deltas := make([][]object.Delta, len(ch.edits))
 	for i, e := range ch.edits {
-		deltas[i] = e.leadingTo(isKept)
+		deltas[i] = e.leadingTo(isKept, isWanted)
+		for _, f := range e.fields {
+			if f.state == overwritten && isWanted(e, f) {
+				lost = append(lost, f.Delta)
+			}
+		}
 	}
-	amended, kept := t.rules.Keep(in.Live, in.Write, deltas)
+	amended, kept := t.rules.Keep(t.rules.Redo(in.Live, lost), in.Write, deltas)
 	if len(kept) == 0 {
+		m.easeRepair(ch, in)
 		return
 	}
 	// Together with the write's other changes, the edits may be invalid. An applier that forces
@@ -65,6 +81,20 @@ func (m *Machine) keep(in model.Keep) {
 		ch.edits[i].keptFrom, ch.edits[i].hidden = commit, comparing || ch.edits[i].hidden
 	}
 	m.emit(model.Kept{Write: amended})
+}
+
+// easeRepair is for a write that may be putting overwritten edits back.
+func (m *Machine) easeRepair(ch *change, in model.Keep) {
+	if eased := ch.collection.target.rules.Shed(in.Live, in.Write, deltasOf(ch.edits, (*edit).undone)); eased != nil {
+		m.emit(model.Kept{Write: eased})
+	}
+}
+
+// amendedSince reports whether a write with other changes was amended after some moment, and has not been stored.
+func (a *applier) amendedSince(moment uint64) bool {
+	return slices.ContainsFunc(a.targets, func(t *target) bool {
+		return len(t.edits(func(e *edit) bool { return e.change.mixedAt > moment })) > 0
+	})
 }
 
 // precedes reports whether a commit of the applier is taken to be from before a pushed edit. If it is not, an earlier value in it is a revert.
@@ -126,16 +156,16 @@ func (m *Machine) reviewHidden(e *edit) {
 	}
 }
 
-// leadingTo returns those of an update's deltas that are live and kept, or that a later one has replaced which is.
-func (e *edit) leadingTo(isKept func(*edit) bool) (deltas []object.Delta) {
+// leadingTo returns those of an update's deltas that are wanted, or that a later one has replaced which is.
+func (e *edit) leadingTo(isKept func(*edit) bool, isWanted func(*edit, field) bool) (deltas []object.Delta) {
 	if e.op != model.Update {
 		return nil
 	}
 	for _, f := range e.fields {
 		buildsOnIt := func(later *edit) bool {
-			return isKept(later) && slices.ContainsFunc(later.fields, func(own field) bool { return own.state == live && own.Touches(f.Delta) })
+			return slices.ContainsFunc(later.fields, func(own field) bool { return isWanted(later, own) && own.Touches(f.Delta) })
 		}
-		if f.state == live && isKept(e) || f.state == replaced && (isKept(e) || e.setAside()) && slices.ContainsFunc(e.later(), buildsOnIt) {
+		if isWanted(e, f) || f.state == replaced && (isKept(e) || e.setAside()) && slices.ContainsFunc(e.later(), buildsOnIt) {
 			deltas = append(deltas, f.Delta)
 		}
 	}

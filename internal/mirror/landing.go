@@ -12,7 +12,9 @@ func (m *Machine) land(f *flight) {
 	m.extendLine(f.result.Head)
 	m.checksAnswered(f)
 	for i, commit := range f.commits {
-		m.commitLanded(commit, f.result.Commits[i])
+		if f.proposal == nil {
+			m.commitLanded(commit, f.result.Commits[i])
+		}
 	}
 	removed := map[*target][]object.ID{}
 	for w, v := range f.writes() {
@@ -29,7 +31,7 @@ func (m *Machine) land(f *flight) {
 			if e.byPerson() && len(v.Refused) > 0 {
 				problem, refused = v.Refused[0], true
 			}
-			if e.deletes() && v.Changed && !refused {
+			if e.deletes() && v.Changed && !refused && f.proposal == nil {
 				removed[t] = append(removed[t], e.ID)
 			}
 			switch {
@@ -49,12 +51,15 @@ func (m *Machine) land(f *flight) {
 			case refused:
 				m.wait(e, model.ReasonRefused, problem)
 				e.save.noteDrop(model.DropRefused)
+			case f.proposal != nil:
+				e.save.noteWritten("")
+				m.editProposed(f, e, v)
 			default:
 				m.editLanded(e, v)
 			}
 		}
 		if len(w.edits) > 0 && w.edits[0].op == model.Restate {
-			if m.noteDoubts(w.collection, nil, v.Doubts); v.Changed {
+			if m.noteDoubts(w.collection, nil, v.Doubts); v.Changed && f.proposal == nil {
 				m.noteUnexplained(t, uint64(f.job))
 			}
 		}
@@ -66,6 +71,9 @@ func (m *Machine) land(f *flight) {
 		if commit.writes[0].snapshot != nil {
 			m.snapshotsLanded(commit, f.result.Commits[i].Verdicts)
 		}
+	}
+	if f.proposal != nil {
+		m.proposalLanded(f)
 	}
 	m.pushAccepted(f)
 }
@@ -98,7 +106,12 @@ func (m *Machine) editLanded(e *edit, v model.Verdict) {
 	if m.settle(e, v.Elsewhere); v.Elsewhere && !v.Changed {
 		m.end(e)
 	}
-	if len(v.Unwritten) > 0 { // it is kept while it is live, so that no snapshot writes it
+	m.keepUnwritten(e, v)
+}
+
+// keepUnwritten records what a write has left out. That is kept while it is live, so that no snapshot writes it.
+func (m *Machine) keepUnwritten(e *edit, v model.Verdict) {
+	if len(v.Unwritten) > 0 {
 		m.discard(m.add(e.change, model.Update, model.Controller, object.Edit{Deltas: v.Unwritten}))
 	}
 }

@@ -15,6 +15,9 @@ import (
 // that a snapshot made up for.
 func (e *edit) mayBeOvertaken() bool {
 	t, c := e.target(), e.change.collection
+	if e.proposed() {
+		return false // the host tells how its pull request has ended
+	}
 	if t.recovery.opaque && (e.restored || notAfter(e.ResourceVersion, c.replayedTo)) {
 		return true
 	}

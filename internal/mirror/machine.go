@@ -118,6 +118,9 @@ func (m *Machine) take(input model.Input) {
 // that is owed closes the gate before held edits could pass it.
 func (m *Machine) advance() {
 	for _, t := range m.targets {
+		if !m.settings.Proposing.Enabled() && !m.settings.Paused && m.git.job == 0 {
+			m.endProposals(t)
+		}
 		m.endRecovery(t)
 		m.review(t)
 	}
@@ -250,6 +253,9 @@ func (m *Machine) configure(in model.Configure) {
 	if m.settings != in.Settings {
 		m.settings = in.Settings
 		m.git.refresh()
+		for _, p := range m.proposals() {
+			p.target.touchAll() // for how long its edits are kept live
+		}
 	}
 }
 

@@ -20,6 +20,8 @@ func (e *edit) shownAs() model.Reason {
 	switch {
 	case !e.unpushed() || e.stage == model.StageDiscarded || e.stage == model.StageUnconfirmed && e.change.collection.departed():
 		return ""
+	case e.proposed():
+		return model.ReasonInReview
 	case e.reason != "" && !e.approved():
 		return e.reason // also while it is tried again
 	case e.stage == model.StageQueued:
@@ -59,6 +61,9 @@ func describe(edits []*edit) model.Change {
 	first, last := edits[0], edits[len(edits)-1]
 	c := model.Change{
 		ID: idOf(edits), Object: first.ID, Op: last.op, Author: first.Author, Since: first.arrived, Reason: first.shownAs(), Problem: last.problem,
+	}
+	if last.proposed() {
+		c.Problem, c.URL, c.Lapsed = model.Problem{}, last.proposal.URL, last.lapsed
 	}
 	objects := map[object.ID]bool{}
 	for _, e := range edits {
@@ -117,7 +122,7 @@ func (m *Machine) Pending(id model.TargetID) (changes []model.Change) {
 // shown leaves out the changes that will most likely be gone before anyone looks.
 func (m *Machine) shown(t *target) [][]*edit {
 	return slices.DeleteFunc(byWriter(t.groups()), func(edits []*edit) bool {
-		return !slices.ContainsFunc(edits, func(e *edit) bool { return m.lingers(e) || e.told != "" })
+		return !slices.ContainsFunc(edits, func(e *edit) bool { return m.lingers(e) || e.told != "" || e.proposed() })
 	})
 }
 

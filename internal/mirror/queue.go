@@ -94,6 +94,17 @@ func (q *queue) take(commits, edits int) (taken [][]*edit) {
 	return taken
 }
 
+// takeOf removes up to so many of a proposal's edits that are in closed windows.
+func (q *queue) takeOf(p *proposal, edits int) []*edit {
+	return extract(&q.edits, func(e *edit) bool {
+		if e.proposal != p || e.window == q.window {
+			return false
+		}
+		edits--
+		return edits >= 0
+	})
+}
+
 // extract takes the edits that pass a test out of a list.
 func extract(edits *[]*edit, test func(*edit) bool) (taken []*edit) {
 	*edits = slices.DeleteFunc(*edits, func(e *edit) bool {

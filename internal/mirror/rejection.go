@@ -16,11 +16,14 @@ func (m *Machine) pushRejected(f *flight) {
 	g := &m.git
 	// The places, among the push's edits, of those that changed a file.
 	var changed []int
-	edits, snapshots := f.edits(), false
+	edits, snapshots := slices.DeleteFunc(f.edits(), (*edit).proposed), false
 	place := 0
 	for w, v := range f.writes() {
 		snapshots = snapshots || w.snapshot != nil && v.Changed
 		for _, e := range w.edits {
+			if e.proposed() {
+				continue
+			}
 			if e.rejectedAt = cmp.Or(e.rejectedAt, m.next()); v.Changed {
 				changed = append(changed, place)
 			}
@@ -93,7 +96,7 @@ func (m *Machine) pushAccepted(f *flight) {
 	if g.batch *= 2; g.batch > len(m.queue.edits) {
 		g.batch = 0
 	}
-	if m.forgetRejected(); f.result.Head != f.base {
+	if m.forgetRejected(); f.result.Head != f.base || len(f.proposed) > 0 {
 		g.lastPush, g.acceptedAt = m.now, m.next()
 		for _, e := range g.rejected {
 			m.retryRejected(e)

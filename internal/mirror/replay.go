@@ -87,6 +87,9 @@ func (m *Machine) takeHistory(t *target, in model.Fetched) {
 		e.incomplete = e.incomplete || e.op == model.Create && e.mayBeOvertaken() && slices.Contains(removed, e.ID)
 		m.skipCovered(e)
 	}
+	if len(in.History[t.id]) > 0 {
+		t.outdateProposals()
+	}
 	if unexplained {
 		m.folderChanged(t, removed)
 	}

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"maps"
+	"slices"
 
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
@@ -31,6 +32,10 @@ func (m *Machine) restore(t *target, j model.Journal) {
 		for _, id := range j.Prunable {
 			t.removals[removalKey(id)] = newMilestone()
 		}
+	}
+	for _, p := range j.Proposals {
+		p.Target = t.id
+		t.proposals = append(t.proposals, &proposal{Proposal: p, target: t})
 	}
 	for _, entry := range j.Entries {
 		if entry.Op == model.Delete && t.applier != nil && entry.Stage == model.StageQueued {
@@ -74,6 +79,11 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 			e.fields[i].state = overwritten
 		}
 	}
+	if i := slices.IndexFunc(t.proposals, func(p *proposal) bool { return p.Branch == entry.Proposal }); i >= 0 {
+		e.membership, e.save = membership{proposal: t.proposals[i], sent: true, proposedAt: entry.Proposed}, &save{Save: model.Save{Message: entry.Message}}
+	} else if e.proposed() {
+		e.stage = model.StageQueued
+	}
 	switch {
 	case e.setAside():
 		if t.checks[e] = true; e.actor == model.Stranger {
@@ -83,7 +93,7 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 		e.stage = model.StageUnconfirmed
 	case e.onItsWay():
 		e.stage, t.journal.stored = model.StageStored, append(t.journal.stored, e)
-		if e.reason == "" {
+		if e.reason == "" && !e.sent {
 			e.charge()
 		}
 		// Only a replay can find the values of a Secret again.
@@ -97,7 +107,7 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	switch {
 	case e.setAside() && (e.doubted() || e.wasListed() && op != model.Restate):
 		// It is nobody's word, and replaces nothing.
-	case e.deletes() && e.actor == model.Unknown && e.wanted() && !pushed:
+	case e.deletes() && e.actor == model.Unknown && e.wanted() && !pushed && !e.proposed():
 		// The applier may have pruned it, which this process has yet to rule out.
 		e.inquiry = &inquiry{reading: t.applier != nil, suspect: t.mayPruneAny(ch.collection)}
 		e.conclude()

@@ -68,6 +68,8 @@ func (m *Machine) reviewEdit(e *edit, crowded bool) {
 		m.reviewPushed(e, crowded)
 	case e.isMoot():
 		m.end(e)
+	case e.proposed():
+		m.reviewProposed(e)
 	case e.mayExpire():
 		t.expiry = earliest(t.expiry, e.expiresAt())
 	case e.stage == model.StageUnconfirmed:
@@ -81,7 +83,7 @@ func (e *edit) isMoot() bool {
 	switch {
 	case e.deletes() && undecided && e.target().policy.Prune == model.PruneNever:
 		return true
-	case e.deletes() && e.existence() == replaced && e.stage != model.StageQueued && !slices.ContainsFunc(e.later(), (*edit).unpushed):
+	case e.deletes() && e.existence() == replaced && e.stage != model.StageQueued && !e.proposed() && !slices.ContainsFunc(e.later(), (*edit).unpushed):
 		return true // a person has made the object anew, and that has been dealt with
 	case e.stage == model.StageWaiting && e.creates() && slices.ContainsFunc(e.later(), func(later *edit) bool { return later.creates() && later.standsAsPersons() }):
 		// That says all that the object is to have. A snapshot that is under way may still have this one's.

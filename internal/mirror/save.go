@@ -99,10 +99,18 @@ func (m *Machine) settleSaves() {
 		m.queue.closeWindowOn(func(e *edit) bool { return e.save == s })
 		outcome := s.outcome(m.now)
 		if outcome != "" {
-			m.emit(model.Saved{ID: s.ID, Outcome: outcome, Commit: s.commit, Reason: s.dropped})
+			m.emit(model.Saved{ID: s.ID, Outcome: outcome, Commit: s.commit, Reason: s.dropped, URL: s.url(), Earlier: outcome == model.SaveProposed && len(s.edits) == 0})
 		}
 		return outcome != ""
 	})
+}
+
+// url is that of the pull request with the author's latest edit, or empty.
+func (s *save) url() string {
+	if edits := s.target.edits(func(e *edit) bool { return e.proposed() && e.Author == s.Author }); len(edits) > 0 {
+		return edits[len(edits)-1].proposal.URL
+	}
+	return ""
 }
 
 // outcome is empty while the save goes on.
@@ -125,6 +133,8 @@ func (s *save) outcome(now time.Time) model.SaveOutcome {
 		return e.shownAs().Waits() && (e.Author == s.Author || e.Author == object.Author{} && e.byPerson())
 	})) > 0:
 		return model.SaveWaiting
+	case s.url() != "":
+		return model.SaveProposed
 	case s.commit != "":
 		return model.SaveCommitted
 	case slices.ContainsFunc(s.edits, func(e *edit) bool { return e.stage != model.StageDiscarded && e.op != model.Delete }) && s.written == 0:

@@ -160,7 +160,7 @@ func (t *target) discardSnapshots() {
 }
 
 func (m *Machine) planSnapshots(t *target) plannedCommit {
-	p := plannedCommit{Commit: model.Commit{Isolate: t.policy.Isolate, Base: t.base.revision, Began: t.began}}
+	p := plannedCommit{Commit: model.Commit{Isolate: t.policy.Isolate, Base: t.base.revision, Began: t.began, Trial: m.settings.Proposing.Enabled()}}
 	due := m.dueSnapshots(t)
 	if len(due) > 0 && t.applier.followsBranch() {
 		p.Applied = slices.MinFunc(due, func(a, b *collection) int { return cmp.Compare(a.appliedAsOf, b.appliedAsOf) }).appliedBefore
@@ -201,6 +201,9 @@ func (m *Machine) snapshotsLanded(commit plannedCommit, verdicts []model.Verdict
 		}
 		if c.snapshot, c.divergences, c.owed = nil, v.Diverged, c.owed || withheld; withheld {
 			continue
+		}
+		if commit.Trial && t.folder == folderMissing {
+			t.folder = folderProposed
 		}
 		m.noteRefusals(c, commit.Writes[i], v.Refused)
 		m.noteDoubts(c, w.snapshot.latest(), v.Doubts)

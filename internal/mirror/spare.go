@@ -38,7 +38,7 @@ func (ch *change) spare(test func(*edit) bool, state *object.Object, seq uint64)
 	)
 	for _, e := range ch.edits {
 		// These are in Git, or ahead of the write in its push.
-		ahead := e.stage == model.StagePushed || e.stage == model.StageQueued && e.seq < seq
+		ahead := e.stage == model.StagePushed || e.stage == model.StageQueued && e.seq < seq && e.proposal == nil
 		switch {
 		case e.stage == stageEnded || !test(e):
 		case e.deletes():
@@ -68,7 +68,7 @@ func (ch *change) spare(test func(*edit) bool, state *object.Object, seq uint64)
 	case whole != nil:
 		spare.Fields = []object.Path{nil}
 		// A new folder without the object could have the applier prune it.
-		if t := ch.collection.target; t.folder == folderMissing && whole.onItsWay() && !whole.shownAs().Waits() && t.applier.hasApplied(ch.id) {
+		if t := ch.collection.target; t.folder >= folderMissing && (whole.onItsWay() || whole.proposed()) && !whole.shownAs().Waits() && t.applier.hasApplied(ch.id) {
 			spare.Initial = cmp.Or(whole.After, state).As(state.Type)
 		}
 	}
@@ -77,7 +77,7 @@ func (ch *change) spare(test func(*edit) bool, state *object.Object, seq uint64)
 
 // keepsSnapshotsOff is for a deletion. If its object is there, the applier has made that, perhaps from an older commit.
 func (e *edit) keepsSnapshotsOff() bool {
-	return e.unpushed() && e.standsAsPersons() && e.existence() != replaced && e.target().folder != folderMissing
+	return e.unpushed() && e.standsAsPersons() && e.existence() != replaced && e.target().folder < folderMissing
 }
 
 // restate records that the live state of an object is yet to be written. It returns nil if there is none.
@@ -118,12 +118,41 @@ func (m *Machine) noteRefusals(c *collection, w model.Write, problems []model.Pr
 	}
 }
 
+// proposeListed queues what a snapshot would have written. That takes in a value which the applier
+// has overwritten since, as a commit would, and leaves out any that another edit has touched.
+func (m *Machine) proposeListed(ch *change, deltas []object.Delta) {
+	if len(deltas) == 0 {
+		if !ch.has(func(e *edit) bool { return e.op == model.Restate && e.wanted() }) {
+			m.enqueue(m.restate(ch.collection, ch.id, ch.live))
+		}
+		return
+	}
+	holds := ch.live.Holds()
+	deltas = slices.DeleteFunc(slices.Clone(deltas), func(d object.Delta) bool {
+		return !holds(d) && ch.has(func(e *edit) bool { return slices.ContainsFunc(e.deltas(), d.Touches) })
+	})
+	if len(deltas) == 0 {
+		return
+	}
+	e := m.add(ch, model.Update, model.Person, object.Edit{Deltas: deltas})
+	for i, f := range e.fields {
+		if !holds(f.Delta) {
+			e.fields[i].state = overwritten
+		}
+	}
+	m.enqueue(e)
+}
+
 // noteDoubts has what a snapshot left to a person wait, as far as it is still live.
 func (m *Machine) noteDoubts(c *collection, listed map[object.ID]*object.Object, doubts []model.Doubt) {
 	for _, doubt := range doubts {
 		id := doubt.Problem.Object
 		ch := c.target.change(c, id)
 		if ch.live = cmp.Or(ch.live, listed[id]); ch.live == nil || ch.isGone() {
+			continue
+		}
+		if doubt.Reason == model.ReasonInReview {
+			m.proposeListed(ch, doubt.Deltas)
 			continue
 		}
 		holds, op := ch.live.Holds(), model.Update

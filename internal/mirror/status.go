@@ -13,7 +13,7 @@ func (m *Machine) Branch() model.BranchStatus {
 	status := model.BranchStatus{
 		Head: g.head, LastPush: g.lastPush, Reached: g.fetched,
 		Contacting: (g.stale || g.refreshing) && g.failures == 0 && g.races == 0,
-		FetchErr:   g.fetchErr, PushErr: g.pushErr,
+		FetchErr:   g.fetchErr, PushErr: cmp.Or(g.pushErr, g.reviewErr),
 	}
 	for _, t := range m.targets {
 		status.RetainedBytes += t.bytes

@@ -34,6 +34,7 @@ type target struct {
 
 	// Both are oldest first.
 	hold, settling []*edit
+	proposals      []*proposal
 	// passAt is when edits may pass the inquiry that they are held behind, and expiry when a waiting one may expire.
 	passAt, expiry time.Time
 	// bytes are those of the edits on their way, and flying those of them in the push under way.
@@ -144,6 +145,7 @@ func (m *Machine) setTarget(in model.SetTarget) {
 	t.policy, t.rules, t.removed = in.Policy, in.Rules, false
 	if in.Moved {
 		t.forgetBase(model.AgreementUnknown)
+		t.outdateProposals()
 	}
 	if m.setApplier(t, in.Applier); in.Moved && t.applier != nil {
 		t.folder, m.git.stale = folderUnknown, true // an edit must not be what creates it

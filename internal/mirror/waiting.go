@@ -183,7 +183,7 @@ func (e *edit) replacesPushed(earlier *edit) bool {
 func (e *edit) cancelsAnother() bool {
 	return slices.ContainsFunc(e.earlier(), func(earlier *edit) bool {
 		if e.deletes() {
-			return earlier.stage == model.StageWaiting && (earlier.op == model.Create || earlier.revives())
+			return earlier.proposed() && !earlier.deletes() || earlier.stage == model.StageWaiting && (earlier.op == model.Create || earlier.revives())
 		}
 		return e.byController() && earlier.stage == model.StageWaiting || e.doubted() && earlier.op == model.Delete && earlier.unpushed() && earlier.standsAsPersons()
 	})

@@ -51,6 +51,8 @@ type Ask struct {
 	Completed string
 	// Deleted are the objects that it brought back after a person had deleted them.
 	Deleted []object.ID
+	// Rewrite is set if only these objects need the repair, and only an amendment can make it. They must be written although they match the commit.
+	Rewrite []object.ID
 }
 
 // AskOutcome is how a request ended.

@@ -55,15 +55,20 @@ type Fetch struct {
 	// ones of the branch, oldest first.
 	Locate map[object.Applier]Revisions
 	Heads  []Revision
+	// Proposals asks for the state of their pull requests, from before the tip is read.
+	Proposals []Proposal
 }
 
 // Publish asks to make commits on the last known tip and push them, answered
 // by [Published]. If no file changes, the tip must still be checked.
+//
+// With pull requests it never moves the branch: it has either Propose, or only snapshots and checks.
 type Publish struct {
 	Job     Job
 	Commits []Commit
 	// Checks are not written. Each asks whether Git, with the commits, has an edit already.
-	Checks []Write
+	Checks  []Write
+	Propose *Propose
 }
 
 // Commit is a run of edits by one author, the snapshots of one target, or a
@@ -74,6 +79,10 @@ type Commit struct {
 	// Message is that of a [Save], and otherwise empty.
 	Message string
 	Writes  []Write
+	// Listed is set if its edits are differences that a snapshot has found, and no writes that were seen.
+	Listed bool
+	// Trial is set for snapshots that are not to be committed. What they would write comes back as doubts, for [ReasonInReview].
+	Trial bool
 	// Isolate lets snapshots be written around diverging objects. Without it,
 	// one divergence means that none of the commit's snapshots is written.
 	Isolate bool
@@ -99,6 +108,8 @@ type Write struct {
 
 	// Follows is set if the edit came right after the commit's previous one from the same source.
 	Follows bool
+	// Proposed is set if the side branch has the write already, and needs it only to be planned again.
+	Proposed bool
 	// IfMissing says what the edit does if its object has no document.
 	IfMissing IfMissing
 	// Replaced and Overwritten are the edit's fields that are no longer live, through
@@ -194,6 +205,21 @@ func (Publish) effect()      {}
 func (Dropped) effect()      {}
 func (Committed) effect()    {}
 func (Retired) effect()      {}
+
+// Objects returns those of anything but a snapshot, each with the state that is written. That of a removed one is nil.
+func (w Write) Objects() map[object.ID]*object.Object {
+	objects := map[object.ID]*object.Object{}
+	if w.Edit != nil {
+		objects[w.Edit.ID] = w.Edit.After
+	}
+	for _, id := range w.Sweep {
+		objects[id] = nil
+	}
+	for _, o := range w.Restate {
+		objects[o.ID] = o
+	}
+	return objects
+}
 
 // Outlived reports whether the write is an update of an object that has been deleted since.
 func (w Write) Outlived() bool {

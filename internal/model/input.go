@@ -180,6 +180,9 @@ type Fetched struct {
 	Folders map[TargetID]bool
 	// Standings answers [Fetch.Locate].
 	Standings map[object.Applier]Standing
+	// Reviews answers [Fetch.Proposals], by side branch. ReviewErr says why the host's API cannot be used, and some may be missing.
+	Reviews   map[string]Review
+	ReviewErr error
 }
 
 // Logged is a commit in the history of a folder.
@@ -218,7 +221,8 @@ type Published struct {
 	// Findings answer each of [Publish.Checks], if the push was accepted or rejected.
 	Findings []Finding
 	// Folders is as in [Fetched], and set if the push was accepted.
-	Folders map[TargetID]bool
+	Folders  map[TargetID]bool
+	Proposed Proposed
 }
 
 // Finding is how Git stands to an edit that is not being written.

@@ -30,7 +30,8 @@ type Journal struct {
 	// Removals count towards a mass deletion.
 	Removals []Removal
 	// Entries are oldest first.
-	Entries []Entry
+	Entries   []Entry
+	Proposals []Proposal
 }
 
 // Removal records that a document was removed lately, with nobody's approval.
@@ -55,6 +56,8 @@ const (
 	StageSettling Stage = "Settling"
 	// StageQueued has passed the gate, and may be in a push that is under way.
 	StageQueued Stage = "Queued"
+	// StageProposed is in an open pull request.
+	StageProposed Stage = "Proposed"
 	// StageWaiting needs a person's decision.
 	StageWaiting Stage = "Waiting"
 	// StageDiscarded is only kept so that no snapshot writes its values.
@@ -100,6 +103,11 @@ type Entry struct {
 	// Theirs is what an approval replaces in Git, and Round counts how often that has changed.
 	Theirs Digest
 	Round  int
+	// Proposal is the side branch that has the edit or is about to, and Proposed is since when its pull request has.
+	// Message is that of a [Save], which its commit keeps when it is made anew.
+	Proposal string
+	Proposed time.Time
+	Message  string
 }
 
 // SaveJournal asks to store a target's journal. A later one replaces it.

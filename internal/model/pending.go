@@ -37,10 +37,11 @@ const (
 // Reason says why a change is not on the branch.
 type Reason string
 
-// A change is on its way for the first two reasons, and waits for a person for the others.
+// A change is on its way for the first three reasons, and waits for a person for the others.
 const (
 	ReasonHeld     Reason = "Held"
 	ReasonUnpushed Reason = "Unpushed"
+	ReasonInReview Reason = "InReview"
 
 	// ReasonRemoval is for a deletion that may have been meant to have the object made anew.
 	ReasonRemoval Reason = "Removal"
@@ -67,13 +68,13 @@ const (
 // Reasons returns them all.
 func Reasons() []Reason {
 	return []Reason{
-		ReasonHeld, ReasonUnpushed, ReasonRemoval, ReasonMassDeletion, ReasonConflict, ReasonDrift, ReasonPossibleSecret,
+		ReasonHeld, ReasonUnpushed, ReasonInReview, ReasonRemoval, ReasonMassDeletion, ReasonConflict, ReasonDrift, ReasonPossibleSecret,
 		ReasonRejected, ReasonRefused, ReasonUnknownActor, ReasonUnknownWriter, ReasonApplierMismatch,
 	}
 }
 
 // Waits reports whether a change with this reason needs a person's decision.
-func (r Reason) Waits() bool { return r != ReasonHeld && r != ReasonUnpushed }
+func (r Reason) Waits() bool { return r != ReasonHeld && r != ReasonUnpushed && r != ReasonInReview }
 
 // NeedsApproval reports whether a wait for this reason lasts until a person ends it. Other changes are tried again.
 func (r Reason) NeedsApproval() bool {
@@ -100,6 +101,9 @@ type Change struct {
 	// Problem has the folder's words for [ReasonRefused]. Its Reason has the host's for
 	// [ReasonRejected], and the cause of a [ReasonConflict] that is not with a change in Git.
 	Problem Problem
+	// URL is that of the pull request of [ReasonInReview]. Lapsed is set once that has been open for too long to keep the edits live.
+	URL    string
+	Lapsed bool
 }
 
 // Pending is what a target has that is not on the branch. It leaves out what

@@ -21,6 +21,7 @@ type SaveOutcome string
 // The outcomes of a save.
 const (
 	SaveCommitted  SaveOutcome = "committed"
+	SaveProposed   SaveOutcome = "proposed"   // the edits are in a pull request
 	SaveNothing    SaveOutcome = "nothing"    // no edit was waiting, or none changed a file
 	SaveSuperseded SaveOutcome = "superseded" // the edits reached Git another way, without the message
 	SaveDropped    SaveOutcome = "dropped"    // some of the edits will not reach Git as they were made
@@ -35,6 +36,10 @@ type Saved struct {
 	Outcome SaveOutcome
 	// Commit is the last pushed one that has the message, if any has.
 	Commit Revision
+	// URL is that of the pull request with the author's latest edit, if one has it. Earlier says that
+	// the edits were in it already, and so do not have the message.
+	URL     string
+	Earlier bool
 	// Reason is set for [SaveDropped].
 	Reason DropReason
 	// NotMirrored describes the author's latest edits of objects that belong elsewhere. The worker adds it.

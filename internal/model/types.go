@@ -49,8 +49,20 @@ type Settings struct {
 	// is under way are outside it, since they may yet land.
 	ByteLimit int64
 	// Paused stops fetches and pushes. Edits are retained.
-	Paused bool
+	Paused    bool
+	Proposing Proposing
 }
+
+// Proposing is zero unless edits go into pull requests, and never to the branch.
+type Proposing struct {
+	// BranchPrefix begins the name of each side branch.
+	BranchPrefix string
+	// KeepLiveFor is how long a proposed edit is kept live.
+	KeepLiveFor time.Duration
+}
+
+// Enabled reports whether there are pull requests.
+func (p Proposing) Enabled() bool { return p != Proposing{} }
 
 // PruneMode says when a document is removed.
 type PruneMode int

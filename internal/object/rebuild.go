@@ -82,7 +82,7 @@ func (o *Object) with(content Fields, chosen []Delta) *Object {
 			own(owned, d.Path, content)
 		}
 		next.managedFields = rawJSON(encode(append(entries,
-			Fields{"manager": "kubectl", "operation": "Update", "apiVersion": o.Type.APIVersion(), "fieldsV1": owned})))
+			Fields{"manager": "kubectl", "operation": "Update", "apiVersion": o.Type.APIVersion(), "fieldsType": "FieldsV1", "fieldsV1": owned})))
 	}
 	return &next
 }

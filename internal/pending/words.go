@@ -34,6 +34,12 @@ func Message(target types.NamespacedName, change model.Change) string {
 		return fmt.Sprintf("The %s is held until the target's snapshots are in Git, or until a deletion has been looked into. If that lasts, run %s", what, status)
 	case model.ReasonUnpushed:
 		return fmt.Sprintf("The %s has not been pushed yet. If that outlasts the commit window, run %s", what, status)
+	case model.ReasonInReview:
+		lapsed := ""
+		if change.Lapsed {
+			lapsed = ", and is no longer kept live"
+		}
+		return fmt.Sprintf("The %s is in review%s. Merge %s to commit it, or close that to give it up", what, lapsed, Text(change.URL, maxQuoted))
 	case model.ReasonRemoval:
 		return "The object was deleted, perhaps only to have it made anew. " +
 			fmt.Sprintf("To remove its document, run %s; to keep that, %s, or do nothing if the object is back", approve, discard)

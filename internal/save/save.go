@@ -51,7 +51,7 @@ func (r Request) Do(ctx context.Context, c client.Client) (string, error) {
 	case err != nil:
 		return "", fmt.Errorf("reading CommitRequest %s: %w", name, err)
 	case ready.Reason == v1alpha1.ReasonChangesWaiting:
-		return "", waiting(r.Namespace, target, request.Status.Commit)
+		return "", waiting(r.Namespace, target, request.Status)
 	case ready.Status == metav1.ConditionFalse:
 		return "", errors.New(ready.Message)
 	case request.Status.Commit != "":
@@ -61,11 +61,14 @@ func (r Request) Do(ctx context.Context, c client.Client) (string, error) {
 	}
 }
 
-// waiting names the commit, if the other edits made one.
-func waiting(namespace, target, commit string) error {
+// waiting names the commit or the pull request, if the other edits are in one.
+func waiting(namespace, target string, others v1alpha1.CommitRequestStatus) error {
 	err := fmt.Errorf("some of your changes are not in Git, and wait for a decision; run backflow pending -n %s %s", namespace, target)
-	if commit != "" {
-		return fmt.Errorf("pushed commit %s, but %w", commit, err)
+	switch {
+	case others.Commit != "":
+		return fmt.Errorf("pushed commit %s, but %w", others.Commit, err)
+	case others.URL != "":
+		return fmt.Errorf("proposed in %s, but %w", others.URL, err)
 	}
 	return err
 }

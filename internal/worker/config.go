@@ -37,8 +37,10 @@ type Options struct {
 	Observer Observer
 	// Webhooks is nil while they are off.
 	Webhooks *admission.Targets
-	Metrics  *metrics.Metrics
-	Log      logr.Logger
+	// KeepEdits is set if the webhook that keeps edits live is on.
+	KeepEdits bool
+	Metrics   *metrics.Metrics
+	Log       logr.Logger
 	// MaxObjects is how many one target may mirror.
 	MaxObjects int
 }
@@ -73,6 +75,8 @@ type Branch struct {
 	Template  *message.Template
 	// Signer is nil if commits are not signed.
 	Signer gitrepo.Signer
+	// PullRequests is nil if commits are pushed to the branch, and while its spec cannot be used.
+	PullRequests *PullRequests
 	// Request asks for a fetch whenever it changes.
 	Request string
 }
@@ -114,6 +118,8 @@ type Cluster struct {
 	*watch.Cluster
 	// ID stays the same when the cluster is reached in another way.
 	ID string
+	// Name is what people call it. It may be empty.
+	Name string
 	// Remote is set if it need not be the cluster of the appliers.
 	Remote bool
 }

@@ -70,15 +70,15 @@ func (w *worker) setBranch(b Branch, predecessor <-chan struct{}) {
 			}
 		}
 	}
-	// A pause must begin before any other input could start a push.
-	if b.Settings.Paused {
+	// A pause must begin before any other input could start a push, and so must a change in where pushes go.
+	if b.Settings.Paused || b.Settings.Proposing != old.Settings.Proposing {
 		w.step(model.Configure{Settings: b.Settings})
 	}
 	if b.key() != old.key() && old.key() != "" {
 		w.log.Info("The branch was repointed; retained edits and new snapshots go there")
 		w.step(model.Repoint{})
 	}
-	if b.Remote != old.Remote || b.Request != old.Request || b.Signer != nil && old.Signer == nil {
+	if b.Remote != old.Remote || b.Request != old.Request || !reflect.DeepEqual(b.PullRequests, old.PullRequests) || b.Signer != nil && old.Signer == nil {
 		w.step(model.Refresh{})
 	}
 	w.step(model.Configure{Settings: b.Settings})
@@ -127,6 +127,7 @@ func (w *worker) setTarget(request targetRequest) {
 		Target: id, Policy: t.Policy, Rules: t.Folder.Rules, Editors: t.Editors,
 		Applier: t.Folder.Applier, Moved: moved, Journal: request.journal,
 	}
+	set.Policy.KeepEdits = w.keepsEdits(t)
 	if f := w.followers[t.Folder.Applier]; f != nil && t.context == nil {
 		t.takeContext(f.state)
 	}

@@ -206,7 +206,7 @@ func rootOf(state applier.State, t *Target) (nearest *render.Context) {
 
 func (w *worker) ask(e model.Ask) {
 	f, log := w.followers[e.Applier], w.log.WithValues("applier", e.Applier.String(), "purpose", string(e.Purpose), "commit", string(e.Commit))
-	request := applier.Request{Commit: e.Commit, Completed: e.Completed, Deleted: e.Deleted}
+	request := applier.Request{Commit: e.Commit, Completed: e.Completed, Deleted: e.Deleted, Rewrite: e.Rewrite}
 	var series []metrics.Target
 	for _, id := range e.Targets {
 		t := w.targets[id]

@@ -8,6 +8,11 @@ import (
 	"backflow.dev/backflow/internal/object"
 )
 
+// keepsEdits reports whether the webhook can keep a target's edits, and may.
+func (w *worker) keepsEdits(t *target) bool {
+	return w.options.KeepEdits && t.Policy.KeepEdits && !t.Cluster.Remote && !t.Folder.Applier.IsZero()
+}
+
 // keep runs off the loop, and returns a write of a target's applier as the machine amends
 // it, or nil. The machine is first told what the applier is applying. If that takes half of
 // the time that is left, its last reading has to do.

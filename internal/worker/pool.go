@@ -124,17 +124,8 @@ func (p *Pool) claimRemote(w *worker, b Branch) (predecessor <-chan struct{}, cl
 	return predecessor, true
 }
 
-// Pause has a branch's worker retain its edits until the next SetBranch.
-func (p *Pool) Pause(name types.NamespacedName) {
-	p.pauseIf(name, func(Branch) bool { return true })
-}
-
-// PauseUnsigned is Pause, unless the worker signs its commits.
-func (p *Pool) PauseUnsigned(name types.NamespacedName) {
-	p.pauseIf(name, func(b Branch) bool { return b.Signer == nil })
-}
-
-func (p *Pool) pauseIf(name types.NamespacedName, applies func(Branch) bool) {
+// PauseIf has a branch's worker retain its edits until the next SetBranch, if its configuration passes a test.
+func (p *Pool) PauseIf(name types.NamespacedName, applies func(Branch) bool) {
 	p.mu.Lock()
 	w := p.workers[name]
 	p.mu.Unlock()

@@ -18,33 +18,14 @@ import (
 func (w *writer) publish(ctx context.Context, j job) model.Published {
 	result := model.Published{Job: j.publish.Job}
 	if result.Commits, result.Findings, result.Err = w.plan(ctx, j); result.Err != nil {
-		for id := range w.folders {
-			w.closeFolder(id) // it may hold half a plan
-		}
-		w.at = w.tip.Commit
 		return model.Published{Job: result.Job, Outcome: model.PushFailed, Err: result.Err}
 	}
 	result.Head = revision(w.at)
-
-	if j.branch.Signer == nil && w.at != w.tip.Commit {
-		if result.Err = w.clearUnsigned(ctx); result.Err == nil {
-			result.Err = w.verifiers.clear(ctx, j.followed)
-		}
-	}
-	if result.Err = cmp.Or(w.mandate.Err(), result.Err); result.Err == nil {
+	if result.Err = w.mayPush(ctx, j, w.at != w.tip.Commit); result.Err == nil {
 		result.Err = w.repo.Push(ctx, w.tip, w.at)
 	}
-	switch {
-	case result.Err == nil:
+	if result.Outcome = outcomeOf(result.Err); result.Err == nil {
 		w.tip = gitrepo.Tip{Commit: w.at, Exists: !w.at.IsZero()}
-	case errors.Is(result.Err, gitrepo.ErrMoved):
-		result.Outcome = model.PushBehind
-	case errors.Is(result.Err, gitrepo.ErrUnknownOutcome):
-		result.Outcome = model.PushUnknown
-	case errors.Is(result.Err, gitrepo.ErrRefused):
-		result.Outcome = model.PushRejected
-	default:
-		result.Outcome = model.PushFailed
 	}
 	switch w.moveFolders(w.tip.Commit); result.Outcome {
 	case model.PushAccepted:
@@ -57,8 +38,41 @@ func (w *writer) publish(ctx context.Context, j job) model.Published {
 	return result
 }
 
+// mayPush returns why nothing may be pushed just now, or no commit.
+func (w *writer) mayPush(ctx context.Context, j job, commits bool) (err error) {
+	if j.branch.Signer == nil && commits {
+		if err = w.clearUnsigned(ctx); err == nil {
+			err = w.verifiers.clear(ctx, j.followed)
+		}
+	}
+	return cmp.Or(w.mandate.Err(), err)
+}
+
+func outcomeOf(err error) model.PushOutcome {
+	switch {
+	case err == nil:
+		return model.PushAccepted
+	case errors.Is(err, gitrepo.ErrMoved):
+		return model.PushBehind
+	case errors.Is(err, gitrepo.ErrUnknownOutcome):
+		return model.PushUnknown
+	case errors.Is(err, gitrepo.ErrRefused):
+		return model.PushRejected
+	default:
+		return model.PushFailed
+	}
+}
+
 // plan makes the commits, and then answers the checks.
 func (w *writer) plan(ctx context.Context, j job) (commits []model.CommitResult, findings []model.Finding, err error) {
+	defer func() {
+		if err != nil {
+			for id := range w.folders {
+				w.closeFolder(id) // it may hold half a plan
+			}
+			w.at = w.tip.Commit
+		}
+	}()
 	defer w.containPanic(&err)
 	for _, commit := range j.publish.Commits {
 		made, err := w.commit(ctx, j, commit)
@@ -118,7 +132,11 @@ func (w *writer) commit(ctx context.Context, j job, commit model.Commit) (_ mode
 		}
 		result.Revision = revision(w.at)
 	}
-	return result, w.syncOwn(changedBy)
+	if err = w.syncOwn(changedBy); commit.Trial {
+		result.Revision = ""
+		w.moveFolders(w.tip.Commit)
+	}
+	return result, err
 }
 
 // written returns those of some objects whose documents a commit changes.
@@ -164,10 +182,14 @@ func (w *writer) write(ctx context.Context, j job, commit model.Commit) ([]model
 			err  error
 		)
 		switch {
+		case j.sideCovers != nil && write.IsOn(j.sideCovers):
+			verdicts = append(verdicts, model.Verdict{})
+			continue
 		case write.Snapshot != nil:
 			c, _ := j.targets[write.Target].collection(write.Collection)
 			snapshots = append(snapshots, folder.Snapshot{
 				Scope: c.FolderScope(), Contents: *write.Snapshot, Agreement: write.Agreement, Unproven: write.Unproven, Spared: write.Spared,
+				Trial: commit.Trial,
 			})
 			continue
 		case write.Edit != nil && write.Edit.ID.IsSecret():
@@ -198,7 +220,7 @@ func describe(commit model.Commit) message.Commit {
 			c.Targets = append(c.Targets, write.Target)
 		}
 		switch {
-		case write.Snapshot != nil || len(write.Restate) > 0:
+		case write.Snapshot != nil || len(write.Restate) > 0 || commit.Listed:
 			c.Cause = message.Snapshot
 		case write.Edit == nil:
 			c.Cause = message.Sweep

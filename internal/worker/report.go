@@ -141,8 +141,14 @@ func (w *worker) reportResult(in model.Input) {
 		if result.Err != nil {
 			w.metrics.FetchFailures.Inc()
 			w.logFailure("Cannot fetch; edits are retained", result.Err, known.FetchErr)
+		} else if result.ReviewErr != nil {
+			w.logFailure("Cannot use the Git host's API; edits are retained", result.ReviewErr, known.PushErr)
 		}
 	case model.Published:
+		if p := result.Proposed; p.Lacking != nil && w.targets[p.Target] != nil {
+			t := w.targets[p.Target]
+			w.options.Observer.Warn(t.Name, t.UID, "PullRequestIncomplete", fmt.Sprintf("%s is open, but: %v", p.URL, p.Lacking))
+		}
 		if result.Outcome != model.PushAccepted && result.Outcome != model.PushBehind {
 			w.metrics.PushFailures.Inc()
 			w.logFailure("Cannot push; edits are retained", result.Err, known.PushErr)
@@ -225,5 +231,20 @@ func (w *worker) reportCommit(c model.Committed) {
 	if len(c.Replaced) > 0 {
 		w.options.Observer.Warn(t.Name, t.UID, "GitChangeReplaced",
 			fmt.Sprintf("Commit %.7s replaced a change made in Git: %s", c.Revision, strings.Join(c.Replaced, "; ")))
+	}
+}
+
+func (w *worker) reportReview(r model.Reviewed) {
+	t := w.targets[r.Target]
+	t.log.Info("A pull request has changed", "url", r.URL, "state", string(r.State))
+	eventType, reason, note := corev1.EventTypeNormal, "Proposed", "Proposed in %s for %s, by GitTarget %s"
+	switch r.State {
+	case model.ReviewMerged:
+		reason, note = "Committed", "Merged from %s into %s, for GitTarget %s"
+	case model.ReviewClosed:
+		eventType, reason, note = corev1.EventTypeWarning, "NotMirrored", "%s was closed, so the change will not reach %s; GitTarget %s has discarded it"
+	}
+	for _, o := range r.Objects {
+		w.tellOutcome(t, o, eventType, reason, fmt.Sprintf(note, r.URL, w.branch.Remote.Branch, t.Name))
 	}
 }

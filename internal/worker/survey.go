@@ -114,6 +114,9 @@ func (w *writer) anchors() []gitrepo.Hash {
 			anchors = append(anchors, hashOf(s.of.Applied))
 		}
 	}
+	for _, s := range w.sides {
+		anchors = append(anchors, s.head)
+	}
 	return anchors
 }
 

@@ -19,6 +19,7 @@ func (w *worker) showWebhooks(t *target, status model.TargetStatus, branch Branc
 		Name: t.Name, Collections: map[admission.Scope]admission.Collection{}, Rules: t.Folder.Rules, Policy: t.Policy,
 		Applier: t.Folder.Applier, Editors: t.Editors, Accounts: &t.accounts,
 		Documented: t.rivals.documented, Trouble: w.trouble(t, status, branch), Diverging: map[object.ID]bool{},
+		Proposing: w.branch.Settings.Proposing,
 	}
 	for _, c := range t.Collections {
 		shown := admission.Collection{Type: c.FolderScope().Type, Selectors: c.Selectors}
@@ -30,7 +31,7 @@ func (w *worker) showWebhooks(t *target, status model.TargetStatus, branch Branc
 	for _, p := range status.Divergences {
 		t.shown.Diverging[p.Object] = true
 	}
-	if t.Policy.KeepEdits && !t.Folder.Applier.IsZero() {
+	if w.keepsEdits(t) {
 		t.shown.Keep = w.keep
 	}
 	w.options.Webhooks.Set(t.shown)

@@ -278,6 +278,8 @@ func (w *worker) perform(effect model.Effect) {
 		w.countDrop(e)
 	case model.Committed:
 		w.reportCommit(e)
+	case model.Reviewed:
+		w.reportReview(e)
 	case model.Applied:
 		for _, wait := range e.Waits {
 			w.targets[e.Target].metrics.AppliedLatency.Observe(wait.Seconds())

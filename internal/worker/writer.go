@@ -31,13 +31,17 @@ type job struct {
 	// readPresent is nil unless an applier of the commits substitutes Secrets. Present is its result.
 	readPresent func(context.Context) (map[model.TargetID]*render.Context, error)
 	present     map[model.TargetID]*render.Context
+	// sideCovers is nil unless the commits are added to a side branch, and then has what that covers already.
+	sideCovers []model.Coverage
+	// storeJournals returns once those that the machine has saved are stored, or cannot be just now.
+	storeJournals func(context.Context) bool
 }
 
 func (w *worker) job(fetch *model.Fetch, publish *model.Publish) job {
 	j := job{
 		fetch: fetch, publish: publish, branch: w.branch, followed: w.followed(false),
 		targets: map[model.TargetID]*Target{}, appliers: map[object.Applier]applier.State{},
-		contexts: map[model.TargetID]*render.Context{}, rivals: map[model.TargetID][]object.ID{},
+		contexts: map[model.TargetID]*render.Context{}, rivals: map[model.TargetID][]object.ID{}, storeJournals: w.journals.flush,
 	}
 	for id, f := range w.followers {
 		j.appliers[id] = f.state
@@ -73,6 +77,9 @@ type writer struct {
 	doubts map[model.TargetID]folder.Doubts
 	// surveys are those of the last fetch.
 	surveys map[object.Applier]survey
+
+	reviews reviews
+	sides   map[string]side
 }
 
 func (w *worker) replaceWriter(predecessor <-chan struct{}) {
@@ -84,6 +91,7 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 		jobs: make(chan job, 1), stop: cancel, mandate: w.options.Mandate, log: w.log,
 		clearUnsigned: w.clearUnsigned, verifiers: verifierSearch{find: w.options.Verifier},
 		repo: gitrepo.New(w.branch.Remote), folders: map[model.TargetID]*folder.Folder{}, doubts: map[model.TargetID]folder.Doubts{},
+		sides: map[string]side{},
 	}
 	w.writer = wr
 	go func() {
@@ -125,11 +133,15 @@ func (w *writer) do(ctx context.Context, j job) model.Input {
 		w.openAppliedFolders(j)
 	}
 	defer func() { w.repo.Keep(w.anchors()...) }()
-	if j.publish != nil {
+	switch {
+	case j.publish != nil && j.publish.Propose != nil:
+		return w.propose(ctx, j)
+	case j.publish != nil:
 		return w.publish(ctx, j)
 	}
+	reviews, reviewErr := w.review(ctx, j)
 	fetched, err := w.fetch(ctx, j)
-	fetched.Job, fetched.Err = j.fetch.Job, err
+	fetched.Job, fetched.Err, fetched.Reviews, fetched.ReviewErr = j.fetch.Job, err, reviews, reviewErr
 	return fetched
 }
 
@@ -137,6 +149,9 @@ func (w *writer) do(ctx context.Context, j job) model.Input {
 func (w *writer) fetch(ctx context.Context, j job) (model.Fetched, error) {
 	var result model.Fetched
 	tip, err := w.repo.Fetch(ctx)
+	if err == nil && !tip.Exists && j.branch.PullRequests != nil {
+		err = errNoBase(j.branch.Remote.Branch)
+	}
 	if err == nil && w.verified != j.branch.Remote {
 		err = gitrepo.CheckPush(ctx, j.branch.Remote)
 	}

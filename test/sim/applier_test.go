@@ -60,6 +60,8 @@ type applyRun struct {
 	commit int
 	// partial is a self-heal.
 	partial, planned bool
+	// only has the objects of a selective sync.
+	only []object.ID
 	// cascade deletes the objects of an applier that is being deleted.
 	cascade        bool
 	writes, prunes []thing
@@ -270,7 +272,8 @@ func (a *applier) plan(r *applyRun) {
 	r.planned = true
 	for _, o := range a.things() {
 		switch {
-		case r.partial && !a.drifted(o, r.commit):
+		case r.only != nil && (!slices.Contains(r.only, o.id()) || !a.w.remote.commits[r.commit].tree.documents[o].exists):
+		case r.only == nil && r.partial && !a.drifted(o, r.commit):
 		case a.w.remote.commits[r.commit].tree.documents[o].exists:
 			r.writes = append(r.writes, o)
 		case a.prunes && (a.flux() && a.inventory[o] || !a.flux() && a.drifted(o, r.commit)):
@@ -414,7 +417,7 @@ func (a *applier) toggle(setting *bool) {
 func (a *applier) restart() {
 	a.w.note("%s: restarts", a.id.Name)
 	if a.due = true; a.run != nil && !a.run.cascade {
-		*a.run = applyRun{name: a.run.name, commit: a.run.commit, partial: a.run.partial}
+		*a.run = applyRun{name: a.run.name, commit: a.run.commit, partial: a.run.partial, only: a.run.only}
 	}
 }
 

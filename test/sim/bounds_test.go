@@ -73,8 +73,10 @@ func (r *referee) noteReasonsToSave(in model.Input, effects []model.Effect) {
 	}
 	for _, effect := range effects {
 		switch e := effect.(type) {
-		case model.Dropped, model.Waiting:
+		case model.Dropped, model.Waiting, model.Reviewed:
 			reason = true
+		case model.Publish:
+			reason = reason || e.Propose != nil
 		case model.Committed:
 			reason = reason || slices.ContainsFunc(e.Waits, func(d time.Duration) bool { return d >= journalAfter })
 		}
@@ -90,7 +92,7 @@ func (r *referee) checkSave(save model.SaveJournal) {
 	overdue := func(e model.Entry) bool {
 		return e.Stage != model.StagePushed && (r.w.now.Sub(e.Arrived) >= journalAfter || e.Reason != "" || e.Stage == model.StageDiscarded)
 	}
-	if !t.reasonToSave && (!t.saved.Unsettled || save.Journal.Unsettled) && r.w.now.Sub(t.savedAt) < journalInterval &&
+	if !t.reasonToSave && len(t.saved.Proposals) == 0 && (!t.saved.Unsettled || save.Journal.Unsettled) && r.w.now.Sub(t.savedAt) < journalInterval &&
 		!slices.ContainsFunc(t.saved.Entries, overdue) && !slices.ContainsFunc(save.Journal.Entries, overdue) {
 		violate("the journal of %s is written although no edit was pending for long", save.Target)
 	}

@@ -49,6 +49,8 @@ func (e *event) changes(p part) bool {
 
 // cluster is an API server. An event's index is its resourceVersion.
 type cluster struct {
+	// listedBy has, for each value of a field that a snapshot has proposed, the version of the write that gave it.
+	listedBy [numObjects][existence][password + 1]int
 	live   [numObjects]state
 	events []*event
 	// eventsOf has each object's own events, oldest first.

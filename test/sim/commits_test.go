@@ -161,6 +161,7 @@ func (r *referee) faultOfWriter(a alteration) string {
 	}
 	switch e := r.w.cluster.events[from.version]; {
 	case r.approved(a), e == nil && !a.was.exists && slices.Max(r.things[a.thing].approvedUntil[:]) > 0: // a snapshot found the object
+	case e == nil && !a.was.exists && a.commit.Listed && len(r.w.appliers) == 0: // without an applier, any edit makes a missing document
 	case e == nil && len(a.write.Sweep) > 0 && len(r.w.appliers) == 0:
 	case e == nil:
 		return "what nobody did is committed"
@@ -297,6 +298,13 @@ func (r *referee) accepted(p *push) {
 	}
 	for _, a := range r.alterations(p) {
 		r.checkMassDeletion(a)
+	}
+	r.landed(p)
+}
+
+// landed is also for a push to a side branch that is merged.
+func (r *referee) landed(p *push) {
+	for _, a := range r.alterations(p) {
 		// An approval is a person's word too, and may be for what an applier did, or for an older edit.
 		for which := range numParts {
 			if last := r.things[a.thing].last[which]; r.approved(a) && a.was.at(which) != a.is.at(which) &&

@@ -55,6 +55,8 @@ func (w *world) checkDocument(o thing, waiting []model.Change, listed bool) {
 		switch {
 		case live.at(p) == d.at(p), p != existence && (!d.exists || !live.exists):
 		case d.from[p] == origin{} && w.referee.things[o].foreign[p]:
+		case w.forge != nil && d.from[p].version != 0 && live.by[p] > d.from[p].version && (!w.cluster.events[live.by[p]].seen || w.cluster.events[live.by[p]].droppable):
+			// A merge is a foreign commit too, and a snapshot does not take it back for a write that was dropped or made in a gap.
 		case !d.exists && slices.ContainsFunc(waiting, func(c model.Change) bool { return c.Object == o.id() }): // any edit makes the document
 		case waitsFor(waiting, o, p), discardedUntil > 0 && (live.by[p] <= discardedUntil || w.cluster.events[live.by[p]].kept[p]):
 		case slices.Max(w.referee.things[o].discardedUntil[:]) > 0 && w.isControllers(o, p):

@@ -72,7 +72,7 @@ func (r *referee) decided(in model.Decide, effects []model.Effect) {
 	answer, changes := effects[i].(model.Decided), r.deciding
 	undecidable := !in.Discard && slices.ContainsFunc(changes, func(c model.Change) bool { return c.Reason == model.ReasonRefused || !c.Reason.Waits() })
 	// A change that is being tried again may be in a push that can still land.
-	undecidable = undecidable || in.Discard && (r.pushing || r.lostAnswer)
+	undecidable = undecidable || in.Discard && (r.pushing || r.lostAnswer || slices.ContainsFunc(changes, func(c model.Change) bool { return c.URL != "" }))
 	switch refused := len(answer.Refusals) > 0; {
 	case refused && (answer.Changes > 0 || !strings.Contains(answer.Refusals[0], in.Names[0]) && !undecidable):
 		violate("the refusal of %s is %+v", in.Names[0], answer)

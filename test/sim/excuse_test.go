@@ -23,6 +23,7 @@ const (
 const (
 	schedulesWithAppliers = "schedules with appliers"
 	everydaySchedules     = "schedules of everyday use"
+	reviewedSchedules     = "schedules with pull requests"
 	removingEdits         = "edits by people that remove a field or an object, in schedules without names"
 	lastWords             = "last words"
 	namelessEdits         = "edits by people, in schedules without names"

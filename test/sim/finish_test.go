@@ -46,7 +46,7 @@ func (w *world) finish() {
 		w.editsWhileDown = 0
 		oneOf(w, w.crash, w.restart)()
 		if w.settle(); w.remote.tip != tip {
-			violate("a restart with nothing changed made a commit, of %v", w.remote.changedSince(tip))
+			violate("a restart with nothing changed made a commit, of %v", w.remote.differences(tip, w.remote.tip))
 		}
 	}
 }
@@ -55,6 +55,9 @@ func (w *world) finish() {
 func (w *world) heal() {
 	w.note("the faults stop")
 	w.gitFaults, w.readFaults, w.applierFaults, w.outage, w.remote.protected = 0, 0, 0, false, false
+	if w.forge != nil {
+		w.webhookFaults = 0 // self-heal meets an edit in review again and again, and would overwrite it now and then for ever
+	}
 	for s := range slot(numSlots) {
 		w.setFailing(s, false)
 	}
@@ -97,7 +100,7 @@ func (w *world) fixFoldersIfNeeded() {
 // settle runs until nothing but fetches has happened for longer than any timer.
 func (w *world) settle() {
 	quietSince := w.now
-	for range 5000 {
+	for range 20000 {
 		if w.busy {
 			w.busy, quietSince = false, w.now
 		}
@@ -109,6 +112,7 @@ func (w *world) settle() {
 				violate("the machine has stopped looking for foreign commits")
 			}
 			w.waitUntil(next)
+		case w.endReview():
 		default:
 			return
 		}
@@ -127,10 +131,10 @@ func (w *world) finishStreams() (moved bool) {
 	return moved
 }
 
-// restoreFolders is a person's answer to a folder that cannot be made without a prune, or without what the host rejects.
+// restoreFolders is a person's answer to a folder that cannot be made without a prune, without what the host rejects, or of what reviewers have turned down.
 func (w *world) restoreFolders() {
 	for t := range tenant(w.tenants) {
-		if status, _ := w.machine.Target(t.id()); (status.Stalled || w.machine.Branch().PushErr != nil) && w.remote.tree().missing[t] {
+		if status, _ := w.machine.Target(t.id()); (status.Stalled || w.machine.Branch().PushErr != nil || w.forge != nil) && w.remote.tree().missing[t] {
 			w.referee.reached["a missing folder stalls"]++
 			w.foreignCommit(w.remote.tip, func(tree *tree) { tree.missing[t] = false })
 			w.settle()

@@ -30,11 +30,13 @@ func problem(o thing, reason string) model.Problem {
 	return model.Problem{Object: o.id(), Reason: reason}
 }
 
-func (f *folder) writeAll() []model.Verdict {
+func (f *folder) writeAll(skips func(*model.Write) bool) []model.Verdict {
 	verdicts := make([]model.Verdict, len(f.commit.Writes))
 	before, withheld := *f.tree, false
 	for i := range f.commit.Writes {
-		verdicts[i] = f.write(&f.commit.Writes[i])
+		if !skips(&f.commit.Writes[i]) {
+			verdicts[i] = f.write(&f.commit.Writes[i])
+		}
 		withheld = withheld || f.commit.Writes[i].Snapshot != nil && len(verdicts[i].Diverged) > 0 && !f.commit.Isolate
 	}
 	for i, w := range f.commit.Writes {
@@ -60,6 +62,25 @@ func (f *folder) writeAll() []model.Verdict {
 		}
 	}
 	return verdicts
+}
+
+// itemize turns what a trial has written into doubts.
+func (f *folder) itemize(verdicts []model.Verdict) {
+	for i := range verdicts {
+		v := &verdicts[i]
+		for _, id := range v.Written {
+			was, is := f.w.remote.commits[f.parent].tree.documents[thingOf(id)], f.tree.documents[thingOf(id)]
+			doubt := model.Doubt{Reason: model.ReasonInReview, Problem: model.Problem{Object: id}}
+			for p := range existence {
+				if was.exists && was.at(p) != is.at(p) {
+					f.w.cluster.listedBy[thingOf(id)][p][is.fields[p]] = is.from[p].version
+					doubt.Deltas = append(doubt.Deltas, listed(f.commit.Writes[i].Snapshot, thingOf(id)).DeltasAt(was.fields.document(), fieldPaths[p:p+1])...)
+				}
+			}
+			v.Doubts = append(v.Doubts, doubt)
+		}
+		v.Changed, v.Added, v.Written = false, 0, nil
+	}
 }
 
 // compare says how a commit stands to a write. It has one that would change nothing, and is not refused.
@@ -225,6 +246,9 @@ func (c *cluster) originOf(e *object.Edit, f part, value uint8) origin {
 	o, version := thingOf(e.ID), number(e.ResourceVersion)
 	if s := c.at(o, version); version != 0 && s.at(f) == int(value) {
 		return origin{version: s.by[f], own: s.by[f] == version}
+	}
+	if by := c.listedBy[o][f][value]; version == 0 && by != 0 {
+		return origin{version: by, latest: true}
 	}
 	// A creation takes over the fields of later edits that have passed it.
 	later := slices.IndexFunc(c.eventsOf[o], func(write *event) bool { return write.version() > version && write.after.at(f) == int(value) })

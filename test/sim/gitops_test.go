@@ -19,6 +19,7 @@ type gitOps struct {
 	// keeps turns the mutating webhook on. kept is its last answer.
 	keeps bool
 	kept  *object.Object
+	webhookFaults int
 }
 
 func newGitOpsWorld(seed uint64, trace *strings.Builder, reached tally) *world {
@@ -34,7 +35,7 @@ func newEverydayWorld(seed uint64, trace *strings.Builder, reached tally) *world
 
 func (w *world) withAppliers() *world {
 	w.referee.reached[schedulesWithAppliers]++
-	w.serverSkew, w.applierSkew = w.someSkew(), w.someSkew()
+	w.serverSkew, w.applierSkew, w.webhookFaults = w.someSkew(), w.someSkew(), 10
 	w.applierFaults, w.copies = oneOf(w, 0, 0, 10), oneOf(w, 0, 0, 50)
 	w.addAppliers()
 	for t := range tenant(w.tenants) {

@@ -40,7 +40,7 @@ func (w *world) saveJournal(e model.SaveJournal) {
 func (w *world) leaveOut(j *savedJournal) {
 	j.Entries = slices.DeleteFunc(j.Entries, func(e model.Entry) bool {
 		onItsWay := e.Stage == model.StageStored || e.Stage == model.StageHeld || e.Stage == model.StageQueued
-		if !onItsWay || e.Op != model.Create && e.Op != model.Update || w.chance(70) {
+		if !onItsWay || e.Proposal != "" || e.Op != model.Create && e.Op != model.Update || w.chance(70) {
 			return false
 		}
 		if cursor, found := j.Cursors[e.Collection]; found && e.Previous.Version != "" && number(e.Previous.Version) < number(cursor.Version) {
@@ -75,14 +75,17 @@ func (w *world) loadJournal(t tenant) model.Journal {
 	}
 	journal := cloneJournal(stored.Journal)
 	if stored.fingerprint != w.fingerprint(t) {
-		return model.Journal{Entries: slices.DeleteFunc(journal.Entries, func(e model.Entry) bool { return e.Stage == model.StagePushed })}
+		for i := range journal.Proposals {
+			journal.Proposals[i].Stale = true
+		}
+		return model.Journal{Proposals: journal.Proposals, Entries: slices.DeleteFunc(journal.Entries, func(e model.Entry) bool { return e.Stage == model.StagePushed })}
 	}
 	return journal
 }
 
 func cloneJournal(j model.Journal) model.Journal {
 	j.Cursors, j.Prunable, j.Entries = maps.Clone(j.Cursors), slices.Clone(j.Prunable), slices.Clone(j.Entries)
-	j.Agreements = maps.Clone(j.Agreements)
+	j.Agreements, j.Proposals = maps.Clone(j.Agreements), slices.Clone(j.Proposals)
 	for i := range j.Entries {
 		j.Entries[i].Deltas = slices.Clone(j.Entries[i].Deltas)
 	}

@@ -12,7 +12,9 @@ import (
 // admit returns an applier's write as the mutating webhook leaves it. That is sometimes not reached.
 func (a *applier) admit(o thing, write state) state {
 	w, live := a.w, a.w.cluster.live[o]
-	if !w.keeps || !live.mirrored() || live.fields == write.fields || !w.working(o.slot()) || w.chance(10) {
+	// A client-side apply sends nothing for an object that matches.
+	reviewed := live.fields != write.fields || w.forge != nil && (!a.clientSide || a.run.only != nil)
+	if !w.keeps || !live.mirrored() || !reviewed || !w.working(o.slot()) || w.chance(w.webhookFaults) {
 		return write
 	}
 	for w.advanceStream(o.slot()) {
@@ -35,16 +37,21 @@ func (a *applier) admit(o thing, write state) state {
 	for f, value := range fieldsOf(w.kept) {
 		switch {
 		case value == write.fields[f]:
-		case value != live.fields[f]:
+		case value != live.fields[f] && w.forge == nil:
 			violate("%v of %v is amended to %d, which is neither live nor the applier's", part(f), o, value)
 		case !slices.ContainsFunc(w.cluster.eventsOf[o], func(e *event) bool { return e.run == nil && e.changes(part(f)) && e.after.fields[f] == value }):
 			violate("%v of %v is kept, and no person has set it", part(f), o)
 		default:
 			write.fields[f] = value
 			for m := range write.entries {
-				write.entries[m].owns[f] = live.entries[m].owns[f]
+				write.entries[m].owns[f] = live.entries[m].owns[f] && value != 0 || manager(m) == kubectl && value != 0 && value != live.fields[f]
 			}
 		}
+	}
+	// The server does not store a write that moves nothing but a time.
+	sameOwners := slices.EqualFunc(write.entries[:], live.entries[:], func(a, b entry) bool { a.time = b.time; return a == b })
+	if w.forge != nil && write.fields == live.fields && live.stamped && sameOwners {
+		return live
 	}
 	return write
 }

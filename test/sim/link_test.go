@@ -125,6 +125,7 @@ func (a *applier) send(r *request) {
 		a.answer(model.AskBusy)
 	default:
 		a.begin(number(r.Commit))
+		a.run.only, a.run.partial = r.Rewrite, r.Rewrite != nil
 	}
 }
 

@@ -119,7 +119,9 @@ func (w *world) crash() {
 	w.referee.checkJournals()
 	if w.chance(50) {
 		w.completeLatePush()
-		if w.job.push != nil && w.job.result == nil {
+		if w.job.push != nil && w.job.result == nil && w.job.push.is != nil {
+			w.propose(w.job.push)
+		} else if w.job.push != nil && w.job.result == nil {
 			w.accept(w.job.push)
 		}
 	}
@@ -128,7 +130,9 @@ func (w *world) crash() {
 		w.journals[t].asked = nil
 	}
 	for range w.rand.IntN(w.editsWhileDown + 1) {
-		oneOf(w, w.editObject, w.deleteObject)()
+		if oneOf(w, w.editObject, w.deleteObject)(); w.forge != nil && w.chance(30) {
+			w.review()
+		}
 		for _, a := range w.appliers {
 			a.advanceWhile(80)
 		}

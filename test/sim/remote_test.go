@@ -81,6 +81,9 @@ type push struct {
 	findings []model.Finding
 	// fault is the promise that it breaks if the host accepts it.
 	fault violation
+	// version is the cluster's when it was planned.
+	version int
+	proposing
 }
 
 // job is the fetch or push under way.
@@ -92,13 +95,27 @@ type job struct {
 
 // plan makes the commits of a push on the last known tip.
 func (w *world) plan(request model.Publish) *push {
+	if request.Propose != nil {
+		w.addOnly[request.Propose.Branch] = w.addOnly[request.Propose.Branch] || request.Propose.AddOnly
+		return w.planSide(request)
+	}
+	p := w.planOn(w.known, request, func(*model.Write) bool { return false })
+	if w.forge != nil && p.head != p.base {
+		violate("a commit is made for a branch that takes only pull requests")
+	}
+	return p
+}
+
+func (w *world) planOn(base int, request model.Publish, skips func(*model.Write) bool) *push {
 	r := &w.remote
-	p := &push{request: request, base: w.known, head: w.known}
+	p := &push{request: request, base: base, head: base, version: w.cluster.version()}
 	for _, planned := range request.Commits {
 		c := r.childOf(p.head)
 		f := &folder{w: w, tree: &c.tree, commit: planned, parent: p.head}
-		result := model.CommitResult{Verdicts: f.writeAll()}
-		if !c.tree.sameFiles(&r.commits[p.head].tree) {
+		result := model.CommitResult{Verdicts: f.writeAll(skips)}
+		if planned.Trial {
+			f.itemize(result.Verdicts)
+		} else if !c.tree.sameFiles(&r.commits[p.head].tree) {
 			c.covers, c.inner = planned.Covers(result.Verdicts), true
 			p.head = r.add(c)
 			result.Revision = revision(p.head)
@@ -120,11 +137,13 @@ func (w *world) advanceJob() bool {
 	case j.result != nil:
 		w.job = job{}
 		if in, ok := j.result.(model.Published); ok && in.Outcome == model.PushAccepted {
-			w.known = j.push.head
+			w.known = number(in.Head)
 		}
 		w.step(j.result)
 	case j.fetch != nil:
 		w.job.result = w.fetch(j.fetch)
+	case j.push != nil && j.push.is != nil:
+		w.job.result = w.propose(j.push)
 	case j.push != nil:
 		w.job.result = w.push(j.push)
 	default:
@@ -145,6 +164,7 @@ func (w *world) fetch(request *model.Fetch) model.Fetched {
 		return model.Fetched{Job: request.Job, Err: errInjected}
 	}
 	in := model.Fetched{Job: request.Job, Head: revision(r.tip), Folders: w.folders(r.tip), Standings: w.standings(request)}
+	in.Reviews, in.ReviewErr = w.reviews(request.Proposals)
 	for _, doubtful := range request.Doubtful {
 		if r.contains(number(doubtful)) {
 			in.Landed, w.known = doubtful, max(w.known, number(doubtful))
@@ -207,7 +227,7 @@ func (w *world) history(t tenant, since int) (log []model.Logged) {
 		if made.tree.sameFolder(was, t) {
 			continue
 		}
-		logged := model.Logged{Own: !made.foreign, Covers: slices.DeleteFunc(slices.Clone(made.covers), func(c model.Coverage) bool { return c.Target != t.id() })}
+		logged := model.Logged{Own: !made.foreign || len(made.covers) > 0, Covers: slices.DeleteFunc(slices.Clone(made.covers), func(c model.Coverage) bool { return c.Target != t.id() })}
 		if len(logged.Covers) == 0 && len(w.appliers) > 0 {
 			logged.Removed = made.tree.removedFrom(was, t)
 		}
@@ -244,7 +264,7 @@ func (w *world) push(p *push) model.Published {
 
 // objectsTo reports whether the host's hook finds the forbidden value in any commit of a push.
 func (r *remote) objectsTo(p *push) bool {
-	for c := p.head; r.hook && c != p.base; c = r.commits[c].parent {
+	for c := p.head; r.hook && !r.commits[c].pushed; c = r.commits[c].parent {
 		if slices.ContainsFunc(r.commits[c].tree.documents[:], func(d document) bool { return d.fields[1] == forbidden }) {
 			return true
 		}
@@ -289,9 +309,9 @@ func (w *world) removeHook() {
 	}
 }
 
-// changedSince returns the objects whose documents differ between a commit and the tip.
-func (r *remote) changedSince(commit int) []thing {
+// differences returns the objects whose documents differ between two commits.
+func (r *remote) differences(one, other int) []thing {
 	return slices.DeleteFunc(slices.Clone(allThings[:]), func(o thing) bool {
-		return r.commits[commit].tree.documents[o].body == r.tree().documents[o].body
+		return r.commits[one].tree.documents[o].body == r.commits[other].tree.documents[o].body
 	})
 }

@@ -46,8 +46,16 @@ func TestSimulationOfEverydayUse(t *testing.T) {
 	simulation(newEverydayWorld).check(t, 10000, "an edit is kept", "an edit is overwritten", "an edit is put back", "waits as UnknownActor")
 }
 
+// TestSimulationWithPullRequests has a branch that takes nothing else, with and without appliers.
+func TestSimulationWithPullRequests(t *testing.T) {
+	simulation(newReviewedWorld).check(t, 2000,
+		"a pull request is opened", "a pull request is merged", "a pull request is closed", "an empty pull request is closed",
+		"a reviewer amends a pull request", "an answer about a pull request is lost", "a push comes too late for a review",
+		"an edit is live in review", "an edit is put back")
+}
+
 func TestSchedulesReplay(t *testing.T) {
-	for _, sim := range []simulation{newWorld, newGitOpsWorld} {
+	for _, sim := range []simulation{newWorld, newGitOpsWorld, newReviewedWorld} {
 		for s := uint64(1); s <= 50; s++ {
 			first, _ := sim.traced(s)
 			if second, _ := sim.traced(s); first != second {

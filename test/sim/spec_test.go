@@ -19,7 +19,7 @@ type spec struct {
 func (w *world) someSettings() model.Settings {
 	s := model.Settings{
 		Window: oneOf(w, 0, time.Second, 2*time.Second), MaxWait: oneOf(w, time.Second, 5*time.Second),
-		Interval: pollInterval, ByteLimit: 1 << 20,
+		Interval: pollInterval, ByteLimit: 1 << 20, Proposing: w.proposing,
 	}
 	if !w.roomy {
 		// An edit costs some hundreds of bytes.

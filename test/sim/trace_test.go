@@ -26,7 +26,9 @@ func describe(value any) string {
 		text = fmt.Sprintf("%v generation %d at %s: %s, vanished %v",
 			v.Source, v.Generation, v.Position.Version, describeContents(&v.Contents), v.Vanished)
 	case model.Publish:
-		text = fmt.Sprint("job ", v.Job)
+		if text = fmt.Sprint("job ", v.Job); v.Propose != nil {
+			text += fmt.Sprintf(" %+v", *v.Propose)
+		}
 		for _, c := range v.Commits {
 			text += fmt.Sprintf("%scommit by %q, applied %q, unsettled %t, base %q:", more, c.Author.Name, c.Applied, c.Unsettled, c.Base)
 			for _, w := range c.Writes {
@@ -39,6 +41,9 @@ func describe(value any) string {
 	case model.Published:
 		outcome := [...]string{"accepted", "behind", "failed", "unknown", "rejected"}[v.Outcome]
 		text = fmt.Sprintf("job %d %s, head %q, found %v", v.Job, outcome, v.Head, v.Findings)
+		if p := v.Proposed; p.Needless != nil {
+			text += fmt.Sprintf(", proposed %v, needless %v", p.Review, p.Needless)
+		}
 		for _, c := range v.Commits {
 			text += fmt.Sprintf("%scommit %q:", more, c.Revision)
 			for _, verdict := range c.Verdicts {
@@ -54,6 +59,8 @@ func describe(value any) string {
 		text = fmt.Sprintf("%s: %s of %v %v by %q as %s", c.ID, c.Op, c.Object, c.Fields, c.Author.User, c.Reason)
 	case model.Committed:
 		text = fmt.Sprintf("%s %s, after %v, replacing %v", v.Target, v.Revision, v.Waits, v.Replaced)
+	case model.Reviewed:
+		text = fmt.Sprint(v.URL, " ", v.State)
 	case model.Keep:
 		text = fmt.Sprint(v.Live.ID, " from ", fieldsOf(v.Live), " to ", fieldsOf(v.Write))
 	case model.Kept:

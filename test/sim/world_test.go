@@ -2,6 +2,7 @@ package sim
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,6 +56,11 @@ type world struct {
 	// namesSeen are those of the waiting changes that people have looked at.
 	namesSeen [numTargets][]string
 
+	// forge is nil unless the branch takes only pull requests. addOnly has the side branches that were not to be planned again at some time.
+	forge     *forge
+	proposing model.Proposing
+	addOnly   map[string]bool
+
 	gitOps
 	process
 	// steps counts the inputs to every machine so far.
@@ -63,7 +69,7 @@ type world struct {
 }
 
 func emptyWorld(seed uint64, trace *strings.Builder, reached tally) *world {
-	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), trace: trace, now: time.Unix(0, 0)}
+	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), trace: trace, now: time.Unix(0, 0), addOnly: map[string]bool{}}
 	w.referee.w, w.referee.reached = w, reached
 	var err error
 	if w.rules, err = object.NewRules(object.Ignore{}); err != nil {
@@ -85,7 +91,10 @@ func emptyWorld(seed uint64, trace *strings.Builder, reached tally) *world {
 }
 
 func newWorld(seed uint64, trace *strings.Builder, reached tally) *world {
-	w := emptyWorld(seed, trace, reached)
+	return emptyWorld(seed, trace, reached).withoutAppliers()
+}
+
+func (w *world) withoutAppliers() *world {
 	for range w.rand.IntN(8) {
 		w.editObject()
 	}
@@ -126,6 +135,11 @@ func (w *world) actions() []action {
 		{2, w.crash}, {1, w.restart}, {2, w.reconcile}, {1, w.refresh}, {1, w.configure}, {2, w.togglePause},
 		{2, w.toggleSuspension}, {1, w.changePolicy}, {2, w.toggleTarget}, {2, w.confirmPrune},
 		{1, w.forcePush}, {1, w.repoint}, {2, w.changeCollections}, {1, w.toggleProtection}, {1, w.removeHook},
+	}
+	if w.forge != nil {
+		// A target that is removed, or a branch that is left, leaves its pull requests to people.
+		faults = slices.Concat(faults[:18], faults[19:20], faults[22:23], faults[24:])
+		actions = append(actions, action{oneOf(w, 1, 5, 15), w.review})
 	}
 	if len(w.appliers) > 0 {
 		usual, more := w.applierActions()

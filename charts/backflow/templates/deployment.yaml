@@ -44,6 +44,9 @@ spec:
             - --metrics-bind-address=:8080
             - --health-probe-bind-address=:8081
             - --log-level={{ $.Values.logLevel }}
+            {{- with $.Values.clusterName }}
+            - {{ printf "--cluster-name=%s" . | quote }}
+            {{- end }}
             {{- with $shard.selector }}
             - {{ printf "--watch-label-selector=%s" . | quote }}
             {{- end }}

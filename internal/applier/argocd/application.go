@@ -240,6 +240,9 @@ func (a *Application) startSync(ctx context.Context, v view, request applier.Req
 		return nil, fmt.Errorf("%w: %s", applier.ErrBusy, r.freeze)
 	}
 	sync := newSyncRequest(v.reading, request.Commit, rand.Text())
+	for _, id := range request.Rewrite {
+		sync.only = append(sync.only, resourceKey(id))
+	}
 	if written, err := a.write(ctx, syncPatch(v.reading, sync.operation(v.reading, v.applied))); !written {
 		return nil, err
 	}

@@ -101,7 +101,7 @@ func syncBy(user string, commit model.Revision) *operation {
 
 func selfHeal(commit model.Revision) *operation {
 	op := syncBy("", commit)
-	op.Sync.Resources = make([]struct{}, 1)
+	op.Sync.Resources = make([]resourceKey, 1)
 	return op
 }
 

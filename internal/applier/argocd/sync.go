@@ -16,6 +16,8 @@ const (
 	// username is the initiator of our syncs. Unlike the token, it reaches the history.
 	username  = "backflow"
 	tokenName = "backflow.dev/request"
+
+	respectIgnored = "RespectIgnoreDifferences=true"
 )
 
 // errUnproven is not [applier.ErrFailed], so the sync is asked for again if it is still needed.
@@ -29,6 +31,8 @@ type syncRequest struct {
 	token  string
 	// lastID is that of the newest history entry when we asked, or -1.
 	lastID int64
+	// only are the objects of a selective sync.
+	only []resourceKey
 }
 
 func newSyncRequest(r reading, commit model.Revision, token string) syncRequest {
@@ -47,6 +51,13 @@ func (s syncRequest) operation(r reading, applied deployment) *operation {
 		InitiatedBy: initiator{Username: username},
 		Info:        []info{{Name: tokenName, Value: s.token}},
 		Retry:       policy.Retry,
+	}
+	// A client-side apply sends nothing for an object that matches. A selective sync runs no hooks.
+	if len(s.only) > 0 {
+		op.Sync, op.Retry = syncOperation{Resources: s.only, SyncOptions: []string{"ServerSideApply=true"}}, nil
+		if slices.Contains(policy.SyncOptions, respectIgnored) {
+			op.Sync.SyncOptions = append(op.Sync.SyncOptions, respectIgnored)
+		}
 	}
 	if len(r.Spec.Sources) == 0 {
 		op.Sync.Revision = string(s.commit)
@@ -84,7 +95,7 @@ func (s syncRequest) outcome(r reading) (bool, error) {
 		return false, nil // an operation that is written over a running one does not stop it
 	case state.failed():
 		return false, fmt.Errorf("%w: %s", applier.ErrFailed, state.cause())
-	case state.appliedAll() && state.SyncResult.commit(r.roots) == s.commit:
+	case state.Phase == phaseSucceeded && state.SyncResult.commit(r.roots) == s.commit:
 		return true, nil
 	}
 	return false, errUnproven
@@ -94,7 +105,7 @@ func (s syncRequest) outcome(r reading) (bool, error) {
 // unless its author cleared ours.
 func (s syncRequest) marks(op *operation) bool {
 	return op != nil && slices.Contains(op.Info, info{Name: tokenName, Value: s.token}) &&
-		op.InitiatedBy.Username == username && op.Sync.full() &&
+		op.InitiatedBy.Username == username && (op.Sync.full() || len(s.only) > 0 && len(op.Sync.Resources) == len(s.only)) &&
 		(op.Sync.Revision == string(s.commit) || slices.Contains(op.Sync.Revisions, string(s.commit)))
 }
 

@@ -164,12 +164,12 @@ type operation struct {
 
 type syncOperation struct {
 	revisionList
-	Prune        bool         `json:"prune,omitempty"`
-	DryRun       bool         `json:"dryRun,omitempty"`
-	SyncOptions  []string     `json:"syncOptions,omitempty"`
-	SyncStrategy syncStrategy `json:"syncStrategy,omitzero"`
-	Resources    []struct{}   `json:"resources,omitempty"`
-	Manifests    []string     `json:"manifests,omitempty"`
+	Prune        bool          `json:"prune,omitempty"`
+	DryRun       bool          `json:"dryRun,omitempty"`
+	SyncOptions  []string      `json:"syncOptions,omitempty"`
+	SyncStrategy syncStrategy  `json:"syncStrategy,omitzero"`
+	Resources    []resourceKey `json:"resources,omitempty"`
+	Manifests    []string      `json:"manifests,omitempty"`
 }
 
 // full reports whether it applies every object of a commit.

@@ -158,6 +158,10 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              url:
+                description: URL is that of the pull request with the requester's
+                  latest edit, if one has it.
+                type: string
             type: object
         required:
         - spec

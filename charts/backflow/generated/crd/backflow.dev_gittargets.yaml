@@ -670,12 +670,16 @@ spec:
                       description: Object is the kind, namespace and name.
                       type: string
                     reason:
-                      description: Reason is Held or Unpushed for a change that is
-                        on its way. With any other, it waits for a decision.
+                      description: Reason is Held, Unpushed or InReview for a change
+                        that is on its way. With any other, it waits for a decision.
                       type: string
                     since:
                       description: Since is when the change became pending.
                       format: date-time
+                      type: string
+                    url:
+                      description: URL is that of the pull request, for the reason
+                        InReview.
                       type: string
                   required:
                   - id

@@ -1,0 +1,43 @@
+package gitrepo
+
+import (
+	"context"
+	"errors"
+)
+
+// A side branch is another branch of the same repository, whose commits share the Repo's store.
+
+// onSide runs f on a Repo that stands for a side branch.
+func (r *Repo) onSide(name string, f func(side *Repo) error) error {
+	side := *r
+	side.remote.Branch, side.remote.CreateFrom = name, ""
+	if side.transport == nil {
+		var err error
+		if r.transport, err = newTransport(r.remote); err != nil {
+			return err
+		}
+		side.transport = r.transport
+	}
+	return f(&side)
+}
+
+// FetchSide returns the head of a side branch, or zero if there is none, and makes readable the commits that the Repo's own branch lacks.
+func (r *Repo) FetchSide(ctx context.Context, name string) (head Hash, err error) {
+	err = r.onSide(name, func(side *Repo) error {
+		tip, err := side.Fetch(ctx)
+		head = tip.Commit
+		return err
+	})
+	return head, err
+}
+
+// PushSide moves a side branch to head, which Commit must have built on base, or deletes it if both are zero.
+// It forces, but only if the side branch is at lease, which is zero for a missing one. Its errors are those of [Repo.Push].
+func (r *Repo) PushSide(ctx context.Context, name string, lease, base, head Hash) error {
+	if name == r.remote.Branch {
+		return errors.New("the side branch is the branch itself")
+	}
+	return r.onSide(name, func(side *Repo) error {
+		return side.pushFrom(ctx, Tip{Commit: lease, Exists: !lease.IsZero()}, base, head)
+	})
+}

@@ -1,0 +1,102 @@
+package mirror
+
+import (
+	"slices"
+	"time"
+
+	"backflow.dev/backflow/internal/model"
+)
+
+// Only the Git host can say how a pull request has ended. To the branch, a merge is a commit
+// of somebody else, however it was made: a reviewer may have changed anything, and has the last word.
+
+// These pace the looks at open pull requests, each of which costs a request of the host's allowance.
+const (
+	reviewInterval     = 10 * time.Second
+	reviewIntervalEach = 3 * time.Second
+)
+
+// proposals returns those of all targets.
+func (m *Machine) proposals() (all []*proposal) {
+	for _, t := range m.targets {
+		all = append(all, t.proposals...)
+	}
+	return all
+}
+
+// pollInterval is shorter while there are pull requests, since closing one leaves no trace on the branch.
+func (m *Machine) pollInterval() time.Duration {
+	if n := len(m.proposals()); n > 0 {
+		return min(m.settings.Interval, max(reviewInterval, time.Duration(n)*reviewIntervalEach))
+	}
+	return m.settings.Interval
+}
+
+// takeReviews is for a fetch, whose head has the merges that it tells of.
+func (m *Machine) takeReviews(in model.Fetched) {
+	for _, p := range m.proposals() {
+		if review := in.Reviews[p.Branch]; review.State == model.ReviewMerged || review.State == model.ReviewClosed {
+			m.reviewEnded(p, review)
+		} else if !p.Stale && len(p.edits()) == 0 {
+			m.endProposal(p) // its edits left before the host had any
+		}
+	}
+}
+
+func (m *Machine) reviewEnded(p *proposal, review model.Review) {
+	t := p.target
+	var edits, unsure []*edit
+	for _, e := range p.edits() {
+		if had, known := p.had(e, review.Head); had {
+			edits = append(edits, e)
+		} else if !known {
+			unsure = append(unsure, e)
+		}
+	}
+	p.URL = review.URL
+	m.reportReview(p, review.State, edits)
+	for _, e := range edits {
+		switch {
+		case !e.unpushed(): // a later one has settled it
+		case review.State == model.ReviewMerged:
+			e.change.collection.owe() // only a snapshot finds that the collection agrees with the merge
+			e.change.collection.prove(e)
+			m.settle(e, true)
+			t.lastCommit = m.git.head
+		default:
+			if t.applier != nil && e.isLive() && (e.op == model.Update || e.deletes()) {
+				t.applier.rerun = true
+			}
+			m.discard(e)
+		}
+	}
+	for _, e := range unsure {
+		m.conflict(e, "its pull request has ended, perhaps without it")
+	}
+	if m.endProposal(p); review.State == model.ReviewClosed {
+		m.unproposeFolder(t)
+	}
+}
+
+// had reports whether the pull request had an edit when it ended at a head, and whether that is known.
+// A push may have come a moment too late for it, or have been left without an answer.
+func (p *proposal) had(e *edit, head model.Revision) (had, known bool) {
+	for _, known := range slices.Backward(p.heads) {
+		if known.revision == head {
+			return known.edits[e], true
+		}
+	}
+	// The head is a reviewer's, or from before a restart.
+	return e.proposed(), e.proposed() || !e.sent
+}
+
+// reviewProposed ends the keeping of an edit whose time is over.
+func (m *Machine) reviewProposed(e *edit) {
+	until, t := e.proposedAt.Add(m.settings.Proposing.KeepLiveFor), e.target()
+	if e.lapsed = !until.After(m.now); !e.lapsed {
+		t.expiry = earliest(t.expiry, until)
+	}
+	if t.applier != nil && t.applier.state.RolledBack && e.undone() {
+		e.proposedAt, e.lapsed = m.now.Add(-m.settings.Proposing.KeepLiveFor), true
+	}
+}

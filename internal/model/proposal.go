@@ -1,0 +1,90 @@
+package model
+
+import (
+	"slices"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// Proposal is a side branch with some edits of one target, and its pull request.
+type Proposal struct {
+	Target TargetID
+	// Branch is its name, which no other proposal ever has.
+	Branch string
+	// Owner is the author whose further edits join it.
+	Owner object.Author
+	// Number and URL are zero until the pull request is known to exist.
+	Number int
+	URL    string
+	// Stale is set if the side branch has to be planned again: the folder has changed under it, or an edit has left it.
+	Stale bool
+}
+
+// Propose is a [Publish]'s request to put its commits on a side branch, and to open, update or close the pull
+// request to match. If that has ended, or the branch has moved, nothing is done and the push is behind.
+type Propose struct {
+	Proposal
+	// AddOnly forbids planning the side branch again. So does a commit of somebody else on it.
+	AddOnly bool
+	// Empty is set if no edit is left in it.
+	Empty bool
+	// KeptLive says that the edits stay live meanwhile, as far as the reviewers should be told.
+	KeptLive bool
+}
+
+// ReviewState is how far a pull request is. It is empty if there is none.
+type ReviewState string
+
+// The states of a pull request.
+const (
+	ReviewOpen   ReviewState = "open"
+	ReviewMerged ReviewState = "merged"
+	ReviewClosed ReviewState = "closed"
+)
+
+// Review is what the Git host says of a proposal.
+type Review struct {
+	State  ReviewState
+	Number int
+	URL    string
+	// Head is the last commit of the side branch, or the one at which the pull request ended.
+	Head Revision
+}
+
+// Proposed answers [Propose]. Its Head is also set after a failure, if the side branch may have moved there.
+type Proposed struct {
+	Target TargetID
+	Review
+	// Shared is set if somebody else has committed to the side branch, and Forced if the push would take commits off it.
+	Shared, Forced bool
+	// Needless are those of the written objects that a merge would not change.
+	Needless map[object.ID]bool
+	// Lacking says what could not be done for an open pull request, such as to ask a reviewer.
+	Lacking error
+}
+
+// IsNeedless reports whether all of a write's objects are.
+func (p Proposed) IsNeedless(w Write) bool {
+	for id := range w.Objects() {
+		if !p.Needless[id] {
+			return false
+		}
+	}
+	return true
+}
+
+// IsOn reports whether a side branch, whose commits cover some edits, has a write already. The answer to its push may have been lost.
+func (w Write) IsOn(side []Coverage) bool {
+	return w.Proposed || w.Edit != nil && slices.ContainsFunc(side, func(c Coverage) bool { return c.Source == w.Source && c.Includes(w.Edit.ResourceVersion) })
+}
+
+// Reviewed reports that some edits have entered a pull request, or that it has ended with them.
+type Reviewed struct {
+	Target TargetID
+	State  ReviewState
+	URL    string
+	// Objects are the last known states of those that were created or updated.
+	Objects []*object.Object
+}
+
+func (Reviewed) effect() {}
