@@ -24,7 +24,7 @@ func (r *Rules) Shed(live, write *Object, deltas []Delta) *Object {
 	}
 	read, before, content, shed := r.read(live), live.Content(), write.Content(), false
 	owners := ownershipOf(write)
-	for _, structure := range distinct(made, func(d Delta) (Path, bool) { return d.Path[:d.Depth-1], true }) {
+	for _, structure := range distinct(made, func(d Delta) (Path, bool) { return d.Path[:len(d.Path)-1], true }) {
 		found, _ := structure.Get(before)
 		was, _ := found.(Fields)
 		found, _ = structure.Get(content)

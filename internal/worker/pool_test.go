@@ -83,7 +83,7 @@ func (p testPool) setTarget(branch, name, path string) {
 func (p testPool) calls(name string) map[string]func() {
 	return map[string]func(){
 		"SetBranch":     func() { p.setBranch(name, name) },
-		"Pause":         func() { p.PauseIf(inShop(name)) },
+		"Pause":         func() { p.PauseIf(inShop(name), func(Branch) bool { return true }) },
 		"SetTarget":     func() { p.setTarget(name, name, "apps") },
 		"Save":          func() { p.Save(inShop(name), model.Save{ID: model.SaveID(rand.Text())}, func(*model.Saved) {}) },
 		"Decide":        func() { p.Decide(inShop(name), model.Decide{}) },

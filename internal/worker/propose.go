@@ -181,6 +181,12 @@ func (w *writer) withdraw(ctx context.Context, j job, pr forge.PullRequest, was 
 		if err := w.reviews.forge.Close(ctx, pr.Number); err != nil {
 			return apiError(err)
 		}
+		// A merge may have come first, with the very edits that were taken back.
+		if ended, err := w.reviews.forge.Get(ctx, pr.Number); err != nil {
+			return apiError(err)
+		} else if ended.State != forge.Closed {
+			return errEnded
+		}
 	}
 	w.deleteSide(ctx, j.publish.Propose.Branch, was.head)
 	return nil

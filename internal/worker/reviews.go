@@ -36,19 +36,20 @@ func apiError(err error) error {
 	return APIError{error: err}
 }
 
-// checkInterval keeps frequent fetches from using up the host's allowance of requests.
-const checkInterval = 5 * time.Second
+// probeInterval keeps frequent fetches from using up the host's allowance of requests.
+const probeInterval = 5 * time.Second
 
 // reviews is a writer's way to the host's API. It keeps one client, which remembers the host's rate limit.
 type reviews struct {
 	forge forge.Forge
 	host  hosts.Config
-	// checkedAt is when the host last had nothing against the credentials.
-	checkedAt time.Time
+	// checked is set once the host has had nothing against the credentials, and probedAt is when it last answered a probe.
+	checked  bool
+	probedAt time.Time
 }
 
-// connect checks the credentials when they are new, and again if that is asked for.
-func (r *reviews) connect(ctx context.Context, config *PullRequests, again bool) error {
+// connect checks the credentials when they are new.
+func (r *reviews) connect(ctx context.Context, config *PullRequests) error {
 	err := config.Unusable
 	if err == nil && (r.forge == nil || r.host != config.Host) {
 		*r = reviews{host: config.Host}
@@ -57,18 +58,28 @@ func (r *reviews) connect(ctx context.Context, config *PullRequests, again bool)
 	if err != nil {
 		return APIError{error: err, InSpec: true}
 	}
-	if r.checkedAt.IsZero() || again && time.Since(r.checkedAt) > checkInterval {
-		if err := r.forge.Check(ctx); err != nil {
-			return apiError(err)
-		}
-		r.checkedAt = time.Now()
+	if !r.checked {
+		err = r.forge.Check(ctx)
 	}
-	return nil
+	r.checked = err == nil
+	return apiError(err)
+}
+
+// probe finds out whether the API still works, while there is no pull request to ask about. Unlike a check, it only reads.
+func (r *reviews) probe(ctx context.Context, config *PullRequests) error {
+	if time.Since(r.probedAt) < probeInterval {
+		return nil
+	}
+	_, err := r.forge.Find(ctx, config.Host.Remote.Branch)
+	if err == nil {
+		r.probedAt = time.Now()
+	}
+	return apiError(err)
 }
 
 // look returns a proposal's pull request, which is zero if there is none.
 func (r *reviews) look(ctx context.Context, config *PullRequests, p model.Proposal) (pr forge.PullRequest, err error) {
-	if err := r.connect(ctx, config, false); err != nil {
+	if err := r.connect(ctx, config); err != nil {
 		return pr, err
 	}
 	if p.Number != 0 {
@@ -109,8 +120,12 @@ func (w *writer) review(ctx context.Context, j job) (map[string]model.Review, er
 	if config == nil {
 		return nil, nil
 	}
-	if err := w.reviews.connect(ctx, config, len(j.fetch.Proposals) == 0); err != nil {
+	if err := w.reviews.connect(ctx, config); err != nil {
 		return nil, err
+	}
+	if len(j.fetch.Proposals) == 0 {
+		clear(w.sides)
+		return nil, w.reviews.probe(ctx, config)
 	}
 	reviews, sides := map[string]model.Review{}, w.sides
 	w.sides = map[string]side{}

@@ -32,7 +32,7 @@ func withTheWebhooks(t *testing.T, r *rig) {
 	s.Operator.Kill()
 	service := s.NewService()
 	args := []string{"--log-level=debug", "--leader-elect", "--webhook-url", service.URL}
-	leader, _ := s.RunWebhook(args...)
+	leader, leaderAddress := s.RunWebhook(args...)
 	s.Eventually(func() error {
 		if s.Total("leader_election_master_status", nil, leader) == 0 {
 			return errors.New("it does not lead")
@@ -52,7 +52,7 @@ func withTheWebhooks(t *testing.T, r *rig) {
 	}
 	together(t, stories)
 	t.Run("RepairsTakeOverFromADeadWebhook", func(t *testing.T) {
-		repairsTakeOverFromADeadWebhook(newFleet(r.shop(t), standby, 8), standby)
+		repairsTakeOverFromADeadWebhook(newFleet(r.shop(t), standby, len(fleetEdits())), standby, func() { service.Route(leaderAddress) })
 	})
 }
 
@@ -108,22 +108,32 @@ func fleetEdits() []string {
 		"spec: {template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: '2026-01-01T00:00:00Z'}}}}",
 		"spec: {template: {spec: {containers: [{name: proxy, image: 'proxy:1', ports: [{containerPort: 81}]}]}}}",
 		"{metadata: {labels: {tier: gold}}, spec: {replicas: 5}}",
-		// Once this one is overwritten, no server-side apply can make it again.
+		// Once this one is overwritten, a server-side apply needs the webhook to make it again.
 		"spec: {strategy: {type: Recreate, rollingUpdate: null}}",
 	}
 }
 
-func newFleet(s *shop, reviewer *cluster.Operator, size int) *fleet {
+func emptyFleet(s *shop) *fleet {
 	f := &fleet{shop: s, alice: s.AsUser("alice").As("kubectl-edit"), history: map[string][]string{}}
 	if f.account, f.manager = gitops.ArgoControllerUser, "argocd-controller"; s.rig.product == (fluxCD{}) {
 		f.account, f.manager = gitops.KustomizeControllerUser, "kustomize-controller"
 	}
+	return f
+}
+
+// addDeployments returns their files.
+func (f *fleet) addDeployments(size int) map[string]string {
 	files := map[string]string{}
 	for i := range size {
 		f.names = append(f.names, fmt.Sprint("web-", i))
 		files[f.file(i)] = deployment(f.names[i])
 	}
-	s.Commit(files)
+	return files
+}
+
+func newFleet(s *shop, reviewer *cluster.Operator, size int) *fleet {
+	f := emptyFleet(s)
+	s.Commit(f.addDeployments(size))
 	f.watch()
 	s.install(s.applier, s.with("Kustomization", "spec.interval", "5s"))
 	f.waitStates(func(states []string) bool { return len(states) == 1 }, f.names...)
@@ -304,7 +314,7 @@ func gitHasTheLastWord(f *fleet) {
 	f.WaitCondition(scenario.Target, v1alpha1.ConditionApplied, metav1.ConditionFalse)
 }
 
-func repairsTakeOverFromADeadWebhook(f *fleet, reviewer *cluster.Operator) {
+func repairsTakeOverFromADeadWebhook(f *fleet, reviewer *cluster.Operator, reroute func()) {
 	seeded := f.Head()
 	f.pushes.shut()
 	for i := range f.names {
@@ -316,6 +326,11 @@ func repairsTakeOverFromADeadWebhook(f *fleet, reviewer *cluster.Operator) {
 	f.rig.product.rerun(f.shop, f.applier)
 	f.waitHas(0, 3, "web:1")
 	f.pushes.open()
+	if f.rig.product == (fluxCD{}) {
+		f.T.Log("The API server refuses Flux's apply of the new strategy until a webhook is back")
+		f.waitApplied(metav1.ConditionFalse, "rollingUpdate")
+		reroute()
+	}
 	f.waitPushed(seeded, len(f.names))
 	f.waitStates(func(states []string) bool { return states[len(states)-1] == states[1] }, f.names...)
 }

@@ -15,6 +15,7 @@ import (
 
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/test/cluster"
+	"backflow.dev/backflow/test/cluster/gitea"
 	"backflow.dev/backflow/test/cluster/gitops"
 	"backflow.dev/backflow/test/scenario"
 )
@@ -28,14 +29,16 @@ func TestAppliers(t *testing.T) {
 	}
 	t.Setenv("BACKFLOW_TEST_BINARY", binary)
 
+	host := startGitea(t)
+
 	suites := map[string]func(*testing.T){}
 	for name, p := range map[string]product{"Flux": fluxCD{}, "ArgoCD2": argoCD{gitops.ArgoV2}, "ArgoCD3": argoCD{gitops.ArgoV3}} {
-		suites[name] = func(t *testing.T) { runSuite(t, p) }
+		suites[name] = func(t *testing.T) { runSuite(t, p, host) }
 	}
 	together(t, suites)
 }
 
-func runSuite(t *testing.T, p product) {
+func runSuite(t *testing.T, p product, host *gitea.Server) {
 	r := startRig(t, p)
 	stories := map[string]func(*shop){
 		"EditsAtRandomMomentsAllStay":         editsAtRandomMomentsAllStay,
@@ -87,6 +90,7 @@ func runSuite(t *testing.T, p product) {
 		t.Run("AnUndoneEditOutlivesTheServersHistory", func(t *testing.T) { anUndoneEditOutlivesTheServersHistory(r.shop(t)) })
 	}
 	t.Run("WithTheWebhooks", func(t *testing.T) { withTheWebhooks(t, r) })
+	t.Run("WithPullRequests", func(t *testing.T) { withPullRequests(t, r, host) })
 }
 
 // together runs subtests side by side, and waits for them. They mostly wait

@@ -1,0 +1,288 @@
+//go:build e2e
+
+package e2e_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/test/cluster/gitea"
+	"backflow.dev/backflow/test/cluster/gitops"
+	"backflow.dev/backflow/test/scenario"
+)
+
+// withPullRequests replaces the operator by one with the webhooks, for branches that take nothing but pull requests.
+func withPullRequests(t *testing.T, r *rig, host *gitea.Server) {
+	s := r.shop(t)
+	s.Operator.Kill()
+	_, address := s.RunWebhook("--log-level=debug", "--cluster-name=production")
+	stories := map[string]func(*testing.T){
+		"MergingRollsNothing":   func(t *testing.T) { mergingRollsNothing(newReviewedFleet(r.shop(t), host, 4)) },
+		"ClosingTakesItBack":    func(t *testing.T) { closingTakesItBack(newReviewedFleet(r.shop(t), host, 3)) },
+		"TwoMergeInEitherOrder": func(t *testing.T) { twoMergeInEitherOrder(newReviewedFleet(r.shop(t), host, 1)) },
+	}
+	if r.product == (argoCD{gitops.ArgoV2}) {
+		clear(stories) // they turn on Git and on Backflow, so one version of Argo CD shows them
+	}
+	together(t, stories)
+	t.Run("AReviewOutlivesTheOperator", func(t *testing.T) { aReviewOutlivesTheOperator(newReviewedFleet(r.shop(t), host, 3), address) })
+}
+
+// reviewedFleet is a fleet in a kustomization on Gitea. Backflow has its default settings, but for a short commit window.
+type reviewedFleet struct {
+	*fleet
+	repo *gitea.Repo
+}
+
+const listing = "apps/shop/kustomization.yaml"
+
+func newReviewedFleet(s *shop, host *gitea.Server, size int) *reviewedFleet {
+	f := &reviewedFleet{fleet: emptyFleet(s)}
+	files := f.addDeployments(size)
+	files[listing] = "resources:\n- " + strings.Join(f.names, ".yaml\n- ") + ".yaml\n"
+	var err error
+	f.repo, err = host.NewRepo(files)
+	s.Must(err)
+	f.watch()
+	s.install(s.applier, s.with("GitRepository", "spec.url", f.repo.URL),
+		s.with("Application", "spec.source", fmt.Sprintf("{repoURL: %q, targetRevision: main, path: apps/shop}", f.repo.URL)))
+	f.waitStates(func(states []string) bool { return len(states) == 1 }, f.names...)
+	s.Create("{apiVersion: v1, kind: Secret, metadata: {name: git}, stringData: {username: %s, password: %q}}", gitea.Bot, host.Token)
+	s.CreateBranch("main", "{url: %q, insecure: true, secretRef: {name: git}, pullRequest: {provider: gitea, labels: [live], reviewers: [%s]}}", f.repo.URL, gitea.Person)
+	s.createTarget(s.applier, "collections: [{resources: [deployments, configmaps]}], prune: {delay: 0s},")
+	s.objects = append(s.objects, s.Ref(scenario.Branch))
+	s.WaitReady(scenario.Target)
+	s.WaitReviewed("Deployment/web-0", s.Operator)
+	return f
+}
+
+// waitRequest waits until a pull request has a diff with exactly some lines.
+func (f *reviewedFleet) waitRequest(number int, lines ...string) (pr gitea.PullRequest) {
+	f.T.Helper()
+	f.Eventually(func() (err error) {
+		if pr, err = f.repo.PullRequest(number); err != nil {
+			return err
+		}
+		diff, err := f.repo.Diff(number)
+		var changed []string
+		for line := range strings.SplitSeq(diff, "\n") {
+			if len(line) > 1 && strings.ContainsRune("+-", rune(line[0])) && !strings.HasPrefix(line, "+++") && !strings.HasPrefix(line, "---") {
+				changed = append(changed, line[:1]+strings.TrimSpace(line[1:]))
+			}
+		}
+		if err == nil && (pr.State != "open" || len(lines) > 0 && !slices.Equal(changed, lines)) {
+			err = fmt.Errorf("pull request %d is %s, and changes %q; want %q", number, pr.State, changed, lines)
+		}
+		return err
+	})
+	return pr
+}
+
+func (f *reviewedFleet) expectRequests(count int) {
+	f.T.Helper()
+	if all, err := f.repo.PullRequests(); err != nil || len(all) != count {
+		f.T.Errorf("want %d pull requests, have %+v, %v", count, all, err)
+	}
+}
+
+func (f *reviewedFleet) head() string {
+	f.T.Helper()
+	head, err := f.repo.Head(gitea.Main)
+	f.Must(err)
+	return head
+}
+
+// merge leaves it to the applier's source to tell Backflow, and waits until the merge is applied.
+func (f *reviewedFleet) merge(number int, method gitea.Method) {
+	f.T.Helper()
+	f.Must(f.repo.Merge(number, method))
+	f.waitReleased()
+}
+
+func (f *reviewedFleet) waitReleased() {
+	f.T.Helper()
+	head := f.head()
+	f.fetch()
+	f.WaitStatus(scenario.Target, func(status v1alpha1.GitTargetStatus) bool { return status.LastAppliedCommit == head })
+}
+
+// rerun has the applier apply main once more.
+func (f *reviewedFleet) rerun() {
+	f.T.Helper()
+	if argo, isArgo := f.rig.product.(argoCD); isArgo {
+		argo.release(f.shop, f.head())
+	} else {
+		f.rig.product.rerun(f.shop, f.applier)
+	}
+}
+
+func mergingRollsNothing(f *reviewedFleet) {
+	for i, method := range []gitea.Method{gitea.Merge, gitea.Squash, gitea.Rebase} {
+		f.edit(i, fleetEdits()[0])
+		pr := f.waitRequest(i+1, "-image: web:1", "+image: web:2")
+		if pending := f.WaitPending("InReview deployment/" + f.names[i]); pending[0].URL != pr.URL {
+			f.T.Errorf("status has the address %q, want %q", pending[0].URL, pr.URL)
+		}
+		if i == 0 {
+			f.expectDescribed(pr.Number)
+			f.rerun()
+		}
+		f.merge(pr.Number, method)
+		f.WaitPending()
+	}
+
+	f.T.Log("A reviewer's value wins, and a further edit is only added to their commit")
+	f.edit(3, fleetEdits()[0])
+	pr := f.waitRequest(4, "-image: web:1", "+image: web:2")
+	_, err := f.repo.Commit(pr.Branch, "Use the fixed build", map[string]string{f.file(3): strings.Replace(deployment(f.names[3]), "web:1", "web:3", 1)})
+	f.Must(err)
+	f.edit(3, "spec: {replicas: 3}")
+	f.waitRequest(4, "-replicas: 2", "+replicas: 3", "-image: web:1", "+image: web:3")
+	f.merge(4, gitea.Squash)
+	f.WaitPending()
+	f.waitHas(3, 4, "web:3", "replicas: 3")
+
+	merged := f.head()
+	f.Reconcile(scenario.Target)
+	f.WaitReady(scenario.Target)
+	f.WaitPending()
+	f.waitStates(func(states []string) bool { return len(states) == 2 }, f.names[:3]...)
+	f.expectRequests(4)
+	f.expectNoSync()
+	if branches, err := f.repo.Git("branch", "--format=%(refname:short)"); f.head() != merged || branches != gitea.Main {
+		f.T.Errorf("main has moved on from the last merge, or side branches are left: %q, %v", branches, err)
+	}
+}
+
+func (f *reviewedFleet) expectDescribed(number int) {
+	f.T.Helper()
+	pr, err := f.repo.PullRequest(number)
+	f.Must(err)
+	text := fmt.Sprint(pr.Title, "\n", pr.Body, pr.Labels, pr.Reviewers)
+	for _, words := range []string{"web-0", "alice:\n", "web:1 -> web:2", "`production`", "already live", "**Merge**", "**Close**", "up to 24h", "[live] [alice]"} {
+		if !strings.Contains(text, words) {
+			f.T.Errorf("the pull request lacks %q:\n%s", words, text)
+		}
+	}
+	f.WaitEvent("Proposed", pr.URL)
+}
+
+func closingTakesItBack(f *reviewedFleet) {
+	f.edit(0, fleetEdits()[0])
+	f.edit(1, "spec: {replicas: 5}")
+	f.waitRequest(1, "-image: web:1", "+image: web:2", "-replicas: 2", "+replicas: 5")
+
+	f.T.Log("What is taken back live leaves the pull request")
+	f.edit(1, "spec: {replicas: 2}")
+	f.waitRequest(1, "-image: web:1", "+image: web:2")
+	f.WaitPending("InReview deployment/web-0")
+
+	f.Must(f.repo.Close(1))
+	f.Reconcile(scenario.Branch)
+	f.waitHas(0, 3, "web:1")
+	f.WaitEvent("NotMirrored", "was closed")
+
+	f.T.Log("A pull request with nothing left is closed")
+	f.edit(2, "spec: {replicas: 5}")
+	f.waitRequest(2, "-replicas: 2", "+replicas: 5")
+	f.edit(2, "spec: {replicas: 2}")
+	f.Eventually(func() error {
+		pr, err := f.repo.PullRequest(2)
+		if err == nil && pr.State != "closed" {
+			err = fmt.Errorf("it is %s", pr.State)
+		}
+		return err
+	})
+
+	f.T.Log("A new object outlasts the closing, and no snapshot proposes it again")
+	f.alice.As("kubectl-create").ConfigMap("unwanted", "one")
+	f.waitRequest(3)
+	f.Must(f.repo.Close(3))
+	f.Reconcile(scenario.Branch)
+	f.WaitPending()
+	f.Reconcile(scenario.Target)
+	f.WaitReady(scenario.Target)
+	f.WaitPending()
+	f.expectRequests(3)
+}
+
+func twoMergeInEitherOrder(f *reviewedFleet) {
+	for i, user := range []string{"alice", "bob"} {
+		f.AsUser(user).As("kubectl-create").ConfigMap(user, "one")
+		f.waitRequest(i + 1)
+	}
+	f.T.Log("Carol's edit of Alice's object joins Alice's pull request")
+	f.AsUser("carol").As("kubectl-edit").SetValue("alice", "two")
+	f.WaitPending("InReview configmap/alice", "InReview configmap/bob")
+
+	f.T.Log("A release that adds a line to the same list is deployed meanwhile")
+	_, err := f.repo.Commit(gitea.Main, "Release", map[string]string{
+		listing: "resources:\n- web-0.yaml\n- release.yaml\n", "apps/shop/release.yaml": document("release", "one"),
+	})
+	f.Must(err)
+	f.waitReleased()
+	f.waitLive(values{"alice": "two", "bob": "one", "release": "one"})
+
+	f.merge(2, gitea.Merge)
+	f.merge(1, gitea.Squash)
+	f.WaitPending()
+	files, err := f.repo.Files(gitea.Main)
+	f.Must(err)
+	if lines := strings.Count(files[listing], "\n- "); lines != 4 {
+		f.T.Errorf("the kustomization is\n%s", files[listing])
+	}
+	f.waitLive(values{"alice": "two", "bob": "one", "release": "one"})
+
+	f.T.Log("A deletion needs no approval but the merge")
+	f.alice.Delete("ConfigMap/release")
+	f.waitRequest(3)
+	f.merge(3, gitea.Rebase)
+	f.WaitPending()
+	f.waitLive(values{"alice": "two", "bob": "one"})
+	f.expectRequests(3)
+}
+
+func aReviewOutlivesTheOperator(f *reviewedFleet, address string) {
+	edits := fleetEdits()
+	for i, edit := range []string{edits[0], edits[1], edits[len(edits)-1]} {
+		f.edit(i, edit)
+	}
+	f.WaitPending("InReview deployment/web-0", "InReview deployment/web-1", "InReview deployment/web-2")
+	pr := f.waitRequest(1)
+
+	f.Operator.Kill()
+	f.rerun()
+	f.waitHas(0, 3, "web:1")
+	f.RunOperator("--log-level=debug", "--webhook-bind-address", address)
+	wanted := func(states []string) bool { return states[len(states)-1] == states[1] }
+	f.waitStates(wanted, f.names...)
+	if pending := f.WaitPending("InReview deployment/web-0", "InReview deployment/web-1", "InReview deployment/web-2"); pending[0].URL != pr.URL || pending[0].Author != "alice" {
+		f.T.Errorf("after the restart, status has %+v", pending[0])
+	}
+
+	before := len(f.states("web-0")) + len(f.states("web-1")) + len(f.states("web-2"))
+	f.rerun()
+	f.merge(1, gitea.Merge)
+	f.WaitPending()
+	f.waitStates(wanted, f.names...)
+	if after := len(f.states("web-0")) + len(f.states("web-1")) + len(f.states("web-2")); after != before {
+		f.T.Errorf("the merge, or a run before it, has rolled something:\n%s", steps(f.states("web-0")))
+	}
+	f.expectRequests(1)
+}
+
+func startGitea(t *testing.T) *gitea.Server {
+	host, err := gitea.Start(t.Context(), t.Output())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := host.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
+	return host
+}
