@@ -181,8 +181,9 @@ func appsDefault(field string, parent Fields) any {
 	case "StatefulSetUpdateStrategy.type":
 		// Only a strategy that omits its type is given a rollingUpdate.
 		return when(parent["rollingUpdate"] != nil, "RollingUpdate")
-	case "DeploymentStrategy.rollingUpdate", "DaemonSetUpdateStrategy.rollingUpdate",
-		"StatefulSetUpdateStrategy.rollingUpdate", "StatefulSetSpec.persistentVolumeClaimRetentionPolicy":
+	case "DeploymentStrategy.rollingUpdate", "DaemonSetUpdateStrategy.rollingUpdate", "StatefulSetUpdateStrategy.rollingUpdate":
+		return when(parent["type"] != "Recreate" && parent["type"] != "OnDelete", Fields{})
+	case "StatefulSetSpec.persistentVolumeClaimRetentionPolicy":
 		return Fields{}
 	case "RollingUpdateDeployment.maxSurge", "RollingUpdateDeployment.maxUnavailable":
 		return "25%"

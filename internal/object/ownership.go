@@ -48,14 +48,6 @@ func (o ownership) with(other ownership, path Path) ownership {
 	return o
 }
 
-// has reports whether anybody owns something at a path.
-func (o ownership) has(path Path) bool {
-	return slices.ContainsFunc(o, func(entry Fields) bool {
-		set, _ := entry["fieldsV1"].(Fields)
-		return copyOwned(Fields{}, set, path)
-	})
-}
-
 func sameWriter(a, b Fields) bool {
 	return !slices.ContainsFunc([]string{"manager", "operation", "subresource", "apiVersion"}, func(key string) bool { return text(a, key) != text(b, key) })
 }

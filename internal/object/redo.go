@@ -23,7 +23,6 @@ func (r *Rules) Shed(live, write *Object, deltas []Delta) *Object {
 		return nil
 	}
 	read, before, content, shed := r.read(live), live.Content(), write.Content(), false
-	owners := ownershipOf(write)
 	for _, structure := range distinct(made, func(d Delta) (Path, bool) { return d.Path[:len(d.Path)-1], true }) {
 		found, _ := structure.Get(before)
 		was, _ := found.(Fields)
@@ -31,8 +30,7 @@ func (r *Rules) Shed(live, write *Object, deltas []Delta) *Object {
 		is, _ := found.(Fields)
 		schema := live.Type.schema().at(structure)
 		for key, value := range is {
-			if Equal(value, was[key]) && !owners.has(structure.to(Step{Key: key})) &&
-				read.defaulter.defaultOf(schema, was, key) != nil && read.defaulter.defaultOf(schema, is, key) == nil {
+			if Equal(value, was[key]) && read.defaulter.defaultOf(schema, was, key) != nil && read.defaulter.defaultOf(schema, is, key) == nil {
 				delete(is, key)
 				shed = true
 			}

@@ -1,0 +1,43 @@
+package object_test
+
+import (
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// However a Deployment was edited and then overwritten, one more write of its manifest can put the edit back.
+func TestRedoProperties(t *testing.T) {
+	rules := rules(t, object.Ignore{})
+	rapid.Check(t, func(t *rapid.T) {
+		doc := drawDeployment(t, nil)
+		r := place(t, doc)
+		before := r.create(flux, doc)
+		after := r.decode(r.send(api.RESTClient().Put().SetHeader("Content-Type", "application/json").Body(encode(t, drawDeployment(t, doc))), "bob", r.name))
+		edit, _ := rules.Edit(before, after)
+		t.Logf("deltas:\n%s", strings.Join(spellDeltas(edit.Deltas), "\n"))
+		want := r.content()
+		overwritten := r.put(r.wouldReplace(doc))
+		amended, _ := rules.Keep(rules.Redo(overwritten, edit.Deltas), r.wouldReplace(doc), [][]object.Delta{edit.Deltas})
+		r.put(amended)
+		wantFields(t, "the object after the amended write", want, r.content())
+	})
+}
+
+func TestShedLetsAnApplyChangeTheStrategy(t *testing.T) {
+	s := startDeployment(t)
+	edit := s.edit("spec: {strategy: {type: Recreate, rollingUpdate: null}}")
+	overwritten := s.put(s.wouldReplace(s.manifest))
+	// The server merges an apply into the live object, and so leaves rollingUpdate in it.
+	shed := s.rules.Shed(overwritten, overwritten.With(edit.Deltas), edit.Deltas)
+	if shed == nil {
+		t.Fatal("nothing is taken out of the write")
+	}
+	wantFields(t, "the strategy", parse(t, "type: Recreate"), s.put(shed).Content()["spec"].(object.Fields)["strategy"].(object.Fields))
+	if s.rules.Shed(overwritten, overwritten, edit.Deltas) != nil {
+		t.Error("a write that does not make the edit loses a default")
+	}
+}
