@@ -149,7 +149,7 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 			continue
 		}
 		w := e.write()
-		w.Proposed = e.proposed()
+		w.Proposed, w.Sent = e.proposed(), e.sent && e.op == model.Update && e.reason == ""
 		w.Follows, previous[c] = e.follows != 0 && e.follows == previous[c], e.seq
 		if e.op == model.Restate {
 			p.Base, p.Began = t.base.revision, t.began

@@ -11,7 +11,7 @@ import (
 // MayKeep reports whether a [model.Keep] of an object could have an effect, whatever a new reading of the applier says.
 func (m *Machine) MayKeep(target model.TargetID, id object.ID) bool {
 	t := m.target(target)
-	return t != nil && t.keepsLive() && t.changes[id] != nil && t.changes[id].has(m.isKeepable)
+	return t != nil && t.keepsLive() && t.changes[id] != nil
 }
 
 func (t *target) keepsLive() bool { return t.applier != nil && t.policy.KeepEdits && t.barred == nil }
@@ -63,9 +63,12 @@ func (m *Machine) keep(in model.Keep) {
 			}
 		}
 	}
-	amended, kept := t.rules.Keep(t.rules.Redo(in.Live, lost), in.Write, deltas)
+	amended, kept := t.rules.Keep(t.rules.Redo(a.id, in.Live, lost), in.Write, deltas)
 	if len(kept) == 0 {
-		m.easeRepair(ch, in)
+		// The write may be putting an edit back, or undoing one that is not kept.
+		if eased := t.rules.Shed(in.Live, in.Write, deltasOf(ch.edits, anyEdit)); eased != nil {
+			m.emit(model.Kept{Write: eased})
+		}
 		return
 	}
 	// Together with the write's other changes, the edits may be invalid. An applier that forces
@@ -81,13 +84,6 @@ func (m *Machine) keep(in model.Keep) {
 		ch.edits[i].keptFrom, ch.edits[i].hidden = commit, comparing || ch.edits[i].hidden
 	}
 	m.emit(model.Kept{Write: amended})
-}
-
-// easeRepair is for a write that may be putting overwritten edits back.
-func (m *Machine) easeRepair(ch *change, in model.Keep) {
-	if eased := ch.collection.target.rules.Shed(in.Live, in.Write, deltasOf(ch.edits, (*edit).undone)); eased != nil {
-		m.emit(model.Kept{Write: eased})
-	}
 }
 
 // amendedSince reports whether a write with other changes was amended after some moment, and has not been stored.

@@ -37,8 +37,8 @@ func (m *Machine) takeReviews(in model.Fetched) {
 	for _, p := range m.proposals() {
 		if review := in.Reviews[p.Branch]; review.State == model.ReviewMerged || review.State == model.ReviewClosed {
 			m.reviewEnded(p, review)
-		} else if !p.Stale && len(p.edits()) == 0 {
-			m.endProposal(p) // its edits left before the host had any
+		} else if len(p.edits()) == 0 {
+			p.Stale = true // the next push ends it
 		}
 	}
 }
@@ -67,7 +67,9 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 			if t.applier != nil && e.isLive() && (e.op == model.Update || e.deletes()) {
 				t.applier.rerun = true
 			}
-			m.discard(e)
+			if m.discard(e); e.op == model.Restate && !e.change.isGone() {
+				e.fields[0].state = live // it stood for the object as it is now, whatever has replaced that since
+			}
 		}
 	}
 	for _, e := range unsure {

@@ -181,6 +181,15 @@ func (f *flight) proposalAnswered() {
 // editProposed is for an edit that the side branch has taken.
 func (m *Machine) editProposed(f *flight, e *edit, v model.Verdict) {
 	result := f.result.Proposed
+	switch {
+	case e.proposal != f.proposal: // it has left during the push
+		return
+	case result.Deferred:
+		if !e.proposed() {
+			m.enqueue(e)
+		}
+		return
+	}
 	if result.Needless[e.ID] {
 		// The branch has the object as its edits leave it, as when the last one takes the others back.
 		if !v.Changed {
@@ -192,6 +201,7 @@ func (m *Machine) editProposed(f *flight, e *edit, v model.Verdict) {
 			}
 		}
 		m.editLanded(e, model.Verdict{Elsewhere: v.Elsewhere, Keeper: v.Keeper, Unwritten: v.Unwritten})
+		e.contested = e.contested || result.Shared // a reviewer may have taken it back
 		return
 	}
 	if e.proposed() {
@@ -211,11 +221,13 @@ func (m *Machine) proposalLanded(f *flight) {
 	if m.target(p.Target) != p.target {
 		return
 	}
+	empty := len(p.edits()) == 0
+	p.Stale = p.Stale || result.Deferred || empty
 	p.Number, p.URL, p.shared = result.Number, result.URL, result.Shared
 	m.hurryJournal(p.target)
 	m.reportReview(p, model.ReviewOpen, f.proposed)
-	if result.State != model.ReviewOpen || !p.Stale && len(p.edits()) == 0 {
-		m.endProposal(p)
+	if result.State != model.ReviewOpen || empty && p.shared {
+		m.endProposal(p) // it is closed, or all that is left in it is somebody else's
 	}
 }
 

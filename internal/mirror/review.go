@@ -81,9 +81,11 @@ func (m *Machine) reviewEdit(e *edit, crowded bool) {
 func (e *edit) isMoot() bool {
 	undecided := e.stage == model.StageWaiting || e.stage == model.StageUnconfirmed
 	switch {
+	case e.sent:
+		return false // a merge may bring it to Git whatever has happened since
 	case e.deletes() && undecided && e.target().policy.Prune == model.PruneNever:
 		return true
-	case e.deletes() && e.existence() == replaced && e.stage != model.StageQueued && !e.proposed() && !slices.ContainsFunc(e.later(), (*edit).unpushed):
+	case e.deletes() && e.existence() == replaced && e.stage != model.StageQueued && !slices.ContainsFunc(e.later(), (*edit).unpushed):
 		return true // a person has made the object anew, and that has been dealt with
 	case e.stage == model.StageWaiting && e.creates() && slices.ContainsFunc(e.later(), func(later *edit) bool { return later.creates() && later.standsAsPersons() }):
 		// That says all that the object is to have. A snapshot that is under way may still have this one's.

@@ -121,6 +121,10 @@ func (m *Machine) noteRefusals(c *collection, w model.Write, problems []model.Pr
 // proposeListed queues what a snapshot would have written. That takes in a value which the applier
 // has overwritten since, as a commit would, and leaves out any that another edit has touched.
 func (m *Machine) proposeListed(ch *change, deltas []object.Delta) {
+	if d := ch.last(func(e *edit) bool { return e.op == model.Delete && e.unpushed() }); d != nil && d.stage != model.StageDiscarded && len(deltas) > 0 {
+		d.spared = true // they would take the place of a deletion that is newer
+		return
+	}
 	if len(deltas) == 0 {
 		if !ch.has(func(e *edit) bool { return e.op == model.Restate && e.wanted() }) {
 			m.enqueue(m.restate(ch.collection, ch.id, ch.live))
@@ -129,7 +133,7 @@ func (m *Machine) proposeListed(ch *change, deltas []object.Delta) {
 	}
 	holds := ch.live.Holds()
 	deltas = slices.DeleteFunc(slices.Clone(deltas), func(d object.Delta) bool {
-		return !holds(d) && ch.has(func(e *edit) bool { return slices.ContainsFunc(e.deltas(), d.Touches) })
+		return ch.has(func(e *edit) bool { return slices.ContainsFunc(e.deltas(), d.Touches) })
 	})
 	if len(deltas) == 0 {
 		return

@@ -109,7 +109,8 @@ type Write struct {
 	// Follows is set if the edit came right after the commit's previous one from the same source.
 	Follows bool
 	// Proposed is set if the side branch has the write already, and needs it only to be planned again.
-	Proposed bool
+	// Sent is set if it may have an update, which then came before all later ones.
+	Proposed, Sent bool
 	// IfMissing says what the edit does if its object has no document.
 	IfMissing IfMissing
 	// Replaced and Overwritten are the edit's fields that are no longer live, through

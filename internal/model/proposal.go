@@ -57,6 +57,9 @@ type Proposed struct {
 	Review
 	// Shared is set if somebody else has committed to the side branch, and Forced if the push would take commits off it.
 	Shared, Forced bool
+	// Deferred is set if nothing was pushed, since some writes were not taken and the rest would leave the pull request empty.
+	// It is closed by the next push, without those. If that answer is lost, they cannot then pass for turned down by a reviewer.
+	Deferred bool
 	// Needless are those of the written objects that a merge would not change.
 	Needless map[object.ID]bool
 	// Lacking says what could not be done for an open pull request, such as to ask a reviewer.
@@ -73,9 +76,31 @@ func (p Proposed) IsNeedless(w Write) bool {
 	return true
 }
 
+// Strand makes conflicts of the new edits whose objects pass a test. It is for those that leave a document as it was
+// where the side branch began, when the branch has changed it since: a merge would keep the branch's without a word.
+func (p Published) Strand(asked []Commit, test func(object.ID) bool) {
+	const cause = "the branch has changed its document, and its pull request cannot be rebased; merge or close that first"
+	for i, commit := range asked {
+		for j, w := range commit.Writes {
+			if w.Edit != nil && !w.Proposed && p.Commits[i].Verdicts[j].Taken() && test(w.Edit.ID) {
+				p.Commits[i].Verdicts[j] = Verdict{Conflict: true, Refused: []Problem{{Object: w.Edit.ID, Reason: cause}}}
+			}
+		}
+	}
+}
+
+// TookAll reports whether the folder has taken every write.
+func (p Published) TookAll() bool {
+	return !slices.ContainsFunc(p.Commits, func(c CommitResult) bool {
+		return slices.ContainsFunc(c.Verdicts, func(v Verdict) bool { return !v.Taken() })
+	})
+}
+
 // IsOn reports whether a side branch, whose commits cover some edits, has a write already. The answer to its push may have been lost.
 func (w Write) IsOn(side []Coverage) bool {
-	return w.Proposed || w.Edit != nil && slices.ContainsFunc(side, func(c Coverage) bool { return c.Source == w.Source && c.Includes(w.Edit.ResourceVersion) })
+	return w.Proposed || w.Edit != nil && slices.ContainsFunc(side, func(c Coverage) bool {
+		return c.Source == w.Source && (c.Includes(w.Edit.ResourceVersion) || w.Sent && notAfter(w.Edit.ResourceVersion, c.Last))
+	})
 }
 
 // Reviewed reports that some edits have entered a pull request, or that it has ended with them.

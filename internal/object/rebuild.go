@@ -107,7 +107,10 @@ func own(set Fields, path Path, value any) {
 	case path[0].Item == nil:
 		own(below("f:"+path[0].Key), path[1:], child)
 	default:
-		own(below("k:"+string(encode(path[0].keys()))), path[1:], child)
+		item := below("k:" + string(encode(path[0].keys())))
+		if own(item, path[1:], child); len(path) == 1 {
+			item["."] = Fields{}
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package object_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,7 +22,7 @@ func TestRedoProperties(t *testing.T) {
 		t.Logf("deltas:\n%s", strings.Join(spellDeltas(edit.Deltas), "\n"))
 		want := r.content()
 		overwritten := r.put(r.wouldReplace(doc))
-		amended, _ := rules.Keep(rules.Redo(overwritten, edit.Deltas), r.wouldReplace(doc), [][]object.Delta{edit.Deltas})
+		amended, _ := rules.Keep(rules.Redo(object.Applier{Tool: object.Flux, Name: "shop"}, overwritten, edit.Deltas), r.wouldReplace(doc), [][]object.Delta{edit.Deltas})
 		r.put(amended)
 		wantFields(t, "the object after the amended write", want, r.content())
 	})
@@ -37,7 +38,35 @@ func TestShedLetsAnApplyChangeTheStrategy(t *testing.T) {
 		t.Fatal("nothing is taken out of the write")
 	}
 	wantFields(t, "the strategy", parse(t, "type: Recreate"), s.put(shed).Content()["spec"].(object.Fields)["strategy"].(object.Fields))
+	undo := edit.After.Before(edit.Deltas)
+	reverse, _ := s.rules.Edit(edit.After, undo)
+	if s.rules.Shed(overwritten, overwritten.Before(reverse.Deltas), reverse.Deltas) == nil {
+		t.Error("nothing is taken out of a write that undoes the opposite edit")
+	}
 	if s.rules.Shed(overwritten, overwritten, edit.Deltas) != nil {
 		t.Error("a write that does not make the edit loses a default")
 	}
+}
+
+func TestWhatIsRedoneIsTheAppliersToRemove(t *testing.T) {
+	rules, applier := rules(t, object.Ignore{}), object.Applier{Tool: object.Flux, Name: "shop"}
+	rapid.Check(t, func(t *rapid.T) {
+		doc := drawDeployment(t, nil)
+		r := place(t, doc)
+		before := r.apply(flux, doc)
+		want := rules.Document(before)
+		edited := r.wouldReplace(drawDeployment(t, doc))
+		edit, _ := rules.Edit(before, edited)
+		deltas := strings.Join(spellDeltas(edit.Deltas), "\n")
+		if t.Logf("deltas:\n%s", deltas); strings.Contains(deltas, `"Recreate" "RollingUpdate"`) {
+			t.Skip("the next apply would need admission, to shed a default")
+		}
+		amended, _ := rules.Keep(rules.Redo(applier, before, edit.Deltas), r.wouldApply(doc), [][]object.Delta{edit.Deltas})
+		// The first write becomes an owner itself, which an amendment does not.
+		amended.ResourceVersion = r.put(amended).ResourceVersion
+		r.put(amended)
+		if changes := object.Diff(r.typ, want, rules.Document(r.apply(flux, doc))); slices.ContainsFunc(changes, func(c object.Change) bool { return c.Op == object.Add }) {
+			t.Errorf("the next apply leaves %v", describe(t, changes))
+		}
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"backflow.dev/backflow/internal/forge"
@@ -67,6 +68,10 @@ func (w *writer) tryToPropose(ctx context.Context, j job, result *model.Publishe
 		return err
 	}
 	if len(changed) == 0 || p.Empty && !answer.Shared {
+		if answer.Deferred = pr.State == forge.Open && !result.TookAll(); answer.Deferred {
+			answer.State, answer.Number, answer.URL = model.ReviewOpen, pr.Number, pr.URL
+			return nil
+		}
 		return w.withdraw(ctx, j, pr, was)
 	}
 	if is.head != was.head {
@@ -119,7 +124,7 @@ func (w *writer) planSide(ctx context.Context, j job, was side, result *model.Pu
 	base = is.head
 	w.moveFolders(base)
 	if base == was.head {
-		j.sideCovers = []model.Coverage{}
+		j.sideCovers, j.sideShared = []model.Coverage{}, result.Proposed.Shared
 		for _, c := range was.commits {
 			j.sideCovers = append(j.sideCovers, message.Covers(c.Message)...)
 		}
@@ -136,7 +141,7 @@ func (w *writer) planSide(ctx context.Context, j job, was side, result *model.Pu
 		return is, base, err
 	}
 	is = side{w.at, append(made, is.commits...)}
-	if result.Proposed.Needless, err = w.needless(j, writes); err != nil {
+	if err := w.weigh(j, writes, is.fork(), result); err != nil {
 		return is, base, err
 	}
 	switch changed, err := w.repo.Changed(was.head, is.head, "."); {
@@ -148,28 +153,32 @@ func (w *writer) planSide(ctx context.Context, j job, was side, result *model.Pu
 	return is, base, nil
 }
 
-// needless returns the objects of some writes that the tip has as the folder now does. It moves the folders back to the tip.
-func (w *writer) needless(j job, writes []model.Write) (map[object.ID]bool, error) {
-	id := j.publish.Propose.Target
-	if err := w.openFolder(j, id); err != nil {
-		return nil, err
-	}
-	planned, last := map[object.ID]model.Digest{}, map[object.ID]*object.Object{}
+// weigh finds out what a merge would make of the objects of some writes. It moves the folders back to the tip.
+func (w *writer) weigh(j job, writes []model.Write, fork gitrepo.Hash, result *model.Published) error {
+	id, objects := j.publish.Propose.Target, map[object.ID]*object.Object{}
 	for _, write := range writes {
-		for o, state := range write.Objects() {
-			planned[o], last[o] = w.folders[id].Digest(o), state
+		maps.Copy(objects, write.Objects())
+	}
+	var digests [3]map[object.ID]model.Digest
+	for i, commit := range []gitrepo.Hash{w.at, fork, w.tip.Commit} {
+		w.moveFolders(commit)
+		if err := w.openFolder(j, id); err != nil {
+			return err
+		}
+		digests[i] = map[object.ID]model.Digest{}
+		for o := range objects {
+			digests[i][o] = w.folders[id].Digest(o)
 		}
 	}
-	w.moveFolders(w.tip.Commit)
-	if err := w.openFolder(j, id); err != nil {
-		return nil, err
-	}
-	needless, f := map[object.ID]bool{}, w.folders[id]
-	for o, digest := range planned {
+	planned, forked, present := digests[0], digests[1], digests[2]
+	result.Proposed.Needless = map[object.ID]bool{}
+	for o, last := range objects {
 		// A Secret is encrypted anew by each write, so only its values can tell.
-		needless[o] = f.Digest(o) == digest || o.IsSecret() && last[o] != nil && f.Compare(model.Write{Restate: []*object.Object{last[o]}}).InGit
+		result.Proposed.Needless[o] = planned[o] == present[o] ||
+			o.IsSecret() && last != nil && w.folders[id].Compare(model.Write{Restate: []*object.Object{last}}).InGit
 	}
-	return needless, nil
+	result.Strand(j.publish.Commits, func(o object.ID) bool { return planned[o] == forked[o] && planned[o] != present[o] })
+	return nil
 }
 
 // withdraw closes a pull request that has nothing left, if there is one.

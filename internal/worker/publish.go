@@ -200,6 +200,7 @@ func (w *writer) write(ctx context.Context, j job, commit model.Commit) ([]model
 		if err != nil {
 			return nil, err
 		}
+		write.Uncontested = write.Uncontested && !j.sideShared
 		verdicts = append(verdicts, w.folders[write.Target].Write(write, past))
 	}
 	if len(snapshots) == 0 {

@@ -32,7 +32,9 @@ type job struct {
 	readPresent func(context.Context) (map[model.TargetID]*render.Context, error)
 	present     map[model.TargetID]*render.Context
 	// sideCovers is nil unless the commits are added to a side branch, and then has what that covers already.
+	// If it is shared, a reviewer's commit may contest any edit.
 	sideCovers []model.Coverage
+	sideShared bool
 	// storeJournals returns once those that the machine has saved are stored, or cannot be just now.
 	storeJournals func(context.Context) bool
 }

@@ -144,6 +144,13 @@ func (w *world) restoreFolders() {
 
 // syncIfAsked is a person who syncs an Application because the status asks for that.
 func (w *world) syncIfAsked() {
+	if tip := w.remote.tip; w.forge != nil {
+		defer func() {
+			if w.remote.tip != tip {
+				w.syncIfAsked() // a further pull request was merged
+			}
+		}()
+	}
 	for _, a := range w.appliers {
 		if a.fetched != w.remote.tip && (a.failure != "" || !w.awaitsFetch(a) || !w.remote.contains(number(w.observed[a.tenants[0]].Applied))) {
 			w.note("the interval of an applier that failed on an earlier commit, has applied one that is gone, or lacks only those of others")

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -100,7 +99,10 @@ func (w *world) planSide(request model.Publish) *push {
 	for c := base; c != is.fork; c = r.commits[c].parent {
 		covers = append(covers, r.commits[c].covers...)
 	}
-	p := w.planOn(base, request, func(write *model.Write) bool { return base == was.head && write.IsOn(covers) })
+	p := w.planOn(base, request, func(write *model.Write) bool {
+		write.Uncontested = write.Uncontested && !was.shared
+		return base == was.head && write.IsOn(covers)
+	})
 	p.base = w.known
 	is.head, is.pushes, is.before = p.head, append(slices.Clip(is.pushes), p), was
 	p.proposing = proposing{was: was, is: &is, needless: map[object.ID]bool{}}
@@ -116,6 +118,9 @@ func (w *world) planSide(request model.Publish) *push {
 			}
 		}
 	}
+	model.Published{Commits: p.results}.Strand(request.Commits, func(id object.ID) bool {
+		return !p.needless[id] && r.commits[is.head].tree.documents[thingOf(id)].body == r.commits[is.fork].tree.documents[thingOf(id)].body
+	})
 	p.empty = base == w.known && !needed || r.commits[is.head].tree.sameFiles(&r.commits[is.fork].tree) || asked.Empty && !was.shared
 	return p
 }
@@ -137,6 +142,10 @@ func (w *world) propose(p *push) model.Published {
 		return in
 	case pr != nil && pr.state != model.ReviewOpen, p.base != w.remote.tip, cmp.Or(f.sides[asked.Branch], p.was) != p.was:
 		in.Outcome = model.PushBehind
+		return in
+	case p.empty && pr != nil && !in.TookAll():
+		in.Proposed.Deferred, in.Proposed.Review = true, model.Review{State: pr.state, Number: pr.Number, URL: pr.URL}
+		w.referee.proposed(&push{request: p.request, results: p.results, writers: p.writers})
 		return in
 	case p.empty:
 		if pr != nil {
@@ -239,7 +248,9 @@ func (w *world) amend(pr *pullRequest) {
 	if len(changed) == 0 {
 		return
 	}
-	c.tree.documents[oneOf(w, changed...)].set(1, w.someFields()[1], origin{})
+	o := oneOf(w, changed...)
+	c.tree.documents[o].set(1, w.someFields()[1], origin{})
+	w.referee.giveUp(&s, o, 1)
 	c.foreign = true
 	s.head, s.shared = r.add(c), true
 	w.forge.sides[pr.Branch] = &s
@@ -263,16 +274,4 @@ func (w *world) endReview() bool {
 	}
 	w.busy = true
 	return true
-}
-
-// objects returns those whose edits it has.
-func (s *side) objects() []object.ID {
-	written := map[object.ID]bool{}
-	for _, p := range s.pushes {
-		for id, needless := range p.needless {
-			written[id] = !needless
-		}
-	}
-	maps.DeleteFunc(written, func(_ object.ID, needed bool) bool { return !needed })
-	return slices.SortedFunc(maps.Keys(written), object.ID.Compare)
 }

@@ -44,7 +44,7 @@ func (a *applier) admit(o thing, write state) state {
 		default:
 			write.fields[f] = value
 			for m := range write.entries {
-				write.entries[m].owns[f] = live.entries[m].owns[f] && value != 0 || manager(m) == kubectl && value != 0 && value != live.fields[f]
+				write.entries[m].owns[f] = live.entries[m].owns[f] && value != 0 || manager(m) == tool && value != 0 && value != live.fields[f]
 			}
 		}
 	}

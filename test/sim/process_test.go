@@ -68,7 +68,7 @@ func (w *world) perform(e model.Effect) {
 		if !w.fetched {
 			violate("a push was planned before any fetch")
 		}
-		if w.begin(job{push: w.plan(e)}); w.remote.objectsTo(w.job.push) {
+		if w.begin(job{push: w.plan(e)}); w.remote.objectsTo(w.job.push) || e.Propose != nil && e.Propose.Empty && e.Propose.Number == 0 {
 			return
 		}
 	case model.Kept:

@@ -53,14 +53,8 @@ func (r *referee) merged(s *side, was, is *tree) {
 	for _, p := range s.pushes {
 		r.landed(p)
 	}
-	for _, o := range allThings {
-		for p := range numParts {
-			if d := is.documents[o]; s.shared && d.from[p] == (origin{}) && slices.Contains(s.objects(), o.id()) {
-				r.things[o].foreign[p], r.things[o].discarded[p] = true, discard{}
-				r.overrule(o, p, was.documents[o].at(p))
-				r.giveUp(s, o, p)
-			}
-		}
+	if s.shared {
+		r.overruled(was, is)
 	}
 }
 
@@ -68,8 +62,7 @@ func (r *referee) merged(s *side, was, is *tree) {
 func (r *referee) closed(s *side) {
 	r.reached["a pull request is closed"]++
 	commits := r.w.remote.commits
-	for _, id := range s.objects() {
-		o := thingOf(id)
+	for _, o := range allThings {
 		for p := range numParts {
 			if d := commits[s.head].tree.documents[o]; d.at(p) != commits[s.fork].tree.documents[o].at(p) {
 				r.things[o].closed[p] = d.from[p].version
@@ -84,7 +77,7 @@ func (r *referee) giveUp(s *side, o thing, which part) {
 	for _, p := range s.pushes {
 		for _, commit := range p.request.Commits {
 			for _, w := range commit.Writes {
-				if _, has := w.Objects()[o.id()]; has && w.Edit != nil && w.Edit.ResourceVersion != "" {
+				if _, has := w.Objects()[o.id()]; has && w.Edit != nil && w.Edit.After != nil && w.Edit.ResourceVersion != "" {
 					f.discardedUntil[which] = max(f.discardedUntil[which], number(w.Edit.ResourceVersion))
 				} else if has {
 					f.discardedUntil[which] = max(f.discardedUntil[which], p.version)
