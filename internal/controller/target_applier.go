@@ -174,7 +174,7 @@ func appliedOutcome(id object.Applier, s *model.ApplyStatus) outcome {
 		return because(progressing, v1alpha1.ReasonSyncWindow, "%s is not synced: %s", id, s.Failure)
 	case model.ApplyUnasked:
 		return because(stalled, v1alpha1.ReasonAwaitingSync,
-			"%s has overwritten edits that are in Git, and spec.applier.catchUp is Never; sync it to put them back: %s", id, cmp.Or(objects, "see its diff"))
+			"%s has overwritten edits that are in Git or in review, and spec.applier.catchUp is Never; sync it to put them back: %s", id, cmp.Or(objects, "see its diff"))
 	case model.ApplyForeign:
 		return because(stalled, v1alpha1.ReasonAwaitingSync,
 			"%s is manual, and the branch has changes from elsewhere; sync it, or set spec.applier.catchUp to Always", id)
@@ -182,7 +182,7 @@ func appliedOutcome(id object.Applier, s *model.ApplyStatus) outcome {
 		return because(stalled, v1alpha1.ReasonNotPruned, "%s brought back what was deleted, and does not prune it; delete again: %s", id, objects)
 	case model.ApplyUnrepaired:
 		return because(stalled, v1alpha1.ReasonRepairFailed,
-			"Edits are in Git, and an apply by %s did not put them back; check what else writes or ignores: %s", id, objects)
+			"Edits are in Git or in review, and an apply by %s did not put them back; check the webhook, and what else writes or ignores: %s", id, objects)
 	case model.ApplyManual:
 		return because(progressing, v1alpha1.ReasonAwaitingSync, "No edit needs a sync; %s has not applied all that is in Git, and will not sync by itself", id)
 	case model.ApplyCurrent:

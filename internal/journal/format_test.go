@@ -111,6 +111,27 @@ func TestTheStoredFormat(t *testing.T) {
 	equal(t, golden(t), unpack(t, data))
 }
 
+func TestProposalsOutlastAChangeOfSpec(t *testing.T) {
+	j := model.Journal{
+		Cursors:   map[model.CollectionID]model.Position{},
+		Proposals: []model.Proposal{{Branch: "backflow/web", Owner: object.Author{User: "ann"}, Number: 7, URL: "https://example.org/7"}},
+		Entries: []model.Entry{
+			{Object: web, Op: model.Delete, Stage: model.StageProposed, Proposal: "backflow/web", Proposed: time.Unix(1, 0).UTC(), Message: "Retire it"},
+		},
+	}
+	data, _, err := encode(j, shop)
+	must(t, err)
+	got, err := decode(data, shop)
+	must(t, err)
+	equal(t, j, got)
+
+	changed := shop
+	changed.Fingerprint, j.Cursors, j.Proposals[0].Stale = "another", nil, true
+	got, err = decode(data, changed)
+	must(t, err)
+	equal(t, j, got)
+}
+
 func TestADamagedJournalIsEmpty(t *testing.T) {
 	text := golden(t)
 	with := func(old, replacement string) []byte { return pack(strings.Replace(text, old, replacement, 1)) }

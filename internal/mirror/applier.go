@@ -29,9 +29,9 @@ type applier struct {
 	requested bool
 	// misled is set while it may take the cluster to match its commit, because of an edit that is no longer kept.
 	misled bool
-	// rerun is set until it is asked for one apply that no record calls for: a pull
-	// request was closed with its edits live, or an amendment has made a run fail.
-	rerun      bool
+	// rerun has the objects that need one apply which no record calls for, since their pull request was
+	// closed with its edits live. The zero ID stands for all, after an amendment has made a run fail.
+	rerun      []object.ID
 	held       model.HoldReason
 	asking     asking
 	inspection inspection
@@ -185,8 +185,8 @@ func (m *Machine) observed(in model.Observed) {
 		a.fetchSeen = m.now
 	}
 	failedAt := a.sightings.failedAt
-	if a.sightings.note(was, in.State, m.counter); a.sightings.failedAt != failedAt {
-		a.rerun = a.rerun || a.amendedSince(failedAt)
+	if a.sightings.note(was, in.State, m.counter); a.sightings.failedAt != failedAt && a.amendedSince(failedAt) {
+		a.rerun = append(a.rerun, object.ID{})
 	}
 	respecified := known && (was.Spec != in.State.Spec || was.UID != in.State.UID)
 	if respecified || !known || was.Applied != in.State.Applied || was.Run != in.State.Run || !maps.Equal(was.Inventory, in.State.Inventory) {

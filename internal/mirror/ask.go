@@ -27,8 +27,8 @@ type asking struct {
 	seq     uint64
 	// at is how far the request needed the applier to get.
 	at point
-	// reruns is set if it stands for the applier's rerun.
-	reruns bool
+	// reruns is what it has taken over of the applier's rerun.
+	reruns []object.ID
 
 	// fruitless counts the requests since the last that got there.
 	fruitless int
@@ -165,7 +165,7 @@ func (m *Machine) purpose(a *applier) model.Purpose {
 	stale := a.fetched.at < a.changedAt
 	fetchApplies := a.state.Source != ""
 	mayApply := a.takesApplies() && a.state.Run == "" && !a.applySpent() && !a.barredByForeign()
-	repair, always := mayApply && (a.rerun || len(m.repairs(a)) > 0), a.catchUp() == model.CatchUpAlways
+	repair, always := mayApply && (len(a.rerun) > 0 || len(m.repairs(a)) > 0), a.catchUp() == model.CatchUpAlways
 	switch {
 	// Where a fetch is an apply, an apply without one would be of the old commit.
 	case repair && (!stale || !fetchApplies):
@@ -257,16 +257,33 @@ func (m *Machine) ask(a *applier, purpose model.Purpose) {
 			request.Deleted = append(request.Deleted, t.resurrected()...)
 		}
 	}
-	if repairs := m.repairs(a); purpose == model.ToRepair && !a.rerun && !slices.ContainsFunc(repairs, (*change).inGit) {
-		for _, c := range repairs {
-			request.Rewrite = append(request.Rewrite, c.id)
-		}
+	if a.asking.reruns = nil; purpose != model.ToRefresh {
+		a.asking.reruns, a.rerun = a.rerun, nil
+	}
+	if purpose == model.ToRepair {
+		request.Rewrite = m.rewrites(a)
 	}
 	a.asking.request, a.asking.seq, a.asking.at = request, m.next(), a.changedAt
 	a.asking.fruitless++
 	a.misled = false
-	a.asking.reruns, a.rerun = a.rerun && purpose != model.ToRefresh, a.rerun && purpose == model.ToRefresh
 	m.emit(request)
+}
+
+// rewrites returns the objects of a repair that is only for the sake of pull requests, and otherwise nil.
+func (m *Machine) rewrites(a *applier) []object.ID {
+	only := map[object.ID]bool{}
+	for _, id := range a.asking.reruns {
+		only[id] = true
+	}
+	for _, c := range m.repairs(a) {
+		if only[c.id] = true; c.inGit() {
+			return nil
+		}
+	}
+	if only[object.ID{}] {
+		return nil
+	}
+	return sortedIDs(only)
 }
 
 func (t *target) resurrected() []object.ID {
@@ -278,7 +295,9 @@ func (a *applier) noteProgress() {
 	s := &a.asking
 	a.redo = a.redo && a.state.Drifted
 	a.undid = a.undid && a.behind()
-	a.rerun = a.rerun && a.catchUp() != model.CatchUpNever && !a.state.RolledBack && !a.barredByForeign()
+	if a.catchUp() == model.CatchUpNever || a.state.RolledBack || a.barredByForeign() {
+		a.rerun = nil
+	}
 	reached := a.applied.at >= s.at && !a.state.Drifted
 	if s.request.Purpose == model.ToRefresh {
 		reached = a.fetched.at >= s.at
@@ -303,7 +322,7 @@ func (m *Machine) answered(in model.Answered) {
 	}
 	switch answered := in.Outcome == model.AskDone || in.Outcome == model.AskFailed; {
 	case !answered:
-		a.rerun = a.rerun || s.reruns
+		a.rerun = append(a.rerun, s.reruns...)
 	case s.request.Purpose == model.ToRefresh:
 		if s.refreshedAt != s.at {
 			s.refreshedAt, s.refreshes = s.at, 0

@@ -65,7 +65,7 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 			t.lastCommit = m.git.head
 		default:
 			if t.applier != nil && e.isLive() && (e.op == model.Update || e.deletes()) {
-				t.applier.rerun = true
+				t.applier.rerun = append(t.applier.rerun, e.ID)
 			}
 			if m.discard(e); e.op == model.Restate && !e.change.isGone() {
 				e.fields[0].state = live // it stood for the object as it is now, whatever has replaced that since

@@ -63,8 +63,8 @@ func (s *session) printEffect(effect model.Effect) {
 		s.printf("fetch%s%s", clause(", looking for %s", joined(e.Doubtful, plain))+
 			clause(", following %s", joined(e.Moves, func(m model.Move) string { return fmt.Sprint(m.From, "..", m.To) })), clause(", with the coverage of %s", recovered))
 	case model.Publish:
-		if len(e.Commits) > 0 {
-			s.printf("push")
+		if len(e.Commits) > 0 || e.Propose != nil {
+			s.printf("push%s", s.spellPropose(e.Propose))
 		}
 		for _, commit := range e.Commits {
 			s.printCommit(commit)
@@ -90,8 +90,10 @@ func (s *session) printEffect(effect model.Effect) {
 	case model.Committed:
 		s.printf("committed %s: %s%s%s", e.Target, e.Revision,
 			clause(" after %s", joined(e.Waits, plain)), clause(", replacing %s", joined(e.Replaced, plain)))
+	case model.Reviewed:
+		s.printf("%s is %s%s", e.URL, e.State, clause(" with %s", joined(e.Objects, func(o *object.Object) string { return name(o.ID) })))
 	case model.Saved:
-		s.printf("saved %s: %s%s%s", e.ID, e.Outcome, clause(" %s", e.Reason), clause(" in %s", e.Commit))
+		s.printf("saved %s: %s%s%s", e.ID, e.Outcome, clause(" %s", e.Reason), clause(" in %s", string(e.Commit)+e.URL))
 	case model.Retired:
 		s.printf("retired %s%s", e.Target, clause(", leaving %s", joined(e.Left, func(c model.Change) string { return name(c.Object) })))
 	default:
@@ -107,7 +109,7 @@ func (s *session) printApplierEffect(effect model.Effect) {
 		s.printf("unfollow %s", e.Applier.Name)
 	case model.Ask:
 		s.printf("ask %s to %s at %s%s", e.Applier.Name, strings.ReplaceAll(string(e.Purpose), "_", " "), e.Commit,
-			clause(", pruning %s", joined(e.Deleted, name)))
+			clause(", pruning %s", joined(e.Deleted, name))+clause(", rewriting %s", joined(e.Rewrite, name)))
 	case model.Inspect:
 		s.printf("inspect %s", e.Applier.Name)
 	case model.Kept:
@@ -214,7 +216,7 @@ func (s *session) printPending(id model.TargetID) {
 		s.printf("nothing")
 	}
 	for _, c := range s.shown {
-		s.printf("%s %s%s%s: %s", c.Op, name(c.Object)+clause(" and %d more", c.Others), clause(" [%s]", strings.Join(c.Fields, " ")), clause(" by %s", c.Author.Name), c.Reason)
+		s.printf("%s %s%s%s: %s", c.Op, name(c.Object)+clause(" and %d more", c.Others), clause(" [%s]", strings.Join(c.Fields, " ")), clause(" by %s", c.Author.Name), string(c.Reason)+clause(" in %s", c.URL)+clause(" (lapsed: %t)", c.Lapsed))
 	}
 }
 

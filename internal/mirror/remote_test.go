@@ -27,7 +27,9 @@ func (s *session) answer(c *command) bool {
 		s.step(s.fetched(c, fetch))
 	case c.verb == "pushed" && publishing:
 		in := s.published(c, publish)
-		if in.Outcome == model.PushAccepted && job == &s.job {
+		if s.settings.Proposing.Enabled() {
+			s.proposed(c, publish, &in)
+		} else if in.Outcome == model.PushAccepted && job == &s.job {
 			for _, made := range in.Commits {
 				for _, id := range s.commits[made.Revision].touched {
 					delete(s.missing, id)
@@ -54,7 +56,7 @@ func (s *session) fetched(c *command, request model.Fetch) model.Fetched {
 	if c.flag("failed") {
 		return model.Fetched{Job: request.Job, Err: errScripted}
 	}
-	in := model.Fetched{Job: request.Job, Landed: model.Revision(c.option("contains", "")), Rewritten: c.flag("rewritten")}
+	in := model.Fetched{Job: request.Job, Landed: model.Revision(c.option("contains", "")), Rewritten: c.flag("rewritten"), Reviews: s.reviews(c)}
 	if in.Landed != "" {
 		s.head = in.Landed
 	}

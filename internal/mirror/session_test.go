@@ -39,11 +39,12 @@ type session struct {
 	// unread are requests for a version, which are answered at once.
 	unread []model.ReadVersion
 
-	job     model.Effect
-	void    model.Effect
-	head    model.Revision
-	commits map[model.Revision]commit
-	missing map[model.TargetID]bool
+	job      model.Effect
+	void     model.Effect
+	head     model.Revision
+	commits  map[model.Revision]commit
+	missing  map[model.TargetID]bool
+	requests []pullRequest
 	// inGit are the objects whose waiting edits Git has.
 	inGit []object.ID
 	// theirs has what Git has changed in the place of each object's edits.
@@ -217,6 +218,11 @@ func (s *session) configure(c *command) {
 	if room := c.option("room", ""); room != "" {
 		// An update takes about 600 bytes, and a deletion 500.
 		to.ByteLimit = int64(600*c.number(room) + 300)
+	}
+	if keepLiveFor := c.option("pullRequests", ""); keepLiveFor == "none" {
+		to.Proposing = model.Proposing{}
+	} else if keepLiveFor != "" {
+		to.Proposing = model.Proposing{BranchPrefix: "b/", KeepLiveFor: c.duration(keepLiveFor)}
 	}
 	to.Paused = c.flag("suspended")
 	s.step(model.Configure{Settings: *to})

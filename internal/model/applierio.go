@@ -51,7 +51,7 @@ type Ask struct {
 	Completed string
 	// Deleted are the objects that it brought back after a person had deleted them.
 	Deleted []object.ID
-	// Rewrite is set if only these objects need the repair, and only an amendment can make it. They must be written although they match the commit.
+	// Rewrite is set if only these objects need the repair. They must be written even if they match the commit, so that the write can be amended.
 	Rewrite []object.ID
 }
 

@@ -3,7 +3,10 @@
 package e2e_test
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -26,6 +29,9 @@ func withPullRequests(t *testing.T, r *rig, host *gitea.Server) {
 	}
 	if r.product == (argoCD{gitops.ArgoV2}) {
 		clear(stories) // they turn on Git and on Backflow, so one version of Argo CD shows them
+	}
+	if r.product == (fluxCD{}) {
+		stories["AFaultyHostLosesNothing"] = func(t *testing.T) { aFaultyHostLosesNothing(newReviewedFleet(r.shop(t), host, 1), host) }
 	}
 	together(t, stories)
 	t.Run("AReviewOutlivesTheOperator", func(t *testing.T) { aReviewOutlivesTheOperator(newReviewedFleet(r.shop(t), host, 3), address) })
@@ -243,6 +249,38 @@ func twoMergeInEitherOrder(f *reviewedFleet) {
 	f.WaitPending()
 	f.waitLive(values{"alice": "two", "bob": "one"})
 	f.expectRequests(3)
+}
+
+func aFaultyHostLosesNothing(f *reviewedFleet, host *gitea.Server) {
+	f.Create("{apiVersion: v1, kind: Secret, metadata: {name: reader}, stringData: {bearerToken: %q}}", host.ReadToken)
+	down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
+	defer down.Close()
+	for i, fault := range [][]string{
+		{"provider: null", v1alpha1.ReasonInvalidSpec, "spec.pullRequest.provider"},
+		{"provider: gitea, secretRef: {name: missing}", v1alpha1.ReasonInvalidSpec, "spec.pullRequest.secretRef"},
+		{"secretRef: {name: reader}", v1alpha1.ReasonAccessDenied, "write:repository"},
+		{"secretRef: null, apiURL: '" + down.URL + "'", v1alpha1.ReasonPullRequestFailed, "502"},
+	} {
+		f.Patch(scenario.Branch, "spec: {pullRequest: {%s}}", fault[0])
+		f.WaitNotReady(scenario.Branch, fault[1:]...)
+		if i == 0 {
+			f.edit(0, fleetEdits()[0])
+		}
+	}
+	f.WaitNotReady(scenario.Target, "502")
+	f.rerun()
+	f.Patch(scenario.Branch, "spec: {pullRequest: {apiURL: null, autoMerge: true}}")
+	f.Eventually(func() error {
+		files, err := f.repo.Files(gitea.Main)
+		if err == nil && !strings.Contains(files[f.file(0)], "web:2") {
+			err = errors.New("the edit is not merged")
+		}
+		return err
+	})
+	f.waitReleased()
+	f.WaitPending()
+	f.waitHas(0, 2, "web:2")
+	f.expectRequests(1)
 }
 
 func aReviewOutlivesTheOperator(f *reviewedFleet, address string) {

@@ -147,6 +147,13 @@ func TestAnAuthorHearsWhatBecomesOfAnEdit(t *testing.T) {
 	restore()
 	s.WaitValue("a", "four")
 
+	s.Patch(scenario.Branch, "spec: {suspend: true}")
+	s.WaitNotReady(scenario.Target, "suspend")
+	alice.SetValue("a", "paused")
+	alice.expect("an edit under a suspended branch", "has a branch that is suspended")
+	s.Patch(scenario.Branch, "spec: {suspend: false}")
+	s.WaitValue("a", "paused")
+
 	s.Patch(scenario.Target, "spec: {suspend: true}")
 	s.WaitNotReady(scenario.Target, v1alpha1.ReasonSuspended)
 	alice.scale("web", 4)

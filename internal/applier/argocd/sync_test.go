@@ -204,3 +204,18 @@ func TestSyncDoesNotEmptyTheApplication(t *testing.T) {
 		t.Errorf("with no comparison: got %v, want an error that is tried again", err)
 	}
 }
+
+func TestASelectiveSyncWritesItsObjectsAndPrunesNothing(t *testing.T) {
+	s := newScript(t)
+	ours := newSyncRequest(s.reading(), commitA, "token")
+	ours.only = []resourceKey{{Kind: "ConfigMap", Namespace: "shop", Name: "a"}}
+	op := ours.operation(s.reading(), deployment{})
+	if op.Sync.Prune || !slices.Equal(op.Sync.Resources, ours.only) || !slices.Contains(op.Sync.SyncOptions, "ServerSideApply=true") || op.Sync.Revision != string(commitA) {
+		t.Fatalf("the sync is %+v", op.Sync)
+	}
+	s.set(op)
+	s.start()
+	s.wantOutcome(ours, "pending")
+	s.end(phaseSucceeded, "")
+	s.wantOutcome(ours, "succeeded")
+}
