@@ -195,7 +195,7 @@ func (m *Machine) unsettles(e *edit) bool {
 }
 
 func (m *Machine) mayCancel(deletion *edit) bool {
-	return deletion.unpushed() && !m.git.mayBePushing(deletion) && !(deletion.sent && deletion.proposal.isAddOnly())
+	return deletion.unpushed() && !m.git.mayBePushing(deletion) && (!deletion.sent || !deletion.proposal.isAddOnly())
 }
 
 // cancelDeletions is for an object that a person wants after all.

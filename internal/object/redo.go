@@ -9,7 +9,9 @@ func (r *Rules) Redo(a Applier, live *Object, deltas []Delta) *Object {
 		return live
 	}
 	redone, owners := live.With(deltas), ownershipOf(live)
-	i := slices.IndexFunc(owners, func(entry Fields) bool { return a.managers(live.ID)(text(entry, "manager")) && entry["subresource"] == nil })
+	i := slices.IndexFunc(owners, func(entry Fields) bool {
+		return a.managers(live.ID)(text(entry, "manager")) && entry["subresource"] == nil
+	})
 	if i >= 0 {
 		set, _ := owners[i]["fieldsV1"].(Fields)
 		owned, content := Fields{}, redone.Content()
@@ -45,7 +47,7 @@ func (r *Rules) Shed(live, write *Object, deltas []Delta) *Object {
 		is, _ := found.(Fields)
 		schema := live.Type.schema().at(structure)
 		for key, value := range is {
-			if Equal(value, was[key]) && read.defaulter.defaultOf(schema, was, key) != nil && read.defaulter.defaultOf(schema, is, key) == nil {
+			if Equal(value, was[key]) && read.defaultOf(schema, was, key) != nil && read.defaultOf(schema, is, key) == nil {
 				delete(is, key)
 				shed = true
 			}

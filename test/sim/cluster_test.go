@@ -51,8 +51,8 @@ func (e *event) changes(p part) bool {
 type cluster struct {
 	// listedBy has, for each value of a field that a snapshot has proposed, the version of the write that gave it.
 	listedBy [numObjects][existence][password + 1]int
-	live   [numObjects]state
-	events []*event
+	live     [numObjects]state
+	events   []*event
 	// eventsOf has each object's own events, oldest first.
 	eventsOf [numObjects][]*event
 	// compacted is the oldest version that a watch can start from.

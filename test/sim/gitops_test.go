@@ -17,8 +17,8 @@ type gitOps struct {
 	// copies is the share of new objects, in percent, that a person copied with their stamps.
 	copies int
 	// keeps turns the mutating webhook on. kept is its last answer.
-	keeps bool
-	kept  *object.Object
+	keeps         bool
+	kept          *object.Object
 	webhookFaults int
 }
 

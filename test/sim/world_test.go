@@ -128,17 +128,23 @@ func (w *world) actions() []action {
 		{oneOf(w, 1, 6), func() { w.bookmark(w.someSlot()) }},
 		{oneOf(w, 0, 3, 10), w.decide},
 	}
+	// These leave open pull requests to people, or stand for a branch that has none.
+	withoutReviews := func(weight int) int {
+		if w.forge != nil {
+			return 0
+		}
+		return weight
+	}
 	faults := []action{
 		{2, w.compact}, {2, w.expireWatch}, {3, w.toggleFailure}, {4, w.overflow},
 		{2, w.toggleOutage}, {5, w.completeLatePush}, {3, w.foreignEdit}, {3, w.toggleLock},
 		{1, w.breakFolder}, {2, w.fixFolders},
 		{2, w.crash}, {1, w.restart}, {2, w.reconcile}, {1, w.refresh}, {1, w.configure}, {2, w.togglePause},
-		{2, w.toggleSuspension}, {1, w.changePolicy}, {2, w.toggleTarget}, {2, w.confirmPrune},
-		{1, w.forcePush}, {1, w.repoint}, {2, w.changeCollections}, {1, w.toggleProtection}, {1, w.removeHook},
+		{2, w.toggleSuspension}, {1, w.changePolicy}, {withoutReviews(2), w.toggleTarget}, {2, w.confirmPrune},
+		{withoutReviews(1), w.forcePush}, {withoutReviews(1), w.repoint}, {2, w.changeCollections}, {withoutReviews(1), w.toggleProtection}, {1, w.removeHook},
 	}
 	if w.forge != nil {
-		// A target that is removed, or a branch that is left, leaves its pull requests to people.
-		faults = slices.Concat(faults[:18], faults[19:20], faults[22:23], faults[24:])
+		faults = slices.DeleteFunc(faults, func(fault action) bool { return fault.weight == 0 })
 		actions = append(actions, action{oneOf(w, 1, 5, 15), w.review})
 	}
 	if len(w.appliers) > 0 {
