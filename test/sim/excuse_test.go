@@ -6,11 +6,12 @@ import "testing"
 type excuse string
 
 const (
-	waits     excuse = "excused: it is shown as waiting"
-	guarded   excuse = "excused: a rule leaves it to a person: a guard on deletions, a password or a mismatched applier"
-	noBase    excuse = "excused: it is shown as Drift, after a force-push or a first snapshot"
-	discarded excuse = "excused: a person discarded it"
-	counted   excuse = "excused: it was counted as dropped, under tight bounds"
+	waits      excuse = "excused: it is shown as waiting"
+	guarded    excuse = "excused: a rule leaves it to a person: a guard on deletions, a password or a mismatched applier"
+	noBase     excuse = "excused: it is shown as Drift, after a force-push or a first snapshot"
+	discarded  excuse = "excused: a person discarded it"
+	turnedDown excuse = "excused: a reviewer closed or amended its pull request"
+	counted    excuse = "excused: it was counted as dropped, under tight bounds"
 	// With wide bounds, only a divergence, a refusal, a full queue or the end of its target drops an edit.
 	countedWithRoom excuse = "excused: it was counted as dropped, under wide bounds"
 	neverPrune      excuse = "excused: it is a deletion under Never"
@@ -23,7 +24,6 @@ const (
 const (
 	schedulesWithAppliers = "schedules with appliers"
 	everydaySchedules     = "schedules of everyday use"
-	reviewedSchedules     = "schedules with pull requests"
 	removingEdits         = "edits by people that remove a field or an object, in schedules without names"
 	lastWords             = "last words"
 	namelessEdits         = "edits by people, in schedules without names"
@@ -41,6 +41,7 @@ var rates = []struct {
 	{string(guarded), lastWords, 6, 9.5, 9.5},
 	{string(noBase), lastWords, 6.5, 14, 16},
 	{string(discarded), lastWords, 0.5, 0.6, 0.5},
+	{string(turnedDown), lastWords, 0, 14, 0}, // reviewers do that to more than one in three
 	{string(counted), lastWords, 1, 2.5, 2.5},
 	{string(countedWithRoom), lastWords, 0.4, 0.8, 0.8},
 	{string(neverPrune), lastWords, 1.5, 2, 2},

@@ -45,7 +45,6 @@ func newReviewedWorld(seed uint64, trace *strings.Builder, reached tally) *world
 	w.everyday, w.keeps, w.forge = w.chance(70), w.named, &forge{sides: map[string]*side{}}
 	w.proposing = model.Proposing{BranchPrefix: "b/", KeepLiveFor: oneOf(w, time.Minute, 24*time.Hour, 24*time.Hour)}
 	w.settings.Proposing = w.proposing
-	reached[reviewedSchedules]++
 	if w.chance(25) {
 		w.foreignCommit(0, func(*tree) {}) // the branch has to exist
 		return w.withoutAppliers()

@@ -75,7 +75,8 @@ type thingFacts struct {
 	hidden bool
 	decisions
 	// closed has the version of the write that each part had in the last pull request that was closed.
-	closed [numParts]int
+	// turnedDownUntil has that of the last one that a reviewer closed or amended.
+	closed, turnedDownUntil [numParts]int
 	// driftAt has the version in which a snapshot last found each part to have drifted.
 	driftAt [numParts]int
 	// winsUntil is its version in the last first snapshot that had it without a stamp. With

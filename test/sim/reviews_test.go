@@ -78,13 +78,14 @@ func (r *referee) giveUp(s *side, o thing, which part) {
 		for _, commit := range p.request.Commits {
 			for _, w := range commit.Writes {
 				if _, has := w.Objects()[o.id()]; has && w.Edit != nil && w.Edit.After != nil && w.Edit.ResourceVersion != "" {
-					f.discardedUntil[which] = max(f.discardedUntil[which], number(w.Edit.ResourceVersion))
+					f.turnedDownUntil[which] = max(f.turnedDownUntil[which], number(w.Edit.ResourceVersion))
 				} else if has {
-					f.discardedUntil[which] = max(f.discardedUntil[which], p.version)
+					f.turnedDownUntil[which] = max(f.turnedDownUntil[which], p.version)
 				}
 			}
 		}
 	}
+	f.discardedUntil[which] = max(f.discardedUntil[which], f.turnedDownUntil[which])
 }
 
 // checkReviews is for a world at rest. The open pull requests must be those that status names,

@@ -149,6 +149,8 @@ func (r *referee) excuseFor(word *event, p part, waiting []model.Change) (_ excu
 		return noBase, ""
 	case slices.ContainsFunc(parts, func(p part) bool { return waitsFor(waiting, o, p) }):
 		return waits, ""
+	case slices.ContainsFunc(parts, func(p part) bool { return word.version() <= r.things[o].turnedDownUntil[p] }):
+		return turnedDown, ""
 	case slices.ContainsFunc(parts, func(p part) bool { return word.version() <= r.things[o].discardedUntil[p] }):
 		return discarded, ""
 	case !inGit && !word.after.exists && r.underNever(word):
