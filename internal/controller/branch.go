@@ -154,7 +154,7 @@ func branchOutcome(branch *v1alpha1.GitBranch, status worker.BranchStatus) outco
 
 func gitFailure(fetchErr, pushErr error) outcome {
 	failure := because(retrying, v1alpha1.ReasonPushFailed, "Cannot push, so edits are retained: %v", pushErr)
-	if errors.Is(pushErr, gitrepo.ErrRefused) {
+	if errors.Is(pushErr, gitrepo.ErrRefused) && !errors.Is(pushErr, worker.ErrSideBranch) {
 		failure.message += ". If the branch takes only pull requests, set spec.pullRequest"
 	}
 	if api, failed := errors.AsType[worker.APIError](pushErr); failed {

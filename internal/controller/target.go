@@ -256,7 +256,7 @@ func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, 
 		return notMirroring(target, *why), nil
 	}
 	recallApplier(target, n)
-	config, obstacle := targetConfig(target, a.branch.Spec.PullRequest != nil)
+	config, obstacle := targetConfig(target, a.branch.Spec.PullRequest != nil && !a.branch.Spec.PullRequest.AutoMerge)
 	if obstacle == nil {
 		var err error
 		if obstacle, err = r.contest(ctx, target); err != nil {

@@ -20,7 +20,7 @@ import (
 )
 
 // targetConfig reads a spec whose defaults the server has filled in, or says
-// why it cannot work. What depends on the cluster is left out. Reviewed says that its branch takes pull requests.
+// why it cannot work. What depends on the cluster is left out. Reviewed says that a person merges each of its changes.
 func targetConfig(target *v1alpha1.GitTarget, reviewed bool) (*worker.Target, *outcome) {
 	spec := target.Spec
 	path, err := folder.CleanPath(spec.Path)
@@ -81,7 +81,7 @@ func durationOr(d *metav1.Duration, otherwise time.Duration) time.Duration {
 }
 
 // pruneMode has a careful default under an applier, where people delete an object just to have it made anew.
-// A pull request asks a person anyway.
+// A review asks a person anyway.
 func pruneMode(target *v1alpha1.GitTarget, reviewed bool) model.PruneMode {
 	switch mode := target.Spec.Prune.Mode; {
 	case mode == v1alpha1.PruneNever:

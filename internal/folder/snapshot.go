@@ -160,7 +160,8 @@ func (f *Folder) restate(w model.Write, past *Past) (v model.Verdict) {
 		}
 	}
 	if !w.Approved {
-		f.spareGit(past, w.Agreement, w.Unproven, changes, &v)
+		judged := slices.DeleteFunc(slices.Clone(changes), func(c *change) bool { return w.Sent && c.creates() })
+		f.spareGit(past, w.Agreement, w.Unproven, judged, &v)
 	}
 	f.carryOut(changes)
 	f.record(changes, &v)

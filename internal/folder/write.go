@@ -33,8 +33,8 @@ func (f *Folder) Write(w model.Write, past *Past) model.Verdict {
 }
 
 func (f *Folder) delete(w model.Write) model.Verdict {
-	if !w.Uncontested {
-		if found := f.Compare(w); !found.InGit && (w.Approved && found.Theirs != w.Theirs || !w.Approved && found.Unapplied) {
+	if judged := w.Approved || w.Proposed; !w.Uncontested {
+		if found := f.Compare(w); !found.InGit && (judged && found.Theirs != w.Theirs || !judged && found.Unapplied) {
 			return model.Verdict{Conflict: true, Theirs: found.Theirs}
 		}
 	}

@@ -46,12 +46,15 @@ const (
 type PullRequest struct {
 	Number int
 	// URL is that of its page.
-	URL   string
+	URL, Title string
+	// State is Closed also for one that was merged into another branch.
 	State State
 	// Branch is the one that it is from, also after that was deleted.
 	Branch string
 	// Head is its last commit. That of one which has ended does not follow later pushes to its branch.
 	Head string
+	// Rearm is set if it is to be merged automatically, and the host forgets that at a push.
+	Rearm bool
 }
 
 // Text is a pull request's title, which is one line, and its body in Markdown.

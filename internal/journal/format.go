@@ -63,6 +63,8 @@ type proposal struct {
 	Number int    `json:"number,omitempty"`
 	URL    string `json:"url,omitempty"`
 	Stale  bool   `json:"stale,omitempty"`
+	Head   string `json:"head,omitempty"`
+	Shared bool   `json:"shared,omitempty"`
 }
 
 type entry struct {
@@ -183,12 +185,12 @@ func (e entry) load() model.Entry {
 }
 
 func storeProposal(p model.Proposal) proposal {
-	return proposal{p.Branch, author{p.Owner.Name, p.Owner.Email, p.Owner.User}, p.Number, p.URL, p.Stale}
+	return proposal{p.Branch, author{p.Owner.Name, p.Owner.Email, p.Owner.User}, p.Number, p.URL, p.Stale, string(p.Head), p.Shared}
 }
 
 func (p proposal) load() model.Proposal {
 	owner := object.Author{Name: p.Owner.Name, Email: p.Owner.Email, User: p.Owner.User}
-	return model.Proposal{Branch: p.Branch, Owner: owner, Number: p.Number, URL: p.URL, Stale: p.Stale}
+	return model.Proposal{Branch: p.Branch, Owner: owner, Number: p.Number, URL: p.URL, Stale: p.Stale, Head: model.Revision(p.Head), Shared: p.Shared}
 }
 
 func storeRemoval(r model.Removal) removal { return removal{r.Collection, storeID(r.Object), r.At} }

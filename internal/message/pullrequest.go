@@ -15,6 +15,7 @@ import (
 const (
 	maxTitleRunes   = 200
 	maxChangesBytes = 30 << 10
+	maxDeletes      = 20
 )
 
 // PullRequest is what the text of one describes.
@@ -26,6 +27,8 @@ type PullRequest struct {
 	KeptFor time.Duration
 	// Commits are Backflow's own, oldest first.
 	Commits []Authored
+	// Deletes are the objects whose documents they remove.
+	Deletes []object.ID
 }
 
 // Authored is a commit's message, and the name of its author.
@@ -33,6 +36,21 @@ type Authored struct{ Author, Message string }
 
 // Title begins with the target, so that no word of a user can mark the pull request as a draft.
 func (p PullRequest) Title() string {
+	if len(p.Deletes) > 0 && len(p.Commits) > 1 {
+		return p.plainTitle() + deletionNote
+	}
+	return p.plainTitle()
+}
+
+// deletionNote keeps a deletion from hiding behind the first commit's subject.
+const deletionNote = ", with a deletion"
+
+// Matches reports whether a title is the one that these commits were given.
+func (p PullRequest) Matches(title string) bool {
+	return strings.TrimSuffix(title, deletionNote) == strings.TrimSpace(p.plainTitle())
+}
+
+func (p PullRequest) plainTitle() string {
 	subject := "Mirror live changes"
 	if len(p.Commits) > 0 {
 		subject, _, _ = strings.Cut(p.Commits[0].Message, "\n")
@@ -53,6 +71,16 @@ func (p PullRequest) Body() string {
 	fence := strings.Repeat("`", max(3, longestRun(changes, '`')+1))
 	fmt.Fprintf(&b, "These changes are **already live** in the cluster %s. GitTarget %s proposes them for %s.\n\n%stext\n%s%[4]s\n\n",
 		code(p.Cluster), code(string(p.Target)), code(p.Branch), fence, changes)
+	if len(p.Deletes) > 0 {
+		var names []string
+		for _, id := range p.Deletes[:min(len(p.Deletes), maxDeletes)] {
+			names = append(names, code(id.String()))
+		}
+		if len(p.Deletes) > maxDeletes {
+			names = append(names, fmt.Sprintf("and %d more", len(p.Deletes)-maxDeletes))
+		}
+		fmt.Fprintf(&b, "**Merging deletes** %s, also where one has been made anew since.\n\n", strings.Join(names, ", "))
+	}
 	applier := code(p.Applier.String())
 	switch {
 	case p.Applier.IsZero():
@@ -61,8 +89,8 @@ func (p PullRequest) Body() string {
 	case p.KeptFor == 0:
 		fmt.Fprintf(&b, "- **Merge** to keep them. Until then, %s may undo them at any time.\n", applier)
 	default:
-		fmt.Fprintf(&b, "- **Merge** to keep them. Nothing rolls out, since the cluster has them. Until then, each edit is kept from %s for up to %s. "+
-			"A deleted object may be back until the merge.\n", applier, duration.HumanDuration(p.KeptFor))
+		fmt.Fprintf(&b, "- **Merge** to keep them. Nothing rolls out, unless a generator gives a ConfigMap a new name. "+
+			"Until then, each edit is kept from %s for up to %s.\n", applier, duration.HumanDuration(p.KeptFor))
 	}
 	if !p.Applier.IsZero() {
 		fmt.Fprintf(&b, "- **Close** to have %s take the cluster back to what Git says. They are not proposed again. "+

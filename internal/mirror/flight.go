@@ -69,6 +69,9 @@ func (f *flight) edits() (edits []*edit) {
 	return edits
 }
 
+// proposes takes a nil flight.
+func (f *flight) proposes(p *proposal) bool { return f != nil && f.proposal == p }
+
 func (f *flight) involves(t *target) bool {
 	return f != nil && slices.ContainsFunc(f.commits, func(c plannedCommit) bool {
 		return slices.ContainsFunc(c.Writes, func(w model.Write) bool { return w.Target == t.id })
@@ -149,7 +152,10 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 			continue
 		}
 		w := e.write()
-		w.Proposed, w.Sent = e.proposed(), e.sent && e.op == model.Update && e.reason == ""
+		w.Proposed, w.Sent = e.proposed(), e.sent && (e.op == model.Update || e.op == model.Restate) && e.reason == ""
+		if w.Proposed && e.deletes() {
+			w.Theirs = e.theirs
+		}
 		w.Follows, previous[c] = e.follows != 0 && e.follows == previous[c], e.seq
 		if e.op == model.Restate {
 			p.Base, p.Began = t.base.revision, t.began
@@ -157,7 +163,7 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 		}
 		// The folder proves many documents at once in less time than one by one.
 		if n := len(p.Writes) - 1; n >= 0 && w.Edit == nil && p.Writes[n].Edit == nil && p.writes[n].collection == c &&
-			p.Writes[n].Approved == w.Approved && p.Writes[n].Cleared == w.Cleared {
+			p.Writes[n].Approved == w.Approved && p.Writes[n].Cleared == w.Cleared && p.Writes[n].Sent == w.Sent {
 			last := &p.Writes[n]
 			last.Sweep, last.Restate = append(last.Sweep, w.Sweep...), append(last.Restate, w.Restate...)
 			maps.Copy(last.Spared, w.Spared)

@@ -97,7 +97,9 @@ func (m *Machine) saveJournal(t *target) {
 	}
 	for _, p := range t.proposals {
 		stored := p.Proposal
-		stored.Stale = p.Stale || m.git.flight != nil && m.git.flight.proposal == p
+		if m.git.flight.proposes(p) || len(p.heads) > 0 && p.heads[len(p.heads)-1].revision != p.Head {
+			stored.Stale, stored.Head = true, ""
+		}
 		saved.Proposals = append(saved.Proposals, stored)
 	}
 	m.emit(model.SaveJournal{Target: t.id, Journal: saved})

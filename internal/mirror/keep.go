@@ -47,7 +47,7 @@ func (m *Machine) keep(in model.Keep) {
 		if e.stage == model.StagePushed {
 			return m.isKeepable(e) && m.precedes(commit, e)
 		}
-		return m.isKeepable(e) && (!comparing || !m.git.mayBePushing(e))
+		return m.isKeepable(e) && (!comparing || e.proposal != nil || !m.git.mayBePushing(e))
 	}
 	// An edit that needs a review would not come back with a commit for a long time, so it is also put back where it was overwritten.
 	isWanted := func(e *edit, f field) bool {

@@ -250,12 +250,12 @@ func (m *Machine) watched(s model.Source) *collection {
 }
 
 func (m *Machine) configure(in model.Configure) {
+	if m.settings.Proposing != in.Settings.Proposing {
+		m.redirect()
+	}
 	if m.settings != in.Settings {
 		m.settings = in.Settings
 		m.git.refresh()
-		for _, p := range m.proposals() {
-			p.target.touchAll() // for how long its edits are kept live
-		}
 	}
 }
 

@@ -53,23 +53,27 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 			unsure = append(unsure, e)
 		}
 	}
-	p.URL = review.URL
+	p.URL, p.Shared = review.URL, p.Shared || review.Head != p.Head && !slices.ContainsFunc(p.heads, func(h sideHead) bool { return h.revision == review.Head })
 	m.reportReview(p, review.State, edits)
 	for _, e := range edits {
 		switch {
 		case !e.unpushed(): // a later one has settled it
-		case review.State == model.ReviewMerged:
-			e.change.collection.owe() // only a snapshot finds that the collection agrees with the merge
-			e.change.collection.prove(e)
-			m.settle(e, true)
-			t.lastCommit = m.git.head
-		default:
-			if t.applier != nil && e.isLive() && (e.op == model.Update || e.deletes()) {
+		case review.State == model.ReviewClosed:
+			m.turnDown(e)
+			if t.applier != nil && e.isLive() && (e.op == model.Update || e.deletes() || e.ID.IsSecret()) {
 				t.applier.rerun = append(t.applier.rerun, e.ID)
 			}
-			if m.discard(e); e.op == model.Restate && !e.change.isGone() {
-				e.fields[0].state = live // it stood for the object as it is now, whatever has replaced that since
-			}
+		// A reviewer may have taken it out, and no apply would then undo it. It must not come back with a snapshot.
+		case p.Shared && (t.applier == nil || e.op == model.Create || e.op == model.Restate):
+			m.turnDown(e)
+			e.reason, t.checks[e] = model.ReasonInReview, true
+		default:
+			e.change.collection.prove(e)
+			m.settle(e, true)
+		}
+		if review.State == model.ReviewMerged {
+			e.change.collection.owe() // only a snapshot finds that the collection agrees with the merge
+			t.lastCommit = m.git.head
 		}
 	}
 	for _, e := range unsure {
@@ -78,6 +82,17 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 	if m.endProposal(p); review.State == model.ReviewClosed {
 		m.unproposeFolder(t)
 	}
+}
+
+func (m *Machine) turnDown(e *edit) {
+	if m.discard(e); e.op == model.Restate && !e.change.isGone() {
+		e.fields[0].state = live // it stood for the object as it is now, whatever has replaced that since
+	}
+}
+
+// isMergedDocument reports whether the edit is a new object from an amended merge, whose document Git was found to have.
+func (e *edit) isMergedDocument(found model.Finding) bool {
+	return e.reason == model.ReasonInReview && (e.op == model.Create || e.op == model.Restate) && !found.Missing && found.Removed == nil
 }
 
 // had reports whether the pull request had an edit when it ended at a head, and whether that is known.

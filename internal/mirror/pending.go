@@ -63,7 +63,7 @@ func describe(edits []*edit) model.Change {
 		ID: idOf(edits), Object: first.ID, Op: last.op, Author: first.Author, Since: first.arrived, Reason: first.shownAs(), Problem: last.problem,
 	}
 	if last.proposed() {
-		c.Problem, c.URL, c.Lapsed = model.Problem{}, last.proposal.URL, last.lapsed
+		c.Problem, c.URL, c.Lapsed = model.Problem{}, last.proposal.URL, last.lapsed || last.op == model.Restate && last.ID.IsSecret()
 	}
 	objects := map[object.ID]bool{}
 	for _, e := range edits {

@@ -21,8 +21,8 @@ type proposal struct {
 	target *target
 	// heads are the last that this process has pushed to the side branch, or may have, oldest first.
 	heads []sideHead
-	// shared is set if somebody else has committed to it, and unforced if the host has rejected its last forced push.
-	shared, unforced bool
+	// unforced is set if the host has rejected its last forced push.
+	unforced bool
 	// triedAt is when it was last in a push.
 	triedAt uint64
 }
@@ -64,7 +64,7 @@ func (p *proposal) edits() []*edit {
 
 // isAddOnly reports whether no edit can be taken out of it, short of closing it.
 func (p *proposal) isAddOnly() bool {
-	return p.shared || p.unforced || slices.ContainsFunc(p.edits(), (*edit).onlyInProposal)
+	return p.Shared || p.unforced || slices.ContainsFunc(p.edits(), (*edit).onlyInProposal)
 }
 
 // proposalFor returns the one that an edit joins: that of its object, or else of its author. All
@@ -74,7 +74,10 @@ func (m *Machine) proposalFor(e *edit) *proposal {
 	if member := e.change.first(func(other *edit) bool { return other.proposal != nil }); member != nil {
 		return member.proposal
 	}
-	i := slices.IndexFunc(t.proposals, func(p *proposal) bool { return p.Owner == e.Author || t.folder == folderProposed })
+	i := slices.IndexFunc(t.proposals, func(p *proposal) bool {
+		// One that was never opened may have a name that the host rejects, from before a change of the prefix.
+		return (p.Owner == e.Author || t.folder == folderProposed) && (p.Number != 0 || len(p.heads) > 0 || strings.HasPrefix(p.Branch, m.settings.Proposing.BranchPrefix))
+	})
 	if i < 0 {
 		p := &proposal{target: t, Proposal: model.Proposal{Target: t.id, Branch: m.sideBranch(e), Owner: e.Author}}
 		i, t.proposals = len(t.proposals), append(t.proposals, p)
@@ -122,6 +125,17 @@ func (m *Machine) planProposal(f *flight, p *proposal) *model.Propose {
 	joining := m.queue.takeOf(p, cmp.Or(m.git.batch, len(m.queue.edits)))
 	edits := slices.DeleteFunc(p.edits(), func(e *edit) bool { return !e.proposed() && !slices.Contains(joining, e) })
 	request := &model.Propose{AddOnly: p.unforced || t.mismatched() || slices.ContainsFunc(edits, (*edit).onlyInProposal), KeptLive: t.keepsLive()}
+	if p.Head != "" {
+		request.Heads = []model.Revision{p.Head}
+		for _, h := range p.heads {
+			request.Heads = append(request.Heads, h.revision)
+		}
+	}
+	for _, e := range edits {
+		if e.proposed() && e.deletes() {
+			request.Deletes = append(request.Deletes, e.ID)
+		}
+	}
 	if request.AddOnly {
 		edits = slices.DeleteFunc(edits, (*edit).proposed)
 	}
@@ -208,7 +222,7 @@ func (m *Machine) editProposed(f *flight, e *edit, v model.Verdict) {
 		return
 	}
 	if e.proposedAt = m.now; !e.approved() {
-		e.reason, e.told = "", ""
+		e.reason, e.told, e.rejectedAt, e.theirs = "", "", 0, v.Theirs
 	}
 	m.moveTo(e, model.StageProposed)
 	m.keepUnwritten(e, v)
@@ -223,10 +237,10 @@ func (m *Machine) proposalLanded(f *flight) {
 	}
 	empty := len(p.edits()) == 0
 	p.Stale = p.Stale || result.Deferred || empty
-	p.Number, p.URL, p.shared = result.Number, result.URL, result.Shared
+	p.Number, p.URL, p.Head, p.Shared = result.Number, result.URL, cmp.Or(result.Head, p.Head), result.Shared
 	m.hurryJournal(p.target)
 	m.reportReview(p, model.ReviewOpen, f.proposed)
-	if result.State != model.ReviewOpen || empty && p.shared {
+	if result.State != model.ReviewOpen || empty && p.Shared {
 		m.endProposal(p) // it is closed, or all that is left in it is somebody else's
 	}
 }
@@ -250,6 +264,22 @@ func (m *Machine) endProposals(t *target) {
 	m.unproposeFolder(t)
 }
 
+// redirect is for a change in how edits are proposed. What the host has rejected, it may now take.
+func (m *Machine) redirect() {
+	for _, t := range m.targets {
+		for _, p := range slices.Clone(t.proposals) {
+			if p.Number == 0 && len(p.heads) == 0 && !m.git.flight.proposes(p) && !slices.ContainsFunc(p.edits(), func(e *edit) bool { return e.sent }) {
+				m.endProposal(p) // the host has nothing under its name
+			}
+		}
+		for _, e := range t.edits(anyEdit) {
+			e.rejectedAt = 0
+			e.change.touch() // for how long it is kept live
+			m.retryRejected(e)
+		}
+	}
+}
+
 // unproposeFolder has snapshots find out again whether a missing folder may be made.
 func (m *Machine) unproposeFolder(t *target) {
 	if t.folder == folderProposed {
@@ -259,7 +289,7 @@ func (m *Machine) unproposeFolder(t *target) {
 }
 
 func (m *Machine) reportReview(p *proposal, state model.ReviewState, edits []*edit) {
-	report, told := model.Reviewed{Target: p.Target, State: state, URL: p.URL}, map[object.ID]bool{}
+	report, told := model.Reviewed{Target: p.Target, State: state, URL: p.URL, Amended: p.Shared}, map[object.ID]bool{}
 	for _, e := range edits {
 		if live := e.change.live; live != nil && e.byPerson() && !told[e.ID] {
 			report.Objects, told[e.ID] = append(report.Objects, live), true

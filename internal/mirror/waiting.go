@@ -140,6 +140,8 @@ func (m *Machine) checkAnswered(e *edit, found model.Finding) {
 	t := e.target()
 	switch delete(t.checks, e); {
 	case !e.setAside():
+	case e.isMergedDocument(found):
+		m.end(e)
 	case found.InGit && slices.ContainsFunc(e.earlier(), e.replacesPushed):
 		m.settle(e, true) // it has taken that one's place, and so must be followed to the cluster
 	case found.InGit && !e.cancelsAnother():

@@ -251,7 +251,7 @@ type CommitResult struct {
 type Verdict struct {
 	Changed bool
 	// Conflict is set for an edit that was not written, since it may not replace Theirs.
-	// If it has another cause, Refused has that. For a deletion that nobody approved, see [Finding.Unapplied].
+	// A deletion for a side branch has Theirs in any case. If a conflict has another cause, Refused has that. For a deletion that nobody approved, see [Finding.Unapplied].
 	Conflict bool
 	Theirs   Digest
 	// Written has the objects whose documents a snapshot changed.

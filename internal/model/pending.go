@@ -101,7 +101,7 @@ type Change struct {
 	// Problem has the folder's words for [ReasonRefused]. Its Reason has the host's for
 	// [ReasonRejected], and the cause of a [ReasonConflict] that is not with a change in Git.
 	Problem Problem
-	// URL is that of the pull request of [ReasonInReview]. Lapsed is set once that has been open for too long to keep the edits live.
+	// URL is that of the pull request of [ReasonInReview]. Lapsed is set once the edits are no longer kept live.
 	URL    string
 	Lapsed bool
 }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"maps"
 	"slices"
 
 	"backflow.dev/backflow/internal/object"
@@ -18,6 +19,10 @@ type Proposal struct {
 	URL    string
 	// Stale is set if the side branch has to be planned again: the folder has changed under it, or an edit has left it.
 	Stale bool
+	// Head is the last commit that was pushed to it, and empty while the outcome of a push is not known.
+	Head Revision
+	// Shared is set once somebody else has moved it.
+	Shared bool
 }
 
 // Propose is a [Publish]'s request to put its commits on a side branch, and to open, update or close the pull
@@ -26,10 +31,19 @@ type Propose struct {
 	Proposal
 	// AddOnly forbids planning the side branch again. So does a commit of somebody else on it.
 	AddOnly bool
+	// Heads are those that the side branch may have if nobody else has moved it. There are none if that is not known.
+	Heads []Revision
+	// Deletes are the objects whose deletions it has already.
+	Deletes []object.ID
 	// Empty is set if no edit is left in it.
 	Empty bool
 	// KeptLive says that the edits stay live meanwhile, as far as the reviewers should be told.
 	KeptLive bool
+}
+
+// IsMoved reports whether somebody else has moved the side branch, which is at a head or with none missing.
+func (p Propose) IsMoved(head Revision) bool {
+	return p.Shared || head != "" && len(p.Heads) > 0 && !slices.Contains(p.Heads, head)
 }
 
 // ReviewState is how far a pull request is. It is empty if there is none.
@@ -89,6 +103,23 @@ func (p Published) Strand(asked []Commit, test func(object.ID) bool) {
 	}
 }
 
+// Deletions returns the objects whose documents the side branch removes after a push.
+func (p Published) Deletions(request *Publish) []object.ID {
+	removed := map[object.ID]bool{}
+	for _, id := range request.Propose.Deletes {
+		removed[id] = true
+	}
+	for i, commit := range request.Commits {
+		for j, w := range commit.Writes {
+			for id, state := range w.Objects() {
+				removed[id] = state == nil && p.Commits[i].Verdicts[j].Taken() && !p.Proposed.Needless[id]
+			}
+		}
+	}
+	maps.DeleteFunc(removed, func(_ object.ID, is bool) bool { return !is })
+	return slices.SortedFunc(maps.Keys(removed), object.ID.Compare)
+}
+
 // TookAll reports whether the folder has taken every write.
 func (p Published) TookAll() bool {
 	return !slices.ContainsFunc(p.Commits, func(c CommitResult) bool {
@@ -108,6 +139,8 @@ type Reviewed struct {
 	Target TargetID
 	State  ReviewState
 	URL    string
+	// Amended is set if somebody else may have changed the side branch.
+	Amended bool
 	// Objects are the last known states of those that were created or updated.
 	Objects []*object.Object
 }

@@ -58,7 +58,7 @@ func (w *writer) tryToPropose(ctx context.Context, j job, result *model.Publishe
 	if err != nil {
 		return err
 	}
-	answer.Shared = slices.ContainsFunc(was.commits, func(c gitrepo.LogEntry) bool { return !isMarked(c, j.branch.Committer) })
+	answer.Shared = p.IsMoved(revision(was.head)) || slices.ContainsFunc(was.commits, func(c gitrepo.LogEntry) bool { return !isMarked(c, j.branch.Committer) })
 	is, base, err := w.planSide(ctx, j, was, result)
 	if err != nil {
 		return err
@@ -67,7 +67,11 @@ func (w *writer) tryToPropose(ctx context.Context, j job, result *model.Publishe
 	if err != nil {
 		return err
 	}
-	if len(changed) == 0 || p.Empty && !answer.Shared {
+	beyondTip, err := w.repo.Changed(w.tip.Commit, is.head, ".") // somebody may have merged the branch into it
+	if err != nil {
+		return err
+	}
+	if len(changed) == 0 || len(beyondTip) == 0 || p.Empty && !answer.Shared {
 		if answer.Deferred = pr.State == forge.Open && !result.TookAll(); answer.Deferred {
 			answer.State, answer.Number, answer.URL = model.ReviewOpen, pr.Number, pr.URL
 			return nil
@@ -80,13 +84,21 @@ func (w *writer) tryToPropose(ctx context.Context, j job, result *model.Publishe
 			return err
 		}
 		answer.Head, answer.Forced = revision(is.head), !was.head.IsZero() && base != was.head
-		if err := w.repo.PushSide(ctx, p.Branch, was.head, base, is.head); err != nil {
+		if err := w.repo.PushSide(ctx, p.Branch, was.head, base, is.head); errors.Is(err, gitrepo.ErrRefused) {
+			return fmt.Errorf("%w, as %w", err, ErrSideBranch)
+		} else if err != nil {
 			return err
 		}
 	}
 	w.sides[p.Branch], answer.Head = is, revision(is.head)
 	if is.head != was.head || p.Number == 0 || p.Stale {
-		if pr, answer.Lacking, err = w.reviews.offer(ctx, j, pr, is, answer.Shared); err != nil {
+		described := describeSide(j, is)
+		described.Deletes = result.Deletions(j.publish)
+		text := forge.Text{Title: described.Title(), Body: described.Body()}
+		if pr.Number != 0 && !describeSide(j, was).Matches(pr.Title) {
+			text.Title = pr.Title // somebody has changed it, perhaps to mark a draft
+		}
+		if pr, answer.Lacking, err = w.reviews.offer(ctx, j, pr, text, is.head, answer.Shared); err != nil {
 			return err
 		}
 	}
@@ -96,6 +108,9 @@ func (w *writer) tryToPropose(ctx context.Context, j job, result *model.Publishe
 	answer.State, answer.Number, answer.URL = model.ReviewOpen, pr.Number, pr.URL
 	return nil
 }
+
+// ErrSideBranch follows a host's refusal of a push to one.
+var ErrSideBranch = errors.New("set by spec.pullRequest.branchPrefix")
 
 // errEnded has the machine fetch, which tells it how.
 var errEnded = fmt.Errorf("the pull request has ended: %w", gitrepo.ErrMoved)
@@ -212,7 +227,7 @@ func (w *writer) deleteSide(ctx context.Context, name string, head gitrepo.Hash)
 }
 
 // describeSide words a side branch's pull request.
-func describeSide(j job, s side) forge.Text {
+func describeSide(j job, s side) message.PullRequest {
 	p := j.publish.Propose
 	t := j.targets[p.Target]
 	pr := message.PullRequest{
@@ -226,5 +241,5 @@ func describeSide(j job, s side) forge.Text {
 			pr.Commits = append(pr.Commits, message.Authored{Author: c.Author, Message: c.Message})
 		}
 	}
-	return forge.Text{Title: pr.Title(), Body: pr.Body()}
+	return pr
 }

@@ -201,7 +201,13 @@ func (w *writer) write(ctx context.Context, j job, commit model.Commit) ([]model
 			return nil, err
 		}
 		write.Uncontested = write.Uncontested && !j.sideShared
-		verdicts = append(verdicts, w.folders[write.Target].Write(write, past))
+		var removed model.Digest
+		if j.publish.Propose != nil && write.Edit != nil && write.Edit.After == nil {
+			removed = w.folders[write.Target].Digest(write.Edit.ID)
+		}
+		v := w.folders[write.Target].Write(write, past)
+		v.Theirs = cmp.Or(v.Theirs, removed)
+		verdicts = append(verdicts, v)
 	}
 	if len(snapshots) == 0 {
 		return verdicts, failed

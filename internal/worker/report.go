@@ -241,6 +241,9 @@ func (w *worker) reportReview(r model.Reviewed) {
 	switch r.State {
 	case model.ReviewMerged:
 		reason, note = "Committed", "Merged from %s into %s, for GitTarget %s"
+		if r.Amended {
+			note += ". A reviewer may have changed it or taken it out, and Git has the last word"
+		}
 	case model.ReviewClosed:
 		eventType, reason, note = corev1.EventTypeWarning, "NotMirrored", "%s was closed, so the change will not reach %s; GitTarget %s has discarded it"
 	}

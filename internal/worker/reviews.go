@@ -8,6 +8,7 @@ import (
 
 	"backflow.dev/backflow/internal/forge"
 	"backflow.dev/backflow/internal/forge/hosts"
+	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/model"
 )
 
@@ -93,12 +94,12 @@ func (r *reviews) look(ctx context.Context, config *PullRequests, p model.Propos
 }
 
 // offer opens or updates the pull request of a side branch that is pushed. Lacking is what it could not do besides.
-func (r *reviews) offer(ctx context.Context, j job, pr forge.PullRequest, s side, shared bool) (_ forge.PullRequest, lacking, err error) {
-	p, config := j.publish.Propose, j.branch.PullRequests
+func (r *reviews) offer(ctx context.Context, j job, pr forge.PullRequest, text forge.Text, head gitrepo.Hash, shared bool) (_ forge.PullRequest, lacking, err error) {
+	p, config, rearm := j.publish.Propose, j.branch.PullRequests, pr.Rearm
 	if pr.Number == 0 {
-		pr, err = r.forge.Open(ctx, p.Branch, describeSide(j, s))
+		pr, err = r.forge.Open(ctx, p.Branch, text)
 	} else {
-		pr, err = r.forge.Update(ctx, pr.Number, describeSide(j, s))
+		pr, err = r.forge.Update(ctx, pr.Number, text)
 	}
 	if err != nil || pr.State != forge.Open {
 		return pr, nil, apiError(err)
@@ -106,9 +107,9 @@ func (r *reviews) offer(ctx context.Context, j job, pr forge.PullRequest, s side
 	if pr.Number != p.Number && len(config.Labels)+len(config.Reviewers) > 0 {
 		lacking = r.forge.Announce(ctx, pr.Number, config.Labels, config.Reviewers)
 	}
-	// Backflow's word must not merge somebody else's commit.
-	if config.AutoMerge && !shared {
-		lacking = errors.Join(lacking, r.forge.AutoMerge(ctx, pr.Number, s.head.String()))
+	// Backflow's word must not merge somebody else's commit, or what somebody has put on hold.
+	if config.AutoMerge && !shared && (pr.Number != p.Number || rearm) {
+		lacking = errors.Join(lacking, r.forge.AutoMerge(ctx, pr.Number, head.String()))
 	}
 	return pr, lacking, nil
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/test/cluster/gitea"
 	"backflow.dev/backflow/test/cluster/gitops"
@@ -31,7 +33,7 @@ func withPullRequests(t *testing.T, r *rig, host *gitea.Server) {
 		clear(stories) // they turn on Git and on Backflow, so one version of Argo CD shows them
 	}
 	if r.product == (fluxCD{}) {
-		stories["AFaultyHostLosesNothing"] = func(t *testing.T) { aFaultyHostLosesNothing(newReviewedFleet(r.shop(t), host, 1), host) }
+		stories["AFaultyHostLosesNothing"] = func(t *testing.T) { aFaultyHostLosesNothing(newReviewedFleet(r.shop(t), host, 1)) }
 	}
 	together(t, stories)
 	t.Run("AReviewOutlivesTheOperator", func(t *testing.T) { aReviewOutlivesTheOperator(newReviewedFleet(r.shop(t), host, 3), address) })
@@ -40,20 +42,30 @@ func withPullRequests(t *testing.T, r *rig, host *gitea.Server) {
 // reviewedFleet is a fleet in a kustomization on Gitea. Backflow has its default settings, but for a short commit window.
 type reviewedFleet struct {
 	*fleet
+	host *gitea.Server
 	repo *gitea.Repo
+	// compares has the diff option that lets an Application be Synced during a review. One version of Argo CD goes without.
+	compares string
 }
 
 const listing = "apps/shop/kustomization.yaml"
 
 func newReviewedFleet(s *shop, host *gitea.Server, size int) *reviewedFleet {
-	f := &reviewedFleet{fleet: emptyFleet(s)}
+	f := &reviewedFleet{fleet: emptyFleet(s), host: host}
 	files := f.addDeployments(size)
 	files[listing] = "resources:\n- " + strings.Join(f.names, ".yaml\n- ") + ".yaml\n"
 	var err error
 	f.repo, err = host.NewRepo(files)
 	s.Must(err)
 	f.watch()
-	s.install(s.applier, s.with("GitRepository", "spec.url", f.repo.URL),
+	if s.rig.product == (argoCD{gitops.ArgoV3}) {
+		f.compares = "ServerSideDiff=true,IncludeMutationWebhook=true"
+	}
+	s.install(s.applier, s.with("GitRepository", "spec.url", f.repo.URL), func(obj *unstructured.Unstructured) {
+		if obj.GetKind() == "Application" {
+			s.Must(unstructured.SetNestedField(obj.Object, f.compares, "metadata", "annotations", "argocd.argoproj.io/compare-options"))
+		}
+	},
 		s.with("Application", "spec.source", fmt.Sprintf("{repoURL: %q, targetRevision: main, path: apps/shop}", f.repo.URL)))
 	f.waitStates(func(states []string) bool { return len(states) == 1 }, f.names...)
 	s.Create("{apiVersion: v1, kind: Secret, metadata: {name: git}, stringData: {username: %s, password: %q}}", gitea.Bot, host.Token)
@@ -134,6 +146,9 @@ func mergingRollsNothing(f *reviewedFleet) {
 		}
 		if i == 0 {
 			f.expectDescribed(pr.Number)
+			if f.compares != "" {
+				waitControlled(f.In(f.applier.namespace), f.applierRef(f.applier), "{.status.sync.status}", "Synced")
+			}
 			f.rerun()
 		}
 		f.merge(pr.Number, method)
@@ -145,8 +160,14 @@ func mergingRollsNothing(f *reviewedFleet) {
 	pr := f.waitRequest(4, "-image: web:1", "+image: web:2")
 	_, err := f.repo.Commit(pr.Branch, "Use the fixed build", map[string]string{f.file(3): strings.Replace(deployment(f.names[3]), "web:1", "web:3", 1)})
 	f.Must(err)
+	f.Must(f.host.Call(gitea.Person, http.MethodPatch, f.repo.Path+"/pulls/4", map[string]string{"title": "Hold on"}, nil))
 	f.edit(3, "spec: {replicas: 3}")
-	f.waitRequest(4, "-replicas: 2", "+replicas: 3", "-image: web:1", "+image: web:3")
+	f.Eventually(func() error {
+		if pr = f.waitRequest(4, "-replicas: 2", "+replicas: 3", "-image: web:1", "+image: web:3"); !strings.Contains(pr.Body, "spec.replicas") || pr.Title != "Hold on" {
+			return fmt.Errorf("the text is %s\n%s", pr.Title, pr.Body)
+		}
+		return nil
+	})
 	f.merge(4, gitea.Squash)
 	f.WaitPending()
 	f.waitHas(3, 4, "web:3", "replicas: 3")
@@ -244,15 +265,17 @@ func twoMergeInEitherOrder(f *reviewedFleet) {
 
 	f.T.Log("A deletion needs no approval but the merge")
 	f.alice.Delete("ConfigMap/release")
-	f.waitRequest(3)
+	if pr := f.waitRequest(3); !strings.Contains(pr.Body, "**Merging deletes** `configmap "+f.Namespace+"/release`") {
+		f.T.Errorf("the text does not name the deletion:\n%s", pr.Body)
+	}
 	f.merge(3, gitea.Rebase)
 	f.WaitPending()
 	f.waitLive(values{"alice": "two", "bob": "one"})
 	f.expectRequests(3)
 }
 
-func aFaultyHostLosesNothing(f *reviewedFleet, host *gitea.Server) {
-	f.Create("{apiVersion: v1, kind: Secret, metadata: {name: reader}, stringData: {bearerToken: %q}}", host.ReadToken)
+func aFaultyHostLosesNothing(f *reviewedFleet) {
+	f.Create("{apiVersion: v1, kind: Secret, metadata: {name: reader}, stringData: {bearerToken: %q}}", f.host.ReadToken)
 	down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
 	defer down.Close()
 	for i, fault := range [][]string{
@@ -280,6 +303,10 @@ func aFaultyHostLosesNothing(f *reviewedFleet, host *gitea.Server) {
 	f.waitReleased()
 	f.WaitPending()
 	f.waitHas(0, 2, "web:2")
+
+	f.T.Log("With auto-merge, no reviewer would stop a deletion")
+	f.alice.Delete("Deployment/web-0")
+	f.WaitPending("Removal deployment/web-0")
 	f.expectRequests(1)
 }
 

@@ -93,7 +93,7 @@ func (w *world) compare(check model.Write, commit int) model.Finding {
 	}
 	if len(check.Restate) > 0 {
 		d := files.documents[thingOf(check.Restate[0].ID)]
-		return model.Finding{InGit: d.exists && d.fields == w.cluster.fieldsOf(check.Restate[0]) && !files.broken[tenantOf(check.Target)]}
+		return model.Finding{Missing: !d.exists, InGit: d.exists && d.fields == w.cluster.fieldsOf(check.Restate[0]) && !files.broken[tenantOf(check.Target)]}
 	}
 	v := f.write(&check)
 	if len(v.Refused) > 0 && v.Refused[0].Reason == "removed" {
@@ -119,7 +119,7 @@ func (f *folder) theirs(e *object.Edit) (digest model.Digest) {
 
 // outdated reports whether an edit was approved in the place of something else.
 func (f *folder) outdated(w *model.Write) bool {
-	return w.Approved && !w.Uncontested && f.theirs(w.Edit) != w.Theirs
+	return (w.Approved || w.Proposed && w.Edit.After == nil) && !w.Uncontested && f.theirs(w.Edit) != w.Theirs
 }
 
 // unapplied reports whether a write is a deletion whose document may have something that the object lacked.
@@ -145,7 +145,7 @@ func (f *folder) write(w *model.Write) (v model.Verdict) {
 		if e == nil || e.after.exists {
 			violate("%s is removed by a deletion that nobody made", w.Edit.ID)
 		}
-		if f.tree.documents[e.thing].exists && f.outdated(w) || !w.Approved && f.unapplied(w) {
+		if v.Theirs = f.theirs(w.Edit); f.tree.documents[e.thing].exists && f.outdated(w) || !w.Approved && !w.Proposed && f.unapplied(w) {
 			f.conflict(w.Edit, &v)
 			return v
 		}
@@ -303,7 +303,7 @@ func (f *folder) restate(live *object.Object, w *model.Write, v *model.Verdict) 
 		if len(spared.Fields) > 0 && spared.Initial == nil {
 			return
 		}
-		if !w.Approved && !d.locked && l.side(s, o, existence) != actor.Cluster {
+		if !w.Approved && !w.Sent && !d.locked && l.side(s, o, existence) != actor.Cluster {
 			v.Doubts = append(v.Doubts, model.Doubt{Reason: model.ReasonDrift, Problem: model.Problem{Object: live.ID}})
 			return
 		}

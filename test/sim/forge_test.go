@@ -89,6 +89,9 @@ func (w *world) planSide(request model.Publish) *push {
 	r, asked := &w.remote, request.Propose
 	was := cmp.Or(w.forge.sides[asked.Branch], &side{})
 	is := *was
+	if moved := asked.IsMoved(revision(was.head)); moved && !was.shared {
+		violate("%s is taken for somebody else's", asked.Branch)
+	}
 	mayReplan := !asked.AddOnly && !was.shared && !r.commits[w.known].tree.broken[tenantOf(asked.Target)]
 	if was.head == 0 || mayReplan && (asked.Stale || was.fork != w.known) {
 		is = side{head: w.known, fork: w.known}

@@ -35,6 +35,7 @@ func New(remote gitrepo.Remote, api *url.URL, path string) (forge.Forge, error) 
 type pull struct {
 	Number     int
 	URL        string `json:"html_url"`
+	Title      string
 	State      forge.State
 	Merged     bool
 	Head, Base struct {
@@ -172,7 +173,7 @@ func (r *repository) convert(ctx context.Context, p pull) (_ forge.PullRequest, 
 	if p.Number == 0 || p.State != forge.Open && p.State != forge.Closed {
 		return forge.PullRequest{}, r.api.Garbled()
 	}
-	if p.Merged {
+	if p.Merged && p.Base.Label == r.base {
 		p.State = forge.Merged
 	}
 	// The commit in the answer is the branch's, even after the pull request has ended.
@@ -181,7 +182,7 @@ func (r *repository) convert(ctx context.Context, p pull) (_ forge.PullRequest, 
 			return forge.PullRequest{}, err
 		}
 	}
-	return forge.PullRequest{Number: p.Number, URL: p.URL, State: p.State, Branch: p.Head.Label, Head: p.Head.SHA}, nil
+	return forge.PullRequest{Number: p.Number, URL: p.URL, Title: p.Title, State: p.State, Branch: p.Head.Label, Head: p.Head.SHA}, nil
 }
 
 // head reads the pull request's own reference, which follows the branch in the background while it is open.

@@ -40,6 +40,7 @@ func New(remote gitrepo.Remote, api *url.URL, path string) (forge.Forge, error) 
 type pull struct {
 	Number     int
 	URL        string `json:"html_url"`
+	Title      string
 	State      forge.State
 	MergedAt   string `json:"merged_at"`
 	Head, Base struct {
@@ -135,8 +136,8 @@ func (r *repository) convert(p pull) (forge.PullRequest, error) {
 	if p.Number == 0 || p.State != forge.Open && p.State != forge.Closed {
 		return forge.PullRequest{}, r.api.Garbled()
 	}
-	if p.MergedAt != "" {
+	if p.MergedAt != "" && p.Base.Ref == r.base {
 		p.State = forge.Merged
 	}
-	return forge.PullRequest{Number: p.Number, URL: p.URL, State: p.State, Branch: p.Head.Ref, Head: p.Head.SHA}, nil
+	return forge.PullRequest{Number: p.Number, URL: p.URL, Title: p.Title, State: p.State, Branch: p.Head.Ref, Head: p.Head.SHA}, nil
 }

@@ -33,14 +33,14 @@ func New(remote gitrepo.Remote, api *url.URL, path string) (forge.Forge, error) 
 }
 
 type mergeRequest struct {
-	IID           int
-	URL           string `json:"web_url"`
-	State, SHA    string
-	Source        string `json:"source_branch"`
-	Target        string `json:"target_branch"`
-	SourceProject int64  `json:"source_project_id"`
-	TargetProject int64  `json:"target_project_id"`
-	Reviewers     []user
+	IID               int
+	URL               string `json:"web_url"`
+	Title, State, SHA string
+	Source            string `json:"source_branch"`
+	Target            string `json:"target_branch"`
+	SourceProject     int64  `json:"source_project_id"`
+	TargetProject     int64  `json:"target_project_id"`
+	Reviewers         []user
 
 	MergeStatus string    `json:"detailed_merge_status"`
 	AutoMerge   bool      `json:"merge_when_pipeline_succeeds"`
@@ -176,5 +176,8 @@ func (p *project) convert(m mergeRequest) (forge.PullRequest, error) {
 	if m.IID == 0 || state == "" {
 		return forge.PullRequest{}, p.api.Garbled()
 	}
-	return forge.PullRequest{Number: m.IID, URL: m.URL, State: state, Branch: m.Source, Head: m.SHA}, nil
+	if state == forge.Merged && m.Target != p.base {
+		state = forge.Closed
+	}
+	return forge.PullRequest{Number: m.IID, URL: m.URL, Title: m.Title, State: state, Branch: m.Source, Head: m.SHA, Rearm: m.AutoMerge}, nil
 }
