@@ -63,10 +63,10 @@ func (m *Machine) keep(in model.Keep) {
 			}
 		}
 	}
-	amended, kept := t.rules.Keep(t.rules.Redo(a.id, in.Live, lost), in.Write, deltas)
+	amended, kept := t.rules.Keep(a.id.Redo(in.Live, lost), in.Write, deltas)
 	if len(kept) == 0 {
 		// The write may be putting an edit back, or undoing one that is not kept.
-		if eased := t.rules.Shed(in.Live, in.Write, deltasOf(ch.edits, anyEdit)); eased != nil {
+		if eased := in.Live.Shed(in.Write, deltasOf(ch.edits, anyEdit)); eased != nil {
 			m.emit(model.Kept{Write: eased})
 		}
 		return

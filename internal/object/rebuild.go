@@ -74,6 +74,7 @@ func (o *Object) Before(deltas []Delta) *Object {
 // with returns the object with other content. Somebody is made to own the fields
 // of the deltas, since one that nobody owns is taken for the server's.
 func (o *Object) with(content Fields, chosen []Delta) *Object {
+	o.shedFrom(content, chosen)
 	next := *o
 	next.content = rawJSON(encode(content))
 	if entries, _ := o.managedFields.decode().([]any); len(entries) > 0 {

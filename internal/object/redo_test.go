@@ -1,6 +1,7 @@
 package object_test
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"testing"
@@ -22,7 +23,7 @@ func TestRedoProperties(t *testing.T) {
 		t.Logf("deltas:\n%s", strings.Join(spellDeltas(edit.Deltas), "\n"))
 		want := r.content()
 		overwritten := r.put(r.wouldReplace(doc))
-		amended, _ := rules.Keep(rules.Redo(object.Applier{Tool: object.Flux, Name: "shop"}, overwritten, edit.Deltas), r.wouldReplace(doc), [][]object.Delta{edit.Deltas})
+		amended, _ := rules.Keep(object.Applier{Tool: object.Flux, Name: "shop"}.Redo(overwritten, edit.Deltas), r.wouldReplace(doc), [][]object.Delta{edit.Deltas})
 		r.put(amended)
 		wantFields(t, "the object after the amended write", want, r.content())
 	})
@@ -33,17 +34,17 @@ func TestShedLetsAnApplyChangeTheStrategy(t *testing.T) {
 	edit := s.edit("spec: {strategy: {type: Recreate, rollingUpdate: null}}")
 	overwritten := s.put(s.wouldReplace(s.manifest))
 	// The server merges an apply into the live object, and so leaves rollingUpdate in it.
-	shed := s.rules.Shed(overwritten, overwritten.With(edit.Deltas), edit.Deltas)
+	merged := s.decode(bytes.Replace(overwritten.JSON(), []byte(`"RollingUpdate"`), []byte(`"Recreate"`), 1))
+	shed := overwritten.Shed(merged, edit.Deltas)
 	if shed == nil {
 		t.Fatal("nothing is taken out of the write")
 	}
 	wantFields(t, "the strategy", parse(t, "type: Recreate"), s.put(shed).Content()["spec"].(object.Fields)["strategy"].(object.Fields))
-	undo := edit.After.Before(edit.Deltas)
-	reverse, _ := s.rules.Edit(edit.After, undo)
-	if s.rules.Shed(overwritten, overwritten.Before(reverse.Deltas), reverse.Deltas) == nil {
+	reverse, _ := s.rules.Edit(edit.After, overwritten)
+	if overwritten.Shed(merged, reverse.Deltas) == nil {
 		t.Error("nothing is taken out of a write that undoes the opposite edit")
 	}
-	if s.rules.Shed(overwritten, overwritten, edit.Deltas) != nil {
+	if overwritten.Shed(overwritten, edit.Deltas) != nil {
 		t.Error("a write that does not make the edit loses a default")
 	}
 }
@@ -61,7 +62,7 @@ func TestWhatIsRedoneIsTheAppliersToRemove(t *testing.T) {
 		if t.Logf("deltas:\n%s", deltas); strings.Contains(deltas, `"Recreate" "RollingUpdate"`) {
 			t.Skip("the next apply would need admission, to shed a default")
 		}
-		amended, _ := rules.Keep(rules.Redo(applier, before, edit.Deltas), r.wouldApply(doc), [][]object.Delta{edit.Deltas})
+		amended, _ := rules.Keep(applier.Redo(before, edit.Deltas), r.wouldApply(doc), [][]object.Delta{edit.Deltas})
 		// The first write becomes an owner itself, which an amendment does not.
 		amended.ResourceVersion = r.put(amended).ResourceVersion
 		r.put(amended)

@@ -20,7 +20,7 @@ var (
 func TestEachReasonHasItsOwnCauseAndTheCommandsThatApply(t *testing.T) {
 	seen := map[string]bool{pending.Message(shop, model.Change{ID: "1a2b"}): true}
 	for _, reason := range model.Reasons() {
-		message := pending.Message(shop, model.Change{ID: "1a2b", Reason: reason})
+		message := pending.Message(shop, model.Change{ID: "1a2b", Reason: reason, URL: "https://git.example.org/pulls/7"})
 		if seen[message] {
 			t.Errorf("%s has no words of its own: %s", reason, message)
 		}
@@ -28,7 +28,8 @@ func TestEachReasonHasItsOwnCauseAndTheCommandsThatApply(t *testing.T) {
 		for command, want := range map[string]bool{
 			"`backflow approve -n sales 1a2b shop`": reason.Waits() && reason != model.ReasonRefused,
 			"`backflow discard -n sales 1a2b shop`": reason.Waits(),
-			"`backflow status -n sales shop`":       !reason.Waits(),
+			"`backflow status -n sales shop`":       !reason.Waits() && reason != model.ReasonInReview,
+			"https://git.example.org/pulls/7":       reason == model.ReasonInReview,
 		} {
 			if strings.Contains(message, command) != want {
 				t.Errorf("%s: has %s = %t: %s", reason, command, !want, message)

@@ -34,9 +34,14 @@ func withPullRequests(t *testing.T, r *rig, host *gitea.Server) {
 	}
 	if r.product == (fluxCD{}) {
 		stories["AFaultyHostLosesNothing"] = func(t *testing.T) { aFaultyHostLosesNothing(newReviewedFleet(r.shop(t), host, 1)) }
+		stories["ADroppedCommitStaysOut"] = func(t *testing.T) { aDroppedCommitStaysOut(newReviewedFleet(r.shop(t), host, 3)) }
 	}
 	together(t, stories)
-	t.Run("AReviewOutlivesTheOperator", func(t *testing.T) { aReviewOutlivesTheOperator(newReviewedFleet(r.shop(t), host, 3), address) })
+	t.Run("AReviewOutlivesTheOperator", func(t *testing.T) {
+		s := r.shop(t)
+		s.ConfigMap("found", "one")
+		aReviewOutlivesTheOperator(newReviewedFleet(s, host, 4), address)
+	})
 }
 
 // reviewedFleet is a fleet in a kustomization on Gitea. Backflow has its default settings, but for a short commit window.
@@ -274,6 +279,20 @@ func twoMergeInEitherOrder(f *reviewedFleet) {
 	f.expectRequests(3)
 }
 
+func aDroppedCommitStaysOut(f *reviewedFleet) {
+	f.edit(0, "spec: {replicas: 3}")
+	f.waitRequest(1, "-replicas: 2", "+replicas: 3")
+	f.edit(1, "spec: {replicas: 4}")
+	f.WaitPending("InReview deployment/web-0", "InReview deployment/web-1")
+	f.Must(f.repo.DropCommit(f.waitRequest(1).Branch))
+	f.edit(2, "spec: {replicas: 5}")
+	f.waitRequest(1, "-replicas: 2", "+replicas: 3", "-replicas: 2", "+replicas: 5")
+	f.merge(1, gitea.Merge)
+	f.WaitPending()
+	f.waitHas(1, 3, "replicas: 2")
+	f.expectRequests(1)
+}
+
 func aFaultyHostLosesNothing(f *reviewedFleet) {
 	f.Create("{apiVersion: v1, kind: Secret, metadata: {name: reader}, stringData: {bearerToken: %q}}", f.host.ReadToken)
 	down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
@@ -310,33 +329,53 @@ func aFaultyHostLosesNothing(f *reviewedFleet) {
 	f.expectRequests(1)
 }
 
+// aReviewOutlivesTheOperator is for a fleet whose first snapshot has found a ConfigMap.
 func aReviewOutlivesTheOperator(f *reviewedFleet, address string) {
-	edits := fleetEdits()
+	edits, edited := fleetEdits(), f.names[:3]
 	for i, edit := range []string{edits[0], edits[1], edits[len(edits)-1]} {
 		f.edit(i, edit)
 	}
-	f.WaitPending("InReview deployment/web-0", "InReview deployment/web-1", "InReview deployment/web-2")
-	pr := f.waitRequest(1)
+	f.alice.Delete("Deployment/web-3")
+	inReview := []string{"InReview configmap/found"}
+	for _, name := range f.names {
+		inReview = append(inReview, "InReview deployment/"+name)
+	}
+	f.WaitPending(inReview...)
+	pr := f.waitRequest(2)
 
+	f.T.Log("A release undoes the edits while no replica runs, and has the side branches made anew from the journal")
 	f.Operator.Kill()
+	release, err := f.repo.Commit(gitea.Main, "Release", map[string]string{f.file(0): "# The shop's front\n" + deployment("web-0")})
+	f.Must(err)
+	f.fetch()
 	f.rerun()
 	f.waitHas(0, 3, "web:1")
 	f.RunOperator("--log-level=debug", "--webhook-bind-address", address)
 	wanted := func(states []string) bool { return states[len(states)-1] == states[1] }
-	f.waitStates(wanted, f.names...)
-	if pending := f.WaitPending("InReview deployment/web-0", "InReview deployment/web-1", "InReview deployment/web-2"); pending[0].URL != pr.URL || pending[0].Author != "alice" {
-		f.T.Errorf("after the restart, status has %+v", pending[0])
+	f.waitStates(wanted, edited...)
+	f.Eventually(func() error {
+		_, err := f.repo.Git("merge-base", "--is-ancestor", release, pr.Branch)
+		return err
+	})
+	if pending := f.WaitPending(inReview...); pending[1].URL != pr.URL || pending[1].Author != "alice" {
+		f.T.Errorf("after the restart, status has %+v", pending[1])
 	}
 
 	before := len(f.states("web-0")) + len(f.states("web-1")) + len(f.states("web-2"))
 	f.rerun()
-	f.merge(1, gitea.Merge)
+	f.merge(2, gitea.Merge)
+	f.merge(1, gitea.Squash)
 	f.WaitPending()
-	f.waitStates(wanted, f.names...)
+	f.waitStates(wanted, edited...)
 	if after := len(f.states("web-0")) + len(f.states("web-1")) + len(f.states("web-2")); after != before {
 		f.T.Errorf("the merge, or a run before it, has rolled something:\n%s", steps(f.states("web-0")))
 	}
-	f.expectRequests(1)
+	files, err := f.repo.Files(gitea.Main)
+	f.Must(err)
+	if !strings.Contains(files[listing], "found") || strings.Contains(files[listing], "web-3") {
+		f.T.Errorf("the kustomization is\n%s", files[listing])
+	}
+	f.expectRequests(2)
 }
 
 func startGitea(t *testing.T) *gitea.Server {

@@ -34,10 +34,11 @@ func TestGiteaForge(t *testing.T) {
 	})
 	tests := map[string]func(*testing.T){}
 	for name, story := range map[string]func(*forgeRig){
-		"AMergedOneKeepsItsHead": aMergedOneKeepsItsHead,
-		"AClosedOneKeepsItsHead": aClosedOneKeepsItsHead,
-		"AutoMergeObeysTheRules": autoMergeObeysTheRules,
-		"LostAccessIsNamed":      lostAccessIsNamed,
+		"AMergedOneKeepsItsHead":           aMergedOneKeepsItsHead,
+		"AClosedOneKeepsItsHead":           aClosedOneKeepsItsHead,
+		"AutoMergeObeysTheRules":           autoMergeObeysTheRules,
+		"AMergeIntoAnotherBranchIsNoMerge": aMergeIntoAnotherBranchIsNoMerge,
+		"LostAccessIsNamed":                lostAccessIsNamed,
 	} {
 		tests[name] = func(t *testing.T) {
 			repo, err := server.NewRepo(map[string]string{"shop/a.yaml": "one\n", "shop/b.yaml": "one\n"})
@@ -137,8 +138,8 @@ func aMergedOneKeepsItsHead(r *forgeRig) {
 
 	head, err := r.repo.Commit(pull.Branch, "Remove b", nil, "shop/b.yaml")
 	r.must(err)
-	pull.Head = head
-	if updated, err := r.forge.Update(ctx, pull.Number, forge.Text{Title: "Set a, remove b"}); err != nil || updated != pull {
+	pull.Head, pull.Title = head, "Set a, remove b"
+	if updated, err := r.forge.Update(ctx, pull.Number, forge.Text{Title: pull.Title}); err != nil || updated != pull {
 		r.Fatalf("updated to %+v, %v, want %+v", updated, err, pull)
 	}
 	all, err := r.repo.PullRequests()
@@ -165,7 +166,8 @@ func (r *forgeRig) expectToStay(pull forge.PullRequest) {
 	r.expect(pull)
 	r.push(pull.Branch, "too late")
 	r.expect(pull)
-	if updated, err := r.forge.Update(r.Context(), pull.Number, forge.Text{Title: "Too late"}); err != nil || updated != pull {
+	pull.Title = "Too late"
+	if updated, err := r.forge.Update(r.Context(), pull.Number, forge.Text{Title: pull.Title}); err != nil || updated != pull {
 		r.Fatalf("updated to %+v, %v, want %+v", updated, err, pull)
 	}
 	r.must(r.repo.DeleteBranch(pull.Branch))
@@ -191,6 +193,16 @@ func aClosedOneKeepsItsHead(r *forgeRig) {
 	r.must(r.server.Call(gitea.Admin, http.MethodDelete, fmt.Sprint(r.repo.Path, "/issues/", pull.Number), nil, nil))
 	if got, err := r.forge.Get(r.Context(), pull.Number); err != nil || got.State != forge.Closed {
 		r.Errorf("a deleted one is %+v, %v", got, err)
+	}
+}
+
+func aMergeIntoAnotherBranchIsNoMerge(r *forgeRig) {
+	r.push("staging", "base")
+	pull := r.open("backflow/shop/1", "base")
+	r.must(r.server.Call(gitea.Person, http.MethodPatch, fmt.Sprint(r.repo.Path, "/pulls/", pull.Number), map[string]string{"base": "staging"}, nil))
+	r.must(r.repo.Merge(pull.Number, gitea.Merge))
+	if got, err := r.forge.Get(r.Context(), pull.Number); err != nil || got.State != forge.Closed {
+		r.Errorf("it is %+v, %v", got, err)
 	}
 }
 

@@ -84,6 +84,13 @@ func (r *Repo) commit(user string, body object, files map[string]string, remove 
 	return answer.Commit.SHA, err
 }
 
+// DropCommit takes the last commit off a branch, by a forced push as Person.
+func (r *Repo) DropCommit(branch string) error {
+	remote := strings.Replace(r.URL, "://", "://"+Person+":"+r.server.Password+"@", 1)
+	_, err := r.Git("push", "--no-verify", "--force", remote, "refs/heads/"+branch+"~:refs/heads/"+branch)
+	return err
+}
+
 // DeleteBranch deletes a branch as Person.
 func (r *Repo) DeleteBranch(branch string) error {
 	return r.call(Person, http.MethodDelete, "/branches/"+branch, nil, nil)
