@@ -97,7 +97,8 @@ tasks:
 
   test:
     desc: Run the tests that need only Go, git, kube-apiserver and etcd
-    cmd: go test -count 1 -timeout 30m -race={{.RACE}} ./... {{.CLI_ARGS}}
+    # The longest package is named first, so that it does not run alone at the end.
+    cmd: go test -count 1 -timeout 30m -race={{.RACE}} ./test/operator ./... {{.CLI_ARGS}}
 
   lint:
     desc: Lint all code, tests included

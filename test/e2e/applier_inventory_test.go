@@ -16,6 +16,7 @@ import (
 // A run of Flux that was queued during another starts from a cached
 // Kustomization, and so may forget what the other added to the inventory.
 func TestFluxPrunesWhatItsFirstRunBroughtBack(t *testing.T) {
+	t.Parallel()
 	flux := &busyFlux{t: t, awaited: "/configmaps/brief"}
 	s := startRig(t, flux).shop(t)
 	s.open(values{"a": "one"})

@@ -342,6 +342,12 @@ func aReviewOutlivesTheOperator(f *reviewedFleet, address string) {
 	}
 	f.WaitPending(inReview...)
 	pr := f.waitRequest(2)
+	f.Eventually(func() error {
+		if journal := f.Journals()[f.Namespace+"/shop"]; strings.Count(journal, `"stage":"Proposed"`) != len(inReview) {
+			return fmt.Errorf("the journal is %s", journal)
+		}
+		return nil
+	})
 
 	f.T.Log("A release undoes the edits while no replica runs, and has the side branches made anew from the journal")
 	f.Operator.Kill()

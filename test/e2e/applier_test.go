@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"backflow.dev/backflow/api/v1alpha1"
-	"backflow.dev/backflow/test/cluster"
 	"backflow.dev/backflow/test/cluster/gitea"
 	"backflow.dev/backflow/test/cluster/gitops"
 	"backflow.dev/backflow/test/scenario"
@@ -22,13 +21,8 @@ import (
 
 // TestAppliers runs the real operator against each real applier. The subtests
 // of an applier share one cluster, one operator and one set of controllers.
+// Together they keep two cores busy, so no other test runs beside them.
 func TestAppliers(t *testing.T) {
-	binary, err := cluster.BuildOperator(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Setenv("BACKFLOW_TEST_BINARY", binary)
-
 	host := startGitea(t)
 
 	suites := map[string]func(*testing.T){}

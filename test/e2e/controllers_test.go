@@ -65,6 +65,7 @@ spec:
 `
 
 func TestControlPlaneMakesNoCommit(t *testing.T) {
+	t.Parallel()
 	shop := scenario.NewStage(t).Scenario(t)
 	shop.RunOperator()
 	shop.Create("%s", controlledManifests)

@@ -9,8 +9,10 @@ import (
 )
 
 func TestDemoShowsAnEditThatIsNeverUndone(t *testing.T) {
+	t.Parallel()
 	for _, applier := range []string{"flux", "argocd"} {
 		t.Run(applier, func(t *testing.T) {
+			t.Parallel()
 			out, err := exec.CommandContext(t.Context(), "go", "run", "../../cmd/demo", "--applier", applier).CombinedOutput()
 			if err != nil {
 				t.Fatalf("%v\n%s", err, out)

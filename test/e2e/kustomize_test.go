@@ -23,6 +23,7 @@ import (
 // The scripts of internal/folder show that Backflow's build of each result is
 // what is live. This shows that the kustomize program builds the same.
 func TestKustomizeAgreesWithEveryScript(t *testing.T) {
+	t.Parallel()
 	const testdata = "../../internal/folder/testdata"
 	scripts, err := filepath.Glob(testdata + "/kustomize/*.txt")
 	if err != nil || len(scripts) == 0 {

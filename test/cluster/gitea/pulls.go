@@ -106,8 +106,12 @@ func (r *Repo) Approve(number int) error {
 
 // Merge merges a pull request as Person, and keeps its branch. It waits until Gitea finds it mergeable.
 func (r *Repo) Merge(number int, method Method) error {
+	pull, err := r.PullRequest(number)
+	if err != nil {
+		return err
+	}
 	return await(func() (bool, error) {
-		if err := r.awaitPush(number); err != nil {
+		if err := r.awaitHead(pull); err != nil {
 			return false, err
 		}
 		err := r.call(Person, http.MethodPost, fmt.Sprintf("/pulls/%d/merge", number), object{"Do": method}, nil)
@@ -125,18 +129,23 @@ func (r *Repo) Close(number int) error {
 
 // awaitPush waits until an open pull request has caught up with its branch, which Gitea does in the background.
 func (r *Repo) awaitPush(number int) error {
+	pull, err := r.PullRequest(number)
+	if err != nil {
+		return err
+	}
+	return r.awaitHead(pull)
+}
+
+// awaitHead does not ask the API, since each look there starts Gitea's search for conflicts again, and that would never end.
+func (r *Repo) awaitHead(pull PullRequest) error {
 	return await(func() (bool, error) {
-		var pull struct {
-			State string
-			Head  struct{ SHA string }
+		if pull.State != "open" {
+			return false, nil
 		}
-		if err := r.call(Person, http.MethodGet, fmt.Sprint("/pulls/", number), nil, &pull); err != nil || pull.State != "open" {
-			return false, err
+		heads, err := r.Git("rev-parse", fmt.Sprintf("refs/pull/%d/head", pull.Number), "refs/heads/"+pull.Branch)
+		if known, head, _ := strings.Cut(heads, "\n"); err == nil && known != head {
+			return true, fmt.Errorf("pull request %d stays at %s, and its branch is at %s", pull.Number, known, head)
 		}
-		known, err := r.Git("rev-parse", fmt.Sprintf("refs/pull/%d/head", number))
-		if err != nil || known == pull.Head.SHA {
-			return false, err
-		}
-		return true, fmt.Errorf("pull request %d stays at %s, and its branch is at %s", number, known, pull.Head.SHA)
+		return false, err
 	})
 }
