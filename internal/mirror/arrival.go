@@ -204,7 +204,7 @@ func (m *Machine) noteApplierWrite(ch *change, write object.Edit) bool {
 	if write.Before == nil {
 		ch.remadeAt = m.next()
 	}
-	if e := ch.deletion(); e != nil && e.stage == model.StageUnconfirmed && write.After != nil {
+	if e := ch.deletion(); e != nil && write.After != nil && (e.stage == model.StageUnconfirmed || e.op == model.Sweep && m.mayCancel(e)) {
 		m.foundBack(e)
 	}
 	// No record has what a snapshot committed, so this write may have undone that.

@@ -77,7 +77,9 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 		}
 	}
 	for _, e := range unsure {
-		m.conflict(e, "its pull request has ended, perhaps without it")
+		if e.unpushed() {
+			m.conflict(e, "its pull request has ended, perhaps without it")
+		}
 	}
 	if m.endProposal(p); review.State == model.ReviewClosed {
 		m.unproposeFolder(t)

@@ -181,13 +181,15 @@ func (e *edit) replacesPushed(earlier *edit) bool {
 }
 
 // cancelsAnother reports whether Git is as the edit left it only because an earlier one is not pushed: a creation
-// before a deletion, or a deletion before an update. The edit must stay, or that one would undo it unnoticed.
+// before a deletion, a deletion before an update, or one in review. The edit must stay, or that one would undo it unnoticed.
 func (e *edit) cancelsAnother() bool {
 	return slices.ContainsFunc(e.earlier(), func(earlier *edit) bool {
 		if e.deletes() {
 			return earlier.proposed() && !earlier.deletes() || earlier.stage == model.StageWaiting && (earlier.op == model.Create || earlier.revives())
 		}
-		return e.byController() && earlier.stage == model.StageWaiting || e.doubted() && earlier.op == model.Delete && earlier.unpushed() && earlier.standsAsPersons()
+		touches := func(f field) bool { return slices.ContainsFunc(e.deltas(), f.Touches) }
+		return earlier.proposed() && slices.ContainsFunc(earlier.fields, touches) || e.byController() && earlier.stage == model.StageWaiting ||
+			e.doubted() && earlier.op == model.Delete && earlier.unpushed() && earlier.standsAsPersons()
 	})
 }
 

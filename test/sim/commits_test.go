@@ -59,7 +59,10 @@ func (r *referee) planned(p *push) {
 	var last [numSlots]int
 	for i, commit := range p.request.Commits {
 		for j, w := range commit.Writes {
-			r.checkEvidence(w)
+			// A side branch that is shared is not planned again, so what it has already is not written.
+			if !w.Proposed || !p.request.Propose.Shared {
+				r.checkEvidence(w)
+			}
 			r.noteAgreement(w, p.base)
 			r.noteAbsences(w, p.results[i].Verdicts[j])
 			if (w.Edit == nil) != (commit.Writes[0].Edit == nil) {
