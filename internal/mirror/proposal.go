@@ -127,7 +127,11 @@ func (m *Machine) planProposal(f *flight, p *proposal) *model.Propose {
 	request := &model.Propose{AddOnly: p.unforced || t.mismatched() || slices.ContainsFunc(edits, (*edit).onlyInProposal), KeptLive: t.keepsLive()}
 	if p.Head != "" {
 		request.Heads = []model.Revision{p.Head}
-		for _, h := range p.heads {
+		// One that the side branch had before that is a reviewer's doing, who has dropped the commits since.
+		for _, h := range slices.Backward(p.heads) {
+			if h.revision == p.Head {
+				break
+			}
 			request.Heads = append(request.Heads, h.revision)
 		}
 	}
