@@ -138,6 +138,7 @@ func (m *Machine) checksAnswered(f *flight) {
 
 func (m *Machine) checkAnswered(e *edit, found model.Finding) {
 	t := e.target()
+	found.InGit = found.InGit && !slices.ContainsFunc(e.earlier(), e.takesBackProposed)
 	switch delete(t.checks, e); {
 	case !e.setAside():
 	case e.isMergedDocument(found):
@@ -176,20 +177,24 @@ func (m *Machine) checkAnswered(e *edit, found model.Finding) {
 	}
 }
 
+// takesBackProposed reports whether the merge of an earlier edit would undo this one, even if Git is as this one left it.
+func (e *edit) takesBackProposed(earlier *edit) bool {
+	touches := func(f field) bool { return e.op != model.Update || slices.ContainsFunc(e.deltas(), f.Touches) }
+	return earlier.proposed() && (!e.deletes() || !earlier.deletes()) && slices.ContainsFunc(earlier.fields, touches)
+}
+
 func (e *edit) replacesPushed(earlier *edit) bool {
 	return earlier.stage == model.StagePushed && (earlier.isBuiltOn(e) || (e.creates() || e.deletes() && earlier.deletes()) && e.standsAsPersons())
 }
 
 // cancelsAnother reports whether Git is as the edit left it only because an earlier one is not pushed: a creation
-// before a deletion, a deletion before an update, or one in review. The edit must stay, or that one would undo it unnoticed.
+// before a deletion, or a deletion before an update. The edit must stay, or that one would undo it unnoticed.
 func (e *edit) cancelsAnother() bool {
 	return slices.ContainsFunc(e.earlier(), func(earlier *edit) bool {
 		if e.deletes() {
-			return earlier.proposed() && !earlier.deletes() || earlier.stage == model.StageWaiting && (earlier.op == model.Create || earlier.revives())
+			return earlier.stage == model.StageWaiting && (earlier.op == model.Create || earlier.revives())
 		}
-		touches := func(f field) bool { return slices.ContainsFunc(e.deltas(), f.Touches) }
-		return earlier.proposed() && slices.ContainsFunc(earlier.fields, touches) || e.byController() && earlier.stage == model.StageWaiting ||
-			e.doubted() && earlier.op == model.Delete && earlier.unpushed() && earlier.standsAsPersons()
+		return e.byController() && earlier.stage == model.StageWaiting || e.doubted() && earlier.op == model.Delete && earlier.unpushed() && earlier.standsAsPersons()
 	})
 }
 

@@ -50,6 +50,9 @@ func withTheWebhooks(t *testing.T, r *rig) {
 	if r.product != (argoCD{gitops.ArgoV2}) {
 		stories["NamedEditsAtRandomMomentsAllStay"] = func(t *testing.T) { editsAtRandomMomentsAllStay(r.shop(t)) }
 	}
+	if r.product == (fluxCD{}) {
+		stories["AnImpersonatedAccountIsTheAppliers"] = func(t *testing.T) { anImpersonatedAccountIsTheAppliers(newFleet(r.shop(t), standby, 1)) }
+	}
 	together(t, stories)
 	t.Run("RepairsTakeOverFromADeadWebhook", func(t *testing.T) {
 		repairsTakeOverFromADeadWebhook(newFleet(r.shop(t), standby, len(fleetEdits())), standby, func() { service.Route(leaderAddress) })
@@ -253,6 +256,25 @@ func editsAreNeverUndone(f *fleet) {
 	f.expectNoSync()
 	f.expectMetric("backflow_edit_to_applied_seconds_count", float64(len(f.names)))
 	f.WaitEvent("Committed", f.Head())
+}
+
+func anImpersonatedAccountIsTheAppliers(f *fleet) {
+	f.Create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: deployer}}")
+	f.Create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: deployer},
+  roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, name: deployer, namespace: %s}]}`, f.Namespace)
+	f.In(f.applier.namespace).Patch(f.applierRef(f.applier), "spec: {serviceAccountName: deployer}")
+	f.rig.product.rerun(f.shop, f.applier)
+	f.Eventually(f.checkApplied)
+
+	seeded := f.Head()
+	f.pushes.shut()
+	f.edit(0, fleetEdits()[0])
+	f.rig.product.rerun(f.shop, f.applier)
+	f.expectMetric("backflow_kept_edits_total", 1)
+	f.pushes.open()
+	f.waitPushed(seeded, 1)
+	f.waitHas(0, 2, "web:2")
+	f.expectNoSync()
 }
 
 func gitHasTheLastWord(f *fleet) {

@@ -12,6 +12,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/api/v1alpha1"
@@ -162,6 +164,7 @@ func TestChartPermitsBothAppliers(t *testing.T) {
 		s := r.Stage.Scenario(t)
 		seedForChart(s)
 		chartedApplierApplies(s, applyWithFlux(s))
+		chartedWebhookKeeps(s, s.AsUser(gitops.KustomizeControllerUser).As("kustomize-controller"))
 	})
 	t.Run("ArgoCD", func(t *testing.T) {
 		s := r.Stage.Scenario(t)
@@ -176,6 +179,7 @@ func TestChartPermitsBothAppliers(t *testing.T) {
 		app.SetAnnotations(map[string]string{"backflow.dev/allowed-namespaces": s.Namespace})
 		s.Must(s.Client.Create(t.Context(), app))
 		chartedApplierApplies(s, "applier: {kind: Application, name: shop, namespace: argocd}")
+		chartedWebhookKeeps(s, s.AsUser(gitops.ArgoControllerUser).As("argocd-controller"))
 	})
 }
 
@@ -206,6 +210,21 @@ func chartedApplierApplies(s *scenario.Scenario, targetSpec string) {
 	s.WaitValue("a", "two")
 	head := s.Head()
 	s.WaitStatus(scenario.Target, func(status v1alpha1.GitTargetStatus) bool { return status.LastAppliedCommit == head })
+}
+
+// chartedWebhookKeeps passes only if the operator may register its mutating webhook.
+func chartedWebhookKeeps(s, applier *scenario.Scenario) {
+	s.Patch(scenario.Branch, "spec: {commit: {window: 1h, maxWait: 1h}}")
+	s.WaitReady(scenario.Branch)
+	s.AsUser("alice").SetValue("a", "three")
+	s.Eventually(func() error {
+		written := s.Ref("ConfigMap/a")
+		err := applier.Client.Patch(s.T.Context(), written, client.RawPatch(types.MergePatchType, []byte(`{"data": {"value": "two"}}`)), client.DryRunAll)
+		if value, _, _ := unstructured.NestedString(written.Object, "data", "value"); err == nil && value != "three" {
+			err = fmt.Errorf("the applier would set %q", value)
+		}
+		return err
+	})
 }
 
 func TestChartNamesABadValue(t *testing.T) {

@@ -1,0 +1,164 @@
+package mirror
+
+import (
+	"cmp"
+	"slices"
+
+	"backflow.dev/backflow/internal/model"
+)
+
+// Each push to a side branch is a flight of its own, for one proposal.
+
+// dueProposal gives each edit of a closed window its proposal, and returns the one to push next, or nil.
+// They take turns, so that one which the host will not take holds up no other.
+func (m *Machine) dueProposal() *proposal {
+	var due []*proposal
+	for _, e := range m.queue.edits {
+		if e.window == m.queue.window {
+			break
+		}
+		e.proposal = m.proposalFor(e)
+		due = append(due, e.proposal)
+	}
+	for _, t := range m.targets {
+		for _, p := range t.proposals {
+			if p.Stale && !t.waits() && !t.stalled() && !t.mismatched() {
+				due = append(due, p)
+			}
+		}
+	}
+	if len(due) == 0 {
+		return nil
+	}
+	return slices.MinFunc(due, func(a, b *proposal) int { return cmp.Compare(a.triedAt, b.triedAt) })
+}
+
+// planProposal adds to a flight the commits that the side branch has, and then those of the queue that join them.
+func (m *Machine) planProposal(f *flight, p *proposal) *model.Propose {
+	t := p.target
+	joining := m.queue.takeOf(p, cmp.Or(m.git.batch, len(m.queue.edits)))
+	edits := slices.DeleteFunc(p.edits(), func(e *edit) bool { return !e.proposed() && !slices.Contains(joining, e) })
+	request := &model.Propose{AddOnly: p.unforced || t.mismatched() || slices.ContainsFunc(edits, (*edit).onlyInProposal), KeptLive: t.keepsLive()}
+	if p.Head != "" {
+		request.Heads = []model.Revision{p.Head}
+		// One that the side branch had before that is a reviewer's doing, who has dropped the commits since.
+		for _, h := range slices.Backward(p.heads) {
+			if h.revision == p.Head {
+				break
+			}
+			request.Heads = append(request.Heads, h.revision)
+		}
+	}
+	for _, e := range edits {
+		if e.proposed() && e.deletes() {
+			request.Deletes = append(request.Deletes, e.ID)
+		}
+	}
+	if request.AddOnly {
+		edits = slices.DeleteFunc(edits, (*edit).proposed)
+	}
+	for i, n := 0, 1; i < len(edits); i, n = i+n, 1 {
+		for i+n < len(edits) && edits[i].sharesProposedCommit(edits[i+n]) {
+			n++
+		}
+		if commit := m.planEdits(edits[i : i+n]); len(commit.Writes) > 0 {
+			commit.Listed = edits[i].wasListed()
+			f.commits = append(f.commits, commit)
+		}
+	}
+	// An edit that has waited must not be added on top of a later one.
+	p.Stale = p.Stale || slices.ContainsFunc(joining, func(e *edit) bool { return slices.ContainsFunc(e.later(), (*edit).proposed) })
+	request.Proposal, p.Stale, p.triedAt, f.proposal = p.Proposal, false, m.next(), p
+	request.Empty, f.replans = len(p.edits()) == 0, request.Stale
+	return request
+}
+
+func (e *edit) sharesProposedCommit(next *edit) bool {
+	return e.window == next.window && e.stage == next.stage && e.wasListed() == next.wasListed() && e.save.message() == next.save.message() && sharesCommit(e, next)
+}
+
+// onlyInProposal reports whether nothing but the side branch has what it takes to write the edit.
+// After a restart that holds for an object that is gone, and for a Secret that the applier may have set back.
+func (e *edit) onlyInProposal() bool {
+	return e.proposed() && (!e.writable() || e.op == model.Restate && e.ID.IsSecret() && e.ResourceVersion != e.change.live.ResourceVersion &&
+		e.target().applier.name().Wrote(e.change.live))
+}
+
+// proposalAnswered is for any answer to a push to a side branch.
+func (f *flight) proposalAnswered() {
+	p, head := f.proposal, f.result.Proposed.Head
+	if f.result.Outcome == model.PushRejected {
+		p.unforced, head = f.result.Proposed.Forced, ""
+	}
+	if p.Stale = p.Stale || f.result.Outcome != model.PushAccepted && (f.replans || head != ""); head == "" {
+		return
+	}
+	has := map[*edit]bool{}
+	for _, e := range p.edits() {
+		has[e] = e.proposed()
+	}
+	for w, v := range f.writes() {
+		for _, e := range w.edits {
+			refused := slices.ContainsFunc(v.Refused, func(problem model.Problem) bool { return problem.Object == e.ID })
+			if has[e] = v.Taken() || !e.byPerson() && !refused; e.proposal == p {
+				e.sent = e.sent || has[e]
+			} else {
+				p.Stale = true // it has left during the push
+			}
+		}
+	}
+	p.heads = append(p.heads[max(0, len(p.heads)+1-maxSideHeads):], sideHead{head, has})
+}
+
+// editProposed is for an edit that the side branch has taken.
+func (m *Machine) editProposed(f *flight, e *edit, v model.Verdict) {
+	result := f.result.Proposed
+	switch {
+	case e.proposal != f.proposal: // it has left during the push
+		return
+	case result.Deferred:
+		if !e.proposed() {
+			m.enqueue(e)
+		}
+		return
+	}
+	if result.Needless[e.ID] {
+		// The branch has the object as its edits leave it, as when the last one takes the others back.
+		if !v.Changed {
+			e.membership = membership{}
+		}
+		for _, earlier := range e.earlier() {
+			if earlier.proposed() {
+				m.settle(earlier, result.Shared)
+			}
+		}
+		m.editLanded(e, model.Verdict{Elsewhere: v.Elsewhere, Keeper: v.Keeper, Unwritten: v.Unwritten})
+		e.contested = e.contested || result.Shared // a reviewer may have taken it back
+		return
+	}
+	if e.proposed() {
+		return
+	}
+	if e.proposedAt = m.now; !e.approved() {
+		e.reason, e.told, e.rejectedAt, e.theirs = "", "", 0, v.Theirs
+	}
+	m.moveTo(e, model.StageProposed)
+	m.keepUnwritten(e, v)
+	f.proposed = append(f.proposed, e)
+}
+
+// proposalLanded is for after the flight's edits have been settled.
+func (m *Machine) proposalLanded(f *flight) {
+	p, result := f.proposal, f.result.Proposed
+	if m.target(p.Target) != p.target {
+		return
+	}
+	empty := len(p.edits()) == 0
+	p.Stale = p.Stale || result.Deferred || empty
+	p.Number, p.URL, p.Head, p.Shared = result.Number, result.URL, cmp.Or(result.Head, p.Head), result.Shared
+	m.hurryJournal(p.target)
+	m.reportReview(p, model.ReviewOpen, f.proposed)
+	if result.State != model.ReviewOpen || empty && p.Shared {
+		m.endProposal(p) // it is closed, or all that is left in it is somebody else's
+	}
+}
