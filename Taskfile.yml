@@ -97,8 +97,8 @@ tasks:
 
   test:
     desc: Run the tests that need only Go, git, kube-apiserver and etcd
-    # The longest package is named first, so that it does not run alone at the end.
-    cmd: go test -count 1 -timeout 30m -race={{.RACE}} ./test/operator ./... {{.CLI_ARGS}}
+    # Packages mostly wait, so three fit on two cores. The longest is named first, or it would run alone at the end.
+    cmd: go test -p 3 -count 1 -timeout 30m -race={{.RACE}} ./test/operator ./... {{.CLI_ARGS}}
 
   lint:
     desc: Lint all code, tests included
