@@ -145,7 +145,7 @@ func (m *Machine) fetched(in model.Fetched) {
 	before := g.head
 	g.fetched, g.head, g.reviewErr = true, in.Head, in.ReviewErr
 	m.locate(in)
-	m.takeReviews(in)
+	m.takeReviews(in, before)
 	if g.pollAt = m.now.Add(m.pollInterval()); in.ReviewErr != nil {
 		g.pollAt = earliest(g.pollAt, m.now.Add(reviewInterval))
 	}

@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"slices"
 	"time"
 
 	"backflow.dev/backflow/internal/model"
@@ -33,9 +32,12 @@ func (m *Machine) pollInterval() time.Duration {
 }
 
 // takeReviews is for a fetch, whose head has the merges that it tells of.
-func (m *Machine) takeReviews(in model.Fetched) {
+func (m *Machine) takeReviews(in model.Fetched, before model.Revision) {
 	for _, p := range m.proposals() {
 		if review := in.Reviews[p.Branch]; review.State == model.ReviewMerged || review.State == model.ReviewClosed {
+			if review.State == model.ReviewMerged {
+				p.target.pinBase(before, true) // after a restart, its commits would pass for the target's own
+			}
 			m.reviewEnded(p, review)
 		} else if len(p.edits()) == 0 {
 			p.Stale = true // the next push ends it
@@ -45,15 +47,11 @@ func (m *Machine) takeReviews(in model.Fetched) {
 
 func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 	t := p.target
-	var edits, unsure []*edit
-	for _, e := range p.edits() {
-		if had, known := p.had(e, review.Head); had {
-			edits = append(edits, e)
-		} else if !known {
-			unsure = append(unsure, e)
-		}
-	}
-	p.URL, p.Shared = review.URL, p.Shared || review.Head != p.Head && !slices.ContainsFunc(p.heads, func(h sideHead) bool { return h.revision == review.Head })
+	// A push may have come a moment too late for the pull request, or have been left without an answer.
+	head, known := p.headAt(review.Head)
+	others := p.edits()
+	edits := extract(&others, func(e *edit) bool { return head.edits[e] })
+	p.URL, p.Shared = review.URL, p.Shared || review.Head != p.Head && !known
 	m.reportReview(p, review.State, edits)
 	for _, e := range edits {
 		switch {
@@ -76,8 +74,8 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 			t.lastCommit = m.git.head
 		}
 	}
-	for _, e := range unsure {
-		if e.unpushed() {
+	for _, e := range others {
+		if head.unsure[e] && e.unpushed() {
 			m.conflict(e, "its pull request has ended, perhaps without it")
 		}
 	}
@@ -95,18 +93,6 @@ func (m *Machine) turnDown(e *edit) {
 // isMergedDocument reports whether the edit is a new object from an amended merge, whose document Git was found to have.
 func (e *edit) isMergedDocument(found model.Finding) bool {
 	return e.reason == model.ReasonInReview && (e.op == model.Create || e.op == model.Restate) && !found.Missing && found.Removed == nil
-}
-
-// had reports whether the pull request had an edit when it ended at a head, and whether that is known.
-// A push may have come a moment too late for it, or have been left without an answer.
-func (p *proposal) had(e *edit, head model.Revision) (had, known bool) {
-	for _, known := range slices.Backward(p.heads) {
-		if known.revision == head {
-			return known.edits[e], true
-		}
-	}
-	// The head is a reviewer's, or from before a restart.
-	return e.proposed(), e.proposed() || !e.sent
 }
 
 // reviewProposed ends the keeping of an edit whose time is over.

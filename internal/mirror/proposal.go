@@ -18,7 +18,7 @@ import (
 type proposal struct {
 	model.Proposal
 	target *target
-	// heads are the last that this process has pushed to the side branch, or may have, oldest first.
+	// heads are the last that this process has found on the side branch, has pushed to it, or may have, oldest first.
 	heads []sideHead
 	// unforced is set if the host has rejected its last forced push.
 	unforced bool
@@ -29,10 +29,28 @@ type proposal struct {
 // maxSideHeads is more than can be pushed while a host carries out one merge.
 const maxSideHeads = 8
 
-// sideHead is a commit of a side branch, with the edits that it has.
+// sideHead is a commit of a side branch, with the edits that it has, and those that it may have.
 type sideHead struct {
-	revision model.Revision
-	edits    map[*edit]bool
+	revision      model.Revision
+	edits, unsure map[*edit]bool
+}
+
+// headAt returns what the side branch has at a commit, which may be a reviewer's or from before a restart.
+func (p *proposal) headAt(revision model.Revision) (head sideHead, known bool) {
+	for _, head := range slices.Backward(p.heads) {
+		if head.revision == revision {
+			return head, true
+		}
+	}
+	head = sideHead{revision, map[*edit]bool{}, map[*edit]bool{}}
+	for _, e := range p.edits() {
+		head.edits[e], head.unsure[e] = e.proposed(), e.sent && !e.proposed()
+	}
+	return head, false
+}
+
+func (p *proposal) noteHead(head sideHead) {
+	p.heads = append(p.heads[max(0, len(p.heads)+1-maxSideHeads):], head)
 }
 
 // membership is an edit's part in a proposal. It begins in the queue, so that the journal has it before the Git host does.

@@ -58,6 +58,9 @@ func (s *session) proposed(c *command, request model.Publish, in *model.Publishe
 	if c.flag("closed") || request.Propose.Empty {
 		return
 	}
+	if n := len(pr.heads); n > 0 {
+		in.Proposed.Found = pr.heads[n-1]
+	}
 	in.Proposed.Head, pr.heads = head, append(pr.heads, head)
 	if in.Outcome == model.PushUnknown {
 		in.Outcome = model.PushFailed

@@ -93,6 +93,11 @@ func (f *flight) proposalAnswered() {
 	if p.Stale = p.Stale || f.result.Outcome != model.PushAccepted && (f.replans || head != ""); head == "" {
 		return
 	}
+	// A merge that is under way takes what the push has found, and none of the edits that it adds.
+	if found, known := p.headAt(f.result.Proposed.Found); !known && found.revision != "" {
+		p.noteHead(found)
+		p.Shared = p.Shared || f.result.Proposed.Shared
+	}
 	has := map[*edit]bool{}
 	for _, e := range p.edits() {
 		has[e] = e.proposed()
@@ -107,7 +112,7 @@ func (f *flight) proposalAnswered() {
 			}
 		}
 	}
-	p.heads = append(p.heads[max(0, len(p.heads)+1-maxSideHeads):], sideHead{head, has})
+	p.noteHead(sideHead{revision: head, edits: has})
 }
 
 // editProposed is for an edit that the side branch has taken.

@@ -69,6 +69,8 @@ type Review struct {
 type Proposed struct {
 	Target TargetID
 	Review
+	// Found is where the side branch was before the push, if it existed.
+	Found Revision
 	// Shared is set if somebody else has committed to the side branch, and Forced if the push would take commits off it.
 	Shared, Forced bool
 	// Deferred is set if nothing was pushed, since some writes were not taken and the rest would leave the pull request empty.

@@ -59,13 +59,14 @@ func TestWhatIsRedoneIsTheAppliersToRemove(t *testing.T) {
 		edited := r.wouldReplace(drawDeployment(t, doc))
 		edit, _ := rules.Edit(before, edited)
 		deltas := strings.Join(spellDeltas(edit.Deltas), "\n")
-		if t.Logf("deltas:\n%s", deltas); strings.Contains(deltas, `"Recreate" "RollingUpdate"`) {
-			t.Skip("the next apply would need admission, to shed a default")
-		}
+		t.Logf("deltas:\n%s", deltas)
 		amended, _ := rules.Keep(applier.Redo(before, edit.Deltas), r.wouldApply(doc), [][]object.Delta{edit.Deltas})
 		// The first write becomes an owner itself, which an amendment does not.
 		amended.ResourceVersion = r.put(amended).ResourceVersion
 		r.put(amended)
+		if strings.Contains(deltas, `"Recreate" "RollingUpdate"`) {
+			delete(doc["spec"].(object.Fields), "strategy") // only with admission can an apply take that back
+		}
 		if changes := object.Diff(r.typ, want, rules.Document(r.apply(flux, doc))); slices.ContainsFunc(changes, func(c object.Change) bool { return c.Op == object.Add }) {
 			t.Errorf("the next apply leaves %v", describe(t, changes))
 		}

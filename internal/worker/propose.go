@@ -58,7 +58,8 @@ func (w *writer) tryToPropose(ctx context.Context, j job, result *model.Publishe
 	if err != nil {
 		return err
 	}
-	answer.Shared = p.IsMoved(revision(was.head)) || slices.ContainsFunc(was.commits, func(c gitrepo.LogEntry) bool { return !isMarked(c, j.branch.Committer) })
+	answer.Found = revision(was.head)
+	answer.Shared = p.IsMoved(answer.Found) || slices.ContainsFunc(was.commits, func(c gitrepo.LogEntry) bool { return !isMarked(c, j.branch.Committer) })
 	is, base, err := w.planSide(ctx, j, was, result)
 	if err != nil {
 		return err

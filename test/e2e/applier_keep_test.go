@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -52,6 +53,7 @@ func withTheWebhooks(t *testing.T, r *rig) {
 	}
 	if r.product == (fluxCD{}) {
 		stories["AnImpersonatedAccountIsTheAppliers"] = func(t *testing.T) { anImpersonatedAccountIsTheAppliers(newFleet(r.shop(t), standby, 1)) }
+		stories["AnAuthorHearsOfAMismatch"] = func(t *testing.T) { anAuthorHearsOfAMismatch(newFleet(r.shop(t), standby, 1)) }
 	}
 	together(t, stories)
 	t.Run("RepairsTakeOverFromADeadWebhook", func(t *testing.T) {
@@ -275,6 +277,21 @@ func anImpersonatedAccountIsTheAppliers(f *fleet) {
 	f.waitPushed(seeded, 1)
 	f.waitHas(0, 2, "web:2")
 	f.expectNoSync()
+}
+
+func anAuthorHearsOfAMismatch(f *fleet) {
+	f.In(f.applier.namespace).Patch(f.applierRef(f.applier), "spec: {path: apps/other}")
+	var warnings strings.Builder
+	config := f.ConfigOf("alice")
+	config.WarningHandler = rest.NewWarningWriter(&warnings, rest.WarningWriterOptions{})
+	alice, replicas := f.With(config), 2
+	f.Eventually(func() error {
+		replicas++
+		if alice.Patch("Deployment/web-0", "spec: {replicas: %d}", replicas); !strings.Contains(warnings.String(), "follows another branch or folder") {
+			return fmt.Errorf("the warnings are %q", &warnings)
+		}
+		return nil
+	})
 }
 
 func gitHasTheLastWord(f *fleet) {

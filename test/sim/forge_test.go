@@ -130,7 +130,7 @@ func (w *world) planSide(request model.Publish) *push {
 // propose may fail before the push, after it, or after the pull request was opened or closed.
 func (w *world) propose(p *push) model.Published {
 	f, asked := w.forge, p.request.Propose
-	in := model.Published{Job: p.request.Job, Head: revision(p.base), Proposed: model.Proposed{Shared: p.was.shared, Needless: p.needless}}
+	in := model.Published{Job: p.request.Job, Head: revision(p.base), Proposed: model.Proposed{Found: revision(p.was.head), Shared: p.was.shared, Needless: p.needless}}
 	in.Commits = p.results
 	fails := func() bool {
 		if w.gitFails() {
