@@ -197,8 +197,9 @@ func aClosedOneKeepsItsHead(r *forgeRig) {
 }
 
 func aMergeIntoAnotherBranchIsNoMerge(r *forgeRig) {
-	r.push("staging", "base")
-	pull := r.open("backflow/shop/1", "base")
+	_, err := r.repo.Commit("staging", "Set b", map[string]string{"shop/b.yaml": "two\n"})
+	r.must(err)
+	pull := r.open("backflow/shop/1", "two")
 	r.must(r.server.Call(gitea.Person, http.MethodPatch, fmt.Sprint(r.repo.Path, "/pulls/", pull.Number), map[string]string{"base": "staging"}, nil))
 	r.must(r.repo.Merge(pull.Number, gitea.Merge))
 	if got, err := r.forge.Get(r.Context(), pull.Number); err != nil || got.State != forge.Closed {

@@ -136,7 +136,7 @@ func (r *Repo) awaitPush(number int) error {
 	return r.awaitHead(pull)
 }
 
-// awaitHead does not ask the API, since each look there starts Gitea's search for conflicts again, and that would never end.
+// awaitHead does not ask the API, since each look there can queue another check for conflicts.
 func (r *Repo) awaitHead(pull PullRequest) error {
 	return await(func() (bool, error) {
 		if pull.State != "open" {

@@ -45,7 +45,8 @@ type Server struct {
 	repos   atomic.Int64
 }
 
-// config turns off all that reaches out, or that tests do not use.
+// config turns off all that reaches out, or that tests do not use. The queues are of the default
+// type, since those in memory can lose the check of a pull request, which then never becomes mergeable.
 const config = `
 [server]
 HTTP_ADDR = %[1]s
@@ -68,7 +69,6 @@ core.fsync = none
 gc.auto = 0
 maintenance.auto = false
 [queue]
-TYPE = channel
 BATCH_LENGTH = 1
 [indexer]
 ISSUE_INDEXER_TYPE = db
