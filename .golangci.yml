@@ -70,6 +70,11 @@ linters:
           deny:
             - pkg: backflow.dev/backflow/internal/controller
               desc: only cmd imports controller
+        cli:
+          files: ["!**/internal/cli/**", "!**/cmd/**", "!$test"]
+          deny:
+            - pkg: backflow.dev/backflow/internal/cli
+              desc: only cmd imports the packages of the CLI
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"backflow.dev/backflow/internal/check"
-	"backflow.dev/backflow/internal/localdir"
+	"backflow.dev/backflow/internal/cli/check"
+	"backflow.dev/backflow/internal/cli/localdir"
 )
 
 func newCheckCommand() *cobra.Command {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"backflow.dev/backflow/internal/check"
+	"backflow.dev/backflow/internal/cli/check"
 )
 
 // offline is a user whose kubeconfig does not exist.

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"backflow.dev/backflow/api/v1alpha1"
-	"backflow.dev/backflow/internal/status"
+	"backflow.dev/backflow/internal/cli/status"
 )
 
 // completionTimeout bounds each request, since a shell waits for it.

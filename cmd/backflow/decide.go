@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"backflow.dev/backflow/api/v1alpha1"
-	"backflow.dev/backflow/internal/decide"
-	"backflow.dev/backflow/internal/status"
+	"backflow.dev/backflow/internal/cli/decide"
+	"backflow.dev/backflow/internal/cli/status"
 	"backflow.dev/backflow/internal/watch"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"backflow.dev/backflow/internal/export"
+	"backflow.dev/backflow/internal/cli/export"
 )
 
 func newDiffCommand() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"backflow.dev/backflow/internal/export"
+	"backflow.dev/backflow/internal/cli/export"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/object"
 )

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"backflow.dev/backflow/internal/export"
+	"backflow.dev/backflow/internal/cli/export"
+	"backflow.dev/backflow/internal/cli/localdir"
 	"backflow.dev/backflow/internal/folder"
-	"backflow.dev/backflow/internal/localdir"
 )
 
 // localPlan is what export would do to a directory.

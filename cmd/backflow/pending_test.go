@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/api/v1alpha1"
-	"backflow.dev/backflow/internal/status"
+	"backflow.dev/backflow/internal/cli/status"
 	"backflow.dev/backflow/test/scenario"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"backflow.dev/backflow/internal/status"
+	"backflow.dev/backflow/internal/cli/status"
 )
 
 func newReconcileCommand() *cobra.Command {

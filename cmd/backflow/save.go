@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"backflow.dev/backflow/internal/save"
+	"backflow.dev/backflow/internal/cli/save"
 )
 
 func newSaveCommand() *cobra.Command {

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"backflow.dev/backflow/internal/status"
+	"backflow.dev/backflow/internal/cli/status"
 )
 
 func newStatusCommand() *cobra.Command {

@@ -15,7 +15,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
-	"backflow.dev/backflow/internal/localdir"
+	"backflow.dev/backflow/internal/cli/localdir"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )

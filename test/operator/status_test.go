@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"backflow.dev/backflow/internal/status"
+	"backflow.dev/backflow/internal/cli/status"
 	"backflow.dev/backflow/test/scenario"
 )
 

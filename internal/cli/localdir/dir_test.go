@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"backflow.dev/backflow/internal/cli/localdir"
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/localdir"
 )
 
 func must(t *testing.T, err error) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"backflow.dev/backflow/internal/export"
+	"backflow.dev/backflow/internal/cli/export"
 )
 
 func TestColorizeTellsHeadersFromSeparators(t *testing.T) {
