@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"backflow.dev/backflow/internal/localdir"
+	"backflow.dev/backflow/internal/cli/localdir"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
