@@ -69,7 +69,7 @@ func (d document) replacedBy(e *editor, eol string) document {
 	}
 	if _, marked := cutInnerMark(withLF(d.text)); marked {
 		at := bodyStart(text)
-		text = text[:at] + string(markedUTF8) + text[at:]
+		text = text[:at] + "\ufeff" + text[at:]
 	}
 	return newDocument(restoreLineEnds(text, d.text, eol))
 }

@@ -16,13 +16,15 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/text/encoding"
 )
 
 // File is a sequence of documents. Methods that only read may be called
 // concurrently; Update, Append and Remove need exclusive access.
 type File struct {
 	docs     []document
-	encoding encoding
+	encoding encoding.Encoding
 	json     bool   // a stream of JSON values, with no separators
 	eol      string // for new text that has no neighbour to follow
 	habits   *style // what the file's documents show, once an edit has asked
@@ -34,7 +36,7 @@ type File struct {
 // It fails only if data is neither UTF-8 nor UTF-16 with a byte-order mark.
 // Nil data is a new, empty YAML file.
 func Parse(data []byte) (*File, error) {
-	text, enc, err := decodeText(data)
+	text, enc, err := DecodeText(data)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +56,7 @@ func Parse(data []byte) (*File, error) {
 
 // NewJSON returns an empty file whose documents are written as indented JSON.
 func NewJSON() *File {
-	return &File{json: true, eol: "\n"}
+	return &File{encoding: encoding.Nop, json: true, eol: "\n"}
 }
 
 // Len returns the number of documents. Empty and comment-only ones count, as
@@ -164,7 +166,8 @@ func (f *File) Bytes() []byte {
 	for _, d := range f.docs {
 		text = append(text, d.text...)
 	}
-	return f.encoding.encode(text)
+	stored, _ := f.encoding.NewEncoder().Bytes(text) // these encodings hold any text
+	return stored
 }
 
 func (f *File) checkIndex(i int) error {

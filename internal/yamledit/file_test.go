@@ -142,7 +142,10 @@ func TestEncodings(t *testing.T) {
 		same(t, "YAML", encode("😀: é # c\r\n"), mustUpdate(t, encode("😀: a # c\r\n"), object{"😀": "é"}))
 		same(t, "JSON", encode(`{"a":"b"}`), mustUpdate(t, encode(`{"a":1}`), object{"a": "b"}))
 	}
-	for data, line := range map[string]int{"a: 1\nb: \xe9\n": 2, "\xff\xfea": 1, "\xff\xfe\x00\xd8a\x00": 1} {
+	for _, data := range []string{"", marked(""), marked(marked("a: 1")), "a: \ufffd", inUTF16(binary.BigEndian)(""), inUTF16(binary.LittleEndian)("\ufeffa: \ufffd")} {
+		same(t, "untouched file", data, string(mustParse(t, data).Bytes()))
+	}
+	for data, line := range map[string]int{"a: 1\nb: \xe9\n": 2, marked("a: 1\nb: \xe9\n"): 2, "\xff\xfe\n\x00\x00\xdc": 2, "\xff\xfea": 1, "\xff\xfe\x00\xd8a\x00": 1} {
 		_, err := yamledit.Parse([]byte(data))
 		same(t, "line", line, refusal(t, err).Line)
 	}

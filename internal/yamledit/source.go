@@ -33,7 +33,7 @@ func bodyStart(text string) int {
 // start of a document, and which kubectl skips.
 func cutInnerMark(text string) (string, bool) {
 	at := bodyStart(text)
-	if body, ok := strings.CutPrefix(text[at:], string(markedUTF8)); ok {
+	if body, ok := strings.CutPrefix(text[at:], "\ufeff"); ok {
 		return text[:at] + body, true
 	}
 	return text, false

@@ -6,13 +6,13 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/aymanbagabas/go-udiff"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
 
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/yamledit"
 )
 
 const noFile = "/dev/null"
@@ -45,14 +45,12 @@ func label(side, name string) string {
 	return name
 }
 
+// readable leaves UTF-8 as it is, since a patch applies only if it has the file's byte-order mark.
 func readable(content []byte) string {
-	text := string(content)
-	if !strings.HasPrefix(text, "\xff\xfe") && !strings.HasPrefix(text, "\xfe\xff") {
+	if text, _, err := yamledit.DecodeText(content); err == nil && !utf8.Valid(content) {
 		return text
 	}
-	decoder := encoding.Decoder{Transformer: unicode.BOMOverride(encoding.Nop.NewDecoder())}
-	decoded, _ := decoder.String(text) // what is not valid becomes U+FFFD
-	return decoded
+	return string(content)
 }
 
 // Colorize adds a terminal's colours to the diff of one file.
