@@ -26,6 +26,8 @@ const (
 	ReasonSuspended   = "Suspended"
 	ReasonInvalidSpec = "InvalidSpec"
 	ReasonReadFailed  = "ReadFailed"
+	// ReasonSucceededWithNote is that of a true condition whose message has something that no other part of the status shows.
+	ReasonSucceededWithNote = "SucceededWithNote"
 
 	ReasonInvalidCredentials = "InvalidCredentials"
 	ReasonInvalidSigningKey  = "InvalidSigningKey"

@@ -187,7 +187,7 @@ func appliedOutcome(id object.Applier, s *model.ApplyStatus) outcome {
 		return because(progressing, v1alpha1.ReasonAwaitingSync, "No edit needs a sync; %s has not applied all that is in Git, and will not sync by itself", id)
 	case model.ApplyCurrent:
 		if len(s.Objects) > 0 {
-			return because(ready, v1alpha1.ReasonSucceeded,
+			return because(ready, v1alpha1.ReasonSucceededWithNote,
 				"%s has applied the folder. It will not prune these, which Git and its inventory lack; if they were deleted, delete again: %s", id, objects)
 		}
 		return because(ready, v1alpha1.ReasonSucceeded, "%s has applied the folder", id)

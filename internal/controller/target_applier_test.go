@@ -16,7 +16,7 @@ func TestAppliedNamesWhatWasGivenUp(t *testing.T) {
 	for phase, want := range map[model.ApplyPhase]metav1.Condition{
 		model.ApplyUnpruned:   {Status: metav1.ConditionFalse, Reason: v1alpha1.ReasonNotPruned, Message: "delete again: configmap shop/a"},
 		model.ApplyUnrepaired: {Status: metav1.ConditionFalse, Reason: v1alpha1.ReasonRepairFailed, Message: "writes or ignores: configmap shop/a"},
-		model.ApplyCurrent:    {Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonSucceeded, Message: "delete again: configmap shop/a"},
+		model.ApplyCurrent:    {Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonSucceededWithNote, Message: "delete again: configmap shop/a"},
 	} {
 		got := appliedOutcome(object.Applier{Tool: object.Flux}, &model.ApplyStatus{Phase: phase, Objects: objects}).condition(v1alpha1.ConditionApplied)
 		if got.Status != want.Status || got.Reason != want.Reason || !strings.HasSuffix(got.Message, want.Message) {

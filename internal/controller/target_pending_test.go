@@ -2,6 +2,7 @@ package controller
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -56,6 +57,24 @@ func TestPendingChangesAreShownAndThenCauseNoWrite(t *testing.T) {
 	found = targetReport{target: target, status: from}.write()
 	if s := target.Status; s.Pending != nil || s.PendingChanges+s.WaitingChanges > 0 || s.WaitingDigest != "" || strings.Contains(found.message, "decision") {
 		t.Errorf("with nothing pending, the status is %+v, and Ready says %q", s, found.message)
+	}
+}
+
+func TestReadyHasANoteOnlyForWhatNothingElseShows(t *testing.T) {
+	open := worker.TargetStatus{TargetStatus: model.TargetStatus{Gate: model.GateOpen}}
+	waiting, journal, sweep := open, open, open
+	waiting.Pending.Counts = map[model.Reason]int{model.ReasonConflict: 1}
+	journal.JournalErr, sweep.SweepErr = errors.New("full"), errors.New("forbidden")
+	for want, reports := range map[string][]targetReport{
+		v1alpha1.ReasonSucceeded:         {{status: open}, {status: waiting}},
+		v1alpha1.ReasonSucceededWithNote: {{status: journal}, {status: sweep}, {status: open, advice: "Nothing is swept"}},
+	} {
+		for _, r := range reports {
+			r.target = &v1alpha1.GitTarget{}
+			if got := r.write(); got.phase != ready || got.reason != want {
+				t.Errorf("Ready is %+v, want the reason %s", got, want)
+			}
+		}
 	}
 }
 

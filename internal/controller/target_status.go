@@ -11,7 +11,6 @@ import (
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/pending"
 	"backflow.dev/backflow/internal/provider"
 	"backflow.dev/backflow/internal/worker"
 )
@@ -115,7 +114,10 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 	if why, found := unencrypted(s.Refusals); found {
 		return why
 	}
-	message := "Mirroring into " + r.target.Spec.Path + pending.Remark(r.target.Status.WaitingChanges)
+	message := "Mirroring into " + r.target.Spec.Path
+	if waiting := r.target.Status.WaitingChanges; waiting > 0 {
+		message += fmt.Sprintf("; changes that wait for a decision: %d (see backflow pending)", waiting)
+	}
 	if s.Gate == model.GateDiverged {
 		message += fmt.Sprintf("; diverging objects left out: %d (see RenderMatchesLive)", len(s.Divergences))
 	}
@@ -142,6 +144,9 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 	if sweep := r.target.Status.PendingPrune; sweep != nil {
 		message += ". " + pruneAdvice(sweep)
 	}
+	if s.JournalErr != nil || s.SweepErr != nil || r.advice != "" {
+		return because(ready, v1alpha1.ReasonSucceededWithNote, "%s", message)
+	}
 	return because(ready, v1alpha1.ReasonSucceeded, "%s", message)
 }
 
@@ -167,7 +172,7 @@ func (r targetReport) streams() outcome {
 		for _, denial := range r.denied {
 			missing = append(missing, denial.String())
 		}
-		return because(ready, v1alpha1.ReasonSucceeded,
+		return because(ready, v1alpha1.ReasonSucceededWithNote,
 			`Every collection is being watched. To have "*" stand for more types, let the operator %s`, strings.Join(missing, ", "))
 	default:
 		return because(ready, v1alpha1.ReasonSucceeded, "Every collection is being watched")

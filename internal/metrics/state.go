@@ -74,7 +74,7 @@ func stateOf(conditions []metav1.Condition) state {
 
 func applierStateOf(c *metav1.Condition) state {
 	switch c.Reason {
-	case v1alpha1.ReasonSucceeded:
+	case v1alpha1.ReasonSucceeded, v1alpha1.ReasonSucceededWithNote:
 		return applied
 	case v1alpha1.ReasonApplierSuspended, v1alpha1.ReasonAwaitingSync, v1alpha1.ReasonRolledBack, v1alpha1.ReasonSyncWindow:
 		return waiting // people want it so

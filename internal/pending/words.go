@@ -89,14 +89,6 @@ func unknownWriter(change model.Change) string {
 		account, objects, account, manager)
 }
 
-// Remark is what the message of a ready target says of the changes that wait.
-func Remark(waiting int32) string {
-	if waiting == 0 {
-		return ""
-	}
-	return fmt.Sprintf("; changes that wait for a decision: %d (see backflow pending)", waiting)
-}
-
 func noun(op model.Op) string {
 	switch op {
 	case model.Create:

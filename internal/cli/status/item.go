@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -12,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/api/v1alpha1"
-	"backflow.dev/backflow/internal/pending"
 )
 
 // State sums up an object's conditions.
@@ -152,20 +150,12 @@ func (i *Item) readTarget(s v1alpha1.GitTargetStatus) {
 
 // readAsides adds what is worth knowing of a target, and leaves its state as it is.
 func (i *Item) readAsides(s v1alpha1.GitTargetStatus) {
-	remarks := pending.Remark(s.WaitingChanges)
-	var consent string
-	if c := meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionApplied); c != nil && lacksConsent(s, *c) {
-		i.note(c.Reason, c.Message)
-		consent = "; " + c.Message
-	}
-	if i.State == Ready {
-		for _, c := range s.Conditions {
-			switch {
-			case c.Type == v1alpha1.ConditionApplied && c.Status == metav1.ConditionUnknown:
-				i.note(c.Reason, c.Message)
-			case c.Status == metav1.ConditionTrue && hasCaveat(strings.NewReplacer(remarks, "", consent, "").Replace(c.Message)):
-				i.note(reasonNote, c.Message)
-			}
+	for _, c := range s.Conditions {
+		switch {
+		case c.Reason == v1alpha1.ReasonSucceededWithNote:
+			i.note(reasonNote, c.Message)
+		case c.Type == v1alpha1.ConditionApplied && (lacksConsent(s, c) || i.State == Ready && c.Status == metav1.ConditionUnknown):
+			i.note(c.Reason, c.Message)
 		}
 	}
 	if s.RetainedDocuments > 0 && s.PendingPrune == nil {
@@ -183,12 +173,6 @@ func (i *Item) readAsides(s v1alpha1.GitTargetStatus) {
 // lacksConsent is true if an applier that was found does not consent. Nobody has asked for it to be driven, so that is no fault.
 func lacksConsent(s v1alpha1.GitTargetStatus, applied metav1.Condition) bool {
 	return s.Applier != nil && applied.Reason == v1alpha1.ReasonApplierNotAllowed
-}
-
-// hasCaveat is for the message of a true condition, which is one clause unless
-// the operator has something to add.
-func hasCaveat(message string) bool {
-	return strings.Contains(message, "; ") || strings.Contains(message, ". ")
 }
 
 // note leaves out what another condition has said already.

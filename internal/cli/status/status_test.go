@@ -8,7 +8,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"backflow.dev/backflow/api/v1alpha1"
-	"backflow.dev/backflow/internal/pending"
 )
 
 func target(t *testing.T, metadata, status string) Item {
@@ -48,14 +47,14 @@ func TestTheStateSumsUpTheStatus(t *testing.T) {
 }
 
 func TestAReadyTargetKeepsNothingBack(t *testing.T) {
-	const ready = `{type: Ready, status: "True", message: Mirroring into a.b}`
+	const ready = `{type: Ready, status: "True", reason: Succeeded, message: "Mirroring into a. b; c"}`
 	for status, want := range map[string]string{
 		`conditions: [` + ready + `]`:                       "",
 		`conditions: [` + ready + `], retainedDocuments: 2`: "Retained",
 
-		`conditions: [{type: Ready, status: "True", message: "Mirroring into a; a restart may miss deletions"}]`: "Note",
-		`conditions: [` + ready + `, {type: Applied, status: "True", message: "Applied. Changes withheld: 1"}]`:  "Note",
-		`conditions: [` + ready + `, {type: Applied, status: Unknown, reason: ApplierHeld}]`:                     "ApplierHeld",
+		`conditions: [{type: Ready, status: "True", reason: SucceededWithNote, message: a restart may miss deletions}]`:  "Note",
+		`conditions: [` + ready + `, {type: Applied, status: "True", reason: SucceededWithNote, message: delete again}]`: "Note",
+		`conditions: [` + ready + `, {type: Applied, status: Unknown, reason: ApplierHeld}]`:                             "ApplierHeld",
 	} {
 		item, reasons := target(t, "", status), ""
 		for _, f := range item.Findings {
@@ -68,13 +67,13 @@ func TestAReadyTargetKeepsNothingBack(t *testing.T) {
 }
 
 func TestChangesThatWaitAreSaidOnceAndHideNoOtherRemark(t *testing.T) {
-	for rest, want := range map[string]string{"": "Waiting", "; the journal is incomplete": "WaitingNote"} {
-		item, reasons := target(t, "", `waitingChanges: 2, conditions: [{type: Ready, status: "True", message: "Mirroring into a`+pending.Remark(2)+rest+`"}]`), ""
+	for reason, want := range map[string]string{"Succeeded": "Waiting", "SucceededWithNote": "WaitingNote"} {
+		item, reasons := target(t, "", `waitingChanges: 2, conditions: [{type: Ready, status: "True", reason: `+reason+`, message: "Mirroring into a; changes that wait: 2"}]`), ""
 		for _, f := range item.Findings {
 			reasons += f.Reason
 		}
 		if reasons != want {
-			t.Errorf("with %q, the findings are %q, want %q", rest, reasons, want)
+			t.Errorf("with %q, the findings are %q, want %q", reason, reasons, want)
 		}
 	}
 }
