@@ -9,12 +9,14 @@ import (
 
 	"backflow.dev/backflow/internal/cli/check"
 	"backflow.dev/backflow/internal/cli/localdir"
+	"backflow.dev/backflow/internal/render/child"
 )
 
 func newCheckCommand() *cobra.Command {
 	var (
 		namespace string
 		strict    bool
+		render    renderFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "check DIR",
@@ -31,12 +33,17 @@ not be checked.`,
 	output := addOutputFlag(cmd)
 	cmd.Flags().StringVarP(&namespace, "namespace", "n", "", "the namespace of the documents that name none")
 	cmd.Flags().BoolVar(&strict, "strict", false, "also exit with 1 if any edit would be refused")
+	render.addTo(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		write := check.Report.WriteTable
 		if *output == outputJSON {
 			write = check.Report.WriteJSON
 		}
-		found, err := checkDirectory(args[0], namespace)
+		renders, err := render.pool()
+		if err != nil {
+			return trouble(err)
+		}
+		found, err := checkDirectory(args[0], namespace, renders.Renderer(cmd.Context()))
 		if err == nil {
 			err = write(found, cmd.OutOrStdout())
 		}
@@ -48,7 +55,7 @@ not be checked.`,
 	return cmd
 }
 
-func checkDirectory(dir, namespace string) (_ check.Report, err error) {
+func checkDirectory(dir, namespace string, renderer child.Renderer) (_ check.Report, err error) {
 	if info, err := os.Stat(dir); err != nil {
 		return check.Report{}, err
 	} else if !info.IsDir() {
@@ -63,5 +70,5 @@ func checkDirectory(dir, namespace string) (_ check.Report, err error) {
 		return check.Report{}, err
 	}
 	defer func() { err = errors.Join(err, files.Close()) }()
-	return check.Run(files, name, namespace)
+	return check.Run(files, name, namespace, renderer)
 }

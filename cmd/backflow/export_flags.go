@@ -17,6 +17,7 @@ import (
 // exportFlags are those of export and diff.
 type exportFlags struct {
 	kube            *kubeFlags
+	render          renderFlags
 	resources       []string
 	selector        string
 	ignore          object.Ignore
@@ -42,6 +43,7 @@ func addExportFlags(cmd *cobra.Command) *exportFlags {
 	flags.BoolVar(&f.prune, "prune", false, "remove the documents whose objects do not exist")
 	flags.IntVar(&f.maxPrunePercent, "prune-max-percent", 50, "the largest share of a type's documents that --prune may remove")
 	f.kube = addKubeFlags(cmd)
+	f.render.addTo(cmd)
 	return f
 }
 

@@ -51,6 +51,11 @@ func (f *exportFlags) plan(ctx context.Context, p localPlan, stderr io.Writer) (
 	if err != nil {
 		return export.Result{}, err
 	}
+	renders, err := f.render.pool()
+	if err != nil {
+		return export.Result{}, err
+	}
+	request.Folder.Renderer = renders.Renderer(ctx)
 	config, namespace, err := f.kube.cluster()
 	if err != nil {
 		return export.Result{}, err

@@ -7,9 +7,13 @@ import (
 	"github.com/spf13/cobra"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // for kubeconfigs that kubectl accepts
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 func main() {
+	child.Serve(map[string]child.Tool{build.Tool: build.Kustomize})
 	os.Exit(report(os.Stderr, calledAs(newRootCommand(), os.Args).ExecuteContext(signals.SetupSignalHandler())))
 }
 

@@ -42,6 +42,7 @@ type operatorFlags struct {
 	logLevel, shard, clusterName   string
 	leaderElect, implicitProvider  bool
 	maxObjects                     int
+	render                         renderFlags
 	webhook                        webhookFlags
 }
 
@@ -65,6 +66,7 @@ func newOperatorCommand() *cobra.Command {
 	flags.StringVar(&f.metricsAddress, "metrics-bind-address", ":8080", "where to serve /metrics; 0 turns it off")
 	flags.StringVar(&f.healthAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz; 0 turns them off")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info or error")
+	f.render.addTo(cmd)
 	f.webhook.addTo(cmd)
 	return cmd
 }
@@ -83,6 +85,10 @@ func (f operatorFlags) run(ctx context.Context) error {
 	}
 	if f.maxObjects < 1 {
 		return fmt.Errorf("--max-objects-per-target is %d; give a positive number", f.maxObjects)
+	}
+	renders, err := f.render.pool()
+	if err != nil {
+		return err
 	}
 	config, namespace, err := f.cluster()
 	if err != nil {
@@ -105,7 +111,7 @@ func (f operatorFlags) run(ctx context.Context) error {
 	}
 	controllers := controller.Options{
 		Namespace: namespace, Shard: shard, ImplicitProvider: f.implicitProvider, MaxObjects: f.maxObjects,
-		ClusterName: f.clusterName, Mandate: mandate, Metrics: metrics.New(ctrlmetrics.Registry),
+		ClusterName: f.clusterName, Renders: renders, Mandate: mandate, Metrics: metrics.New(ctrlmetrics.Registry),
 	}
 	stopWebhook, err := f.webhook.start(mgr, &controllers, f.leaderElect)
 	if err != nil {

@@ -31,6 +31,7 @@ import (
 	"backflow.dev/backflow/internal/journal"
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/provider"
+	"backflow.dev/backflow/internal/render/child"
 	"backflow.dev/backflow/internal/worker"
 )
 
@@ -53,6 +54,8 @@ type Options struct {
 	ImplicitProvider bool
 	// MaxObjects is how many one target may mirror.
 	MaxObjects int
+	// Renders runs the builds of all targets.
+	Renders *child.Pool
 	// Mandate ends when this replica may no longer write.
 	Mandate context.Context
 	Metrics *metrics.Metrics
@@ -111,7 +114,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		pool: worker.NewPool(worker.Options{
 			Mandate: options.Mandate, Applier: applierFactory(appliers), Locate: applierLocator(appliers), Verifier: verifierFinder(appliers),
 			Journals: journals, Observer: observer, Webhooks: options.Webhooks, KeepEdits: options.KeepEdits, Metrics: options.Metrics,
-			Log: mgr.GetLogger().WithName("worker"), MaxObjects: options.MaxObjects,
+			Log: mgr.GetLogger().WithName("worker"), MaxObjects: options.MaxObjects, Renders: options.Renders,
 		}),
 	}
 	return errors.Join(

@@ -10,6 +10,7 @@ import (
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 // batch is changes that are written and verified together, or not at all.
@@ -17,7 +18,7 @@ type batch struct {
 	o       *overlay
 	changes []*change
 	// unpin are last patches to do without. No new one may then be added.
-	unpin []*render.Patch
+	unpin []*build.Patch
 	// deleteLast has objects deleted by a last patch.
 	deleteLast bool
 
@@ -72,7 +73,7 @@ func pendingOf(changes []*change) []*change {
 
 // screen deals with the changes that need no build.
 func (o *overlay) screen(c *change) {
-	_, hashed := render.CutHash(c.id.Name)
+	_, hashed := build.CutHash(c.id.Name)
 	if c.live != nil && c.found == nil {
 		c.problem = o.unseen(c.live)
 	}
@@ -89,7 +90,7 @@ func (o *overlay) screen(c *change) {
 	case !hashed || c.id.Kind != "ConfigMap" || o.deletion(c.id) != nil:
 	case o.lineages[lineageOf(c.id)] != nil && o.lineages[lineageOf(c.id)].live[c.id.Name]:
 		c.idle = true // it has outlived its generator
-	case render.HasOwnHash(o.config.Rules.Document(c.live)) || hasHashLetter(c.id.Name):
+	case build.HasOwnHash(o.config.Rules.Document(c.live)) || hasHashLetter(c.id.Name):
 		c.problem = &model.Problem{Object: c.id, File: o.view.Root().File, Reason: "its name is that of a generated object, " +
 			"but this folder has no such generator; add one, delete the object, or add it to spec.ignore.objects"}
 	}
@@ -102,10 +103,10 @@ func hasHashLetter(name string) bool {
 
 // pinsLike returns the last patches which hold a value that is now being given
 // to another field. The two may have one source, which can now change instead.
-func (o *overlay) pinsLike(changes []*change) (pins []*render.Patch) {
+func (o *overlay) pinsLike(changes []*change) (pins []*build.Patch) {
 	for _, r := range o.view.list {
-		for _, p := range r.Source.Patches {
-			if p.Stage != render.Last || p.Broad || !o.owns(p.Text.File) || !ownLastPatch.MatchString(p.Text.File) {
+		for _, p := range r.Origin.Patches {
+			if p.Stage != build.Last || p.Broad || !o.owns(p.Text.File) || !ownLastPatch.MatchString(p.Text.File) {
 				continue
 			}
 			if fields, strategic := p.Value.(object.Fields); strategic && slices.ContainsFunc(changes, func(c *change) bool {
@@ -310,7 +311,7 @@ func (b *batch) checkDependents(before map[string]*view) {
 		for _, r := range slices.Concat(before[dir].list, after[dir].list) {
 			was, is := before[dir].byKey[r.key], after[dir].byKey[r.key]
 			if !alike(was, is) && (!alike(was, b.before.byKey[r.key]) || !alike(is, b.o.view.byKey[r.key])) {
-				b.faults[b.changeOf(r.Source)] = fault
+				b.faults[b.changeOf(r.Origin)] = fault
 			}
 		}
 	}
@@ -321,9 +322,9 @@ func alike(a, b *rendered) bool {
 }
 
 // changeOf returns the change to the object with a source of another build, or nil.
-func (b *batch) changeOf(source *render.Source) *change {
+func (b *batch) changeOf(source *build.Origin) *change {
 	for _, c := range b.changes {
-		if found := b.o.lookup(c.id); len(found) == 1 && found[0].Source.ID == source.ID && !found[0].Source.Namesake {
+		if found := b.o.lookup(c.id); len(found) == 1 && found[0].Origin.ID == source.ID && !found[0].Origin.Namesake {
 			return c
 		}
 	}

@@ -5,9 +5,14 @@ import (
 	"strings"
 	"testing"
 
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	fluxkustomize "github.com/fluxcd/pkg/apis/kustomize"
+
 	kustomize "sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
+	"backflow.dev/backflow/internal/applier/argocd"
+	"backflow.dev/backflow/internal/applier/flux"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
@@ -51,7 +56,7 @@ func TestDocumentsAreFoundByTheNamesThatTheApplierGives(t *testing.T) {
 		name := func(name string) string { return affixes[0] + name + affixes[1] }
 		inBothLayouts(t, manifests, func(t *testing.T, r *repository, before files) {
 			r.config.Namespace = "unused"
-			r.under(render.Context{Tool: object.Flux, Namespace: namespace, NamePrefix: affixes[0], NameSuffix: affixes[1]})
+			r.under(render.Context{Tool: flux.Builder{}, Namespace: namespace, NamePrefix: affixes[0], NameSuffix: affixes[1]})
 			says(t, r.set(name("a"), "one", "two"))
 			says(t, r.add(configMap(t, name("c"), "one")))
 			refuses(t, problems(r.add(live(t, "%s", strings.Replace(created(name("d"), "one"), "shop", "far", 1)))),
@@ -90,12 +95,15 @@ func TestCheapSettingsNeedNoBuild(t *testing.T) {
 }
 
 func TestCommonMetadataIsTheAppliers(t *testing.T) {
-	for _, tool := range []object.Tool{object.Flux, object.ArgoCD} {
+	team := map[string]string{"team": "web"}
+	for _, context := range []render.Context{
+		{Tool: flux.Builder{}, Labels: team}, {Tool: argocd.Builder{}, BuildLabels: []kustomize.Label{{Pairs: team}}},
+	} {
 		inBothLayouts(t, files{"app/a.yaml": written("a", "one")}, func(t *testing.T, r *repository, before files) {
-			if _, listed := before["app/kustomization.yaml"]; tool == object.ArgoCD && !listed {
+			if _, listed := before["app/kustomization.yaml"]; context.Labels == nil && !listed {
 				return // its labels need kustomize
 			}
-			r.under(render.Context{Tool: tool, Labels: map[string]string{"team": "web"}})
+			r.under(context)
 			state, reason := labelled(written("a", "one"), "team: web"), "metadata.labels.team is set by "+r.config.Applier.String()
 			refuses(t, r.edit(state, "team: web", "team: db"), reason)
 			refuses(t, r.edit(state, "team: web", ""), reason)
@@ -135,7 +143,7 @@ func TestWhatTheApplierSetsIsRefusedAndTheRestLands(t *testing.T) {
 			inBothLayouts(t, files{"app/web.yaml": webSource}, func(t *testing.T, r *repository, before files) {
 				component := files{"scale/kustomization.yaml": "kind: Component\npatches:\n- patch: '" + scale + "'\n"}
 				r.write(component)
-				test.context.Tool = object.Flux
+				test.context.Tool = flux.Builder{}
 				state := strings.Replace(webSource, test.from, test.to, 1)
 				equal(t, "changed", r.under(test.context).add(live(t, "%s", state)).Changed, false)
 				refuses(t, r.edit(state, test.to, test.then), " is set by Kustomization ops/shop; change it there")
@@ -151,11 +159,11 @@ func TestTheAppliersImagesMeetTheKustomizations(t *testing.T) {
 	images := []kustomize.Image{{Name: "web", NewName: "mirror/web"}}
 	state := func(image string) string { return strings.Replace(webSource, "web:1.0", image, 1) }
 
-	r := open(t, "app", before).under(render.Context{Tool: object.Flux, Images: images})
+	r := open(t, "app", before).under(*flux.Context(&kustomizev1.KustomizationSpec{Path: "app", Images: []fluxkustomize.Image{{Name: "web", NewName: "mirror/web"}}}, nil))
 	equal(t, "Flux merges", r.edit(state("mirror/web:v2"), "v2", "v3"), nil)
 	r.expect(before.replace("app/kustomization.yaml", "v2", "v3"))
 
-	r = open(t, "app", before).under(render.Context{Tool: object.ArgoCD, Images: images})
+	r = open(t, "app", before).under(render.Context{Tool: argocd.Builder{}, Images: images})
 	equal(t, "Argo CD replaces", r.edit(state("mirror/web:1.0"), "1.0", "1.1"), nil)
 	r.expect(before.replace("app/web.yaml", "1.0", "1.1"))
 }
@@ -166,7 +174,7 @@ func TestLooseFilesAndSubfoldersAreBuiltTogether(t *testing.T) {
 		"app/sub/kustomization.yaml": "resources: [../../base]\n",
 		"base/kustomization.yaml":    "resources: [b.yaml]\n", "base/b.yaml": written("b", "one"),
 	}
-	r := open(t, "app", before).under(render.Context{Tool: object.Flux, NamePrefix: "pre-"})
+	r := open(t, "app", before).under(render.Context{Tool: flux.Builder{}, NamePrefix: "pre-"})
 	says(t, r.set("pre-a", "one", "two"))
 	says(t, r.set("pre-b", "one", "two"))
 	says(t, r.set("pre-a", "two", "three"))
@@ -179,7 +187,7 @@ func TestLooseFilesAndSubfoldersAreBuiltTogether(t *testing.T) {
 }
 
 func TestABuiltFolderOutlivesItsLastFile(t *testing.T) {
-	r := open(t, "app", nil).under(render.Context{Tool: object.Flux, NamePrefix: "pre-"})
+	r := open(t, "app", nil).under(render.Context{Tool: flux.Builder{}, NamePrefix: "pre-"})
 	says(t, r.add(configMap(t, "pre-a", "one")))
 	r.expect(files{"app/shop/configmaps/a.yaml": created("a", "one")})
 	says(t, r.remove("pre-a"))
@@ -192,7 +200,7 @@ func TestAFolderIsRenderedThroughTheKustomizationAboveIt(t *testing.T) {
 		"kustomization.yaml": parent, "other.yaml": written("other", "one"),
 		"app/kustomization.yaml": "resources:\n- web.yaml\n", "app/web.yaml": webSource,
 	}
-	r := open(t, "app", before).under(render.Context{Tool: object.ArgoCD, Path: "."})
+	r := open(t, "app", before).under(render.Context{Tool: argocd.Builder{}, Path: "."})
 	state := strings.NewReplacer("name: web\nspec", "name: pre-web\nspec", "replicas: 1", "replicas: 3").Replace(webSource)
 	equal(t, "holds its sibling", r.Holds(idOf("ConfigMap", "pre-other")), false)
 	refuses(t, r.edit(state, "replicas: 3", "replicas: 4"), "no change in app renders the live spec.replicas")
@@ -209,7 +217,7 @@ func TestAParentThatOnlyListsTheFolderIsNotBuilt(t *testing.T) {
 	before := files{
 		"kustomization.yaml": "resources: [app, broken]\n", "app/kustomization.yaml": "resources: [a.yaml]\n", "app/a.yaml": written("a", "one"),
 	}
-	r := open(t, "app", before).under(render.Context{Tool: object.Flux, Path: "."})
+	r := open(t, "app", before).under(render.Context{Tool: flux.Builder{}, Path: "."})
 	says(t, r.set("a", "one", "two"))
 	r.expect(before.replace("app/a.yaml", "one", "two"))
 }
@@ -218,7 +226,7 @@ func TestWhatAParentDoesNotListIsNotRendered(t *testing.T) {
 	inBothLayouts(t, files{"app/a.yaml": written("a", "one"), "app/b.yaml": written("b", "one")}, func(t *testing.T, r *repository, before files) {
 		parent := files{"kustomization.yaml": "resources: [app/a.yaml]\n"}
 		r.write(parent)
-		r.under(render.Context{Tool: object.Flux, Path: "."})
+		r.under(render.Context{Tool: flux.Builder{}, Path: "."})
 		equal(t, "holds", r.Holds(idOf("ConfigMap", "b")), false)
 		refuses(t, problems(r.add(configMap(t, "c", "one"))), "kustomization.yaml: Kustomization ops/shop builds this kustomization, which would not list the new document")
 		refuses(t, problems(r.remove("a")), "make the change in Git")
@@ -231,18 +239,18 @@ func TestOnlyTheFilesThatAnApplierReadsCount(t *testing.T) {
 		"app/top.yaml": written("top", "one"), "app/sub/deep.yml": written("deep", "one"), "app/.github/hidden.yaml": written("hidden", "one"),
 		"app/json.json": string(encode(t, parse(t, written("json", "one")))), "app/skipped.yaml": "# +argocd:skip-file-rendering\n" + written("skipped", "one"),
 	}
-	argo := func(d render.Directory) render.Context { return render.Context{Tool: object.ArgoCD, Directory: &d} }
+	argo := func(d argocd.Directory) render.Context { return render.Context{Tool: argocd.Builder{Directory: d}} }
 	for i, test := range []struct {
 		context      render.Context
 		held, placed string
 	}{
-		{render.Context{Tool: object.Flux}, "top deep skipped", "app/shop/configmaps/new.yaml"},
-		{render.Context{Tool: object.Flux, Components: []string{"none"}, IgnoreMissingComponents: true}, "top deep skipped", "app/shop/configmaps/new.yaml"},
-		{render.Context{Tool: object.ArgoCD}, "top json", "app/shop_configmaps_new.yaml"},
-		{argo(render.Directory{Recurse: true}), "top deep hidden json", "app/shop/configmaps/new.yaml"},
-		{argo(render.Directory{Recurse: true, Exclude: "{sub,shop}/*"}), "top hidden json", "app/shop_configmaps_new.yaml"},
-		{argo(render.Directory{Recurse: true, Include: "*.{yml,json}"}), "deep json", ""},
-		{render.Context{Tool: object.ArgoCD, Path: "."}, "", ""},
+		{render.Context{Tool: flux.Builder{}}, "top deep skipped", "app/shop/configmaps/new.yaml"},
+		{render.Context{Tool: flux.Builder{}, Components: []string{"none"}, IgnoreMissingComponents: true}, "top deep skipped", "app/shop/configmaps/new.yaml"},
+		{render.Context{Tool: argocd.Builder{}}, "top json", "app/shop_configmaps_new.yaml"},
+		{argo(argocd.Directory{Recurse: true}), "top deep hidden json", "app/shop/configmaps/new.yaml"},
+		{argo(argocd.Directory{Recurse: true, Exclude: "{sub,shop}/*"}), "top hidden json", "app/shop_configmaps_new.yaml"},
+		{argo(argocd.Directory{Recurse: true, Include: "*.{yml,json}"}), "deep json", ""},
+		{render.Context{Tool: argocd.Builder{}, Path: "."}, "", ""},
 	} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			r := open(t, "app", content).under(test.context)
@@ -267,14 +275,14 @@ func TestFluxGetsNoNewJSON(t *testing.T) {
 	for _, prefix := range []string{"", "pre-"} {
 		r := open(t, "app", nil)
 		r.config.Placement.Default = "{name}.json"
-		r.under(render.Context{Tool: object.Flux, NamePrefix: prefix})
+		r.under(render.Context{Tool: flux.Builder{}, NamePrefix: prefix})
 		refuses(t, problems(r.add(configMap(t, "pre-a", "one"))), "would not read a new document in this file")
 	}
 }
 
 func TestADirectoryTurnsKustomizeOff(t *testing.T) {
 	before := files{"app/kustomization.yaml": "namePrefix: pre-\nresources: [a.yaml]\n", "app/a.yaml": written("a", "one")}
-	r := open(t, "app", before).under(render.Context{Tool: object.ArgoCD, Directory: &render.Directory{Exclude: "kustomization.yaml"}})
+	r := open(t, "app", before).under(render.Context{Tool: argocd.Builder{Directory: argocd.Directory{Exclude: "kustomization.yaml"}}})
 	says(t, r.set("a", "one", "two"))
 	r.expect(before.replace("app/a.yaml", "one", "two"))
 }
@@ -286,9 +294,9 @@ func TestADocumentWithoutANamespace(t *testing.T) {
 		refuses(t, problems(r.set("a", "one", "two")), "configmap shop/a: app/a.yaml:1: its document names no namespace")
 
 		r.config.Namespace = "unused"
-		r.under(render.Context{Tool: object.ArgoCD, DefaultNamespace: namespace, Path: "app"})
+		r.under(render.Context{Tool: argocd.Builder{}, DefaultNamespace: namespace, Path: "app"})
 		if _, listed := before["app/kustomization.yaml"]; !listed {
-			r.under(render.Context{Tool: object.ArgoCD, DefaultNamespace: namespace, Directory: &render.Directory{Recurse: true}})
+			r.under(render.Context{Tool: argocd.Builder{Directory: argocd.Directory{Recurse: true}}, DefaultNamespace: namespace})
 		}
 		says(t, r.set("a", "one", "two"))
 		says(t, r.add(configMap(t, "b", "one")))

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 // largeOverlay is prod, with ConfigMaps of 1 KiB in a base, and a few objects of its own.
@@ -47,17 +47,17 @@ var commonEdits = []struct {
 	{"base", func(w *world, n int) (object.ID, object.Fields) { return withValue(w, fmt.Sprint("item-", n%50), n) }},
 	{"image", func(w *world, n int) (object.ID, object.Fields) {
 		fields := w.copyOf(idOf("Deployment", "web"))
-		child(fields, "spec", "template", "spec")["containers"].([]any)[0].(object.Fields)["image"] = fmt.Sprint("web:v", n)
+		below(fields, "spec", "template", "spec")["containers"].([]any)[0].(object.Fields)["image"] = fmt.Sprint("web:v", n)
 		return place(fields), fields
 	}},
 	{"replicas", func(w *world, n int) (object.ID, object.Fields) {
 		fields := w.copyOf(idOf("Deployment", "web"))
-		child(fields, "spec")["replicas"] = int64(n + 2)
+		below(fields, "spec")["replicas"] = int64(n + 2)
 		return place(fields), fields
 	}},
 	{"create", func(w *world, n int) (object.ID, object.Fields) {
 		fields := w.copyOf(idOf("ConfigMap", "own"))
-		child(fields, "metadata")["name"] = fmt.Sprint("new-", n)
+		below(fields, "metadata")["name"] = fmt.Sprint("new-", n)
 		return place(fields), fields
 	}},
 	{"delete", func(_ *world, n int) (object.ID, object.Fields) {
@@ -67,7 +67,7 @@ var commonEdits = []struct {
 
 func withValue(w *world, name string, n int) (object.ID, object.Fields) {
 	fields := w.copyOf(idOf("ConfigMap", name))
-	child(fields, "data")["value"] = fmt.Sprint("new-", n)
+	below(fields, "data")["value"] = fmt.Sprint("new-", n)
 	return place(fields), fields
 }
 
@@ -87,7 +87,9 @@ func TestACommonEditCostsFarLessThanABuild(t *testing.T) {
 		return after.Mallocs - before.Mallocs
 	}
 	w := newWorld(t, largeOverlay(200, false))
-	build := allocations(func() { _, _ = new(render.Builder).Build(w.dir, "prod") })
+	w.config.Renderer = build.Kustomize // in this process, where it is counted
+	w.reopen()
+	build := allocations(func() { _, _ = build.NewBuilder(build.Kustomize).Build(w.dir, "prod") })
 	for _, edit := range commonEdits {
 		if cost := allocations(func() { w.lands(edit.make(w, 0)) }); cost > build/3 {
 			t.Errorf("%s: the edit made %d allocations, and a build makes %d", edit.name, cost, build)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"backflow.dev/backflow/internal/applier/flux"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
@@ -97,7 +98,7 @@ func TestARotatedVariableIsWithheldAndChangesNoRender(t *testing.T) {
 }
 
 func TestNoFolderIsMadeThatWouldPruneAWithheldObject(t *testing.T) {
-	r := open(t, "app", nil).under(render.Context{Tool: object.Flux})
+	r := open(t, "app", nil).under(render.Context{Tool: flux.Builder{}})
 	objects := snapshotOf("ConfigMap", configMap(t, "a", "one"), configMap(t, "b", "password="+password))
 	says(t, r.Snapshots([]folder.Snapshot{objects}, false, &folder.Past{Prunes: true, Inventory: inventoryOf("a", "b")})[0],
 		"diverged app: the folder is missing, and creating it would have Kustomization ops/shop prune configmap shop/b;")

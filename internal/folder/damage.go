@@ -6,7 +6,7 @@ import (
 
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 // identityPattern finds kinds and names in text that does not parse, be it
@@ -51,7 +51,7 @@ func (d damage) problem(id object.ID, file string) *model.Problem {
 func (p *plain) suspect(id object.ID) (first *model.Problem) {
 	for name, damaged := range p.index.damaged {
 		for _, d := range damaged {
-			if d.mayHold(id) && p.use(name) != render.Support && (first == nil || name < first.File) {
+			if d.mayHold(id) && p.use(name) != build.Support && (first == nil || name < first.File) {
 				first = d.problem(id, name)
 			}
 		}

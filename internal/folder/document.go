@@ -3,13 +3,14 @@ package folder
 import (
 	"slices"
 
+	spatch "backflow.dev/backflow/internal/source/patch"
+
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
 )
 
 // document is the holder of a field that the object's source has, or has room for.
 func (e *fieldEdit) document() []holder {
-	source := e.in.Source
+	source := e.in.Origin
 	at := slices.Clone(e.Path)
 	for depth, step := range at {
 		if node, _ := at[:depth].Get(source.Fields); step.Item == nil {
@@ -123,7 +124,7 @@ func (e *fieldEdit) carry(source, have, want any, at object.Path) any {
 }
 
 func (e *fieldEdit) carryItems(source, have, want []any, at object.Path) []any {
-	keys := render.MergeKeys(e.in.fields, at)
+	keys := spatch.MergeKeys(e.in.fields, at)
 	keyed := isKeyed(source, keys) && isKeyed(have, keys) && isKeyed(want, keys)
 	kept := func(item any) bool {
 		return slices.ContainsFunc(want, func(w any) bool { return object.Equal(w, item) })
@@ -144,7 +145,7 @@ func (e *fieldEdit) carryItems(source, have, want []any, at object.Path) []any {
 		switch below := slices.Concat(at, object.Path{step}); {
 		case was >= 0 && from >= 0:
 			out = append(out, e.carry(respell(source[from], "", "", verbatim), have[was], item, below))
-		case was < 0 || !keyed && len(e.in.Source.Patches) == 0 || !keyed && !object.Equal(have[was], item):
+		case was < 0 || !keyed && len(e.in.Origin.Patches) == 0 || !keyed && !object.Equal(have[was], item):
 			out = append(out, e.carry(nil, nil, item, below))
 		}
 	}

@@ -12,7 +12,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
+	"backflow.dev/backflow/internal/workspace"
 	"backflow.dev/backflow/internal/yamledit"
 )
 
@@ -24,7 +25,7 @@ type draft struct {
 	// texts are files that are not YAML. A nil one is removed.
 	texts map[string][]byte
 	// patches are those that the draft adds.
-	patches map[patchKey]*render.Patch
+	patches map[patchKey]*build.Patch
 	// names are the identities that a new document cannot have.
 	names map[object.ID]bool
 	// tidying runs when all changes are in.
@@ -35,7 +36,7 @@ type draft struct {
 // sheet is YAML text: a file, or a patch within a string.
 type sheet struct {
 	// at has a path only for text within a string.
-	at     render.Place
+	at     workspace.Place
 	file   *yamledit.File
 	values map[int]any
 	added  int
@@ -47,7 +48,7 @@ type sheetKey struct{ file, within string }
 type dropped struct{}
 
 func (o *overlay) draft() *draft {
-	return &draft{o: o, sheets: map[sheetKey]*sheet{}, texts: map[string][]byte{}, patches: map[patchKey]*render.Patch{}}
+	return &draft{o: o, sheets: map[sheetKey]*sheet{}, texts: map[string][]byte{}, patches: map[patchKey]*build.Patch{}}
 }
 
 func (d *draft) isBlank() bool { return len(d.sheets) == 0 && len(d.texts) == 0 }
@@ -77,7 +78,7 @@ func (d *draft) text(name string) []byte {
 	return content
 }
 
-func (d *draft) sheet(at render.Place) *sheet {
+func (d *draft) sheet(at workspace.Place) *sheet {
 	key := sheetKey{file: at.File}
 	if at.Path != nil {
 		key.within = fmt.Sprint(at.Document, at.Path)
@@ -122,14 +123,14 @@ func (s *sheet) add(value any) (position int) {
 	return position
 }
 
-func (d *draft) get(at render.Place) (value any) {
+func (d *draft) get(at workspace.Place) (value any) {
 	d.update(at, func(old any) any { value = old; return old })
 	return value
 }
 
 // update replaces a value. A nil that stays nil is not created.
-func (d *draft) update(at render.Place, change func(old any) any) {
-	s := d.sheet(render.Place{File: at.File})
+func (d *draft) update(at workspace.Place, change func(old any) any) {
+	s := d.sheet(workspace.Place{File: at.File})
 	s.values[at.Document] = updated(d.value(s, at.Document), at.Path, change)
 }
 
@@ -152,12 +153,12 @@ func updated(node any, steps []any, change func(any) any) any {
 	return m
 }
 
-func (d *draft) set(at render.Place, value any) { d.update(at, func(any) any { return value }) }
+func (d *draft) set(at workspace.Place, value any) { d.update(at, func(any) any { return value }) }
 
-func (d *draft) drop(at render.Place) { d.set(at, dropped{}) }
+func (d *draft) drop(at workspace.Place) { d.set(at, dropped{}) }
 
 // push appends to a list, and returns the place of the new item.
-func (d *draft) push(list render.Place, item any) (at render.Place) {
+func (d *draft) push(list workspace.Place, item any) (at workspace.Place) {
 	d.update(list, func(old any) any {
 		at = list.At(len(asList(old)))
 		return append(asList(old), item)
@@ -165,14 +166,14 @@ func (d *draft) push(list render.Place, item any) (at render.Place) {
 	return at
 }
 
-func (d *draft) updatePatch(p *render.Patch, change func(old any) any) {
+func (d *draft) updatePatch(p *build.Patch, change func(old any) any) {
 	s := d.sheet(p.Text)
 	if old := d.value(s, p.Position); old != (dropped{}) {
 		s.values[p.Position] = change(old)
 	}
 }
 
-func (d *draft) dropPatch(p *render.Patch) { d.sheet(p.Text).values[p.Position] = dropped{} }
+func (d *draft) dropPatch(p *build.Patch) { d.sheet(p.Text).values[p.Position] = dropped{} }
 
 // flush plans the changes in the workspace. Text that is left empty goes, with
 // whatever lists it, so inner text comes first and kustomizations come last.
@@ -184,7 +185,7 @@ func (d *draft) flush() error {
 		switch {
 		case key.within != "":
 			return 0
-		case !render.IsKustomization(key.file):
+		case !build.IsKustomization(key.file):
 			return 1
 		}
 		return 2
@@ -214,7 +215,7 @@ func (d *draft) save(s *sheet) {
 	existing, removes := s.file.Len(), false
 	for _, position := range slices.Backward(slices.Sorted(maps.Keys(s.values))) {
 		value := swept(s.values[position])
-		if s.at.Path == nil && render.IsKustomization(s.at.File) {
+		if s.at.Path == nil && build.IsKustomization(s.at.File) {
 			value = buildable(asMap(value))
 		}
 		if s.values[position] = value; position < existing && value == (dropped{}) {
@@ -230,7 +231,7 @@ func (d *draft) save(s *sheet) {
 		}
 	}
 	// Documents that are commented out keep a file of manifests, which builds all the same.
-	switch spent := removes && isEmpty(s.file) && (d.o.view.Inputs[s.at.File] != render.Resource || isSpent(s.file)); {
+	switch spent := removes && isEmpty(s.file) && (d.o.view.Inputs[s.at.File] != build.Resource || isSpent(s.file)); {
 	case s.at.Path == nil && spent:
 		d.texts[s.at.File] = nil
 		d.unlist(s.at.File)
@@ -239,7 +240,7 @@ func (d *draft) save(s *sheet) {
 	case !spent:
 		d.set(s.at, inlineText(s.file))
 	case s.at.Path[len(s.at.Path)-1] == "patch":
-		d.drop(render.Place{File: s.at.File, Document: s.at.Document, Path: s.at.Path[:len(s.at.Path)-1]})
+		d.drop(workspace.Place{File: s.at.File, Document: s.at.Document, Path: s.at.Path[:len(s.at.Path)-1]})
 	default:
 		d.drop(s.at)
 	}

@@ -92,7 +92,7 @@ func (c *Config) imposedReason(field object.Path) string {
 
 func (c *Config) applierName() string {
 	if c.Applier.IsZero() {
-		return string(c.Context.Tool)
+		return "the applier"
 	}
 	return c.Applier.String()
 }

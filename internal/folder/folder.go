@@ -18,7 +18,9 @@ import (
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/render/child"
 	"backflow.dev/backflow/internal/sops"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 // Files is a repository at one commit, or a directory on disk. Paths are
@@ -55,13 +57,16 @@ type Config struct {
 	Unnamed func(*object.Object) bool
 	// Secrets is nil if none may be written. Without recipients, a .sops.yaml names them.
 	Secrets *sops.Keys
+	// Renderer runs kustomize.
+	Renderer child.Renderer
 }
 
 // Folder is the index of a folder, with the changes planned on top of it. It
 // is not safe for concurrent use.
 type Folder struct {
 	config Config
-	work   *workspace
+	given  *render.Context
+	work   *workspace0
 	layout layout
 	plain  *plain
 	// overlays are the folder itself if it has a kustomization file, and
@@ -82,6 +87,11 @@ type Folder struct {
 func Open(files Files, config Config) (*Folder, error) {
 	f := &Folder{config: config, work: newWorkspace(files), lineages: map[object.ID]*lineage{}}
 	f.neighbours = &neighbours{work: f.work}
+	var err error
+	f.given = config.Context
+	if f.config.Context, err = config.Context.In(files); err != nil {
+		return nil, err
+	}
 	if err := f.load(); err != nil {
 		return nil, err
 	}
@@ -100,7 +110,7 @@ func (f *Folder) load() error {
 	f.overlays = nil
 	var dirs []string
 	for _, entry := range entries {
-		if render.IsKustomization(entry.Path) && !f.layout.directory {
+		if build.IsKustomization(entry.Path) && !f.layout.directory {
 			dirs = append(dirs, path.Dir(entry.Path))
 		}
 	}
@@ -121,7 +131,7 @@ func (f *Folder) load() error {
 }
 
 func (f *Folder) newOverlay(dir string) *overlay {
-	return &overlay{dir: dir, work: f.work, config: &f.config, neighbours: f.neighbours, paths: f.plain.index, lineages: f.lineages}
+	return &overlay{builder: build.NewBuilder(f.config.Renderer), dir: dir, work: f.work, config: &f.config, neighbours: f.neighbours, paths: f.plain.index, lineages: f.lineages}
 }
 
 func (f *Folder) addOverlay(dir string) error {
@@ -153,7 +163,7 @@ func (f *Folder) inOverlay(name string) bool {
 	return slices.ContainsFunc(f.overlays, func(o *overlay) bool { return within(o.dir, name) })
 }
 
-func (f *Folder) use(file string) (use render.Use) {
+func (f *Folder) use(file string) (use build.Use) {
 	for _, o := range f.overlays {
 		use = max(use, o.view.Inputs[file])
 	}
@@ -170,9 +180,10 @@ func (f *Folder) stores() []store {
 
 // Reconfigure reports false, and does nothing, if the folder must be opened anew.
 func (f *Folder) Reconfigure(config Config) bool {
-	if config.Path != f.config.Path || config.Namespace != f.config.Namespace || config.Context != f.config.Context {
+	if config.Path != f.config.Path || config.Namespace != f.config.Namespace || config.Context != f.given {
 		return false
 	}
+	config.Context = f.config.Context
 	f.config = config
 	return true
 }

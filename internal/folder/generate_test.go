@@ -81,7 +81,7 @@ func randomOverlay(t *rapid.T) files {
 	return content
 }
 
-func child(parent object.Fields, keys ...string) object.Fields {
+func below(parent object.Fields, keys ...string) object.Fields {
 	for _, key := range keys {
 		if parent[key] == nil {
 			parent[key] = object.Fields{}
@@ -93,7 +93,7 @@ func child(parent object.Fields, keys ...string) object.Fields {
 
 // randomEntry sets, adds or removes a key of a map.
 func randomEntry(t *rapid.T, parent object.Fields, key string, values ...string) {
-	m := child(parent, key)
+	m := below(parent, key)
 	name := oneOf(t, "key", append(slices.Sorted(maps.Keys(m)), "extra", "example.com_more")...)
 	if m[name] = oneOf(t, "value", values...); oneOf(t, "remove", false, false, true) {
 		delete(m, name)
@@ -127,7 +127,7 @@ func randomContainerEdit(t *rapid.T, pod object.Fields) {
 			}
 		}
 	case "limit":
-		child(c, "resources", "limits")[oneOf(t, "resource", "cpu", "memory")] = oneOf(t, "amount", "500m", "2")
+		below(c, "resources", "limits")[oneOf(t, "resource", "cpu", "memory")] = oneOf(t, "amount", "500m", "2")
 	case "no limits":
 		delete(c, "resources")
 	case "args":
@@ -146,19 +146,19 @@ func randomContainerEdit(t *rapid.T, pod object.Fields) {
 func randomEdit(t *rapid.T, fields object.Fields) {
 	switch part := oneOf(t, "part", "body", "body", "body", "spec", "labels", "annotations"); {
 	case part == "labels" || part == "annotations":
-		randomEntry(t, child(fields, "metadata"), part, "prod", "true", "other")
+		randomEntry(t, below(fields, "metadata"), part, "prod", "true", "other")
 	case fields["kind"] == "ConfigMap":
 		randomEntry(t, fields, "data", "fast", "red", "", "'quoted'", "a=b # c", "two\nlines\n")
 	case fields["kind"] == "Service":
-		port := child(fields, "spec")["ports"].([]any)[0].(object.Fields)
+		port := below(fields, "spec")["ports"].([]any)[0].(object.Fields)
 		if number := rapid.IntRange(80, 82).Draw(t, "number"); part == "spec" {
 			port["port"] = number
 		} else {
 			port["targetPort"] = 8000 + number
 		}
 	case part == "spec":
-		child(fields, "spec")[oneOf(t, "field", "replicas", "minReadySeconds")] = rapid.IntRange(2, 5).Draw(t, "number")
+		below(fields, "spec")[oneOf(t, "field", "replicas", "minReadySeconds")] = rapid.IntRange(2, 5).Draw(t, "number")
 	default:
-		randomContainerEdit(t, child(fields, "spec", "template", "spec"))
+		randomContainerEdit(t, below(fields, "spec", "template", "spec"))
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 // datum is the key of a generated ConfigMap that an edit is about.
@@ -18,7 +18,7 @@ type datum struct {
 }
 
 func (e *fieldEdit) datum() (k datum, found bool) {
-	if e.in.ID.Kind != "ConfigMap" || len(e.in.Source.Generators) == 0 || len(e.Path) != 2 {
+	if e.in.ID.Kind != "ConfigMap" || len(e.in.Origin.Generators) == 0 || len(e.Path) != 2 {
 		return k, false
 	}
 	k.key = e.Path[1].Key
@@ -38,9 +38,9 @@ func (k datum) isOneLine() bool {
 }
 
 // generators returns those of a layer that set the field.
-func (e *fieldEdit) generators(l *render.Layer) (holders []holder) {
+func (e *fieldEdit) generators(l *build.Layer) (holders []holder) {
 	k, isData := e.datum()
-	for _, g := range slices.Backward(e.in.Source.Generators) {
+	for _, g := range slices.Backward(e.in.Origin.Generators) {
 		if g.Layer == l && isData {
 			holders = append(holders, e.keyHolder(g, k)...)
 		} else if g.Layer == l {
@@ -58,7 +58,7 @@ type keySource struct {
 	remove func(d *draft)
 }
 
-func (e *fieldEdit) keyHolder(g render.Generator, k datum) []holder {
+func (e *fieldEdit) keyHolder(g build.Generator, k datum) []holder {
 	from, found := e.keySource(g, k.key)
 	if !found {
 		return nil
@@ -81,7 +81,7 @@ func (e *fieldEdit) keyHolder(g render.Generator, k datum) []holder {
 	return []holder{{file: from.file, change: change, yields: func(int) bool { return from.value == k.value }}}
 }
 
-func (e *fieldEdit) keySource(g render.Generator, key string) (keySource, bool) {
+func (e *fieldEdit) keySource(g build.Generator, key string) (keySource, bool) {
 	for i, literal := range g.Args.LiteralSources {
 		if value, found := strings.CutPrefix(literal, key+"="); found {
 			quote, at := quoteOf(value), g.At("literals", i)
@@ -93,7 +93,7 @@ func (e *fieldEdit) keySource(g render.Generator, key string) (keySource, bool) 
 		}
 	}
 	for i, entry := range g.Args.FileSources {
-		if name, ref := render.FileSource(entry); name == key {
+		if name, ref := build.FileSource(entry); name == key {
 			file := path.Join(g.Layer.Dir, ref)
 			content, _ := e.o.work.Read(file) // it was just built
 			return keySource{
@@ -133,12 +133,12 @@ func asLiteral(key, value, quote string) string {
 }
 
 // addKey gives a generator a key, in the form that it has its others in.
-func (d *draft) addKey(g render.Generator, k datum) {
+func (d *draft) addKey(g build.Generator, k datum) {
 	switch args := g.Args; {
 	case !k.isOneLine() || len(args.FileSources) > 0 && len(args.LiteralSources)+len(args.EnvSources) == 0:
 		dir := g.Layer.Dir
 		if len(args.FileSources) > 0 {
-			if _, ref := render.FileSource(args.FileSources[0]); within(dir, path.Join(dir, ref)) {
+			if _, ref := build.FileSource(args.FileSources[0]); within(dir, path.Join(dir, ref)) {
 				dir = path.Dir(path.Join(dir, ref))
 			}
 		}
@@ -162,13 +162,13 @@ func (d *draft) addKey(g render.Generator, k datum) {
 }
 
 // isOwnEnv reports whether a key may go into a generator's last env file.
-func (d *draft) isOwnEnv(g render.Generator, key string) bool {
+func (d *draft) isOwnEnv(g build.Generator, key string) bool {
 	file := path.Join(g.Layer.Dir, g.Args.EnvSources[len(g.Args.EnvSources)-1])
 	return d.o.isSoleUse(file) && !strings.ContainsAny(key[:1], "0123456789#")
 }
 
 // dropIfIdle removes a generator that is left with nothing to merge.
-func (d *draft) dropIfIdle(g render.Generator) {
+func (d *draft) dropIfIdle(g build.Generator) {
 	d.tidying = append(d.tidying, func() {
 		d.update(g.Place, func(old any) any {
 			entry := asMap(swept(old))
@@ -192,7 +192,7 @@ func (e *fieldEdit) newGeneratorWays() []way {
 	if !isData || k.removed {
 		return nil
 	}
-	source, root := e.in.Source, e.view.Root()
+	source, root := e.in.Origin, e.view.Root()
 	if g := source.Generators[len(source.Generators)-1]; e.o.owns(g.File) {
 		return []way{{file: g.File, what: "generator", apply: func(d *draft) { d.addKey(g, k) }}}
 	}
@@ -206,7 +206,7 @@ func (e *fieldEdit) newGeneratorWays() []way {
 			entry["namespace"] = id.Namespace
 		}
 		list := root.At("configMapGenerator")
-		g := render.Generator{Layer: root}
+		g := build.Generator{Layer: root}
 		if i := slices.IndexFunc(asList(d.get(list)), func(other any) bool {
 			return asMap(other)["name"] == entry["name"] && asMap(other)["namespace"] == entry["namespace"]
 		}); i >= 0 {
@@ -219,7 +219,7 @@ func (e *fieldEdit) newGeneratorWays() []way {
 }
 
 // optionHolder is a generator of the overlay's, for the labels and annotations of what it makes.
-func (e *fieldEdit) optionHolder(g render.Generator) []holder {
+func (e *fieldEdit) optionHolder(g build.Generator) []holder {
 	parent, key := lastKeys(e.Path)
 	if len(e.Path) != 3 || parent != "labels" && parent != "annotations" || !e.o.owns(g.File) {
 		return nil

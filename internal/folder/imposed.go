@@ -7,7 +7,7 @@ import (
 
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 // yieldToApplier refuses a change to a value that the applier's own settings
@@ -35,10 +35,10 @@ func (o *overlay) yieldToApplier(c *change, found *manifest, r *rendered) {
 }
 
 func (e *fieldEdit) isImposed() bool {
-	source := e.in.Source
-	return slices.ContainsFunc(source.Layers, func(l *render.Layer) bool {
+	source := e.in.Origin
+	return slices.ContainsFunc(source.Layers, func(l *build.Layer) bool {
 		return l.Imposed && !e.o.owns(l.File) && len(e.imagesEntry(l))+len(e.replicasEntry(l))+len(e.pairs(l, company{})) > 0
-	}) || slices.ContainsFunc(source.Patches, func(p *render.Patch) bool {
+	}) || slices.ContainsFunc(source.Patches, func(p *build.Patch) bool {
 		if !p.Layer.Imposed || e.o.owns(p.Text.File) || !p.Admits(e.in.Fields) {
 			return false
 		}
@@ -55,11 +55,11 @@ func (o *overlay) isRootless() bool {
 }
 
 // claims reports whether an object of the applier's build is the overlay's to mirror.
-func (o *overlay) claims(source *render.Source) bool {
+func (o *overlay) claims(source *build.Origin) bool {
 	if !o.applied {
 		return true
 	}
-	entry := source.Origin().File
+	entry := source.Place().File
 	for _, l := range source.Layers {
 		if l.File != "" && l.Spec.Kind != "Component" && within(o.config.Path, l.Dir) {
 			entry = l.Dir
@@ -72,7 +72,7 @@ func (o *overlay) claims(source *render.Source) bool {
 // unseen returns why the applier would not build a new object's document, or nil.
 func (o *overlay) unseen(live *object.Object) *model.Problem {
 	name := path.Join(o.config.Path, o.config.Placement.path(live))
-	if !o.isRootless() || o.view.Inputs[name] == render.Resource {
+	if !o.isRootless() || o.view.Inputs[name] == build.Resource {
 		return nil
 	}
 	for _, l := range o.view.Layers {

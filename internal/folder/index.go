@@ -12,11 +12,12 @@ import (
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/sops"
+	"backflow.dev/backflow/internal/workspace"
 	"backflow.dev/backflow/internal/yamledit"
 )
 
 // MaxFileSize is the size above which a file is neither parsed nor changed.
-const MaxFileSize = render.MaxFileSize
+const MaxFileSize = workspace.MaxFileSize
 
 // index knows where each object is written. It keeps no file's content.
 type index struct {
@@ -65,7 +66,7 @@ func isManifestName(name string) bool {
 }
 
 // add fails only if the file cannot be read. What is wrong inside it is kept as damage.
-func (x *index) add(w *workspace, entry gitrepo.Entry) error {
+func (x *index) add(w *workspace0, entry gitrepo.Entry) error {
 	f := x.addFile(entry.Path)
 	if entry.Kind != gitrepo.File || !isManifestName(entry.Path) {
 		return nil

@@ -11,6 +11,7 @@ import (
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 // layout is how the applier gets from the folder that it builds to the target's.
@@ -26,7 +27,7 @@ func (f *Folder) findLayout() (l layout, err error) {
 	if c == nil {
 		return l, nil
 	}
-	l.directory = c.Tool == object.ArgoCD
+	l.directory = c.Tool.Kustomizes() != render.Always
 	for dir := f.config.Path; c.Covers(dir); dir = path.Dir(dir) {
 		for _, base := range konfig.RecognizedKustomizationFileNames() {
 			entry, exists, err := f.work.stat(path.Join(dir, base))
@@ -36,7 +37,7 @@ func (f *Folder) findLayout() (l layout, err error) {
 			if exists = exists && entry.Kind != gitrepo.Dir; exists && dir != f.config.Path {
 				l.above = slices.Insert(l.above, 0, path.Join(dir, base))
 			}
-			l.directory = l.directory && (!exists || dir != c.Path || c.Directory != nil)
+			l.directory = l.directory && (!exists || dir != c.Path || c.Tool.Kustomizes() == render.Never)
 		}
 		if dir == "." {
 			break
@@ -52,7 +53,7 @@ func (f *Folder) standsAlone(dir string) bool {
 	}
 	for _, name := range slices.Backward(f.layout.above) {
 		content, _ := f.work.Read(name) // an error comes back in the build
-		if outline := render.OutlineOf(name, content); !outline.ListOnly || !slices.Contains(outline.Paths, dir) {
+		if outline := build.OutlineOf(name, content); !outline.ListOnly || !slices.Contains(outline.Paths, dir) {
 			return false
 		}
 		dir = path.Dir(name)
@@ -110,7 +111,7 @@ func (f *Folder) buildLoose() error {
 // relays reports whether a changed file may change the layout.
 func (f *Folder) relays(name string) bool {
 	c := f.config.Context
-	return c != nil && render.IsKustomization(name) && c.Covers(name) && Overlap(path.Dir(name), f.config.Path)
+	return c != nil && build.IsKustomization(name) && c.Covers(name) && Overlap(path.Dir(name), f.config.Path)
 }
 
 // homeNamespace is that of the documents that name none.
@@ -149,9 +150,6 @@ func (c *Config) place(o *object.Object) string {
 }
 
 func (c *Config) unreadReason() string {
-	remedy := "let spec.placement name a .yaml file that Flux does not ignore"
-	if c.Context.Tool == object.ArgoCD {
-		remedy = "change spec.placement, or the recurse, include and exclude of the Application's directory"
-	}
+	remedy := c.Context.Tool.ReadRemedy()
 	return fmt.Sprintf("%s would not read a new document in this file; %s", c.applierName(), remedy)
 }

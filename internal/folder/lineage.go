@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 // lineage is the live objects that one generator has made. Once an edit has
@@ -17,13 +17,13 @@ type lineage struct {
 }
 
 func lineageOf(id object.ID) object.ID {
-	id.Name, _ = render.CutHash(id.Name)
+	id.Name, _ = build.CutHash(id.Name)
 	return id
 }
 
 // generator returns the rendered object of which id is some generation, or nil.
 func (f *Folder) generator(id object.ID) *rendered {
-	if _, hashed := render.CutHash(id.Name); hashed {
+	if _, hashed := build.CutHash(id.Name); hashed {
 		for _, o := range f.overlays {
 			if found := o.lookup(id); len(found) == 1 && found[0].Hashed {
 				return found[0]
@@ -126,7 +126,7 @@ func (f *Folder) currentOf(candidates []*object.Object, referenced map[object.ID
 	for _, test := range []func(*object.Object) bool{named, f.renders, inUse} {
 		if i := slices.IndexFunc(candidates, test); i >= 0 {
 			for _, later := range candidates[:i] {
-				if inUse(later) && !inUse(candidates[i]) && !render.HasOwnHash(f.config.Rules.Document(later)) {
+				if inUse(later) && !inUse(candidates[i]) && !build.HasOwnHash(f.config.Rules.Document(later)) {
 					return later
 				}
 			}
@@ -148,7 +148,7 @@ func (f *Folder) referencedNames(snapshots []Snapshot) map[object.ID]bool {
 		for _, live := range snapshot.Contents.Objects {
 			eachLeaf(f.config.Rules.Document(live), "", func(value any, _ string) {
 				text, _ := value.(string)
-				if _, hashed := render.CutHash(text); hashed && text != live.ID.Name {
+				if _, hashed := build.CutHash(text); hashed && text != live.ID.Name {
 					names[object.ID{Namespace: live.ID.Namespace, Name: text}] = true
 				}
 			})

@@ -5,8 +5,10 @@ import (
 	"strconv"
 	"strings"
 
+	"backflow.dev/backflow/internal/source/kustomize/build"
+	spatch "backflow.dev/backflow/internal/source/patch"
+
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
 )
 
 // A strategic merge patch repeats much of a list to change a little of it, and
@@ -27,10 +29,10 @@ func isLong(list any) bool {
 // longListWays write a field by a JSON patch, if a strategic merge patch would repeat a long list.
 func (e *fieldEdit) longListWays() []way {
 	var (
-		sideline *render.Patch
+		sideline *build.Patch
 		merged   object.Fields
 	)
-	for _, p := range e.in.Source.Patches {
+	for _, p := range e.in.Origin.Patches {
 		switch {
 		case p.Broad || formOf(p).last || !e.o.owns(p.Text.File):
 		case !formOf(p).json:
@@ -43,14 +45,14 @@ func (e *fieldEdit) longListWays() []way {
 		return nil
 	}
 	form := patchForm{json: true}
-	w := way{file: e.o.patchFile(e.in.Source, form), what: "new patch"}
+	w := way{file: e.o.patchFile(e.in.Origin, form), what: "new patch"}
 	if sideline != nil {
 		w = patchWay(sideline)
 	}
 	return e.spelled(w, func(e *fieldEdit, d *draft) {
 		p := sideline
 		if p == nil {
-			p = d.newPatch(e.in.Source, e.in.fields["apiVersion"], form)
+			p = d.newPatch(e.in.Origin, e.in.fields["apiVersion"], form)
 		}
 		d.updatePatch(p, func(ops any) any { return e.withOperation(e.withTests(asList(ops))) })
 	})
@@ -110,7 +112,7 @@ func (e *fieldEdit) extension() []any {
 
 // isSideline reports whether a JSON patch is kept for long lists. Other edits
 // are safer in a strategic merge patch, which finds items by name.
-func isSideline(p *render.Patch) bool {
+func isSideline(p *build.Patch) bool {
 	ops := asList(p.Value)
 	return slices.ContainsFunc(ops, isTest) || len(ops) > 0 && !slices.ContainsFunc(ops, func(op any) bool { return !isAppend(op) })
 }
@@ -222,7 +224,7 @@ func (e *fieldEdit) isItemKey(pointer []string) bool {
 	if depth < len(e.Path) {
 		return slices.Contains(keysOf(e.Path[depth]), key)
 	}
-	if keys := render.MergeKeys(e.in.fields, steps[:depth]); keys != nil {
+	if keys := spatch.MergeKeys(e.in.fields, steps[:depth]); keys != nil {
 		return slices.Contains(keys, key)
 	}
 	return slices.Contains(likelyKeys(), key)
@@ -262,11 +264,11 @@ func guessKeys(was, is []any) []string {
 // copiedLists returns how to find the items of the lists that a patch of a
 // shared document would replace whole, and none does yet.
 func (o *overlay) copiedLists(r *rendered) listKeys {
-	if o.owns(r.Source.Document.File) {
+	if o.owns(r.Origin.Document.File) {
 		return nil
 	}
 	return func(list object.Path, was, is []any) []string {
-		if render.MergeKeys(r.fields, list) != nil || slices.ContainsFunc(r.Source.Patches, func(p *render.Patch) bool {
+		if spatch.MergeKeys(r.fields, list) != nil || slices.ContainsFunc(r.Origin.Patches, func(p *build.Patch) bool {
 			_, holds := list.Get(asMap(p.Value))
 			return holds && o.owns(p.Text.File)
 		}) {

@@ -45,9 +45,9 @@ func TestRandomEditsOfLongListsRenderExactly(t *testing.T) {
 		id := oneOf(t, "object", w.order...)
 		for n := range 4 {
 			fields := w.copyOf(id)
-			pod := child(fields, "spec")
+			pod := below(fields, "spec")
 			if id.Kind == "Deployment" {
-				pod = child(pod, "template", "spec")
+				pod = below(pod, "template", "spec")
 			}
 			c := pod["containers"].([]any)[rapid.IntRange(0, 1).Draw(t, "container")].(object.Fields)
 			env := c["env"].([]any)

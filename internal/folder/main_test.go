@@ -26,6 +26,8 @@ import (
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 	"backflow.dev/backflow/test/cluster"
 )
 
@@ -34,7 +36,10 @@ const namespace = "shop"
 // types are by kind, with the schemas of a real API server.
 var types = map[string]*object.Type{}
 
+var renderer = child.NewPool(child.DefaultLimits()).Renderer(context.Background())
+
 func TestMain(m *testing.M) {
+	child.Serve(map[string]child.Tool{build.Tool: build.Kustomize})
 	// The command line is parsed later, so it can still ask for another seed.
 	err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "30"), flag.Set("rapid.nofailfile", "true"), loadTypes())
 	if err != nil {
@@ -169,7 +174,7 @@ func open(t tester, dir string, content files) *repository {
 	t.Helper()
 	root, err := os.MkdirTemp("", "backflow-folder-")
 	check(t, err)
-	r := &repository{t: t, root: root, reads: map[string]int{}, config: folder.Config{Path: dir, Namespace: namespace}}
+	r := &repository{t: t, root: root, reads: map[string]int{}, config: folder.Config{Path: dir, Namespace: namespace, Renderer: renderer}}
 	r.write(content)
 	r.dir, err = localdir.Open(root)
 	check(t, err)

@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 // create lists a new document, without what the overlay will add to it.
 func (d *draft) create(live *object.Object, fields object.Fields) {
 	v := d.o.view
-	outer := slices.DeleteFunc(slices.Clone(v.Layers), func(l *render.Layer) bool { return !l.Outer })
+	outer := slices.DeleteFunc(slices.Clone(v.Layers), func(l *build.Layer) bool { return !l.Outer })
 	doc := respell(fields, "", "", v.asDeclared(outer)).(object.Fields)
 	id := live.ID
 	for _, l := range slices.Backward(outer) {
@@ -42,7 +42,7 @@ func (d *draft) create(live *object.Object, fields object.Fields) {
 	d.addResource(name, doc)
 
 	// An object that was made without the overlay's prefix or namespace keeps its own.
-	source, final := &render.Source{ID: id}, renamed(id, outer)
+	source, final := &build.Origin{ID: id}, renamed(id, outer)
 	restore := func(key, value string) {
 		d.updatePatch(d.newPatch(source, doc["apiVersion"], patchForm{json: true, last: true}), func(old any) any {
 			return append(asList(old), object.Fields{"op": "replace", "path": "/metadata/" + key, "value": value})
@@ -57,18 +57,18 @@ func (d *draft) create(live *object.Object, fields object.Fields) {
 	}
 }
 
-func renamed(id object.ID, layers []*render.Layer) object.ID {
+func renamed(id object.ID, layers []*build.Layer) object.ID {
 	for _, l := range layers {
-		id = l.Rename(id)
+		id = l.Naming().Apply(id)
 	}
 	return id
 }
 
 // unnamed returns the barest identity that a layer turns into id, or else id.
-func unnamed(id object.ID, l *render.Layer) object.ID {
+func unnamed(id object.ID, l *build.Layer) object.ID {
 	bare := id
 	bare.Name = strings.TrimSuffix(strings.TrimPrefix(id.Name, l.Spec.NamePrefix), l.Spec.NameSuffix)
-	if bare.Name != "" && l.Rename(bare).Name == id.Name {
+	if bare.Name != "" && l.Naming().Apply(bare).Name == id.Name {
 		id.Name = bare.Name
 	}
 	if id.Namespace == l.Spec.Namespace {
@@ -79,11 +79,11 @@ func unnamed(id object.ID, l *render.Layer) object.ID {
 
 // freeIdentity returns a name for a new document that no other has, before the
 // overlay renames them or after. kustomize would reject the two.
-func (d *draft) freeIdentity(id object.ID, liveName string, outer []*render.Layer) string {
+func (d *draft) freeIdentity(id object.ID, liveName string, outer []*build.Layer) string {
 	if d.names == nil {
 		d.names = map[object.ID]bool{}
-		for _, s := range d.o.view.Sources {
-			if !slices.ContainsFunc(s.Patches, func(p *render.Patch) bool { return p.Deletes() && !p.Layer.Outer }) {
+		for _, s := range d.o.view.Origins {
+			if !slices.ContainsFunc(s.Patches, func(p *build.Patch) bool { return p.Deletes() && !p.Layer.Outer }) {
 				for _, taken := range []object.ID{s.ID, s.Entering, s.Final} {
 					taken.Namespace = renamed(taken, outer).Namespace
 					d.names[taken] = true
@@ -125,14 +125,14 @@ func withoutPairs(doc object.Fields, field string, pairs map[string]string, temp
 }
 
 // deletion returns the overlay's own patch that deletes an object.
-func (o *overlay) deletion(id object.ID) *render.Patch {
-	stem, _ := render.CutHash(id.Name)
-	for _, s := range o.view.Sources {
+func (o *overlay) deletion(id object.ID) *build.Patch {
+	stem, _ := build.CutHash(id.Name)
+	for _, s := range o.view.Origins {
 		if s.Final.Group != id.Group || s.Final.Kind != id.Kind || !o.config.appliesTo(s.Final.Namespace, id.Namespace) ||
 			s.Final.Name != id.Name && (s.Final.Name != stem || len(s.Generators) == 0) {
 			continue
 		}
-		if i := slices.IndexFunc(s.Patches, (*render.Patch).Deletes); i >= 0 && !s.Patches[i].Broad && o.owns(s.Patches[i].Text.File) {
+		if i := slices.IndexFunc(s.Patches, (*build.Patch).Deletes); i >= 0 && !s.Patches[i].Broad && o.owns(s.Patches[i].Text.File) {
 			return s.Patches[i]
 		}
 	}
@@ -143,8 +143,8 @@ func (o *overlay) deletion(id object.ID) *render.Patch {
 // adds a patch that deletes it. What the overlay says of that object alone goes
 // with it. A last patch leaves all that, for the replacements that need it.
 func (d *draft) remove(r *rendered, last bool) {
-	o, s := d.o, r.Source
-	whole := !last && !s.Repeated && s.Origin().File != "" && (s.Fields == nil || o.owns(s.Document.File))
+	o, s := d.o, r.Origin
+	whole := !last && !s.Repeated && s.Place().File != "" && (s.Fields == nil || o.owns(s.Document.File))
 	if !last {
 		for _, p := range s.Patches {
 			if !p.Broad && o.owns(p.Text.File) {
@@ -172,7 +172,7 @@ func (d *draft) remove(r *rendered, last bool) {
 	for _, g := range s.Generators {
 		d.drop(g.Place)
 		for _, entry := range slices.Concat(g.Args.FileSources, g.Args.EnvSources) {
-			_, file := render.FileSource(entry)
+			_, file := build.FileSource(entry)
 			d.removeData(path.Join(g.Layer.Dir, file))
 		}
 	}
@@ -181,17 +181,17 @@ func (d *draft) remove(r *rendered, last bool) {
 // deleteByPatch uses the root's own patch of the object, if it has one.
 func (d *draft) deleteByPatch(r *rendered, last bool) {
 	root := d.o.view.Root()
-	i := slices.IndexFunc(r.Source.Patches, func(p *render.Patch) bool {
+	i := slices.IndexFunc(r.Origin.Patches, func(p *build.Patch) bool {
 		return !last && p.Layer == root && formOf(p) == patchForm{} && !p.Broad && d.o.owns(p.Text.File)
 	})
 	var (
-		p   *render.Patch
+		p   *build.Patch
 		old object.Fields
 	)
 	if i >= 0 {
-		p, old = r.Source.Patches[i], asMap(r.Source.Patches[i].Value)
+		p, old = r.Origin.Patches[i], asMap(r.Origin.Patches[i].Value)
 	} else {
-		p = d.newPatch(r.Source, r.Fields["apiVersion"], patchForm{last: last})
+		p = d.newPatch(r.Origin, r.Fields["apiVersion"], patchForm{last: last})
 		old = asMap(d.value(d.sheet(p.Text), p.Position))
 	}
 	patch := identityOf(old)
@@ -199,9 +199,9 @@ func (d *draft) deleteByPatch(r *rendered, last bool) {
 	d.sheet(p.Text).values[p.Position] = patch
 }
 
-func (o *overlay) scalesAnother(l *render.Layer, entry int, r *rendered) bool {
+func (o *overlay) scalesAnother(l *build.Layer, entry int, r *rendered) bool {
 	return slices.ContainsFunc(o.view.list, func(other *rendered) bool {
-		return other != r && slices.Contains(other.Source.Layers, l) && replicasEntry(l, other.Source) == entry
+		return other != r && slices.Contains(other.Origin.Layers, l) && replicasEntry(l, other.Origin) == entry
 	})
 }
 
@@ -217,7 +217,7 @@ func (o *overlay) isSoleUse(name string) bool {
 	uses := 0
 	for _, l := range o.view.Layers {
 		content, _ := o.work.Read(l.File) // it was just built
-		for _, to := range render.OutlineOf(l.File, content).Paths {
+		for _, to := range build.OutlineOf(l.File, content).Paths {
 			if to == name {
 				uses++
 			}

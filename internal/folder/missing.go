@@ -9,6 +9,7 @@ import (
 
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
 )
 
 const emptyKustomization = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources: []\n"
@@ -98,9 +99,7 @@ func (f *Folder) listed(ids []object.ID) string {
 // needsKustomization reports whether loose manifests would not build: a
 // kustomization lists the folder, or Argo CD is told to run kustomize on it.
 func (f *Folder) needsKustomization() (bool, error) {
-	if c := f.config.Context; c != nil && c.Tool == object.ArgoCD && c.Path == f.config.Path && c.Directory == nil &&
-		(c.Namespace+c.NamePrefix+c.NameSuffix != "" ||
-			len(c.Images)+len(c.Replicas)+len(c.Patches)+len(c.Components)+len(c.Labels)+len(c.Annotations) > 0) {
+	if c := f.config.Context; c != nil && c.Tool.Kustomizes() == render.WithFile && c.Path == f.config.Path && (c.Namespace != "" || c.Transforms()) {
 		return true, nil
 	}
 	if err := f.neighbours.load(); err != nil {

@@ -5,6 +5,8 @@ import (
 	"path"
 	"testing"
 
+	"backflow.dev/backflow/internal/applier/argocd"
+	"backflow.dev/backflow/internal/applier/flux"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
@@ -77,10 +79,9 @@ func TestAMissingFolderIsNotCreatedOnAGuess(t *testing.T) {
 }
 
 func TestAMissingSubfolderAnswersOnlyForWhatItHeld(t *testing.T) {
-	flux := tools()[0]
 	beside := files{"b.yaml": written("beside", "one")}
-	a := openApplied(t, flux, "app", beside.with(holding("a", "p: one")))
-	a.config.Context = &render.Context{Tool: object.Flux, Path: "."}
+	a := openApplied(t, tools()[0], "app", beside.with(holding("a", "p: one")))
+	a.config.Context = &render.Context{Tool: flux.Builder{}, Path: "."}
 	a.reopen()
 	a.past.Prunes, a.past.Inventory = true, inventoryOf("a", "beside")
 	a.advance(false, nil, "app/a.yaml")
@@ -110,7 +111,7 @@ func TestANewFolderHasAKustomizationWhereItsApplierNeedsOne(t *testing.T) {
 	equal(t, "objects", len((&world{repository: a.repository}).build(".")), 1)
 
 	a = openApplied(t, tools()[1], "app", nil)
-	a.config.Context = &render.Context{Tool: object.ArgoCD, Path: "app", Namespace: namespace}
+	a.config.Context = &render.Context{Tool: argocd.Builder{}, Path: "app", Namespace: namespace}
 	a.reopen()
 	says(t, a.snapshot())
 	a.expect(empty)

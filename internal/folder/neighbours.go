@@ -7,15 +7,15 @@ import (
 	"slices"
 
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 // neighbours knows what each kustomization of the repository refers to. It
 // builds none, and looks for them only when an overlay is first written.
 type neighbours struct {
-	work *workspace
+	work *workspace0
 	// outlines are by file, and nil until they are needed.
-	outlines map[string]render.Outline
+	outlines map[string]build.Outline
 }
 
 func (n *neighbours) load() error {
@@ -26,7 +26,7 @@ func (n *neighbours) load() error {
 	if err != nil {
 		return fmt.Errorf("looking for kustomizations: %w", err)
 	}
-	n.outlines = map[string]render.Outline{}
+	n.outlines = map[string]build.Outline{}
 	for _, entry := range entries {
 		if err := n.read(entry); err != nil {
 			n.outlines = nil
@@ -37,14 +37,14 @@ func (n *neighbours) load() error {
 }
 
 func (n *neighbours) read(entry gitrepo.Entry) error {
-	if !render.IsKustomization(entry.Path) || entry.Kind != gitrepo.File || entry.Size > MaxFileSize {
+	if !build.IsKustomization(entry.Path) || entry.Kind != gitrepo.File || entry.Size > MaxFileSize {
 		return nil
 	}
 	content, err := n.work.Read(entry.Path)
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", entry.Path, err)
 	}
-	n.outlines[entry.Path] = render.OutlineOf(entry.Path, content)
+	n.outlines[entry.Path] = build.OutlineOf(entry.Path, content)
 	return nil
 }
 
@@ -54,7 +54,7 @@ func (n *neighbours) sync(changed []string, dir string) (near bool, err error) {
 		return slices.ContainsFunc(n.outlines[name].Paths, func(to string) bool { return within(dir, to) })
 	}
 	for _, name := range changed {
-		if n.outlines == nil || !render.IsKustomization(name) {
+		if n.outlines == nil || !build.IsKustomization(name) {
 			continue
 		}
 		near = near || refers(name)
@@ -79,7 +79,7 @@ type readers struct {
 	dependents []string
 }
 
-func (n *neighbours) readersOf(dir string, own render.Inputs) (readers, error) {
+func (n *neighbours) readersOf(dir string, own build.Inputs) (readers, error) {
 	if err := n.load(); err != nil {
 		return readers{}, err
 	}
@@ -102,7 +102,7 @@ func (n *neighbours) readersOf(dir string, own render.Inputs) (readers, error) {
 		}
 	}
 	for name := range n.outlines {
-		if own[name] == render.Unused {
+		if own[name] == build.Unused {
 			descend(name)
 		}
 	}
@@ -110,7 +110,7 @@ func (n *neighbours) readersOf(dir string, own render.Inputs) (readers, error) {
 	for queue := []string{dir}; len(queue) > 0; queue = queue[1:] {
 		for _, name := range includers[queue[0]] {
 			above := path.Dir(name)
-			if seen[above] || own[name] != render.Unused {
+			if seen[above] || own[name] != build.Unused {
 				continue
 			}
 			seen[above], queue = true, append(queue, above)
@@ -125,11 +125,11 @@ func (n *neighbours) readersOf(dir string, own render.Inputs) (readers, error) {
 
 // dependentViews builds the dependents. One that does not build has no view.
 func (o *overlay) dependentViews() map[string]*view {
-	views, builders := map[string]*view{}, map[string]*render.Builder{}
+	views, builders := map[string]*view{}, map[string]*build.Builder{}
 	for _, dir := range o.readers.dependents {
-		builders[dir] = cmp.Or(o.dependentBuilders[dir], new(render.Builder))
+		builders[dir] = cmp.Or(o.dependentBuilders[dir], build.NewBuilder(o.config.Renderer))
 		if result, err := builders[dir].Build(o.work, dir); err == nil {
-			views[dir] = newView(result, nil, func(*render.Source) bool { return true })
+			views[dir] = newView(result, nil, func(*build.Origin) bool { return true })
 		}
 	}
 	o.dependentBuilders = builders

@@ -10,7 +10,8 @@ import (
 
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
+	"backflow.dev/backflow/internal/workspace"
 )
 
 // patchForm is a kind of patch that an overlay may be given.
@@ -21,7 +22,7 @@ type patchForm struct {
 }
 
 type patchKey struct {
-	source *render.Source
+	source *build.Origin
 	form   patchForm
 }
 
@@ -29,7 +30,7 @@ type patchKey struct {
 var ownLastPatch = regexp.MustCompile(`(^|/)patches/[^/]*\.last(\.ops)?(-[0-9]+)?\.yaml$`)
 
 // patchFile is where a new patch goes, unless that is taken.
-func (o *overlay) patchFile(source *render.Source, form patchForm) string {
+func (o *overlay) patchFile(source *build.Origin, form patchForm) string {
 	name := portable(strings.ToLower(source.ID.Kind) + "-" + source.ID.Name)
 	if form.last {
 		name += ".last"
@@ -60,7 +61,7 @@ func (d *draft) freeName(name string) string {
 		_, exists, err := d.o.work.stat(free)
 		_, drafted := d.texts[free]
 		d.check(free, err)
-		if !exists && !drafted && d.sheets[sheetKey{file: free}] == nil && !d.o.paths.clashes(free) && !render.IsKustomization(free) {
+		if !exists && !drafted && d.sheets[sheetKey{file: free}] == nil && !d.o.paths.clashes(free) && !build.IsKustomization(free) {
 			return free
 		}
 		free = strings.TrimSuffix(name, ext) + "-" + strconv.Itoa(n) + ext
@@ -68,14 +69,14 @@ func (d *draft) freeName(name string) string {
 }
 
 // newPatch adds an empty patch for an object to the root, once in a draft.
-func (d *draft) newPatch(source *render.Source, apiVersion any, form patchForm) *render.Patch {
+func (d *draft) newPatch(source *build.Origin, apiVersion any, form patchForm) *build.Patch {
 	key := patchKey{source, form}
 	if d.patches[key] != nil {
 		return d.patches[key]
 	}
 	if d.o.isRootless() {
 		d.check(d.o.dir, errors.New("the change needs a patch, and the folder has no kustomization that is applied; make the change in Git"))
-		return &render.Patch{Text: render.Place{File: d.o.patchFile(source, form)}}
+		return &build.Patch{Text: workspace.Place{File: d.o.patchFile(source, form)}}
 	}
 	root, id := d.o.view.Root(), source.ID
 	if source.Namesake {
@@ -95,11 +96,11 @@ func (d *draft) newPatch(source *render.Source, apiVersion any, form patchForm) 
 		content, entry["target"] = []any{}, target
 	}
 	name := d.freeName(d.o.patchFile(source, form))
-	p := &render.Patch{Text: render.Place{File: name}}
+	p := &build.Patch{Text: workspace.Place{File: name}}
 	if form.last {
 		entry["apiVersion"], entry["kind"] = "builtin", "PatchTransformer"
 		entry["metadata"] = object.Fields{"name": strings.TrimSuffix(path.Base(name), ".yaml")}
-		p.Text = render.Place{File: name, Document: d.sheet(p.Text).add(entry)}.At("patch")
+		p.Text = workspace.Place{File: name, Document: d.sheet(p.Text).add(entry)}.At("patch")
 		d.push(root.At("transformers"), relative(root.Dir, name))
 	} else {
 		entry["path"] = relative(root.Dir, name)
@@ -118,10 +119,10 @@ func (d *draft) addResource(name string, doc object.Fields) {
 		name = d.freeName(name)
 	}
 	if d.o.isRootless() {
-		if d.o.view.Inputs[name] != render.Resource && d.sheets[sheetKey{file: name}] == nil {
+		if d.o.view.Inputs[name] != build.Resource && d.sheets[sheetKey{file: name}] == nil {
 			name = d.freeName(name)
 		}
-		d.sheet(render.Place{File: name}).add(doc)
+		d.sheet(workspace.Place{File: name}).add(doc)
 		return
 	}
 	root := d.o.view.Root()
@@ -129,12 +130,12 @@ func (d *draft) addResource(name string, doc object.Fields) {
 	if _, exists, _ := d.o.work.stat(name); exists || d.sheets[sheetKey{file: name}] != nil {
 		for _, entry := range asList(d.get(root.At("resources"))) {
 			if listed(entry) && d.o.owns(name) {
-				d.sheet(render.Place{File: name}).add(doc)
+				d.sheet(workspace.Place{File: name}).add(doc)
 				return
 			}
 		}
 	}
 	name = d.freeName(name)
-	d.sheet(render.Place{File: name}).add(doc)
+	d.sheet(workspace.Place{File: name}).add(doc)
 	d.push(root.At("resources"), relative(root.Dir, name))
 }

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 // operationHolder is a JSON patch with operations on the field.
-func (e *fieldEdit) operationHolder(p *render.Patch) []holder {
+func (e *fieldEdit) operationHolder(p *build.Patch) []holder {
 	var inside []int
 	for i, item := range slices.Backward(asList(p.Value)) {
 		op := asMap(item)
@@ -42,7 +42,7 @@ func (e *fieldEdit) operationHolder(p *render.Patch) []holder {
 // keyOperation is an operation that sets the merge key of an item, such as a
 // port's number. A new key looks like one item going and another coming, and
 // both are written by that operation's value.
-func (e *fieldEdit) keyOperation(p *render.Patch) []holder {
+func (e *fieldEdit) keyOperation(p *build.Patch) []holder {
 	depth := len(e.Path) - 1
 	if depth < 0 || e.Path[depth].Item == nil || e.Op == object.Set || !e.o.owns(p.Text.File) {
 		return nil
@@ -129,7 +129,7 @@ func (e *fieldEdit) follows(op object.Fields, earlier []any) bool {
 	return true
 }
 
-func (e *fieldEdit) updateOperation(d *draft, p *render.Patch, i int, change func(op object.Fields) any) {
+func (e *fieldEdit) updateOperation(d *draft, p *build.Patch, i int, change func(op object.Fields) any) {
 	d.updatePatch(p, func(old any) any {
 		return updated(old, []any{i}, func(op any) any {
 			if op == (dropped{}) {
@@ -180,7 +180,7 @@ func closeGap(later []any, item []string) {
 }
 
 // operationWays change an operation that writes the field, or something around it.
-func (e *fieldEdit) operationWays(p *render.Patch, i, depth int, below *holder) (ways []way) {
+func (e *fieldEdit) operationWays(p *build.Patch, i, depth int, below *holder) (ways []way) {
 	_, wanted := e.want(depth)
 	removes := asMap(asList(p.Value)[i])["op"] == "remove"
 	if !wanted || below.mayYield(depth) {

@@ -11,12 +11,14 @@ import (
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
+	"backflow.dev/backflow/internal/workspace"
 )
 
 // overlay is a kustomization. It writes only below its own folder.
 type overlay struct {
 	dir        string
-	work       *workspace
+	work       *workspace0
 	config     *Config
 	neighbours *neighbours
 	paths      *index
@@ -26,9 +28,9 @@ type overlay struct {
 	// apart are the subfolders that other overlays have.
 	apart []string
 
-	builder render.Builder
+	builder *build.Builder
 	// dependentBuilders are by the folder that they build.
-	dependentBuilders map[string]*render.Builder
+	dependentBuilders map[string]*build.Builder
 	// view is the build with all that is planned. It is empty while broken is set.
 	view   *view
 	broken *model.Problem
@@ -40,7 +42,7 @@ type overlay struct {
 func (o *overlay) load() error {
 	result, err := o.build()
 	if err == nil && !o.applied && result.Root().Spec.Kind == "Component" && o.dir != o.config.Path {
-		result = &render.Result{Inputs: result.Inputs}
+		result = &build.Result{Inputs: result.Inputs}
 	}
 	o.view, o.broken = o.viewOf(result), nil
 	if fault := (*render.Error)(nil); errors.As(err, &fault) {
@@ -50,23 +52,23 @@ func (o *overlay) load() error {
 	return err
 }
 
-func (o *overlay) build() (*render.Result, error) {
+func (o *overlay) build() (*build.Result, error) {
 	if o.applied {
 		return o.builder.BuildApplied(o.work, o.config.Context, o.dir)
 	}
 	return o.builder.Build(o.work, o.dir)
 }
 
-func (o *overlay) viewOf(result *render.Result) *view {
+func (o *overlay) viewOf(result *build.Result) *view {
 	return newView(result, o.config.Context, o.claims)
 }
 
 // affectedBy reports whether a change to a file may change the build.
 func (o *overlay) affectedBy(name string) bool {
 	c := o.config.Context
-	mayBeListed := o.applied && c.Covers(name) && (c.Reads(name, nil) || render.IsKustomization(name)) &&
+	mayBeListed := o.applied && c.Covers(name) && (c.Reads(name, nil) || build.IsKustomization(name)) &&
 		!slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(base string) bool {
-			return o.view.Inputs[path.Join(c.Path, base)] == render.Support
+			return o.view.Inputs[path.Join(c.Path, base)] == build.Support
 		})
 	return mayBeListed || o.view.Inputs.AffectedBy(name)
 }
@@ -104,7 +106,7 @@ func (o *overlay) find(id object.ID, live ...*object.Object) (*manifest, *model.
 func (o *overlay) manifest(id object.ID, r *rendered, live ...*object.Object) *manifest {
 	m := &manifest{store: o, file: o.origin(r).File, built: r.Fields, sealed: seal(id, r.Fields)}
 	m.blame = func(field object.Path, reason string) *model.Problem { return o.problem(id, r, field, reason) }
-	if slices.ContainsFunc(r.Source.Copies, func(c render.Copy) bool { return c.FromSecret }) {
+	if slices.ContainsFunc(r.Origin.Copies, func(c *build.Copy) bool { return c.FromSecret }) {
 		m.sealed = cmp.Or(m.sealed, "a replacement copies a Secret's value into it; refer to the Secret instead, or edit it in Git")
 	}
 	if names := o.liveNames(live...); len(names) > 0 {
@@ -126,8 +128,8 @@ func (o *overlay) liveNames(states ...*object.Object) map[string]string {
 	return names
 }
 
-func (o *overlay) origin(r *rendered) render.Place {
-	if at := r.Source.Origin(); at.File != "" {
+func (o *overlay) origin(r *rendered) workspace.Place {
+	if at := r.Origin.Place(); at.File != "" {
 		return at
 	}
 	return o.view.Root().Place
@@ -136,12 +138,12 @@ func (o *overlay) origin(r *rendered) render.Place {
 // problem points at the patch that last set a field, or else at the object's source.
 func (o *overlay) problem(id object.ID, r *rendered, field object.Path, reason string) *model.Problem {
 	at := o.origin(r)
-	steps, _ := field.Resolve(r.Source.Fields)
+	steps, _ := field.Resolve(r.Origin.Fields)
 	at = at.At(steps...)
-	for _, p := range r.Source.Patches {
+	for _, p := range r.Origin.Patches {
 		if steps, found := field.Resolve(asMap(p.Value)); found && len(field) > 0 && p.Text.File != "" {
 			if at = p.Text; at.Path == nil {
-				at = render.Place{File: at.File, Document: p.Position, Path: steps}
+				at = workspace.Place{File: at.File, Document: p.Position, Path: steps}
 			}
 		}
 	}

@@ -12,16 +12,17 @@ import (
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 	"backflow.dev/backflow/internal/yamledit"
 )
 
 // plain is the manifests outside any kustomization: each renders as itself.
 type plain struct {
-	work   *workspace
+	work   *workspace0
 	config *Config
 	index  *index
 	// use says what the kustomizations beside them want of a file.
-	use func(file string) render.Use
+	use func(file string) build.Use
 	// listedAbove has what the kustomizations above the folder name. It is read at most once for each write.
 	listedAbove map[string]bool
 }
@@ -29,7 +30,7 @@ type plain struct {
 // documents returns an object's documents in the order of their files.
 func (p *plain) documents(id object.ID) (found []*document) {
 	for _, d := range p.index.documents[anywhere(id)] {
-		if p.config.appliesTo(d.id.Namespace, id.Namespace) && p.use(d.file.path) != render.Support {
+		if p.config.appliesTo(d.id.Namespace, id.Namespace) && p.use(d.file.path) != build.Support {
 			found = append(found, d)
 		}
 	}
@@ -42,7 +43,7 @@ func (p *plain) find(id object.ID, _ ...*object.Object) (*manifest, *model.Probl
 	switch len(found) {
 	case 0:
 		for _, d := range p.index.documents[anywhere(id)] {
-			if p.config.isHomeless(d.id, id) && p.use(d.file.path) != render.Support {
+			if p.config.isHomeless(d.id, id) && p.use(d.file.path) != build.Support {
 				return nil, p.problem(id, d, nil, homelessReason)
 			}
 		}
@@ -70,7 +71,7 @@ func (p *plain) manifest(id object.ID, d *document) (*manifest, *model.Problem) 
 }
 
 func (p *plain) shared(d *document) string {
-	if p.use(d.file.path) == render.Resource {
+	if p.use(d.file.path) == build.Resource {
 		return "a kustomization builds another object from this file; give that one a file of its own"
 	}
 	return ""
@@ -191,11 +192,11 @@ func (p *plain) open(d *document) (opened, error) {
 		return opened{}, fmt.Errorf("%s is not where the index has it", d.declared)
 	}
 	if d.item < 0 && !d.encrypted && !d.id.IsSecret() {
-		if reading, differs := p.config.Context.Reading(parsed.Text(d.position), o.fields); differs {
-			o.reading = reading
+		if c := p.config.Context; c != nil && c.Tool.Kustomizes() == render.Always {
+			o.reading, err = build.Reading(p.config.Renderer, parsed.Text(d.position), o.fields)
 		}
 	}
-	return o, nil
+	return o, err
 }
 
 func (p *plain) update(o opened, want object.Fields) error {
@@ -250,7 +251,7 @@ func (p *plain) isListedAbove(file string) bool {
 			if len(content) == 0 || len(content) > MaxFileSize {
 				continue
 			}
-			for _, listed := range render.OutlineOf(name, content).Paths {
+			for _, listed := range build.OutlineOf(name, content).Paths {
 				p.listedAbove[listed] = true
 			}
 		}

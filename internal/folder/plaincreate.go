@@ -10,7 +10,7 @@ import (
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 	"backflow.dev/backflow/internal/yamledit"
 )
 
@@ -96,7 +96,7 @@ func (p *plain) fileFor(id object.ID, name string) (*yamledit.File, *model.Probl
 		return nil, nil
 	}
 	parsed, err := p.work.open(name)
-	if err != nil || p.use(name) != render.Unused || len(p.index.files[name].documents) == 0 && !isEmpty(parsed) {
+	if err != nil || p.use(name) != build.Unused || len(p.index.files[name].documents) == 0 && !isEmpty(parsed) {
 		return refuse(name, "the new document belongs in a file that is not a manifest")
 	}
 	if parsed.Size() >= fullFile {
@@ -134,7 +134,7 @@ func (p *plain) keepFolder() {
 	for name := range p.index.files {
 		base := path.Base(name)
 		hidden := strings.Contains(strings.TrimPrefix(name, p.config.Path), "/.")
-		if base == ".gitkeep" || base == ".keep" || render.IsKustomization(name) ||
+		if base == ".gitkeep" || base == ".keep" || build.IsKustomization(name) ||
 			!hidden && (isManifestName(name) || path.Ext(name) == ".md" || strings.HasPrefix(base, "README")) {
 			return
 		}

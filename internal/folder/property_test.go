@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 // Each edit of a random overlay renders exactly, and changes no other object
@@ -67,7 +67,7 @@ func TestRandomEditsRenderExactly(t *testing.T) {
 func randomChange(t *rapid.T, w *world, deleted map[object.ID]object.Fields, n int) (object.ID, object.Fields) {
 	id := oneOf(t, "object", w.order...)
 	fields := w.copyOf(id)
-	_, generated := render.CutHash(id.Name)
+	_, generated := build.CutHash(id.Name)
 	switch action := oneOf(t, "action", "edit", "edit", "edit", "edit", "several", "delete", "create", "create"); {
 	case action == "delete" && len(deleted) == 0 && !generated:
 		deleted[id] = fields
@@ -78,7 +78,7 @@ func randomChange(t *rapid.T, w *world, deleted map[object.ID]object.Fields, n i
 			return id, fields
 		}
 	case action == "create":
-		metadata := child(fields, "metadata")
+		metadata := below(fields, "metadata")
 		metadata["name"] = fmt.Sprintf(oneOf(t, "name", "new-%d", "prod-new-%d", "new-%d-v2"), n)
 		if rapid.Bool().Draw(t, "bare") {
 			delete(metadata, "labels")
@@ -90,7 +90,7 @@ func randomChange(t *rapid.T, w *world, deleted map[object.ID]object.Fields, n i
 		randomEdit(t, fields)
 	}
 	for randomEdit(t, fields); object.Equal(fields, w.objects[id]); {
-		child(fields, "metadata", "annotations")["round"] = fmt.Sprint(n)
+		below(fields, "metadata", "annotations")["round"] = fmt.Sprint(n)
 	}
 	return id, parse(t, string(encode(t, fields)))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 	"backflow.dev/backflow/internal/yamledit"
 )
 
@@ -22,7 +23,13 @@ func (p *plain) spell(o opened, want object.Fields) (object.Fields, error) {
 		if err != nil || trial.Update(trial.Len()-1, candidate) != nil {
 			continue
 		}
-		if got, _ := p.config.Context.Reading(string(trial.Bytes()), candidate); object.Equal(withoutHollowPairs(got), withoutHollowPairs(want)) {
+		got, err := build.Reading(p.config.Renderer, string(trial.Bytes()), candidate)
+		if err != nil {
+			return nil, err
+		} else if got == nil {
+			got = candidate
+		}
+		if object.Equal(withoutHollowPairs(got), withoutHollowPairs(want)) {
 			return candidate, nil
 		}
 	}

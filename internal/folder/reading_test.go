@@ -4,10 +4,11 @@ import (
 	"strings"
 	"testing"
 
+	"backflow.dev/backflow/internal/applier/flux"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
-	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 func TestALooseFileIsReadAsFluxReadsIt(t *testing.T) {
@@ -32,9 +33,9 @@ spec:
 	const state = `{apiVersion: example.com/v1, kind: Widget, metadata: {name: a, annotations: {port: "9090"}}, spec: {size: small, cache: "on",
 		since: "2020-01-02T00:00:00Z", grid: {x: 1, "y": 2}, args: [--tls, "off"], env: [{name: DEBUG, value: "no", note: one}]}}`
 	before := files{"app/a.yaml": text}
-	flux := func() *repository { return open(t, "app", before).under(render.Context{Tool: object.Flux}) }
+	underFlux := func() *repository { return open(t, "app", before).under(render.Context{Tool: flux.Builder{}}) }
 
-	v := flux().Snapshots([]folder.Snapshot{snapshotOf("Widget", live(t, state))}, false, &folder.Past{Current: true})[0]
+	v := underFlux().Snapshots([]folder.Snapshot{snapshotOf("Widget", live(t, state))}, false, &folder.Past{Current: true})[0]
 	v.Ahead = false // the object has no mark of Flux
 	equal(t, "a snapshot", v, model.Verdict{Documents: 1})
 
@@ -46,7 +47,7 @@ spec:
 		{"--tls", "--fast, --tls", "--tls", "--fast, --tls"},
 		{"note: one", "note: two", "note: one", "note: two"},
 	} {
-		r := flux()
+		r := underFlux()
 		equal(t, "problems", r.edit(state, c.liveFrom, c.liveTo), nil)
 		r.expect(before.replace("app/a.yaml", c.from, c.to))
 		for _, o := range r.plan.Objects {
@@ -54,7 +55,7 @@ spec:
 		}
 	}
 
-	r := flux()
+	r := underFlux()
 	refuses(t, r.edit(state, `"on"`, "true"), "the applier would not read the live value")
 	r.expect(before)
 }
@@ -65,7 +66,7 @@ func TestAFileThatAKustomizationAboveListsIsEmptiedAndKept(t *testing.T) {
 	says(t, r.remove("a"))
 	says(t, r.remove("b"))
 	r.expect(before.with(files{"app/a.yaml": ""}, "app/b.yaml"))
-	_, err := new(render.Builder).Build(r.dir, ".")
+	_, err := build.NewBuilder(renderer).Build(r.dir, ".")
 	check(t, err)
 }
 

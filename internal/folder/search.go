@@ -5,9 +5,10 @@ import (
 	"maps"
 	"slices"
 
+	spatch "backflow.dev/backflow/internal/source/patch"
+
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
 )
 
 // goal is what an object must render as, with hashes masked.
@@ -218,7 +219,7 @@ func blameFor(wrong object.Change, due []object.Change, trials []*trial, blamed 
 func (g *goal) diff(fields object.Fields) []object.Change {
 	changes := object.Diff(g.t, fields, g.want)
 	if g.t == nil || g.t.Schema == nil {
-		changes = byItem(func(list object.Path, _, _ []any) []string { return render.MergeKeys(fields, list) }, nil, changes)
+		changes = byItem(func(list object.Path, _, _ []any) []string { return spatch.MergeKeys(fields, list) }, nil, changes)
 	}
 	if g.copied != nil {
 		changes = byItem(g.copied, nil, changes)

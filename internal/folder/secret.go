@@ -211,18 +211,13 @@ func (f *Folder) conceal(c *change) {
 
 // undecryptable says why the applier would fail on a Secret's SOPS document, if it would.
 func (f *Folder) undecryptable(doc object.Fields) string {
-	const optOut = "kustomize.toolkit.fluxcd.io/decrypt"
 	switch a, context := f.config.Applier, f.config.Context; {
 	case a.IsZero():
 		return ""
-	case a.Tool == object.ArgoCD:
-		return fmt.Sprintf("%s cannot decrypt a SOPS document; mirror Secrets with a target of their own, into a folder that it does not read", a)
 	case context == nil:
 		return fmt.Sprintf("it is not known whether %s decrypts SOPS documents; see the Applied condition", a)
-	case !context.Decrypts:
-		return fmt.Sprintf("%s would fail on a SOPS document; set its spec.decryption.provider to sops, with a secretRef for the private key", a)
-	case asMap(asMap(doc["metadata"])["annotations"])[optOut] != nil:
-		return fmt.Sprintf("its annotation %s may have it applied as ciphertext; remove that, or add the Secret to spec.ignore.objects", optOut)
+	case context.Tool.CannotDecrypt(doc) != "":
+		return fmt.Sprintf("%s %s", a, context.Tool.CannotDecrypt(doc))
 	}
 	return ""
 }

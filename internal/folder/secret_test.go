@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"backflow.dev/backflow/internal/applier/argocd"
+	"backflow.dev/backflow/internal/applier/flux"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/message"
 	"backflow.dev/backflow/internal/model"
@@ -276,8 +278,8 @@ func TestAnOverlayNamesAndLabelsASecret(t *testing.T) {
 
 func TestAnApplierMustDecrypt(t *testing.T) {
 	for want, context := range map[string]render.Context{
-		"Kustomization ops/shop would fail on a SOPS document": {Tool: object.Flux},
-		"Application ops/shop cannot decrypt":                  {Tool: object.ArgoCD},
+		"Kustomization ops/shop would fail on a SOPS document": {Tool: flux.Builder{}},
+		"Application ops/shop cannot decrypt":                  {Tool: argocd.Builder{}},
 	} {
 		v := openVault(t, open(t, "app", files{"app/a.yaml": written("a", "one")}).under(context))
 		v.land(v.change(nil, db(t, "", "a=1")), "refused secret shop/db: "+want)
@@ -287,7 +289,7 @@ func TestAnApplierMustDecrypt(t *testing.T) {
 func TestASecretUnderFluxNeverUndoesACommit(t *testing.T) {
 	inBothVaults(t, func(t *testing.T, v *vault) {
 		// The first value is also that of a variable.
-		v.under(render.Context{Tool: object.Flux, Decrypts: true, Substitution: &render.Substitution{
+		v.under(render.Context{Tool: flux.Builder{Decrypts: true}, Substitution: &render.Substitution{
 			Variables: map[string]string{"A": marker + "1"}, Secret: map[string]bool{"A": true},
 		}})
 		const refused = "refused secret shop/db: " + secretFile + ":1: "
@@ -323,7 +325,7 @@ func TestASecretUnderFluxNeverUndoesACommit(t *testing.T) {
 
 func TestASecretUnderFluxOutlivesItsHashKey(t *testing.T) {
 	inBothVaults(t, func(t *testing.T, v *vault) {
-		v.under(render.Context{Tool: object.Flux, Decrypts: true})
+		v.under(render.Context{Tool: flux.Builder{Decrypts: true}})
 		v.land(v.change(nil, db(t, "", "a=1", "b=1")))
 
 		// A new cluster is built from the repository.

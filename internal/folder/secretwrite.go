@@ -11,8 +11,9 @@ import (
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/sops"
+	"backflow.dev/backflow/internal/source/kustomize/build"
+	"backflow.dev/backflow/internal/workspace"
 )
 
 const sharedMACReason = "sops encrypted it together with other documents of its file, which could then no longer be decrypted; " +
@@ -59,7 +60,7 @@ func (f *Folder) governs(name string) bool {
 }
 
 // encrypt replaces the document at a place with a manifest and the change's values.
-func (f *Folder) encrypt(c *change, at render.Place, manifest object.Fields) *model.Problem {
+func (f *Folder) encrypt(c *change, at workspace.Place, manifest object.Fields) *model.Problem {
 	keys, problem := *f.config.Secrets, (*model.Problem)(nil)
 	if keys.Recipients, problem = f.recipients(c.id, at.File); problem != nil {
 		return problem
@@ -85,7 +86,7 @@ func (f *Folder) encrypt(c *change, at render.Place, manifest object.Fields) *mo
 }
 
 // sopsDocuments returns the encrypted documents of a file, by position.
-func (w *workspace) sopsDocuments(name string) map[int]sops.Document {
+func (w *workspace0) sopsDocuments(name string) map[int]sops.Document {
 	documents := map[int]sops.Document{}
 	file, err := w.open(name)
 	for i := 0; err == nil && i < file.Len(); i++ {
@@ -98,13 +99,13 @@ func (w *workspace) sopsDocuments(name string) map[int]sops.Document {
 
 // hasEncrypted reports whether the build takes a SOPS document from a file.
 func (v *view) hasEncrypted(file string) bool {
-	return v.Inputs[file] == render.Resource && slices.ContainsFunc(v.Sources, func(s *render.Source) bool {
+	return v.Inputs[file] == build.Resource && slices.ContainsFunc(v.Origins, func(s *build.Origin) bool {
 		return s.Document.File == file && sops.Document(s.Fields).Encrypted()
 	})
 }
 
 // sharesMAC reports whether the MAC of a document covers others too.
-func (w *workspace) sharesMAC(at render.Place) bool {
+func (w *workspace0) sharesMAC(at workspace.Place) bool {
 	documents := w.sopsDocuments(at.File)
 	for position, other := range documents {
 		if position != at.Document && documents[at.Document].SharesMAC(other) {
@@ -116,10 +117,10 @@ func (w *workspace) sharesMAC(at render.Place) bool {
 
 // guardRemoval refuses to take a Secret out from under a MAC that others depend on.
 func (f *Folder) guardRemoval(c *change) {
-	var at render.Place
+	var at workspace.Place
 	if o, isOverlay := c.found.store.(*overlay); !isOverlay {
 		at = f.plain.documents(c.id)[0].place()
-	} else if at = o.lookup(c.id)[0].Source.Document; !o.owns(at.File) {
+	} else if at = o.lookup(c.id)[0].Origin.Document; !o.owns(at.File) {
 		return // a patch deletes it
 	}
 	if f.work.sharesMAC(at) {
@@ -127,8 +128,8 @@ func (f *Folder) guardRemoval(c *change) {
 	}
 }
 
-func (d *document) place() render.Place {
-	at := render.Place{File: d.file.path, Document: d.position}
+func (d *document) place() workspace.Place {
+	at := workspace.Place{File: d.file.path, Document: d.position}
 	if d.item >= 0 {
 		return at.At("items", d.item)
 	}
@@ -250,7 +251,7 @@ func (c *change) withStoredData() *change {
 
 func (f *Folder) encryptSource(o *overlay, c *change) *model.Problem {
 	r := o.lookup(c.id)[0]
-	switch source := r.Source; {
+	switch source := r.Origin; {
 	case source.Fields == nil || len(source.Generators) > 0:
 		return o.problem(c.id, r, nil, "a secretGenerator has a part in it, and would hold its values in the clear; make the change in Git")
 	case !o.owns(source.Document.File) || source.Repeated:
@@ -278,7 +279,7 @@ func (b *batch) changedOnlyValues() bool {
 			return !alike(was, is)
 		}
 		doc, rest := sops.Document(is.fields), withData(was.fields, nil)
-		return doc.HidesLess() || !object.Equal(dataOf(is.Fields), dataOf(is.Source.Fields)) || !object.Equal(rest, withData(doc.Assume(rest), nil))
+		return doc.HidesLess() || !object.Equal(dataOf(is.Fields), dataOf(is.Origin.Fields)) || !object.Equal(rest, withData(doc.Assume(rest), nil))
 	})
 }
 

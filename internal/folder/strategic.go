@@ -6,13 +6,13 @@ import (
 	"slices"
 
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 const directive = "$patch"
 
 // mergeHolder is a strategic merge patch that sets, or removes, the field.
-func (e *fieldEdit) mergeHolder(p *render.Patch) []holder {
+func (e *fieldEdit) mergeHolder(p *build.Patch) []holder {
 	patch, depth := asMap(p.Value), e.mergeDepth()
 	steps, held := e.Path[:depth].Resolve(patch)
 	value, _ := e.Path[:len(steps)].Get(patch)
@@ -55,7 +55,7 @@ func (e *fieldEdit) merge(node any, depth int) any {
 			return item
 		}
 		if node == nil { // start from the source, which has nothing that the build adds
-			node, _ = e.Path[:depth].Get(e.in.Source.Fields)
+			node, _ = e.Path[:depth].Get(e.in.Origin.Fields)
 			if have, _ := e.have(depth); len(asList(node)) == 0 || len(asList(node)) != len(asList(have)) {
 				node = nil
 			}
@@ -147,7 +147,7 @@ func (e *fieldEdit) arrange(list []any, depth int) []any {
 
 // unset takes the field out of a patch that holds it at a depth, and the patch
 // out of the overlay if that was all. With trim, stubs that nothing follows go too.
-func (e *fieldEdit) unset(d *draft, p *render.Patch, held int, trim bool) {
+func (e *fieldEdit) unset(d *draft, p *build.Patch, held int, trim bool) {
 	d.updatePatch(p, func(old any) any { return e.without(old, 0, held, trim) })
 	d.tidying = append(d.tidying, func() {
 		d.updatePatch(p, func(patch any) any {

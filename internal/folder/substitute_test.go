@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"backflow.dev/backflow/internal/applier/flux"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
@@ -18,15 +19,19 @@ func (r *repository) under(context render.Context) *repository {
 	if context.Path == "" {
 		context.Path = r.config.Path
 	}
-	r.config.Context, r.config.Applier = &context, object.Applier{Tool: context.Tool, Namespace: "ops", Name: "shop"}
+	tool := object.ArgoCD
+	if _, isFlux := context.Tool.(flux.Builder); isFlux {
+		tool = object.Flux
+	}
+	r.config.Context, r.config.Applier = &context, object.Applier{Tool: tool, Namespace: "ops", Name: "shop"}
 	r.reopen()
 	return r
 }
 
 func substituting() render.Context {
-	return render.Context{Tool: object.Flux, Substitution: &render.Substitution{
+	return render.Context{Tool: flux.Builder{}, Substitution: &render.Substitution{
 		Variables: map[string]string{"DOMAIN": "example.org", "ENV": "prod", "COUNT": "3", "PASSWORD": password, "PIN": "42"},
-		Secret:    map[string]bool{"PASSWORD": true, "PIN": true},
+		Secret:    map[string]bool{"PASSWORD": true, "PIN": true}, OptOut: "kustomize.toolkit.fluxcd.io/substitute",
 	}}
 }
 
@@ -122,7 +127,7 @@ func TestTypedDollarsAreEscapedOnlyWhereFluxSubstitutes(t *testing.T) {
 	)
 	exempt := func(text string) string { return strings.Replace(text, "\ndata:", "\n"+optOut+"data:", 1) }
 	manifests := files{"app/a.yaml": written("a", "one"), "app/b.yaml": exempt(written("b", "${DOMAIN}"))}
-	for want, context := range map[string]render.Context{escaped: substituting(), typed: {Tool: object.Flux}} {
+	for want, context := range map[string]render.Context{escaped: substituting(), typed: {Tool: flux.Builder{}}} {
 		inBothLayouts(t, manifests, func(t *testing.T, r *repository, before files) {
 			r.under(context)
 			says(t, r.set("a", "one", typed))

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"backflow.dev/backflow/internal/source/kustomize/build"
+	spatch "backflow.dev/backflow/internal/source/patch"
+
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
@@ -109,7 +112,7 @@ func eachField(manifest object.Fields, at object.Path, value any, visit func(obj
 		return
 	}
 	if list := asList(value); len(list) > 0 {
-		if keys := render.MergeKeys(manifest, at); isKeyed(list, keys) {
+		if keys := spatch.MergeKeys(manifest, at); isKeyed(list, keys) {
 			for _, item := range list {
 				eachField(manifest, slices.Concat(at, object.Path{stepTo(item, keys)}), item, visit)
 			}
@@ -121,7 +124,7 @@ func eachField(manifest object.Fields, at object.Path, value any, visit func(obj
 
 func (p *plain) survey(s *Survey) {
 	for _, name := range sortedKeys(p.index.files) {
-		if p.use(name) == render.Support {
+		if p.use(name) == build.Support {
 			continue
 		}
 		for _, d := range p.index.damaged[name] {
@@ -147,7 +150,7 @@ func (o *overlay) survey(s *Survey) {
 	for _, r := range o.view.own {
 		m := o.manifest(r.ID, r)
 		for _, dir := range sortedKeys(dependents) {
-			if slices.ContainsFunc(dependents[dir].list, func(other *rendered) bool { return other.Source.ID == r.Source.ID && !alike(other, r) }) {
+			if slices.ContainsFunc(dependents[dir].list, func(other *rendered) bool { return other.Origin.ID == r.Origin.ID && !alike(other, r) }) {
 				m.sealed = cmp.Or(m.sealed, dependentReason(dir))
 			}
 		}
@@ -170,7 +173,7 @@ func (o *overlay) firstWay(r *rendered, field object.Path, value any) way {
 	e.goal = &goal{key: r.key, want: asMap(want)}
 	ways := e.ways(company{fields: 1, objects: 1})
 	copied := slices.ContainsFunc(o.view.list, func(target *rendered) bool {
-		return slices.ContainsFunc(target.Source.Copies, func(c render.Copy) bool { return c.Reads(r.Source) && e.mayBeAt(c.From) })
+		return slices.ContainsFunc(target.Origin.Copies, func(c *build.Copy) bool { return c.Reads(r.Origin) && e.mayBeAt(c.From) })
 	})
 	if i := slices.IndexFunc(ways, func(w way) bool { return !w.broad && (w.last || !copied) }); i >= 0 {
 		return ways[i]

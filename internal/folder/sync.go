@@ -10,6 +10,7 @@ import (
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 // Update is how somebody else's changes affect a folder.
@@ -86,7 +87,7 @@ func (f *Folder) reshapes(name string) bool {
 	if f.relays(name) {
 		return true
 	}
-	if !render.IsKustomization(name) || !within(f.config.Path, name) {
+	if !build.IsKustomization(name) || !within(f.config.Path, name) {
 		return false
 	}
 	_, exists, _ := f.work.stat(name) // an error comes back when the folder is loaded

@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
+	"backflow.dev/backflow/internal/workspace"
 )
 
 // only makes a holder's change of fixed ways.
@@ -14,9 +15,9 @@ func only(ways ...way) func(*holder) []way { return func(*holder) []way { return
 
 // replacement is the holder of a field that is copied from elsewhere. It lands
 // by itself if its source is written at the same time.
-func (e *fieldEdit) replacement(l *render.Layer, with company) []holder {
+func (e *fieldEdit) replacement(l *build.Layer, with company) []holder {
 	_, key := lastKeys(e.Path)
-	if e.Op != object.Set || !slices.ContainsFunc(e.in.Source.Copies, func(c render.Copy) bool {
+	if e.Op != object.Set || !slices.ContainsFunc(e.in.Origin.Copies, func(c *build.Copy) bool {
 		return c.Layer == l && strings.HasSuffix(strings.TrimSuffix(c.Field, "]"), key) && e.mayBeAt(c.Field)
 	}) {
 		return nil
@@ -68,7 +69,7 @@ func (i image) String() string {
 }
 
 // imagesEntry is the holder of an image, if the entry sets the part that changes.
-func (e *fieldEdit) imagesEntry(l *render.Layer) []holder {
+func (e *fieldEdit) imagesEntry(l *build.Layer) []holder {
 	oldText, _ := e.Old.(string)
 	newText, _ := e.New.(string)
 	if _, key := lastKeys(e.Path); key != "image" || oldText == "" || newText == "" {
@@ -76,7 +77,7 @@ func (e *fieldEdit) imagesEntry(l *render.Layer) []holder {
 	}
 	was, is := parseImage(oldText), parseImage(newText)
 	// Later layers may rename it. What they leave alone is this layer's to say.
-	later := e.in.Source.Layers[slices.Index(e.in.Source.Layers, l)+1:]
+	later := e.in.Origin.Layers[slices.Index(e.in.Origin.Layers, l)+1:]
 	uses, declared := e.view.usesOfImage(was.name), e.view.asDeclared(later)
 	was.name, is.name = declared(was.name, "", "image"), declared(is.name, "", "image")
 	for i, entry := range slices.Backward(l.Spec.Images) {
@@ -120,7 +121,7 @@ func withImage(entry object.Fields, was, is image, pinned bool) object.Fields {
 }
 
 // replicasEntry returns the index of the entry that scales an object, or -1.
-func replicasEntry(l *render.Layer, s *render.Source) int {
+func replicasEntry(l *build.Layer, s *build.Origin) int {
 	if slices.Contains([]string{"Deployment", "StatefulSet", "ReplicaSet", "ReplicationController"}, s.ID.Kind) {
 		for i, entry := range slices.Backward(l.Spec.Replicas) {
 			if s.HasHadName(entry.Name) {
@@ -131,8 +132,8 @@ func replicasEntry(l *render.Layer, s *render.Source) int {
 	return -1
 }
 
-func (e *fieldEdit) replicasEntry(l *render.Layer) []holder {
-	i := replicasEntry(l, e.in.Source)
+func (e *fieldEdit) replicasEntry(l *build.Layer) []holder {
+	i := replicasEntry(l, e.in.Origin)
 	if i < 0 || e.Path.String() != "spec.replicas" {
 		return nil
 	}
@@ -149,13 +150,13 @@ func (e *fieldEdit) replicasEntry(l *render.Layer) []holder {
 
 // pairs is the holder of a label or an annotation that a layer gives to every
 // object. It can change only when they all do.
-func (e *fieldEdit) pairs(l *render.Layer, with company) []holder {
+func (e *fieldEdit) pairs(l *build.Layer, with company) []holder {
 	parent, key := lastKeys(e.Path)
 	var (
-		at  render.Place
+		at  workspace.Place
 		old string
 	)
-	has := func(pairs map[string]string, place render.Place) {
+	has := func(pairs map[string]string, place workspace.Place) {
 		if value, found := pairs[key]; found {
 			at, old = place.At(key), value
 		}
@@ -177,7 +178,7 @@ func (e *fieldEdit) pairs(l *render.Layer, with company) []holder {
 	h := holder{file: l.File, overrides: l, change: only(), yields: func(int) bool { return e.New == old }}
 	labelled := 0
 	for _, r := range e.view.list {
-		if slices.Contains(r.Source.Layers, l) {
+		if slices.Contains(r.Origin.Layers, l) {
 			labelled++
 		}
 		if labelled > with.objects {

@@ -6,6 +6,7 @@ import (
 
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 // anyHash stands for the hash in a generated name. No real one has a zero.
@@ -14,7 +15,7 @@ const anyHash = "-0000000000"
 // view is a build with the hashes of generated names masked. An object and the
 // references to it thus stay the same from one generation to the next.
 type view struct {
-	*render.Result
+	*build.Result
 	// list has every object, and own those that the overlay mirrors.
 	list, own []*rendered
 	byKey     map[object.ID]*rendered
@@ -32,7 +33,7 @@ type view struct {
 
 // rendered is an object of a view. Its key and fields have hashes masked.
 type rendered struct {
-	*render.Object
+	*build.Object
 	key object.ID
 	// id is what the applier makes of the built identity.
 	id     object.ID
@@ -44,14 +45,14 @@ type template struct {
 	of *rendered
 }
 
-func newView(result *render.Result, context *render.Context, claims func(*render.Source) bool) *view {
+func newView(result *build.Result, context *render.Context, claims func(*build.Origin) bool) *view {
 	v := &view{
 		Result: result, byKey: map[object.ID]*rendered{}, byName: map[object.ID][]*rendered{},
 		stems: map[string]bool{}, lookalikes: map[string]bool{}, declared: map[string]string{},
 	}
 	for _, o := range result.Objects {
-		if stem, found := render.CutHash(o.ID.Name); o.Hashed {
-			finished, _ := render.CutHash(context.FinishID(o.ID, o.Fields).Name)
+		if stem, found := build.CutHash(o.ID.Name); o.Hashed {
+			finished, _ := build.CutHash(context.FinishID(o.ID, o.Fields).Name)
 			v.stems[stem], v.stems[finished] = true, true
 		} else if found {
 			v.lookalikes[o.ID.Name] = true
@@ -61,10 +62,10 @@ func newView(result *render.Result, context *render.Context, claims func(*render
 		r := &rendered{Object: o, key: o.ID, id: context.FinishID(o.ID, o.Fields), fields: v.mask(o.Fields)}
 		r.key.Name = v.maskName(o.ID.Name)
 		v.list, v.byKey[r.key] = append(v.list, r), r
-		if r.key.Name != o.Source.ID.Name {
-			v.declared[r.key.Name] = o.Source.ID.Name
+		if r.key.Name != o.Origin.ID.Name {
+			v.declared[r.key.Name] = o.Origin.ID.Name
 		}
-		if !claims(o.Source) {
+		if !claims(o.Origin) {
 			continue
 		}
 		v.own = append(v.own, r)
@@ -80,7 +81,7 @@ func newView(result *render.Result, context *render.Context, claims func(*render
 }
 
 func (v *view) maskName(name string) string {
-	if stem, found := render.CutHash(name); found && v.stems[stem] && !v.lookalikes[name] {
+	if stem, found := build.CutHash(name); found && v.stems[stem] && !v.lookalikes[name] {
 		return stem + anyHash
 	}
 	return name
@@ -129,9 +130,9 @@ func (v *view) usesOfImage(name string) int {
 type spelling func(text, parent, key string) string
 
 // asDeclared undoes what the build does to references and image names.
-func (v *view) asDeclared(layers []*render.Layer) spelling {
+func (v *view) asDeclared(layers []*build.Layer) spelling {
 	return func(text, parent, key string) string {
-		if name, renamed := v.declared[text]; renamed && (render.IsReference(parent, key) || strings.HasSuffix(text, anyHash)) {
+		if name, renamed := v.declared[text]; renamed && (build.IsReference(parent, key) || strings.HasSuffix(text, anyHash)) {
 			return name
 		}
 		if key != "image" {

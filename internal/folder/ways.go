@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"backflow.dev/backflow/internal/source/kustomize/build"
+	spatch "backflow.dev/backflow/internal/source/patch"
+
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
 )
 
 // fieldEdit is one field of a rendered object that is not yet as its goal has it.
@@ -40,10 +42,10 @@ type holder struct {
 	// field's path, once nothing overrides it. Nil means that it may.
 	yields func(depth int) bool
 	// overrides is its layer if it undoes whatever patches up to there set.
-	overrides *render.Layer
+	overrides *build.Layer
 	// patch is set in place of all the above for one of the object's own
 	// patches, which does not set the field but could.
-	patch *render.Patch
+	patch *build.Patch
 }
 
 func (h *holder) mayYield(depth int) bool { return h != nil && (h.yields == nil || h.yields(depth)) }
@@ -55,7 +57,7 @@ type company struct{ fields, objects int }
 // comes from, then in the object's patch, and at last after all transformers.
 func (e *fieldEdit) ways(with company) (ways []way) {
 	var (
-		own        []*render.Patch
+		own        []*build.Patch
 		overridden bool
 	)
 	holders := e.holders(with)
@@ -95,22 +97,22 @@ func (e *fieldEdit) ways(with company) (ways []way) {
 }
 
 // admits reports whether an existing patch is extended before one of this form is added.
-func (form patchForm) admits(p *render.Patch) bool {
+func (form patchForm) admits(p *build.Patch) bool {
 	if form.json {
 		return formOf(p) == form
 	}
 	return formOf(p).last == form.last && !isSideline(p)
 }
 
-func formOf(p *render.Patch) patchForm {
+func formOf(p *build.Patch) patchForm {
 	_, json := p.Value.([]any)
-	return patchForm{json: json, last: p.Stage == render.Last}
+	return patchForm{json: json, last: p.Stage == build.Last}
 }
 
 // holders returns what sets the field, the last to do so first.
 func (e *fieldEdit) holders(with company) (holders []holder) {
-	source := e.in.Source
-	patches := func(l *render.Layer, stage render.Stage) (found []holder) {
+	source := e.in.Origin
+	patches := func(l *build.Layer, stage build.Stage) (found []holder) {
 		for _, p := range slices.Backward(source.Patches) {
 			// A field that the applier's patches do set is refused before it gets here.
 			if p.Layer == l && p.Stage == stage && (!l.Imposed || e.o.owns(p.Text.File)) {
@@ -120,8 +122,8 @@ func (e *fieldEdit) holders(with company) (holders []holder) {
 		return found
 	}
 	for _, l := range slices.Backward(source.Layers) {
-		holders = slices.Concat(holders, patches(l, render.Last), e.replacement(l, with), e.imagesEntry(l), e.replicasEntry(l),
-			patches(l, render.Middle), e.pairs(l, with), patches(l, render.First), e.generators(l))
+		holders = slices.Concat(holders, patches(l, build.Last), e.replacement(l, with), e.imagesEntry(l), e.replicasEntry(l),
+			patches(l, build.Middle), e.pairs(l, with), patches(l, build.First), e.generators(l))
 	}
 	return append(holders, e.document()...)
 }
@@ -134,7 +136,7 @@ func (e *fieldEdit) spelled(w way, apply func(e *fieldEdit, d *draft)) (ways []w
 	parent, key := lastKeys(e.Path[:depth])
 	var seen []any
 	for _, spell := range []spelling{
-		e.view.asDeclared(e.in.Source.Layers),
+		e.view.asDeclared(e.in.Origin.Layers),
 		func(text, _, _ string) string { return strings.TrimSuffix(text, anyHash) },
 		func(text, _, _ string) string {
 			return cmp.Or(e.goal.liveNames[text], strings.TrimSuffix(text, anyHash))
@@ -167,7 +169,7 @@ func (e *fieldEdit) mergeDepth() int {
 }
 
 func (e *fieldEdit) mergeKeys(depth int) []string {
-	return render.MergeKeys(e.in.fields, e.Path[:depth])
+	return spatch.MergeKeys(e.in.fields, e.Path[:depth])
 }
 
 // isWanted reports whether a source's value, at a depth of the path, gives the wanted one.
@@ -177,7 +179,7 @@ func (e *fieldEdit) isWanted(depth int, value any, present bool) bool {
 		return wanted == present
 	}
 	parent, key := lastKeys(e.Path[:depth])
-	if object.Equal(value, want) || object.Equal(value, respell(want, parent, key, e.view.asDeclared(e.in.Source.Layers))) {
+	if object.Equal(value, want) || object.Equal(value, respell(want, parent, key, e.view.asDeclared(e.in.Origin.Layers))) {
 		return true
 	}
 	// Only the schema knows that 0.25 is 250m.
@@ -186,7 +188,7 @@ func (e *fieldEdit) isWanted(depth int, value any, present bool) bool {
 	return len(object.Diff(e.goal.t, asMap(probe), e.goal.want)) == 0
 }
 
-func (e *fieldEdit) patchHolder(p *render.Patch) []holder {
+func (e *fieldEdit) patchHolder(p *build.Patch) []holder {
 	var found []holder
 	if formOf(p).json {
 		found = e.operationHolder(p)
@@ -199,26 +201,26 @@ func (e *fieldEdit) patchHolder(p *render.Patch) []holder {
 	return append(e.keyOperation(p), found...)
 }
 
-func patchWay(p *render.Patch) way {
-	w := way{file: p.Text.File, what: "patch", broad: p.Broad, last: p.Stage == render.Last}
+func patchWay(p *build.Patch) way {
+	w := way{file: p.Text.File, what: "patch", broad: p.Broad, last: p.Stage == build.Last}
 	if p.Text.Path != nil && !w.last {
 		w.what = "inline patch"
 	}
 	return w
 }
 
-func (e *fieldEdit) extend(p *render.Patch) []way {
+func (e *fieldEdit) extend(p *build.Patch) []way {
 	return e.spelled(patchWay(p), func(e *fieldEdit, d *draft) { e.writeInto(d, p, formOf(p)) })
 }
 
 func (e *fieldEdit) addPatch(form patchForm) []way {
-	w := way{file: e.o.patchFile(e.in.Source, form), what: "new patch", last: form.last}
+	w := way{file: e.o.patchFile(e.in.Origin, form), what: "new patch", last: form.last}
 	return e.spelled(w, func(e *fieldEdit, d *draft) {
-		e.writeInto(d, d.newPatch(e.in.Source, e.in.fields["apiVersion"], form), form)
+		e.writeInto(d, d.newPatch(e.in.Origin, e.in.fields["apiVersion"], form), form)
 	})
 }
 
-func (e *fieldEdit) writeInto(d *draft, p *render.Patch, form patchForm) {
+func (e *fieldEdit) writeInto(d *draft, p *build.Patch, form patchForm) {
 	d.updatePatch(p, func(old any) any {
 		switch {
 		case !form.json:

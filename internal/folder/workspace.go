@@ -9,12 +9,12 @@ import (
 	"slices"
 
 	"backflow.dev/backflow/internal/gitrepo"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/workspace"
 	"backflow.dev/backflow/internal/yamledit"
 )
 
 // workspace lays planned changes over files that it never writes.
-type workspace struct {
+type workspace0 struct {
 	base    Files
 	planned map[string]plannedFile
 	// parsed keeps files of several documents, so that a snapshot splits each
@@ -27,17 +27,17 @@ type plannedFile struct {
 	removed bool
 }
 
-func newWorkspace(base Files) *workspace {
-	w := &workspace{}
+func newWorkspace(base Files) *workspace0 {
+	w := &workspace0{}
 	w.reset(base)
 	return w
 }
 
-func (w *workspace) reset(base Files) {
+func (w *workspace0) reset(base Files) {
 	w.base, w.planned, w.parsed = base, map[string]plannedFile{}, map[string]*yamledit.File{}
 }
 
-func (w *workspace) open(name string) (*yamledit.File, error) {
+func (w *workspace0) open(name string) (*yamledit.File, error) {
 	if file := w.parsed[name]; file != nil {
 		return file, nil
 	}
@@ -53,7 +53,7 @@ func (w *workspace) open(name string) (*yamledit.File, error) {
 }
 
 // Read returns a file as planned.
-func (w *workspace) Read(name string) ([]byte, error) {
+func (w *workspace0) Read(name string) ([]byte, error) {
 	planned, found := w.planned[name]
 	switch {
 	case !found:
@@ -67,7 +67,7 @@ func (w *workspace) Read(name string) ([]byte, error) {
 	}
 }
 
-func (w *workspace) save(name string, file *yamledit.File) {
+func (w *workspace0) save(name string, file *yamledit.File) {
 	if file.Len() > 1 {
 		w.parsed[name], w.planned[name] = file, plannedFile{}
 	} else {
@@ -75,17 +75,17 @@ func (w *workspace) save(name string, file *yamledit.File) {
 	}
 }
 
-func (w *workspace) write(name string, content []byte) {
+func (w *workspace0) write(name string, content []byte) {
 	delete(w.parsed, name)
 	w.planned[name] = plannedFile{content: content}
 }
 
-func (w *workspace) remove(name string) {
+func (w *workspace0) remove(name string) {
 	delete(w.parsed, name)
 	w.planned[name] = plannedFile{removed: true}
 }
 
-func (w *workspace) removesFiles() bool {
+func (w *workspace0) removesFiles() bool {
 	for _, planned := range w.planned {
 		if planned.removed {
 			return true
@@ -95,7 +95,7 @@ func (w *workspace) removesFiles() bool {
 }
 
 // Stat lets a kustomization be built with the planned changes.
-func (w *workspace) Stat(name string) (gitrepo.Entry, error) {
+func (w *workspace0) Stat(name string) (gitrepo.Entry, error) {
 	planned, found := w.planned[name]
 	switch {
 	case !found:
@@ -108,7 +108,7 @@ func (w *workspace) Stat(name string) (gitrepo.Entry, error) {
 }
 
 // List returns the files below dir as planned, in no particular order.
-func (w *workspace) List(dir string) ([]gitrepo.Entry, error) {
+func (w *workspace0) List(dir string) ([]gitrepo.Entry, error) {
 	entries, err := w.base.List(dir)
 	entries = slices.DeleteFunc(slices.Clone(entries), func(entry gitrepo.Entry) bool {
 		_, planned := w.planned[entry.Path]
@@ -123,7 +123,7 @@ func (w *workspace) List(dir string) ([]gitrepo.Entry, error) {
 }
 
 // stat reports false for a missing path.
-func (w *workspace) stat(name string) (gitrepo.Entry, bool, error) {
+func (w *workspace0) stat(name string) (gitrepo.Entry, bool, error) {
 	entry, err := w.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return entry, false, nil
@@ -132,7 +132,7 @@ func (w *workspace) stat(name string) (gitrepo.Entry, bool, error) {
 }
 
 // line returns that of a place, or of as much of it as exists.
-func (w *workspace) line(at render.Place) int {
+func (w *workspace0) line(at workspace.Place) int {
 	steps := make([]yamledit.Step, len(at.Path))
 	for i, step := range at.Path {
 		if key, isKey := step.(string); isKey {
@@ -149,7 +149,7 @@ func (w *workspace) line(at render.Place) int {
 }
 
 // checkpoint returns a function that undoes every later write and remove.
-func (w *workspace) checkpoint() (undo func()) {
+func (w *workspace0) checkpoint() (undo func()) {
 	planned := maps.Clone(w.planned)
 	return func() {
 		w.planned = planned
@@ -161,7 +161,7 @@ func (w *workspace) checkpoint() (undo func()) {
 }
 
 // obstacle returns what keeps dir from being a directory, if anything does.
-func (w *workspace) obstacle(dir string) (gitrepo.Entry, bool, error) {
+func (w *workspace0) obstacle(dir string) (gitrepo.Entry, bool, error) {
 	for ; dir != "."; dir = path.Dir(dir) {
 		entry, exists, err := w.stat(dir)
 		if exists || err != nil {
@@ -172,7 +172,7 @@ func (w *workspace) obstacle(dir string) (gitrepo.Entry, bool, error) {
 }
 
 // changes leaves out what the planned edits put back as it was.
-func (w *workspace) changes() ([]gitrepo.Change, error) {
+func (w *workspace0) changes() ([]gitrepo.Change, error) {
 	var changes []gitrepo.Change
 	for _, name := range slices.Sorted(maps.Keys(w.planned)) {
 		old, err := w.base.Read(name)

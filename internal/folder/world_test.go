@@ -9,7 +9,7 @@ import (
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 // world is a repository, and a cluster to which its overlay was applied.
@@ -38,7 +38,7 @@ func newWorld(t tester, content files) *world {
 
 func (w *world) build(dir string) map[object.ID]object.Fields {
 	w.t.Helper()
-	result, err := new(render.Builder).Build(w.dir, dir)
+	result, err := build.NewBuilder(renderer).Build(w.dir, dir)
 	check(w.t, err)
 	objects := map[object.ID]object.Fields{}
 	for _, o := range result.Objects {

@@ -21,12 +21,11 @@ type Conflict struct {
 }
 
 // Finishes reports whether the applier changes objects after it has built them.
-// Like the other methods, it takes a nil context for one that adds nothing.
 func (c *Context) Finishes() bool {
-	return c != nil && (c.Substitution != nil || c.Tool == object.Flux && len(c.Labels)+len(c.Annotations) > 0)
+	return c != nil && (c.Substitution != nil || len(c.Labels)+len(c.Annotations) > 0)
 }
 
-// Finish returns a built object as the applier sends it: with Flux's variables
+// Finish returns a built object as the applier sends it: with its variables
 // and common metadata. The result may hold secrets, and share parts with built.
 func (c *Context) Finish(built object.Fields) (object.Fields, error) {
 	if !c.Finishes() {
@@ -183,7 +182,7 @@ func namesOn(path object.Path, manifest object.Fields) (names []any) {
 
 // commonKeys yields the labels and annotations that are added after the build.
 func (c *Context) commonKeys(yield func(kind, key string) bool) {
-	if c == nil || c.Tool != object.Flux {
+	if c == nil {
 		return
 	}
 	for _, kind := range []string{"labels", "annotations"} {

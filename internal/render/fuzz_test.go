@@ -32,7 +32,7 @@ func FuzzTokens(f *testing.F) {
 func FuzzUnfinish(f *testing.F) {
 	f.Add("a ${b} $${c} ${d:=x}\n${b}", "a one ${c} x $$ more\none")
 	f.Add("a${b#\x00}", "c")
-	c := &Context{Tool: object.Flux, Substitution: &Substitution{Variables: map[string]string{"b": "one"}}}
+	c := &Context{Substitution: &Substitution{Variables: map[string]string{"b": "one"}}}
 	f.Fuzz(func(t *testing.T, written, live string) {
 		if template, found := TemplateOf(object.ID{Name: written}); found {
 			template.MayYield(object.ID{Name: live})
@@ -44,33 +44,6 @@ func FuzzUnfinish(f *testing.F) {
 		}
 		if got, err := c.Finish(out); err != nil || !object.Equal(got, want) {
 			t.Errorf("%q became %q, which gives %q and not %q: %v", written, out, got, live, err)
-		}
-	})
-}
-
-// FuzzScan stops short of kustomize, which might fetch what a faulty scan let through.
-func FuzzScan(f *testing.F) {
-	const manifest = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {k: v}}"
-	f.Add("resources: [a]\nnamePrefix: p-\npatches: [{path: b, target: {name: a}}]", manifest, "[{op: copy, from: /data, path: /data/k}]")
-	f.Add("resources: [a]\nreplacements: [{path: b}]", manifest, "{source: {name: a}, targets: [{select: {name: a}, fieldPaths: [data.k]}]}")
-	f.Add("transformers: [a]\ncrds: [b]\nconfigMapGenerator: [{name: a, files: [k=b]}]",
-		"{apiVersion: builtin, kind: PatchTransformer, metadata: {name: a}, path: b}", `{"A": {"Schema": {"properties": {"x": {"$ref": "A"}}}}}`)
-	f.Fuzz(func(t *testing.T, kustomization, a, b string) {
-		OutlineOf("kustomization.yaml", []byte(kustomization))
-		s := newScan(flatFiles{"kustomization.yaml": kustomization, "a": a, "b": b}, nil, ".")
-		err := withSchema(false, func() error {
-			defer func() {
-				if cause := recover(); cause != nil {
-					t.Errorf("the scan panicked: %v", cause)
-				}
-			}()
-			if s.walk(s.enter(nil, "", ".")) == nil {
-				dissect(s)
-			}
-			return s.err
-		})
-		if fault, located := errors.AsType[*Error](err); err != nil && (!located || fault.File == "") {
-			t.Errorf("the error names no file: %v", err)
 		}
 	})
 }

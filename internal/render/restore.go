@@ -62,41 +62,26 @@ func (r *restorer) fields(written, have, want object.Fields, at object.Path) obj
 	return out
 }
 
-// items pairs those that are equal, then those of one name, and then the rest in order.
 func (r *restorer) items(written, have, want []any, at object.Path) []any {
-	out, placed, used := escaped(want).([]any), make([]bool, len(want)), make([]bool, len(have))
-	for _, pair := range []func(a, b any) bool{
-		object.Equal,
-		func(a, b any) bool { return nameOf(a) != "" && nameOf(a) == nameOf(b) },
-		func(a, _ any) bool { return nameOf(a) == "" },
-	} {
-		for i := range want {
-			for j := 0; j < len(have) && !placed[i]; j++ {
-				if !used[j] && pair(have[j], want[i]) {
-					out[i], placed[i], used[j] = r.value(written[j], have[j], want[i], itemPath(at, written[j])), true, true
-				}
-			}
+	out, from := escaped(want).([]any), object.Keys{"name"}.Pair(have, want)
+	for i, j := range from {
+		if j >= 0 {
+			out[i] = r.value(written[j], have[j], want[i], itemPath(at, written[j]))
 		}
 	}
 	for j, item := range written {
-		if !used[j] {
+		if !slices.Contains(from, j) {
 			r.discard(item, itemPath(at, item))
 		}
 	}
 	return out
 }
 
-func nameOf(item any) string {
-	fields, _ := item.(object.Fields)
-	name, _ := fields["name"].(string)
-	return name
-}
-
 func itemPath(list object.Path, item any) object.Path {
-	if name := nameOf(item); name != "" {
-		return slices.Concat(list, object.Path{{Item: []object.MergeKey{{Name: "name", Value: name}}}})
+	if object.AsMap(item)["name"] == nil {
+		return list
 	}
-	return list
+	return list.Below(object.Keys{"name"}.Step(item))
 }
 
 // text keeps each token whose value still stands between the same two

@@ -16,17 +16,15 @@ import (
 	"backflow.dev/backflow/internal/object"
 )
 
-const substituteKey = "kustomize.toolkit.fluxcd.io/substitute"
-
 // errSubstitution stands for the library's errors, which may quote a variable's value.
 var errSubstitution = errors.New("its variables cannot be substituted; correct its ${...} tokens in Git, and write a literal one as $${...}")
 
-// covers reports whether Flux substitutes in an object.
+// covers reports whether variables are substituted in an object.
 func (s *Substitution) covers(manifest object.Fields) bool {
-	return s != nil && pairsOf(manifest, "labels")[substituteKey] != "disabled" && pairsOf(manifest, "annotations")[substituteKey] != "disabled"
+	return s != nil && pairsOf(manifest, "labels")[s.OptOut] != "disabled" && pairsOf(manifest, "annotations")[s.OptOut] != "disabled"
 }
 
-// apply works on the object's YAML text, as Flux does, so a token may yield a number or a map.
+// apply works on the object's YAML text, so a token may yield a number or a map.
 func (s *Substitution) apply(manifest object.Fields) (object.Fields, error) {
 	if !s.covers(manifest) || !anyText(manifest, dollars.MatchString) {
 		return manifest, nil
@@ -46,8 +44,8 @@ func (s *Substitution) apply(manifest object.Fields) (object.Fields, error) {
 	return out, nil
 }
 
-// expand empties an undefined variable, as the versions of Flux do that apply
-// it at all. One that is merely unknown keeps its token.
+// expand empties an undefined variable; an applier that does not, applies
+// nothing. One that is merely unknown keeps its token.
 func (s *Substitution) expand(text string) (string, error) {
 	var out strings.Builder
 	for _, p := range split(text) {
@@ -116,7 +114,7 @@ func split(text string) (pieces []piece) {
 	return pieces
 }
 
-// dollars matches those that Flux would not leave alone.
+// dollars matches those that a substitution would not leave alone.
 var dollars = regexp.MustCompile(`\$+\{|\$\$+`)
 
 func escape(text string) string {

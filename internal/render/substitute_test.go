@@ -37,7 +37,7 @@ func asFlux(fields object.Fields) (out object.Fields, err error) {
 }
 
 func TestSubstitutionAndItsInverseAgreeWithFlux(t *testing.T) {
-	c := &render.Context{Tool: object.Flux, Substitution: &render.Substitution{Variables: variables}}
+	c := &render.Context{Substitution: &render.Substitution{Variables: variables, OptOut: "kustomize.toolkit.fluxcd.io/substitute"}}
 	rapid.Check(t, func(t *rapid.T) {
 		built, typed := holding(texts().Draw(t, "built")), holding(texts().Draw(t, "typed"))
 		gives := func(written, want object.Fields) {

@@ -1,5 +1,3 @@
-// Package render says what a folder yields when it is built, and whether that
-// accounts for what is live.
 package render
 
 import (

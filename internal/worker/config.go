@@ -19,6 +19,7 @@ import (
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render/child"
 	"backflow.dev/backflow/internal/watch"
 )
 
@@ -43,6 +44,8 @@ type Options struct {
 	Log       logr.Logger
 	// MaxObjects is how many one target may mirror.
 	MaxObjects int
+	// Renders runs the builds of all workers.
+	Renders *child.Pool
 }
 
 // JournalStore keeps journals across restarts, as [journal.Store] does.

@@ -15,7 +15,7 @@ import (
 func (w *writer) folderConfig(j job, id model.TargetID) folder.Config {
 	t := j.targets[id]
 	config := t.Folder
-	config.Unnamed = t.unnamed
+	config.Unnamed, config.Renderer = t.unnamed, w.renderer
 	if config.Applier.IsZero() {
 		return config
 	}

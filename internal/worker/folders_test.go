@@ -6,6 +6,9 @@ import (
 	"testing"
 	"time"
 
+	fluxcd "backflow.dev/backflow/internal/applier/flux"
+	"backflow.dev/backflow/internal/source/kustomize/build"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"backflow.dev/backflow/internal/applier"
@@ -37,7 +40,7 @@ func TestAMissingFolderStaysMissingIfItsApplierWouldPrune(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			state := applier.State{
 				ApplierState: model.ApplierState{UID: "1", Prunes: true, Inventory: map[object.ID]bool{{Kind: "ConfigMap", Namespace: "shop", Name: "a"}: true}},
-				Roots:        []*render.Context{{Tool: object.Flux, Path: "apps/new"}}, Allowed: []string{"shop"},
+				Roots:        []*render.Context{{Tool: fluxcd.Builder{}, Path: "apps/new"}}, Allowed: []string{"shop"},
 			}
 			c.change(&state)
 			j := job{
@@ -61,7 +64,7 @@ func TestAMissingFolderStaysMissingIfItsApplierWouldPrune(t *testing.T) {
 }
 
 func TestWithoutConsentAFolderIsBuiltWithNoVariables(t *testing.T) {
-	root := &render.Context{Tool: object.Flux, Path: "apps", NamePrefix: "prod-", Substitution: &render.Substitution{Variables: map[string]string{"TOKEN": "secret"}}}
+	root := &render.Context{Tool: fluxcd.Builder{}, Path: "apps", NamePrefix: "prod-", Substitution: &render.Substitution{Variables: map[string]string{"TOKEN": "secret"}}}
 	state := applier.State{ApplierState: model.ApplierState{UID: "1"}, Roots: []*render.Context{root}}
 	shop := &target{Target: &Target{Name: types.NamespacedName{Namespace: "shop"}, Folder: folder.Config{Path: "apps"}}}
 
@@ -87,7 +90,7 @@ func TestARemovalBehindABrokenFileIsToldAfterTheFolderIsOpenedAnew(t *testing.T)
 			flux := object.Applier{Tool: object.Flux, Name: "shop"}
 			j := job{
 				targets:  map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: path, Applier: flux}}},
-				contexts: map[model.TargetID]*render.Context{"shop": {Tool: object.Flux, Path: path}},
+				contexts: map[model.TargetID]*render.Context{"shop": {Tool: fluxcd.Builder{}, Path: path}},
 			}
 			w.configureFolders(j)
 			w.openAppliedFolders(j)
@@ -112,7 +115,7 @@ func TestARemovalBehindABrokenFileIsToldAfterTheFolderIsOpenedAnew(t *testing.T)
 
 func writerWith(t *testing.T, name, content string) *writer {
 	t.Helper()
-	w := &writer{repo: gitrepo.New(gitrepo.Remote{}), folders: map[model.TargetID]*folder.Folder{}, doubts: map[model.TargetID]folder.Doubts{}}
+	w := &writer{renderer: build.Kustomize, repo: gitrepo.New(gitrepo.Remote{}), folders: map[model.TargetID]*folder.Folder{}, doubts: map[model.TargetID]folder.Doubts{}}
 	who := gitrepo.Signature{Name: "Test", Email: "test@example.com", When: time.Now()}
 	var err error
 	w.at, err = w.repo.Commit(w.at, []gitrepo.Change{{Path: name, Content: []byte(content)}}, gitrepo.CommitInfo{Author: who, Committer: who, Message: "Seed"})

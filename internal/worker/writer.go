@@ -12,6 +12,7 @@ import (
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/render/child"
 )
 
 // job is a fetch or a push, with the configuration that it was asked under.
@@ -67,6 +68,7 @@ type writer struct {
 	// clearUnsigned returns an error if the branch must not get an unsigned commit.
 	clearUnsigned func(context.Context) error
 	verifiers     verifierSearch
+	renderer      child.Renderer
 
 	repo *gitrepo.Repo
 	// verified is the remote whose credentials were last found able to push.
@@ -93,7 +95,7 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 		jobs: make(chan job, 1), stop: cancel, mandate: w.options.Mandate, log: w.log,
 		clearUnsigned: w.clearUnsigned, verifiers: verifierSearch{find: w.options.Verifier},
 		repo: gitrepo.New(w.branch.Remote), folders: map[model.TargetID]*folder.Folder{}, doubts: map[model.TargetID]folder.Doubts{},
-		sides: map[string]side{},
+		sides: map[string]side{}, renderer: w.options.Renders.Renderer(ctx),
 	}
 	w.writer = wr
 	go func() {

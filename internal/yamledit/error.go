@@ -1,6 +1,7 @@
 package yamledit
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -70,4 +71,12 @@ func countsFromZero(problem string) bool {
 		return true
 	}
 	return false
+}
+
+// Locate returns the [Error] in err, or else one with err's text and no line.
+func Locate(err error) *Error {
+	if located, found := errors.AsType[*Error](err); found {
+		return located
+	}
+	return &Error{Reason: err.Error()}
 }

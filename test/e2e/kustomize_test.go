@@ -17,7 +17,7 @@ import (
 
 	"backflow.dev/backflow/internal/cli/localdir"
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 // The scripts of internal/folder show that Backflow's build of each result is
@@ -70,9 +70,9 @@ func unpackScript(t *testing.T, dir, text string) {
 func compareBuilds(t *testing.T, dir, when string) {
 	t.Helper()
 	var complaints strings.Builder
-	build := exec.CommandContext(t.Context(), "kustomize", "build", "prod")
-	build.Dir, build.Stderr = dir, &complaints
-	out, err := build.Output()
+	cmd := exec.CommandContext(t.Context(), "kustomize", "build", "prod")
+	cmd.Dir, cmd.Stderr = dir, &complaints
+	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("kustomize build %s: %v\n%s", when, err, &complaints)
 	}
@@ -95,7 +95,7 @@ func compareBuilds(t *testing.T, dir, when string) {
 		t.Fatal(err)
 	}
 	defer files.Close()
-	result, err := new(render.Builder).Build(files, "prod")
+	result, err := build.NewBuilder(build.Kustomize).Build(files, "prod")
 	if err != nil {
 		t.Fatal(err)
 	}

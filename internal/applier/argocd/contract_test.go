@@ -81,15 +81,15 @@ func TestFixturesAreRead(t *testing.T) {
 				Inventory: map[object.ID]bool{{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}: true, key("edited").id(): true},
 			},
 			Roots: []*render.Context{{
-				Tool: object.ArgoCD, Path: "apps/shop", Namespace: "prod", DefaultNamespace: "shop", NamePrefix: "p-", NameSuffix: "-s",
+				Tool: Builder{}, Path: "apps/shop", Namespace: "prod", DefaultNamespace: "shop", NamePrefix: "p-", NameSuffix: "-s",
 				Images:   []types.Image{{Name: "web", NewName: "registry.example.com:5000/web", NewTag: "2"}},
 				Replicas: []types.Replica{{Name: "web", Count: 3}},
 				Patches: []types.Patch{{Path: "patch.yaml", Patch: "[]", Options: &types.PatchArgs{AllowNameChange: true}, Target: &types.Selector{
 					ResId:         resid.ResId{Gvk: resid.Gvk{Group: "apps", Version: "v1", Kind: "Deployment"}, Name: "web", Namespace: "shop"},
 					LabelSelector: "a=b", AnnotationSelector: "c=d",
 				}}},
-				Components: []string{"../tls"},
-				Labels:     map[string]string{"app": "shop"}, Annotations: map[string]string{"from": "apps/shop"},
+				Components:  []string{"../tls"},
+				BuildLabels: []types.Label{{Pairs: map[string]string{"app": "shop"}}}, BuildAnnotations: map[string]string{"from": "apps/shop"},
 			}},
 		},
 		"manual.app.json": {
@@ -99,8 +99,7 @@ func TestFixturesAreRead(t *testing.T) {
 				Recent: []model.Revision{commitA},
 			},
 			Roots: []*render.Context{{
-				Tool: object.ArgoCD, Path: "apps/shop", DefaultNamespace: "shop",
-				Directory: &render.Directory{Recurse: true, Include: "*.yaml", Exclude: "test/*"},
+				Tool: Builder{Directory: Directory{Recurse: true, Include: "*.yaml", Exclude: "test/*"}}, Path: "apps/shop", DefaultNamespace: "shop",
 			}},
 		},
 		"hydrated.app.json": {
@@ -113,14 +112,14 @@ func TestFixturesAreRead(t *testing.T) {
 		"v3.json": {
 			Allowed: []string{"argocd"},
 			Roots: []*render.Context{{
-				Tool: object.ArgoCD, Path: "apps/shop", DefaultNamespace: "shop", Components: []string{"../tls"},
-				IgnoreMissingComponents: true, Labels: map[string]string{"a": "b"}, LabelsInTemplates: true,
+				Tool: Builder{}, Path: "apps/shop", DefaultNamespace: "shop", Components: []string{"../tls"},
+				IgnoreMissingComponents: true, BuildLabels: []types.Label{{Pairs: map[string]string{"a": "b"}, IncludeTemplates: true}},
 			}},
 		},
 	} {
 		got := new(memory).observe(fixture(t, name))
 		want.UID, want.PrunesStrays, want.Spec = "uid-1", true, got.Spec
-		if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(resid.Gvk{})); diff != "" {
+		if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(resid.Gvk{}), cmpopts.IgnoreFields(Builder{}, "Instance", "Project", "Namespace", "Source")); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}

@@ -4,8 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"sigs.k8s.io/kustomize/api/types"
-
 	"backflow.dev/backflow/internal/model"
 )
 
@@ -64,20 +62,6 @@ func TestFolderIsClean(t *testing.T) {
 	for path, want := range map[string]string{"": ".", ".": ".", "/": ".", "./apps/": "apps", "/apps//shop": "apps/shop"} {
 		if got := (source{Path: path}).folder(); got != want {
 			t.Errorf("%q is %q, want %q", path, got, want)
-		}
-	}
-}
-
-func TestParseImage(t *testing.T) {
-	for text, want := range map[string]types.Image{
-		"web:2":                       {Name: "web", NewTag: "2"},
-		"host:5000/web@sha256:00":     {Name: "host:5000/web", Digest: "sha256:00"},
-		"web=host:5000/web":           {Name: "web", NewName: "host:5000/web"},
-		"web=host:5000/w:2@sha256:00": {Name: "web", NewName: "host:5000/w", NewTag: "2", Digest: "sha256:00"},
-		"web=*:2":                     {Name: "web", NewTag: "2"},
-	} {
-		if got := parseImage(text); got != want {
-			t.Errorf("%s is %+v, want %+v", text, got, want)
 		}
 	}
 }

@@ -89,7 +89,7 @@ type source struct {
 	Helm           *struct{}         `json:"helm"`
 	Plugin         *struct{}         `json:"plugin"`
 	Kustomize      *kustomizeOptions `json:"kustomize"`
-	Directory      directoryOptions  `json:"directory"`
+	Directory      Directory         `json:"directory"`
 }
 
 type kustomizeOptions struct {
@@ -113,7 +113,8 @@ type replica struct {
 	Count intstr.IntOrString `json:"count"`
 }
 
-type directoryOptions struct {
+// Directory is how a folder of plain manifests is read. Setting any option turns kustomize off.
+type Directory struct {
 	Recurse bool   `json:"recurse"`
 	Include string `json:"include"`
 	Exclude string `json:"exclude"`

@@ -10,7 +10,6 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"backflow.dev/backflow/internal/applier"
-	"backflow.dev/backflow/internal/render"
 )
 
 // Verifier says which AppProject of the cluster would stop an Application from following a branch at an unsigned commit, if any.
@@ -54,7 +53,7 @@ func (p *project) verifies(repoURL string) bool {
 		included := false
 		for _, repo := range policy.Repos {
 			pattern, excludes := strings.CutPrefix(repo.URL, "!")
-			if render.GlobMatches(pattern, repoURL) {
+			if globMatches(pattern, repoURL) {
 				if included = true; excludes {
 					return false
 				}

@@ -7,8 +7,6 @@ import (
 	_ "time/tzdata" // the operator's image has no zone files
 
 	"github.com/robfig/cron/v3"
-
-	"backflow.dev/backflow/internal/render"
 )
 
 // maxLookAhead is how many openings and closings are tried for the end of a freeze.
@@ -31,7 +29,7 @@ func (w syncWindow) selects(app *manifest) bool {
 	var answers []bool
 	try := func(patterns []string, names ...string) {
 		if len(patterns) > 0 {
-			answers = append(answers, slices.ContainsFunc(patterns, func(pattern string) bool { return render.GlobMatches(pattern, names...) }))
+			answers = append(answers, slices.ContainsFunc(patterns, func(pattern string) bool { return globMatches(pattern, names...) }))
 		}
 	}
 	try(w.Applications, app.Name)

@@ -6,19 +6,14 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"path"
 	"slices"
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
-	"github.com/fluxcd/pkg/apis/kustomize"
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/resid"
 
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/model"
-	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 )
 
@@ -63,8 +58,12 @@ func (k *Kustomization) Read(ctx context.Context) (applier.State, error) {
 	if v.obstacle == nil || v.obstacle.Kind == model.ApplierSuspended {
 		state.Failure = cmp.Or(v.fetchFailure(), v.runFailure())
 	}
+	root := Context(spec, v.source)
+	if vars != nil {
+		root.Substitution = &vars.Substitution
+	}
 	return applier.State{
-		ApplierState: state, Roots: []*render.Context{root(spec, vars)}, Allowed: applier.Allowed(v.kustomization),
+		ApplierState: state, Roots: []*render.Context{root}, Allowed: applier.Allowed(v.kustomization),
 		Verifier:     verifier(v.source, k.branch),
 		ReadsSecrets: spec.PostBuild != nil && slices.ContainsFunc(spec.PostBuild.SubstituteFrom, isSecret),
 	}, nil
@@ -90,42 +89,4 @@ func (v view) digest(vars *variables) (string, error) {
 	}
 	text, err := json.Marshal(parts)
 	return fmt.Sprintf("%x", sha256.Sum256(text)), err
-}
-
-func root(spec *kustomizev1.KustomizationSpec, vars *variables) *render.Context {
-	c := &render.Context{
-		Tool: object.Flux,
-		// Flux keeps a path inside the artifact, as if that were the file system's root.
-		Path:                    cmp.Or(path.Clean("/" + spec.Path)[1:], "."),
-		Namespace:               spec.TargetNamespace,
-		NamePrefix:              spec.NamePrefix,
-		NameSuffix:              spec.NameSuffix,
-		Components:              spec.Components,
-		IgnoreMissingComponents: spec.IgnoreMissingComponents,
-		Decrypts:                spec.Decryption != nil && spec.Decryption.Provider == "sops",
-	}
-	for _, image := range spec.Images {
-		c.Images = append(c.Images, types.Image{Name: image.Name, NewName: image.NewName, NewTag: image.NewTag, Digest: image.Digest})
-	}
-	for _, patch := range spec.Patches {
-		c.Patches = append(c.Patches, types.Patch{Patch: patch.Patch, Target: selector(patch.Target)})
-	}
-	if common := spec.CommonMetadata; common != nil {
-		c.Labels, c.Annotations = common.Labels, common.Annotations
-	}
-	if vars != nil {
-		c.Substitution = &vars.Substitution
-	}
-	return c
-}
-
-func selector(s *kustomize.Selector) *types.Selector {
-	if s == nil {
-		return nil
-	}
-	return &types.Selector{
-		ResId:              resid.ResId{Gvk: resid.Gvk{Group: s.Group, Version: s.Version, Kind: s.Kind}, Namespace: s.Namespace, Name: s.Name},
-		LabelSelector:      s.LabelSelector,
-		AnnotationSelector: s.AnnotationSelector,
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
 	"backflow.dev/backflow/internal/applier"
+	"backflow.dev/backflow/internal/applier/flux"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
@@ -45,7 +46,7 @@ spec:
 		},
 		Allowed: []string{f.Namespace, "billing"},
 		Roots: []*render.Context{{
-			Tool: object.Flux, Path: "web", Namespace: "live", NamePrefix: "a-", NameSuffix: "-z",
+			Tool: flux.Builder{}, Path: "web", Namespace: "live", NamePrefix: "a-", NameSuffix: "-z",
 			Components: []string{"../tls"}, IgnoreMissingComponents: true,
 			Images: []types.Image{{Name: "web", NewName: "mirror/web", NewTag: "v2", Digest: "sha256:1"}},
 			Patches: []types.Patch{{Patch: "one"}, {Patch: "two", Target: &types.Selector{
@@ -55,7 +56,7 @@ spec:
 			Labels: map[string]string{"team": "shop"}, Annotations: map[string]string{"owner": "ada"},
 		}},
 	}
-	if diff := cmp.Diff(want, got, cmp.AllowUnexported(resid.Gvk{})); diff != "" || got.UID == "" || got.Spec == "" {
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(resid.Gvk{}, flux.Builder{})); diff != "" || got.UID == "" || got.Spec == "" {
 		t.Errorf("UID %q, spec %q (-want +got):\n%s", got.UID, got.Spec, diff)
 	}
 
@@ -143,6 +144,9 @@ func TestVariables(t *testing.T) {
 			Variables: map[string]string{"A": "map", "B": "secret", "C": "inline"}, Secret: map[string]bool{"B": true},
 		},
 	} {
+		if want != nil {
+			want.OptOut = "kustomize.toolkit.fluxcd.io/substitute"
+		}
 		f.Patch(kustomization, `spec: {postBuild: null}`)
 		f.Patch(kustomization, `spec: {postBuild: %s}`, postBuild)
 		if diff := cmp.Diff(want, f.read().Roots[0].Substitution); diff != "" {

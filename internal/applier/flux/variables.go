@@ -17,6 +17,8 @@ import (
 
 // +kubebuilder:rbac:groups="",resources=configmaps;secrets,verbs=get
 
+const substituteOptOut = "kustomize.toolkit.fluxcd.io/substitute"
+
 // variables are those of the postBuild step.
 type variables struct {
 	render.Substitution
@@ -33,7 +35,7 @@ func (k *Kustomization) variables(ctx context.Context, postBuild *kustomizev1.Po
 	if postBuild == nil {
 		return nil, nil
 	}
-	vars := &variables{render.Substitution{Variables: map[string]string{}, Secret: map[string]bool{}}, map[string]string{}}
+	vars := &variables{render.Substitution{Variables: map[string]string{}, Secret: map[string]bool{}, OptOut: substituteOptOut}, map[string]string{}}
 	for _, from := range postBuild.SubstituteFrom {
 		switch err := k.load(ctx, from, vars); {
 		case apierrors.IsNotFound(err):

@@ -12,6 +12,7 @@ import (
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render/child"
 )
 
 // Report is the result of a check. Its paths are relative to the repository's root.
@@ -55,12 +56,12 @@ type Problem struct {
 
 // Run checks the folder dir of a repository. Documents that name no namespace
 // are taken to be in the given one, which may be empty.
-func Run(files folder.Files, dir, namespace string) (Report, error) {
+func Run(files folder.Files, dir, namespace string, renderer child.Renderer) (Report, error) {
 	rules, err := object.NewRules(object.Ignore{})
 	if err != nil {
 		return Report{}, err
 	}
-	f, err := folder.Open(files, folder.Config{Path: dir, Namespace: namespace, Rules: rules})
+	f, err := folder.Open(files, folder.Config{Path: dir, Namespace: namespace, Rules: rules, Renderer: renderer})
 	if err != nil {
 		return Report{}, err
 	}

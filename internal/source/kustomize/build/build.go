@@ -1,0 +1,143 @@
+// Package build builds kustomizations from the files of a repository, and says where each
+// object comes from. It fetches nothing and runs no plugin.
+//
+// A scan of the files comes first, in this process. kustomize itself then runs in a child,
+// on only the objects that may have changed since the builder's last build.
+package build
+
+import (
+	"fmt"
+	"strings"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/workspace"
+)
+
+// Result is a built kustomization. Nothing in it may be modified.
+type Result struct {
+	Objects []*Object
+	// Origins include those whose object a patch deletes.
+	Origins []*Origin
+	// Layers are in the order in which they transform.
+	Layers []*Layer
+	Inputs Inputs
+	// Built counts the objects that went through kustomize for this result. The
+	// others are known to be as in the builder's last one.
+	Built int
+
+	root *Layer
+}
+
+// Root returns the kustomization that was asked for, or the outermost one if the build does not reach that.
+func (r *Result) Root() *Layer { return r.root }
+
+// Object is one rendered object.
+type Object struct {
+	ID     object.ID
+	Fields object.Fields
+	// Hashed is set if the name ends in a hash of the content.
+	Hashed bool
+	// Origin is never nil, but is empty where the object could not be traced.
+	Origin *Origin
+}
+
+// Builder builds again only what may have changed since its last build.
+// Different builders may run concurrently.
+type Builder struct {
+	renderer child.Renderer
+	parsed   map[string]parsedFile
+	// last is nil if the next build must be whole.
+	last *previous
+}
+
+// NewBuilder returns one that has a renderer run [Kustomize].
+func NewBuilder(renderer child.Renderer) *Builder { return &Builder{renderer: renderer} }
+
+// Build renders the kustomization in dir. What is wrong with the files is a
+// [*render.Error], and the result then still has the inputs that led to it.
+func (b *Builder) Build(files workspace.Files, dir string) (*Result, error) {
+	s := b.newScan(files, dir)
+	return b.build(s, dir, s.enter(nil, "", dir))
+}
+
+// BuildApplied is Build for all that an applier builds, short of [render.Context.Finish].
+// The kustomization in dir, if that includes it, is the result's root.
+func (b *Builder) BuildApplied(files workspace.Files, c *render.Context, dir string) (*Result, error) {
+	s := b.newScan(files, dir)
+	s.context = c
+	if c.Tool.Kustomizes() == render.Always && len(s.seekKustomization(c.Path)) == 0 {
+		return b.build(s, c.Path, s.generate())
+	}
+	return b.build(s, c.Path, s.enter(nil, "", c.Path))
+}
+
+func (b *Builder) build(s *scan, dir string, outermost *Layer) (*Result, error) {
+	err := s.walk(outermost)
+	b.parsed = s.parsed
+	if err == nil {
+		err = b.render(s, dir)
+	}
+	if err != nil {
+		return &Result{Inputs: s.result.Inputs}, err
+	}
+	return s.result, nil
+}
+
+// render gives the result of a scan its objects.
+func (b *Builder) render(s *scan, dir string) error {
+	a := partitionOf(s)
+	if !b.last.update(a, dir) {
+		s.result.Objects = nil
+		if err := s.run(dir); err != nil {
+			return s.explain(err)
+		}
+		s.result.Built += len(s.result.Origins)
+		trace(s.result)
+	}
+	// Held on to, the scan would keep the files of an old commit alive.
+	s.files, s.earlier = nil, nil
+	b.last = newPrevious(a)
+	return nil
+}
+
+func (s *scan) run(dir string) error {
+	// kustomize keeps a schema for as long as its process lives.
+	texts, err := s.renderer(child.Request{Tool: Tool, Dir: dir, Files: s.served, Alone: s.ownSchema})
+	for _, text := range texts {
+		o := &Object{}
+		if err := utiljson.Unmarshal(text, &o.Fields); err != nil {
+			return child.Failure(err.Error())
+		}
+		var named bool
+		if o.ID, named = object.Identify(o.Fields); !named {
+			return child.Failure(fmt.Sprintf("a %s lacks apiVersion or metadata.name", o.Fields["kind"]))
+		}
+		o.Hashed = HasOwnHash(o.Fields)
+		dropStamps(object.AsMap(o.Fields["metadata"]))
+		s.result.Objects = append(s.result.Objects, o)
+	}
+	return err
+}
+
+// dropStamps takes out what buildMetadata adds. It describes the build and not
+// the object, and cleaning takes it out of the live side too.
+func dropStamps(metadata object.Fields) {
+	annotations, _ := metadata["annotations"].(object.Fields)
+	delete(annotations, "config.kubernetes.io/origin")
+	delete(annotations, "alpha.config.kubernetes.io/transformations")
+	labels, _ := metadata["labels"].(object.Fields)
+	if tool, _ := labels[managedByLabel].(string); strings.HasPrefix(tool, "kustomize-") {
+		delete(labels, managedByLabel)
+	}
+	for _, key := range []string{"labels", "annotations"} {
+		if pairs, _ := metadata[key].(object.Fields); len(pairs) == 0 {
+			delete(metadata, key)
+		}
+	}
+}
+
+const managedByLabel = "app.kubernetes.io/managed-by"

@@ -1,0 +1,44 @@
+package build
+
+import (
+	"cmp"
+	"fmt"
+
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/workspace"
+)
+
+// These limits bound the scan, which has no deadline. Whatever is included twice counts twice.
+const (
+	// maxLayers is needed since a few folders that include each other twice can spell billions of layers.
+	maxLayers  = 2000
+	maxSize    = 64 << 20
+	maxObjects = 20_000
+	// maxVisits is for the objects, counted once for each kustomization, patch and replacement that may change them.
+	maxVisits = 20_000_000
+)
+
+func (s *scan) countBytes(file string, n int) {
+	s.size += n
+	s.limit(file, s.size > maxSize, "more than %d MiB of files", maxSize>>20)
+}
+
+func (s *scan) newOrigin(file string, id object.ID, at workspace.Place, fields object.Fields) *Origin {
+	s.objects++
+	s.limit(file, s.objects > maxObjects, "more than %d objects", maxObjects)
+	return newOrigin(id, at, fields)
+}
+
+// visit reports whether the scan may go on to look at some objects.
+func (s *scan) visit(l *Layer, origins []*Origin) bool {
+	s.visits += 1 + len(origins)
+	s.limit(cmp.Or(l.File, l.Dir), s.visits > maxVisits, "more than %d million pairs of an object and a kustomization, patch or replacement", maxVisits/1_000_000)
+	return s.err == nil
+}
+
+func (s *scan) limit(file string, passed bool, format string, limit int) {
+	if passed && s.err == nil {
+		s.fail(&render.Error{File: file, Reason: "with this file the build has " + fmt.Sprintf(format, limit) + "; include less, or split the folder between targets"})
+	}
+}

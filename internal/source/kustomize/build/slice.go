@@ -1,0 +1,224 @@
+package build
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+)
+
+// A build after a small change has kustomize run the same layers over a slice
+// of the objects, and takes the others from the build before.
+//
+// kustomize transforms each object by itself, except where it looks for another
+// by name: for a patch, a merging generator, a replacement, a reference or a
+// duplicate. So a change affects the names whose parts changed, those tied to
+// them, and the objects that mention any of these. The slice has the affected
+// objects and all that they mention in turn, which only lend their names.
+//
+// Whatever does not fit this is built whole, and so is a slice that fails, so
+// that every error is that of a whole build.
+
+// smallBuild is the number of objects that slices may always add up to.
+const smallBuild = 64
+
+// previous is a build that the next may take objects from.
+type previous struct {
+	*partition
+	objects []*Object
+}
+
+// newPrevious returns nil unless every object has the identity that the scan
+// foresaw, since parts are found by those.
+func newPrevious(a *partition) *previous {
+	if a == nil || slices.ContainsFunc(a.scan.result.Objects, isUnforeseen) {
+		return nil
+	}
+	return &previous{partition: a, objects: a.scan.result.Objects}
+}
+
+func isUnforeseen(o *Object) bool {
+	final, name := o.Origin.Final, o.ID.Name
+	if o.Hashed {
+		name, _ = CutHash(name)
+	}
+	// The scan gives a namespace to kinds that have none.
+	return len(o.Origin.Layers) == 0 || name != final.Name || o.ID.Group != final.Group ||
+		o.ID.Namespace != final.Namespace && o.ID.Namespace != o.Origin.ID.Namespace
+}
+
+// update fills in the result of a scan, and reports false if that needs a whole build.
+func (p *previous) update(a *partition, dir string) bool {
+	if p == nil || a == nil {
+		return false
+	}
+	affected, known := a.changedSince(p.partition)
+	if !known {
+		return false
+	}
+	parts := slices.Concat(a.parts, p.parts)
+	tie(affected, parts)
+	if len(affected) > 0 {
+		changed := maps.Clone(affected)
+		affected.addAll(p.objects, func(o *Object) bool { return changed.hasAny(o.mentions()) })
+	}
+	tie(affected, parts)
+	slice := nameSet{}
+	slice.supply(affected, p.objects)
+	// What a round yields may call for another: a new reference, for one.
+	for again := true; again; {
+		tie(slice, parts)
+		fresh, done := a.run(slice, dir)
+		if !done || !a.assemble(p.objects, fresh, affected) {
+			return false
+		}
+		objects := a.scan.result.Objects
+		again = !maps.Equal(homes(objects), homes(p.objects)) && affected.addAll(objects, (*Object).refersByNamespace)
+		tie(affected, parts)
+		again = slice.supply(affected, objects) || again
+	}
+	return true
+}
+
+// addAll adds the names of the objects that pass a test, and reports whether any is new.
+func (set nameSet) addAll(objects []*Object, test func(*Object) bool) (grew bool) {
+	for _, o := range objects {
+		if !set.has(o) && test(o) {
+			grew = set.add(nameFor(o.ID.Name))
+		}
+	}
+	return grew
+}
+
+// supply adds the affected names, and those that their objects need to be built
+// right. It reports whether that adds an object.
+func (set nameSet) supply(affected nameSet, objects []*Object) bool {
+	had, byNamespace := maps.Clone(set), false
+	maps.Copy(set, affected)
+	for _, o := range objects {
+		if affected.has(o) {
+			set.add(o.mentions()...)
+			byNamespace = byNamespace || o.refersByNamespace()
+		}
+	}
+	if byNamespace {
+		present := homes(slices.DeleteFunc(slices.Clone(objects), func(o *Object) bool { return !set.has(o) }))
+		set.addAll(objects, func(o *Object) bool {
+			missing := !present[homeOf(o)]
+			present[homeOf(o)] = true
+			return missing
+		})
+	}
+	return slices.ContainsFunc(objects, func(o *Object) bool { return !had.has(o) && set.hasAny(o.Origin.names()) })
+}
+
+// home is all that a reference with a namespace may ask of the objects that it does not name.
+type home struct{ group, kind, declared, namespace string }
+
+func homeOf(o *Object) home {
+	return home{o.ID.Group, o.ID.Kind, o.Origin.ID.Namespace, o.ID.Namespace}
+}
+
+func homes(objects []*Object) map[home]bool {
+	all := map[home]bool{}
+	for _, o := range objects {
+		all[homeOf(o)] = true
+	}
+	return all
+}
+
+// run builds the objects of some names. It reports false if that fails, or if a
+// whole build would cost no more.
+func (a *partition) run(slice nameSet, dir string) ([]*Object, bool) {
+	if len(slice) == 0 {
+		return nil, true
+	}
+	result := a.scan.result
+	for _, origin := range result.Origins {
+		if slice[nameFor(origin.ID.Name)] {
+			result.Built++
+		}
+	}
+	if result.Built > max(smallBuild, len(result.Origins)/2) {
+		return nil, false
+	}
+	s := &scan{renderer: a.scan.renderer, served: maps.Clone(a.scan.served), result: &Result{}}
+	for i, l := range result.Layers {
+		if l.parent != nil && l.parent.added == l {
+			continue // it is served with the layer before it
+		}
+		cut := s.cut(l, a.layers[i], slice)
+		if l.added != nil {
+			cut.added = s.cut(l.added, a.layers[i+1], slice)
+		}
+		s.serve(cut)
+	}
+	err := cmp.Or(s.err, s.run(dir))
+	return s.result.Objects, err == nil
+}
+
+// cut returns a layer with only the parts that bear on some names.
+func (s *scan) cut(whole *Layer, parts layerParts, slice nameSet) *Layer {
+	l := *whole
+	k := &l.Spec
+	k.Resources = nil
+	for i, ref := range whole.Spec.Resources {
+		var texts [][]byte
+		for _, p := range kept(parts.resources[i], parts.resources[i], slice) {
+			texts = append(texts, p.text)
+		}
+		if len(texts) == len(parts.resources[i]) {
+			k.Resources = append(k.Resources, ref)
+		} else if len(texts) > 0 {
+			// The file itself may serve a generator too. No path of a repository has a zero byte.
+			ref += "\x00"
+			s.served[path.Join(l.Dir, ref)] = bytes.Join(texts, []byte(separator))
+			k.Resources = append(k.Resources, ref)
+		}
+	}
+	k.ConfigMapGenerator = kept(k.ConfigMapGenerator, parts.configMaps, slice)
+	k.SecretGenerator = kept(k.SecretGenerator, parts.secrets, slice)
+	l.mergePatches = kept(l.mergePatches, parts.mergePatches, slice)
+	k.Patches = kept(k.Patches, parts.patches, slice)
+	l.jsonPatches = kept(l.jsonPatches, parts.jsonPatches, slice)
+	k.Replicas = kept(k.Replicas, parts.replicas, slice)
+	k.Replacements = kept(k.Replacements, parts.replacements, slice)
+	k.Transformers = kept(k.Transformers, parts.plugins, slice)
+	return &l
+}
+
+func kept[T any](entries []T, parts []*part, slice nameSet) (some []T) {
+	for i, entry := range entries {
+		if slice.hasAny(parts[i].names) {
+			some = append(some, entry)
+		}
+	}
+	return some
+}
+
+// assemble gives the result the affected objects as they were just built, and
+// the others as they were. It reports false if one is not what the scan foresaw.
+func (a *partition) assemble(old, fresh []*Object, affected nameSet) bool {
+	result := a.scan.result
+	result.Objects = nil
+	for _, o := range old {
+		if !affected.has(o) {
+			result.Objects = append(result.Objects, &Object{ID: o.ID, Fields: o.Fields, Hashed: HasOwnHash(o.Fields)})
+		}
+	}
+	for _, o := range fresh {
+		if affected.has(o) {
+			result.Objects = append(result.Objects, o)
+		} else if !slices.ContainsFunc(old, func(was *Object) bool { return was.ID == o.ID }) {
+			return false
+		}
+	}
+	trace(result)
+	position := make(map[*Origin]int, len(result.Origins))
+	for i, origin := range result.Origins {
+		position[origin] = i
+	}
+	slices.SortFunc(result.Objects, func(x, y *Object) int { return cmp.Compare(position[x.Origin], position[y.Origin]) })
+	return !slices.ContainsFunc(result.Objects, isUnforeseen)
+}
