@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"backflow.dev/backflow/internal/cli/export"
-	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/source"
 )
 
 // exportFlags are those of export and diff.
@@ -39,7 +39,7 @@ func addExportFlags(cmd *cobra.Command) *exportFlags {
 	flags.StringArrayVar(&f.cleared, "allow-credentials", nil,
 		"write what looks like a credential in these `objects`, such as configmap/demo-*; may be repeated")
 	flags.StringArrayVar(&f.placements, "placement", nil,
-		"where new documents go, as `[RESOURCE=]TEMPLATE`; may be repeated (default "+folder.DefaultPlacement+")")
+		"where new documents go, as `[RESOURCE=]TEMPLATE`; may be repeated (default "+source.DefaultPlacement+")")
 	flags.BoolVar(&f.prune, "prune", false, "remove the documents whose objects do not exist")
 	flags.IntVar(&f.maxPrunePercent, "prune-max-percent", 50, "the largest share of a type's documents that --prune may remove")
 	f.kube = addKubeFlags(cmd)
@@ -73,15 +73,15 @@ func (f *exportFlags) request() (export.Request, error) {
 	return r, err
 }
 
-func parsePlacement(entries []string) (folder.Placement, error) {
-	p := folder.Placement{ByResource: map[string]string{}}
+func parsePlacement(entries []string) (source.Placement, error) {
+	p := source.Placement{ByResource: map[string]string{}}
 	for _, template := range entries {
 		if resource, rest, found := strings.Cut(template, "="); found && !strings.ContainsAny(resource, "/{") {
 			template, p.ByResource[resource] = rest, rest
 		} else {
 			p.Default = template
 		}
-		if err := folder.CheckTemplate(template); err != nil {
+		if err := source.CheckTemplate(template); err != nil {
 			return p, fmt.Errorf("--placement: %w", err)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/source"
 	"backflow.dev/backflow/internal/worker"
 )
 
@@ -41,11 +42,11 @@ func targetConfig(target *v1alpha1.GitTarget, reviewed bool) (*worker.Target, *o
 			return nil, invalidSpec(fmt.Sprintf("spec.collections[%d].namespaceSelector", i), err)
 		}
 	}
-	if err := folder.CheckTemplate(spec.Placement.Default); spec.Placement.Default != "" && err != nil {
+	if err := source.CheckTemplate(spec.Placement.Default); spec.Placement.Default != "" && err != nil {
 		return nil, invalidSpec("spec.placement.default", err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Placement.ByResource)) {
-		if err := folder.CheckTemplate(spec.Placement.ByResource[name]); err != nil {
+		if err := source.CheckTemplate(spec.Placement.ByResource[name]); err != nil {
 			return nil, invalidSpec("spec.placement.byResource."+name, err)
 		}
 	}
@@ -59,7 +60,7 @@ func targetConfig(target *v1alpha1.GitTarget, reviewed bool) (*worker.Target, *o
 		Selection: string(collections) + string(ignored),
 		Folder: folder.Config{
 			Path: path, Rules: rules, Applier: applierOf(target),
-			Placement: folder.Placement{Default: spec.Placement.Default},
+			Placement: source.Placement{Default: spec.Placement.Default},
 		},
 		Policy: model.Policy{
 			Prune: pruneMode(target, reviewed), PruneDelay: durationOr(spec.Prune.Delay, 10*time.Second), MaxPrunePercent: int(*spec.Prune.MaxPercent),

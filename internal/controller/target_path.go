@@ -9,13 +9,14 @@ import (
 
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/folder"
+	"backflow.dev/backflow/internal/workspace"
 )
 
 // overlaps is false if either path is not valid.
 func overlaps(a, b *v1alpha1.GitTarget) bool {
 	pathA, errA := folder.CleanPath(a.Spec.Path)
 	pathB, errB := folder.CleanPath(b.Spec.Path)
-	return errA == nil && errB == nil && branchOf(a) == branchOf(b) && folder.Overlap(pathA, pathB)
+	return errA == nil && errB == nil && branchOf(a) == branchOf(b) && workspace.Overlap(pathA, pathB)
 }
 
 // neighbours returns the other targets of the branch whose folders overlap.

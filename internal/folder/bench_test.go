@@ -9,6 +9,7 @@ import (
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/snapshot"
 )
 
 type emptyRepository struct{}
@@ -34,7 +35,7 @@ func BenchmarkFirstSnapshot(b *testing.B) {
 			for b.Loop() {
 				f, err := folder.Open(emptyRepository{}, folder.Config{Path: "apps/shop", Namespace: namespace, Rules: rules})
 				check(b, err)
-				f.Snapshots([]folder.Snapshot{snapshotOf("ConfigMap", objects...)}, false, nil)
+				snapshot.NewPlanner(f, nil).Snapshots([]snapshot.Snapshot{snapshotOf("ConfigMap", objects...)}, false)
 				plan, err := f.TakePlan()
 				check(b, err)
 				equal(b, "files", len(plan.Files), n)

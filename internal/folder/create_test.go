@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/workspace"
 )
 
 func TestManyNewDocumentsKeepTheirOrder(t *testing.T) {
@@ -32,7 +32,7 @@ func TestManyNewDocumentsKeepTheirOrder(t *testing.T) {
 
 func TestANewDocumentNeverMakesAFileTooLargeToRead(t *testing.T) {
 	full := written("a", "one") + "#"
-	full += strings.Repeat("x", folder.MaxFileSize-len(full)-1) + "\n"
+	full += strings.Repeat("x", workspace.MaxFileSize-len(full)-1) + "\n"
 	r := open(t, "app", nil)
 	r.write(files{"app/all.yaml": full})
 	r.config.Placement.Default = "all.yaml"

@@ -17,64 +17,58 @@ type suspect struct {
 	words  string
 }
 
-// screen keeps credentials out of a change that has been fitted. It looks at what the files are to
-// build, so a token that the applier substitutes is no credential, and nothing gets in beside another edit.
-func (c *Config) screen(ch *change) {
-	if !ch.pending() {
-		return
-	}
-	if ch.cleared || ch.id.IsSecret() || c.Cleared != nil && c.Cleared(ch.live) {
+// screen keeps credentials out of a change. It looks at what the files are to build, so a token
+// that the applier substitutes is no credential, and nothing gets in beside another edit.
+func (f *Folder) screen(r readied) readied {
+	if r.cleared || r.ID.IsSecret() || f.config.Cleared != nil && f.config.Cleared(r.Live) {
 		// No approval publishes what the applier keeps in a Secret.
-		if copies := c.copiesIn(ch); len(copies) > 0 {
-			ch.problem = &model.Problem{Object: ch.id, Reason: copies[0].words}
+		if copies := f.copiesIn(r); len(copies) > 0 {
+			r.Change = r.Refused(&model.Problem{Object: r.ID, Reason: copies[0].words})
 		}
-		return
+		return r
 	}
-	suspects := c.suspectsIn(ch)
+	suspects := f.suspectsIn(r)
 	if len(suspects) == 0 {
-		return
+		return r
 	}
-	ch.withheld = &model.Doubt{Reason: model.ReasonPossibleSecret, Problem: model.Problem{Object: ch.id, Reason: wordsFor(suspects)}}
-	if ch.whole || ch.found == nil {
-		ch.idle = true
-		return
+	r.withheld = &model.Doubt{Reason: model.ReasonPossibleSecret, Problem: model.Problem{Object: r.ID, Reason: wordsFor(suspects)}}
+	if r.whole || r.Found == nil {
+		r.Change = r.Skipped()
+		return r
 	}
 	var left []object.Path
-	leaveOut := func(test func(object.Change) bool) {
-		all := ch.merged.Changes
-		for _, field := range all {
-			if test(field) {
+	for _, field := range r.Merged.Changes {
+		if slices.ContainsFunc(suspects, func(s suspect) bool { return s.change.Equal(field.Path) }) {
+			left = append(left, field.Path)
+		}
+	}
+	isLeft := func(field object.Change) bool { return slices.ContainsFunc(left, field.Path.Equal) }
+	r.Change = r.Without(isLeft)
+	// A new structure that is valid only as a whole comes back with any of its fields.
+	if r.want, r.Refusal = f.wanted(r.Change); r.Refusal != nil || len(f.suspectsIn(r)) > 0 {
+		for _, field := range r.Merged.Changes {
+			if !isLeft(field) {
 				left = append(left, field.Path)
 			}
 		}
-		ch.leaveOut(test)
-		ch.unfinish(ch.found)
+		r.Change = r.Skipped()
 	}
-	leaveOut(func(field object.Change) bool {
-		return slices.ContainsFunc(suspects, func(s suspect) bool { return len(s.change) == len(field.Path) && s.change.Overlaps(field.Path) })
-	})
-	// A new structure that is valid only as a whole comes back with any of its fields.
-	if ch.problem != nil || len(c.suspectsIn(ch)) > 0 {
-		leaveOut(func(field object.Change) bool {
-			return !slices.ContainsFunc(left, func(p object.Path) bool { return p.String() == field.Path.String() })
-		})
-		ch.idle, ch.problem = true, nil
-	}
-	ch.withheld.Deltas = ch.live.DeltasAt(ch.found.built, left)
+	r.withheld.Deltas = r.Live.DeltasAt(r.Found.Built, left)
+	return r
 }
 
-func (c *Config) suspectsIn(ch *change) []suspect {
-	suspects := c.copiesIn(ch)
-	before, after, paths := object.Fields(nil), ch.document, []object.Path{nil}
-	if ch.found != nil {
-		before, after, paths = ch.found.built, ch.built.Fields, nil
-		for _, field := range withoutOrders(ch.built.Changes) {
+func (f *Folder) suspectsIn(r readied) []suspect {
+	suspects := f.copiesIn(r)
+	before, after, paths := object.Fields(nil), r.want.Fields, []object.Path{nil}
+	if r.Found != nil {
+		before, after, paths = r.Found.Built, r.want.Fields, nil
+		for _, field := range withoutOrders(r.want.Changes) {
 			paths = append(paths, field.Path)
 		}
 	}
 	for _, found := range credential.Added(before, after, paths) {
 		// A field whose name is such a copy has been told without that name.
-		if !c.tellsSecret(found.String()) {
+		if !f.tellsSecret(found.String()) {
 			suspects = append(suspects, suspect{found.Change, found.String()})
 		}
 	}
@@ -82,41 +76,41 @@ func (c *Config) suspectsIn(ch *change) []suspect {
 }
 
 // copiesIn returns the fields of a change that have the value of a variable from a Secret.
-func (c *Config) copiesIn(ch *change) (copies []suspect) {
-	if !c.Context.HasSecrets() && !c.Present.HasSecrets() {
+func (f *Folder) copiesIn(r readied) (copies []suspect) {
+	if !f.config.Context.HasSecrets() && !f.config.Present.HasSecrets() {
 		return nil
 	}
 	var (
 		before object.Fields
-		fields = ch.built.Changes
+		fields = r.want.Changes
 	)
-	if ch.found != nil {
-		before = ch.found.built
+	if r.Found != nil {
+		before = r.Found.Built
 	} else {
-		fields = object.Diff(ch.live.Type, nil, ch.document)
+		fields = object.Diff(r.Live.Type, nil, r.want.Fields)
 	}
 	for _, field := range withoutOrders(fields) {
-		name, copied := c.Present.SecretAdded(before, field)
+		name, copied := f.config.Present.SecretAdded(before, field)
 		if !copied {
-			name, copied = c.Context.SecretAdded(before, field)
+			name, copied = f.config.Context.SecretAdded(before, field)
 		}
 		if !copied {
 			continue
 		}
 		place := field.Path.String()
-		if c.tellsSecret(place) || credential.HasShape(place) {
+		if f.tellsSecret(place) || credential.HasShape(place) {
 			place = "the name of a field"
 		}
 		copies = append(copies, suspect{field.Path, fmt.Sprintf(
 			"%s has the value of %s, which %s reads from a Secret, and which no approval publishes; make the change in Git, with ${%[2]s}",
-			place, name, c.applierName())})
+			place, name, f.target.ApplierName())})
 	}
 	return copies
 }
 
-func (c *Config) tellsSecret(text string) bool {
-	_, present := c.Present.SecretIn(text, "")
-	_, applied := c.Context.SecretIn(text, "")
+func (f *Folder) tellsSecret(text string) bool {
+	_, present := f.config.Present.SecretIn(text, "")
+	_, applied := f.config.Context.SecretIn(text, "")
 	return present || applied
 }
 

@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"backflow.dev/backflow/internal/applier/flux"
-	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/snapshot"
 )
 
 func withholds(t *testing.T, got []string, want string) {
@@ -69,7 +69,7 @@ func TestASnapshotLeavesOutOnlyTheCredentials(t *testing.T) {
 	rest := strings.NewReplacer("api:1", "api:2", a+b, b+a).Replace(api)
 	inBothLayouts(t, files{"app/api.yaml": api}, func(t *testing.T, r *repository, before files) {
 		copied := strings.Replace(api, "name: api", "name: copy", 1)
-		v := r.Snapshots([]folder.Snapshot{snapshotOf("Deployment", live(t, "%s", rest+passwordItem), live(t, "%s", copied))}, false, nil)[0]
+		v := r.Snapshots([]snapshot.Snapshot{snapshotOf("Deployment", live(t, "%s", rest+passwordItem), live(t, "%s", copied))}, false, nil)[0]
 		says(t, v, "withheld deployment shop/api: ", "withheld deployment shop/copy: ")
 		equal(t, "deltas", fmt.Sprint(len(v.Doubts[0].Deltas), v.Doubts[0].Deltas[0].Path, len(v.Doubts[1].Deltas)),
 			"1 spec.template.spec.containers[name=api].env[name=DB_PASSWORD] 0")
@@ -100,7 +100,7 @@ func TestARotatedVariableIsWithheldAndChangesNoRender(t *testing.T) {
 func TestNoFolderIsMadeThatWouldPruneAWithheldObject(t *testing.T) {
 	r := open(t, "app", nil).under(render.Context{Tool: flux.Builder{}})
 	objects := snapshotOf("ConfigMap", configMap(t, "a", "one"), configMap(t, "b", "password="+password))
-	says(t, r.Snapshots([]folder.Snapshot{objects}, false, &folder.Past{Prunes: true, Inventory: inventoryOf("a", "b")})[0],
+	says(t, r.Snapshots([]snapshot.Snapshot{objects}, false, &snapshot.Past{Prunes: true, Inventory: inventoryOf("a", "b")})[0],
 		"diverged app: the folder is missing, and creating it would have Kustomization ops/shop prune configmap shop/b;")
 	r.expect(files{})
 }

@@ -10,6 +10,7 @@ import (
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/snapshot"
 )
 
 // inBothLayouts runs a test on loose manifests, and on a kustomization that lists them.
@@ -25,7 +26,7 @@ func inBothLayouts(t *testing.T, manifests files, test func(t *testing.T, r *rep
 
 func TestASubstitutedTokenDiverges(t *testing.T) {
 	inBothLayouts(t, files{"app/a.yaml": written("a", "${HOST}"), "app/b.yaml": written("b", "one")}, func(t *testing.T, r *repository, before files) {
-		snapshots := []folder.Snapshot{snapshotOf("ConfigMap", configMap(t, "b", "two")), snapshotOf("ConfigMap", configMap(t, "a", "hunter2"))}
+		snapshots := []snapshot.Snapshot{snapshotOf("ConfigMap", configMap(t, "b", "two")), snapshotOf("ConfigMap", configMap(t, "a", "hunter2"))}
 		const divergence = "configmap shop/a: app/a.yaml:6: data.value holds the token ${HOST}, but the live value does not; " +
 			"write the value out in Git, or add the field to spec.ignore.fields"
 		equal(t, "problems", problems(r.Snapshots(snapshots, false, nil)[1]), []string{"diverged " + divergence})
@@ -70,18 +71,18 @@ func TestASnapshotCountsItsScopeAndRemovesNothing(t *testing.T) {
 		"ConfigMap", "unselected", "db", "", "ConfigMap", "far", "web", ", namespace: far", "Service", "kind", "web", "",
 		"ConfigMap", "ignored", "web", `, annotations: {backflow.dev/ignore: "true"}`),
 	}, func(t *testing.T, r *repository, before files) {
-		snapshot := snapshotOf("ConfigMap", live(t, doc, "ConfigMap", "there", "web", ""))
-		snapshot.Scope.Selectors = []object.Selector{{Labels: labels.SelectorFromSet(labels.Set{"tier": "web"})}}
-		snapshot.Contents.Unmirrored = []object.ID{idOf("ConfigMap", "left")}
-		equal(t, "verdicts", r.Snapshots([]folder.Snapshot{snapshot}, false, nil), []model.Verdict{{Documents: 2, Absent: []object.ID{idOf("ConfigMap", "gone")}}})
+		listed := snapshotOf("ConfigMap", live(t, doc, "ConfigMap", "there", "web", ""))
+		listed.Scope.Selectors = []object.Selector{{Labels: labels.SelectorFromSet(labels.Set{"tier": "web"})}}
+		listed.Contents.Unmirrored = []object.ID{idOf("ConfigMap", "left")}
+		equal(t, "verdicts", r.Snapshots([]snapshot.Snapshot{listed}, false, nil), []model.Verdict{{Documents: 2, Absent: []object.ID{idOf("ConfigMap", "gone")}}})
 		r.expect(before)
 	})
 }
 
 func TestAnObjectInTwoSnapshotsIsWrittenOnce(t *testing.T) {
 	r := open(t, "app", nil)
-	snapshot := snapshotOf("ConfigMap", configMap(t, "a", "one"))
-	r.Snapshots([]folder.Snapshot{snapshot, snapshot}, false, nil)
+	listed := snapshotOf("ConfigMap", configMap(t, "a", "one"))
+	r.Snapshots([]snapshot.Snapshot{listed, listed}, false, nil)
 	r.expect(files{"app/shop/configmaps/a.yaml": created("a", "one")})
 }
 

@@ -191,13 +191,15 @@ func TestAnEditCostsOneBuildAndASnapshotFew(t *testing.T) {
 
 func TestOneRefusalLeavesTheRestOfASnapshot(t *testing.T) {
 	before := files{
-		"prod/kustomization.yaml":    "resources: [all.yaml]\n",
-		"prod/all.yaml":              written("a", "one") + "---\n" + written("b", "one") + "---\n" + written("c", "one"),
-		"cluster/kustomization.yaml": "resources: [../prod]\npatches: [{patch: '{apiVersion: v1, kind: ConfigMap, metadata: {name: b}, immutable: true}'}]\n",
+		"prod/kustomization.yaml": "resources: [all.yaml]\n",
+		"prod/all.yaml":           written("a", "one") + "---\n" + written("b", "one") + "---\n" + written("c", "one"),
+		"cluster/kustomization.yaml": "resources: [../prod, copy.yaml]\n" +
+			"replacements: [{source: {name: b, fieldPath: data.value}, targets: [{select: {name: copy}, fieldPaths: [data.value]}]}]\n",
+		"cluster/copy.yaml": written("copy", "one"),
 	}
 	r := open(t, "prod", before)
 	says(t, r.snapshot(configMap(t, "a", "two"), configMap(t, "b", "two"), configMap(t, "c", "two")),
-		"refused configmap shop/b: cluster/kustomization.yaml: cluster builds another object from it")
+		"refused configmap shop/b: cluster/kustomization.yaml: cluster includes the folder, and its configmap copy would change too")
 	r.expect(before.with(files{"prod/all.yaml": written("a", "two") + "---\n" + written("b", "one") + "---\n" + written("c", "two")}))
 }
 

@@ -5,30 +5,30 @@ import (
 	"slices"
 	"testing"
 
-	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/snapshot"
 )
 
 // sinceBase takes a snapshot in which each commit that advance has added is after the base. With an applier, all are applied.
 func (a *applied) sinceBase(agreement model.Agreement, whole bool, objects ...*object.Object) model.Verdict {
-	snapshot := snapshotOf("ConfigMap", objects...)
-	snapshot.Agreement = agreement
-	return a.snapshotSinceBase(snapshot, whole)
+	listed := snapshotOf("ConfigMap", objects...)
+	listed.Agreement = agreement
+	return a.snapshotSinceBase(listed, whole)
 }
 
-func (a *applied) snapshotSinceBase(snapshot folder.Snapshot, whole bool) model.Verdict {
-	lapse := &folder.Lapse{Whole: func() *folder.Lapse { return nil }}
+func (a *applied) snapshotSinceBase(listed snapshot.Snapshot, whole bool) model.Verdict {
+	lapse := &snapshot.Lapse{Whole: func() *snapshot.Lapse { return nil }}
 	last := files{}
 	for i, then := range a.earlier {
 		content := then.files()
 		changed := slices.DeleteFunc(slices.Sorted(maps.Keys(last.with(content))), func(name string) bool { return last[name] == content[name] })
-		last, lapse.Steps = content, append(lapse.Steps, folder.Step{Before: a.past.Commits[i], Changed: changed, Mirrored: a.past.Mirrored[i]})
+		last, lapse.Steps = content, append(lapse.Steps, snapshot.Step{Before: a.past.Commits[i], Changed: changed, Mirrored: a.past.Mirrored[i]})
 	}
 	if history := lapse; whole {
-		lapse = &folder.Lapse{Whole: func() *folder.Lapse { return history }}
+		lapse = &snapshot.Lapse{Whole: func() *snapshot.Lapse { return history }}
 	}
-	return a.Snapshots([]folder.Snapshot{snapshot}, false, &folder.Past{Current: true, Lapse: lapse})[0]
+	return a.Snapshots([]snapshot.Snapshot{listed}, false, &snapshot.Past{Current: true, Lapse: lapse})[0]
 }
 
 func withoutApplier(t *testing.T, manifests files, test func(t *testing.T, a *applied)) {
@@ -82,9 +82,9 @@ func TestAnUnprovenFieldWaitsAndTheOthersAreWritten(t *testing.T) {
 	withoutApplier(t, holding("a", "p: one", "q: one"), func(t *testing.T, a *applied) {
 		tip := a.advance(false, holding("b", "p: one"))
 		live := a.state(t, "a", "!p: mine", "!q: mine")
-		snapshot := snapshotOf("ConfigMap", live)
-		snapshot.Agreement, snapshot.Unproven = model.Agreed, model.Unproven{live.ID: {{{Key: "data"}, {Key: "p"}}}}
-		v := a.snapshotSinceBase(snapshot, false)
+		listed := snapshotOf("ConfigMap", live)
+		listed.Agreement, listed.Unproven = model.Agreed, model.Unproven{live.ID: {{{Key: "data"}, {Key: "p"}}}}
+		v := a.snapshotSinceBase(listed, false)
 		equal(t, "doubts", takeDoubts(&v), []string{`data.p from "one" to "mine"`})
 		a.expect(tip.with(holding("a", "p: one", "q: mine")))
 	})

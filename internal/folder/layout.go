@@ -2,53 +2,162 @@ package folder
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize"
 	"backflow.dev/backflow/internal/source/kustomize/build"
+	"backflow.dev/backflow/internal/source/plain"
+	"backflow.dev/backflow/internal/workspace"
 )
 
-// layout is how the applier gets from the folder that it builds to the target's.
+// layout is how the applier gets from the folder that it builds to the target's, and what is in that.
 type layout struct {
-	// directory is set if it reads every file as it stands, and runs no kustomize.
-	directory bool
+	// verbatim is set if it reads every file as it stands, and runs no kustomize.
+	verbatim bool
 	// above has the kustomizations on the way, outermost first.
 	above []string
+	// charts are the subfolders that are Helm charts.
+	charts []string
+	// broken is why no source may be opened, if so.
+	broken *model.Problem
+}
+
+// load finds the folder's sources.
+func (f *Folder) load() error {
+	f.overlays, f.layout = nil, layout{}
+	entries, err := f.work.List(f.config.Path)
+	if err != nil {
+		return fmt.Errorf("listing %s: %w", f.config.Path, err)
+	}
+	if f.target.Context, err = f.config.Context.In(f.work); err == nil {
+		f.layout, err = f.findLayout()
+	}
+	if fault, found := errors.AsType[*render.Error](err); found {
+		f.target.Context, entries = f.config.Context, nil
+		f.layout.broken = &model.Problem{File: fault.File, Line: fault.Line, Reason: fault.Reason}
+	} else if err != nil {
+		return err
+	}
+	markers := slices.DeleteFunc(slices.Clone(entries), func(entry gitrepo.Entry) bool { return !f.isMarker(entry.Path) })
+	// Where a folder has both, the kustomization counts, and may build the chart.
+	rank := func(name string) int {
+		if build.IsKustomization(name) {
+			return 2 * strings.Count(name, "/")
+		}
+		return 2*strings.Count(name, "/") + 1
+	}
+	slices.SortFunc(markers, func(a, b gitrepo.Entry) int {
+		return cmp.Or(cmp.Compare(rank(a.Path), rank(b.Path)), cmp.Compare(a.Path, b.Path))
+	})
+	for _, marker := range markers {
+		switch dir := path.Dir(marker.Path); {
+		case !f.isLoose(marker.Path):
+		case !build.IsKustomization(marker.Path):
+			f.layout.charts = append(f.layout.charts, dir)
+		default:
+			if err := f.addOverlay(kustomize.Unit{Dir: dir, Applied: !f.standsAlone(dir)}); err != nil {
+				return err
+			}
+		}
+	}
+	if slices.Contains(f.layout.charts, f.config.Path) {
+		f.layout.broken = new(chartProblem(f.config.Path))
+	}
+	if f.plain, err = plain.Open(f.target, around{f}, entries); err != nil {
+		return err
+	}
+	return f.buildLoose()
+}
+
+const chartFile = "Chart.yaml"
+
+func chartProblem(dir string) model.Problem {
+	return model.Problem{File: path.Join(dir, chartFile), Reason: "this folder is a Helm chart, whose templates Backflow neither renders nor writes; " +
+		"change the chart in Git, and point spec.path at manifests or a kustomization"}
+}
+
+// isMarker reports whether a file makes its folder a source of its own.
+func (f *Folder) isMarker(name string) bool {
+	return path.Base(name) == chartFile || build.IsKustomization(name) && !f.layout.verbatim
+}
+
+func (f *Folder) addOverlay(unit kustomize.Unit) error {
+	o, err := kustomize.Open(f.target, f.neighbours, unit)
+	f.overlays = append(f.overlays, o)
+	return err
+}
+
+// overlayOf returns nil for a path that is in none.
+func (f *Folder) overlayOf(name string) *kustomize.Overlay {
+	for _, o := range f.overlays {
+		if workspace.Within(o.Dir, name) {
+			return o
+		}
+	}
+	return nil
+}
+
+func (f *Folder) isLoose(name string) bool {
+	return name != f.config.Path && workspace.Within(f.config.Path, name) && f.overlayOf(name) == nil &&
+		!slices.ContainsFunc(f.layout.charts, func(dir string) bool { return workspace.Within(dir, name) })
+}
+
+// around is the folder as its loose manifests see it.
+type around struct{ *Folder }
+
+func (a around) IsLoose(file string) bool { return a.isLoose(file) }
+
+func (a around) Use(file string) (use build.Use) {
+	for _, o := range a.overlays {
+		use = max(use, o.Use(file))
+	}
+	return use
+}
+
+func (a around) IsListed(file string) bool {
+	listed, err := a.neighbours.Lists(file)
+	return listed || err != nil // an empty file does no harm
 }
 
 func (f *Folder) findLayout() (l layout, err error) {
-	c := f.config.Context
-	if c == nil {
-		return l, nil
-	}
-	l.directory = c.Tool.Kustomizes() != render.Always
-	for dir := f.config.Path; c.Covers(dir); dir = path.Dir(dir) {
-		for _, base := range konfig.RecognizedKustomizationFileNames() {
-			entry, exists, err := f.work.stat(path.Join(dir, base))
-			if err != nil {
+	c := f.target.Context
+	l.verbatim = c != nil && c.Tool.Kustomizes() != render.Always
+	for dir := f.config.Path; ; dir = path.Dir(dir) {
+		for _, base := range append(konfig.RecognizedKustomizationFileNames(), chartFile) {
+			entry, exists, err := workspace.Lookup(f.work, path.Join(dir, base))
+			switch {
+			case err != nil:
 				return l, err
+			case !exists || entry.Kind == gitrepo.Dir:
+			case base == chartFile && workspace.Within(path.Join(dir, "templates"), f.config.Path):
+				problem := chartProblem(dir)
+				return l, &render.Error{File: problem.File, Reason: problem.Reason}
+			case base != chartFile && c.Covers(dir):
+				if dir != f.config.Path {
+					l.above = slices.Insert(l.above, 0, entry.Path)
+				}
+				l.verbatim = l.verbatim && (dir != c.Path || c.Tool.Kustomizes() == render.Never)
 			}
-			if exists = exists && entry.Kind != gitrepo.Dir; exists && dir != f.config.Path {
-				l.above = slices.Insert(l.above, 0, path.Join(dir, base))
-			}
-			l.directory = l.directory && (!exists || dir != c.Path || c.Tool.Kustomizes() == render.Never)
 		}
 		if dir == "." {
-			break
+			return l, nil
 		}
 	}
-	return l, nil
 }
 
 // standsAlone reports whether the applier takes a kustomization just as it builds by itself.
 func (f *Folder) standsAlone(dir string) bool {
-	if c := f.config.Context; c.Transforms() || c != nil && c.Namespace != "" {
+	if c := f.target.Context; c.Transforms() || c != nil && c.Namespace != "" {
 		return false
 	}
 	for _, name := range slices.Backward(f.layout.above) {
@@ -64,92 +173,55 @@ func (f *Folder) standsAlone(dir string) bool {
 // needsBuild reports whether the files outside the folder's kustomizations can
 // only be rendered together, and not one document at a time.
 func (f *Folder) needsBuild() bool {
-	c := f.config.Context
+	c := f.target.Context
 	switch {
-	case c == nil || f.layout.directory || f.inOverlay(f.config.Path):
+	case c == nil || f.layout.verbatim || f.layout.broken != nil || f.overlayOf(f.config.Path) != nil:
 		return false
 	case c.Transforms() || len(f.layout.above) > 0:
 		return true
 	case c.Namespace == "":
 		return false
 	}
-	for id := range f.plain.index.documents {
+	return len(f.overlays) > 0 || slices.ContainsFunc(f.plain.Objects(), func(id object.ID) bool {
 		// kustomize also puts the namespace into fields of these.
-		if slices.Contains([]string{
+		return slices.Contains([]string{
 			"Namespace", "RoleBinding", "ClusterRoleBinding", "APIService", "CustomResourceDefinition",
 			"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration",
-		}, id.Kind) {
-			return true
-		}
-	}
-	return len(f.overlays) > 0
+		}, id.Kind)
+	})
 }
 
 // buildLoose hands those files to an overlay that has no kustomization of its own, if they need it.
-func (f *Folder) buildLoose() error {
+func (f *Folder) buildLoose() (err error) {
 	if !f.needsBuild() {
 		return nil
 	}
-	if len(f.plain.index.files) == 0 {
+	if f.work.IsEmpty() {
 		if soon, err := f.needsKustomization(); soon || err != nil {
 			return err
 		}
 	}
-	for _, name := range sortedKeys(f.plain.index.files) {
-		f.plain.index.drop(name)
-		f.plain.index.addFile(name)
-	}
-	o := f.newOverlay(f.config.Path)
-	o.applied = true
+	unit := kustomize.Unit{Dir: f.config.Path, Applied: true, Apart: slices.Clone(f.layout.charts)}
 	for _, other := range f.overlays {
-		o.apart = append(o.apart, other.dir)
+		unit.Apart = append(unit.Apart, other.Dir)
 	}
-	f.overlays = append(f.overlays, o)
-	return o.load()
-}
-
-// relays reports whether a changed file may change the layout.
-func (f *Folder) relays(name string) bool {
-	c := f.config.Context
-	return c != nil && build.IsKustomization(name) && c.Covers(name) && Overlap(path.Dir(name), f.config.Path)
-}
-
-// homeNamespace is that of the documents that name none.
-func (c *Config) homeNamespace() string {
-	if c.Context == nil {
-		return c.Namespace
+	if f.plain, err = plain.Open(f.target, around{f}, nil); err != nil {
+		return err
 	}
-	return cmp.Or(c.Context.Namespace, c.Context.DefaultNamespace, c.Namespace)
+	return f.addOverlay(unit)
 }
 
-// suppliesNamespace reports whether the applier would give a namespace to a document that names none.
-func (c *Config) suppliesNamespace(namespace string) bool {
-	return c.Context != nil && namespace == cmp.Or(c.Context.Namespace, c.Context.DefaultNamespace)
-}
-
-// isHomeless reports whether a document may be an object's, but nothing says which namespace it is in.
-func (c *Config) isHomeless(declared, id object.ID) bool {
-	return declared.Namespace == "" && id.Namespace != "" && c.homeNamespace() == ""
-}
-
-const homelessReason = "its document names no namespace, and the target has no single one; set metadata.namespace in Git"
-
-// flatPlacement replaces the default where the applier reads no subfolders.
-const flatPlacement = "{namespace}_{resource}_{name}.yaml"
-
-// place returns the file of a new document that no kustomization lists.
-func (c *Config) place(o *object.Object) string {
-	name := path.Join(c.Path, c.Placement.path(o))
-	if c.Context.Reads(name, nil) || c.Placement.template(o) != DefaultPlacement {
-		return name
+// reshapes reports whether a changed file may change which sources the folder has, or how they are built.
+func (f *Folder) reshapes(name string) bool {
+	dir := path.Dir(name)
+	switch {
+	case f.config.Context.IsSettings(name), build.IsKustomization(name) && f.config.Context.Covers(name) && workspace.Overlap(dir, f.config.Path):
+		return true
+	case path.Base(name) == chartFile:
+		return workspace.Overlap(dir, f.config.Path)
+	case !build.IsKustomization(name) || !workspace.Within(f.config.Path, name):
+		return false
 	}
-	if flat := path.Join(c.Path, expand(flatPlacement, o)); c.Context.Reads(flat, nil) {
-		return flat
-	}
-	return name
-}
-
-func (c *Config) unreadReason() string {
-	remedy := c.Context.Tool.ReadRemedy()
-	return fmt.Sprintf("%s would not read a new document in this file; %s", c.applierName(), remedy)
+	_, exists, _ := workspace.Lookup(f.work, name) // an error comes back when the folder is loaded
+	return !exists || f.overlayOf(dir) == nil
 }

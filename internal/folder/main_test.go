@@ -27,6 +27,7 @@ import (
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/snapshot"
 	"backflow.dev/backflow/internal/source/kustomize/build"
 	"backflow.dev/backflow/test/cluster"
 )
@@ -312,4 +313,12 @@ func place(fields object.Fields) object.ID {
 
 func (r *repository) writeEdit(e object.Edit) model.Verdict {
 	return r.Write(model.Write{Edit: &e, Uncontested: e.After == nil}, nil)
+}
+
+func (r *repository) Write(w model.Write, past *snapshot.Past) model.Verdict {
+	return snapshot.NewPlanner(r.Folder, past).Write(w)
+}
+
+func (r *repository) Snapshots(snapshots []snapshot.Snapshot, isolate bool, past *snapshot.Past) []model.Verdict {
+	return snapshot.NewPlanner(r.Folder, past).Snapshots(snapshots, isolate)
 }

@@ -7,10 +7,10 @@ import (
 
 	"backflow.dev/backflow/internal/applier/argocd"
 	"backflow.dev/backflow/internal/applier/flux"
-	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/snapshot"
 )
 
 func inventoryOf(names ...string) map[object.ID]bool {
@@ -48,7 +48,7 @@ func TestAMissingFolderIsNotCreatedIfThatWouldPrune(t *testing.T) {
 		a := openApplied(t, by, "app", nil)
 		a.config.HeldElsewhere = func(id object.ID) bool { return id.Name == "held" }
 		a.Reconfigure(a.config)
-		a.past = folder.Past{Prunes: true, Inventory: inventoryOf("theirs", "mine", "held", "deleted")}
+		a.past = snapshot.Past{Prunes: true, Inventory: inventoryOf("theirs", "mine", "held", "deleted")}
 		a.past.Inventory[idOf("Service", "web")] = true
 		objects := []*object.Object{a.state(t, "theirs", "value: one"), a.state(t, "held", "value: one"), a.state(t, "mine", "!value: one")}
 		equal(t, "verdict", a.snapshot(objects...), model.Verdict{Diverged: []model.Problem{{File: "app", Reason: fmt.Sprintf(
@@ -67,9 +67,9 @@ func TestAMissingFolderIsNotCreatedOnAGuess(t *testing.T) {
 		a := openApplied(t, by, "app", nil)
 		stalled := fmt.Sprintf("diverged app: the folder is missing, and creating it might have %s prune its objects;", by.Applier)
 		mine := a.state(t, "mine", "!value: one")
-		a.past = folder.Past{Concealed: true}
+		a.past = snapshot.Past{Concealed: true}
 		says(t, a.snapshot(mine), stalled)
-		a.past = folder.Past{Unread: true}
+		a.past = snapshot.Past{Unread: true}
 		says(t, a.snapshot(mine, a.state(t, "theirs", "value: one")), stalled)
 		a.expect(files{})
 

@@ -9,6 +9,7 @@ import (
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/snapshot"
 )
 
 func writtenIn(namespace, name string) string {
@@ -38,7 +39,7 @@ func TestASnapshotOfAllNamespacesSpeaksForThoseItSelects(t *testing.T) {
 	}
 	inEachLayout(t, content, func(t *testing.T, r *repository) {
 		before := r.files()
-		v := r.Snapshots([]folder.Snapshot{{
+		v := r.Snapshots([]snapshot.Snapshot{{
 			Scope:    folder.Scope{Type: types["ConfigMap"], Selectors: []object.Selector{{Namespaces: sets.New("shop", "billing")}}},
 			Contents: model.Contents{Objects: []*object.Object{configMap(t, "c", "two")}},
 		}}, false, nil)[0]

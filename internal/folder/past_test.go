@@ -7,9 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/snapshot"
+	"backflow.dev/backflow/internal/workspace"
 )
 
 // tool is an applier, with the marks that it leaves on a ConfigMap of some name.
@@ -34,7 +35,7 @@ func tools() []tool {
 type applied struct {
 	*repository
 	tool
-	past folder.Past
+	past snapshot.Past
 	// earlier are the repositories of past.Commits.
 	earlier []*repository
 }
@@ -43,7 +44,7 @@ func openApplied(t tester, by tool, dir string, content files) *applied {
 	r := open(t, dir, content)
 	r.config.Applier, r.config.Rules = by.Applier, r.config.Rules.WithApplier(by.Applier)
 	r.reopen()
-	return &applied{repository: r, tool: by, past: folder.Past{Current: true, Complete: true}}
+	return &applied{repository: r, tool: by, past: snapshot.Past{Current: true, Complete: true}}
 }
 
 // withEachApplier runs a test for each tool, in both layouts. The manifests are applied.
@@ -74,7 +75,7 @@ func (a *applied) advance(mirrored bool, changed files, removed ...string) files
 }
 
 func (a *applied) snapshot(objects ...*object.Object) model.Verdict {
-	return a.Snapshots([]folder.Snapshot{snapshotOf("ConfigMap", objects...)}, false, &a.past)[0]
+	return a.Snapshots([]snapshot.Snapshot{snapshotOf("ConfigMap", objects...)}, false, &a.past)[0]
 }
 
 // state is a ConfigMap with pairs such as "x: one". A person set those that
@@ -183,7 +184,7 @@ func TestADocumentThatSomebodyHasAddedIsNotOverwritten(t *testing.T) {
 
 func TestOwnersDecideWhereThePastDoesNot(t *testing.T) {
 	for name, obscure := range map[string]func(*applied){
-		"unknown":    func(a *applied) { a.past = folder.Past{} },
+		"unknown":    func(a *applied) { a.past = snapshot.Past{} },
 		"incomplete": func(a *applied) { a.past.Complete = false },
 		"unreadable": func(a *applied) { a.earlier[0].write(files{"app/a.yaml": "{kind: ConfigMap, name: a"}) },
 		"tokens":     func(a *applied) { a.earlier[0].write(holding("a", "theirs: ${VALUE}", "mine: three")) },
@@ -258,7 +259,7 @@ func TestAnUnappliedGenerationIsKept(t *testing.T) {
 	}
 	a := openApplied(t, tools()[0], "app", generating("one"))
 	name := slices.Collect(maps.Keys((&world{repository: a.repository}).build("app")))[0].Name
-	a.past = folder.Past{Complete: true, Commits: []folder.Files{open(t, "app", a.files()).dir}}
+	a.past = snapshot.Past{Complete: true, Commits: []workspace.Files{open(t, "app", a.files()).dir}}
 	a.push(generating("two"))
 	equal(t, "verdict", a.snapshot(a.state(t, name, "p: one")), model.Verdict{Documents: 1, Ahead: true, Outstanding: true})
 	a.expect(generating("two"))
@@ -282,9 +283,9 @@ func TestOnlyAnAppliedDocumentIsAbsent(t *testing.T) {
 		a.advance(false, holding("a", "p: three"))
 		want.Unproven = configMaps("a", "back", "new")
 		equal(t, "after somebody's change", a.snapshot(), want)
-		a.past = folder.Past{Inventory: map[object.ID]bool{idOf("ConfigMap", "a"): true}}
+		a.past = snapshot.Past{Inventory: map[object.ID]bool{idOf("ConfigMap", "a"): true}}
 		equal(t, "by the inventory", a.snapshot(), want)
-		a.past, want.Absent = folder.Past{}, nil
+		a.past, want.Absent = snapshot.Past{}, nil
 		equal(t, "with nothing known", a.snapshot(), want)
 	})
 }
@@ -323,8 +324,8 @@ func TestARestartIsCommittedAndOutlastsAnOlderApply(t *testing.T) {
 		return files{"app/web.yaml": fmt.Sprintf(web, replicas, annotations)}
 	}
 	plain, restarted := state("", applies), state(restart, applies+rolls)
-	snapshot := func(a *applied, o *object.Object) model.Verdict {
-		return a.Snapshots([]folder.Snapshot{snapshotOf("Deployment", o)}, false, &a.past)[0]
+	listed := func(a *applied, o *object.Object) model.Verdict {
+		return a.Snapshots([]snapshot.Snapshot{snapshotOf("Deployment", o)}, false, &a.past)[0]
 	}
 	kept := model.Verdict{Documents: 1, Ahead: true, Outstanding: true}
 
@@ -335,12 +336,12 @@ func TestARestartIsCommittedAndOutlastsAnOlderApply(t *testing.T) {
 		watched.advance(true, nil)
 		says(t, watched.writeEdit(edit))
 		watched.expect(before.with(file(1, restart)))
-		equal(t, "once the older commit was applied again", snapshot(watched, plain), kept)
+		equal(t, "once the older commit was applied again", listed(watched, plain), kept)
 		watched.expect(before.with(file(1, restart)))
 
 		unwatched := openApplied(t, flux, "app", before)
 		unwatched.advance(false, file(2, ""))
-		says(t, snapshot(unwatched, restarted))
+		says(t, listed(unwatched, restarted))
 		unwatched.expect(before.with(file(2, restart)))
 	})
 }

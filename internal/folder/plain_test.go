@@ -13,6 +13,9 @@ import (
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/snapshot"
+	"backflow.dev/backflow/internal/source"
+	"backflow.dev/backflow/internal/workspace"
 )
 
 func live(t tester, format string, args ...any) *object.Object {
@@ -47,13 +50,13 @@ func (r *repository) remove(name string) model.Verdict {
 	return r.writeEdit(object.Edit{ID: idOf("ConfigMap", name)})
 }
 
-func snapshotOf(kind string, objects ...*object.Object) folder.Snapshot {
+func snapshotOf(kind string, objects ...*object.Object) snapshot.Snapshot {
 	scope := folder.Scope{Type: types[kind], Namespace: idOf(kind, "").Namespace, Selectors: []object.Selector{{}}}
-	return folder.Snapshot{Scope: scope, Contents: model.Contents{Objects: objects}}
+	return snapshot.Snapshot{Scope: scope, Contents: model.Contents{Objects: objects}}
 }
 
 func (r *repository) snapshot(objects ...*object.Object) model.Verdict {
-	return r.Snapshots([]folder.Snapshot{snapshotOf("ConfigMap", objects...)}, false, nil)[0]
+	return r.Snapshots([]snapshot.Snapshot{snapshotOf("ConfigMap", objects...)}, false, nil)[0]
 }
 
 func TestDocumentsAreFoundByIdentity(t *testing.T) {
@@ -95,7 +98,7 @@ func TestAnObjectDefinedTwiceIsRefused(t *testing.T) {
 func TestTheNamespaceOfAClusterScopedDocumentIsDisregarded(t *testing.T) {
 	const role = "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: read, namespace: shop, labels: {tier: %s}}\n"
 	r := open(t, "app", files{"app/role.yaml": fmt.Sprintf(role, "one")})
-	equal(t, "verdicts", r.Snapshots([]folder.Snapshot{snapshotOf("ClusterRole", live(t, role, "two"))}, false, nil), []model.Verdict{{Changed: true, Documents: 1}})
+	equal(t, "verdicts", r.Snapshots([]snapshot.Snapshot{snapshotOf("ClusterRole", live(t, role, "two"))}, false, nil), []model.Verdict{{Changed: true, Documents: 1}})
 	r.expect(files{"app/role.yaml": fmt.Sprintf(role, "two")})
 }
 
@@ -117,7 +120,7 @@ func TestPlacement(t *testing.T) {
 		})
 	}
 	for _, template := range []string{"{title}.yaml", "../{name}.yaml", "/{name}.yaml", "{name}.txt", "a:b/{name}.yaml", ".git/{name}.yaml"} {
-		if folder.CheckTemplate(template) == nil {
+		if source.CheckTemplate(template) == nil {
 			t.Errorf("the template %q is accepted", template)
 		}
 	}
@@ -182,7 +185,7 @@ func TestFilesThatCannotBeReadStopNothingElse(t *testing.T) {
 		"app/broken.yaml": written("good", "one") + "---\n" + written("broken", "[one"),
 		"app/half.yaml":   "kind: ConfigMap\nmetadata:\n  name: half\n",
 		"app/latin.yaml":  written("latin", "caf\xe9"),
-		"app/huge.yaml":   written("huge", "one") + "#" + strings.Repeat("x", folder.MaxFileSize),
+		"app/huge.yaml":   written("huge", "one") + "#" + strings.Repeat("x", workspace.MaxFileSize),
 		"app/link.yaml":   linkTo + "../outside.yaml",
 		"outside.yaml":    written("linked", "one"),
 

@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"backflow.dev/backflow/internal/applier/flux"
-	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/snapshot"
 	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
@@ -35,7 +35,7 @@ spec:
 	before := files{"app/a.yaml": text}
 	underFlux := func() *repository { return open(t, "app", before).under(render.Context{Tool: flux.Builder{}}) }
 
-	v := underFlux().Snapshots([]folder.Snapshot{snapshotOf("Widget", live(t, state))}, false, &folder.Past{Current: true})[0]
+	v := underFlux().Snapshots([]snapshot.Snapshot{snapshotOf("Widget", live(t, state))}, false, &snapshot.Past{Current: true})[0]
 	v.Ahead = false // the object has no mark of Flux
 	equal(t, "a snapshot", v, model.Verdict{Documents: 1})
 

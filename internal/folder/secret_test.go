@@ -11,11 +11,11 @@ import (
 
 	"backflow.dev/backflow/internal/applier/argocd"
 	"backflow.dev/backflow/internal/applier/flux"
-	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/message"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/snapshot"
 	"backflow.dev/backflow/internal/sops"
 	"backflow.dev/backflow/internal/sops/sopstest"
 )
@@ -46,7 +46,7 @@ type vault struct {
 }
 
 func openVault(t *testing.T, r *repository) *vault {
-	v := &vault{applied: &applied{repository: r, past: folder.Past{Current: true, Complete: true}}, key: sopstest.NewKey(t)}
+	v := &vault{applied: &applied{repository: r, past: snapshot.Past{Current: true, Complete: true}}, key: sopstest.NewKey(t)}
 	r.config.Secrets = &sops.Keys{Recipients: sops.Recipients{v.key.Public()}, Hash: sops.NewHashKey()}
 	r.reopen()
 	return v
@@ -82,7 +82,7 @@ func (v *vault) change(before, after *object.Object) model.Verdict {
 }
 
 func (v *vault) list(secrets ...*object.Object) model.Verdict {
-	return v.Snapshots([]folder.Snapshot{snapshotOf("Secret", secrets...)}, false, &v.past)[0]
+	return v.Snapshots([]snapshot.Snapshot{snapshotOf("Secret", secrets...)}, false, &v.past)[0]
 }
 
 func (v *vault) holds(file string, values ...string) map[string]string {
@@ -307,7 +307,7 @@ func TestASecretUnderFluxNeverUndoesACommit(t *testing.T) {
 		v.advance(false, files{secretFile: unhashed(v.files()[secretFile])})
 		next := db(t, "", "a=2", "b=4")
 		v.land(v.change(edited, next), refused+"a commit has changed its document and is not applied yet")
-		v.past = folder.Past{Current: true, Complete: true}
+		v.past = snapshot.Past{Current: true, Complete: true}
 		// An edit from before that apply is laid on what the applier wrote.
 		early, _ := v.config.Rules.Edit(edited, next)
 		v.land(v.Write(model.Write{Edit: new(early.Onto(db(t, "", "a=7", "b=1"), nil))}, &v.past))
@@ -343,7 +343,7 @@ func TestAnUndoneEditYieldsToADocumentWithoutHashes(t *testing.T) {
 		before, after := db(t, "", "a=1"), db(t, "", "a=2")
 		v.land(v.list(before))
 		v.advance(false, files{secretFile: unhashed(v.files()[secretFile])})
-		v.past = folder.Past{Current: true, Complete: true}
+		v.past = snapshot.Past{Current: true, Complete: true}
 		w := model.Write{Edit: &object.Edit{ID: after.ID, Before: before, After: after}, Overwritten: []object.Path{{{Key: "data"}, {Key: "a"}}}}
 		verdict := v.Write(w, &v.past)
 		equal(t, "conflict", verdict.Conflict && !verdict.Changed, true)

@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"backflow.dev/backflow/internal/applier/flux"
-	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/snapshot"
 )
 
 const password = "hunter2"
@@ -228,7 +228,7 @@ func TestANameIsShownWithoutASecretVariable(t *testing.T) {
 	equal(t, "the name", context.Conceal(id).Name, "n-${PASSWORD}-prod")
 
 	r := open(t, "app", nil).under(context)
-	past := &folder.Past{Prunes: true, Inventory: map[object.ID]bool{id: true}}
-	says(t, r.Snapshots([]folder.Snapshot{snapshotOf("Service")}, false, past)[0],
+	past := &snapshot.Past{Prunes: true, Inventory: map[object.ID]bool{id: true}}
+	says(t, r.Snapshots([]snapshot.Snapshot{snapshotOf("Service")}, false, past)[0],
 		"diverged app: the folder is missing, and creating it would have Kustomization ops/shop prune configmap shop/n-${PASSWORD}-prod;")
 }

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strconv"
 
-	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/snapshot"
 	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
@@ -96,7 +96,7 @@ func (w *world) apply() (all model.Verdict) {
 func (w *world) restart() (all model.Verdict) {
 	w.reopen()
 	w.down = false
-	var snapshots []folder.Snapshot
+	var snapshots []snapshot.Snapshot
 	for _, kind := range slices.Sorted(maps.Keys(types)) {
 		for _, in := range []string{namespace, "far"} {
 			s := snapshotOf(kind)

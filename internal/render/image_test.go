@@ -32,3 +32,12 @@ func FuzzParseOverride(f *testing.F) {
 		}
 	})
 }
+
+func FuzzImage(f *testing.F) {
+	f.Add("example.org:5000/shop/web:1.0@sha256:abc")
+	f.Fuzz(func(t *testing.T, text string) {
+		if got := render.FormatImage(render.ParseImage(text)); got != text && got+"@" != text {
+			t.Errorf("%q came back as %q", text, got)
+		}
+	})
+}

@@ -9,12 +9,12 @@ import (
 
 	"backflow.dev/backflow/internal/actor"
 	"backflow.dev/backflow/internal/admission"
-	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/watch"
+	"backflow.dev/backflow/internal/workspace"
 )
 
 // target is a worker's record of one, kept until the machine retires it.
@@ -214,7 +214,7 @@ func (w *worker) giveUpJournal(name types.NamespacedName, why string) {
 func (w *worker) overlapping(t *Target) []types.NamespacedName {
 	var names []types.NamespacedName
 	for id, other := range w.targets {
-		if other.Name != t.Name && folder.Overlap(other.Folder.Path, t.Folder.Path) {
+		if other.Name != t.Name && workspace.Overlap(other.Folder.Path, t.Folder.Path) {
 			if _, running := w.machine.Target(id); running {
 				names = append(names, other.Name)
 			}

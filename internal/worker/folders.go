@@ -10,6 +10,7 @@ import (
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/workspace"
 )
 
 func (w *writer) folderConfig(j job, id model.TargetID) folder.Config {
@@ -114,7 +115,7 @@ func (w *writer) sync(f *folder.Folder, changed []string) (_ folder.Update, err 
 	return f.Sync(w.files(), changed)
 }
 
-func (w *writer) files() folder.Files { return commitFiles{repo: w.repo, commit: w.at} }
+func (w *writer) files() workspace.Files { return commitFiles{repo: w.repo, commit: w.at} }
 
 type commitFiles struct {
 	repo   *gitrepo.Repo

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	fluxcd "backflow.dev/backflow/internal/applier/flux"
+	"backflow.dev/backflow/internal/snapshot"
 	"backflow.dev/backflow/internal/source/kustomize/build"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -54,8 +55,8 @@ func TestAMissingFolderStaysMissingIfItsApplierWouldPrune(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			services := folder.Snapshot{Scope: folder.Scope{Type: &object.Type{Version: "v1", Kind: "Service", Namespaced: true}, Namespace: "shop"}}
-			got := w.folders["new"].Snapshots([]folder.Snapshot{services}, false, past)[0].Diverged
+			services := snapshot.Snapshot{Scope: folder.Scope{Type: &object.Type{Version: "v1", Kind: "Service", Namespaced: true}, Namespace: "shop"}}
+			got := snapshot.NewPlanner(w.folders["new"], past).Snapshots([]snapshot.Snapshot{services}, false)[0].Diverged
 			if (len(got) == 0) != (c.reason == "") || len(got) > 0 && !strings.Contains(got[0].Reason, c.reason) {
 				t.Errorf("got %v, want %q", got, c.reason)
 			}

@@ -100,7 +100,7 @@ func (w *writer) walk(j job, id model.TargetID, commits []gitrepo.LogEntry) (his
 	}
 	at := commits[0].Parent
 	f, err := folder.Open(commitFiles{repo: w.repo, commit: at}, w.folderConfig(j, id))
-	if err != nil || f.Broken() {
+	if err != nil || f.Broken() != nil {
 		return []model.Logged{{Removed: []object.ID{{}}}}, err
 	}
 	for _, entry := range commits {

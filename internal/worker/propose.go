@@ -133,7 +133,7 @@ func (w *writer) planSide(ctx context.Context, j job, was side, result *model.Pu
 		return is, base, err
 	}
 	// A folder that does not build would refuse every edit, and so empty the pull request.
-	mayReplan := !p.AddOnly && !result.Proposed.Shared && !w.folders[p.Target].Broken()
+	mayReplan := !p.AddOnly && !result.Proposed.Shared && w.folders[p.Target].Broken() == nil
 	if is = was; was.head.IsZero() || mayReplan && (p.Stale || was.fork() != tip) {
 		is = side{head: tip}
 	}

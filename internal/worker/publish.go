@@ -12,6 +12,7 @@ import (
 	"backflow.dev/backflow/internal/message"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/snapshot"
 )
 
 // publish makes the commits on the tip and pushes them.
@@ -173,12 +174,12 @@ func (w *writer) syncOwn(changedBy map[model.TargetID][]string) error {
 func (w *writer) write(ctx context.Context, j job, commit model.Commit) ([]model.Verdict, error) {
 	var (
 		verdicts  []model.Verdict
-		snapshots []folder.Snapshot
+		snapshots []snapshot.Snapshot
 		failed    error
 	)
 	for _, write := range commit.Writes {
 		var (
-			past *folder.Past
+			past *snapshot.Past
 			err  error
 		)
 		switch {
@@ -187,7 +188,7 @@ func (w *writer) write(ctx context.Context, j job, commit model.Commit) ([]model
 			continue
 		case write.Snapshot != nil:
 			c, _ := j.targets[write.Target].collection(write.Collection)
-			snapshots = append(snapshots, folder.Snapshot{
+			snapshots = append(snapshots, snapshot.Snapshot{
 				Scope: c.FolderScope(), Contents: *write.Snapshot, Agreement: write.Agreement, Unproven: write.Unproven, Spared: write.Spared,
 				Trial: commit.Trial,
 			})
@@ -205,7 +206,7 @@ func (w *writer) write(ctx context.Context, j job, commit model.Commit) ([]model
 		if j.publish.Propose != nil && write.Edit != nil && write.Edit.After == nil {
 			removed = w.folders[write.Target].Digest(write.Edit.ID)
 		}
-		v := w.folders[write.Target].Write(write, past)
+		v := snapshot.NewPlanner(w.folders[write.Target], past).Write(write)
 		v.Theirs = cmp.Or(v.Theirs, removed)
 		verdicts = append(verdicts, v)
 	}
@@ -216,7 +217,7 @@ func (w *writer) write(ctx context.Context, j job, commit model.Commit) ([]model
 	if err != nil {
 		return nil, err
 	}
-	verdicts = w.folders[commit.Writes[0].Target].Snapshots(snapshots, commit.Isolate, past)
+	verdicts = snapshot.NewPlanner(w.folders[commit.Writes[0].Target], past).Snapshots(snapshots, commit.Isolate)
 	return verdicts, failed
 }
 

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/workspace"
 )
 
 // survey is what lies between an applier's commits and a tip. The next fetch
@@ -144,7 +144,7 @@ func (w *writer) standings(j job) map[object.Applier]model.Standing {
 // targetAt returns the one that names an applier and has a path in its folder, if any does.
 func (j job) targetAt(id object.Applier, name string) model.TargetID {
 	for target, t := range j.targets {
-		if t.Folder.Applier == id && folder.Overlap(t.Folder.Path, name) {
+		if t.Folder.Applier == id && workspace.Overlap(t.Folder.Path, name) {
 			return target
 		}
 	}

@@ -222,7 +222,7 @@ func (w *writer) fetch(ctx context.Context, j job) (model.Fetched, error) {
 	}
 	result.Documents = map[model.Source]int{}
 	for id := range result.Touched {
-		if f := w.folders[id]; f != nil && f.Broken() {
+		if f := w.folders[id]; f != nil && f.Broken() != nil {
 			result.Broken = append(result.Broken, id)
 		} else if f != nil {
 			for _, c := range j.targets[id].Collections {

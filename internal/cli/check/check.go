@@ -13,6 +13,7 @@ import (
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/workspace"
 )
 
 // Report is the result of a check. Its paths are relative to the repository's root.
@@ -56,7 +57,7 @@ type Problem struct {
 
 // Run checks the folder dir of a repository. Documents that name no namespace
 // are taken to be in the given one, which may be empty.
-func Run(files folder.Files, dir, namespace string, renderer child.Renderer) (Report, error) {
+func Run(files workspace.Files, dir, namespace string, renderer child.Renderer) (Report, error) {
 	rules, err := object.NewRules(object.Ignore{})
 	if err != nil {
 		return Report{}, err

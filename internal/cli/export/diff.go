@@ -10,8 +10,8 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/workspace"
 	"backflow.dev/backflow/internal/yamledit"
 )
 
@@ -19,7 +19,7 @@ const noFile = "/dev/null"
 
 // Diff returns a change as a unified diff, in which the file goes by the given
 // name. UTF-16 is shown as UTF-8.
-func Diff(files folder.Files, change gitrepo.Change, name string) (string, error) {
+func Diff(files workspace.Files, change gitrepo.Change, name string) (string, error) {
 	from, to := label("a", name), label("b", name)
 	old, err := files.Read(change.Path)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -16,7 +16,10 @@ import (
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/snapshot"
+	"backflow.dev/backflow/internal/source"
 	"backflow.dev/backflow/internal/watch"
+	"backflow.dev/backflow/internal/workspace"
 )
 
 // Request says what to export. Names of resources may have any spelling that
@@ -63,7 +66,7 @@ type Elsewhere struct {
 
 // Plan compares the cluster with the files, and changes neither. It fails as
 // a whole if any type cannot be listed.
-func Plan(ctx context.Context, config *rest.Config, files folder.Files, request Request) (Result, error) {
+func Plan(ctx context.Context, config *rest.Config, files workspace.Files, request Request) (Result, error) {
 	cluster, err := watch.NewCluster(config, logr.Discard())
 	if err != nil {
 		return Result{}, err
@@ -82,7 +85,7 @@ func Plan(ctx context.Context, config *rest.Config, files folder.Files, request 
 	if e.Folder.Placement, err = e.placement(ctx); err != nil {
 		return Result{}, err
 	}
-	snapshots := make([]folder.Snapshot, len(scopes))
+	snapshots := make([]snapshot.Snapshot, len(scopes))
 	for i, scope := range scopes {
 		if snapshots[i], err = e.list(ctx, scope); err != nil {
 			return Result{}, err
@@ -135,9 +138,9 @@ func (e exporter) rules(ctx context.Context) (*object.Rules, error) {
 }
 
 // placement spells each resource as the folder expects.
-func (e exporter) placement(ctx context.Context) (folder.Placement, error) {
+func (e exporter) placement(ctx context.Context) (source.Placement, error) {
 	given := e.Folder.Placement
-	resolved := folder.Placement{Default: given.Default, ByResource: map[string]string{}}
+	resolved := source.Placement{Default: given.Default, ByResource: map[string]string{}}
 	for _, name := range slices.Sorted(maps.Keys(given.ByResource)) {
 		resources, err := e.cluster.Resolve(ctx, name, false)
 		if err != nil {
@@ -150,21 +153,21 @@ func (e exporter) placement(ctx context.Context) (folder.Placement, error) {
 	return resolved, nil
 }
 
-func (e exporter) list(ctx context.Context, scope watch.Scope) (folder.Snapshot, error) {
+func (e exporter) list(ctx context.Context, scope watch.Scope) (snapshot.Snapshot, error) {
 	r := scope.Resource
 	e.Progress(fmt.Sprintf("Listing %s", r))
 	contents, err := e.cluster.List(ctx, scope, e.filter, func(n int) { e.Progress(fmt.Sprintf("Listing %s: %d", r, n)) })
 	if err != nil {
-		return folder.Snapshot{}, fmt.Errorf("listing %s: %w", r, err)
+		return snapshot.Snapshot{}, fmt.Errorf("listing %s: %w", r, err)
 	}
 	t := &object.Type{Group: r.Group, Version: r.Version, Kind: r.Kind, Resource: r.Resource, Namespaced: r.Namespaced}
-	return folder.Snapshot{
+	return snapshot.Snapshot{
 		Scope:    folder.Scope{Type: t, Namespace: scope.Namespace, Selectors: e.filter.Selectors},
 		Contents: contents,
 	}, nil
 }
 
-func (e exporter) plan(ctx context.Context, files folder.Files, scopes []watch.Scope, snapshots []folder.Snapshot) (Result, error) {
+func (e exporter) plan(ctx context.Context, files workspace.Files, scopes []watch.Scope, snapshots []snapshot.Snapshot) (Result, error) {
 	var result Result
 	for _, snapshot := range snapshots {
 		result.Live += len(snapshot.Contents.Objects)
@@ -175,7 +178,7 @@ func (e exporter) plan(ctx context.Context, files folder.Files, scopes []watch.S
 		return Result{}, err
 	}
 	e.Progress(fmt.Sprintf("Comparing %d objects with the folder", result.Live))
-	verdicts := f.Snapshots(snapshots, false, nil)
+	verdicts := snapshot.NewPlanner(f, nil).Snapshots(snapshots, false)
 	for i, v := range verdicts {
 		result.note(v)
 		for _, o := range snapshots[i].Contents.Objects {

@@ -1,7 +1,8 @@
-// Package patch writes one changed field into a document, a strategic merge patch or a JSON patch.
 package patch
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/openapi"
@@ -29,4 +30,31 @@ func MergeKeys(manifest object.Fields, list object.Path) object.Keys {
 		return keys
 	}
 	return nil
+}
+
+// EachField visits the fields of a manifest that can be edited: all but its identity and the keys of items.
+func EachField(manifest object.Fields, visit func(object.Path, any)) {
+	eachField(manifest, nil, manifest, visit)
+}
+
+func eachField(manifest object.Fields, at object.Path, value any, visit func(object.Path, any)) {
+	if fields, isMap := value.(object.Fields); isMap && len(fields) > 0 {
+		for _, key := range slices.Sorted(maps.Keys(fields)) {
+			below := at.Below(object.Step{Key: key})
+			isKey := len(at) > 0 && slices.ContainsFunc(at[len(at)-1].Item, func(k object.MergeKey) bool { return k.Name == key })
+			if !isKey && !slices.Contains([]string{"apiVersion", "kind", "metadata.name", "metadata.namespace"}, below.String()) {
+				eachField(manifest, below, fields[key], visit)
+			}
+		}
+		return
+	}
+	if list := object.AsList(value); len(list) > 0 {
+		if keys := MergeKeys(manifest, at); keys.Identify(list) {
+			for _, item := range list {
+				eachField(manifest, at.Below(keys.Step(item)), item, visit)
+			}
+			return
+		}
+	}
+	visit(at, value)
 }

@@ -1,0 +1,243 @@
+// Package kustomize is the source for a kustomization. Each changed field has a list of candidates,
+// in a maintainer's order of preference, and package prove keeps the first that renders just that field.
+package kustomize
+
+import (
+	"cmp"
+	"errors"
+	"path"
+	"slices"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source"
+	"backflow.dev/backflow/internal/source/kustomize/build"
+	"backflow.dev/backflow/internal/workspace"
+)
+
+// Unit says what an overlay is built from.
+type Unit struct {
+	Dir string
+	// Applied is set if it is built as a part of all that the applier builds. Dir then needs no kustomization file.
+	Applied bool
+	// Apart are the subfolders that other overlays have.
+	Apart []string
+}
+
+// Overlay is a kustomization. It writes only below its own folder.
+type Overlay struct {
+	Unit
+	target     *source.Target
+	neighbours *Neighbours
+
+	builder *build.Builder
+	// otherBuilders are by the folder that they build.
+	otherBuilders map[string]*build.Builder
+	// view is the build with all that is planned. It is empty while broken is set.
+	view   *view
+	broken *model.Problem
+	// readers is loaded before anything is written.
+	readers readers
+}
+
+// Open builds an overlay. It fails only if the repository does.
+func Open(target *source.Target, neighbours *Neighbours, unit Unit) (*Overlay, error) {
+	o := &Overlay{Unit: unit, target: target, neighbours: neighbours, builder: build.NewBuilder(target.Renderer)}
+	return o, o.load()
+}
+
+func (o *Overlay) load() error {
+	result, err := o.build()
+	// A component in a subfolder yields nothing by itself.
+	if err == nil && !o.Applied && result.Root().Spec.Kind == types.ComponentKind && o.Dir != o.target.Path {
+		result = &build.Result{Inputs: result.Inputs}
+	}
+	o.view, o.broken = o.viewOf(result), nil
+	if fault, found := errors.AsType[*render.Error](err); found {
+		o.broken = &model.Problem{File: fault.File, Line: fault.Line, Reason: fault.Reason}
+		return nil
+	}
+	return err
+}
+
+func (o *Overlay) build() (result *build.Result, err error) {
+	if !o.Applied {
+		return o.builder.Build(o.target.Work, o.Dir)
+	}
+	c := o.target.Context
+	// An edit may have gone into the applier's own settings.
+	if c.ImagesAt.File+c.ReplicasAt.File != "" {
+		if c, err = c.In(o.target.Work); err != nil {
+			return &build.Result{}, err
+		}
+	}
+	return o.builder.BuildApplied(o.target.Work, c, o.Dir)
+}
+
+func (o *Overlay) viewOf(result *build.Result) *view {
+	return newView(result, o.target.Context, o.claims)
+}
+
+// claims reports whether an object of the applier's build is the overlay's to mirror.
+func (o *Overlay) claims(origin *build.Origin) bool {
+	if !o.Applied {
+		return true
+	}
+	entry := origin.Place().File
+	for _, l := range origin.Layers {
+		if l.File != "" && l.Spec.Kind != "Component" && workspace.Within(o.target.Path, l.Dir) {
+			entry = l.Dir
+		}
+	}
+	inside := func(dir string) bool { return workspace.Within(dir, entry) }
+	return inside(o.Dir) && !slices.ContainsFunc(o.Apart, inside)
+}
+
+// Broken implements [source.Source].
+func (o *Overlay) Broken() *model.Problem { return o.broken }
+
+// Use says what the build wants of a file.
+func (o *Overlay) Use(name string) build.Use { return o.view.Inputs[name] }
+
+// Reads implements [source.Source].
+func (o *Overlay) Reads(name string) bool {
+	c := o.target.Context
+	mayBeListed := o.Applied && c.Covers(name) && (c.Reads(name, nil) || build.IsKustomization(name)) &&
+		!slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(base string) bool {
+			return o.view.Inputs[path.Join(c.Path, base)] == build.Support
+		})
+	return mayBeListed || o.view.Inputs.AffectedBy(name)
+}
+
+// Refresh implements [source.Source].
+func (o *Overlay) Refresh(changed []string) (had []object.ID, err error) {
+	if !slices.ContainsFunc(changed, o.Reads) {
+		return nil, nil
+	}
+	had = o.Objects()
+	return had, o.load()
+}
+
+// Objects implements [source.Source].
+func (o *Overlay) Objects() (ids []object.ID) {
+	for _, r := range o.view.own {
+		ids = append(ids, r.id)
+	}
+	return ids
+}
+
+// Holds implements [source.Source].
+func (o *Overlay) Holds(id object.ID) bool { return len(o.lookup(id)) > 0 }
+
+// Generated implements [source.Source].
+func (o *Overlay) Generated(id object.ID) (name string, found bool) {
+	if _, hashed := build.CutHash(id.Name); hashed {
+		if found := o.lookup(id); len(found) == 1 && found[0].Hashed {
+			return found[0].id.Name, true
+		}
+	}
+	return "", false
+}
+
+func (o *Overlay) lookup(id object.ID) (found []*rendered) {
+	if id.Group == "" && (id.Kind == "ConfigMap" || id.Kind == "Secret") {
+		id.Name = o.view.maskName(id.Name)
+	}
+	for _, r := range o.view.byName[source.Key(id)] {
+		if declared := r.id; o.target.Gives(object.ID{Group: declared.Group, Kind: declared.Kind, Namespace: declared.Namespace, Name: id.Name}, id) {
+			found = append(found, r)
+		}
+	}
+	return found
+}
+
+// Find implements [source.Source].
+func (o *Overlay) Find(id object.ID, live ...*object.Object) (*source.Manifest, *model.Problem) {
+	switch found := o.lookup(id); len(found) {
+	case 0:
+		for _, r := range o.view.byName[source.Key(id)] {
+			if reason := o.target.NearMiss(r.id, id); reason != "" {
+				return nil, o.problem(id, r, nil, reason)
+			}
+		}
+		return nil, nil
+	case 1:
+		return o.manifest(id, found[0], live...), nil
+	default:
+		return nil, source.Duplicate(o.manifest(id, found[0]), o.manifest(id, found[1]))
+	}
+}
+
+// manifest spells generated names as the cluster does, which lags behind Git
+// until somebody applies.
+func (o *Overlay) manifest(id object.ID, r *rendered, live ...*object.Object) *source.Manifest {
+	m := source.Manifest{Source: o, Unit: o.Dir, At: o.placeOf(r), Own: o.owns(r.Origin.Document.File), Built: r.Fields}
+	m.Blame = func(field object.Path, reason string) *model.Problem { return o.problem(id, r, field, reason) }
+	if slices.ContainsFunc(r.Origin.Copies, func(c *build.Copy) bool { return c.FromSecret }) {
+		m.Sealed = "a replacement copies a Secret's value into it; refer to the Secret instead, or edit it in Git"
+	}
+	if names := o.liveNames(live...); len(names) > 0 {
+		m.Built = object.AsMap(object.Respell(r.Fields, "", "", func(text, _, _ string) string { return cmp.Or(names[o.view.maskName(text)], text) }))
+	}
+	return o.target.Finish(m)
+}
+
+// liveNames has the generated names that some states use, by their masked form.
+func (o *Overlay) liveNames(states ...*object.Object) map[string]string {
+	names := map[string]string{}
+	for _, state := range states {
+		if state != nil && len(o.view.stems) > 0 {
+			o.view.hashedNames(o.target.Rules.Document(state), names)
+		}
+	}
+	return names
+}
+
+func (o *Overlay) placeOf(r *rendered) workspace.Place {
+	if at := r.Origin.Place(); at.File != "" {
+		return at
+	}
+	return o.view.Root().Place
+}
+
+// problem points at the patch that last set a field, or else at the object's source.
+func (o *Overlay) problem(id object.ID, r *rendered, field object.Path, reason string) *model.Problem {
+	at := o.placeOf(r)
+	steps, _ := field.Resolve(r.Origin.Fields)
+	at = at.At(steps...)
+	for _, p := range r.Origin.Patches {
+		if steps, found := field.Resolve(object.AsMap(p.Value)); found && len(field) > 0 && p.Text.File != "" {
+			if at = p.Text; at.Path == nil {
+				at = workspace.Place{File: at.File, Document: p.Position, Path: steps}
+			}
+		}
+	}
+	return &model.Problem{Object: id, File: at.File, Line: o.target.Work.Line(at), Reason: reason}
+}
+
+// MayYield implements [source.Source].
+func (o *Overlay) MayYield(live *object.Object) *source.Refusal {
+	masked := live.ID
+	masked.Name = o.view.maskName(masked.Name)
+	for _, t := range o.view.templates {
+		if t.MayYield(live.ID) || t.MayYield(masked) {
+			return &source.Refusal{Problem: *o.problem(live.ID, t.of, nil, source.TokenReason(t.Field, t.Token)), Token: true}
+		}
+	}
+	return nil
+}
+
+// owns reports whether a file may be changed: it is in the overlay's folder,
+// and no other kustomization reads it, unless through the overlay.
+func (o *Overlay) owns(file string) bool {
+	return file != "" && workspace.Within(o.Dir, file) && !o.readers.shared[file]
+}
+
+// isRootless reports whether the build has no kustomization of the overlay's, so that nothing can be listed in one.
+func (o *Overlay) isRootless() bool {
+	return o.view.Root().File == "" || o.view.Root().Dir != o.Dir
+}

@@ -1,0 +1,56 @@
+package kustomize
+
+import (
+	"slices"
+
+	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/prove"
+	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source"
+	"backflow.dev/backflow/internal/source/kustomize/build"
+	"backflow.dev/backflow/internal/source/patch"
+)
+
+// Survey implements [source.Source].
+func (o *Overlay) Survey() (s source.Survey) {
+	var err error
+	if o.readers, err = o.neighbours.readersOf(o.Dir, o.view.Inputs); err != nil {
+		return source.Survey{Faults: []model.Problem{{File: o.Dir, Reason: err.Error()}}}
+	}
+	_, failure := o.otherBuilds()
+	if failure != nil {
+		s.Limits = append(s.Limits, failure.Problem)
+	}
+	for _, r := range o.view.own {
+		surveyed := source.Surveyed{ID: r.ID, Manifest: o.manifest(r.ID, r)}
+		if failure == nil {
+			surveyed.Destination = func(field object.Path, value any) (file, what string) {
+				c := o.firstCandidate(r, field, value)
+				return c.file, c.what
+			}
+		}
+		s.Objects = append(s.Objects, surveyed)
+	}
+	return s
+}
+
+// firstCandidate returns how a new value for this field alone would be written.
+func (o *Overlay) firstCandidate(r *rendered, field object.Path, value any) candidate {
+	const other = "-other"
+	text, _ := value.(string)
+	if _, key := field.LastKeys(); key == "image" && text != "" {
+		text = render.ParseImage(text).NewName + ":"
+	}
+	steps, _ := field.Resolve(r.fields)
+	want := patch.Updated(object.Copy(r.fields), steps, func(any) any { return text + other })
+	e := o.edit(r, object.Change{Path: field, Op: object.Set, Old: value, New: text + other}, goal{want: object.AsMap(want)})
+	candidates := e.candidates(prove.Extent{Fields: 1, Objects: 1})
+	copied := slices.ContainsFunc(o.view.list, func(target *rendered) bool {
+		return slices.ContainsFunc(target.Origin.Copies, func(c *build.Copy) bool { return c.Reads(r.Origin) && e.mayBeAt(c.From) })
+	})
+	if i := slices.IndexFunc(candidates, func(c candidate) bool { return !c.broad && (c.last || !copied) }); i >= 0 {
+		return candidates[i]
+	}
+	return candidate{file: o.Dir, what: "nowhere"}
+}

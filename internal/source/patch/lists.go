@@ -1,0 +1,149 @@
+package patch
+
+import (
+	"slices"
+	"strings"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// A strategic merge patch repeats much of a list to change a little of it, and
+// so hides later changes of the base. Past these sizes a JSON patch is written.
+const (
+	// maxStubs counts the items that are named only to keep another one after them.
+	maxStubs = 2
+	// maxCopied counts the scalars of a list that would be replaced whole.
+	maxCopied = 8
+)
+
+func isLong(list any) bool {
+	scalars := 0
+	object.EachLeaf(object.AsList(list), "", func(any, string) { scalars++ })
+	return scalars > maxCopied
+}
+
+// RepeatsList reports whether the edit would have a strategic merge patch repeat too much that it does not have yet.
+func (e Edit) RepeatsList(patch object.Fields) bool {
+	depth := e.MergeDepth()
+	if want, _ := e.Want(depth); depth < len(e.Path) {
+		return isLong(want)
+	}
+	if e.extension() != nil {
+		return isLong(e.Old)
+	}
+	return e.newStubs(patch) > maxStubs
+}
+
+// newStubs counts the items that a patch would have to name, only to keep them ahead of those on the field's path.
+func (e Edit) newStubs(patch object.Fields) (stubs int) {
+	for depth, step := range e.Path {
+		if step.Item == nil {
+			continue
+		}
+		have, _ := e.Have(depth)
+		want, _ := e.Want(depth)
+		named, _ := e.Path[:depth].Get(patch)
+		for _, item := range object.AsList(want)[:max(0, step.Index(object.AsList(want)))] {
+			if ahead := step.Keys().Step(item); ahead.Index(object.AsList(have)) >= 0 && ahead.Index(object.AsList(named)) < 0 {
+				stubs++
+			}
+		}
+	}
+	return stubs
+}
+
+// Appends reports whether the edit adds an item after all that a list has.
+func (e Edit) Appends() bool {
+	depth := len(e.Path) - 1
+	if e.Op != object.Add || depth < 0 || e.Path[depth].Item == nil {
+		return false
+	}
+	have, _ := e.Have(depth)
+	want, _ := e.Want(depth)
+	keys, at := e.Path[depth].Keys(), e.Path[depth].Index(object.AsList(want))
+	return len(object.AsList(have)) > 0 && at >= 0 &&
+		!slices.ContainsFunc(object.AsList(want)[at:], func(item any) bool { return keys.Index(object.AsList(have), item) >= 0 })
+}
+
+// extension returns the items that the edit adds to the end of a list which is edited as one value, if that is all.
+func (e Edit) extension() []any {
+	was, is := object.AsList(e.Old), object.AsList(e.New)
+	if len(was) == 0 || len(is) <= len(was) || !object.Equal(was, is[:len(was)]) {
+		return nil
+	}
+	return is[len(was):]
+}
+
+// IsForLists reports whether a JSON patch is kept for long lists. Other edits
+// are safer in a strategic merge patch, which finds items by name.
+func IsForLists(ops []any) bool {
+	return slices.ContainsFunc(ops, isTest) || len(ops) > 0 && !slices.ContainsFunc(ops, func(op any) bool { return !isAppend(op) })
+}
+
+func isAppend(op any) bool {
+	pointer, _ := object.AsMap(op)["path"].(string)
+	return strings.HasSuffix(pointer, "/-")
+}
+
+func likelyKeys() object.Keys { return []string{"name", "alert", "record", "host", "path", "key"} }
+
+// GuessKeys returns a key by which to edit a long list that has no merge key.
+// Items may change, and either come or go, but not move.
+func GuessKeys(was, is []any) object.Keys {
+	if !isLong(is) {
+		return nil
+	}
+	for _, key := range likelyKeys() {
+		keys := object.Keys{key}
+		if !keys.Identify(was, is) {
+			continue
+		}
+		var kept []int
+		for _, item := range was {
+			if _, isText := object.AsMap(item)[key].(string); isText && keys.Index(is, item) >= 0 {
+				kept = append(kept, keys.Index(is, item))
+			}
+		}
+		if len(kept) == min(len(was), len(is)) && slices.IsSorted(kept) {
+			return keys
+		}
+	}
+	return nil
+}
+
+// ListKeys returns the keys that tell the items of a changed list apart, or nil.
+type ListKeys func(list object.Path, was, is []any) object.Keys
+
+// ByItem splits the changes to lists, below a path, into changes of their items.
+func ByItem(keysFor ListKeys, prefix object.Path, changes []object.Change) (out []object.Change) {
+	for _, c := range changes {
+		c.Path = slices.Concat(prefix, c.Path)
+		was, is := object.AsList(c.Old), object.AsList(c.New)
+		var keys object.Keys
+		if len(was) > 0 && len(is) > 0 {
+			keys = keysFor(c.Path, was, is)
+		}
+		if !keys.Identify(was, is) {
+			out = append(out, c)
+			continue
+		}
+		var order []int
+		for _, item := range was {
+			at := slices.Concat(c.Path, object.Path{keys.Step(item)})
+			if i := at[len(at)-1].Index(is); i >= 0 {
+				order, out = append(order, i), append(out, ByItem(keysFor, at, object.Diff(nil, object.AsMap(item), object.AsMap(is[i])))...)
+			} else {
+				out = append(out, object.Change{Path: at, Op: object.Remove, Old: item})
+			}
+		}
+		for i, item := range is {
+			if !slices.Contains(order, i) {
+				out = append(out, object.Change{Path: slices.Concat(c.Path, object.Path{keys.Step(item)}), Op: object.Add, New: item})
+			}
+		}
+		if !slices.IsSorted(order) {
+			out = append(out, c)
+		}
+	}
+	return out
+}

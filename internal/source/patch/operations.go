@@ -1,0 +1,185 @@
+package patch
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"backflow.dev/backflow/internal/object"
+)
+
+// PointerOf returns the segments of the path that an operation writes.
+func PointerOf(op object.Fields) []string {
+	text, _ := op["path"].(string)
+	segments := strings.Split(text, "/")[1:]
+	for i, segment := range segments {
+		segments[i] = strings.ReplaceAll(strings.ReplaceAll(segment, "~1", "/"), "~0", "~")
+	}
+	return segments
+}
+
+func pathOf(pointer []string) (text string) {
+	for _, segment := range pointer {
+		text += "/" + escaped(segment)
+	}
+	return text
+}
+
+func escaped(key string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(key, "~", "~0"), "/", "~1")
+}
+
+// leadsTo reports whether a pointer is another, or above it.
+func leadsTo(pointer, other []string) bool {
+	return len(pointer) <= len(other) && slices.Equal(pointer, other[:len(pointer)])
+}
+
+// Follows reports whether an operation writes on the field's path, as far as both go.
+// The earlier ones may say which item an index stands for.
+func (e Edit) Follows(op object.Fields, earlier []any) bool {
+	pointer := PointerOf(op)
+	if len(pointer) == 0 || op["op"] != "add" && op["op"] != "replace" && op["op"] != "remove" {
+		return false
+	}
+	for depth, step := range e.Path[:min(len(e.Path), len(pointer))] {
+		list, _ := e.Have(depth)
+		var (
+			follows bool
+			test    object.Fields
+		)
+		if step.Item != nil {
+			test = keyTest(earlier, pointer[:depth+1], step.Item[0].Name)
+		}
+		switch whole := depth == len(pointer)-1; {
+		case step.Item == nil:
+			follows = pointer[depth] == step.Key
+		case whole && op["op"] == "remove":
+			follows = e.Op == object.Add && depth == len(e.Path)-1 && (test == nil || testsKey(test, step))
+		case whole:
+			follows = step.Index([]any{op["value"]}) == 0
+		case test != nil:
+			follows = testsKey(test, step)
+		default:
+			follows = pointer[depth] == strconv.Itoa(step.Index(object.AsList(list)))
+		}
+		if !follows {
+			return false
+		}
+	}
+	return true
+}
+
+// AfterDrop tidies the operations of a patch in which the one at index i, which was gone, is now dropped.
+func (e Edit) AfterDrop(ops []any, i int, gone object.Fields) []any {
+	left := e.withoutIdleTests(ops, PointerOf(gone))
+	if depth := len(PointerOf(gone)) - 1; gone["op"] == "add" && depth < len(e.Path) && e.Path[depth].Item != nil {
+		closeGap(left[i+1:], PointerOf(gone))
+	}
+	return left
+}
+
+// closeGap renumbers the operations that followed an item's insertion, now that it is gone.
+func closeGap(later []any, item []string) {
+	depth := len(item) - 1
+	gap, err := strconv.Atoi(item[depth])
+	if err != nil {
+		return
+	}
+	for _, op := range later {
+		op := object.AsMap(op)
+		pointer := PointerOf(op)
+		if len(pointer) <= depth || !leadsTo(item[:depth], pointer) {
+			continue
+		}
+		switch at, err := strconv.Atoi(pointer[depth]); {
+		case err != nil:
+		case at > gap:
+			pointer[depth] = strconv.Itoa(at - 1)
+			op["path"] = pathOf(pointer)
+		case len(pointer) == len(item) && op["op"] == "add":
+			gap++
+		case len(pointer) == len(item) && op["op"] == "remove":
+			gap--
+		}
+	}
+}
+
+// WithinValue updates an operation that reaches into a list which is edited as one value.
+func (e Edit) WithinValue(op object.Fields) any {
+	have, want, at := e.Old, e.New, e.Path
+	for _, segment := range PointerOf(op)[len(e.Path):] {
+		was, isList := have.([]any)
+		if !isList {
+			have, want, at = object.AsMap(have)[segment], object.AsMap(want)[segment], slices.Concat(at, object.Path{{Key: segment}})
+			continue
+		}
+		i, err := strconv.Atoi(segment)
+		if err != nil {
+			i = slices.IndexFunc(was, func(item any) bool { return object.Equal(item, op["value"]) })
+		}
+		if i < 0 || i >= len(was) {
+			return op
+		}
+		is := object.AsList(want)
+		if have, want = was[i], nil; slices.ContainsFunc(is, func(item any) bool { return object.Equal(item, have) }) {
+			return op
+		} else if len(is) >= len(was) {
+			want = is[i]
+		}
+	}
+	if op["op"] == "remove" {
+		return op
+	}
+	if want == nil {
+		return Dropped{}
+	}
+	op["value"] = e.carry(op["value"], have, want, at)
+	return op
+}
+
+// WithOperation appends the operation that writes the field.
+func (e Edit) WithOperation(ops []any) []any {
+	op, pointer := object.Fields{"op": "replace"}, ""
+	depth := 0
+	for depth < len(e.Path) && op["op"] == "replace" {
+		haveList, _ := e.Have(depth)
+		wantList, _ := e.Want(depth)
+		step := e.Path[depth]
+		depth++
+		_, had := e.Have(depth)
+		_, wanted := e.Want(depth)
+		segment := e.segment(ops, depth-1)
+		switch {
+		case !wanted && (depth != 2 || len(e.Path) == 2 || e.Path[0].Key != "metadata" || e.Path[2].Item != nil):
+			op["op"] = "remove"
+		case !had:
+			op["op"] = "add"
+			if i := step.Index(object.AsList(wantList)); step.Item != nil && i < len(object.AsList(haveList)) && !e.Appends() {
+				segment = strconv.Itoa(i)
+			} else if step.Item != nil {
+				segment = "-"
+			}
+		}
+		pointer += "/" + segment
+	}
+	if items := e.extension(); items != nil {
+		for _, item := range items {
+			ops = append(ops, object.Fields{"op": "add", "path": pointer + "/-", "value": e.carry(nil, nil, item, e.Path)})
+		}
+		return ops
+	}
+	if op["path"] = pointer; op["op"] != "remove" {
+		op["value"] = e.CarryAt(nil, depth)
+	}
+	// Two fields may need the same map to come or go.
+	if len(ops) > 0 && object.Equal(ops[len(ops)-1], op) {
+		return ops
+	}
+	// What was appended to the value would only be overwritten.
+	for i, earlier := range ops {
+		if op["op"] != "add" && isAppend(earlier) && leadsTo(PointerOf(op), PointerOf(object.AsMap(earlier))) {
+			ops[i] = Dropped{}
+		}
+	}
+	return append(ops, op)
+}
