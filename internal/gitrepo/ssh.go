@@ -82,7 +82,7 @@ func (t *sshTransport) dial(ctx context.Context) error {
 
 func (t *sshTransport) start(ctx context.Context, s service, alive func()) (exchange, error) {
 	client := t.client
-	e := &sshExchange{host: t.url.authority(), alive: alive, hangUp: func() { _ = client.Close() }}
+	e := &sshExchange{transport: t, alive: alive, hangUp: func() { _ = client.Close() }}
 	e.release = context.AfterFunc(ctx, e.hangUp)
 	if err := e.start(client, string(s)+" '"+strings.ReplaceAll(t.url.path, "'", `'\''`)+"'"); err != nil {
 		e.release()
@@ -94,16 +94,16 @@ func (t *sshTransport) start(ctx context.Context, s service, alive func()) (exch
 
 // sshExchange is one remote command.
 type sshExchange struct {
-	host    string
-	alive   func()
-	hangUp  func()
-	release func() bool // stops the context from hanging up
-	session *ssh.Session
-	stdin   io.WriteCloser
-	stdout  io.Reader
-	stderr  transcript
-	sent    bool
-	ended   error
+	transport *sshTransport
+	alive     func()
+	hangUp    func()
+	release   func() bool // stops the context from hanging up
+	session   *ssh.Session
+	stdin     io.WriteCloser
+	stdout    io.Reader
+	stderr    transcript
+	sent      bool
+	ended     error
 }
 
 func (e *sshExchange) start(client *ssh.Client, command string) (err error) {
@@ -128,7 +128,7 @@ func (e *sshExchange) Read(p []byte) (int, error) {
 	n, err := e.stdout.Read(p)
 	if e.ended = err; errors.Is(err, io.EOF) {
 		if e.session.Wait() != nil && len(e.stderr.text) > 0 {
-			e.ended = refusal(e.host, e.stderr.String())
+			e.ended = refusal(e.transport.url.authority(), e.stderr.String())
 		}
 	}
 	return n, e.ended
@@ -145,12 +145,16 @@ func (e *sshExchange) send(request net.Buffers) error {
 // failed, and may still be running the hooks that follow a push.
 func (e *sshExchange) close() {
 	const patience = 2 * time.Second
-	defer e.release()
-	defer time.AfterFunc(patience, e.hangUp).Stop()
+	timer := time.AfterFunc(patience, e.hangUp)
 	if !e.sent {
 		_, _ = io.WriteString(e.stdin, flushPacket)
 	}
 	_ = e.stdin.Close()
 	_, _ = io.Copy(io.Discard, e)
 	_ = e.session.Close()
+	// A hang-up runs in its own goroutine, so the connection may still work for a
+	// moment. The next exchange must not start on it.
+	if inTime, released := timer.Stop(), e.release(); !inTime || !released {
+		e.transport.close()
+	}
 }

@@ -187,6 +187,21 @@ func TestSSHReconnectsAfterAnIdleDrop(t *testing.T) {
 	equal(t, 2, f.server.Connections())
 }
 
+// A context hangs up from another goroutine, which may run after the next exchange has begun.
+func TestSSHConnectionOfACancelledExchangeIsNotUsedAgain(t *testing.T) {
+	f := newSSHFixture(t)
+	s := must(f.connect(t.Context(), uploadPack))(t)
+	check(t, s.send(net.Buffers{[]byte(flushPacket)}))
+	must(io.ReadAll(s.in))(t) // the command has ended, so closing waits for nothing
+	s.cancel(errTooLarge)
+	s.close()
+	if f.transport.(*sshTransport).client != nil {
+		t.Error("the transport keeps a connection that is being closed")
+	}
+	f.fetched()
+	equal(t, 2, f.server.Connections())
+}
+
 // wantGivesUp checks that a call that hangs ends with its context, and by itself.
 func wantGivesUp(t *testing.T, r *Repo, call func(context.Context) error) {
 	t.Helper()
