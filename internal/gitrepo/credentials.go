@@ -76,8 +76,10 @@ func (c Credentials) check() error {
 			return err
 		}
 	}
-	if c.knownHosts != "" && len(parseKnownHosts(c.knownHosts)) == 0 {
-		return errors.New("the Secret's known_hosts has no valid line; fill it with the output of ssh-keyscan")
+	if c.knownHosts != "" {
+		if _, err := readKnownHosts(c.knownHosts); err != nil {
+			return err
+		}
 	}
 	_, err := c.tlsConfig()
 	return err

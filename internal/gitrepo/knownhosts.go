@@ -1,100 +1,111 @@
 package gitrepo
 
 import (
-	"bytes"
-	"crypto/hmac"
-	"crypto/sha1"
-	"encoding/base64"
+	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"net"
+	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
 )
 
-const (
-	markerRevoked   = "revoked"
-	markerAuthority = "cert-authority"
-)
-
-// knownHost is a line of a known_hosts file. The knownhosts package reads only
-// from disk, and cannot say which algorithms it knows for a host.
-type knownHost struct {
-	marker   string
-	patterns []string
-	key      ssh.PublicKey
+// readKnownHosts skips the lines that it cannot read, as OpenSSH does. The library
+// takes only a path, and the operator has nowhere to write, so it is given a pipe's.
+func readKnownHosts(text string) (ssh.HostKeyCallback, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, fmt.Errorf("cannot read known_hosts: %w; check the operator's limit on open files", err)
+	}
+	defer r.Close() // also ends a write that the library did not wait for
+	go func() {
+		_, _ = io.WriteString(w, text)
+		_ = w.Close()
+	}()
+	check, err := knownhosts.New(fmt.Sprint("/dev/fd/", r.Fd()))
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("cannot read known_hosts through /dev/fd: %w; run the operator on Linux with /proc mounted, or use an https URL", failed.Err)
+	}
+	if err != nil { // its text may quote the Secret
+		return nil, errors.New("the Secret's known_hosts has no valid line; fill it with the output of ssh-keyscan")
+	}
+	return check, nil
 }
 
-// parseKnownHosts skips the lines that it cannot read, as OpenSSH does.
-func parseKnownHosts(text string) []knownHost {
-	var hosts []knownHost
-	for line := range strings.Lines(text) {
-		// A comment of several words would be too many fields for the parser.
-		fields, wanted := strings.Fields(line), 3
-		if len(fields) > 0 && fields[0][0] == '@' {
-			wanted++
+// spellOut replaces those patterns of a line that match name, which is host or
+// [host]:port, with name. OpenSSH ignores case and lets a wildcard cover the
+// port, and the library does neither.
+func spellOut(line, name string) string {
+	fields, at := strings.Fields(line), 0
+	if len(fields) < 3 || fields[0][0] == '#' {
+		return ""
+	}
+	if fields[0][0] == '@' {
+		at = 1
+	}
+	patterns := strings.Split(fields[at], ",")
+	for i, pattern := range patterns {
+		pattern = strings.TrimPrefix(pattern, "!")
+		glob := strings.ToLower(pattern)
+		if host, ok := strings.CutSuffix(glob, "]:22"); ok {
+			glob = strings.TrimPrefix(host, "[")
 		}
-		line = strings.Join(fields[:min(wanted, len(fields))], " ")
-		if marker, patterns, key, _, _, err := ssh.ParseKnownHosts([]byte(line)); err == nil {
-			hosts = append(hosts, knownHost{marker, patterns, key})
+		if ok, _ := path.Match(strings.ReplaceAll(glob, "[", `\[`), name); ok {
+			patterns[i] = strings.TrimSuffix(patterns[i], pattern) + name
 		}
 	}
-	return hosts
+	fields[at] = strings.Join(patterns, ",")
+	return strings.Join(fields, " ")
 }
 
-// matches reports whether the line is about name, which is host or [host]:port.
-func (k knownHost) matches(name string) bool {
-	found := false
-	for _, pattern := range k.patterns {
-		pattern, negated := strings.CutPrefix(pattern, "!")
-		if matchHost(pattern, name) {
-			if negated {
-				return false
-			}
-			found = true
-		}
-	}
-	return found
-}
-
-func matchHost(pattern, name string) bool {
-	if hashed, ok := strings.CutPrefix(pattern, "|1|"); ok {
-		salt, sum, _ := strings.Cut(hashed, "|")
-		key, err := base64.StdEncoding.DecodeString(salt)
-		mac := hmac.New(sha1.New, key)
-		mac.Write([]byte(name))
-		return err == nil && sum == base64.StdEncoding.EncodeToString(mac.Sum(nil))
-	}
-	if host, ok := strings.CutSuffix(pattern, "]:22"); ok {
-		pattern = strings.TrimPrefix(host, "[")
-	}
-	ok, _ := path.Match(strings.NewReplacer("[", `\[`, "]", `\]`).Replace(strings.ToLower(pattern)), name)
-	return ok
-}
-
-// hostKeys are the lines of a known_hosts file about one host.
+// hostKeys is what a known_hosts file says about one host.
 type hostKeys struct {
 	url   URL
-	lines []knownHost
+	check ssh.HostKeyCallback
+	// own has the fingerprints of the host's keys. The library would also take an authority's key for one.
+	own []string
+	// algorithms are those of the known keys, so that a server with several shows one that can be verified.
+	algorithms []string
 }
 
+// noKey equals no key, so the library answers it with all that it knows for a host.
+type noKey struct{ ssh.PublicKey }
+
+func (noKey) Marshal() []byte { return nil }
+
 func hostKeysFor(knownHosts string, u URL) (hostKeys, error) {
-	name := u.host
-	if u.port != "" {
-		name = "[" + u.host + "]:" + u.port
+	name, lines := knownhosts.Normalize(u.address()), strings.Split(knownHosts, "\n")
+	for i, line := range lines {
+		lines[i] = spellOut(line, name)
 	}
-	keys := hostKeys{url: u}
-	for _, line := range parseKnownHosts(knownHosts) {
-		if line.marker == markerRevoked || line.matches(name) {
-			keys.lines = append(keys.lines, line)
+	check, err := readKnownHosts(strings.Join(lines, "\n"))
+	if err != nil {
+		return hostKeys{}, err
+	}
+	h, mismatch := hostKeys{url: u, check: check}, &knownhosts.KeyError{}
+	errors.As(check(u.address(), &net.TCPAddr{}, noKey{}), &mismatch)
+	for _, known := range mismatch.Want {
+		switch {
+		case strings.HasPrefix(lines[known.Line-1], "@cert-authority"):
+			h.algorithms = append(h.algorithms, ssh.CertAlgoED25519v01, ssh.CertAlgoECDSA256v01, ssh.CertAlgoECDSA384v01,
+				ssh.CertAlgoECDSA521v01, ssh.CertAlgoRSASHA512v01, ssh.CertAlgoRSASHA256v01)
+			continue
+		case check(u.address(), &net.TCPAddr{}, known.Key) != nil: // revoked
+			continue
+		case known.Key.Type() == ssh.KeyAlgoRSA:
+			h.algorithms = append(h.algorithms, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)
 		}
+		h.algorithms, h.own = append(h.algorithms, known.Key.Type()), append(h.own, ssh.FingerprintSHA256(known.Key))
 	}
-	if len(keys.algorithms()) == 0 {
-		return hostKeys{}, fmt.Errorf("the Secret has no known_hosts line for %s; %s", name, keys.remedy())
+	if len(h.algorithms) == 0 {
+		return hostKeys{}, fmt.Errorf("the Secret has no known_hosts line for %s; %s", name, h.remedy())
 	}
-	return keys, nil
+	return h, nil
 }
 
 func (h hostKeys) remedy() string {
@@ -105,43 +116,13 @@ func (h hostKeys) remedy() string {
 	return "check the output of `ssh-keyscan " + target + "` and put it under the Secret's key known_hosts"
 }
 
-// algorithms lists those of the known keys, so that a server with several
-// keys shows one that can be verified.
-func (h hostKeys) algorithms() []string {
-	var names []string
-	for _, line := range h.lines {
-		switch {
-		case line.marker == markerAuthority:
-			names = append(names, ssh.CertAlgoED25519v01, ssh.CertAlgoECDSA256v01, ssh.CertAlgoECDSA384v01,
-				ssh.CertAlgoECDSA521v01, ssh.CertAlgoRSASHA512v01, ssh.CertAlgoRSASHA256v01)
-		case line.marker != "" || h.has(markerRevoked, line.key):
-		case line.key.Type() == ssh.KeyAlgoRSA:
-			names = append(names, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSA)
-		default:
-			names = append(names, line.key.Type())
-		}
-	}
-	return names
-}
-
-func (h hostKeys) has(marker string, key ssh.PublicKey) bool {
-	return slices.ContainsFunc(h.lines, func(line knownHost) bool {
-		return line.marker == marker && bytes.Equal(line.key.Marshal(), key.Marshal())
-	})
-}
-
 // verify is an ssh.HostKeyCallback.
 func (h hostKeys) verify(address string, remote net.Addr, key ssh.PublicKey) error {
-	trusted := h.has("", key) && !h.has(markerRevoked, key)
-	if cert, ok := key.(*ssh.Certificate); ok {
-		checker := ssh.CertChecker{IsHostAuthority: func(ca ssh.PublicKey, _ string) bool {
-			return h.has(markerAuthority, ca) && !h.has(markerRevoked, ca)
-		}}
-		trusted = !h.has(markerRevoked, cert.Key) && checker.CheckHostKey(address, remote, key) == nil
-	}
-	if !trusted {
+	_, certified := key.(*ssh.Certificate)
+	fingerprint := ssh.FingerprintSHA256(key)
+	if !certified && !slices.Contains(h.own, fingerprint) || h.check(address, remote, key) != nil {
 		return failf(nil, "the host key of %s (%s %s) does not match known_hosts; if it was changed on purpose, %s",
-			h.url.authority(), key.Type(), ssh.FingerprintSHA256(key), h.remedy())
+			h.url.authority(), key.Type(), fingerprint, h.remedy())
 	}
 	return nil
 }

@@ -34,7 +34,7 @@ func newSSHTransport(remote Remote) (transport, error) {
 		User:              cmp.Or(remote.URL.user, "git"),
 		Auth:              []ssh.AuthMethod{ssh.PublicKeys(signer)},
 		HostKeyCallback:   keys.verify,
-		HostKeyAlgorithms: keys.algorithms(),
+		HostKeyAlgorithms: keys.algorithms,
 	}}, nil
 }
 

@@ -2,7 +2,6 @@ package gitrepo
 
 import (
 	"context"
-	"crypto/ed25519"
 	"crypto/rand"
 	"encoding/pem"
 	"errors"
@@ -147,21 +146,16 @@ func TestHostKeys(t *testing.T) {
 }
 
 func TestHostCertificates(t *testing.T) {
-	newSigner := func() ssh.Signer {
-		_, key, err := ed25519.GenerateKey(rand.Reader)
-		check(t, err)
-		return must(ssh.NewSignerFromKey(key))(t)
-	}
-	ca, u := newSigner(), must(ParseURL("git@example.org:shop"))(t)
+	ca, u := newSigner(t), must(ParseURL("git@example.org:shop"))(t)
 	keys := must(hostKeysFor("@cert-authority *.org "+string(ssh.MarshalAuthorizedKey(ca.PublicKey())), u))(t)
 	verify := func(signer ssh.Signer, host string) error {
-		cert := &ssh.Certificate{Key: newSigner().PublicKey(), CertType: ssh.HostCert, ValidPrincipals: []string{host}, ValidBefore: ssh.CertTimeInfinity}
+		cert := &ssh.Certificate{Key: newSigner(t).PublicKey(), CertType: ssh.HostCert, ValidPrincipals: []string{host}, ValidBefore: ssh.CertTimeInfinity}
 		check(t, cert.SignCert(rand.Reader, signer))
 		return keys.verify(u.address(), nil, cert)
 	}
 	check(t, verify(ca, "example.org"))
 	wantError(t, verify(ca, "other.example.org"), "does not match")
-	wantError(t, verify(newSigner(), "example.org"), "does not match")
+	wantError(t, verify(newSigner(t), "example.org"), "does not match")
 }
 
 func TestSSHCredentials(t *testing.T) {
