@@ -53,8 +53,10 @@ func NewAPIClient(remote Remote, api API, wrap func(http.RoundTripper) http.Roun
 		return nil, errors.New("pull requests need a token for the host's API; set spec.pullRequest.secretRef to a Secret with one under bearerToken or password")
 	case c.username != "" && api.TakesPassword:
 		a.scheme, a.secret = "Basic", base64.StdEncoding.EncodeToString([]byte(c.username+":"+c.password))
+	case strings.ContainsAny(c.password, " \t"):
+		return nil, errors.New("the Secret's password has a space in it, and the host's API takes it as a token; store the token alone")
 	default:
-		a.scheme, a.secret = "Bearer", strings.TrimSpace(c.password)
+		a.scheme, a.secret = "Bearer", c.password
 	}
 	if (api.URL.Scheme == schemeHTTP || c.app.isPlainHTTP()) && !remote.AllowPlainHTTP {
 		return nil, errors.New("credentials would be sent to the host's API over plain http; use https in spec.pullRequest.apiURL and in any githubAppBaseURL, or set spec.insecure to true")

@@ -1,9 +1,11 @@
 package gitrepo
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"strings"
 	"unicode"
 
@@ -24,42 +26,57 @@ type Credentials struct {
 // CD's key names. Argo CD's insecure key is ignored: servers are always
 // verified. No error holds a value of the Secret.
 func ParseCredentials(secretData map[string][]byte) (Credentials, error) {
-	first := func(keys ...string) string { return firstValue(secretData, keys...) }
+	s := secretReader{data: secretData}
 	c := Credentials{
-		username:    first("username"),
-		password:    first("password"),
-		bearerToken: strings.TrimSpace(first("bearerToken")),
-		ca:          first("ca.crt", "caFile"),
-		clientCert:  first("tls.crt", "tlsClientCertData"),
-		clientKey:   first("tls.key", "tlsClientCertKey"),
-		sshKey:      first("ssh-privatekey", "identity", "sshPrivateKey"),
-		knownHosts:  first("known_hosts"),
+		username:    s.line("username"),
+		password:    s.line("password"),
+		bearerToken: s.word("bearerToken"),
+		ca:          s.text("ca.crt", "caFile"),
+		clientCert:  s.text("tls.crt", "tlsClientCertData"),
+		clientKey:   s.text("tls.key", "tlsClientCertKey"),
+		sshKey:      s.text("ssh-privatekey", "identity", "sshPrivateKey"),
+		knownHosts:  s.text("known_hosts"),
 	}
 	if !c.hasHTTPAuth() {
-		c.app = parseGitHubApp(secretData)
+		c.app = parseGitHubApp(&s)
 	}
 	// An Argo CD Secret for a public repository has a url and nothing else of use.
-	if c == (Credentials{}) && len(secretData) > 0 && first("url") == "" {
+	if c == (Credentials{}) && len(secretData) > 0 && len(secretData["url"]) == 0 {
 		return Credentials{}, errors.New("the Secret has no value under a known key; use username and password, bearerToken, or ssh-privatekey and known_hosts")
 	}
-	if err := c.check(); err != nil {
+	if err := cmp.Or(s.err, c.check()); err != nil {
 		return Credentials{}, err
 	}
 	return c, nil
 }
 
-// firstValue drops what echo and editors put around a value: a byte-order mark,
-// the last newline and blank lines. A password may end in a space.
-func firstValue(secretData map[string][]byte, keys ...string) string {
+// secretReader reads the value under the first of some keys that has one. Only
+// line breaks at its end are dropped, since kubectl's --from-file keeps a file's.
+type secretReader struct {
+	data map[string][]byte
+	err  error // about a malformed value
+}
+
+func (s *secretReader) text(keys ...string) string { return s.read(keys, "", "") }
+
+func (s *secretReader) line(keys ...string) string { return s.read(keys, "\r\n", "a line break") }
+
+func (s *secretReader) word(keys ...string) string {
+	return s.read(keys, " \t\r\n", "a space or a line break")
+}
+
+func (s *secretReader) read(keys []string, forbidden, described string) string {
 	for _, key := range keys {
-		value := strings.TrimPrefix(string(secretData[key]), "\ufeff")
-		end := len(strings.TrimRightFunc(value, unicode.IsSpace))
-		if i := strings.IndexAny(value[end:], "\r\n"); i >= 0 {
-			value = value[:end+i]
+		value := strings.TrimRight(string(s.data[key]), "\r\n")
+		switch {
+		case value == "":
+			continue
+		case strings.HasPrefix(value, "\ufeff"):
+			s.err = fmt.Errorf("the Secret's %s starts with a byte-order mark; save it as UTF-8 without one", key)
+		case strings.ContainsAny(value, forbidden):
+			s.err = fmt.Errorf("the Secret's %s has %s in it; store the value alone", key, described)
 		}
-		if value != "" {
-			return value
-		}
+		return value
 	}
 	return ""
 }
@@ -69,7 +86,7 @@ func (c Credentials) check() error {
 		return err
 	}
 	if strings.ContainsFunc(c.bearerToken, unicode.IsControl) {
-		return errors.New("the Secret's bearerToken has a line break or control character; store the token alone")
+		return errors.New("the Secret's bearerToken has a control character in it; store the token alone")
 	}
 	if c.sshKey != "" {
 		if _, err := c.signer(); err != nil {
@@ -98,14 +115,19 @@ func (c Credentials) hasHTTPAuth() bool {
 }
 
 func (c Credentials) signer() (ssh.Signer, error) {
-	signer, err := ssh.ParsePrivateKey([]byte(c.sshKey))
+	return parseSSHKey("ssh-privatekey (or identity, or sshPrivateKey)", c.sshKey, c.password)
+}
+
+// parseSSHKey reads the key that the Secret has under name.
+func parseSSHKey(name, key, passphrase string) (ssh.Signer, error) {
+	signer, err := ssh.ParsePrivateKey([]byte(key))
 	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
-		if signer, err = ssh.ParsePrivateKeyWithPassphrase([]byte(c.sshKey), []byte(c.password)); err != nil {
-			return nil, errors.New("the Secret's SSH key is encrypted and its passphrase is missing or wrong; put it under the key password")
+		if signer, err = ssh.ParsePrivateKeyWithPassphrase([]byte(key), []byte(passphrase)); err != nil {
+			return nil, fmt.Errorf("the Secret's %s is encrypted and its passphrase is missing or wrong; put it under the key password", name)
 		}
 	}
 	if err != nil {
-		return nil, errors.New("the Secret's SSH key is not a private key in PEM or OpenSSH format; store the whole private key file, not the .pub one")
+		return nil, fmt.Errorf("the Secret's %s is not a private key in PEM or OpenSSH format; store the whole private key file, not the .pub one", name)
 	}
 	return signer, nil
 }

@@ -32,12 +32,11 @@ type gitHubApp struct {
 	installation, owner string
 }
 
-func parseGitHubApp(secretData map[string][]byte) gitHubApp {
-	word := func(keys ...string) string { return strings.TrimSpace(firstValue(secretData, keys...)) }
-	app := gitHubApp{id: word("githubAppID"), key: word("githubAppPrivateKey")}
+func parseGitHubApp(s *secretReader) gitHubApp {
+	app := gitHubApp{id: s.word("githubAppID"), key: s.text("githubAppPrivateKey")}
 	if app != (gitHubApp{}) {
-		app.installation, app.owner = word("githubAppInstallationID"), word("githubAppInstallationOwner")
-		app.baseURL = cmp.Or(word("githubAppBaseURL", "githubAppEnterpriseBaseUrl"), gitHubAPI)
+		app.installation, app.owner = s.word("githubAppInstallationID"), s.word("githubAppInstallationOwner")
+		app.baseURL = cmp.Or(s.word("githubAppBaseURL", "githubAppEnterpriseBaseUrl"), gitHubAPI)
 	}
 	return app
 }

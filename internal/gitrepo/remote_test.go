@@ -2,6 +2,7 @@ package gitrepo
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 )
@@ -66,12 +67,39 @@ func TestBranchNames(t *testing.T) {
 	}
 }
 
-func TestWhatAnEditorAddsToASecretIsDropped(t *testing.T) {
-	for text, want := range map[string]string{"\ufeffa b\r\n": "a b", "a\n  \n\n": "a", "a \n": "a ", "a ": "a "} {
-		c := must(ParseCredentials(secret("password", text, "bearerToken", text)))(t)
-		equal(t, want, c.password)
-		equal(t, strings.TrimSpace(want), c.bearerToken)
+func TestOnlyLineBreaksAtTheEndOfAValueAreDropped(t *testing.T) {
+	for text, want := range map[string]string{"a b\r\n": "a b", "a\n\n": "a", "a \n": "a ", " a ": " a "} {
+		equal(t, want, must(ParseCredentials(secret("password", text)))(t).password)
 	}
+	equal(t, "a", must(ParseCredentials(secret("bearerToken", "a\r\n", "unused", "\ufeff")))(t).bearerToken)
+}
+
+func TestMalformedValuesAreNamedAndNotRepaired(t *testing.T) {
+	refused := func(err error, key, remedy string) {
+		t.Helper()
+		if wantError(t, err, key, remedy); strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: the error holds the value: %v", key, err)
+		}
+	}
+	for _, c := range []struct{ key, value, remedy string }{
+		{"password", "\ufeffhunter2", "UTF-8 without"},
+		{"caFile", "\ufeffhunter2", "UTF-8 without"},
+		{"known_hosts", "\ufeff@revoked hunter2", "UTF-8 without"},
+		{"known_hosts", "@hunter2 a b c", "ssh-keyscan"},
+		{"password", "hunter2\n  \n", "value alone"},
+		{"username", "\nhunter2", "value alone"},
+		{"bearerToken", "hunter2 ", "value alone"},
+		{"bearerToken", "hunter2\x00", "token alone"},
+		{"githubAppID", " hunter2", "value alone"},
+		{"identity", "ssh-ed25519 hunter2", "whole private key"},
+	} {
+		_, err := ParseCredentials(secret(c.key, c.value))
+		refused(err, c.key, c.remedy)
+	}
+	_, err := ParseSigningKey(secret("git.asc", pgpPrivateKeyHeader, "passphrase", "\ufeffhunter2"))
+	refused(err, "passphrase", "UTF-8 without")
+	_, err = NewAPIClient(remoteAt(t, "https://example.org/shop", "password", "hunter2 "), API{}, func(next http.RoundTripper) http.RoundTripper { return next })
+	refused(err, "password", "token alone")
 }
 
 func TestBadSecretsAreRefusedWithoutTheirValues(t *testing.T) {

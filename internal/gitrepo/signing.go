@@ -34,11 +34,15 @@ func ParseSigningKey(secretData map[string][]byte) (Signer, error) {
 	case len(names) > 1:
 		return nil, fmt.Errorf("the Secret holds several private keys (%s); keep only the one to sign with", strings.Join(names, ", "))
 	}
-	key, passphrase := []byte(firstValue(secretData, names[0])), firstValue(secretData, "passphrase", "password")
-	if bytes.Contains(key, []byte(pgpPrivateKeyHeader)) {
-		return parsePGPSigner(key, passphrase)
+	s := secretReader{data: secretData}
+	key, passphrase := s.text(names[0]), s.line("passphrase", "password")
+	if s.err != nil {
+		return nil, s.err
 	}
-	signer, err := Credentials{sshKey: string(key), password: passphrase}.signer()
+	if strings.Contains(key, pgpPrivateKeyHeader) {
+		return parsePGPSigner([]byte(key), passphrase)
+	}
+	signer, err := parseSSHKey(names[0], key, passphrase)
 	if err != nil {
 		return nil, err
 	}
