@@ -85,7 +85,7 @@ func (r *Repo) Commit(parent Hash, changes []Change, info CommitInfo) (Hash, err
 			return Hash{}, err
 		}
 	}
-	c, err := parseCommit(r.store.newObject(hashObject(plumbing.CommitObject, data), plumbing.CommitObject, data, nil, nil), data)
+	c, err := parseCommit(r.store.newObject(plumbing.ComputeHash(plumbing.CommitObject, data), plumbing.CommitObject, data, nil, nil), data)
 	if err != nil {
 		return Hash{}, err
 	}

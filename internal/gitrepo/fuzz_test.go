@@ -84,7 +84,7 @@ func FuzzFetchAnswer(f *testing.F) {
 		s := newStore()
 		p, _ := s.readPack(t.Context(), in, limitsWithin(1<<20))
 		for id, o := range p.objects {
-			if content := must(s.content(o))(t); hashObject(o.kind, content) != id {
+			if content := must(s.content(o))(t); plumbing.ComputeHash(o.kind, content) != id {
 				t.Errorf("%s has the content %q", id, content)
 			}
 		}
@@ -140,10 +140,10 @@ func FuzzApplyDelta(f *testing.F) {
 // FuzzFetchedObjects checks that whatever a fetch admits can be read in full.
 func FuzzFetchedObjects(f *testing.F) {
 	blob := []byte("content")
-	f.Add(treeEntry{[]byte(modeFile), []byte("a"), hashObject(plumbing.BlobObject, blob)}.appendTo(nil), "committer a <b> 1 +0000\n\nmessage", []byte{7, 3, 0x90, 3})
+	f.Add(treeEntry{[]byte(modeFile), []byte("a"), plumbing.ComputeHash(plumbing.BlobObject, blob)}.appendTo(nil), "committer a <b> 1 +0000\n\nmessage", []byte{7, 3, 0x90, 3})
 	f.Fuzz(func(t *testing.T, tree []byte, commitRest string, delta []byte) {
-		commit := []byte("tree " + hashObject(plumbing.TreeObject, tree).String() + "\n" + commitRest)
-		blobID, head := hashObject(plumbing.BlobObject, blob), hashObject(plumbing.CommitObject, commit)
+		commit := []byte("tree " + plumbing.ComputeHash(plumbing.TreeObject, tree).String() + "\n" + commitRest)
+		blobID, head := plumbing.ComputeHash(plumbing.BlobObject, blob), plumbing.ComputeHash(plumbing.CommitObject, commit)
 		var w packWriter
 		w.write(plumbing.REFDeltaObject, blobID[:], delta)
 		w.write(plumbing.CommitObject, nil, commit)

@@ -80,13 +80,13 @@ func (r *packReader) next(ctx context.Context, scanner *packfile.Scanner) error 
 	}
 	data := body.Bytes()
 	if !header.Type.IsDelta() {
-		o := r.store.newObject(hashObject(header.Type, data), header.Type, data, nil, nil)
+		o := r.store.newObject(plumbing.ComputeHash(header.Type, data), header.Type, data, nil, nil)
 		if err := r.add(o, data, header.Offset); err != nil {
 			return err
 		}
 		return r.resolve(ctx, deltaBase{id: o.id}, deltaBase{offset: header.Offset})
 	}
-	base := deltaBase{Hash(header.Reference), header.OffsetReference}
+	base := deltaBase{header.Reference, header.OffsetReference}
 	r.waiting[base] = append(r.waiting[base], packedDelta{header.Offset, data})
 	return r.resolve(ctx, base)
 }
@@ -148,7 +148,7 @@ func (r *packReader) patch(base *object, delta packedDelta) (*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	id := hashObject(base.kind, data)
+	id := plumbing.ComputeHash(base.kind, data)
 	if base.kind == plumbing.CommitObject {
 		base = &object{kind: base.kind} // a commit's message points into its data, so it stays whole
 	}

@@ -1,8 +1,6 @@
 package gitrepo
 
 import (
-	"crypto/sha1"
-	"fmt"
 	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -61,15 +59,6 @@ type store struct {
 }
 
 func newStore() *store { return &store{objects: objectSet{}, commits: commitGraph{}} }
-
-func hashObject(kind plumbing.ObjectType, data []byte) Hash {
-	var id Hash
-	h := sha1.New()
-	_, _ = fmt.Fprintf(h, "%s %d\x00", kind, len(data))
-	h.Write(data)
-	h.Sum(id[:0])
-	return id
-}
 
 func worthDelta(base *object, delta []byte, size int) bool {
 	return base != nil && base.size >= minDeltaBase && len(delta) < size/2

@@ -146,7 +146,7 @@ func (w *treeWriter) writeFile(e treeEntry, change *Change) (treeEntry, error) {
 
 // put stores the version of base that s holds.
 func (w *treeWriter) put(kind plumbing.ObjectType, base *object, s *splicer) *object {
-	id, delta := hashObject(kind, s.data), s.delta()
+	id, delta := plumbing.ComputeHash(kind, s.data), s.delta()
 	if base != nil && base.id == id {
 		return base
 	}
