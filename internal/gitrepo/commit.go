@@ -77,7 +77,9 @@ func (r *Repo) Commit(parent Hash, changes []Change, info CommitInfo) (Hash, err
 		return parent, nil
 	}
 	if after == nil {
-		after = w.put(plumbing.TreeObject, nil, &splicer{})
+		if after, err = w.put(plumbing.TreeObject, nil, nil); err != nil {
+			return Hash{}, err
+		}
 	}
 	data := encodeCommit(after.id, parent, info)
 	if info.Signer != nil {

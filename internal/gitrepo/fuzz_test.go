@@ -107,18 +107,6 @@ func FuzzSecrets(f *testing.F) {
 	})
 }
 
-func FuzzSplice(f *testing.F) {
-	f.Add([]byte("one two three"), []byte("one 2 three"))
-	f.Add(bytes.Repeat([]byte("ab"), 70_000), bytes.Repeat([]byte("ab"), 70_100))
-	f.Fuzz(func(t *testing.T, old, data []byte) {
-		s := spliceMiddle(old, data)
-		equal(t, string(data), string(s.data))
-		if len(old) > 0 && len(data) > 0 {
-			equal(t, string(data), string(must(packfile.PatchDelta(old, s.delta()))(t)))
-		}
-	})
-}
-
 func FuzzApplyDelta(f *testing.F) {
 	large := bytes.Repeat([]byte("0123456789"), 20_000)
 	f.Add(large, packfile.DiffDelta(large, append([]byte("x"), large[5:]...)))

@@ -196,3 +196,15 @@ func equalRun(a tree, i int, b tree, j int) int {
 	}
 	return n
 }
+
+func commonPrefix(a, b []byte) int {
+	const stride = 256
+	n, limit := 0, min(len(a), len(b))
+	for n+stride <= limit && bytes.Equal(a[n:n+stride], b[n:n+stride]) {
+		n += stride
+	}
+	for n < limit && a[n] == b[n] {
+		n++
+	}
+	return n
+}

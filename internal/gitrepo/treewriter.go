@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 )
 
 // edit is what a commit does at one name: to a file of that name, to the
@@ -80,15 +81,11 @@ func (w *treeWriter) write(prefix string, dir *object, edits map[string]*edit) (
 		return dir, nil
 	}
 	slices.SortFunc(updates, compareEntries)
-	spliced, offsets := t.splice(updates)
-	if len(spliced.data) == 0 {
+	data := t.splice(updates)
+	if len(data) == 0 {
 		return nil, nil
 	}
-	o := w.put(plumbing.TreeObject, dir, spliced)
-	if o.data != nil {
-		o.offsets = offsets
-	}
-	return o, nil
+	return w.put(plumbing.TreeObject, dir, data)
 }
 
 // apply returns the entry that an edit leaves at one name.
@@ -128,31 +125,35 @@ func (w *treeWriter) writeFile(e treeEntry, change *Change) (treeEntry, error) {
 	if !e.exists() {
 		e.mode = []byte(modeFile)
 	}
-	var old []byte
-	base := w.store.objects[e.id]
-	if base != nil && base.size >= minDeltaBase {
-		var err error
-		if old, err = w.store.content(base); err != nil {
-			return e, err
-		}
+	data := change.Content
+	if !change.Frozen {
+		data = append([]byte{}, data...)
 	}
-	version := &splicer{data: change.Content}
-	if len(old) > 0 || !change.Frozen {
-		version = spliceMiddle(old, change.Content)
+	o, err := w.put(plumbing.BlobObject, w.store.objects[e.id], data)
+	if err != nil {
+		return e, err
 	}
-	e.id = w.put(plumbing.BlobObject, base, version).id
+	e.id = o.id
 	return e, nil
 }
 
-// put stores the version of base that s holds.
-func (w *treeWriter) put(kind plumbing.ObjectType, base *object, s *splicer) *object {
-	id, delta := plumbing.ComputeHash(kind, s.data), s.delta()
+// put takes over data, as the next version of base if that is not nil.
+func (w *treeWriter) put(kind plumbing.ObjectType, base *object, data []byte) (*object, error) {
+	id := plumbing.ComputeHash(kind, data)
 	if base != nil && base.id == id {
-		return base
+		return base, nil
+	}
+	var delta []byte
+	if base != nil && base.size >= minDeltaBase {
+		old, err := w.store.content(base)
+		if err != nil {
+			return nil, err
+		}
+		delta = packfile.DiffDelta(old, data)
 	}
 	o := w.store.objects[id]
 	if o == nil {
-		o = w.store.newObject(id, kind, s.data, base, delta)
+		o = w.store.newObject(id, kind, data, base, delta)
 		w.store.add(o)
 	}
 	item := packItem{object: o}
@@ -160,39 +161,25 @@ func (w *treeWriter) put(kind plumbing.ObjectType, base *object, s *splicer) *ob
 		item.base, item.delta = base.id, delta
 	}
 	w.introduced = append(w.introduced, item)
-	return o
+	return o, nil
 }
 
-// splice sets or removes the entries in updates, which are sorted. The rest
-// are copied as bytes. It also returns the new tree's offsets.
-func (t tree) splice(updates []treeEntry) (*splicer, []uint32) {
+// splice sets or removes the entries in updates, which are sorted. The rest are copied as bytes.
+func (t tree) splice(updates []treeEntry) []byte {
 	size := len(t.data)
 	for _, u := range updates {
 		size += len(u.mode) + len(u.name) + 2 + hashSize
 	}
-	s := &splicer{old: t.data, data: make([]byte, 0, size)}
-	offsets := make([]uint32, 1, t.len()+len(updates)+1)
-	keep := func(from, to int) {
-		shift := len(s.data) - t.offset(from)
-		s.keep(t.offset(from), t.offset(to))
-		for i := from; i < to; i++ {
-			offsets = append(offsets, uint32(t.offset(i+1)+shift))
-		}
-	}
-	var encoded []byte
-	next := 0
+	data, next := make([]byte, 0, size), 0
 	for _, u := range updates {
 		at, found := t.search(u)
-		keep(next, at)
+		data = append(data, t.data[t.offset(next):t.offset(at)]...)
 		if next = at; found {
 			next++
 		}
 		if !u.id.IsZero() {
-			encoded = u.appendTo(encoded[:0])
-			s.insert(encoded)
-			offsets = append(offsets, uint32(len(s.data)))
+			data = u.appendTo(data)
 		}
 	}
-	keep(next, t.len())
-	return s, offsets
+	return append(data, t.data[t.offset(next):]...)
 }
