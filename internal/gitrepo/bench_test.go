@@ -58,8 +58,9 @@ func BenchmarkLocal(b *testing.B) {
 				must(r.store.pack(b.Context(), []*commit{r.store.commits[head]}, true))(b)
 			}
 		})
+		i := 0 // goes on across the runs of -count, since an edit that is repeated makes no commit
 		b.Run(fmt.Sprint(n, "/edit"), func(b *testing.B) {
-			for i := 0; b.Loop(); i++ {
+			for ; b.Loop(); i++ {
 				r.tip = must(r.Commit(r.tip, writes(files{numbered(i % n): edited(i)}), info("Edit")))(b)
 				r.Keep()
 			}
