@@ -129,6 +129,8 @@ func headerText(s string) string {
 	}, s))
 }
 
+// parseCommit takes linear time. go-git's decoder is quadratic in the lines of a
+// signature, whose length the remote chooses.
 func parseCommit(o *object, data []byte) (*commit, error) {
 	header, message, _ := bytes.Cut(data, []byte("\n\n"))
 	c := &commit{object: o, message: message}

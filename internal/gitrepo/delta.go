@@ -15,8 +15,8 @@ func deltaResultSize(delta []byte) uint64 {
 }
 
 // applyDelta writes the result of a delta over buffer, which must not overlap
-// base. go-git's PatchDelta regrows a new buffer for each link of a chain,
-// which costs several times the copying.
+// base. go-git's PatchDelta allocates about twice a large result, which is more
+// than a fetch has counted, and does so anew for each link of a chain.
 func applyDelta(buffer, base, delta []byte) ([]byte, error) {
 	baseSize, n := binary.Uvarint(delta)
 	size, m := binary.Uvarint(delta[max(n, 0):])

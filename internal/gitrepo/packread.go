@@ -29,8 +29,8 @@ type deltaBase struct {
 	offset int64
 }
 
-// packReader reads a pack in one pass and within limits. Unlike go-git's
-// parser it keeps deltas as deltas, and outlives a missing base.
+// packReader reads a pack in one pass and within limits, and outlives a missing
+// base. go-git's parser tells an object's size only after it has inflated it.
 type packReader struct {
 	pack
 	store    *store

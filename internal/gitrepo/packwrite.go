@@ -64,8 +64,8 @@ func (s *store) pack(ctx context.Context, commits []*commit, thin bool) (net.Buf
 	return w.finish(), nil
 }
 
-// packWriter writes the entries of a pack. go-git's encoder finds deltas by
-// itself, at length, and cannot write a thin pack.
+// packWriter writes the entries of a pack. go-git's encoder cannot write a thin
+// pack, so each edit would compress and send its whole directory.
 type packWriter struct {
 	blocks  net.Buffers
 	out     bytes.Buffer // what follows blocks

@@ -2,9 +2,9 @@
 // tree: it fetches, reads files, builds commits and pushes them.
 //
 // It speaks version 0 of Git's smart protocol over HTTP and SSH. go-git
-// supplies the wire formats. Its transports and object storage are not used:
-// they cannot negotiate multi_ack, be cancelled during an SSH handshake, or
-// change one entry of a tree without decoding all the others.
+// supplies hashes, wire formats and the search for deltas. Its transports are
+// not used: they cannot negotiate multi_ack, or be cancelled during an SSH
+// handshake. docs/performance.md measures the other pieces against go-git's.
 //
 // A network call ends with its context, or after 30 seconds in which the
 // server neither sent nor accepted anything. The text of an error is the same

@@ -45,7 +45,8 @@ func (o *object) cost() int64 {
 type objectSet map[Hash]*object
 
 // store holds the objects of a Repo. Whatever a tree or commit in it refers to
-// is in it too, except for parents and submodules.
+// is in it too, except for parents and submodules. go-git's storage holds every
+// version of a large directory whole, which takes several times the memory.
 type store struct {
 	objects objectSet // blobs and trees
 	commits commitGraph

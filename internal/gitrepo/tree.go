@@ -19,7 +19,8 @@ const (
 )
 
 // tree is a directory in Git's encoding: sorted entries of the form
-// "<mode> <name>\0<hash>". The zero tree is empty.
+// "<mode> <name>\0<hash>". The zero tree is empty. go-git decodes and encodes
+// every entry to change one, which takes ten times as long.
 type tree struct {
 	data    []byte
 	offsets []uint32 // where each entry starts, and then len(data)
