@@ -15,7 +15,7 @@ func (r *Rules) Keep(live, write *Object, edits [][]Delta) (_ *Object, kept []in
 	read := r.read(write)
 	k := &keeping{
 		schema: live.Type.schema(), defaults: read.defaulter, live: live.Content(), write: write.Content(), roles: read.top,
-		amended: write.Content(), liveOwners: ownershipOf(live), owners: ownershipOf(write), rbac: live.ID.Group == "rbac.authorization.k8s.io",
+		amended: write.Content(), rbac: live.ID.Group == "rbac.authorization.k8s.io",
 	}
 	for i, deltas := range edits {
 		if !slices.ContainsFunc(deltas, k.overrides) && k.restoreAll(deltas) {
@@ -29,7 +29,7 @@ func (r *Rules) Keep(live, write *Object, edits [][]Delta) (_ *Object, kept []in
 		k.dropDefaults(structure)
 	}
 	amended := *write
-	amended.content, amended.managedFields = rawJSON(encode(k.amended)), k.owners.encode()
+	amended.content, amended.managedFields = rawJSON(encode(k.amended)), ownershipOf(write).with(ownershipOf(live), k.restored).encode()
 	return &amended, kept
 }
 
@@ -40,8 +40,9 @@ type keeping struct {
 	defaults             defaulter
 	live, write, amended Fields
 	// roles are those of the write's fields.
-	roles              *field
-	liveOwners, owners ownership
+	roles *field
+	// restored are the paths that have been amended.
+	restored []Path
 	// undone are the deltas so far that the write is from before.
 	undone []Delta
 }
@@ -144,7 +145,7 @@ func (k *keeping) restore(d Delta) {
 		d.To = valueAt(d.Path, k.live)
 	}
 	d.setIn(k.amended)
-	k.owners = k.owners.with(k.liveOwners, d.Path)
+	k.restored = append(k.restored, d.Path)
 }
 
 // dropDefaults takes out of a structure the defaults that the live one does not have. They may have come with the

@@ -88,7 +88,8 @@ func (w *writer) ownsContent() bool {
 	return false
 }
 
-// fieldSet is a tree of owned fields.
+// fieldSet is a tree of owned fields, for reading them. With a fieldpath.Set in its place,
+// BenchmarkEdit takes about 15% more time, 30% more bytes and 35% more allocations.
 type fieldSet struct {
 	keys  map[string]*fieldSet
 	items []itemSet

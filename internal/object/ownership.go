@@ -1,102 +1,111 @@
 package object
 
 import (
-	"maps"
+	"bytes"
+	"encoding/json"
 	"slices"
-	"strings"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 // ownership is an object's managedFields, in a form that can be changed.
-type ownership []Fields
+type ownership []owner
 
-func ownershipOf(o *Object) (entries ownership) {
+// owner is an entry of managedFields, and the set that is to be its fieldsV1.
+type owner struct {
+	entry Fields
+	set   *fieldpath.Set
+}
+
+func ownershipOf(o *Object) (owners ownership) {
 	for entry := range o.managedFields.elements() {
 		if fields, isMap := entry.decode().(Fields); isMap {
-			entries = append(entries, fields)
+			set := &fieldpath.Set{}
+			_ = set.FromJSON(bytes.NewReader(entry.get("fieldsV1"))) // the server wrote it with this library
+			owners = append(owners, owner{fields, set})
 		}
 	}
-	return entries
+	return owners
 }
 
 func (o ownership) encode() rawJSON {
-	owning := slices.DeleteFunc(slices.Clone(o), func(entry Fields) bool { return isEmpty(entry["fieldsV1"]) })
-	if len(owning) == 0 {
+	var entries []Fields
+	for _, w := range o {
+		if !w.set.Empty() {
+			set, _ := w.set.ToJSON() // into memory
+			w.entry["fieldsV1"], entries = json.RawMessage(set), append(entries, w.entry)
+		}
+	}
+	if entries == nil {
 		return nil
 	}
-	return rawJSON(encode(owning))
+	return rawJSON(encode(entries))
 }
 
-// with gives the value at a path the owners that it has in another state. The server works out ownership
+// with gives the values at some paths the owners that they have in another state. The server works out ownership
 // before admission, so a field that admission puts back would be nobody's, and no apply would ever remove it.
-func (o ownership) with(other ownership, path Path) ownership {
-	for _, entry := range o {
-		if set, isMap := entry["fieldsV1"].(Fields); isMap {
-			disown(set, path)
-		}
+func (o ownership) with(other ownership, paths []Path) ownership {
+	for i, w := range o {
+		o[i].set = w.set.Difference(within(w.set, paths))
 	}
 	for _, from := range other {
-		owned, _ := from["fieldsV1"].(Fields)
-		i := slices.IndexFunc(o, func(entry Fields) bool { return sameWriter(entry, from) })
-		if i < 0 {
-			i, o = len(o), append(o, maps.Clone(from))
-			o[i]["fieldsV1"] = Fields{}
-		}
-		if set, isMap := o[i]["fieldsV1"].(Fields); isMap {
-			copyOwned(set, owned, path)
+		if i := slices.IndexFunc(o, from.sameWriter); i >= 0 {
+			o[i].set = o[i].set.Union(within(from.set, paths))
+		} else {
+			o = append(o, owner{from.entry, within(from.set, paths)})
 		}
 	}
 	return o
 }
 
-func sameWriter(a, b Fields) bool {
-	return !slices.ContainsFunc([]string{"manager", "operation", "subresource", "apiVersion"}, func(key string) bool { return text(a, key) != text(b, key) })
+func (w owner) sameWriter(other owner) bool {
+	differs := func(key string) bool { return text(w.entry, key) != text(other.entry, key) }
+	return !slices.ContainsFunc([]string{"manager", "operation", "subresource", "apiVersion"}, differs)
 }
 
-// disown reports whether the set had the path. It leaves no empty set behind, which would own the value that it stands for.
-func disown(set Fields, path Path) bool {
-	key, below := member(set, path[0])
-	had := below != nil && (len(path) == 1 || disown(below, path[1:]))
-	if had && (len(path) == 1 || len(below) == 0) {
-		delete(set, key)
-	}
-	return had
+// within returns what a set has at or below some paths.
+func within(set *fieldpath.Set, paths []Path) *fieldpath.Set {
+	part := &fieldpath.Set{}
+	set.Iterate(func(p fieldpath.Path) {
+		if slices.ContainsFunc(paths, func(path Path) bool { return len(p) >= len(path) && slices.EqualFunc(path, p[:len(path)], Step.names) }) {
+			part.Insert(p)
+		}
+	})
+	return part
 }
 
-// copyOwned adds to a set what another has at a path, and reports whether that is anything.
-func copyOwned(set, from Fields, path Path) bool {
-	key, owned := member(from, path[0])
-	if owned == nil {
-		return false
+// names reports whether the step and an element of a set lead to the same key or item.
+func (s Step) names(e fieldpath.PathElement) bool {
+	if s.Item == nil || e.Key == nil {
+		return s.Item == nil && e.FieldName != nil && *e.FieldName == s.Key
 	}
-	below, _ := set[key].(Fields)
-	switch {
-	case len(path) == 1:
-		below, _ = rawJSON(encode(owned)).decode().(Fields)
-	case below == nil:
-		below = Fields{}
-		fallthrough
+	keys := Fields{}
+	for _, key := range *e.Key {
+		keys[key.Name] = key.Value.Unstructured()
+	}
+	return s.selects(keys)
+}
+
+// own adds to a set the value at a path, with all that it holds. At is the way to the value that is given.
+// If the path leads nowhere, the set gets the last value on it that exists.
+func own(set *fieldpath.Set, at fieldpath.Path, path Path, value any) {
+	if len(path) == 0 {
+		fields, _ := value.(Fields)
+		for key, child := range fields {
+			own(set, append(at, fieldpath.FieldNameElement(key)), nil, child)
+		}
+		if len(fields) == 0 || len(at) > 0 && at[len(at)-1].Key != nil {
+			set.Insert(at)
+		}
+		return
+	}
+	switch _, child, exists := path[:1].walk(value); {
+	case !exists:
+		set.Insert(at)
+	case path[0].Item == nil:
+		own(set, append(at, fieldpath.FieldNameElement(path[0].Key)), path[1:], child)
 	default:
-		if !copyOwned(below, owned, path[1:]) {
-			return false
-		}
+		item, _ := fieldpath.DeserializePathElement("k:" + string(encode(path[0].keys()))) // any JSON object is one
+		own(set, append(at, item), path[1:], child)
 	}
-	set[key] = below
-	return true
-}
-
-// member returns the part of a set that a step leads to, or nil.
-func member(set Fields, step Step) (key string, below Fields) {
-	if step.Item == nil {
-		below, _ = set["f:"+step.Key].(Fields)
-		return "f:" + step.Key, below
-	}
-	for key, value := range set {
-		if keys, isItem := strings.CutPrefix(key, "k:"); isItem {
-			if item, err := compact([]byte(keys)); err == nil && step.selects(item.decode()) {
-				below, _ = value.(Fields)
-				return key, below
-			}
-		}
-	}
-	return "", nil
 }

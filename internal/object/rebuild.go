@@ -3,6 +3,8 @@ package object
 import (
 	"encoding/json"
 	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 // Onto returns the edit with its deltas laid on another state of the object, so
@@ -78,41 +80,15 @@ func (o *Object) with(content Fields, chosen []Delta) *Object {
 	next := *o
 	next.content = rawJSON(encode(content))
 	if entries, _ := o.managedFields.decode().([]any); len(entries) > 0 {
-		owned := Fields{}
+		set := &fieldpath.Set{}
 		for _, d := range chosen {
-			own(owned, d.Path, content)
+			own(set, nil, d.Path, content)
 		}
+		owned, _ := set.ToJSON() // into memory
 		next.managedFields = rawJSON(encode(append(entries,
-			Fields{"manager": "kubectl", "operation": "Update", "apiVersion": o.Type.APIVersion(), "fieldsType": "FieldsV1", "fieldsV1": owned})))
+			Fields{"manager": "kubectl", "operation": "Update", "apiVersion": o.Type.APIVersion(), "fieldsType": "FieldsV1", "fieldsV1": json.RawMessage(owned)})))
 	}
 	return &next
-}
-
-// own adds to a set in the form of managedFields the value at a path, with all that it holds.
-func own(set Fields, path Path, value any) {
-	below := func(key string) Fields {
-		if set[key] == nil {
-			set[key] = Fields{}
-		}
-		return set[key].(Fields)
-	}
-	if len(path) == 0 {
-		fields, _ := value.(Fields)
-		for key, child := range fields {
-			own(below("f:"+key), nil, child)
-		}
-		return
-	}
-	switch _, child, exists := path[:1].walk(value); {
-	case !exists:
-	case path[0].Item == nil:
-		own(below("f:"+path[0].Key), path[1:], child)
-	default:
-		item := below("k:" + string(encode(path[0].keys())))
-		if own(item, path[1:], child); len(path) == 1 {
-			item["."] = Fields{}
-		}
-	}
 }
 
 func (d Delta) removesItem() bool {
