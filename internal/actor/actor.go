@@ -16,7 +16,7 @@ import (
 func Of(a object.Applier, user model.Actor, e object.Edit) model.Actor {
 	byApplier := e.After != nil && e.Trace.Writer == object.ByApplier
 	switch {
-	case e.Ignored, a.IsZero() && user == model.Unknown && object.IsApplierManager(e.Manager):
+	case e.Ignored, a.IsZero() && user == model.Unknown && e.ByTool():
 		return model.Controller
 	case a.IsZero() && user == model.Unknown:
 		return model.Person
@@ -40,28 +40,22 @@ func Of(a object.Applier, user model.Actor, e object.Edit) model.Actor {
 }
 
 // Applies reports whether a write may be an applier's, going by its user and its field manager, which anyone may borrow. The
-// user is the tool's own account, or one that the tool impersonates. Flux takes those from the Kustomization's namespace.
+// user is the tool's own account, or one that the tool impersonates.
 func Applies(a object.Applier, editors []string, e object.Edit) (may, impersonated bool) {
 	user, accounts := e.Author.User, serviceAccount
-	if isAccountOf(a.Tool, user) {
+	switch {
+	case a.IsZero():
+		return false, false
+	case isAccountOf(a.Tool, user):
 		return true, false
-	}
-	if a.Tool == object.Flux {
+	case a.Tool.Traits().ImpersonatesLocally:
 		accounts += a.Namespace + ":"
 	}
-	return e.Manager == a.Tool.Manager() && strings.HasPrefix(user, accounts) && !IsEditor(editors, user), true
-}
-
-// AccountOf returns how the name of a tool's own service account ends. A chart may put its release's name in front.
-func AccountOf(tool object.Tool) string {
-	if tool == object.ArgoCD {
-		return "argocd-application-controller"
-	}
-	return "kustomize-controller"
+	return e.Manager == a.Tool.Traits().Manager && strings.HasPrefix(user, accounts) && !IsEditor(editors, user), true
 }
 
 func isAccountOf(tool object.Tool, user string) bool {
-	return strings.HasPrefix(user, serviceAccount) && strings.HasSuffix(user, AccountOf(tool))
+	return strings.HasPrefix(user, serviceAccount) && strings.HasSuffix(user, tool.Traits().Account)
 }
 
 // MayBeAutomatic reports whether an edit is nameless, is not kubectl's, and changed only metadata.

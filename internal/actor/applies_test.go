@@ -4,11 +4,13 @@ import (
 	"testing"
 
 	"backflow.dev/backflow/internal/actor"
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/object"
 )
 
 func TestWhoseWriteMayBeTheAppliers(t *testing.T) {
-	flux, argo := object.Applier{Tool: object.Flux, Namespace: "shop"}, object.Applier{Tool: object.ArgoCD, Namespace: "argocd"}
+	flux, argo := object.Applier{Tool: fluxtool.Tool, Namespace: "shop"}, object.Applier{Tool: argotool.Tool, Namespace: "argocd"}
 	const account = "system:serviceaccount:"
 	for _, c := range []struct {
 		applier       object.Applier

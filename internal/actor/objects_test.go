@@ -7,12 +7,15 @@ import (
 	"testing"
 	"time"
 
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
+	"backflow.dev/backflow/internal/applier/tools"
 	"backflow.dev/backflow/internal/object"
 )
 
 var (
-	flux = object.Applier{Tool: object.Flux, Namespace: "flux-system", Name: "shop"}
-	argo = object.Applier{Tool: object.ArgoCD, Namespace: "argocd", Name: "shop"}
+	flux = object.Applier{Tool: fluxtool.Tool, Namespace: "flux-system", Name: "shop"}
+	argo = object.Applier{Tool: argotool.Tool, Namespace: "argocd", Name: "shop"}
 )
 
 const (
@@ -125,7 +128,7 @@ func configMap(t *testing.T, entries ...entry) *object.Object {
 	if err != nil {
 		t.Fatal(err)
 	}
-	o, err := object.Decode(&object.Type{Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true}, raw)
+	o, err := object.Decode(&object.Type{Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true, Tools: tools.All()}, raw)
 	if err != nil {
 		t.Fatal(err)
 	}

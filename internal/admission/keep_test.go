@@ -9,6 +9,8 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
+	"backflow.dev/backflow/internal/applier/tools"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
@@ -38,9 +40,9 @@ func TestAWriteIsAmendedOnceTheEditBeforeItIsDelivered(t *testing.T) {
 		"a state that was never had": {state(2, "guessed"), ""},
 		"one that cannot be read":    {[]byte("[1"), ""},
 	} {
-		typ, targets := &object.Type{}, NewTargets()
+		typ, targets := &object.Type{Tools: tools.All()}, NewTargets()
 		targets.Set(&Target{
-			Applier:     object.Applier{Tool: object.Flux, Namespace: "shop", Name: "shop"},
+			Applier:     object.Applier{Tool: fluxtool.Tool, Namespace: "shop", Name: "shop"},
 			Collections: map[Scope]Collection{{}: {Type: typ, Stream: &lagging{decode(typ, state(1, "first")), decode(typ, state(2, "edited"))}}},
 			Keep:        func(_ context.Context, in model.Keep) *object.Object { return in.Live },
 		})

@@ -14,8 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"backflow.dev/backflow/api/v1alpha1"
-	"backflow.dev/backflow/internal/actor"
-	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/applier/tools"
 )
 
 // observers cover every write in the scopes, and the creation of CommitRequests.
@@ -46,9 +45,9 @@ func observers(scopes []Scope, client registrationv1.WebhookClientConfig) []regi
 // keepers cover the updates that appliers make in the scopes. The API server itself leaves out everybody else's.
 func keepers(scopes []Scope, client registrationv1.WebhookClientConfig) (all []registrationv1.MutatingWebhook) {
 	var signs []string
-	for _, tool := range []object.Tool{object.Flux, object.ArgoCD} {
+	for _, tool := range tools.All() {
 		signs = append(signs, fmt.Sprintf("request.userInfo.username.endsWith(%q) || has(request.options.fieldManager) && request.options.fieldManager == %q",
-			actor.AccountOf(tool), tool.Manager()))
+			tool.Traits().Account, tool.Traits().Manager))
 	}
 	byApplier := `request.userInfo.username.startsWith("system:serviceaccount:") && (` + strings.Join(signs, " || ") + ")"
 	for i, a := range audiencesOf(scopes) {

@@ -6,14 +6,16 @@ import (
 	"testing"
 	"time"
 
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
+	"backflow.dev/backflow/internal/applier/tools"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
 func TestAWarningSaysWhatBecomesOfAWrite(t *testing.T) {
-	o := decode(&object.Type{Kind: "ConfigMap"}, []byte(`{"metadata": {"name": "a"}}`))
+	o := decode(&object.Type{Kind: "ConfigMap", Tools: tools.All()}, []byte(`{"metadata": {"name": "a"}}`))
 	update, deletion := object.Edit{Before: o, After: o}, object.Edit{Before: o}
-	flux, proposing := object.Applier{Tool: object.Flux, Name: "shop"}, model.Proposing{BranchPrefix: "b/", KeepLiveFor: 24 * time.Hour}
+	flux, proposing := object.Applier{Tool: fluxtool.Tool, Name: "shop"}, model.Proposing{BranchPrefix: "b/", KeepLiveFor: 24 * time.Hour}
 	keep := func(context.Context, model.Keep) *object.Object { return nil }
 	for name, c := range map[string]struct {
 		target Target

@@ -19,14 +19,16 @@ import (
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/applier/argocd"
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
 	"backflow.dev/backflow/internal/applier/flux"
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
 
 func applierFactory(c dynamic.Interface) func(object.Applier, applier.Branch) applier.Applier {
 	return func(id object.Applier, branch applier.Branch) applier.Applier {
-		if id.Tool == object.ArgoCD {
+		if id.Tool == argotool.Tool {
 			return argocd.New(c, id, branch)
 		}
 		return flux.New(c, id, branch)
@@ -39,7 +41,7 @@ func applierLocator(c dynamic.Interface) func(context.Context, object.Applier) (
 		switch {
 		case stamp.Namespace != "":
 			return []object.Applier{stamp}, nil
-		case stamp.Tool == object.ArgoCD:
+		case stamp.Tool == argotool.Tool:
 			return argocd.Named(ctx, c, stamp.Name)
 		}
 		return nil, nil
@@ -58,7 +60,7 @@ func verifierFinder(c dynamic.Interface) func(context.Context, applier.Branch) (
 
 // applierOf returns the one that the spec names, else the one that was found, else the zero one.
 func applierOf(target *v1alpha1.GitTarget) object.Applier {
-	tools := map[v1alpha1.ApplierKind]object.Tool{v1alpha1.ApplierKustomization: object.Flux, v1alpha1.ApplierApplication: object.ArgoCD}
+	tools := map[v1alpha1.ApplierKind]object.Tool{v1alpha1.ApplierKustomization: fluxtool.Tool, v1alpha1.ApplierApplication: argotool.Tool}
 	if named := target.Spec.Applier; named != nil {
 		return object.Applier{Tool: tools[named.Kind], Namespace: cmp.Or(named.Namespace, target.Namespace), Name: named.Name}
 	}
@@ -74,11 +76,7 @@ func placeOf(target *v1alpha1.GitTarget) string {
 }
 
 func foundApplier(target *v1alpha1.GitTarget, id object.Applier) *v1alpha1.FoundApplier {
-	found := &v1alpha1.FoundApplier{Kind: v1alpha1.ApplierKustomization, Namespace: id.Namespace, Name: id.Name, FoundFor: placeOf(target)}
-	if id.Tool == object.ArgoCD {
-		found.Kind = v1alpha1.ApplierApplication
-	}
-	return found
+	return &v1alpha1.FoundApplier{Kind: v1alpha1.ApplierKind(id.Tool.Traits().Kind), Namespace: id.Namespace, Name: id.Name, FoundFor: placeOf(target)}
 }
 
 // recallApplier puts the found applier into the status, in case the write that had it was

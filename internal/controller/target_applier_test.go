@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
@@ -18,7 +19,7 @@ func TestAppliedNamesWhatWasGivenUp(t *testing.T) {
 		model.ApplyUnrepaired: {Status: metav1.ConditionFalse, Reason: v1alpha1.ReasonRepairFailed, Message: "writes or ignores: configmap shop/a"},
 		model.ApplyCurrent:    {Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonSucceededWithNote, Message: "delete again: configmap shop/a"},
 	} {
-		got := appliedOutcome(object.Applier{Tool: object.Flux}, &model.ApplyStatus{Phase: phase, Objects: objects}).condition(v1alpha1.ConditionApplied)
+		got := appliedOutcome(object.Applier{Tool: fluxtool.Tool}, &model.ApplyStatus{Phase: phase, Objects: objects}).condition(v1alpha1.ConditionApplied)
 		if got.Status != want.Status || got.Reason != want.Reason || !strings.HasSuffix(got.Message, want.Message) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}

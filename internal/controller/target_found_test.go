@@ -4,11 +4,12 @@ import (
 	"testing"
 
 	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
 	"backflow.dev/backflow/internal/object"
 )
 
 func TestWhenAFoundApplierIsForgotten(t *testing.T) {
-	found := object.Applier{Tool: object.ArgoCD, Namespace: "argocd", Name: "shop"}
+	found := object.Applier{Tool: argotool.Tool, Namespace: "argocd", Name: "shop"}
 	for name, test := range map[string]struct {
 		change func(*v1alpha1.GitTarget)
 		kept   bool

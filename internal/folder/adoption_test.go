@@ -3,6 +3,7 @@ package folder_test
 import (
 	"testing"
 
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
@@ -22,13 +23,13 @@ func TestWhatHasItsManifestElsewhereGetsNoDocument(t *testing.T) {
 		a.Reconfigure(a.config)
 		const marked = "{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, annotations: {%s}}, data: {p: one}}"
 		others := []*object.Object{a.state(t, "held", "!p: one"), live(t, marked, "chart", "meta.helm.sh/release-name: shop")}
-		for _, by := range tools() {
+		for _, by := range appliers() {
 			others = append(others, by.stateOf(t, "other", "rival-"+by.manager, "p: one"))
 			if by.Tool != a.Tool {
 				others = append(others, by.state(t, "namesake", "p: one"))
 			}
 		}
-		if a.Tool == object.ArgoCD {
+		if a.Tool == argotool.Tool {
 			others = append(others, live(t, marked, "hook", "argocd.argoproj.io/hook: PreSync"))
 		}
 		for _, o := range others {

@@ -109,7 +109,7 @@ func TestWithoutABase(t *testing.T) {
 					a.earlier = nil
 				}
 				v := a.sinceBase(c.agreement, c.mirrored, a.state(t, "new", "!p: old"), a.state(t, "plain", "!p: old"),
-					a.state(t, "removed", "!p: one"), tools()[0].state(t, "stamped", "!p: old", "q: one"))
+					a.state(t, "removed", "!p: one"), appliers()[0].state(t, "stamped", "!p: old", "q: one"))
 				a.commit()
 				var written []string
 				for _, change := range a.plan.Objects {

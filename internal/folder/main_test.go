@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/yaml"
 
+	"backflow.dev/backflow/internal/applier/tools"
 	"backflow.dev/backflow/internal/cli/localdir"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
@@ -68,7 +69,7 @@ func loadTypes() (err error) {
 		{Group: "networking.k8s.io", Kind: "Ingress", Resource: "ingresses", Namespaced: true},
 		{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole", Resource: "clusterroles"},
 	} {
-		t.Version, types[t.Kind] = "v1", t
+		t.Version, t.Tools, types[t.Kind] = "v1", tools.All(), t
 		url := path.Join("/openapi/v3/apis", t.Group, "v1")
 		if t.Group == "" {
 			url = "/openapi/v3/api/v1"
@@ -81,7 +82,7 @@ func loadTypes() (err error) {
 			return err
 		}
 	}
-	types["Widget"] = &object.Type{Group: "example.com", Version: "v1", Kind: "Widget", Resource: "widgets", Namespaced: true}
+	types["Widget"] = &object.Type{Group: "example.com", Version: "v1", Kind: "Widget", Resource: "widgets", Namespaced: true, Tools: tools.All()}
 	return nil
 }
 

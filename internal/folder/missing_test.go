@@ -22,7 +22,7 @@ func inventoryOf(names ...string) map[object.ID]bool {
 }
 
 func TestAFolderWithoutObjectsHasAPlaceholder(t *testing.T) {
-	for _, by := range tools() {
+	for _, by := range appliers() {
 		for _, dir := range []string{"app", "."} {
 			placeholder := files{path.Join(dir, ".gitkeep"): ""}
 			a := openApplied(t, by, dir, nil)
@@ -44,7 +44,7 @@ func TestAFolderWithoutObjectsHasAPlaceholder(t *testing.T) {
 }
 
 func TestAMissingFolderIsNotCreatedIfThatWouldPrune(t *testing.T) {
-	for _, by := range tools() {
+	for _, by := range appliers() {
 		a := openApplied(t, by, "app", nil)
 		a.config.HeldElsewhere = func(id object.ID) bool { return id.Name == "held" }
 		a.Reconfigure(a.config)
@@ -63,7 +63,7 @@ func TestAMissingFolderIsNotCreatedIfThatWouldPrune(t *testing.T) {
 }
 
 func TestAMissingFolderIsNotCreatedOnAGuess(t *testing.T) {
-	for _, by := range tools() {
+	for _, by := range appliers() {
 		a := openApplied(t, by, "app", nil)
 		stalled := fmt.Sprintf("diverged app: the folder is missing, and creating it might have %s prune its objects;", by.Applier)
 		mine := a.state(t, "mine", "!value: one")
@@ -80,7 +80,7 @@ func TestAMissingFolderIsNotCreatedOnAGuess(t *testing.T) {
 
 func TestAMissingSubfolderAnswersOnlyForWhatItHeld(t *testing.T) {
 	beside := files{"b.yaml": written("beside", "one")}
-	a := openApplied(t, tools()[0], "app", beside.with(holding("a", "p: one")))
+	a := openApplied(t, appliers()[0], "app", beside.with(holding("a", "p: one")))
 	a.config.Context = &render.Context{Tool: flux.Builder{}, Path: "."}
 	a.reopen()
 	a.past.Prunes, a.past.Inventory = true, inventoryOf("a", "beside")
@@ -98,19 +98,19 @@ func TestANewFolderHasAKustomizationWhereItsApplierNeedsOne(t *testing.T) {
 	empty := files{"app/kustomization.yaml": header + "resources: []\n"}
 	parent := files{"kustomization.yaml": "resources: [app]\n"}
 
-	a := openApplied(t, tools()[0], "app", parent)
+	a := openApplied(t, appliers()[0], "app", parent)
 	says(t, a.snapshot())
 	a.expect(parent.with(empty))
 	equal(t, "objects", len((&world{repository: a.repository}).build(".")), 0)
 
-	a = openApplied(t, tools()[0], "app", parent)
+	a = openApplied(t, appliers()[0], "app", parent)
 	says(t, a.snapshot(configMap(t, "a", "one")))
 	a.expect(parent.with(files{
 		"app/kustomization.yaml": header + "resources:\n- shop/configmaps/a.yaml\n", "app/shop/configmaps/a.yaml": created("a", "one"),
 	}))
 	equal(t, "objects", len((&world{repository: a.repository}).build(".")), 1)
 
-	a = openApplied(t, tools()[1], "app", nil)
+	a = openApplied(t, appliers()[1], "app", nil)
 	a.config.Context = &render.Context{Tool: argocd.Builder{}, Path: "app", Namespace: namespace}
 	a.reopen()
 	says(t, a.snapshot())

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/snapshot"
@@ -20,12 +22,12 @@ type tool struct {
 	stamp   func(app, name string) string
 }
 
-func tools() []tool {
+func appliers() []tool {
 	return []tool{
-		{object.Applier{Tool: object.Flux, Namespace: "ops", Name: "shop"}, "kustomize-controller", func(app, _ string) string {
+		{object.Applier{Tool: fluxtool.Tool, Namespace: "ops", Name: "shop"}, "kustomize-controller", func(app, _ string) string {
 			return "labels: {kustomize.toolkit.fluxcd.io/name: " + app + ", kustomize.toolkit.fluxcd.io/namespace: ops}"
 		}},
-		{object.Applier{Tool: object.ArgoCD, Namespace: "ops", Name: "shop"}, "argocd-controller", func(app, name string) string {
+		{object.Applier{Tool: argotool.Tool, Namespace: "ops", Name: "shop"}, "argocd-controller", func(app, name string) string {
 			return "annotations: {argocd.argoproj.io/tracking-id: '" + app + ":/ConfigMap:shop/" + name + "'}"
 		}},
 	}
@@ -49,8 +51,8 @@ func openApplied(t tester, by tool, dir string, content files) *applied {
 
 // withEachApplier runs a test for each tool, in both layouts. The manifests are applied.
 func withEachApplier(t *testing.T, manifests files, test func(t *testing.T, a *applied)) {
-	for _, by := range tools() {
-		t.Run(string(by.Tool), func(t *testing.T) {
+	for _, by := range appliers() {
+		t.Run(by.Tool.Traits().Name, func(t *testing.T) {
 			inBothLayouts(t, manifests, func(t *testing.T, _ *repository, before files) { test(t, openApplied(t, by, "app", before)) })
 		})
 	}
@@ -210,7 +212,7 @@ func TestWithNothingUnappliedTheClusterWins(t *testing.T) {
 }
 
 func TestAFieldThatTheApplierLeavesOutIsNotRemoved(t *testing.T) {
-	flux, content := tools()[0], holding("a", "old: one", "added: two")
+	flux, content := appliers()[0], holding("a", "old: one", "added: two")
 	content["app/a.yaml"] = strings.Replace(content["app/a.yaml"], "data:\n  old", "  annotations: {kustomize.toolkit.fluxcd.io/ssa: IfNotPresent}\ndata:\n  old", 1)
 	a := openApplied(t, flux, "app", content)
 	a.snapshot(a.state(t, "a", "old: one"))
@@ -257,7 +259,7 @@ func TestAnUnappliedGenerationIsKept(t *testing.T) {
 	generating := func(value string) files {
 		return files{"app/kustomization.yaml": "configMapGenerator:\n- name: a\n  literals:\n  - p=" + value + "\n"}
 	}
-	a := openApplied(t, tools()[0], "app", generating("one"))
+	a := openApplied(t, appliers()[0], "app", generating("one"))
 	name := slices.Collect(maps.Keys((&world{repository: a.repository}).build("app")))[0].Name
 	a.past = snapshot.Past{Complete: true, Commits: []workspace.Files{open(t, "app", a.files()).dir}}
 	a.push(generating("two"))
@@ -292,10 +294,10 @@ func TestOnlyAnAppliedDocumentIsAbsent(t *testing.T) {
 
 func TestWhatTheApplierSkipsIsNeitherAbsentNorAhead(t *testing.T) {
 	marks := map[object.Tool][]string{
-		object.Flux:   {"annotations: {kustomize.toolkit.fluxcd.io/reconcile: disabled}", "labels: {kustomize.toolkit.fluxcd.io/ssa: ignore}"},
-		object.ArgoCD: {"annotations: {argocd.argoproj.io/hook: PreSync}", "annotations: {argocd.argoproj.io/hook: Skip}", "annotations: {helm.sh/hook: pre-install}"},
+		fluxtool.Tool: {"annotations: {kustomize.toolkit.fluxcd.io/reconcile: disabled}", "labels: {kustomize.toolkit.fluxcd.io/ssa: ignore}"},
+		argotool.Tool: {"annotations: {argocd.argoproj.io/hook: PreSync}", "annotations: {argocd.argoproj.io/hook: Skip}", "annotations: {helm.sh/hook: pre-install}"},
 	}
-	for _, by := range tools() {
+	for _, by := range appliers() {
 		for _, mark := range marks[by.Tool] {
 			doc := "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, " + mark + "}}\n"
 			a := openApplied(t, by, "app", files{"app/a.yaml": doc})
@@ -315,7 +317,7 @@ func TestARestartIsCommittedAndOutlastsAnOlderApply(t *testing.T) {
 		rolls = ", {manager: kubectl-rollout, operation: Update, apiVersion: apps/v1, fieldsV1: " +
 			"{'f:spec': {'f:template': {'f:metadata': {'f:annotations': {'f:kubectl.kubernetes.io/restartedAt': {}}}}}}}"
 	)
-	flux := tools()[0]
+	flux := appliers()[0]
 	state := func(annotations, managers string) *object.Object {
 		metadata := "  name: web\n  " + flux.stamp("shop", "web") + "\n  managedFields: [" + managers + "]\n"
 		return live(t, strings.Replace(web, "  name: web\n", metadata, 1), 1, annotations)

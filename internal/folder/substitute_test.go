@@ -5,7 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
 	"backflow.dev/backflow/internal/applier/flux"
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
@@ -19,9 +21,9 @@ func (r *repository) under(context render.Context) *repository {
 	if context.Path == "" {
 		context.Path = r.config.Path
 	}
-	tool := object.ArgoCD
+	tool := argotool.Tool
 	if _, isFlux := context.Tool.(flux.Builder); isFlux {
-		tool = object.Flux
+		tool = fluxtool.Tool
 	}
 	r.config.Context, r.config.Applier = &context, object.Applier{Tool: tool, Namespace: "ops", Name: "shop"}
 	r.reopen()

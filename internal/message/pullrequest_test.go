@@ -6,6 +6,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/message"
 	"backflow.dev/backflow/internal/object"
 )
@@ -39,7 +40,7 @@ func TestAPullRequestSaysWhatMergingAndClosingDo(t *testing.T) {
 		}
 	}
 	expect("`production`", "alice:\n  Scale up\n", "An unknown author:\n  Scale down\n", "Found by a snapshot:\n", "changes nothing in the cluster")
-	pr.Applier = object.Applier{Tool: object.Flux, Namespace: "flux-system", Name: "shop"}
+	pr.Applier = object.Applier{Tool: fluxtool.Tool, Namespace: "flux-system", Name: "shop"}
 	expect("may undo them at any time", "take the cluster back")
 	pr.KeptFor = 24 * time.Hour
 	expect("Nothing rolls out", "for up to 24h")

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
@@ -32,13 +34,13 @@ func isApplier(name string) bool {
 
 func (s *session) applier(name string) *scriptedApplier {
 	if s.appliers[name] == nil {
-		a := &scriptedApplier{id: object.Applier{Tool: object.ArgoCD, Namespace: "system", Name: name}}
+		a := &scriptedApplier{id: object.Applier{Tool: argotool.Tool, Namespace: "system", Name: name}}
 		a.state = model.ApplierState{
 			UID: name, Automated: true, Prunes: true,
 			Fetched: firstCommit, Applied: firstCommit, Inventory: map[object.ID]bool{},
 		}
 		if strings.HasPrefix(name, "flux") {
-			a.id.Tool, a.state.Source = object.Flux, "repository"
+			a.id.Tool, a.state.Source = fluxtool.Tool, "repository"
 		}
 		s.appliers[name] = a
 	}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"backflow.dev/backflow/internal/applier/tools"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
@@ -38,7 +39,9 @@ func (s *session) stateOf(name string, version int) *object.Object {
 	return state
 }
 
-func typeOf(kind string) *object.Type { return &object.Type{Version: "v1", Kind: kind} }
+func typeOf(kind string) *object.Type {
+	return &object.Type{Version: "v1", Kind: kind, Tools: tools.All()}
+}
 
 // plainEdit creates, edits or deletes an object of a target without an applier.
 func (s *session) plainEdit(verb, name string, version int) object.Edit {

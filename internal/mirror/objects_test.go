@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"backflow.dev/backflow/internal/actor"
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
@@ -54,10 +56,10 @@ func (s *session) state(o *liveObject) *object.Object {
 	}
 	metadata := object.Fields{"name": o.id.Name, "resourceVersion": strconv.Itoa(o.version)}
 	switch a := o.applier; a.Tool {
-	case object.Flux:
+	case fluxtool.Tool:
 		own("kustomize-controller", "Apply", o.appliedAt, true)
 		metadata["labels"] = object.Fields{"kustomize.toolkit.fluxcd.io/name": a.Name, "kustomize.toolkit.fluxcd.io/namespace": a.Namespace}
-	case object.ArgoCD:
+	case argotool.Tool:
 		own("argocd-controller", "Apply", o.appliedAt, true)
 		annotations := object.Fields{"argocd.argoproj.io/tracking-id": a.Name + ":/" + o.id.Kind + ":/" + o.id.Name}
 		if metadata["annotations"] = annotations; o.id.Name == "hook" {

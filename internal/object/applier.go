@@ -2,40 +2,14 @@ package object
 
 import (
 	"slices"
-	"strings"
 	"time"
 )
 
-// Tool is a program that applies a folder to the cluster.
-type Tool string
-
-// The tools that Backflow works with.
-const (
-	Flux   Tool = "Flux"
-	ArgoCD Tool = "Argo CD"
-)
-
-// Applier names a Flux Kustomization or an Argo CD Application, and reads the
+// Applier names one resource of a tool that applies a folder, and reads the
 // marks that it leaves on objects. The zero value is none, and leaves no marks.
 type Applier struct {
 	Tool            Tool
 	Namespace, Name string
-}
-
-const (
-	fluxManager = "kustomize-controller"
-	// Under Replace=true, Argo CD names no field manager, and so gets its program's name.
-	argoReplacer = "argocd-application-controller"
-	fluxPrefix   = "kustomize.toolkit.fluxcd.io/"
-	argoPrefix   = "argocd.argoproj.io/"
-)
-
-// Manager returns the field manager that the tool names when it applies.
-func (t Tool) Manager() string {
-	if t == ArgoCD {
-		return argoCDManager
-	}
-	return fluxManager
 }
 
 // IsZero reports whether there is no applier.
@@ -43,28 +17,23 @@ func (a Applier) IsZero() bool { return a == Applier{} }
 
 // String returns the kind, namespace and name.
 func (a Applier) String() string {
-	if a.Tool == ArgoCD {
-		return "Application " + a.Namespace + "/" + a.Name
+	if a.Tool == nil {
+		return "no applier"
 	}
-	return "Kustomization " + a.Namespace + "/" + a.Name
+	return a.Tool.Traits().Kind + " " + a.Namespace + "/" + a.Name
 }
 
 // managers returns a test for the names under which the tool applies an object.
 // Every applier of one tool has the same ones.
 func (a Applier) managers(id ID) func(manager string) bool {
 	return func(manager string) bool {
-		return !a.IsZero() && manager == a.Tool.Manager() || a.replacesAs(manager, id)
+		return a.Tool != nil && manager == a.Tool.Traits().Manager || a.replacesAs(manager, id)
 	}
 }
 
-// IsApplierManager reports whether Flux or Argo CD applies under a field manager's name.
-func IsApplierManager(manager string) bool {
-	return manager == fluxManager || manager == argoCDManager || manager == argoReplacer
-}
-
-// replacesAs is false for Argo CD's own kinds, whose status it writes under that name.
+// replacesAs is false for the tool's own kinds, whose status it writes under that name.
 func (a Applier) replacesAs(manager string, id ID) bool {
-	return a.Tool == ArgoCD && manager == argoReplacer && id.Group != "argoproj.io"
+	return a.Tool != nil && manager != "" && manager == a.Tool.Traits().Replacer && id.Group != a.Tool.Traits().Group
 }
 
 // Wrote reports whether the tool has applied the object.
@@ -78,53 +47,20 @@ func (a Applier) Replaces(o *Object) bool {
 
 // Stamps reports whether the object is labelled as this applier's. A person's
 // copy of such an object is labelled too.
-func (a Applier) Stamps(o *Object) bool {
-	switch a.Tool {
-	case Flux:
-		return o.Labels[fluxPrefix+"name"] == a.Name && o.Labels[fluxPrefix+"namespace"] == a.Namespace
-	case ArgoCD:
-		names := []string{a.Name, a.Namespace + "_" + a.Name}
-		if app, _, tracked := strings.Cut(o.annotation(argoPrefix+"tracking-id"), ":"); tracked {
-			return slices.Contains(names, app)
-		}
-		return slices.Contains(names, o.Labels[instanceLabel]) || slices.Contains(names, o.Labels[argoPrefix+"instance"])
-	}
-	return false
+func (a Applier) Stamps(o *Object) bool { return a.Tool != nil && a.Tool.Stamps(a, o) }
+
+// Rivals reports whether Helm or another applier keeps the object. With no applier, each one is another.
+func (a Applier) Rivals(o *Object) bool {
+	keeper := o.ManagedBy()
+	return keeper != "" && (!a.Stamps(o) || keeper != a.Tool.Traits().Name)
 }
 
 // Owns reports whether the tool is a field manager of the value at a path.
 func (a Applier) Owns(o *Object, path Path) bool {
-	content, isManager := o.Content(), a.managers(o.ID)
-	for entry := range o.managedFields.elements() {
-		if isManager(entry.get("manager").text()) && parseFieldSet(entry.get("fieldsV1")).reaches(path, content) {
-			return true
-		}
-	}
-	return false
-}
-
-// reaches reports whether s, the owned part of value, includes the field at a path.
-func (s *fieldSet) reaches(path Path, value any) bool {
-	for i, step := range path {
-		_, next, exists := path[i : i+1].walk(value)
-		switch {
-		case !exists:
-			return false
-		case step.Item == nil:
-			s = s.keys[step.Key]
-		default:
-			at := slices.IndexFunc(s.items, func(item itemSet) bool { return item.selects(next) })
-			if at < 0 {
-				return false
-			}
-			s = s.items[at].fieldSet
-		}
-		if s == nil {
-			return false
-		}
-		value = next
-	}
-	return true
+	_, exists := path.Get(o.Content())
+	return exists && slices.ContainsFunc(ownershipOf(o), func(w owner) bool {
+		return a.managers(o.ID)(text(w.entry, "manager")) && !within(w.set, []Path{path}).Empty()
+	})
 }
 
 // MayHaveWritten reports whether the tool can have changed the object since a
@@ -154,57 +90,29 @@ func parseTime(text string) time.Time {
 	return at
 }
 
-// Recreates reports whether the object asks to be deleted and created again
-// when it cannot be patched.
-func (a Applier) Recreates(o *Object) bool {
-	switch a.Tool {
-	case Flux:
-		return tellsFlux(o.marks, "force", "enabled")
-	case ArgoCD:
-		return strings.Contains(o.annotation(argoPrefix+"sync-options"), "Force=true")
-	}
-	return false
-}
+// Recreates reports whether the object asks to be deleted and created again when it cannot be patched.
+func (a Applier) Recreates(o *Object) bool { return a.asked(o.marks, Recreate) }
 
 // Spares reports whether the object asks never to be pruned.
-func (a Applier) Spares(o *Object) bool {
-	switch a.Tool {
-	case Flux:
-		return tellsFlux(o.marks, "prune", "disabled") || hiddenFromFlux(o.marks)
-	case ArgoCD:
-		return strings.Contains(o.annotation(argoPrefix+"sync-options"), "Prune=false")
-	}
-	return false
-}
+func (a Applier) Spares(o *Object) bool { return a.asked(o.marks, NeverPrune) }
 
 // Disposes reports whether the object is a hook, which comes and goes with each sync.
-func (a Applier) Disposes(o *Object) bool {
-	return a.Tool == ArgoCD && isHook(o.annotation)
-}
+func (a Applier) Disposes(o *Object) bool { return a.asked(o.marks, Hook) }
 
-func isHook(annotation func(key string) string) bool {
-	helm := annotation("helm.sh/hook")
-	return annotation(argoPrefix+"hook") != "" || helm != "" && helm != "crd-install"
-}
+// Skips reports whether a manifest is a hook, or tells the applier to leave it out.
+func (a Applier) Skips(doc Fields) bool { return a.asked(marksOf(doc), Skip) }
 
-// marks gives the label and the annotation of one key.
-type marks func(key string) (label, annotation string)
+// Updates reports whether an apply brings a live object into line with its manifest.
+func (a Applier) Updates(doc Fields) bool { return !a.Skips(doc) && !a.asked(marksOf(doc), CreateOnly) }
+
+func (a Applier) asked(m Marks, d Directive) bool { return a.Tool != nil && a.Tool.Asks(m, d) }
 
 func (o *Object) marks(key string) (label, annotation string) {
-	return o.Labels[key], o.annotation(key)
+	return o.Labels[key], o.Annotation(key)
 }
 
-func marksOf(doc Fields) marks {
+func marksOf(doc Fields) Marks {
 	return func(key string) (label, annotation string) {
 		return text(doc, "metadata", "labels", key), text(doc, "metadata", "annotations", key)
 	}
-}
-
-func tellsFlux(m marks, key, value string) bool {
-	label, annotation := m(fluxPrefix + key)
-	return strings.EqualFold(label, value) || strings.EqualFold(annotation, value)
-}
-
-func hiddenFromFlux(m marks) bool {
-	return tellsFlux(m, "reconcile", "disabled") || tellsFlux(m, "ssa", "Ignore")
 }

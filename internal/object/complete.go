@@ -8,7 +8,7 @@ import (
 
 // Incomplete returns an error that names the field, if a new document for o would lack one that it needs.
 func (r *Rules) Incomplete(o *Object) error {
-	if !r.ignoresMore() && !o.writtenBy(func(manager string) bool { return isKnownController(strings.ToLower(manager), o.ID) }) {
+	if !r.ignoresMore() && !o.writtenBy(func(manager string) bool { return isKnownController(strings.ToLower(manager), o) }) {
 		return nil
 	}
 	doc, rd := r.Document(o), r.read(o)

@@ -22,8 +22,8 @@ func (rd *reading) injected(key string, e, parent evidence) bool {
 	switch {
 	case len(e.claims) == 0:
 		return rd.isReplicaCount(e.place) && rd.autoscaled()
-	case e.path == "metadata.labels."+instanceLabel:
-		return e.claims.all(func(c claim) bool { return c.manager == argoCDManager || c.manager == argoReplacer })
+	case parent.path == "metadata.labels" && e.claims.all(func(c claim) bool { return c.tool != nil && c.tool.TrackingLabel == key }):
+		return true
 	case (parent.path == "metadata.labels" || parent.path == "metadata.annotations") &&
 		e.claims.all(func(c claim) bool { return isAnnotator(c.manager) }):
 		return true

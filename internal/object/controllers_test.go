@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"testing"
 
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
+	"backflow.dev/backflow/internal/applier/tools"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -44,7 +47,7 @@ func TestAChoiceThatResemblesAControllersNoteIsAnEdit(t *testing.T) {
 }
 
 func TestAnEditThatAlsoRemovesTheControllerIsAPersons(t *testing.T) {
-	for manager, tool := range map[string]object.Applier{fluxName: {Tool: object.Flux}, argoName: {Tool: object.ArgoCD}} {
+	for manager, tool := range map[string]object.Applier{fluxName: {Tool: fluxtool.Tool}, argoName: {Tool: argotool.Tool}} {
 		tool.Namespace, tool.Name = "system", "shop"
 		r := place(t, parse(t, service))
 		r.create(manager, r.manifest)
@@ -105,7 +108,7 @@ func TestWhatAWebhookDefaultsIsLeftOut(t *testing.T) {
 	for subresources, want := range map[string]string{"": `{color: red}`, "scale: {specReplicasPath: .spec.size}": `{color: red, size: 2}`} {
 		schema, err := object.SchemaFromCRD(encode(t, parse(t, fmt.Sprintf(crd, subresources))), "v1")
 		check(t, err)
-		o, err := object.Decode(&object.Type{Group: "example.com", Version: "v1", Kind: "Widget", Schema: schema}, encode(t, parse(t, live)))
+		o, err := object.Decode(&object.Type{Group: "example.com", Version: "v1", Kind: "Widget", Schema: schema, Tools: tools.All()}, encode(t, parse(t, live)))
 		check(t, err)
 		wantFields(t, "spec", parse(t, want), rules(t, object.Ignore{}).Document(o)["spec"].(object.Fields))
 	}
@@ -159,7 +162,7 @@ func TestAnAppliersPauseIsMirroredOnlyWhereItsDocumentSetsIt(t *testing.T) {
 		{"source.toolkit.fluxcd.io", "GitRepository", "path: a", "path: a, suspend: %t", `set spec.suspend false true`},
 		{"argoproj.io", "Application", "name: a", `name: a, annotations: {argocd.argoproj.io/skip-reconcile: "%t"}`, `set ` + skip + ` "false" "true"`},
 	} {
-		r := &remote{t: t, typ: &object.Type{Group: c.group, Version: "v1", Kind: c.kind}}
+		r := &remote{t: t, typ: &object.Type{Group: c.group, Version: "v1", Kind: c.kind, Tools: tools.All()}}
 		manifest := func(paused bool) object.Fields { return parse(t, edited(running, c.old, fmt.Sprintf(c.with, paused))) }
 		before, after := r.decode(encode(t, parse(t, running))), r.decode(encode(t, manifest(true)))
 		wantMerge(t, rules, parse(t, running), before, after)
@@ -191,7 +194,7 @@ func TestArgoCDTidiesAnApplication(t *testing.T) {
 	)
 	schema, err := object.SchemaFromCRD(encode(t, parse(t, crd)), "v1")
 	check(t, err)
-	rules, r := rules(t, object.Ignore{}), &remote{t: t, typ: &object.Type{Group: "argoproj.io", Version: "v1", Kind: "Application", Schema: schema}}
+	rules, r := rules(t, object.Ignore{}), &remote{t: t, typ: &object.Type{Group: "argoproj.io", Version: "v1", Kind: "Application", Schema: schema, Tools: tools.All()}}
 	state := func(spec string) *object.Object {
 		return r.decode(encode(t, parse(t, `{metadata: {name: a, `+entries+`}, spec: `+spec+`}`)))
 	}

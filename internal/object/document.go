@@ -3,7 +3,7 @@ package object
 // Document returns a new document for o: what its authors chose, and nothing
 // that the cluster would supply again. The caller owns the result.
 func (r *Rules) Document(o *Object) Fields {
-	r = r.forDocument(o.ID, nil)
+	r = r.forDocument(o, nil)
 	rd := r.read(o)
 	// What others added to an ignored writer's object would not apply by itself.
 	if creators := rd.ignoredCreators(); len(creators) > 0 {

@@ -59,6 +59,8 @@ type Type struct {
 	Namespaced                     bool
 	// Schema may be nil. Every list is then one value, and no default is known.
 	Schema *Schema
+	// Tools tell what appliers have done to its objects. Without them, an applier's marks and writes pass for a person's.
+	Tools Tools
 }
 
 // GroupResource returns "deployments.apps", or "configmaps" in the core group.
@@ -78,5 +80,3 @@ func qualified(name, group string) string {
 	}
 	return name + "." + group
 }
-
-func (id ID) isApplication() bool { return id.Group == "argoproj.io" && id.Kind == "Application" }

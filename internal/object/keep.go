@@ -78,11 +78,11 @@ func (k *keeping) undoes(d Delta) bool {
 	return d.reversed().HeldBy(k.write) || k.comesByDefault(d.Path)
 }
 
-// widens reports whether the write only appends to a delta's list, as Argo CD does to the rules and subjects of
+// widens reports whether the write only appends to a delta's list, as a tool's replacer does to the rules and subjects of
 // an RBAC object before it applies that. The union would bring back what was revoked, and says nothing of a commit.
 func (k *keeping) widens(d Delta) bool {
 	f := k.roles.at(d.Path)
-	if !k.rbac || f == nil || !f.claims.all(func(c claim) bool { return c.manager == argoReplacer }) {
+	if !k.rbac || f == nil || !f.claims.all(func(c claim) bool { return c.tool != nil && c.manager == c.tool.Replacer }) {
 		return false
 	}
 	found, _ := d.Path.Get(k.live)

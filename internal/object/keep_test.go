@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -170,7 +171,7 @@ func TestAKeptValueStaysThePersons(t *testing.T) {
 	s.last = s.apply(flux, s.manifest)
 	edit := s.edit(setImage)
 	amended, _ := s.rules.Keep(edit.After, s.wouldApply(s.manifest), [][]object.Delta{edit.Deltas})
-	if writer := s.rules.Writers(object.Applier{Tool: object.Flux}, amended)(edit.Deltas[0].Path); writer != object.ByPerson {
+	if writer := s.rules.Writers(object.Applier{Tool: fluxtool.Tool}, amended)(edit.Deltas[0].Path); writer != object.ByPerson {
 		t.Errorf("the image is not the person's in %s", amended.JSON())
 	}
 }

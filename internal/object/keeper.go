@@ -7,48 +7,60 @@ import (
 	"strings"
 )
 
-// Stamp returns the applier that the object is marked with, or the zero one. The
-// namespace is empty for an Application in Argo CD's own, which its marks leave out.
-func (o *Object) Stamp() Applier {
-	if name := o.Labels[fluxPrefix+"name"]; name != "" {
-		return Applier{Tool: Flux, Namespace: o.Labels[fluxPrefix+"namespace"], Name: name}
+const helmRelease = "meta.helm.sh/release-name"
+
+// Stamp returns the applier that the object is marked with, or the zero one. It may lack its namespace.
+func (o *Object) Stamp() (a Applier) {
+	for _, tool := range o.tools() {
+		if a = tool.Stamp(o); !a.IsZero() {
+			break
+		}
 	}
-	if !o.trackedByArgoCD() {
-		return Applier{}
-	}
-	tracked, _, _ := strings.Cut(o.annotation(argoPrefix+"tracking-id"), ":")
-	instance := cmp.Or(tracked, o.Labels[argoPrefix+"instance"], o.Labels[instanceLabel])
-	if namespace, name, qualified := strings.Cut(instance, "_"); qualified {
-		return Applier{Tool: ArgoCD, Namespace: namespace, Name: name}
-	}
-	return Applier{Tool: ArgoCD, Name: instance}
+	return a
 }
 
-// Keeper names the release, Kustomization or Application that has the object's
-// manifest. It is empty if [Object.ManagedBy] is.
+// ManagedBy returns "Helm" or the name of a tool when that keeps the object,
+// and otherwise "". Labels that any manifest may carry prove nothing.
+func (o *Object) ManagedBy() string {
+	if o.Annotation(helmRelease) != "" || o.writtenBy(func(manager string) bool { return manager == "helm" }) {
+		return "Helm" // its hooks and CRDs have no annotation
+	}
+	for _, tool := range o.tools() {
+		if _, _, release := tool.Release(o); release != "" || !tool.Stamp(o).IsZero() {
+			return tool.Traits().Name
+		}
+	}
+	return ""
+}
+
+// Keeper names the release or the applier that has the object's manifest. It is empty if [Object.ManagedBy] is.
 func (o *Object) Keeper() string {
-	const fluxHelmPrefix = "helm.toolkit.fluxcd.io/"
 	named := func(kind, namespace, name string) string {
 		return kind + " " + strings.TrimPrefix(namespace+"/"+name, "/")
 	}
-	switch stamp := o.Stamp(); {
-	case o.Labels[fluxHelmPrefix+"name"] != "":
-		return named("HelmRelease", o.Labels[fluxHelmPrefix+"namespace"], o.Labels[fluxHelmPrefix+"name"])
-	case o.annotation(helmRelease) != "":
-		return named("Helm release", o.annotation("meta.helm.sh/release-namespace"), o.annotation(helmRelease))
-	case stamp.Tool == Flux:
-		return named("Kustomization", stamp.Namespace, stamp.Name)
-	case stamp.Tool == ArgoCD:
-		return named("Application", stamp.Namespace, stamp.Name)
+	for _, tool := range o.tools() {
+		if kind, namespace, name := tool.Release(o); name != "" {
+			return named(kind, namespace, name)
+		}
+	}
+	if release := o.Annotation(helmRelease); release != "" {
+		return named("Helm release", o.Annotation("meta.helm.sh/release-namespace"), release)
+	}
+	if stamp := o.Stamp(); !stamp.IsZero() {
+		return named(stamp.Tool.Traits().Kind, stamp.Namespace, stamp.Name)
 	}
 	return o.ManagedBy()
 }
 
-// ByKeeper reports whether Helm, Flux or Argo CD is known to have made the edit, whoever ran it.
-func (e Edit) ByKeeper() bool { return isKeeperManager(e.Manager) }
+// ByTool reports whether the edit has a field manager under which some tool applies.
+func (e Edit) ByTool() bool { return cmp.Or(e.After, e.Before).tools().applying(e.Manager) != nil }
 
-func isKeeperManager(manager string) bool {
-	return IsApplierManager(manager) || manager == "helm" || manager == "helm-controller"
+// ByKeeper reports whether Helm or a tool is known to have made the edit, whoever ran it.
+func (e Edit) ByKeeper() bool { return cmp.Or(e.After, e.Before).tools().keeps(e.Manager) }
+
+// keeps reports whether Helm or a tool writes manifests under a field manager's name.
+func (ts Tools) keeps(manager string) bool {
+	return manager == "helm" || ts.applying(manager) != nil || manager != "" && ts.find(func(t *Traits) bool { return manager == t.Installer }) != nil
 }
 
 // EditedByHand reports whether a mirrored value of the object was set by somebody other than
@@ -57,7 +69,7 @@ func isKeeperManager(manager string) bool {
 func (r *Rules) EditedByHand(o *Object) bool {
 	for key, f := range r.read(o).top.fields {
 		if f.hasChosen(func(c claim) bool {
-			return c.isKubectl() || key != "metadata" && c.wrote() && !isKeeperManager(c.manager)
+			return c.isKubectl() || key != "metadata" && c.wrote() && !o.tools().keeps(c.manager)
 		}) {
 			return true
 		}

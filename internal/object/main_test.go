@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
+	"backflow.dev/backflow/internal/applier/tools"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/test/cluster"
 )
@@ -180,7 +181,7 @@ func typeOf(t tester, apiVersion, kind string) *object.Type {
 	if known := knownTypes[apiVersion+kind]; known != nil {
 		return known
 	}
-	typ := &object.Type{Kind: kind, Version: apiVersion}
+	typ := &object.Type{Kind: kind, Version: apiVersion, Tools: tools.All()}
 	if group, version, ok := strings.Cut(apiVersion, "/"); ok {
 		typ.Group, typ.Version = group, version
 	}

@@ -28,7 +28,7 @@ func (r *Rules) Merge(doc Fields, before, after *Object) (Merged, error) {
 	if after == nil {
 		return Merged{}, errors.New("a deleted object has no fields to merge")
 	}
-	r = r.forDocument(after.ID, doc)
+	r = r.forDocument(after, doc)
 	was, is := &reading{}, r.read(after)
 	if before != nil {
 		if was = r.read(before); isWriteBack(was, is) {

@@ -25,11 +25,11 @@ func (o *Object) mayBeCustomized() bool {
 	if o.ID.IsSecret() || o.Labels["owner"] == "helm" {
 		return false
 	}
-	return o.ID.groupKind() == "ServiceAccount" || o.writtenBy(actsForPeople)
+	return o.ID.groupKind() == "ServiceAccount" || o.writtenBy(o.tools().actsForPeople)
 }
 
 func (r *Rules) admits(o *Object) bool {
-	return !o.isDerived() && !r.leavesOut(o.Type, o.ID, o.annotation(optOutAnnotation))
+	return !o.isDerived() && !r.leavesOut(o.Type, o.ID, o.Annotation(optOutAnnotation))
 }
 
 // Covers is Mirrors for a document in Git. A document that is not covered is
@@ -66,12 +66,12 @@ func (r *Rules) madeByIgnored(o *Object) bool {
 	// Creating a bare ServiceAccount leaves no entry, so those of controllers stand alone.
 	if o.ID.groupKind() == "ServiceAccount" && !o.writtenBy(r.namesManager) {
 		// Nor does a later update of it, so only its content shows that the default one was edited.
-		return o.Generated() && !o.writtenBy(actsForPeople) && !r.read(o).top.holds((*field).written)
+		return o.Generated() && !o.writtenBy(o.tools().actsForPeople) && !r.read(o).top.holds((*field).written)
 	}
 	written, alone := false, true
 	for entry := range o.managedFields.elements() {
 		subresource := entry.get("subresource").text()
-		ignored := r.ignoresWriter(o.ID, entry.get("manager").text(), subresource)
+		ignored := r.ignoresWriter(o, entry.get("manager").text(), subresource)
 		written, alone = written || ignored && subresource == "", alone && ignored
 	}
 	if !written || alone {

@@ -24,7 +24,7 @@ func builtinNoise() []noise {
 	annotated := func(names ...string) func(*Object) bool {
 		return func(o *Object) bool {
 			for _, name := range names {
-				if o.annotation(name) != "" {
+				if o.Annotation(name) != "" {
 					return true
 				}
 			}
@@ -41,18 +41,16 @@ func builtinNoise() []noise {
 	annotations, labels := []string{"metadata.annotations"}, []string{"metadata.labels"}
 	return []noise{
 		// Identity is the caller's to keep: a document may name its object through an overlay.
-		{fields: []string{"apiVersion", "kind", "status", "applications.argoproj.io:operation"}},
+		{fields: []string{"apiVersion", "kind", "status"}},
 		{fields: []string{"metadata"}, keys: []string{"name", "namespace", "uid", "resourceVersion", "generation", "selfLink",
 			"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "ownerReferences"}},
 		{fields: annotations, keys: []string{
-			// The records of appliers.
-			lastAppliedAnnotation, "meta.helm.sh/*", "kustomize.toolkit.fluxcd.io/checksum",
-			"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/installation-id",
+			// The records of kubectl, Helm and the like. Those of appliers are in their [Traits].
+			lastAppliedAnnotation, "meta.helm.sh/*",
 			"kapp.k14s.io/identity", "kapp.k14s.io/original*", "config.k8s.io/owning-inventory",
 			"config.kubernetes.io/origin", "alpha.config.kubernetes.io/transformations",
 			"objectset.rio.cattle.io/applied", "objectset.rio.cattle.io/id", "objectset.rio.cattle.io/owner-*",
 			// Requests that hold for one time only.
-			"argocd.argoproj.io/refresh", "argocd.argoproj.io/hydrate", "reconcile.fluxcd.io/*At",
 			"reconcile.backflow.dev/requestedAt", "reconcile.configbutler.ai/requestedAt", "backflow.dev/confirm-prune",
 			"backflow.dev/decision",
 			// The notes of Kubernetes.
@@ -69,16 +67,12 @@ func builtinNoise() []noise {
 			"service.kubernetes.io/healthcheck", "service.kubernetes.io/backend-service", "metallb.*/ip-allocated-from-pool",
 			"cni.projectcalico.org/podIP*", "cni.projectcalico.org/containerID", "k8s.v1.cni.cncf.io/network-status",
 			// The state of other controllers.
-			"notified.notifications.argoproj.io", "rollout.argoproj.io/revision", "rollout.argoproj.io/workload-generation",
+			"rollout.argoproj.io/revision", "rollout.argoproj.io/workload-generation",
 			rolloutsAnnotation, "crossplane.io/external-create-*",
 			"kopf.zalando.org/last-handled-configuration",
 			"field.cattle.io/publicEndpoints", "cattle.io/status", "lifecycle.cattle.io/create.*",
 		}},
-		{fields: labels, keys: []string{
-			"kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace",
-			"helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace",
-			"argocd.argoproj.io/instance", "applyset.kubernetes.io/part-of", "objectset.rio.cattle.io/hash",
-		}},
+		{fields: labels, keys: []string{"applyset.kubernetes.io/part-of", "objectset.rio.cattle.io/hash"}},
 		{fields: []string{
 			"namespaces:metadata.labels.kubernetes.io/metadata.name", "namespaces:spec.finalizers",
 			"pods:spec.volumes[name=kube-api-access-?????]", "pods:spec.*.*.volumeMounts[name=kube-api-access-?????]",
@@ -161,14 +155,13 @@ func isSystemManager(manager, subresource string) bool {
 
 // isKnownController reports whether a field manager, in lower case, is that of a
 // well-known controller which changes fields that people also set.
-func isKnownController(manager string, id ID) bool {
+func isKnownController(manager string, o *Object) bool {
 	switch manager {
 	case "flagger", "rollouts-controller", "reloader", "keel", "kube-green", "kyverno":
 		return true
-	case argoReplacer: // on other kinds, this is Argo CD applying a manifest
-		return id.isApplication()
 	}
-	return strings.HasPrefix(manager, "cert-manager-") || strings.HasPrefix(manager, "externalsecrets.external-secrets.io/")
+	tool := o.tools().writingBack(o.ID) // on other kinds, its replacer applies a manifest
+	return tool != nil && manager == tool.Replacer || strings.HasPrefix(manager, "cert-manager-") || strings.HasPrefix(manager, "externalsecrets.external-secrets.io/")
 }
 
 // isAnnotator reports whether a field manager is one of OpenShift's, which label

@@ -1,9 +1,6 @@
 package object
 
-import (
-	"strings"
-	"time"
-)
+import "time"
 
 // Object is one state of a live object. It is immutable, so goroutines may
 // share it.
@@ -29,7 +26,7 @@ type Object struct {
 // would mirror it, only its identity. Most of a cluster's bytes are in such objects.
 // What an applier wrote stays whole, to tell whose write takes its controller off.
 func (o *Object) Pared() *Object {
-	if !o.isDerived() || o.writtenBy(IsApplierManager) {
+	if !o.isDerived() || o.writtenBy(func(manager string) bool { return o.tools().applying(manager) != nil }) {
 		return o
 	}
 	return &Object{ID: o.ID, Type: o.Type, UID: o.UID, ResourceVersion: o.ResourceVersion, Created: o.Created, Deleting: o.Deleting, pared: true}
@@ -59,37 +56,6 @@ func (o *Object) Size() int {
 	return size
 }
 
-// ManagedBy returns "Helm", "Flux" or "Argo CD" when that tool keeps the object,
-// and otherwise "". Labels that any manifest may carry prove nothing.
-func (o *Object) ManagedBy() string {
-	switch {
-	case o.annotation(helmRelease) != "", o.writtenBy(func(manager string) bool { return manager == "helm" }):
-		return "Helm" // its hooks and CRDs have no annotation
-	case o.Labels["kustomize.toolkit.fluxcd.io/name"] != "", o.Labels["helm.toolkit.fluxcd.io/name"] != "":
-		return "Flux"
-	case o.trackedByArgoCD():
-		return "Argo CD"
-	}
-	return ""
-}
-
-const (
-	helmRelease   = "meta.helm.sh/release-name"
-	argoCDManager = "argocd-controller"
-	instanceLabel = "app.kubernetes.io/instance"
-)
-
-func (o *Object) trackedByArgoCD() bool {
-	// Controllers copy annotations to other objects, so the id must name this one.
-	if id := o.annotation("argocd.argoproj.io/tracking-id"); id != "" {
-		return strings.Contains(id, ":"+o.ID.Group+"/"+o.ID.Kind+":") && strings.HasSuffix(id, "/"+o.ID.Name)
-	}
-	if o.Labels[instanceLabel] == "" && o.Labels["argocd.argoproj.io/instance"] == "" {
-		return false
-	}
-	return Applier{Tool: ArgoCD}.Wrote(o)
-}
-
 // writtenBy reports whether any of o's field managers passes the test.
 func (o *Object) writtenBy(test func(manager string) bool) bool {
 	for entry := range o.managedFields.elements() {
@@ -100,9 +66,17 @@ func (o *Object) writtenBy(test func(manager string) bool) bool {
 	return false
 }
 
+func (o *Object) tools() Tools {
+	if o == nil || o.Type == nil {
+		return nil
+	}
+	return o.Type.Tools
+}
+
 func (o *Object) text(keys ...string) string { return o.content.get(keys...).text() }
 
-func (o *Object) annotation(name string) string { return o.text("metadata", "annotations", name) }
+// Annotation is empty for one that o lacks.
+func (o *Object) Annotation(name string) string { return o.text("metadata", "annotations", name) }
 
 // Content decodes all but the identity, status and managedFields afresh. The caller owns the result.
 func (o *Object) Content() Fields {

@@ -13,6 +13,10 @@ type writer struct {
 	applies bool
 	ignored bool
 	fields  *fieldSet
+	// tool is the one that applies under the manager's name, or nil.
+	tool *Traits
+	// forPeople is set if the manager writes what people have typed.
+	forPeople bool
 }
 
 // writers returns the entries of o's managedFields.
@@ -27,7 +31,8 @@ func (r *Rules) writers(o *Object) []*writer {
 			applies:     entry.get("operation").text() == "Apply",
 			fields:      parseFieldSet(entry.get("fieldsV1")),
 		}
-		w.ignored = r.ignoresWriter(o.ID, w.manager, w.subresource)
+		w.tool, w.forPeople = o.tools().applying(w.manager), o.tools().actsForPeople(w.manager)
+		w.ignored = r.ignoresWriter(o, w.manager, w.subresource)
 		writers = append(writers, w)
 	}
 	return writers
@@ -51,20 +56,20 @@ func (w *writer) isKubectl() bool { return strings.HasPrefix(w.manager, "kubectl
 
 // appliesClientSide reports whether the last-applied annotation is the writer's.
 func (w *writer) appliesClientSide() bool {
-	return !w.applies && (w.manager == "kubectl-client-side-apply" || w.manager == argoCDManager)
+	return !w.applies && (w.manager == "kubectl-client-side-apply" || w.tool != nil && w.tool.ClientSide && w.manager == w.tool.Manager)
 }
 
 // mayBeController is false for an apply, and for the tools and consoles through
 // which people write.
-func (w *writer) mayBeController() bool { return !w.applies && !actsForPeople(w.manager) }
+func (w *writer) mayBeController() bool { return !w.applies && !w.forPeople }
 
 // actsForPeople reports whether a field manager writes what people have typed, here or in a manifest.
-func actsForPeople(manager string) bool {
+func (ts Tools) actsForPeople(manager string) bool {
 	switch manager {
-	case fluxManager, argoCDManager, argoReplacer, "argocd-server", "helm", "helm-controller", "oc", "k9s", "Mozilla", "node-fetch":
+	case "oc", "k9s", "Mozilla", "node-fetch":
 		return true
 	}
-	return strings.HasPrefix(manager, "kubectl")
+	return strings.HasPrefix(manager, "kubectl") || ts.keeps(manager) || ts.find(func(t *Traits) bool { return manager != "" && manager == t.Console }) != nil
 }
 
 // ownsSection reports whether the writer owns a field such as spec itself, as

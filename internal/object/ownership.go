@@ -59,8 +59,7 @@ func (o ownership) with(other ownership, paths []Path) ownership {
 }
 
 func (w owner) sameWriter(other owner) bool {
-	differs := func(key string) bool { return text(w.entry, key) != text(other.entry, key) }
-	return !slices.ContainsFunc([]string{"manager", "operation", "subresource", "apiVersion"}, differs)
+	return !slices.ContainsFunc([]string{"manager", "operation", "subresource", "apiVersion"}, func(key string) bool { return text(w.entry, key) != text(other.entry, key) })
 }
 
 // within returns what a set has at or below some paths.

@@ -38,27 +38,3 @@ func (f *field) at(path Path) *field {
 	}
 	return f
 }
-
-// Rivals reports whether Helm or another applier keeps the object. With no
-// applier, each one is another.
-func (a Applier) Rivals(o *Object) bool {
-	keeper := o.ManagedBy()
-	return keeper != "" && (keeper != string(a.Tool) || !a.Stamps(o))
-}
-
-// Skips reports whether a manifest is a hook, or tells the applier to leave it
-// out. An apply then leaves no lasting object for it.
-func (a Applier) Skips(doc Fields) bool {
-	switch a.Tool {
-	case Flux:
-		return hiddenFromFlux(marksOf(doc))
-	case ArgoCD:
-		return isHook(func(key string) string { return text(doc, "metadata", "annotations", key) })
-	}
-	return false
-}
-
-// Updates reports whether an apply brings a live object into line with its manifest.
-func (a Applier) Updates(doc Fields) bool {
-	return !a.Skips(doc) && (a.Tool != Flux || !tellsFlux(marksOf(doc), "ssa", "IfNotPresent"))
-}

@@ -8,10 +8,11 @@ import (
 // reading is a live object with a role for each of its fields.
 type reading struct {
 	defaulter
-	id      ID
-	top     *field
-	at      place
-	writers []*writer
+	// writtenBack is set if the object is an applier that this tool writes back.
+	writtenBack *Traits
+	top         *field
+	at          place
+	writers     []*writer
 	// tracked is true when a field that has no owner was written by no client.
 	tracked bool
 	// lastApplied is true when the object records its last client-side apply.
@@ -42,7 +43,7 @@ func (r *Rules) read(o *Object) *reading { return r.readAs(o, r.writers(o)) }
 
 func (r *Rules) readAs(o *Object, writers []*writer) *reading {
 	content := o.Content()
-	rd := &reading{defaulter: defaulter{kind: o.ID.groupKind(), root: content}, id: o.ID, at: r.root(o), writers: writers}
+	rd := &reading{defaulter: defaulter{kind: o.ID.groupKind(), root: content}, writtenBack: o.tools().writingBack(o.ID), at: r.root(o), writers: writers}
 	rd.autoscaled = func() bool { return r.autoscaled != nil && r.autoscaled(o.ID) }
 	e := evidence{place: rd.at}
 	for _, w := range rd.writers {

@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -23,7 +24,7 @@ func TestRedoProperties(t *testing.T) {
 		t.Logf("deltas:\n%s", strings.Join(spellDeltas(edit.Deltas), "\n"))
 		want := r.content()
 		overwritten := r.put(r.wouldReplace(doc))
-		amended, _ := rules.Keep(object.Applier{Tool: object.Flux, Name: "shop"}.Redo(overwritten, edit.Deltas), r.wouldReplace(doc), [][]object.Delta{edit.Deltas})
+		amended, _ := rules.Keep(object.Applier{Tool: fluxtool.Tool, Name: "shop"}.Redo(overwritten, edit.Deltas), r.wouldReplace(doc), [][]object.Delta{edit.Deltas})
 		r.put(amended)
 		wantFields(t, "the object after the amended write", want, r.content())
 	})
@@ -50,7 +51,7 @@ func TestShedLetsAnApplyChangeTheStrategy(t *testing.T) {
 }
 
 func TestWhatIsRedoneIsTheAppliersToRemove(t *testing.T) {
-	rules, applier := rules(t, object.Ignore{}), object.Applier{Tool: object.Flux, Name: "shop"}
+	rules, applier := rules(t, object.Ignore{}), object.Applier{Tool: fluxtool.Tool, Name: "shop"}
 	rapid.Check(t, func(t *rapid.T) {
 		doc := drawDeployment(t, nil)
 		r := place(t, doc)

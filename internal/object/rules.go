@@ -25,7 +25,7 @@ type Ignore struct {
 // safe for concurrent use.
 type Rules struct {
 	managers []glob
-	fields   []fieldRule
+	fields   FieldRules
 	objects  []objectRule
 	// autoscaled may be nil.
 	autoscaled func(ID) bool
@@ -46,8 +46,18 @@ type objectRule struct {
 // builtinFields are shared by all Rules: they take milliseconds to parse, and 200 KB.
 //
 //nolint:gochecknoglobals // never changed
-var builtinFields = sync.OnceValue(func() (rules []fieldRule) {
-	for _, group := range builtinNoise() {
+var builtinFields = sync.OnceValue(func() FieldRules { return parseNoise(builtinNoise()) })
+
+// FieldRules are parsed entries in the form of Ignore.Fields.
+type FieldRules []fieldRule
+
+// Noise returns the rules for a tool's annotations, labels and other fields. It panics at an entry that cannot be read.
+func Noise(annotations, labels []string, fields ...string) FieldRules {
+	return parseNoise([]noise{{fields: []string{"metadata.annotations"}, keys: annotations}, {fields: []string{"metadata.labels"}, keys: labels}, {fields: fields}})
+}
+
+func parseNoise(groups []noise) (rules FieldRules) {
+	for _, group := range groups {
 		for _, entry := range group.fields {
 			rule, err := parseFieldRule(entry)
 			if err != nil {
@@ -60,7 +70,7 @@ var builtinFields = sync.OnceValue(func() (rules []fieldRule) {
 		}
 	}
 	return slices.Clip(rules) // so that an append copies them
-})
+}
 
 // NewRules adds ignore to the built-in rules. Its error names each entry that
 // cannot be read, and the right form.
@@ -185,19 +195,44 @@ func (r *Rules) namesManager(manager string) bool {
 	return slices.ContainsFunc(r.managers, func(g glob) bool { return g.matches(manager) })
 }
 
-func (r *Rules) ignoresWriter(id ID, manager, subresource string) bool {
+func (r *Rules) ignoresWriter(o *Object, manager, subresource string) bool {
 	manager = strings.ToLower(manager)
-	return subresource == "status" || isSystemManager(manager, subresource) || isKnownController(manager, id) || r.namesManager(manager)
+	return subresource == "status" || isSystemManager(manager, subresource) || isKnownController(manager, o) || r.namesManager(manager)
 }
 
 // root returns the place of the whole of o, with the ignored paths that apply to it.
 func (r *Rules) root(o *Object) place {
 	at := place{property: property{schema: o.Type.schema()}}
 	names := typeNames(o.Type, o.ID)
-	for _, rule := range r.fields {
-		if rule.kind.matches(names) && (rule.when == nil || rule.when(o)) {
-			at.patterns = append(at.patterns, rule.pattern)
+	add := func(rules FieldRules) {
+		for _, rule := range rules {
+			if rule.kind.matches(names) && (rule.when == nil || rule.when(o)) {
+				at.patterns = append(at.patterns, rule.pattern)
+			}
 		}
 	}
+	add(r.fields)
+	for _, tool := range o.tools() {
+		add(tool.Traits().Noise)
+	}
 	return at
+}
+
+// forDocument returns rules that also ignore an applier's pause, unless its document, which may be nil,
+// sets that. An applier that applies itself would find the committed pause when it is resumed, and stop again.
+func (r *Rules) forDocument(o *Object, doc Fields) *Rules {
+	var keys []string
+	for _, tool := range o.tools() {
+		keys = append(keys, tool.Traits().Pauses[o.ID.groupKind()]...)
+	}
+	if keys == nil || dig(doc, keys...) != nil {
+		return r
+	}
+	var rule fieldRule
+	for _, key := range keys {
+		rule.pattern = append(rule.pattern, patternStep{name: newGlob(key)})
+	}
+	with := *r
+	with.fields = append(slices.Clip(r.fields), rule)
+	return &with
 }

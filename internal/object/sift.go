@@ -113,14 +113,7 @@ func (m Merged) Touches(t *Type, c Change) bool {
 
 // reorders reports whether the change is to the order of a list with merge keys.
 func (c Change) reorders(t *Type) bool {
-	s := t.schema()
-	for _, step := range c.Path {
-		if step.Item == nil {
-			s = s.property(step.Key).schema
-		} else {
-			s = s.item()
-		}
-	}
+	s := t.schema().at(c.Path)
 	from, wasList := c.Old.([]any)
 	to, isList := c.New.([]any)
 	_, wasKeyed := s.identities(from)

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -55,7 +57,7 @@ func TestAMergeIsSplitFieldByField(t *testing.T) {
 }
 
 func TestOneStateTellsWhoLeftEachValue(t *testing.T) {
-	r, flux := rules(t, object.Ignore{}), object.Applier{Tool: object.Flux, Namespace: "ops", Name: "shop"}
+	r, flux := rules(t, object.Ignore{}), object.Applier{Tool: fluxtool.Tool, Namespace: "ops", Name: "shop"}
 	remote := place(t, webWith(t, "image: web:1"))
 	remote.apply("kustomize-controller", remote.manifest)
 	remote.patch("kubectl-rollout", `{spec: {template: {metadata: {annotations: {restartedAt: noon}}}}}`)
@@ -80,7 +82,7 @@ func TestOneStateTellsWhoLeftEachValue(t *testing.T) {
 		if got := r.Writers(flux, live)(path); got != want {
 			t.Errorf("the writer of %s is %d, want %d", path, got, want)
 		}
-		if got := r.Writers(object.Applier{Tool: object.ArgoCD}, live)(path); got != object.ByPerson {
+		if got := r.Writers(object.Applier{Tool: argotool.Tool}, live)(path); got != object.ByPerson {
 			t.Errorf("for a tool that never wrote, the writer of %s is %d", path, got)
 		}
 	}

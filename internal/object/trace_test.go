@@ -7,6 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -74,8 +76,8 @@ func syncArgoClientSide(c *contest, doc object.Fields) *object.Object {
 }
 
 func withEachApplier(t *testing.T, manifest string, test func(c *contest)) {
-	flux := object.Applier{Tool: object.Flux, Namespace: "flux-system", Name: "shop"}
-	argo := object.Applier{Tool: object.ArgoCD, Namespace: "argocd", Name: "shop"}
+	flux := object.Applier{Tool: fluxtool.Tool, Namespace: "flux-system", Name: "shop"}
+	argo := object.Applier{Tool: argotool.Tool, Namespace: "argocd", Name: "shop"}
 	for name, c := range map[string]*contest{
 		"flux":             {applier: flux, sync: syncFlux, serverSide: true},
 		"argo server-side": {applier: argo, sync: syncArgoServerSide, serverSide: true},
@@ -250,7 +252,7 @@ func TestApplyOfAMirroredEdit(t *testing.T) {
 // Flux reverts an added field in two steps: it takes over kubectl's entry, and then applies.
 func TestTraceOfATakeover(t *testing.T) {
 	onceApplied(t, configMap, func(c *contest) {
-		if c.applier.Tool != object.Flux {
+		if c.applier.Tool != fluxtool.Tool {
 			return
 		}
 		added := c.want(object.ByPerson, c.patch("kubectl-edit", `{data: {c: c}}`), "data.c")
@@ -272,7 +274,7 @@ func TestTraceOfATakeover(t *testing.T) {
 // Under Replace=true, Argo CD creates and puts objects under its program's name.
 func TestTraceOfAReplacement(t *testing.T) {
 	const replacer = "argocd-application-controller"
-	c := &contest{applier: object.Applier{Tool: object.ArgoCD, Namespace: "argocd", Name: "shop"}, remote: place(t, parse(t, configMap))}
+	c := &contest{applier: object.Applier{Tool: argotool.Tool, Namespace: "argocd", Name: "shop"}, remote: place(t, parse(t, configMap))}
 	c.rules = rules(t, object.Ignore{}).WithApplier(c.applier)
 	replace := func() *object.Object {
 		return c.decode(c.send(api.RESTClient().Put().Body(encode(t, c.manifest)), replacer, c.name))
@@ -336,7 +338,7 @@ func TestTraceOfListItems(t *testing.T) {
 }
 
 func TestMarksOfAnApplier(t *testing.T) {
-	flux, argo := object.Applier{Tool: object.Flux, Namespace: "ns", Name: "shop"}, object.Applier{Tool: object.ArgoCD, Namespace: "ns", Name: "shop"}
+	flux, argo := object.Applier{Tool: fluxtool.Tool, Namespace: "ns", Name: "shop"}, object.Applier{Tool: argotool.Tool, Namespace: "ns", Name: "shop"}
 	marks := map[string]func(object.Applier, *object.Object) bool{
 		"stamps": object.Applier.Stamps, "recreates": object.Applier.Recreates, "disposes": object.Applier.Disposes,
 		"spares": object.Applier.Spares,

@@ -15,12 +15,11 @@ func (rd *reading) mayDrop(value any, at place) bool {
 	if at.parent.isBuiltin() || !at.parent.isStruct() {
 		return false
 	}
-	if !rd.id.isApplication() {
+	if rd.writtenBack == nil {
 		return isZero(value)
 	}
-	// Argo CD also removes the structures that are left empty. These fields it keeps, as their zero says something.
-	switch at.key {
-	case "automated", "enabled", "revisionHistoryLimit", "plugin":
+	// The tool also removes the structures that are left empty.
+	if slices.Contains(rd.writtenBack.KeptZeros, at.key) {
 		return false
 	}
 	fields, isMap := value.(Fields)
@@ -33,7 +32,7 @@ func (rd *reading) mayDrop(value any, at place) bool {
 }
 
 // isWriteBack reports whether a write has done nothing to mirrored fields but lose zero values, and was a program's.
-// Where no writer is recorded it may be a person's, to whom a false can matter. Of an Application it is known which ones do.
+// Where no writer is recorded it may be a person's, to whom a false can matter. Of a tool's appliers it is known which ones do.
 func isWriteBack(was, is *reading) bool {
 	if is.at.schema == nil || is.at.schema.builtin {
 		return false
@@ -43,7 +42,7 @@ func isWriteBack(was, is *reading) bool {
 		return false
 	}
 	isProgram := func(w *writer) bool { return !w.applies && !w.isKubectl() && !w.appliesClientSide() }
-	return is.id.isApplication() || slices.ContainsFunc(latestWriters(was.writers, is.writers), isProgram)
+	return is.writtenBack != nil || slices.ContainsFunc(latestWriters(was.writers, is.writers), isProgram)
 }
 
 func (rd *reading) dropsOnlyZeros(m move) bool {

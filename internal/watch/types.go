@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"backflow.dev/backflow/internal/applier/tools"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -65,7 +66,7 @@ func (c *typeCache) get(ctx context.Context, a api, r Resource, definition *meta
 	known.mu.Lock()
 	defer known.mu.Unlock()
 	if known.t == nil || known.stamp != stamp && stamp != "" {
-		t := &object.Type{Group: r.Group, Version: r.Version, Kind: r.Kind, Resource: r.Resource, Namespaced: r.Namespaced}
+		t := r.Type()
 		if stamp != "" {
 			if t.Schema, err = readSchema(ctx, a, r, definition != nil); err != nil {
 				return nil, fmt.Errorf("reading the schema of %s: %w", r, err)
@@ -74,6 +75,11 @@ func (c *typeCache) get(ctx context.Context, a api, r Resource, definition *meta
 		known.stamp, known.t = stamp, t
 	}
 	return known.t, nil
+}
+
+// Type returns the resource as a type without a schema.
+func (r Resource) Type() *object.Type {
+	return &object.Type{Group: r.Group, Version: r.Version, Kind: r.Kind, Resource: r.Resource, Namespaced: r.Namespaced, Tools: tools.All()}
 }
 
 func (c *typeCache) forget(r Resource) {

@@ -121,3 +121,15 @@ func TestANewSchemaOfABuiltInTypeSkipsNoEdit(t *testing.T) {
 	f.delete("a")
 	l.expect("delete a")
 }
+
+func TestATypeKnowsTheAppliers(t *testing.T) {
+	for want, metadata := range map[string]string{
+		"Flux":    `"labels":{"kustomize.toolkit.fluxcd.io/name":"apps"}`,
+		"Argo CD": `"annotations":{"argocd.argoproj.io/tracking-id":"shop:/ConfigMap:shop/a"}`,
+	} {
+		o := must(object.Decode(watch.Resource{Kind: "ConfigMap"}.Type(), []byte(`{"metadata":{"name":"a",`+metadata+`}}`)))
+		if got := o.ManagedBy(); got != want {
+			t.Errorf("with %s, it is managed by %q, want %s", metadata, got, want)
+		}
+	}
+}

@@ -168,11 +168,7 @@ func (t *target) filter(c Collection) watch.Filter {
 
 // FolderScope returns the documents that a snapshot of the collection speaks for.
 func (c Collection) FolderScope() folder.Scope {
-	r := c.Scope.Resource
-	return folder.Scope{
-		Type:      &object.Type{Group: r.Group, Version: r.Version, Kind: r.Kind, Resource: r.Resource, Namespaced: r.Namespaced},
-		Namespace: c.Scope.Namespace, Selectors: c.Selectors,
-	}
+	return folder.Scope{Type: c.Scope.Resource.Type(), Namespace: c.Scope.Namespace, Selectors: c.Selectors}
 }
 
 // BranchStatus is a worker's view of its branch.

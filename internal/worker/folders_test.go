@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"backflow.dev/backflow/internal/applier"
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/model"
@@ -22,7 +23,7 @@ import (
 
 // The repository has apps/old, whose one object the applier has applied. It lacks apps/new.
 func TestAMissingFolderStaysMissingIfItsApplierWouldPrune(t *testing.T) {
-	flux := object.Applier{Tool: object.Flux, Namespace: "ops", Name: "shop"}
+	flux := object.Applier{Tool: fluxtool.Tool, Namespace: "ops", Name: "shop"}
 	target := func(path string) *Target {
 		return &Target{Name: types.NamespacedName{Namespace: "shop"}, Folder: folder.Config{Path: path, Applier: flux}}
 	}
@@ -88,7 +89,7 @@ func TestARemovalBehindABrokenFileIsToldAfterTheFolderIsOpenedAnew(t *testing.T)
 	for path, want := range map[string][]object.ID{"app": {{Kind: "ConfigMap", Namespace: "shop", Name: "a"}}, ".": nil} {
 		w := writerWith(t, name, manifest)
 		configure := func(path string) {
-			flux := object.Applier{Tool: object.Flux, Name: "shop"}
+			flux := object.Applier{Tool: fluxtool.Tool, Name: "shop"}
 			j := job{
 				targets:  map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: path, Applier: flux}}},
 				contexts: map[model.TargetID]*render.Context{"shop": {Tool: fluxcd.Builder{}, Path: path}},

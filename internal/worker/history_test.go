@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/model"
@@ -26,7 +27,7 @@ func TestARestartLearnsWhichDocumentsOthersRemoved(t *testing.T) {
 	commit("ada@example.org", document("earlier"))
 	j := job{
 		branch: Branch{Committer: backflow}, fetch: &model.Fetch{Recover: map[model.TargetID]model.Revision{"shop": revision(w.at)}},
-		targets: map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps", Applier: object.Applier{Tool: object.Flux}}}},
+		targets: map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps", Applier: object.Applier{Tool: fluxtool.Tool}}}},
 	}
 	commit("ada@example.org", gitrepo.Change{Path: "apps/restored.yaml", Remove: true})
 	commit(backflow.Email, document("mirrored"))
@@ -65,7 +66,7 @@ func TestARestartLearnsOfADocumentRemovedAcrossABrokenBuild(t *testing.T) {
 			commit("apps/kustomization.yaml", c.kustomizations[0])
 			j := job{
 				fetch:   &model.Fetch{Recover: map[model.TargetID]model.Revision{"shop": revision(w.at)}},
-				targets: map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps", Applier: object.Applier{Tool: object.Flux}}}},
+				targets: map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps", Applier: object.Applier{Tool: fluxtool.Tool}}}},
 			}
 			for _, content := range c.kustomizations[1:] {
 				commit("apps/kustomization.yaml", content)
@@ -99,7 +100,7 @@ func removedSince(t *testing.T, w *writer, j job) (removed []object.ID) {
 func TestAFetchTellsOfADocumentThatWasAwayForOneCommit(t *testing.T) {
 	const name, manifest = "apps/a.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, namespace: shop}\n"
 	w := writerWith(t, name, manifest)
-	j := job{targets: map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps", Applier: object.Applier{Tool: object.Flux}}}}}
+	j := job{targets: map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps", Applier: object.Applier{Tool: fluxtool.Tool}}}}}
 	w.openAppliedFolders(j)
 	tip := w.at
 	for _, change := range []gitrepo.Change{{Path: name, Content: []byte("# gone\n")}, {Path: name, Content: []byte(manifest)}} {

@@ -6,6 +6,7 @@ import (
 	"github.com/go-logr/logr"
 
 	"backflow.dev/backflow/internal/applier"
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
@@ -19,7 +20,7 @@ func TestWhichNomineeIsChosen(t *testing.T) {
 		if root == "" {
 			return object.Applier{}
 		}
-		return object.Applier{Tool: object.Flux, Namespace: "flux-system", Name: root}
+		return object.Applier{Tool: fluxtool.Tool, Namespace: "flux-system", Name: root}
 	}
 	for name, test := range map[string]struct {
 		has, documented, want string

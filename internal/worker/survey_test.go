@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"backflow.dev/backflow/internal/applier"
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/model"
@@ -16,7 +17,7 @@ import (
 
 func TestWhatAnApplierHasYetToApply(t *testing.T) {
 	const mirrored, byHand = "Edit\n\nBackflow-Author: unknown", "Edit"
-	argo, backflow := object.Applier{Tool: object.ArgoCD, Name: "shop"}, object.Author{Email: "backflow@example.org"}
+	argo, backflow := object.Applier{Tool: argotool.Tool, Name: "shop"}, object.Author{Email: "backflow@example.org"}
 	for name, c := range map[string]struct {
 		root, file, message, committer string
 		want                           model.Touch

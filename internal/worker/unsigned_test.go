@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"backflow.dev/backflow/internal/applier"
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/object"
 )
@@ -48,7 +49,7 @@ func TestAnUnsignedPushWaitsForEveryApplier(t *testing.T) {
 			}
 		}
 		setAndWantWait(folder.Config{Path: "early"})
-		setAndWantWait(folder.Config{Path: "late", Applier: object.Applier{Tool: object.Flux, Namespace: "shop", Name: "late"}})
+		setAndWantWait(folder.Config{Path: "late", Applier: object.Applier{Tool: fluxtool.Tool, Namespace: "shop", Name: "late"}})
 
 		go func() { slow.states <- applier.State{Verifier: verifier} }()
 		if err := w.clearUnsigned(t.Context()); !errors.Is(err, want) {

@@ -23,6 +23,7 @@ import (
 
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/applier/argocd"
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
@@ -90,7 +91,7 @@ func newAdaptedApp(s *scenario.Scenario) *adaptedApp {
 	s.Must(err)
 	config := rest.CopyConfig(s.Cluster.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return adapterTransport{next, a} })
-	name := object.Applier{Tool: object.ArgoCD, Namespace: gitops.ArgoNamespace, Name: a.spec.Name}
+	name := object.Applier{Tool: argotool.Tool, Namespace: gitops.ArgoNamespace, Name: a.spec.Name}
 	a.adapter = argocd.New(dynamic.NewForConfigOrDie(config), name, applier.Branch{URL: url, Name: "main"})
 	return a
 }

@@ -22,6 +22,7 @@ import (
 
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/applier/flux"
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
@@ -92,7 +93,7 @@ func (f *fluxFixture) connect(config *rest.Config) {
 	f.Must(err)
 	url, err := gitrepo.ParseURL(f.Repo.URL)
 	f.Must(err)
-	f.adapter = flux.New(api, object.Applier{Tool: object.Flux, Namespace: f.Namespace, Name: "shop"}, applier.Branch{URL: url, Name: "main"})
+	f.adapter = flux.New(api, object.Applier{Tool: fluxtool.Tool, Namespace: f.Namespace, Name: "shop"}, applier.Branch{URL: url, Name: "main"})
 }
 
 func (f *fluxFixture) createKustomization(name, path string) {

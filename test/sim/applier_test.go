@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
@@ -70,7 +71,7 @@ type applyRun struct {
 	ended, succeeded bool
 }
 
-func (a *applier) flux() bool { return a.id.Tool == object.Flux }
+func (a *applier) flux() bool { return a.id.Tool == fluxtool.Tool }
 
 // things returns the objects of its targets, which are next to each other.
 func (a *applier) things() []thing {

@@ -5,10 +5,12 @@ import (
 	"strings"
 	"time"
 
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
+	"backflow.dev/backflow/internal/applier/tools"
 	"backflow.dev/backflow/internal/object"
 )
 
-var thingType = &object.Type{Version: "v1", Kind: "Thing", Resource: "things"}
+var thingType = &object.Type{Version: "v1", Kind: "Thing", Resource: "things", Tools: tools.All()}
 
 // objectAt returns the state that a write left, as the API server would send it.
 func (w *world) objectAt(version int) *object.Object {
@@ -26,7 +28,7 @@ func encode(o thing, s state, a object.Applier) []byte {
 	section, marks, ownedMarks := "labels", `"kustomize.toolkit.fluxcd.io/name":"`+a.Name+`","kustomize.toolkit.fluxcd.io/namespace":"gitops"`,
 		`"f:kustomize.toolkit.fluxcd.io/name":{},"f:kustomize.toolkit.fluxcd.io/namespace":{}`
 	names := [numManagers]string{"kubectl-edit", "console", "kustomize-controller"}
-	if a.Tool == object.ArgoCD {
+	if a.Tool == argotool.Tool {
 		names[tool] = "argocd-controller"
 		section, marks, ownedMarks = "annotations", `"argocd.argoproj.io/tracking-id":"`+a.Name+`:/Thing:/`+o.String()+`"`,
 			`"f:argocd.argoproj.io/tracking-id":{}`

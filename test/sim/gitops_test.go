@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
@@ -77,8 +79,8 @@ func (w *world) someSkew() time.Duration {
 func (w *world) serverTime() int64 { return w.now.Add(w.serverSkew).Unix() }
 
 func (w *world) addAppliers() {
-	tool, s := oneOf(w, object.Flux, object.ArgoCD), style{automated: true, prunes: w.chance(85), forces: w.chance(5)}
-	if tool == object.ArgoCD {
+	tool, s := oneOf[object.Tool](w, fluxtool.Tool, argotool.Tool), style{automated: true, prunes: w.chance(85), forces: w.chance(5)}
+	if tool == argotool.Tool {
 		s.automated, s.selfHeals, s.clientSide = w.chance(60), w.chance(75), w.chance(50)
 	}
 	shared := w.chance(40)

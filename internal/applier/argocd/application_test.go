@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"backflow.dev/backflow/internal/applier"
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/test/cluster"
@@ -56,7 +57,7 @@ type roundTripper func(*http.Request) (*http.Response, error)
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 func connect(t *testing.T, admin, operator *rest.Config) *served {
-	name := object.Applier{Tool: object.ArgoCD, Namespace: "default", Name: strings.ToLower(strings.NewReplacer("/", "-", "_", "-").Replace(t.Name()))}
+	name := object.Applier{Tool: argotool.Tool, Namespace: "default", Name: strings.ToLower(strings.NewReplacer("/", "-", "_", "-").Replace(t.Name()))}
 	s := &served{t: t, admin: New(dynamic.NewForConfigOrDie(admin), name, applier.Branch{}).resource, beforePatch: func() {}}
 	config := rest.CopyConfig(operator)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {

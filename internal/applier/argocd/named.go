@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/dynamic"
 
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -29,7 +30,7 @@ func Named(ctx context.Context, client dynamic.Interface, name string) ([]object
 	}
 	var atHome, unseen []object.Applier
 	for _, app := range list.Items {
-		id := object.Applier{Tool: object.ArgoCD, Namespace: app.GetNamespace(), Name: name}
+		id := object.Applier{Tool: argotool.Tool, Namespace: app.GetNamespace(), Name: name}
 		switch home, _, _ := unstructured.NestedString(app.Object, "status", "controllerNamespace"); home {
 		case id.Namespace:
 			atHome = append(atHome, id)

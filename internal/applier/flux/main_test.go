@@ -15,6 +15,7 @@ import (
 
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/applier/flux"
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
@@ -70,7 +71,7 @@ func (f *fixture) connect(config *rest.Config) {
 	f.Must(err)
 	url, err := gitrepo.ParseURL(remote)
 	f.Must(err)
-	f.adapter = flux.New(api, object.Applier{Tool: object.Flux, Namespace: f.Namespace, Name: "web"}, applier.Branch{URL: url, Name: "main", Remote: f.elsewhere})
+	f.adapter = flux.New(api, object.Applier{Tool: fluxtool.Tool, Namespace: f.Namespace, Name: "web"}, applier.Branch{URL: url, Name: "main", Remote: f.elsewhere})
 }
 
 // define makes sure of both kinds. They accept any field.

@@ -160,9 +160,8 @@ func (e exporter) list(ctx context.Context, scope watch.Scope) (snapshot.Snapsho
 	if err != nil {
 		return snapshot.Snapshot{}, fmt.Errorf("listing %s: %w", r, err)
 	}
-	t := &object.Type{Group: r.Group, Version: r.Version, Kind: r.Kind, Resource: r.Resource, Namespaced: r.Namespaced}
 	return snapshot.Snapshot{
-		Scope:    folder.Scope{Type: t, Namespace: scope.Namespace, Selectors: e.filter.Selectors},
+		Scope:    folder.Scope{Type: r.Type(), Namespace: scope.Namespace, Selectors: e.filter.Selectors},
 		Contents: contents,
 	}, nil
 }
