@@ -166,6 +166,9 @@ func (f *File) Bytes() []byte {
 	for _, d := range f.docs {
 		text = append(text, d.text...)
 	}
+	if f.encoding == encoding.Nop {
+		return text // which saves a copy
+	}
 	stored, _ := f.encoding.NewEncoder().Bytes(text) // these encodings hold any text
 	return stored
 }
