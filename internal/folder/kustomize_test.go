@@ -8,6 +8,7 @@ import (
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render/child"
 )
 
 func smallOverlay() files {
@@ -221,4 +222,22 @@ func TestAnObjectThatIsBuiltTwiceNamesWhatBuildsIt(t *testing.T) {
 		says(t, model.Verdict{Refused: r.Survey().Faults}, "refused configmap shop/a: "+reason)
 		r.expect(base.with(more))
 	}
+}
+
+func TestASnapshotBuildsAgainWhatWasStopped(t *testing.T) {
+	r, stopped := open(t, "prod", smallOverlay()), true
+	r.config.Renderer = func(request child.Request) ([][]byte, error) {
+		if stopped {
+			return nil, child.Stopped("did not finish within 2m0s")
+		}
+		return renderer(request)
+	}
+	r.reopen()
+	says(t, r.snapshot(configMap(t, "a", "one")), "diverged prod/kustomization.yaml: kustomize did not finish within 2m0s")
+	stopped = false
+	says(t, r.snapshot(configMap(t, "a", "one")))
+
+	stopped = true
+	says(t, r.set("a", "one", "two"), "refused configmap shop/a: prod/kustomization.yaml: with this change, kustomize did not finish")
+	r.expect(smallOverlay())
 }

@@ -21,7 +21,7 @@ func (r *repository) under(context render.Context) *repository {
 	if context.Path == "" {
 		context.Path = r.config.Path
 	}
-	tool := argotool.Tool
+	var tool object.Tool = argotool.Tool
 	if _, isFlux := context.Tool.(flux.Builder); isFlux {
 		tool = fluxtool.Tool
 	}

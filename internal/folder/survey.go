@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/client-go/kubernetes/scheme"
+
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
@@ -50,11 +52,12 @@ func (f *Folder) Survey() (s Survey) {
 	for _, dir := range f.layout.charts {
 		s.Limits = append(s.Limits, chartProblem(dir))
 	}
+	builtin := builtinKinds()
 	for _, part := range f.sources() {
 		found := part.Survey()
 		s.Faults, s.Limits = append(s.Faults, found.Faults...), append(s.Limits, found.Limits...)
 		for _, o := range found.Objects {
-			s.add(o, f.target.HomeNamespace())
+			s.add(o, f.target, builtin)
 		}
 	}
 	slices.SortStableFunc(s.Objects, func(a, b SurveyedObject) int {
@@ -73,14 +76,13 @@ func (f *Folder) Survey() (s Survey) {
 	return s
 }
 
-func (s *Survey) add(found source.Surveyed, namespace string) {
+func (s *Survey) add(found source.Surveyed, target *source.Target, builtin kinds) {
 	at := found.Blame(nil, cmp.Or(secret.Seal(found.ID, found.Built), found.Sealed))
 	o := SurveyedObject{ID: found.ID, File: at.File, Line: at.Line, manifest: found.Manifest}
-	o.ID.Namespace = cmp.Or(o.ID.Namespace, namespace)
-	switch kind := o.ID.Kind; {
-	case kind[0] >= 'a' && kind[0] <= 'z':
-		s.Faults = append(s.Faults, *found.Blame(object.Path{{Key: "kind"}}, fmt.Sprintf(
-			"the kind %s does not begin with a capital, and Kubernetes tells capitals apart; spell it as `kubectl api-resources` does", kind)))
+	o.ID.Namespace = cmp.Or(o.ID.Namespace, target.HomeNamespace())
+	switch reason := misspelling(target, o.ID, builtin); {
+	case reason != "":
+		s.Faults = append(s.Faults, *found.Blame(nil, reason))
 	case at.Reason != "":
 		s.Limits = append(s.Limits, *at)
 	case found.Destination != nil:
@@ -108,4 +110,26 @@ func (s *Survey) destinations(found source.Surveyed) (all []Destination) {
 	}
 	slices.SortStableFunc(all, func(a, b Destination) int { return cmp.Compare(len(a.Fields), len(b.Fields)) })
 	return all
+}
+
+// kinds has identities without a name, by their [source.Key].
+type kinds map[object.ID]object.ID
+
+func builtinKinds() kinds {
+	all := kinds{}
+	for gvk := range scheme.Scheme.AllKnownTypes() {
+		if id := (object.ID{Group: gvk.Group, Kind: gvk.Kind}); gvk.Group != "extensions" { // no server has that group any more
+			all[source.Key(id)] = id
+		}
+	}
+	return all
+}
+
+// misspelling says what is wrong with a kind that is nearly one of Kubernetes' own.
+func misspelling(target *source.Target, id object.ID, builtin kinds) string {
+	declared := object.ID{Group: id.Group, Kind: id.Kind}
+	if meant, found := builtin[source.Key(declared)]; found {
+		return target.NearMiss(declared, meant)
+	}
+	return ""
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/source"
@@ -54,6 +55,17 @@ func (f *Folder) refresh(changed []string) (lost []object.ID, err error) {
 		lost = append(lost, had...)
 	}
 	return lost, f.buildLoose()
+}
+
+// Retry builds a broken folder again, since a build that ran out of time may do better with the same files.
+func (f *Folder) Retry() {
+	if f.broken == nil {
+		return
+	}
+	if err := errors.Join(f.load(), f.assess()); err != nil {
+		f.broken = &model.Problem{File: f.config.Path, Reason: err.Error()}
+		f.layout.broken = f.broken // so that the next Sync loads all of it
+	}
 }
 
 // Undecided returns the objects that the folder had before a Sync, and that a

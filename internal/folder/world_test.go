@@ -6,6 +6,10 @@ import (
 	"slices"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/kubernetes/scheme"
+
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/snapshot"
@@ -142,7 +146,7 @@ func (w *world) rendersLive() {
 	}
 	for _, fields := range w.build(w.config.Path) {
 		id, fields := unhashed(fields)
-		if !slices.ContainsFunc(generations[id], func(live object.Fields) bool { return len(object.Diff(types[id.Kind], fields, live)) == 0 }) {
+		if !slices.ContainsFunc(generations[id], func(live object.Fields) bool { return w.isSame(fields, live) }) {
 			w.t.Fatalf("%s renders as\n%s\nbut is live as\n%s", id, encode(w.t, fields), encode(w.t, generations[id]))
 		}
 		delete(generations, id)
@@ -150,4 +154,16 @@ func (w *world) rendersLive() {
 	for id := range generations {
 		w.t.Fatalf("%s is live, but is not rendered", id)
 	}
+}
+
+// isSame reports whether two manifests give one object. The server reads its own kinds into
+// Go types, in which an empty list or map is the same as none.
+func (w *world) isSame(a, b object.Fields) bool {
+	if len(object.Diff(types[a["kind"].(string)], a, b)) == 0 {
+		return true
+	}
+	decoder := serializer.NewCodecFactory(scheme.Scheme, serializer.EnableStrict).UniversalDeserializer()
+	typedA, _, errA := decoder.Decode(encode(w.t, a), nil, nil)
+	typedB, _, errB := decoder.Decode(encode(w.t, b), nil, nil)
+	return errA == nil && errB == nil && equality.Semantic.DeepEqual(typedA, typedB)
 }

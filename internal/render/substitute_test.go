@@ -65,3 +65,10 @@ func TestSubstitutionAndItsInverseAgreeWithFlux(t *testing.T) {
 		}
 	})
 }
+
+func TestASubstringMayCountFromTheEnd(t *testing.T) {
+	c := &render.Context{Substitution: &render.Substitution{Variables: map[string]string{"VAR": `"quoted"`}}}
+	if got, err := c.Finish(holding("${VAR:1:-1}")); err != nil || !object.Equal(got, holding("quoted")) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}

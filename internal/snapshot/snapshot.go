@@ -58,6 +58,7 @@ func (p *Planner) Snapshots(snapshots []Snapshot, isolate bool) []model.Verdict 
 		}
 		return verdicts
 	}
+	p.folder.Retry()
 	if problem := p.folder.Broken(); problem != nil {
 		return stall(problem)
 	}

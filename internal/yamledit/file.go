@@ -74,7 +74,10 @@ func (f *File) Value(i int) (any, error) {
 		return nil, f.inFile(i, err)
 	}
 	v, err := src.read()
-	return v, f.inFile(i, err)
+	if err = indentError(f.docs[i].text, v, err); err != nil {
+		return nil, f.inFile(i, err)
+	}
+	return v, nil
 }
 
 // Text returns document i as UTF-8, broken or not, without a bare "---" line

@@ -34,6 +34,7 @@ func BenchmarkKustomizeEdit(b *testing.B) {
 				}
 				return took
 			})
+			b.ReportMetric(r.peakMiB(), "peak-MiB")
 		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -157,20 +158,26 @@ func (r *rig) edit() edit {
 	return e
 }
 
-// residentMiB is the operator's memory now, with the pages of its binary.
+// residentMiB is the memory of the operator and its children now. The pages of their binary count once.
 func (r *rig) residentMiB() float64 { return r.memory("VmRSS") }
 
-// peakMiB is the most that residentMiB has been.
+// peakMiB adds up the most that each of those processes has had.
 func (r *rig) peakMiB() float64 { return r.memory("VmHWM") }
 
 func (r *rig) memory(field string) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.operator.PID()))
-	if err != nil {
-		r.T.Skipf("measuring memory needs Linux: %v", err)
+	read := func(pid, field string) (kib float64) {
+		status, err := os.ReadFile("/proc/" + pid + "/status")
+		if err != nil {
+			r.T.Skipf("measuring memory needs Linux: %v", err)
+		}
+		_, value, _ := strings.Cut(string(status), field+":")
+		_, err = fmt.Sscan(value, &kib)
+		r.Must(err)
+		return kib
 	}
-	_, value, _ := strings.Cut(string(status), field+":")
-	var kib float64
-	_, err = fmt.Sscan(value, &kib)
-	r.Must(err)
+	kib := read(strconv.Itoa(r.operator.PID()), field)
+	for _, child := range r.operator.Children() {
+		kib += read(child, field) - read(child, "RssFile")
+	}
 	return kib / 1024
 }

@@ -38,6 +38,8 @@ type Stopped string
 
 func (s Stopped) Error() string { return string(s) }
 
+const errCrashed = Stopped("crashed")
+
 var errOutOfMemory = errors.New("out of memory")
 
 // Pool starts children as they are needed, and keeps one for the next render. It is safe for concurrent use.
@@ -108,44 +110,23 @@ func (p *Pool) call(ctx context.Context, c call) ([][]byte, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	child, err := p.take(c.Alone)
+	ctx, cancel := context.WithTimeoutCause(ctx, p.limits.Time, Stopped(fmt.Sprintf("did not finish within %s", p.limits.Time)))
+	defer cancel()
+	idle := p.idle
+	if c.Alone {
+		idle = nil
+	}
+	select {
+	case child := <-idle:
+		// Something else may have ended a child while it was idle, so only a new one's crash counts.
+		if objects, err := child.call(ctx, c, idle); !errors.Is(err, errCrashed) {
+			return objects, err
+		}
+	default:
+	}
+	child, err := start()
 	if err != nil {
 		return nil, fmt.Errorf("starting a process to render in: %w", err)
 	}
-	limited, cancel := context.WithTimeoutCause(ctx, p.limits.Time, Stopped(fmt.Sprintf("did not finish within %s", p.limits.Time)))
-	defer cancel()
-	a, err := child.call(limited, c)
-	if err != nil {
-		return nil, err
-	}
-	if c.Alone {
-		child.kill()
-	} else {
-		p.keep(child)
-	}
-	if a.Error != "" {
-		return nil, Failure(a.Error)
-	}
-	return a.Objects, nil
-}
-
-func (p *Pool) take(fresh bool) (*process, error) {
-	if !fresh {
-		select {
-		case child := <-p.idle:
-			if child.isAlive() {
-				return child, nil
-			}
-		default:
-		}
-	}
-	return start()
-}
-
-func (p *Pool) keep(child *process) {
-	select {
-	case p.idle <- child:
-	default:
-		child.kill()
-	}
+	return child.call(ctx, c, idle)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/gob"
-	"fmt"
 	"os"
 	"os/exec"
 )
@@ -51,30 +50,28 @@ func (p *process) read(answers *gob.Decoder) {
 	}
 }
 
-// call leaves the child running only if it succeeds.
-func (p *process) call(ctx context.Context, c call) (answer, error) {
+// call ends the child, unless it has answered and there is room for it in idle.
+func (p *process) call(ctx context.Context, c call, idle chan<- *process) ([][]byte, error) {
 	spare := context.AfterFunc(ctx, p.kill)
 	_ = p.requests.Encode(c) // it fails only if the child is gone, which answers then shows
 	a, answered := <-p.answers
 	switch {
 	case !spare():
-		return answer{}, context.Cause(ctx)
-	case answered:
-		return a, nil
-	case p.cmd.ProcessState.ExitCode() == exitOutOfMemory:
-		return answer{}, errOutOfMemory
+		return nil, context.Cause(ctx)
+	case !answered && p.cmd.ProcessState.ExitCode() == exitOutOfMemory:
+		return nil, errOutOfMemory
+	case !answered:
+		return nil, errCrashed
 	}
-	return answer{}, Stopped(fmt.Sprintf("crashed (%s)", p.cmd.ProcessState))
-}
-
-// isAlive is for a child that has no call under way.
-func (p *process) isAlive() bool {
 	select {
-	case <-p.answers:
-		return false
+	case idle <- p:
 	default:
-		return true
+		p.kill()
 	}
+	if a.Error != "" {
+		return nil, Failure(a.Error)
+	}
+	return a.Objects, nil
 }
 
 func (p *process) kill() { _ = p.cmd.Process.Kill() } // it may have exited already

@@ -51,7 +51,7 @@ type setter struct {
 	patch *build.Patch
 }
 
-func (h *setter) mayYield(depth int) bool { return h != nil && (h.yields == nil || h.yields(depth)) }
+func (s *setter) mayYield(depth int) bool { return s != nil && (s.yields == nil || s.yields(depth)) }
 
 // only makes a setter's change of fixed candidates.
 func only(candidates ...candidate) func(*setter) []candidate {
@@ -66,19 +66,19 @@ func (e *fieldEdit) candidates(among prove.Extent) (candidates []candidate) {
 		overridden bool
 	)
 	setters := e.setters(among)
-	for i, h := range setters {
-		if h.patch != nil {
-			own = append(own, h.patch)
+	for i, s := range setters {
+		if s.patch != nil {
+			own = append(own, s.patch)
 			continue
 		}
-		if e.o.owns(h.file) {
+		if e.o.owns(s.file) {
 			var below *setter
-			if j := slices.IndexFunc(setters[i+1:], func(h setter) bool { return h.patch == nil }); j >= 0 {
+			if j := slices.IndexFunc(setters[i+1:], func(s setter) bool { return s.patch == nil }); j >= 0 {
 				below = &setters[i+1+j]
 			}
-			candidates = append(candidates, h.change(below)...)
+			candidates = append(candidates, s.change(below)...)
 		}
-		if overridden = h.overrides == e.o.view.Root(); !e.o.owns(h.file) || h.overrides != nil {
+		if overridden = s.overrides == e.o.view.Root(); !e.o.owns(s.file) || s.overrides != nil {
 			break
 		}
 	}
@@ -86,27 +86,36 @@ func (e *fieldEdit) candidates(among prove.Extent) (candidates []candidate) {
 		return candidates
 	}
 	if !overridden {
-		candidates = slices.Concat(candidates, e.newGeneratorCandidates(), e.longListCandidates())
+		candidates = slices.Concat(candidates, e.newGeneratorCandidates(), e.patchCandidates(own, false))
 	}
-	for _, form := range []patchForm{{}, {last: true}, {json: true}, {json: true, last: true}} {
-		if overridden && !form.last {
-			continue
-		}
-		if i := slices.IndexFunc(own, form.admits); i >= 0 {
-			candidates = append(candidates, e.extend(own[i])...)
-			own = slices.Delete(own, i, i+1)
-		}
-		candidates = append(candidates, e.addPatch(form)...)
-	}
-	return candidates
+	return append(candidates, e.patchCandidates(own, true)...)
 }
 
-// admits reports whether an existing patch is extended before one of this form is added.
-func (form patchForm) admits(p *build.Patch) bool {
-	if form.json {
-		return formOf(p) == form
+// patchCandidates write the field into one of the object's own patches, or else into a new one.
+func (e *fieldEdit) patchCandidates(own []*build.Patch, last bool) []candidate {
+	var merged object.Fields
+	existing := func(form patchForm) []candidate {
+		i := slices.IndexFunc(own, func(p *build.Patch) bool { return formOf(p) == form })
+		if i < 0 {
+			return nil
+		}
+		if !form.json {
+			merged = object.AsMap(own[i].Value)
+		}
+		return e.extend(own[i])
 	}
-	return formOf(p).last == form.last && !patch.IsForLists(object.AsList(p.Value))
+	strategic, json := patchForm{last: last}, patchForm{json: true, last: last}
+	ownStrategic, ownJSON, newStrategic, newJSON := existing(strategic), existing(json), e.addPatch(strategic), e.addPatch(json)
+	switch {
+	case e.RepeatsList(merged):
+		return slices.Concat(ownJSON, newJSON, ownStrategic, newStrategic)
+	case e.HidesSiblings():
+		return slices.Concat(ownStrategic, newStrategic, ownJSON, newJSON)
+	// The base seldom moves a container, and often an item within one.
+	case ownStrategic == nil && e.Indexes() > 1:
+		return slices.Concat(newStrategic, ownJSON, newJSON)
+	}
+	return slices.Concat(ownStrategic, ownJSON, newStrategic, newJSON)
 }
 
 func formOf(p *build.Patch) patchForm {

@@ -43,7 +43,7 @@ func (e *fieldEdit) isImposed() bool {
 		return l.Imposed && slices.ContainsFunc(slices.Concat(e.imagesEntry(l), e.replicasEntry(l), e.pairs(l, prove.Extent{})),
 			func(s setter) bool { return !e.o.owns(s.file) })
 	}) || slices.ContainsFunc(origin.Patches, func(p *build.Patch) bool {
-		if !p.Layer.Imposed || e.o.owns(p.Text.File) || !p.Admits(e.in.Fields) {
+		if !p.Layer.Imposed || e.o.owns(p.Text.File) {
 			return false
 		}
 		if !formOf(p).json {

@@ -137,9 +137,11 @@ func (d *draft) remove(r *rendered, last bool) {
 	whole := !last && !s.Repeated && s.Place().File != "" && (s.Fields == nil || o.owns(s.Document.File))
 	if !last {
 		for _, p := range s.Patches {
-			if !p.Broad && o.owns(p.Text.File) {
+			switch {
+			case p.Broad || p.Unnamed:
+			case o.owns(p.Text.File):
 				d.dropPatch(p)
-			} else if !p.Broad {
+			default:
 				whole = false
 			}
 		}
@@ -172,7 +174,7 @@ func (d *draft) remove(r *rendered, last bool) {
 func (d *draft) deleteByPatch(r *rendered, last bool) {
 	root := d.o.view.Root()
 	i := slices.IndexFunc(r.Origin.Patches, func(p *build.Patch) bool {
-		return !last && p.Layer == root && formOf(p) == patchForm{} && !p.Broad && d.o.owns(p.Text.File)
+		return !last && p.Layer == root && formOf(p) == patchForm{} && !p.Broad && !p.Unnamed && d.o.owns(p.Text.File)
 	})
 	var (
 		p   *build.Patch

@@ -82,11 +82,15 @@ func (d *draft) newPatch(origin *build.Origin, apiVersion any, form patchForm) *
 	var content any = object.Fields{"apiVersion": apiVersion, "kind": id.Kind, "metadata": metadata}
 	entry := object.Fields{}
 	if form.json {
+		content = []any{}
+	}
+	// Without a target, a patch fails the builds that lack its object, as the folder's own does one from the applier's components.
+	if form.json || len(origin.Layers) > 0 && origin.Layers[0].Imposed {
 		target := object.Fields{"kind": id.Kind, "name": id.Name}
 		if origin.Namesake && id.Namespace != "" {
 			target["namespace"] = id.Namespace
 		}
-		content, entry["target"] = []any{}, target
+		entry["target"] = target
 	}
 	name := d.freeName(d.o.patchFile(origin, form))
 	p := &build.Patch{Text: workspace.Place{File: name}}

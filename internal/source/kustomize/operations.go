@@ -32,7 +32,7 @@ func (e *fieldEdit) operationSetter(p *build.Patch) []setter {
 				e.updateOperation(d, p, i, e.WithinValue)
 			}
 		})
-		if p.Broad || e.Reorders() && patch.IsForLists(object.AsList(p.Value)) {
+		if p.Broad || e.Reorders() {
 			return candidates
 		}
 		return append(candidates, e.extend(p)...)

@@ -33,22 +33,19 @@ func (e *fieldEdit) extend(p *build.Patch) []candidate {
 	return e.spelled(patchCandidate(p), func(e *fieldEdit, d *draft) { e.writeInto(d, p, formOf(p)) })
 }
 
+func (e *fieldEdit) writeInto(d *draft, p *build.Patch, form patchForm) {
+	d.updatePatch(p, func(old any) any {
+		if form.json {
+			return e.WithOperation(object.AsList(old))
+		}
+		return e.Merge(old, 0)
+	})
+}
+
 func (e *fieldEdit) addPatch(form patchForm) []candidate {
 	c := candidate{file: e.o.patchFile(e.in.Origin, form), what: "new patch", last: form.last}
 	return e.spelled(c, func(e *fieldEdit, d *draft) {
 		e.writeInto(d, d.newPatch(e.in.Origin, e.in.fields["apiVersion"], form), form)
-	})
-}
-
-func (e *fieldEdit) writeInto(d *draft, p *build.Patch, form patchForm) {
-	d.updatePatch(p, func(old any) any {
-		switch {
-		case !form.json:
-			return e.Merge(old, 0)
-		case patch.IsForLists(object.AsList(p.Value)):
-			return e.WithOperation(e.WithTests(object.AsList(old)))
-		}
-		return e.WithOperation(object.AsList(old))
 	})
 }
 
@@ -86,38 +83,6 @@ func (e *fieldEdit) unset(d *draft, p *build.Patch, held int, trim bool) {
 			}
 			return left
 		})
-	})
-}
-
-// longListCandidates write a field by a JSON patch, if a strategic merge patch would repeat a long list.
-func (e *fieldEdit) longListCandidates() []candidate {
-	var (
-		forLists *build.Patch
-		merged   object.Fields
-	)
-	for _, p := range e.in.Origin.Patches {
-		switch {
-		case p.Broad || formOf(p).last || !e.o.owns(p.Text.File):
-		case !formOf(p).json:
-			merged = object.AsMap(p.Value)
-		case patch.IsForLists(object.AsList(p.Value)):
-			forLists = p
-		}
-	}
-	if !e.RepeatsList(merged) && (forLists == nil || !e.Appends()) {
-		return nil
-	}
-	form := patchForm{json: true}
-	c := candidate{file: e.o.patchFile(e.in.Origin, form), what: "new patch"}
-	if forLists != nil {
-		c = patchCandidate(forLists)
-	}
-	return e.spelled(c, func(e *fieldEdit, d *draft) {
-		p := forLists
-		if p == nil {
-			p = d.newPatch(e.in.Origin, e.in.fields["apiVersion"], form)
-		}
-		d.updatePatch(p, func(ops any) any { return e.WithOperation(e.WithTests(object.AsList(ops))) })
 	})
 }
 

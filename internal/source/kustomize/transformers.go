@@ -19,11 +19,11 @@ func (e *fieldEdit) replacement(l *build.Layer, among prove.Extent) []setter {
 	}) {
 		return nil
 	}
-	h := setter{file: e.o.view.Root().File, overrides: l, change: only()}
+	s := setter{file: e.o.view.Root().File, overrides: l, change: only()}
 	if among.Fields > 1 {
-		h.change = only(candidate{file: l.File, what: "replacement", broad: true, apply: func(*draft) {}})
+		s.change = only(candidate{file: l.File, what: "replacement", broad: true, apply: func(*draft) {}})
 	}
-	return []setter{h}
+	return []setter{s}
 }
 
 // mayBeAt reports whether a replacement's field path has the same keys as the
@@ -99,22 +99,22 @@ func (e *fieldEdit) pairs(l *build.Layer, among prove.Extent) []setter {
 	if at.Path == nil {
 		return nil
 	}
-	h := setter{file: l.File, overrides: l, change: only(), yields: func(int) bool { return e.New == old }}
+	s := setter{file: l.File, overrides: l, change: only(), yields: func(int) bool { return e.New == old }}
 	labelled := 0
 	for _, r := range e.o.view.list {
 		if slices.Contains(r.Origin.Layers, l) {
 			labelled++
 		}
 		if labelled > among.Objects {
-			return []setter{h}
+			return []setter{s}
 		}
 	}
-	h.change = only(candidate{file: l.File, what: "common " + parent, broad: labelled > 1, apply: func(d *draft) {
+	s.change = only(candidate{file: l.File, what: "common " + parent, broad: labelled > 1, apply: func(d *draft) {
 		if e.Op == object.Remove {
 			d.drop(at)
 		} else {
 			d.set(at, e.New)
 		}
 	}})
-	return []setter{h}
+	return []setter{s}
 }

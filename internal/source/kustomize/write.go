@@ -40,6 +40,8 @@ type goal struct {
 	liveNames map[string]string
 	// copied, if set, splits up the changes to lists that have no merge key.
 	copied patch.ListKeys
+	// remains are the empty maps and lists of want that need not be there.
+	remains []object.Path
 }
 
 // Write implements [source.Source].
@@ -187,8 +189,9 @@ func (b *batch) write() *prove.Setback {
 			if problem != nil {
 				blamed[i] = problem
 			}
-			goals[r.key] = o.view.mask(want.Fields)
-			b.goals[r.key] = goal{want: goals[r.key], change: i, t: c.Live.Type, liveNames: o.liveNames(c.Live), copied: o.copiedLists(r)}
+			g := goal{want: o.view.mask(want.Fields), change: i, t: c.Live.Type, liveNames: o.liveNames(c.Live), copied: o.copiedLists(r)}
+			b.goals[r.key] = o.withRemains(g, r, c.Live)
+			goals[r.key] = b.goals[r.key].want
 		}
 	}
 	if len(blamed) > 0 {
@@ -253,7 +256,7 @@ func (b *batch) Objects() prove.Objects { return b.o.view.objects }
 // Diff implements [prove.Source]. Without a schema, lists are compared by the keys that kustomize knows.
 func (b *batch) Diff(key object.ID, have, want object.Fields) []object.Change {
 	g := b.goals[key]
-	changes := object.Diff(g.t, have, want)
+	changes := slices.DeleteFunc(object.Diff(g.t, have, want), g.isRemains)
 	if g.t == nil || g.t.Schema == nil {
 		changes = patch.ByItem(func(list object.Path, _, _ []any) object.Keys { return patch.MergeKeys(have, list) }, nil, changes)
 	}

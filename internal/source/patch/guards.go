@@ -9,9 +9,9 @@ import (
 
 func isTest(op any) bool { return object.AsMap(op)["op"] == "test" }
 
-// WithTests adds a test of each item that the field's pointer has by its index.
+// withTests adds a test of each item that the field's pointer has by its index.
 // If the base moves one, the build then fails, and does not change another item.
-func (e Edit) WithTests(ops []any) []any {
+func (e Edit) withTests(ops []any) []any {
 	pointer := ""
 	for depth, step := range e.Path {
 		if _, had := e.Have(depth + 1); !had {
@@ -23,7 +23,7 @@ func (e Edit) WithTests(ops []any) []any {
 		key := step.Item[0]
 		parent, _ := e.Path[:depth].LastKeys()
 		test := object.Fields{"op": "test", "path": pointer + "/" + escaped(key.Name), "value": object.Respell(key.Value, parent, key.Name, e.Spell)}
-		if !key.Default && !slices.ContainsFunc(ops, func(op any) bool { return object.Equal(object.AsMap(op), test) }) {
+		if !key.Default && !object.Equal(keyTest(ops, PointerOf(object.Fields{"path": pointer}), key.Name), test) {
 			ops = append(ops, test)
 		}
 	}

@@ -7,29 +7,20 @@ import (
 	"backflow.dev/backflow/internal/object"
 )
 
-// A strategic merge patch repeats much of a list to change a little of it, and
-// so hides later changes of the base. Past these sizes a JSON patch is written.
-const (
-	// maxStubs counts the items that are named only to keep another one after them.
-	maxStubs = 2
-	// maxCopied counts the scalars of a list that would be replaced whole.
-	maxCopied = 8
-)
+// maxStubs is how many items a strategic merge patch may name only to keep a changed one after them. It
+// finds items by name wherever the base moves them, which is worth that much. A JSON patch needs an index.
+const maxStubs = 2
 
-func isLong(list any) bool {
-	scalars := 0
-	object.EachLeaf(object.AsList(list), "", func(any, string) { scalars++ })
-	return scalars > maxCopied
-}
-
-// RepeatsList reports whether the edit would have a strategic merge patch repeat too much that it does not have yet.
+// RepeatsList reports whether the edit would have a strategic merge patch repeat more of a list than it must,
+// beyond what the patch has already. That would hide later changes to those items.
 func (e Edit) RepeatsList(patch object.Fields) bool {
-	depth := e.MergeDepth()
-	if want, _ := e.Want(depth); depth < len(e.Path) {
-		return isLong(want)
-	}
-	if e.extension() != nil {
-		return isLong(e.Old)
+	switch {
+	case e.MergeDepth() < len(e.Path) || e.extension() != nil && !e.Reorders():
+		return true
+	case e.HidesSiblings() && e.Indexes() <= 1:
+		return false // naming some containers hides less than writing all of one's resources
+	case e.Appends():
+		return e.newStubs(patch) > 0
 	}
 	return e.newStubs(patch) > maxStubs
 }
@@ -74,25 +65,16 @@ func (e Edit) extension() []any {
 	return is[len(was):]
 }
 
-// IsForLists reports whether a JSON patch is kept for long lists. Other edits
-// are safer in a strategic merge patch, which finds items by name.
-func IsForLists(ops []any) bool {
-	return slices.ContainsFunc(ops, isTest) || len(ops) > 0 && !slices.ContainsFunc(ops, func(op any) bool { return !isAppend(op) })
-}
-
 func isAppend(op any) bool {
 	pointer, _ := object.AsMap(op)["path"].(string)
 	return strings.HasSuffix(pointer, "/-")
 }
 
-func likelyKeys() object.Keys { return []string{"name", "alert", "record", "host", "path", "key"} }
+func likelyKeys() object.Keys { return object.Keys{"name", "alert", "record", "host", "path", "key"} }
 
-// GuessKeys returns a key by which to edit a long list that has no merge key.
+// GuessKeys returns a key by which to edit a list that has no merge key.
 // Items may change, and either come or go, but not move.
 func GuessKeys(was, is []any) object.Keys {
-	if !isLong(is) {
-		return nil
-	}
 	for _, key := range likelyKeys() {
 		keys := object.Keys{key}
 		if !keys.Identify(was, is) {

@@ -137,27 +137,60 @@ func (e Edit) WithinValue(op object.Fields) any {
 	return op
 }
 
-// WithOperation appends the operation that writes the field.
-func (e Edit) WithOperation(ops []any) []any {
-	op, pointer := object.Fields{"op": "replace"}, ""
-	depth := 0
-	for depth < len(e.Path) && op["op"] == "replace" {
-		haveList, _ := e.Have(depth)
-		wantList, _ := e.Want(depth)
-		step := e.Path[depth]
-		depth++
+// reach returns the operation that writes the field, and how much of the path its pointer has.
+// That is less than all if a map or a list must come or go with the field.
+func (e Edit) reach() (op string, depth int) {
+	for depth = 1; depth <= len(e.Path); depth++ {
 		_, had := e.Have(depth)
 		_, wanted := e.Want(depth)
-		segment := e.segment(ops, depth-1)
 		switch {
-		case !wanted && (depth != 2 || len(e.Path) == 2 || e.Path[0].Key != "metadata" || e.Path[2].Item != nil):
-			op["op"] = "remove"
-		case !had:
-			op["op"] = "add"
-			if i := step.Index(object.AsList(wantList)); step.Item != nil && i < len(object.AsList(haveList)) && !e.Appends() {
-				segment = strconv.Itoa(i)
-			} else if step.Item != nil {
-				segment = "-"
+		case had && !wanted && !e.isInMetadata(depth):
+			return "remove", depth
+		// kustomize keeps its own notes among the annotations, so they exist while a patch runs.
+		case !had && (!e.isInMetadata(depth) || e.Path[1].Key != "annotations"):
+			return "add", depth
+		}
+	}
+	return "replace", len(e.Path)
+}
+
+// isInMetadata reports whether the field is one of the object's own labels or annotations, and depth that of their map.
+func (e Edit) isInMetadata(depth int) bool {
+	return depth == 2 && len(e.Path) > 2 && e.Path[0].Key == "metadata" && e.Path[2].Item == nil
+}
+
+// HidesSiblings reports whether the operation would write the map or the list around the
+// field, or a whole list to change its order, and so hide what the base later does there.
+func (e Edit) HidesSiblings() bool {
+	_, depth := e.reach()
+	return depth < len(e.Path) || e.Reorders()
+}
+
+// Indexes counts the items that the operation would have to find by their position.
+func (e Edit) Indexes() (n int) {
+	for _, step := range e.Path {
+		if step.Item != nil {
+			n++
+		}
+	}
+	if e.Appends() {
+		n--
+	}
+	return n
+}
+
+// WithOperation appends the operation that writes the field, after tests of the items that it finds by position.
+func (e Edit) WithOperation(ops []any) []any {
+	ops = e.withTests(ops)
+	verb, depth := e.reach()
+	op, pointer := object.Fields{"op": verb}, ""
+	for at, step := range e.Path[:depth] {
+		segment := e.segment(ops, at)
+		if verb == "add" && at == depth-1 && step.Item != nil {
+			have, _ := e.Have(at)
+			want, _ := e.Want(at)
+			if segment = "-"; step.Index(object.AsList(want)) < len(object.AsList(have)) && !e.Appends() {
+				segment = strconv.Itoa(step.Index(object.AsList(want)))
 			}
 		}
 		pointer += "/" + segment
@@ -177,7 +210,7 @@ func (e Edit) WithOperation(ops []any) []any {
 	}
 	// What was appended to the value would only be overwritten.
 	for i, earlier := range ops {
-		if op["op"] != "add" && isAppend(earlier) && leadsTo(PointerOf(op), PointerOf(object.AsMap(earlier))) {
+		if op["op"] != "add" && isAppend(earlier) && len(PointerOf(object.AsMap(earlier))) > depth && e.Follows(object.AsMap(earlier), ops[:i]) {
 			ops[i] = Dropped{}
 		}
 	}

@@ -60,8 +60,7 @@ func (e Edit) Merge(node any, depth int) any {
 	m, key := object.AsMap(node), e.Path[depth].Key
 	child, present := m[key]
 	// kustomize keeps its own notes among the annotations, so they never go as a whole.
-	inMetadata := depth == 1 && len(e.Path) > 2 && e.Path[0].Key == "metadata" && e.Path[2].Item == nil
-	if _, wanted := e.Want(depth + 1); !wanted && !inMetadata {
+	if _, wanted := e.Want(depth + 1); !wanted && !e.isInMetadata(depth+1) {
 		m[key] = nil
 		return m
 	}

@@ -129,6 +129,7 @@ func (s *scan) support(l *Layer, ref string) (name string, values []any) {
 type parsedFile struct {
 	content []byte
 	values  []any
+	size    int
 }
 
 // documents parses a file before kustomize does, which has no limit on nesting
@@ -148,9 +149,10 @@ func (s *scan) documents(entry gitrepo.Entry, use Use) parsedFile {
 			s.fail(&render.Error{File: entry.Path, Line: err.Line, Reason: err.Reason + "; correct the file"})
 			return parsedFile{}
 		}
-		file = parsedFile{content: content, values: values}
+		file = parsedFile{content: content, values: values, size: sizeOf(values)}
 	}
 	s.parsed[entry.Path] = file
+	s.countBytes(entry.Path, max(0, file.size-len(content))) // its text is counted already
 	return file
 }
 

@@ -12,8 +12,10 @@ import (
 // These limits bound the scan, which has no deadline. Whatever is included twice counts twice.
 const (
 	// maxLayers is needed since a few folders that include each other twice can spell billions of layers.
-	maxLayers  = 2000
+	maxLayers = 2000
+	// maxSize is for the text of the files, and valueSize for each value that is parsed from it.
 	maxSize    = 64 << 20
+	valueSize  = 64
 	maxObjects = 20_000
 	// maxVisits is for the objects, counted once for each kustomization, patch and replacement that may change them.
 	maxVisits = 20_000_000
@@ -21,7 +23,25 @@ const (
 
 func (s *scan) countBytes(file string, n int) {
 	s.size += n
-	s.limit(file, s.size > maxSize, "more than %d MiB of files", maxSize>>20)
+	s.limit(file, s.size > maxSize, "more than %d MiB", maxSize>>20)
+}
+
+// sizeOf is about what a value takes in memory, where an alias counts in full.
+func sizeOf(value any) int {
+	size := valueSize
+	switch v := value.(type) {
+	case string:
+		size += len(v)
+	case []any:
+		for _, item := range v {
+			size += sizeOf(item)
+		}
+	case object.Fields:
+		for key, item := range v {
+			size += len(key) + sizeOf(item)
+		}
+	}
+	return size
 }
 
 func (s *scan) newOrigin(file string, id object.ID, at workspace.Place, fields object.Fields) *Origin {

@@ -37,8 +37,10 @@ func crowd(objects int, more string, others ...string) files {
 func TestAScanPastALimitIsRefusedWithoutABuild(t *testing.T) {
 	for want, content := range map[string]files{
 		"app/a.yaml: with this file the build has more than 20000 objects": crowd(7000, "- a.yaml\n- a.yaml"),
-		"app/k: with this file the build has more than 64 MiB of files": crowd(1, "configMapGenerator: [{name: b, files: ["+each(65, "k#=k, ")+"]}]",
+		"app/k: with this file the build has more than 64 MiB": crowd(1, "configMapGenerator: [{name: b, files: ["+each(65, "k#=k, ")+"]}]",
 			"app/k", strings.Repeat("x", 1<<20)),
+		"app/b.yaml: with this file the build has more than 64 MiB": crowd(0, each(70, "- b.yaml\n"), "app/b.yaml",
+			"{apiVersion: v1, kind: ConfigMap, metadata: {name: b}, a: &a "+strings.Repeat("x", 1000)+", b: ["+each(1000, "*a, ")+"]}"),
 		root + ": with this file the build has more than 20 million pairs": crowd(5000,
 			"replacements: [{source: {name: a0}, targets: [{select: {kind: ConfigMap}, fieldPaths: ["+each(4001, "a, ")+"]}]}]"),
 	} {

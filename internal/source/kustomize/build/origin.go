@@ -74,7 +74,6 @@ func effective(namespace string) string { return cmp.Or(namespace, "default") }
 // trace gives each object its source: the one that should end with its name or,
 // where something unforeseen renamed it, the nearest that is left.
 func trace(r *Result) {
-	markShared(r.Origins)
 	byName := map[object.ID][]*Origin{}
 	for _, origin := range r.Origins {
 		byName[origin.Final.Anywhere()] = append(byName[origin.Final.Anywhere()], origin)
@@ -118,9 +117,15 @@ func trace(r *Result) {
 			o.Origin = newOrigin(o.ID, workspace.Place{}, nil)
 		}
 	}
+	// Only the build tells which labels an object has.
+	for _, o := range r.Objects {
+		o.Origin.Patches = slices.DeleteFunc(o.Origin.Patches, func(p *Patch) bool { return !p.admits(o.Fields) && !p.admits(o.Origin.Fields) })
+	}
+	markShared(r.Origins)
 }
 
-func deletesAlone(p *Patch) bool { return p.Deletes() && !p.Broad }
+// deletesAlone reports whether a patch is certain to remove the objects that it was taken to apply to.
+func deletesAlone(p *Patch) bool { return p.Deletes() && p.sole }
 
 // markShared notes the documents and patch files that serve more than one object.
 func markShared(origins []*Origin) {
@@ -128,11 +133,12 @@ func markShared(origins []*Origin) {
 		file     string
 		position int
 	}
-	named, users := map[object.ID][]*Origin{}, map[document]int{}
+	named, users, patched := map[object.ID][]*Origin{}, map[document]int{}, map[*Patch]int{}
 	for _, origin := range origins {
 		named[origin.ID.Anywhere()] = append(named[origin.ID.Anywhere()], origin)
 		for _, p := range origin.Patches {
 			users[document{p.Text.File, p.Position}]++
+			patched[p]++
 		}
 	}
 	for _, origin := range origins {
@@ -143,7 +149,7 @@ func markShared(origins []*Origin) {
 			}
 		}
 		for _, p := range origin.Patches {
-			p.Broad = p.Broad || origin.Repeated && !p.Layer.Outer || p.Text.Path == nil && users[document{p.Text.File, p.Position}] > 1
+			p.Broad = p.Broad || patched[p] > 1 || origin.Repeated && !p.Layer.Outer || p.Text.Path == nil && users[document{p.Text.File, p.Position}] > 1
 		}
 	}
 }

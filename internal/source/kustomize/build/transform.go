@@ -40,12 +40,16 @@ type Patch struct {
 	Value any
 	// Broad patches may apply to more than one object.
 	Broad bool
+	// Unnamed is set if it finds its objects by a target that has no name.
+	Unnamed bool
 
 	target *types.Selector
+	// sole is set if it names one object.
+	sole bool
 }
 
-// Admits reports whether the patch's label and annotation selectors, if any, match an object.
-func (p *Patch) Admits(manifest object.Fields) bool {
+// admits reports whether the patch's label and annotation selectors, if any, match an object.
+func (p *Patch) admits(manifest object.Fields) bool {
 	matches := func(text, kind string) bool {
 		set := labels.Set{}
 		for key, value := range object.AsMap(object.AsMap(manifest["metadata"])[kind]) {
@@ -54,7 +58,8 @@ func (p *Patch) Admits(manifest object.Fields) bool {
 		selector, err := labels.Parse(text)
 		return err == nil && selector.Matches(set)
 	}
-	return p.target == nil || matches(p.target.LabelSelector, "labels") && matches(p.target.AnnotationSelector, "annotations")
+	return p.target == nil || p.target.LabelSelector+p.target.AnnotationSelector == "" ||
+		matches(p.target.LabelSelector, "labels") && matches(p.target.AnnotationSelector, "annotations")
 }
 
 // Deletes reports whether the patch removes its object.
@@ -123,10 +128,14 @@ func mergePatch(entry types.PatchStrategicMerge) types.Patch {
 }
 
 func (s *scan) patch(l *Layer, stage Stage, text workspace.Place, entry types.Patch, origins []*Origin) {
+	if s.err != nil {
+		return
+	}
 	values, err := parse([]byte(entry.Patch))
 	if err != nil {
 		s.fail(&render.Error{File: cmp.Or(text.File, l.Dir), Reason: "in an inline patch, " + err.Reason + "; correct it"})
 	}
+	s.countBytes(cmp.Or(text.File, l.Dir), sizeOf(values))
 	if entry.Path != "" {
 		text = workspace.Place{}
 		text.File, values = s.support(l, entry.Path)
@@ -140,7 +149,12 @@ func (s *scan) patch(l *Layer, stage Stage, text workspace.Place, entry types.Pa
 		s.vetOperations(text.File, value)
 		p := &Patch{Layer: l, Stage: stage, Text: text, Position: position, Value: value, target: entry.Target}
 		chosen := selected(origins, entry.Target, fields)
-		p.Broad = len(chosen) > 1 || entry.Target != nil && entry.Target.Name == "" || text.File == ""
+		// One that is for a whole kind is not the patch of that kind's only object, unless it names that.
+		id, _ := object.Identify(fields)
+		p.Unnamed = entry.Target != nil && entry.Target.Name == ""
+		p.sole = len(chosen) == 1 && !p.Unnamed
+		p.Broad = text.File == "" || p.Unnamed && entry.Target.LabelSelector+entry.Target.AnnotationSelector == "" &&
+			(len(chosen) != 1 || !chosen[0].HasHadName(id.Name))
 		s.secrets = s.secrets || entry.Target != nil && strings.Contains(entry.Target.Kind, "Secret")
 		for _, origin := range chosen {
 			origin.Patches = append(origin.Patches, p)
