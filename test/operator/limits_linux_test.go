@@ -2,10 +2,13 @@ package operator_test
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/test/scenario"
@@ -61,29 +64,31 @@ func excesses() map[string]excess {
 	}
 	all["layers"] = excess{diamond(40, manifest), []string{root, "2000 kustomizations; split it"}}
 	all["objects"] = excess{
-		diamond(6, repeat(500, "{apiVersion: v1, kind: ConfigMap, metadata: {name: aTHIS}}\n---\n")), []string{"would take minutes", "include fewer objects"},
+		diamond(6, repeat(500, "{apiVersion: v1, kind: ConfigMap, metadata: {name: aTHIS}}\n---\n")), []string{"more than 20000 objects; include less"},
 	}
-	all["bytes"] = excess{diamond(8, head+"data: {k: "+strings.Repeat("x", 1<<20)+"}\n"), []string{"base/a.yaml", "past 64 MiB; include and copy less"}}
+	all["bytes"] = excess{diamond(8, head+"data: {k: "+strings.Repeat("x", 1<<20)+"}\n"), []string{"base/a.yaml", "more than 64 MiB; include less"}}
+	// Whether one of these runs out of time or of memory first depends on the machine.
+	runaway := []string{root, "feeds on itself, or split the folder"}
 	all["copies"] = excess{
 		map[string]string{root: patched, "a.yaml": manifest, "p.yaml": repeat(60, "- {op: copy, from: /data, path: /data/kTHIS}\n")},
-		[]string{"p.yaml", "past 64 MiB"},
+		runaway,
 	}
 	all["replacements"] = excess{
 		map[string]string{"a.yaml": manifest, root: "resources: [a.yaml]\nreplacements:\n" +
 			repeat(60, "- {source: {name: a, fieldPath: data}, targets: [{select: {name: a}, fieldPaths: [data.kTHIS], options: {create: true}}]}\n")},
-		[]string{root, "past 64 MiB"},
+		runaway,
 	}
 	all["types"] = excess{
 		map[string]string{root: "crds: [types.yaml]\n", "types.yaml": "K: {Schema: {properties: {apiVersion: {}, kind: {}, metadata: {}, spec: {$ref: T0}}}}\n" +
 			repeat(60, "TTHIS: {Schema: {properties: {a: {$ref: TNEXT}, b: {$ref: TNEXT}}}}\n")},
-		[]string{"types.yaml", "too many types", "remove a $ref"},
+		runaway,
 	}
 	return all
 }
 
 func TestWhatIsPastALimitIsRefusedCheaplyAndHarmsNoOther(t *testing.T) {
 	s := private(t)
-	s.Must(s.RunOperator("--max-objects-per-target=3").Cap(1<<30, time.Minute))
+	s.Must(s.RunOperator("--max-objects-per-target=3", "--render-memory=96Mi", "--render-timeout=5s").Cap(1<<30, time.Minute))
 	s.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {mirror: 'yes'}}, data: {value: one}}")
 	const labelled = "collections: [{resources: [configmaps], labelSelector: {matchLabels: {mirror: 'yes'}}}]"
 
@@ -141,4 +146,48 @@ func TestWhatIsPastALimitIsRefusedCheaplyAndHarmsNoOther(t *testing.T) {
 	s.Must(err)
 	t.Logf("the operator used %.1f s of processor time", seconds)
 	s.Must(s.Operator.Stop())
+}
+
+func TestABuildThatNeverEndsIsStoppedAndHoldsUpNoOtherBranch(t *testing.T) {
+	s := private(t)
+	s.RunOperator("--render-timeout=10s")
+	const (
+		manifest = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {value: one}\n"
+		root     = "apps/shop/kustomization.yaml"
+		listing  = "resources: [a.yaml]\n"
+		loop     = `{"definitions": {"A": {"$ref": "#/definitions/A"}, "T": {"properties": {"data": {"$ref": "#/definitions/A"}},
+			"x-kubernetes-group-version-kind": [{"group": "", "kind": "ConfigMap", "version": "v1"}]}}}`
+	)
+	s.ConfigMap("a", "one")
+	s.Commit(map[string]string{root: listing, "apps/shop/a.yaml": manifest})
+	s.Mirror("interval: 1s", "")
+	stuck, err := s.Git.Create("stuck")
+	s.Must(err)
+	_, err = stuck.Commit("main", "Add a schema", map[string]string{
+		root: listing + "openapi: {path: loop.json}\npatches: [{path: a.yaml}]\n", "apps/shop/a.yaml": manifest, "apps/shop/loop.json": loop,
+	})
+	s.Must(err)
+	s.CreateBranch("stuck", "url: %q, interval: 1s", stuck.URL)
+	s.CreateTarget("stuck", "{gitBranchRef: {name: stuck}, path: apps/shop}")
+
+	s.SetValue("a", "two")
+	s.WaitFile("apps/shop/a.yaml", "two")
+	s.WaitCondition("GitTarget/stuck", v1alpha1.ConditionRenderMatchesLive, metav1.ConditionFalse, root, "kustomize did not finish within 10s")
+	if children := s.Operator.Children(); len(children) > 1 {
+		t.Errorf("the operator has the children %v", children)
+	}
+
+	_, err = stuck.Commit("main", "Drop the schema", map[string]string{root: listing, "apps/shop/a.yaml": strings.Replace(manifest, "one", "two", 1)})
+	s.Must(err)
+	s.WaitReady("GitTarget/stuck")
+	children := s.Operator.Children()
+	s.Must(s.Operator.Stop())
+	s.Eventually(func() error {
+		for _, id := range children {
+			if status, err := os.ReadFile("/proc/" + id + "/status"); err == nil && !strings.Contains(string(status), "zombie") {
+				return fmt.Errorf("the child %s has outlived the operator", id)
+			}
+		}
+		return nil
+	})
 }

@@ -46,10 +46,11 @@ func TestAFolderIsBuiltAsFluxsOwnGeneratorBuildsIt(t *testing.T) {
 			"app/web.yaml": oracleWeb, "app/deep/settings.yml": settings("settings"), "app/unread.json": settings("json"),
 			"app/unit/kustomization.yaml": "namePrefix: unit-\nresources: [a.yaml]", "app/unit/a.yaml": settings("a"), "app/unit/b.yaml": settings("unlisted"),
 			"part/kustomization.yaml": "kind: Component\nresources: [c.yaml]\nlabels: [{pairs: {part: c}}]", "part/c.yaml": settings("c"),
+			"own/kustomization.yaml": "kind: Component\nlabels: [{pairs: {part: own}}]",
 		}
 		if rapid.Bool().Draw(r, "has a kustomization") {
 			files["app/kustomization.yaml"] = "resources: [web.yaml, deep/settings.yml]\n" +
-				pick("own names", "", "namespace: own", "namePrefix: own-\nnameSuffix: -own") + pick("own components", "", "components: [../part]") +
+				pick("own names", "", "namespace: own", "namePrefix: own-\nnameSuffix: -own") + pick("own components", "", "components: [../own]") +
 				pick("own images", "", "images: [{name: web, newTag: own}]", "images: [{name: web, newName: own/web}]",
 					"images: [{name: web, newName: own/web, digest: 'sha256:0'}]", "images: [{name: web, tagSuffix: -own}]") +
 				pick("own patches", "", "patches: [{target: {name: web}, patch: '- {op: add, path: /spec/replicas, value: 2}'}]")
