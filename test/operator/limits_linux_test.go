@@ -167,7 +167,7 @@ func TestABuildThatNeverEndsIsStoppedAndHoldsUpNoOtherBranch(t *testing.T) {
 		root: listing + "openapi: {path: loop.json}\npatches: [{path: a.yaml}]\n", "apps/shop/a.yaml": manifest, "apps/shop/loop.json": loop,
 	})
 	s.Must(err)
-	s.CreateBranch("stuck", "url: %q, interval: 1s", stuck.URL)
+	s.CreateBranch("stuck", "{url: %q, interval: 1s}", stuck.URL)
 	s.CreateTarget("stuck", "{gitBranchRef: {name: stuck}, path: apps/shop}")
 
 	s.SetValue("a", "two")

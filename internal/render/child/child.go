@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"runtime/metrics"
 	"syscall"
 	"time"
@@ -77,7 +76,6 @@ func (c call) answer(tool Tool) (a answer) {
 	}()
 	done := make(chan struct{})
 	defer close(done)
-	debug.SetMemoryLimit(c.Memory * 3 / 4)
 	go exitAbove(c.Memory, done)
 	objects, err := tool(c.Request)
 	if err != nil {
