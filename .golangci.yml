@@ -55,6 +55,15 @@ linters:
               desc: mirror does no I/O; return an effect
             - pkg: sync
               desc: mirror has one caller and no goroutines
+        prove:
+          files: ["**/internal/prove/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd, backflow.dev/backflow/internal/object$, backflow.dev/backflow/internal/model$]
+        adapters:
+          files: ["**/internal/render/**", "**/internal/source/**", "**/internal/folder/**", "**/internal/snapshot/**", "**/internal/secret/**", "!$test"]
+          deny:
+            - pkg: backflow.dev/backflow/internal/applier
+              desc: the ways of Flux and Argo CD reach these packages as a render.Tool or an object.Tool
         mirror-users:
           files: ["!**/internal/worker/**", "!$test"]
           deny:

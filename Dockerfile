@@ -8,7 +8,7 @@ RUN --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
     go build -tags=kustomize_disable_go_plugin_support -trimpath -ldflags='-s -w' -o /out/backflow ./cmd/backflow
 
-# The operator runs no other program and writes no file.
+# The operator runs no program but itself, and writes no file.
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/backflow /backflow

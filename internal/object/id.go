@@ -26,13 +26,13 @@ func (id ID) Compare(other ID) int {
 	)
 }
 
-// groupKind returns "Deployment.apps", or "ConfigMap" in the core group.
 // Anywhere returns the identity without its namespace.
 func (id ID) Anywhere() ID {
 	id.Namespace = ""
 	return id
 }
 
+// groupKind returns "Deployment.apps", or "ConfigMap" in the core group.
 func (id ID) groupKind() string { return qualified(id.Kind, id.Group) }
 
 // Identify returns the ID that a document declares. It reports false when the

@@ -37,7 +37,7 @@ type Layer struct {
 
 	mergePatches []types.PatchStrategicMerge
 	jsonPatches  []types.Patch
-	vars         []types.Var //nolint:staticcheck // folders still have them
+	vars         []types.Var
 	listOnly     bool
 	parent       *Layer
 	added        *Layer
