@@ -160,7 +160,7 @@ func (f *Folder) referencedNames(all []model.Contents) map[object.ID]bool {
 	names := map[object.ID]bool{}
 	for _, contents := range all {
 		for _, live := range contents.Objects {
-			object.EachLeaf(f.config.Rules.Document(live), "", func(value any, _ string) {
+			object.Each(f.config.Rules.Document(live), func(_ string, value any) {
 				text, _ := value.(string)
 				if _, hashed := build.CutHash(text); hashed && text != live.ID.Name {
 					names[object.ID{Namespace: live.ID.Namespace, Name: text}] = true

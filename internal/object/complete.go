@@ -40,9 +40,9 @@ func lacking(old, doc any, live *field, at place, path Path) Path {
 		for _, key := range keysOf(live.children(), nil) {
 			child, next := live.fields[key], at.field(key)
 			if old == nil && next.needed() && isEmpty(fields[key]) && isCut(child, next) {
-				return path.to(Step{Key: key})
+				return path.Below(Step{Key: key})
 			}
-			if found := lacking(dig(old, key), fields[key], child, next, path.to(Step{Key: key})); found != nil {
+			if found := lacking(dig(old, key), fields[key], child, next, path.Below(Step{Key: key})); found != nil {
 				return found
 			}
 		}
@@ -57,7 +57,7 @@ func lacking(old, doc any, live *field, at place, path Path) Path {
 		switch {
 		case keyed:
 			step := at.schema.step(item)
-			was, is, within = slices.IndexFunc(earlier, step.selects), slices.IndexFunc(values, step.selects), path.to(step)
+			was, is, within = slices.IndexFunc(earlier, step.selects), slices.IndexFunc(values, step.selects), path.Below(step)
 		case len(list) != len(values) || len(list) <= len(earlier):
 			return nil // no item is known to be new
 		default:

@@ -176,7 +176,7 @@ func leaves(deltas []Delta, d Delta, f *field, s *Schema, came bool) []Delta {
 	found := len(deltas)
 	below := func(step Step, child *field, s *Schema, independent bool) {
 		if next := d; child.is(chosen) {
-			if next.Path = d.Path.to(step); independent && d.Unit == len(d.Path) {
+			if next.Path = d.Path.Below(step); independent && d.Unit == len(d.Path) {
 				next.Unit++
 			}
 			deltas = leaves(deltas, next, child, s, came)

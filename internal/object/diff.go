@@ -64,7 +64,7 @@ func (d *differ) values(path Path, s *Schema, from, to any) {
 
 func (d *differ) maps(path Path, s *Schema, from, to Fields) {
 	for _, key := range keysOf(from, to) {
-		d.values(path.to(Step{Key: key}), s.property(key).schema, lookup(from, key), lookup(to, key))
+		d.values(path.Below(Step{Key: key}), s.property(key).schema, lookup(from, key), lookup(to, key))
 	}
 }
 
@@ -78,14 +78,14 @@ func (d *differ) items(path Path, s *Schema, from, to []any) bool {
 	was, is := positions(fromIDs), positions(toIDs)
 	for i, id := range fromIDs {
 		if j, ok := is[id]; ok {
-			d.values(path.to(s.step(from[i])), s.item(), from[i], to[j])
+			d.values(path.Below(s.step(from[i])), s.item(), from[i], to[j])
 		} else {
-			d.record(path.to(s.step(from[i])), from[i], missing{})
+			d.record(path.Below(s.step(from[i])), from[i], missing{})
 		}
 	}
 	for j, id := range toIDs {
 		if _, ok := was[id]; !ok {
-			d.record(path.to(s.step(to[j])), missing{}, to[j])
+			d.record(path.Below(s.step(to[j])), missing{}, to[j])
 		}
 	}
 	if reordered(fromIDs, toIDs) {

@@ -113,7 +113,7 @@ func movesBetween(before, after *field, path Path, s *Schema) []move {
 	case before.fields != nil && after.fields != nil:
 		var moves []move
 		for _, key := range keysOf(before.fields, after.fields) {
-			moves = append(moves, movesBetween(before.fields[key], after.fields[key], path.to(Step{Key: key}), s.property(key).schema)...)
+			moves = append(moves, movesBetween(before.fields[key], after.fields[key], path.Below(Step{Key: key}), s.property(key).schema)...)
 		}
 		return moves
 	case before.items != nil && after.items != nil:
@@ -149,7 +149,7 @@ func listMoves(before, after *field, path Path, s *Schema) (moves []move) {
 		if is.byID[id] == nil {
 			list = was
 		}
-		within := movesBetween(was.byID[id], is.byID[id], path.to(s.step(list.byID[id].value)), s.item())
+		within := movesBetween(was.byID[id], is.byID[id], path.Below(s.step(list.byID[id].value)), s.item())
 		if len(within) > 0 && (was.byID[id] == nil || is.byID[id] == nil) {
 			within[0].index = slices.Index(list.ids, id)
 		}

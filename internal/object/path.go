@@ -127,8 +127,8 @@ func (s Step) keys() Fields {
 	return keys
 }
 
-// to returns a new path that is one step longer.
-func (p Path) to(step Step) Path { return append(slices.Clip(p), step) }
+// Below returns a new path that is one step longer.
+func (p Path) Below(step Step) Path { return append(slices.Clip(p), step) }
 
 // identity is the same for two steps exactly when they select the same item.
 func (s Step) identity() string {

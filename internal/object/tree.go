@@ -49,20 +49,25 @@ func Respell(value any, parent, key string, spell Spelling) any {
 // Copy returns a value that shares no map or list with the given one.
 func Copy(value any) any { return Respell(value, "", "", Verbatim) }
 
-// EachLeaf visits every scalar with the key that it is under.
-func EachLeaf(value any, key string, visit func(value any, key string)) {
+// Any reports whether a value, or one within it, passes a test. That also gets the key
+// which the value is under. The items of a list have the key of the list.
+func Any(value any, key string, test func(key string, value any) bool) bool {
 	switch v := value.(type) {
 	case []any:
-		for _, item := range v {
-			EachLeaf(item, key, visit)
-		}
+		return slices.ContainsFunc(v, func(item any) bool { return Any(item, key, test) }) || test(key, value)
 	case Fields:
 		for name, item := range v {
-			EachLeaf(item, name, visit)
+			if Any(item, name, test) {
+				return true
+			}
 		}
-	default:
-		visit(value, key)
 	}
+	return test(key, value)
+}
+
+// Each visits what Any would test, in no particular order.
+func Each(value any, visit func(key string, value any)) {
+	Any(value, "", func(key string, value any) bool { visit(key, value); return false })
 }
 
 // LastKeys returns the last two map keys of the path.
@@ -77,6 +82,3 @@ func (p Path) LastKeys() (parent, key string) {
 
 // Equal reports whether two paths lead to one field.
 func (p Path) Equal(other Path) bool { return slices.EqualFunc(p, other, Step.equal) }
-
-// Below returns a new path that is one step longer.
-func (p Path) Below(step Step) Path { return p.to(step) }

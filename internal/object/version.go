@@ -87,7 +87,7 @@ func snapshotAcross(doc Fields, changes []Change, version string, is *reading) (
 func unknownField(doc any, s *Schema, path Path) Path {
 	fields, _ := doc.(Fields)
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		next := path.to(Step{Key: key})
+		next := path.Below(Step{Key: key})
 		if s.prunes(key) {
 			return next
 		}

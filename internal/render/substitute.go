@@ -155,20 +155,7 @@ func (s *Substitution) secretIn(value, written any) (name string, found bool) {
 
 // anyText reports whether a key or a scalar passes a test.
 func anyText(value any, test func(string) bool) bool {
-	switch v := value.(type) {
-	case nil:
-		return false
-	case string:
-		return test(v)
-	case []any:
-		return slices.ContainsFunc(v, func(item any) bool { return anyText(item, test) })
-	case object.Fields:
-		for key, item := range v {
-			if test(key) || anyText(item, test) {
-				return true
-			}
-		}
-		return false
-	}
-	return test(fmt.Sprint(value))
+	return object.Any(value, "", func(key string, value any) bool {
+		return test(key) || value != nil && object.IsScalar(value) && test(fmt.Sprint(value))
+	})
 }

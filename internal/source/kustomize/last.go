@@ -27,18 +27,17 @@ func (o *Overlay) pinsLike(changes []*source.Change) (pins []*build.Patch) {
 	return pins
 }
 
-func holdsLike(fields object.Fields, field object.Change) (found bool) {
+func holdsLike(fields object.Fields, field object.Change) bool {
 	_, name := field.Path.LastKeys()
 	whole, _ := field.New.(string)
-	object.EachLeaf(fields, "", func(value any, key string) {
+	return object.Any(fields, "", func(key string, value any) bool {
 		part, _ := value.(string)
 		switch {
-		case key == "apiVersion" || key == "kind" || key == "name":
+		case key == "apiVersion" || key == "kind" || key == "name" || !object.IsScalar(value):
+			return false
 		case field.Op == object.Remove:
-			found = found || value == nil && key == name
-		default:
-			found = found || object.Equal(value, field.New) || part != "" && strings.Contains(whole, part)
+			return value == nil && key == name
 		}
+		return object.Equal(value, field.New) || part != "" && strings.Contains(whole, part)
 	})
-	return found
 }

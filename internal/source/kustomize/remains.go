@@ -51,7 +51,6 @@ func emptied(value any) any {
 
 // isRemains reports whether a difference is only in whether the goal's remains are there.
 func (g goal) isRemains(c object.Change) bool {
-	empty := true
-	object.EachLeaf([]any{c.Old, c.New}, "", func(value any, _ string) { empty = empty && value == nil })
-	return empty && slices.ContainsFunc(g.remains, c.Path.Overlaps)
+	return slices.ContainsFunc(g.remains, c.Path.Overlaps) &&
+		!object.Any([]any{c.Old, c.New}, "", func(_ string, value any) bool { return value != nil && object.IsScalar(value) })
 }

@@ -101,7 +101,7 @@ func (v *view) mask(fields object.Fields) object.Fields {
 
 // hashedNames adds the generated names that some fields use, by their masked form.
 func (v *view) hashedNames(fields object.Fields, names map[string]string) {
-	object.EachLeaf(fields, "", func(value any, _ string) {
+	object.Each(fields, func(_ string, value any) {
 		if text, isText := value.(string); isText && v.maskName(text) != text {
 			names[v.maskName(text)] = text
 		}
@@ -110,9 +110,8 @@ func (v *view) hashedNames(fields object.Fields, names map[string]string) {
 
 // isReferenced reports whether another object names r.
 func (v *view) isReferenced(r *rendered) bool {
-	return slices.ContainsFunc(v.list, func(other *rendered) (found bool) {
-		object.EachLeaf(other.fields, "", func(value any, _ string) { found = found || other != r && value == r.key.Name })
-		return found
+	return slices.ContainsFunc(v.list, func(other *rendered) bool {
+		return other != r && object.Any(other.fields, "", func(_ string, value any) bool { return value == r.key.Name })
 	})
 }
 
@@ -120,7 +119,7 @@ func (v *view) usesOfImage(name string) int {
 	if v.images == nil {
 		v.images = map[string]int{}
 		for _, r := range v.list {
-			object.EachLeaf(r.fields, "", func(value any, key string) {
+			object.Each(r.fields, func(key string, value any) {
 				if text, isText := value.(string); isText && key == "image" {
 					v.images[render.ParseImage(text).NewName]++
 				}

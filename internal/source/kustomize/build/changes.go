@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/types"
+
+	"backflow.dev/backflow/internal/object"
 )
 
 // changedSince returns the names whose parts differ from those of an earlier
@@ -79,7 +81,7 @@ func imagesLeadingTo(entries, all []types.Image) (*regexp.Regexp, bool) {
 // can put one together from pieces.
 func (a *partition) usersOf(image *regexp.Regexp) (names []name) {
 	for _, p := range a.parts {
-		if anyValue(p.values, "", func(_ string, value any) bool {
+		if object.Any(p.values, "", func(_ string, value any) bool {
 			text, isText := value.(string)
 			return isText && image.MatchString(text)
 		}) {

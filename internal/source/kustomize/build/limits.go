@@ -27,20 +27,11 @@ func (s *scan) countBytes(file string, n int) {
 }
 
 // sizeOf is about what a value takes in memory, where an alias counts in full.
-func sizeOf(value any) int {
-	size := valueSize
-	switch v := value.(type) {
-	case string:
-		size += len(v)
-	case []any:
-		for _, item := range v {
-			size += sizeOf(item)
-		}
-	case object.Fields:
-		for key, item := range v {
-			size += len(key) + sizeOf(item)
-		}
-	}
+func sizeOf(value any) (size int) {
+	object.Each(value, func(key string, value any) {
+		text, _ := value.(string)
+		size += valueSize + len(key) + len(text)
+	})
 	return size
 }
 

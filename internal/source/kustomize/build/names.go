@@ -91,27 +91,11 @@ func (o *Object) mentions() (names []name) {
 // namespace, as the subject of a RoleBinding is. What kustomize makes of that
 // depends on whether any object at all was declared in the namespace.
 func (o *Object) refersByNamespace() bool {
-	return anyValue(o.Fields, "", func(key string, value any) bool {
+	return object.Any(o.Fields, "", func(key string, value any) bool {
 		fields, _ := value.(object.Fields)
 		_, found := fields["namespace"]
 		return found && slices.Contains([]string{"subjects", "service", "secretRef", "configMap"}, key)
 	})
-}
-
-// anyValue reports whether a value, or one within it, passes a test. The items
-// of a list have the key of the list.
-func anyValue(value any, key string, test func(key string, value any) bool) bool {
-	switch v := value.(type) {
-	case []any:
-		return slices.ContainsFunc(v, func(item any) bool { return anyValue(item, key, test) })
-	case object.Fields:
-		for key, item := range v {
-			if anyValue(item, key, test) {
-				return true
-			}
-		}
-	}
-	return test(key, value)
 }
 
 // isLiteral reports whether a pattern matches only itself.
