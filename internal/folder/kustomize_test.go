@@ -200,7 +200,7 @@ func TestOneRefusalLeavesTheRestOfASnapshot(t *testing.T) {
 	}
 	r := open(t, "prod", before)
 	says(t, r.snapshot(configMap(t, "a", "two"), configMap(t, "b", "two"), configMap(t, "c", "two")),
-		"refused configmap shop/b: cluster/kustomization.yaml: cluster includes the folder, and its configmap copy would change too")
+		"refused configmap shop/b: cluster/kustomization.yaml: cluster includes the folder, and its configmap copy would change in more")
 	r.expect(before.with(files{"prod/all.yaml": written("a", "two") + "---\n" + written("b", "one") + "---\n" + written("c", "two")}))
 }
 

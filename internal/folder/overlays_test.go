@@ -48,13 +48,13 @@ func TestAFolderStillBuildsWithoutTheAppliersComponents(t *testing.T) {
 
 // Only the applier's component gives the container the list that the edit adds to.
 func TestAnEditThatWouldBreakTheFoldersOwnBuildIsRefused(t *testing.T) {
-	const env = "        env: [{name: A, value: a}]\n"
+	const env = "        env: [{name: A, value: a}, {name: B, value: b}, {name: C, value: c}]\n"
 	before := files{
 		"app/kustomization.yaml": "resources: [../base]\n", "base/kustomization.yaml": "resources: [web.yaml]\n", "base/web.yaml": webSource,
 		"env/kustomization.yaml": "kind: Component\npatches: [{path: web.yaml}]\n", "env/web.yaml": webSource + env,
 	}
 	r := open(t, "app", before).under(render.Context{Tool: flux.Builder{}, Components: []string{"../env"}})
-	refuses(t, r.edit(webSource+env, "a}]", "a}, {name: B, value: b}]"), "`kustomize build app` would no longer work")
+	refuses(t, r.edit(webSource+env, "c}]", "c}, {name: D, value: d}]"), "`kustomize build app` would no longer work")
 	r.expect(before)
 }
 
@@ -73,7 +73,7 @@ func TestVarsAreBuiltAndChecked(t *testing.T) {
 	}
 	r = open(t, "app", before)
 	says(t, r.set("b", "one", "two"))
-	refuses(t, problems(r.set("a", "one", "two")), "more includes the folder, and its deployment web would change too")
+	refuses(t, problems(r.set("a", "one", "two")), "more includes the folder, and its deployment web would change in more")
 	r.expect(before.replace("app/b.yaml", "one", "two"))
 }
 
@@ -186,7 +186,9 @@ func TestFilesThatFluxIgnoresAreNotApplied(t *testing.T) {
 
 func TestAMistypedDocumentIsNamedAndNotRepeated(t *testing.T) {
 	for _, test := range []struct{ from, to, reason string }{
-		{"kind: Deployment", "kind: deployment", "its document has the kind deployment, and Kubernetes tells capitals apart; write Deployment"},
+		{"kind: Deployment", "kind: deployment", "its document has the kind \"deployment\", which Kubernetes does not know; write Deployment"},
+		{"kind: Deployment", "kind: Deployment.", "; write Deployment"},
+		{"replicas: ", "replicas:\u00a0", "6: a no-break space follows the colon"},
 		{"apps/v1", "v1", "its document has the wrong apiVersion for a Deployment; write one such as apps/v1"},
 		{"  replicas", "\treplicas", "6: the line is indented with a tab"},
 		{"  name: web\n", "\u00a0\u00a0name: web\n", "4: the line is indented with a no-break space"},
@@ -203,4 +205,61 @@ func TestAMistypedDocumentIsNamedAndNotRepeated(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnOverlayThatIncludesTheFolderChangesInNoOtherField(t *testing.T) {
+	const env = "        env:\n        - {name: MODE, value: fast}\n        - {name: COLOUR, value: red}\n"
+	before := files{
+		"app/kustomization.yaml": "resources: [web.yaml]\n", "app/web.yaml": webSource + env,
+		"canary/kustomization.yaml": "resources: [../app]\npatches:\n- target: {name: web}\n" +
+			"  patch: '- {op: replace, path: /spec/template/spec/containers/0/env/1/value, value: yellow}'\n",
+	}
+	r := open(t, "app", before)
+	refuses(t, r.edit(webSource+env, "env:\n", "env:\n        - {name: FIRST, value: a}\n"), "canary includes the folder, and its deployment web would change in more")
+	equal(t, "problems", r.edit(webSource+env, "fast", "slow"), nil)
+	r.expect(before.replace("app/web.yaml", "fast", "slow"))
+}
+
+func TestANewObjectDoesNotBreakTheRootThatGathersItsFolder(t *testing.T) {
+	before := files{
+		"app/kustomization.yaml": "resources:\n- a.yaml\n", "app/a.yaml": written("a", "one"),
+		"all/kustomization.yaml": "resources: [../app, b.yaml]\n", "all/b.yaml": created("b", "one"),
+		"remote/kustomization.yaml": "resources: [../app, 'https://example.org/more.yaml']\n",
+	}
+	r := open(t, "app", before)
+	refuses(t, problems(r.add(configMap(t, "b", "one"))), "`kustomize build all` would no longer work")
+	says(t, r.add(configMap(t, "c", "one")))
+	r.expect(before.withNew("c", created("c", "one")))
+}
+
+// Under patchesJson6902, only the applier's namespace has kustomize make the annotations first.
+func TestAnAnnotationNeedsNothingOfTheApplier(t *testing.T) {
+	r := open(t, "app", files{
+		"base/kustomization.yaml": "resources: [web.yaml]\n", "base/web.yaml": webSource, "app/ops.yaml": "- {op: replace, path: /spec/replicas, value: 1}\n",
+		"app/kustomization.yaml": "resources: [../base]\npatchesJson6902: [{path: ops.yaml, target: {kind: Deployment, name: web}}]\n",
+	}).under(render.Context{Tool: flux.Builder{}, Namespace: namespace})
+	equal(t, "problems", r.edit(webSource, "metadata:\n", "metadata:\n  annotations: {a: b}\n"), nil)
+	r.commit()
+	_, err := build.NewBuilder(renderer).Build(r.dir, "app")
+	check(t, err)
+}
+
+func TestALastPatchGoesOnceAnOverrideFileCanTakeItsImage(t *testing.T) {
+	const override = "app/.argocd-source-shop.yaml"
+	second := func(text string) string { return strings.Replace(text, "  name: web\nspec", "  name: second\nspec", 1) }
+	before := files{
+		"app/kustomization.yaml": "resources: [web.yaml, second.yaml]\n", "app/web.yaml": webSource, "app/second.yaml": second(webSource),
+		override: "kustomize:\n  images: [web:v2]\n",
+	}
+	r := open(t, "app", before).under(render.Context{Tool: argocd.Builder{Instance: "shop", Source: `{"path": "app"}`}})
+	equal(t, "problems", r.edit(webWith("web:v2"), "v2", "v3"), nil)
+	equal(t, "problems", r.edit(second(webWith("web:v2")), "v2", "v3"), nil)
+	r.expect(before.replace(override, "v2", "v3"))
+}
+
+func TestAVariableThatTheBaseGainsTooIsThereOnce(t *testing.T) {
+	w := newWorld(t, baseFiles(t).with(files{"prod/kustomization.yaml": "resources: [../base]\n"}))
+	says(t, w.run("edit Deployment/web\n[{op: add, path: CONTAINER/0/env/-, value: {name: ZONE, value: a}}]"))
+	w.push(w.files().replace("base/web.yaml", "        envFrom:", "        - {name: ZONE, value: a}\n        envFrom:"))
+	w.rendersLive()
 }

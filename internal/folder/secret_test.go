@@ -197,6 +197,8 @@ func TestAWordInASecretMayAlsoDescribeIt(t *testing.T) {
 	}{
 		{"password", "postgres", "labels: {app: postgres, app.kubernetes.io/name: postgresql, helm.sh/chart: postgres-1.2.3}", false},
 		{"password", "postgres", "annotations: {meta.helm.sh/release-name: postgres, postgres-operator.example.com/reload: 'true'}", false},
+		{"password", "postgres", "annotations: {vault.hashicorp.com/role: shop, example.com/hash-algorithm: bcrypt}", false},
+		{"password", "postgres", "annotations: {version: e8a48653851e28c69d0506508fb27fc5}", true},
 		{"POSTGRES_USER", "grafana", "labels: {grafana_datasource: '1', for: grafana}", false},
 		{"database", "shop-orders-archive", "labels: {app: shop-orders-archive}", false},
 		{"password", "correct-horse-battery", "annotations: {example.com/backup-name: correct-horse-battery}", true},

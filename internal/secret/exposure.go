@@ -16,10 +16,10 @@ import (
 const minTelltale = 6
 
 var (
-	// recordName is that of an annotation in which a tool keeps the object as it applied it, perhaps compressed, or a hash of it.
-	recordName = regexp.MustCompile(`(?i)last-?applied(-?(config|configuration|state|spec))?$|/applied$|/original$|checksum|digest|hash`)
-	// recordText is a manifest with values, which may be earlier ones.
-	recordText = regexp.MustCompile(`(?m)"(data|stringData)\\?"\s*:|^(data|stringData):`)
+	// recordName is that of an annotation in which a tool keeps the object as it applied it, perhaps compressed.
+	recordName = regexp.MustCompile(`(?i)last-?applied(-?(config|configuration|state|spec))?$|/applied$|/original$`)
+	// recordText is a manifest with values, which may be earlier ones, or else a hash, which may be of them.
+	recordText = regexp.MustCompile(`(?m)"(data|stringData)\\?"\s*:|^(data|stringData):|[0-9a-fA-F]{32}`)
 
 	// plainWord is a value such as postgres or shop-db, which a label may have for reasons of its own.
 	plainWord = regexp.MustCompile(`^[a-z]{1,16}([-._][a-z]{1,16}){0,2}$`)

@@ -59,7 +59,7 @@ func Key(id object.ID) object.ID {
 	if !strings.Contains(id.Group, ".") {
 		id.Group = ""
 	}
-	return object.ID{Group: id.Group, Kind: strings.ToLower(id.Kind), Name: id.Name}
+	return object.ID{Group: id.Group, Kind: strings.ToLower(strings.TrimRight(id.Kind, ".,;")), Name: id.Name}
 }
 
 // NearMiss says what keeps a manifest of the same Key from giving a live object that it may be meant for. It is empty if it is another's.
@@ -70,7 +70,7 @@ func (t *Target) NearMiss(declared, live object.ID) string {
 	case !t.reaches(declared.Namespace, live.Namespace):
 		return ""
 	case declared.Kind != live.Kind:
-		return fmt.Sprintf("its document has the kind %s, and Kubernetes tells capitals apart; write %s", declared.Kind, live.Kind)
+		return fmt.Sprintf("its document has the kind %q, which Kubernetes does not know; write %s", declared.Kind, live.Kind)
 	case declared.Group != live.Group:
 		return fmt.Sprintf("its document has the wrong apiVersion for a %s; write one such as %s", live.Kind, path.Join(live.Group, "v1"))
 	}

@@ -12,7 +12,7 @@ const noBreakSpace = "\u00a0"
 var misindented = regexp.MustCompile(`^ *[\t\x{a0}][ \t\x{a0}]*[^ \t\x{a0}#\n]`)
 
 // indentError returns the error of a document that was read as a value or failed,
-// with the cause named if that is a line which only looks indented.
+// with the cause named if that is white space which only looks right.
 func indentError(text string, value any, err *Error) *Error {
 	if err == nil && (!strings.Contains(text, noBreakSpace) || !hasMisindentedKey(value)) {
 		return nil
@@ -23,7 +23,10 @@ func indentError(text string, value any, err *Error) *Error {
 		indent := misindented.FindString(line)
 		switch {
 		// A block of text may have such lines, so only one at or just before a failure is to blame.
-		case indent == "" || err != nil && n != err.Line && n != err.Line-1:
+		case err != nil && n != err.Line && n != err.Line-1:
+		case err != nil && strings.Contains(line, ":"+noBreakSpace):
+			return &Error{Line: n, Reason: "a no-break space follows the colon, where YAML needs a plain space"}
+		case indent == "":
 		case strings.Contains(indent, noBreakSpace):
 			return &Error{Line: n, Reason: "the line is indented with a no-break space, where YAML needs plain spaces"}
 		case err != nil:

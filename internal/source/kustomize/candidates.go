@@ -22,6 +22,8 @@ type fieldEdit struct {
 func (o *Overlay) edit(r *rendered, change object.Change, g goal) *fieldEdit {
 	return &fieldEdit{o: o, in: r, goal: g, Edit: patch.Edit{
 		Change: change, Before: r.fields, After: g.want, Document: r.Origin.Fields, Patched: len(r.Origin.Patches) > 0, Spell: object.Verbatim,
+		// kustomize puts its own notes there first, except under patchesJson6902.
+		Annotated: !slices.ContainsFunc(r.Origin.Patches, func(p *build.Patch) bool { return p.Stage == build.Middle }),
 	}}
 }
 

@@ -99,6 +99,8 @@ type readers struct {
 	shared map[string]bool
 	// dependents are the folders that include the overlay and may transform it.
 	dependents []string
+	// gatherers include it too, and only list it with other resources.
+	gatherers []string
 }
 
 func (n *Neighbours) readersOf(dir string, own build.Inputs) (readers, error) {
@@ -136,7 +138,11 @@ func (n *Neighbours) readersOf(dir string, own build.Inputs) (readers, error) {
 				continue
 			}
 			seen[above], queue = true, append(queue, above)
-			if outline := n.outlines[name]; !outline.ListOnly && !outline.Component {
+			switch outline := n.outlines[name]; {
+			case outline.Component:
+			case outline.ListOnly:
+				r.gatherers = append(r.gatherers, above)
+			default:
 				r.dependents = append(r.dependents, above)
 			}
 		}

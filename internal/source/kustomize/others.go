@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -14,16 +15,18 @@ import (
 	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
-// Other builds read what an overlay writes: those of the kustomizations that include it, and
-// its own where the applier adds to that. They may inherit an edit, and must otherwise stay as they are.
-
-// otherBuilds returns them by folder. An edit cannot be proven while one that includes the overlay fails.
-func (o *Overlay) otherBuilds() (map[string]*view, *prove.Failure) {
-	views, builders := map[string]*view{}, map[string]*build.Builder{}
-	dirs := o.readers.dependents
-	if o.target.Context.Transforms() && !o.isRootless() {
-		dirs = append(slices.Clip(dirs), o.Dir)
+// otherBuilds returns, by folder, the other builds that read what the overlay writes. An edit cannot be proven
+// while one that transforms the overlay fails. The rest need only go on building if they do now: the overlay by
+// itself, where the applier adds to it, and those that gather it, in which a new object may meet its namesake.
+func (o *Overlay) otherBuilds(creates bool) (map[string]*view, *prove.Failure) {
+	dirs := slices.Clone(o.readers.dependents)
+	if o.Applied && !o.isRootless() {
+		dirs = append(dirs, o.Dir)
 	}
+	if creates {
+		dirs = append(dirs, o.readers.gatherers...)
+	}
+	views, builders := map[string]*view{}, map[string]*build.Builder{}
 	for _, dir := range dirs {
 		builders[dir] = cmp.Or(o.otherBuilders[dir], build.NewBuilder(o.target.Renderer))
 	}
@@ -36,7 +39,7 @@ func (o *Overlay) otherBuilds() (map[string]*view, *prove.Failure) {
 			views[dir] = v
 		case !isFault:
 			return nil, &prove.Failure{Problem: model.Problem{File: dir, Reason: err.Error()}, Kind: prove.Fatal}
-		case dir != o.Dir: // by itself, the overlay need not build if it never did
+		case slices.Contains(o.readers.dependents, dir):
 			return nil, &prove.Failure{Kind: prove.Fatal, Problem: model.Problem{File: fault.File, Line: fault.Line, Reason: fmt.Sprintf(
 				"%s includes %s, and what the edit would do there cannot be checked: %s", dir, o.Dir, fault.Reason)}}
 		}
@@ -52,14 +55,15 @@ func (o *Overlay) buildOther(dir string) (*view, error) {
 	return newView(result, nil, func(*build.Origin) bool { return false }), nil
 }
 
-// checkOthers compares the other builds with those from before the batch, when the overlay had the given view.
+// checkOthers compares the other builds with those from before the batch, when the overlay
+// had the given view. They may inherit the fields that have changed in that, and no others.
 func (b *batch) checkOthers(before *view, others map[string]*view) *prove.Setback {
 	if len(others) == 0 {
 		return nil
 	}
-	edited := map[declaration]bool{}
-	for _, r := range differing(before, b.o.view) {
-		edited[declarationOf(r)] = true
+	edited := map[declaration][]object.Path{}
+	for r, field := range differences(before, b.o.view) {
+		edited[declarationOf(r)] = append(edited[declarationOf(r)], field)
 	}
 	for _, dir := range slices.Sorted(maps.Keys(others)) {
 		refuse := func(format string, args ...any) *prove.Setback {
@@ -69,9 +73,9 @@ func (b *batch) checkOthers(before *view, others map[string]*view) *prove.Setbac
 		if err != nil {
 			return refuse("`kustomize build %s` would no longer work; make the change in Git", dir)
 		}
-		for _, r := range differing(others[dir], after) {
-			if !edited[declarationOf(r)] {
-				return refuse("%s includes the folder, and its %s would change too; make the change in Git", dir, r.ID)
+		for r, field := range differences(others[dir], after) {
+			if dir != b.o.Dir && !slices.ContainsFunc(edited[declarationOf(r)], field.Overlaps) {
+				return refuse("%s includes the folder, and its %s would change in more than the edit; make the change in Git", dir, r.ID)
 			}
 		}
 	}
@@ -86,10 +90,20 @@ type declaration struct {
 
 func declarationOf(r *rendered) declaration { return declaration{r.Origin.Place().File, r.Origin.ID} }
 
-// differing returns the objects that came, went or changed between two views.
-func differing(before, after *view) []*rendered {
-	return slices.DeleteFunc(slices.Concat(before.list, after.list), func(r *rendered) bool {
-		was, is := before.objects[r.key], after.objects[r.key]
-		return was != nil && is != nil && object.Equal(was, is)
-	})
+// differences yields each field that differs between two views. For an object that came or went, that is the empty path.
+func differences(before, after *view) iter.Seq2[*rendered, object.Path] {
+	return func(yield func(*rendered, object.Path) bool) {
+		for _, r := range slices.Concat(before.list, after.list) {
+			was, is := before.objects[r.key], after.objects[r.key]
+			changes := []object.Change{{}}
+			if was != nil && is != nil {
+				changes = goal{}.diff(was, is)
+			}
+			for _, change := range changes {
+				if !yield(r, change.Path) {
+					return
+				}
+			}
+		}
+	}
 }

@@ -18,7 +18,7 @@ func (o *Overlay) Survey() (s source.Survey) {
 	if o.readers, err = o.neighbours.readersOf(o.Dir, o.view.Inputs); err != nil {
 		return source.Survey{Faults: []model.Problem{{File: o.Dir, Reason: err.Error()}}}
 	}
-	_, failure := o.otherBuilds()
+	_, failure := o.otherBuilds(false)
 	if failure != nil {
 		s.Limits = append(s.Limits, failure.Problem)
 	}

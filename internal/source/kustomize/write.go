@@ -131,7 +131,7 @@ func hasHashLetter(name string) bool {
 func (b *batch) attempt() *prove.Setback {
 	o := b.o
 	before, undo := o.view, o.checkpoint()
-	others, failure := o.otherBuilds()
+	others, failure := o.otherBuilds(slices.ContainsFunc(b.changes, func(c *source.Change) bool { return c.Found == nil }))
 	if failure != nil {
 		return &prove.Setback{Failure: *failure}
 	}
@@ -253,9 +253,13 @@ func (b *batch) explain(result prove.Result) *prove.Setback {
 // Objects implements [prove.Source].
 func (b *batch) Objects() prove.Objects { return b.o.view.objects }
 
-// Diff implements [prove.Source]. Without a schema, lists are compared by the keys that kustomize knows.
+// Diff implements [prove.Source].
 func (b *batch) Diff(key object.ID, have, want object.Fields) []object.Change {
-	g := b.goals[key]
+	return b.goals[key].diff(have, want)
+}
+
+// diff compares the lists of an object without a schema by the keys that kustomize knows.
+func (g goal) diff(have, want object.Fields) []object.Change {
 	changes := slices.DeleteFunc(object.Diff(g.t, have, want), g.isRemains)
 	if g.t == nil || g.t.Schema == nil {
 		changes = patch.ByItem(func(list object.Path, _, _ []any) object.Keys { return patch.MergeKeys(have, list) }, nil, changes)

@@ -12,6 +12,8 @@ type Edit struct {
 	// Document is what the object is built from, if anything. Patched is set if any patch applies to that.
 	Document object.Fields
 	Patched  bool
+	// Annotated is set if the object is sure to have annotations while its JSON patches run.
+	Annotated bool
 	// Spell turns a rendered string into what a file says for it.
 	Spell object.Spelling
 }

@@ -7,8 +7,8 @@ import (
 	"backflow.dev/backflow/internal/object"
 )
 
-// maxStubs is how many items a strategic merge patch may name only to keep a changed one after them. It
-// finds items by name wherever the base moves them, which is worth that much. A JSON patch needs an index.
+// maxStubs is how many items a strategic merge patch may name only to keep another after them. It finds items
+// by name wherever the base moves them, and adds none that the base has gained too. A JSON patch does neither.
 const maxStubs = 2
 
 // RepeatsList reports whether the edit would have a strategic merge patch repeat more of a list than it must,
@@ -19,8 +19,6 @@ func (e Edit) RepeatsList(patch object.Fields) bool {
 		return true
 	case e.HidesSiblings() && e.Indexes() <= 1:
 		return false // naming some containers hides less than writing all of one's resources
-	case e.Appends():
-		return e.newStubs(patch) > 0
 	}
 	return e.newStubs(patch) > maxStubs
 }

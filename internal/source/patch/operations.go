@@ -146,8 +146,7 @@ func (e Edit) reach() (op string, depth int) {
 		switch {
 		case had && !wanted && !e.isInMetadata(depth):
 			return "remove", depth
-		// kustomize keeps its own notes among the annotations, so they exist while a patch runs.
-		case !had && (!e.isInMetadata(depth) || e.Path[1].Key != "annotations"):
+		case !had && (!e.Annotated || !e.isInMetadata(depth) || e.Path[1].Key != "annotations"):
 			return "add", depth
 		}
 	}
