@@ -311,9 +311,10 @@ func gitHasTheLastWord(f *fleet) {
 	}
 
 	f.T.Log("A commit to another field, and one of a third value, are applied while the edits are still on their way")
+	// Both must be applied before the held push times out, or its next try finds the edit still live, and lets it win.
+	f.rewrite(1, "web:1", "web:3")
 	f.rewrite(0, "replicas: 2", "replicas: 3")
 	f.waitHas(0, 4, "replicas: 3", "web:2", "ADDED")
-	f.rewrite(1, "web:1", "web:3")
 	f.waitHas(1, 3, "web:3")
 	f.pushes.open()
 	f.WaitFile(f.file(0), "replicas: 3", "web:2", "ADDED")
