@@ -25,7 +25,7 @@ type Limits struct {
 	Memory int64
 }
 
-// DefaultLimits fit within the memory limit that the chart gives the operator.
+// DefaultLimits give one render half of the memory that the chart gives the operator.
 func DefaultLimits() Limits { return Limits{Time: 2 * time.Minute, Memory: 512 << 20} }
 
 // Failure is a tool's own error. It may quote any of the files.
