@@ -20,7 +20,7 @@ tasks:
     desc: Put the development tools into bin/
     cmds:
       - "{{.INSTALL}} controller-gen etcd-3.7 golangci-lint helm kube-controller-manager kubectl kustomize prometheus sops"
-      - "{{.INSTALL}} source-controller kustomize-controller argocd argocd-v2 redis-server gitea"
+      - "{{.INSTALL}} source-controller kustomize-controller helm-controller argocd argocd-v2 redis-server gitea"
 
   generate:
     desc: Generate the deep-copy methods, the CRDs, the RBAC roles, and their copies in the chart and config/

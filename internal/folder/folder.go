@@ -21,6 +21,7 @@ import (
 	"backflow.dev/backflow/internal/source"
 	"backflow.dev/backflow/internal/source/kustomize"
 	"backflow.dev/backflow/internal/source/plain"
+	"backflow.dev/backflow/internal/source/remote"
 	"backflow.dev/backflow/internal/workspace"
 )
 
@@ -48,8 +49,9 @@ type Config struct {
 	Unnamed func(*object.Object) bool
 	// Secrets is nil if none may be written. Without recipients, a .sops.yaml names them.
 	Secrets *sops.Keys
-	// Renderer runs kustomize.
+	// Renderer runs kustomize and Helm.
 	Renderer child.Renderer
+	Fetcher  *remote.Fetcher
 }
 
 // Folder is the sources of a folder, with the changes planned on top of them. It is not safe for concurrent use.
@@ -100,7 +102,7 @@ func (f *Folder) configure(config Config) {
 	f.config = config
 	*f.target = source.Target{
 		Path: config.Path, Namespace: config.Namespace, Placement: config.Placement, Rules: config.Rules, Applier: config.Applier,
-		Renderer: config.Renderer, Context: f.target.Context, Work: f.work,
+		Renderer: config.Renderer, Fetcher: config.Fetcher, Context: f.target.Context, Work: f.work,
 	}
 }
 

@@ -23,12 +23,25 @@ func (a Applier) String() string {
 	return a.Tool.Traits().Kind + " " + a.Namespace + "/" + a.Name
 }
 
-// managers returns a test for the names under which the tool applies an object.
+// managers returns a test for the names under which the tool, or its installer, applies an object.
 // Every applier of one tool has the same ones.
 func (a Applier) managers(id ID) func(manager string) bool {
 	return func(manager string) bool {
-		return a.Tool != nil && manager == a.Tool.Traits().Manager || a.replacesAs(manager, id)
+		if a.Tool == nil {
+			return false
+		}
+		t := a.Tool.Traits()
+		return manager == t.Manager || manager == t.Installer.Traits().Manager || a.replacesAs(manager, id)
 	}
+}
+
+// Release returns the resource that keeps an object on this applier's behalf, if that is a document of its folder:
+// a HelmRelease under Flux, another Application under Argo CD. It is zero for any other object, and for nil.
+func (a Applier) Release(o *Object) Applier {
+	if a.Tool == nil || o == nil || a.Stamps(o) {
+		return Applier{}
+	}
+	return a.Tool.Traits().Installer.Stamp(o)
 }
 
 // replacesAs is false for the tool's own kinds, whose status it writes under that name.

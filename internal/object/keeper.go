@@ -25,10 +25,8 @@ func (o *Object) ManagedBy() string {
 	if o.Annotation(helmRelease) != "" || o.writtenBy(func(manager string) bool { return manager == "helm" }) {
 		return "Helm" // its hooks and CRDs have no annotation
 	}
-	for _, tool := range o.tools() {
-		if _, _, release := tool.Release(o); release != "" || !tool.Stamp(o).IsZero() {
-			return tool.Traits().Name
-		}
+	if stamp := o.Stamp(); !stamp.IsZero() {
+		return stamp.Tool.Traits().Name
 	}
 	return ""
 }
@@ -38,15 +36,10 @@ func (o *Object) Keeper() string {
 	named := func(kind, namespace, name string) string {
 		return kind + " " + strings.TrimPrefix(namespace+"/"+name, "/")
 	}
-	for _, tool := range o.tools() {
-		if kind, namespace, name := tool.Release(o); name != "" {
-			return named(kind, namespace, name)
-		}
-	}
-	if release := o.Annotation(helmRelease); release != "" {
+	switch stamp, release := o.Stamp(), o.Annotation(helmRelease); {
+	case release != "" && (stamp.IsZero() || !stamp.Tool.Traits().RunsHelm):
 		return named("Helm release", o.Annotation("meta.helm.sh/release-namespace"), release)
-	}
-	if stamp := o.Stamp(); !stamp.IsZero() {
+	case !stamp.IsZero():
 		return named(stamp.Tool.Traits().Kind, stamp.Namespace, stamp.Name)
 	}
 	return o.ManagedBy()
@@ -60,7 +53,7 @@ func (e Edit) ByKeeper() bool { return cmp.Or(e.After, e.Before).tools().keeps(e
 
 // keeps reports whether Helm or a tool writes manifests under a field manager's name.
 func (ts Tools) keeps(manager string) bool {
-	return manager == "helm" || ts.applying(manager) != nil || manager != "" && ts.find(func(t *Traits) bool { return manager == t.Installer }) != nil
+	return manager == "helm" || ts.applying(manager) != nil
 }
 
 // EditedByHand reports whether a mirrored value of the object was set by somebody other than

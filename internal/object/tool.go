@@ -8,8 +8,6 @@ type Tool interface {
 	// Stamp returns the applier of this tool that an object is marked with, or the zero one.
 	Stamp(*Object) Applier
 	Stamps(Applier, *Object) bool
-	// Release names the resource for which the tool has installed an object's Helm chart. The name is empty if there is none.
-	Release(*Object) (kind, namespace, name string)
 	Asks(Marks, Directive) bool
 }
 
@@ -18,8 +16,12 @@ type Traits struct {
 	Name string
 	// Group and Kind are those of its appliers.
 	Group, Kind string
-	// Its field managers: the one that applies, that replaces whole objects, that installs charts, and that writes for people.
-	Manager, Replacer, Installer, Console string
+	// Its field managers: the one that applies, that replaces whole objects, and that writes for people.
+	Manager, Replacer, Console string
+	// Installer is the tool whose resources install the charts that this one's folders ask for. It may be this one.
+	Installer Tool
+	// RunsHelm is set if each of its appliers is a Helm release, whose marks its objects have too.
+	RunsHelm bool
 	// ClientSide is set if Manager may also apply as kubectl does, with a last-applied annotation.
 	ClientSide bool
 	// Account is how the name of its service account ends. A chart may put its release's name in front.

@@ -23,7 +23,9 @@ type Source interface {
 	Generated(id object.ID) (name string, found bool)
 	// Reads reports whether a change to a file may change what it yields.
 	Reads(name string) bool
-	// Refresh follows somebody else's changes, and returns the objects that it may have lost. It fails only if the repository does.
+	// Outdated reports whether something outside the repository has changed that it is built from, or has come within reach.
+	Outdated() bool
+	// Refresh follows somebody else's changes and whatever is outdated, and returns the objects that it may have lost. It fails only if the repository does.
 	Refresh(changed []string) (had []object.ID, err error)
 	// Broken returns why it yields nothing just now, or nil.
 	Broken() *model.Problem
@@ -44,6 +46,8 @@ type Manifest struct {
 	// Built is what the files give, and Fields what the applier makes of that.
 	// Only Built may be written or quoted: Fields may hold a Secret's variables.
 	Built, Fields object.Fields
+	// Fetched is set if something that no commit records has a part in it, such as a remote base or a chart.
+	Fetched bool
 	// Sealed is why it may not be edited, if so.
 	Sealed string
 	// Blame points at where a field is written. The field may be nil.

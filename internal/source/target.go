@@ -10,6 +10,7 @@ import (
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/source/remote"
 	"backflow.dev/backflow/internal/workspace"
 )
 
@@ -27,6 +28,7 @@ type Target struct {
 	// Context is nil while it is not known.
 	Context  *render.Context
 	Renderer child.Renderer
+	Fetcher  *remote.Fetcher
 	Work     *workspace.Workspace
 }
 

@@ -112,7 +112,7 @@ for tool; do
       applier "$tool" argocd-v2 .
       crds crds-v2 argocd-v2 github.com/argoproj/argo-cd/v2 'manifests/crds/*-crd.yaml'
       ;;
-    kustomize-controller | source-controller)
+    helm-controller | kustomize-controller | source-controller)
       applier "$tool" flux "github.com/fluxcd/$tool"
       crds crds flux "github.com/fluxcd/$tool" 'config/crd/bases/*.yaml'
       ;;

@@ -8,4 +8,4 @@ import (
 )
 
 // All returns them in the order in which their stamps count.
-func All() object.Tools { return object.Tools{fluxtool.Tool, argotool.Tool} }
+func All() object.Tools { return object.Tools{fluxtool.Releases, fluxtool.Tool, argotool.Tool} }

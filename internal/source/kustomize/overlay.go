@@ -113,6 +113,9 @@ func (o *Overlay) Reads(name string) bool {
 	return mayBeListed || o.view.Inputs.AffectedBy(name)
 }
 
+// Outdated implements [source.Source].
+func (o *Overlay) Outdated() bool { return false }
+
 // Refresh implements [source.Source].
 func (o *Overlay) Refresh(changed []string) (had []object.ID, err error) {
 	if !slices.ContainsFunc(changed, o.Reads) {

@@ -18,7 +18,7 @@ const prefix, instanceLabel = "argocd.argoproj.io/", "app.kubernetes.io/instance
 
 //nolint:gochecknoglobals // never changed
 var traits = object.Traits{
-	Name: string(Tool), Group: "argoproj.io", Kind: "Application", Manager: "argocd-controller", ClientSide: true, Console: "argocd-server",
+	Name: string(Tool), Group: "argoproj.io", Kind: "Application", Manager: "argocd-controller", ClientSide: true, Console: "argocd-server", Installer: Tool,
 	// Under Replace=true, Argo CD names no field manager, and so gets its program's name.
 	Replacer: "argocd-application-controller", Account: "argocd-application-controller", TrackingLabel: instanceLabel,
 	Noise: object.Noise(
@@ -53,8 +53,6 @@ func (argoCD) Stamps(a object.Applier, o *object.Object) bool {
 	}
 	return slices.Contains(names, o.Labels[instanceLabel]) || slices.Contains(names, o.Labels[prefix+"instance"])
 }
-
-func (argoCD) Release(*object.Object) (kind, namespace, name string) { return "", "", "" }
 
 func (argoCD) Asks(marks object.Marks, d object.Directive) bool {
 	if d == object.Hook || d == object.Skip {
