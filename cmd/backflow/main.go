@@ -9,11 +9,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
 	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/source/helm/chart"
 	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
 func main() {
-	child.Serve(map[string]child.Tool{build.Tool: build.Kustomize})
+	child.Serve(map[string]child.Tool{build.Tool: build.Kustomize, chart.Tool: chart.Helm})
 	os.Exit(report(os.Stderr, calledAs(newRootCommand(), os.Args).ExecuteContext(signals.SetupSignalHandler())))
 }
 

@@ -19,6 +19,7 @@ import (
 	"backflow.dev/backflow/internal/secret"
 	"backflow.dev/backflow/internal/sops"
 	"backflow.dev/backflow/internal/source"
+	"backflow.dev/backflow/internal/source/helm"
 	"backflow.dev/backflow/internal/source/kustomize"
 	"backflow.dev/backflow/internal/source/plain"
 	"backflow.dev/backflow/internal/source/remote"
@@ -52,6 +53,7 @@ type Config struct {
 	// Renderer runs kustomize and Helm.
 	Renderer child.Renderer
 	Fetcher  *remote.Fetcher
+	Releases helm.Config
 }
 
 // Folder is the sources of a folder, with the changes planned on top of them. It is not safe for concurrent use.
@@ -66,6 +68,7 @@ type Folder struct {
 	// subfolders that have one. The last may be one for the other files, if those need a build.
 	overlays    []*kustomize.Overlay
 	neighbours  *kustomize.Neighbours
+	releases    *helm.Releases
 	generations map[object.ID]*generations
 	// broken is set while the folder as a whole cannot be written.
 	broken *model.Problem
@@ -82,6 +85,7 @@ func Open(files workspace.Files, config Config) (*Folder, error) {
 		return nil, err
 	}
 	f := &Folder{work: work, target: &source.Target{Work: work}, neighbours: kustomize.NewNeighbours(work), generations: map[object.ID]*generations{}}
+	f.releases = helm.New(f.target, owners{f})
 	f.configure(config)
 	if err := f.load(); err != nil {
 		return nil, err
@@ -104,6 +108,7 @@ func (f *Folder) configure(config Config) {
 		Path: config.Path, Namespace: config.Namespace, Placement: config.Placement, Rules: config.Rules, Applier: config.Applier,
 		Renderer: config.Renderer, Fetcher: config.Fetcher, Context: f.target.Context, Work: f.work,
 	}
+	f.releases.Configure(config.Releases)
 }
 
 // Config returns how the folder was last configured.
@@ -113,7 +118,10 @@ func (f *Folder) secrets() secret.Writer {
 	return secret.Writer{Target: f.target, Keys: f.config.Secrets}
 }
 
-func (f *Folder) sources() []source.Source {
+// sources ends with the releases, whose documents the others have.
+func (f *Folder) sources() []source.Source { return append(f.ownSources(), f.releases) }
+
+func (f *Folder) ownSources() []source.Source {
 	sources := []source.Source{f.plain}
 	for _, o := range f.overlays {
 		sources = append(sources, o)
@@ -138,7 +146,11 @@ func (f *Folder) Broken() *model.Problem { return f.broken }
 // Find returns neither result for an object that is not in the folder.
 // The live states, if any, say how the cluster spells generated names.
 func (f *Folder) Find(id object.ID, live ...*object.Object) (found *source.Manifest, doubt *model.Problem) {
-	for _, s := range f.sources() {
+	return f.findIn(f.sources(), id, live...)
+}
+
+func (f *Folder) findIn(sources []source.Source, id object.ID, live ...*object.Object) (found *source.Manifest, doubt *model.Problem) {
+	for _, s := range sources {
 		m, problem := s.Find(id, live...)
 		switch {
 		case problem != nil:

@@ -14,6 +14,7 @@ import (
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/helm/chart"
 	"backflow.dev/backflow/internal/source/kustomize"
 	"backflow.dev/backflow/internal/source/kustomize/build"
 	"backflow.dev/backflow/internal/source/plain"
@@ -70,20 +71,30 @@ func (f *Folder) load() error {
 			}
 		}
 	}
-	if slices.Contains(f.layout.charts, f.config.Path) {
-		f.layout.broken = new(chartProblem(f.config.Path))
-	}
 	if f.plain, err = plain.Open(f.target, around{f}, entries); err != nil {
 		return err
 	}
-	return f.buildLoose()
+	if err := f.buildLoose(); err != nil {
+		return err
+	}
+	f.releases.Update()
+	if dir := f.config.Path; slices.Contains(f.layout.charts, dir) && !f.installs(dir) && len(f.Faults()) == 0 {
+		f.layout.broken = new(chartProblem(dir))
+	}
+	return nil
 }
 
-const chartFile = "Chart.yaml"
+const chartFile = chart.File
+
+// installs reports whether anything of the folder renders the chart in dir.
+func (f *Folder) installs(dir string) bool {
+	name := path.Join(dir, chartFile)
+	return f.releases.Reads(name) || around{f}.Use(name) != build.Unused
+}
 
 func chartProblem(dir string) model.Problem {
-	return model.Problem{File: path.Join(dir, chartFile), Reason: "this folder is a Helm chart, whose templates Backflow neither renders nor writes; " +
-		"change the chart in Git, and point spec.path at manifests or a kustomization"}
+	return model.Problem{File: path.Join(dir, chartFile), Reason: "this folder is a Helm chart, whose templates are never written, and nothing is known to install it; " +
+		"point spec.path at the folder with its HelmRelease, or spec.applier at its Application"}
 }
 
 // isMarker reports whether a file makes its folder a source of its own.

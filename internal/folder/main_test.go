@@ -29,6 +29,7 @@ import (
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render/child"
 	"backflow.dev/backflow/internal/snapshot"
+	"backflow.dev/backflow/internal/source/helm/chart"
 	"backflow.dev/backflow/internal/source/kustomize/build"
 	"backflow.dev/backflow/test/cluster"
 )
@@ -41,7 +42,7 @@ var types = map[string]*object.Type{}
 var renderer = child.NewPool(child.DefaultLimits()).Renderer(context.Background())
 
 func TestMain(m *testing.M) {
-	child.Serve(map[string]child.Tool{build.Tool: build.Kustomize})
+	child.Serve(map[string]child.Tool{build.Tool: build.Kustomize, chart.Tool: chart.Helm})
 	// The command line is parsed later, so it can still ask for another seed.
 	err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "30"), flag.Set("rapid.nofailfile", "true"), loadTypes())
 	if err != nil {

@@ -50,7 +50,9 @@ func (f *Folder) Survey() (s Survey) {
 		return Survey{Faults: []model.Problem{*f.broken}}
 	}
 	for _, dir := range f.layout.charts {
-		s.Limits = append(s.Limits, chartProblem(dir))
+		if !f.installs(dir) {
+			s.Limits = append(s.Limits, chartProblem(dir))
+		}
 	}
 	builtin := builtinKinds()
 	for _, part := range f.sources() {
@@ -94,7 +96,7 @@ func (s *Survey) add(found source.Surveyed, target *source.Target, builtin kinds
 // destinations asks where each field of an object would go.
 func (s *Survey) destinations(found source.Surveyed) (all []Destination) {
 	patch.EachField(found.Built, func(field object.Path, value any) {
-		if token, has := render.FirstToken(value); has {
+		if token, has := render.FirstToken(value); has && !found.Installed {
 			s.Limits = append(s.Limits, *found.Blame(field, fmt.Sprintf("%s holds the token %s; an edit of it is refused if the token is substituted", field, token)))
 		}
 		file, what := found.Destination(field, value)

@@ -47,14 +47,32 @@ func (f *Folder) refresh(changed []string) (lost []object.ID, err error) {
 		lost = f.objects()
 		return lost, f.load()
 	}
-	for _, s := range f.sources() {
+	for _, s := range f.ownSources() {
 		had, err := s.Refresh(changed)
 		if err != nil {
 			return nil, err
 		}
 		lost = append(lost, had...)
 	}
-	return lost, f.buildLoose()
+	err = f.buildLoose()
+	had, _ := f.releases.Update()
+	return append(lost, had...), err
+}
+
+// Poll follows what the folder is built from outside the repository: charts, remote bases, and what the cluster gives
+// a release. It also renders the releases that the configuration has gained. Nothing may be planned and not taken.
+func (f *Folder) Poll() (Update, error) {
+	if slices.ContainsFunc(f.ownSources(), source.Source.Outdated) || f.layout.broken != nil && len(f.layout.charts) > 0 {
+		was := f.broken
+		lost, err := f.refresh(nil)
+		err = errors.Join(err, f.assess())
+		return Update{Touched: was == nil || f.broken == nil || *was != *f.broken, Removed: f.gone(lost)}, err
+	}
+	lost, changed := f.releases.Update()
+	if !changed {
+		return Update{}, nil
+	}
+	return Update{Touched: true, Removed: f.gone(lost)}, nil
 }
 
 // Retry builds a broken folder again, since a build that ran out of time may do better with the same files.
@@ -91,7 +109,7 @@ func (f *Folder) Inherit(d Doubts) {
 // Reads reports whether changes to some paths of the repository may affect what the folder renders.
 func (f *Folder) Reads(changed []string) bool {
 	return slices.ContainsFunc(changed, func(name string) bool {
-		return workspace.Overlap(f.config.Path, name) || f.reshapes(name) ||
+		return workspace.Overlap(f.config.Path, name) || f.reshapes(name) || f.releases.Reads(name) ||
 			slices.ContainsFunc(f.overlays, func(o *kustomize.Overlay) bool { return o.Reads(name) })
 	})
 }

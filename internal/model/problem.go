@@ -16,16 +16,18 @@ type Problem struct {
 	Lacks  Lack
 }
 
-// Lack is what keeps a Secret from being written, where that is not its document.
+// Lack is what keeps an object from being written, where that is not its document.
 type Lack int
 
-// The things that a Secret may lack.
+// The things that an object may lack.
 const (
 	LacksNothing Lack = iota
 	// LacksKeys means recipients, or an applier that decrypts.
 	LacksKeys
 	// LacksApply means that a commit has to be applied first.
 	LacksApply
+	// LacksChart means that its release cannot be rendered just now.
+	LacksChart
 )
 
 // WholeFolder reports whether the folder is at fault, and no one object.

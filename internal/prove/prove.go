@@ -4,6 +4,8 @@
 package prove
 
 import (
+	"iter"
+
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
@@ -19,8 +21,8 @@ type Source[D any] interface {
 	Objects() Objects
 	// Diff returns the fields that keep an object from being as wanted.
 	Diff(key object.ID, have, want object.Fields) []object.Change
-	// Candidates returns where a field might be written, best first.
-	Candidates(field Field, among Extent) []Candidate[D]
+	// Candidates yields where a field might be written, best first. The next is asked for only when one has failed and is undone.
+	Candidates(field Field, among Extent) iter.Seq[Candidate[D]]
 	// Try writes a draft and renders again. It always returns how to undo that.
 	Try(writes []func(D)) (undo func(), failure *Failure)
 }

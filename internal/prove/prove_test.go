@@ -2,6 +2,7 @@ package prove_test
 
 import (
 	"encoding/json"
+	"iter"
 	"maps"
 	"os"
 	"path/filepath"
@@ -62,11 +63,12 @@ func (c *chart) Diff(_ object.ID, have, want object.Fields) []object.Change {
 }
 
 // Candidates offers the last value first, which is often the wrong one.
-func (c *chart) Candidates(field prove.Field, _ prove.Extent) (all []prove.Candidate[object.Fields]) {
+func (c *chart) Candidates(field prove.Field, _ prove.Extent) iter.Seq[prove.Candidate[object.Fields]] {
+	var all []prove.Candidate[object.Fields]
 	for _, key := range slices.Backward(uses[field.Key.Name][field.Path[0].Key]) {
 		all = append(all, prove.Candidate[object.Fields]{Write: func(data object.Fields) { data[key] = field.New }})
 	}
-	return all
+	return slices.Values(all)
 }
 
 func (c *chart) Try(writes []func(object.Fields)) (undo func(), failure *prove.Failure) {

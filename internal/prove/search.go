@@ -1,6 +1,7 @@
 package prove
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -16,10 +17,17 @@ type search[D any] struct {
 	failure *Failure
 }
 
-// trial is a field with the candidates that are yet to be tried.
+// trial is a field with the candidate that is being tried.
 type trial[D any] struct {
 	Field
-	candidates []Candidate[D]
+	Candidate[D]
+	next func() (Candidate[D], bool)
+}
+
+// advance reports false if there is no further candidate.
+func (t *trial[D]) advance() (found bool) {
+	t.Candidate, found = t.next()
+	return found
 }
 
 func (s *search[D]) run() Result {
@@ -78,8 +86,10 @@ func (s *search[D]) place(fields []Field) {
 	}
 	var trials []*trial[D]
 	for _, field := range fields {
-		if candidates := s.source.Candidates(field, Extent{Fields: len(fields), Objects: len(objects)}); len(candidates) > 0 {
-			trials = append(trials, &trial[D]{field, candidates})
+		next, stop := iter.Pull(s.source.Candidates(field, Extent{Fields: len(fields), Objects: len(objects)}))
+		defer stop()
+		if t := (&trial[D]{Field: field, next: next}); t.advance() {
+			trials = append(trials, t)
 		}
 	}
 	for len(trials) > 0 && (s.failure == nil || s.failure.Kind != Fatal) {
@@ -92,21 +102,16 @@ func (s *search[D]) place(fields []Field) {
 			s.place(s.remaining(fields[half:]))
 			return
 		}
-		trials = slices.DeleteFunc(trials, func(t *trial[D]) bool {
-			if blamed[t] || len(blamed) == 0 {
-				t.candidates = t.candidates[1:]
-			}
-			return len(t.candidates) == 0
-		})
+		trials = slices.DeleteFunc(trials, func(t *trial[D]) bool { return (blamed[t] || len(blamed) == 0) && !t.advance() })
 	}
 }
 
-// try keeps the first candidate of each trial if all land and nothing else moves.
+// try keeps the candidate of each trial if all land and nothing else moves.
 // Otherwise it undoes them, and returns those that are to blame, if it can tell.
 func (s *search[D]) try(trials []*trial[D]) (blamed map[*trial[D]]bool, kept bool) {
 	var writes []func(D)
 	for _, t := range trials {
-		writes = append(writes, t.candidates[0].Write)
+		writes = append(writes, t.Write)
 	}
 	before := s.source.Objects()
 	undo, failure := s.source.Try(writes)
@@ -149,7 +154,7 @@ func (s *search[D]) judge(before Objects, trials []*trial[D]) (blamed map[*trial
 		}
 	}
 	for _, t := range trials {
-		if t.candidates[0].Broad && slices.ContainsFunc(strayValues, func(value any) bool { return object.Equal(value, t.New) }) {
+		if t.Broad && slices.ContainsFunc(strayValues, func(value any) bool { return object.Equal(value, t.New) }) {
 			blamed[t] = true
 		}
 	}

@@ -4,7 +4,9 @@
 package render
 
 import (
+	"path"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/kustomize/api/types"
 
@@ -68,6 +70,8 @@ type Context struct {
 	BuildAnnotations map[string]string
 	// Labels and Annotations are laid over each object's own after the build.
 	Labels, Annotations map[string]string
+	// Charts is set if the applier itself renders a chart that the folder has a part of.
+	Charts bool
 	// Substitution is nil unless variables are substituted after the build.
 	Substitution *Substitution
 }
@@ -81,6 +85,20 @@ type Substitution struct {
 	Partial bool
 	// OptOut is the label or annotation that exempts an object when it is "disabled".
 	OptOut string
+}
+
+// Veiled stands in a rendered object for a value that is neither compared, shown nor written:
+// one that differs between two renders, or that a Secret has a part in.
+const Veiled = "<not mirrored>"
+
+// CountVeiled counts the parts of a value that are [Veiled].
+func CountVeiled(value any) (n int) {
+	object.Each(value, func(_ string, value any) {
+		if text, isText := value.(string); isText {
+			n += strings.Count(text, Veiled)
+		}
+	})
+	return n
 }
 
 // Error says why a folder does not render. It never quotes a Secret.
@@ -109,6 +127,11 @@ func (c *Context) IsSettings(name string) bool { return c != nil && c.Tool.IsSet
 
 // Covers reports whether a clean path is the applier's folder, or below it.
 func (c *Context) Covers(name string) bool { return c != nil && workspace.Within(c.Path, name) }
+
+// Serves reports whether a target may have a folder. One may hold all of a chart's parts, wherever they are in it.
+func (c *Context) Serves(dir string) bool {
+	return c.Covers(dir) || c.Charts && c.Tool.Kustomizes() == Never && !c.Reads(path.Join(c.Path, "any.yaml"), nil) && workspace.Within(dir, c.Path)
+}
 
 // Reads reports whether the applier takes manifests from a file that is in no kustomization's folder.
 func (c *Context) Reads(name string, content []byte) bool {

@@ -30,6 +30,9 @@ func (p *Planner) measure(s Snapshot, all []model.Contents, v *model.Verdict) (c
 		}
 	}
 	for _, id := range f.Documents(s.Scope, func(id object.ID) bool { return exists[id] }) {
+		if found, _ := f.Find(id); found.Installed {
+			continue // no removal could be written
+		}
 		v.Documents++
 		p.noteAbsence(id, v)
 		f.NoteAbsence(id)
@@ -43,6 +46,8 @@ func (p *Planner) compare(live *object.Object, spare model.Spare, v *model.Verdi
 	switch {
 	case c.Diverges():
 		return c
+	case c.Refusal != nil && c.Refusal.Lacks == model.LacksChart && !p.config.Rules.EditedByHand(live):
+		return c.Skipped() // status names the release
 	case c.Found == nil && spare.Initial != nil:
 		c.Live = spare.Initial
 	case spare.Whole(), c.Found == nil && len(spare.Fields) > 0:
@@ -52,6 +57,10 @@ func (p *Planner) compare(live *object.Object, spare model.Spare, v *model.Verdi
 	var kept bool
 	if p.hasApplier() {
 		c, kept = p.leaveToApplier(c, v)
+	} else if stamp := live.Stamp(); c.Found != nil && c.Found.Fetched && !stamp.IsZero() {
+		// What was fetched may not be what was applied, and a template may have looked into the cluster.
+		owner := p.config.Rules.Writers(stamp, live)
+		c = c.Without(func(field object.Change) bool { return owner(field.Path) != object.ByPerson })
 	}
 	switch {
 	case c.Stored.Document == nil:
@@ -108,7 +117,7 @@ func (p *Planner) noteAbsence(id object.ID, v *model.Verdict) {
 		if p.config.Applier.Skips(found.Fields) {
 			return
 		}
-		if !p.Complete || p.changedByOthers(id, found) {
+		if found.Fetched || !p.Complete || p.changedByOthers(id, found) {
 			v.Unproven = append(v.Unproven, id)
 		}
 		if !p.applied(id) {

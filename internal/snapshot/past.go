@@ -87,9 +87,10 @@ func (p *Planner) rendering(commit int) actor.Rendering {
 // It gathers the facts by which package actor tells what an applier left from what people did while nobody watched.
 func (p *Planner) byOthers(c folder.Change, v *model.Verdict) func(object.Change) bool {
 	var (
-		owner    = p.config.Rules.Writers(p.config.Applier, c.Live)
-		facts    = map[string]actor.Listed{}
-		complete = p.Complete && p.config.Applier.Updates(c.Found.Fields)
+		owner = p.config.Rules.Writers(p.config.Applier, c.Live)
+		facts = map[string]actor.Listed{}
+		// No commit says what a chart or a remote base was like when it was applied.
+		complete = p.Complete && p.config.Applier.Updates(c.Found.Fields) && !c.Found.Fetched
 		next     = c.Found
 		// missing is set if the commit after the present one lacks the document.
 		missing, madeByOthers bool

@@ -10,10 +10,18 @@ import (
 	"backflow.dev/backflow/internal/render"
 )
 
+// contextOf returns what the applier does to a manifest.
+func (t *Target) contextOf(m *Manifest) *render.Context {
+	if m.Installed {
+		return nil
+	}
+	return t.Context
+}
+
 // Finish returns a manifest with the fields that the applier makes of the built ones.
 func (t *Target) Finish(m Manifest) *Manifest {
 	var err error
-	if m.Fields, err = t.Context.Finish(m.Built); err != nil {
+	if m.Fields, err = t.contextOf(&m).Finish(m.Built); err != nil {
 		m.Fields, m.Sealed = m.Built, cmp.Or(m.Sealed, err.Error())
 	}
 	return &m
@@ -31,8 +39,20 @@ func (t *Target) Merge(m *Manifest, before, after *object.Object) (object.Merged
 		}
 		return merged, Refuse(m.Blame(nil, reason))
 	}
+	if m.Fetched && before == nil {
+		merged = merged.Only(after.Type, m.Fields, func(field object.Change) bool { return render.CountVeiled(field.Old) == 0 })
+	}
+	for _, field := range merged.Changes {
+		if m.Fetched && render.CountVeiled(field.New) < render.CountVeiled(field.Old) {
+			return merged, Refuse(m.Blame(nil, field.Path.String()+" differs from one render of its chart to the next, or comes from a Secret, "+
+				"and is not mirrored; change it where it comes from"))
+		}
+	}
 	if len(merged.Changes) > 0 && m.Sealed != "" {
 		return merged, Refuse(m.Blame(nil, m.Sealed))
+	}
+	if m.Installed {
+		return merged, nil
 	}
 	if field, lacks := t.Context.Lacks(merged.Fields); lacks && before != nil && m.Sealed == "" {
 		return merged, Refuse(m.Blame(nil, t.ImposedReason(field)))
@@ -61,7 +81,7 @@ func (t *Target) Merge(m *Manifest, before, after *object.Object) (object.Merged
 // Unfinish turns the result of Merge into what the files must build.
 func (t *Target) Unfinish(m *Manifest, of *object.Type, merged object.Merged) (object.Merged, *Refusal) {
 	switch {
-	case !t.Context.Finishes():
+	case !t.contextOf(m).Finishes():
 		return merged, nil
 	case len(merged.Changes) == 0:
 		return object.Merged{Fields: m.Built}, nil

@@ -48,6 +48,8 @@ type Manifest struct {
 	Built, Fields object.Fields
 	// Fetched is set if something that no commit records has a part in it, such as a remote base or a chart.
 	Fetched bool
+	// Installed is set for an object of a release, to which the folder's applier does nothing.
+	Installed bool
 	// Sealed is why it may not be edited, if so.
 	Sealed string
 	// Blame points at where a field is written. The field may be nil.

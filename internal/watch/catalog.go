@@ -36,6 +36,8 @@ type catalog struct {
 	failed    []string // group versions that did not answer
 	err       error
 	refreshed time.Time
+	// version is the server's. It is empty until it is asked for.
+	version string
 }
 
 type catalogEntry struct {
@@ -45,6 +47,31 @@ type catalogEntry struct {
 	categories []string
 	watchable  bool
 	writable   bool
+}
+
+// Served returns the server's version, and each of its group versions, alone and with each of its kinds.
+func (c *Cluster) Served(ctx context.Context) (version string, apis []string, err error) {
+	cat := &c.catalog
+	cat.mu.Lock()
+	defer cat.mu.Unlock()
+	if time.Since(cat.refreshed) > time.Minute || cat.err != nil {
+		cat.refresh(ctx)
+	}
+	if cat.version == "" {
+		info, err := cat.discovery.ServerVersionWithContext(ctx)
+		if err != nil {
+			return "", nil, explain(err, Scope{})
+		}
+		cat.version = info.GitVersion
+	}
+	served := sets.New[string]()
+	for _, e := range cat.entries {
+		served.Insert(e.resource.GroupVersion().String(), e.resource.GroupVersion().String()+"/"+e.resource.Kind)
+	}
+	if len(served) == 0 {
+		return "", nil, cat.err
+	}
+	return cat.version, sets.List(served), nil
 }
 
 // Resolve returns the types that a name stands for, in any spelling that
@@ -167,7 +194,7 @@ func (c *catalog) refresh(ctx context.Context) {
 	if troubled.Len() > 0 {
 		entries = c.keepPlaces(entries, troubled)
 	}
-	c.entries, c.failed = entries, nil
+	c.entries, c.failed, c.version = entries, nil, ""
 	for gv := range failed {
 		c.failed = append(c.failed, gv.String())
 	}

@@ -197,7 +197,7 @@ func rootOf(state applier.State, t *Target) (nearest *render.Context) {
 		return nil
 	}
 	for _, root := range state.Roots {
-		if root.Covers(t.Folder.Path) && (nearest == nil || nearest.Covers(root.Path)) {
+		if root.Serves(t.Folder.Path) && (nearest == nil || nearest.Covers(root.Path)) {
 			nearest = root
 		}
 	}

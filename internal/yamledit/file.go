@@ -109,6 +109,24 @@ func (f *File) Update(i int, want any) error {
 	return nil
 }
 
+// Edit returns a file of one value, or of none, with the smallest edit that gives it another.
+func Edit(content []byte, change func(value any) any) ([]byte, error) {
+	f, err := Parse(content)
+	if err != nil {
+		return nil, err
+	}
+	for i := range f.Len() {
+		if value, err := f.Value(i); err != nil {
+			return nil, err
+		} else if value != nil || i == f.Len()-1 {
+			err = f.Update(i, change(value))
+			return f.Bytes(), err
+		}
+	}
+	err = f.Append(change(nil))
+	return f.Bytes(), err
+}
+
 // Append adds value as the last document, in the file's style. Its index is
 // Len()-1 afterwards: a "---" that ends the file is used and not repeated.
 func (f *File) Append(value any) error {

@@ -27,11 +27,13 @@ type Builder struct {
 	// Source is the Application's own, as JSON. Files in its folder may override parts of it.
 	Source    string
 	Directory Directory
+	// Chart is set if the folder is a chart or has its values, and so has no manifests.
+	Chart bool
 }
 
 // Kustomizes implements [render.Tool].
 func (b Builder) Kustomizes() render.When {
-	if b.Directory != (Directory{}) {
+	if b.Directory != (Directory{}) || b.Chart {
 		return render.Never
 	}
 	return render.WithFile
@@ -40,13 +42,16 @@ func (b Builder) Kustomizes() render.When {
 // Reads implements [render.Tool].
 func (b Builder) Reads(dir, name string, content []byte) bool {
 	d, below := b.Directory, workspace.Relative(dir, name)
-	return slices.Contains([]string{".yaml", ".yml", ".json", ".jsonnet"}, path.Ext(name)) && (d.Recurse || !strings.Contains(below, "/")) &&
+	return !b.Chart && slices.Contains([]string{".yaml", ".yml", ".json", ".jsonnet"}, path.Ext(name)) && (d.Recurse || !strings.Contains(below, "/")) &&
 		(d.Include == "" || globMatches(d.Include, below)) && (d.Exclude == "" || !globMatches(d.Exclude, below)) &&
 		!bytes.Contains(content, []byte("+argocd:skip-file-rendering"))
 }
 
 // ReadRemedy implements [render.Tool].
-func (Builder) ReadRemedy() string {
+func (b Builder) ReadRemedy() string {
+	if b.Chart {
+		return "it renders a chart, so add the object to that, or to spec.ignore.objects"
+	}
 	return "change spec.placement, or the recurse, include and exclude of the Application's directory"
 }
 
@@ -55,9 +60,12 @@ func (Builder) CannotDecrypt(object.Fields) string {
 	return "cannot decrypt a SOPS document; mirror Secrets with a target of their own, into a folder that it does not read"
 }
 
+// sharedOverrides is the file that holds for every Application of its folder.
+const sharedOverrides = ".argocd-source.yaml"
+
 // overrideFiles returns those that Argo CD merges into the source, in its order.
 func (b Builder) overrideFiles(dir string) []string {
-	return []string{path.Join(dir, ".argocd-source.yaml"), path.Join(dir, ".argocd-source-"+b.Instance+".yaml")}
+	return []string{path.Join(dir, sharedOverrides), path.Join(dir, ".argocd-source-"+b.Instance+".yaml")}
 }
 
 // IsSettings implements [render.Tool].
@@ -67,6 +75,9 @@ func (b Builder) IsSettings(dir, name string) bool {
 
 // Configure implements [render.Tool]. Each file is a JSON merge patch, so a list of it replaces the one before.
 func (b Builder) Configure(c *render.Context, files workspace.Files) (*render.Context, error) {
+	if b.Chart {
+		return c, nil // the files are read with the chart's values
+	}
 	var (
 		own, overridden  source
 		images, replicas workspace.Place
@@ -90,8 +101,8 @@ func (b Builder) Configure(c *render.Context, files workspace.Files) (*render.Co
 		if text, patch, err = override(text, content); err != nil {
 			return nil, &render.Error{File: name, Line: yamledit.Locate(err).Line, Reason: yamledit.Locate(err).Reason + "; correct the file"}
 		}
-		if patch.Helm != nil || patch.Plugin != nil {
-			return nil, &render.Error{File: name, Reason: "it has the folder built with Helm or a plugin; use plain manifests or kustomize"}
+		if patch.Plugin != nil {
+			return nil, &render.Error{File: name, Reason: "it has the folder built with a plugin; use plain manifests, kustomize or Helm"}
 		}
 		at := workspace.Place{File: name}.At("kustomize")
 		if patch.Kustomize != nil && patch.Kustomize.Images != nil {
@@ -105,8 +116,9 @@ func (b Builder) Configure(c *render.Context, files workspace.Files) (*render.Co
 			return nil, err
 		}
 		overridden.RepoURL, overridden.Path, overridden.TargetRevision = own.RepoURL, own.Path, own.TargetRevision
+		charts := c.Charts
 		c = b.context(overridden)
-		c.ImagesAt, c.ReplicasAt = images, replicas
+		c.ImagesAt, c.ReplicasAt, c.Charts = images, replicas, charts
 	}
 	return c, nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"os"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,14 +21,34 @@ func digest(app *unstructured.Unstructured) (string, error) {
 	return hex.EncodeToString(sum[:8]), err
 }
 
-// context returns what the Application adds to the files of a source.
-func (app *manifest) context(s source) *render.Context {
+// contexts returns what the Application does with the folders of some sources: those that it builds, and those with values.
+func (app *manifest) contexts(roots []source) (all []*render.Context) {
+	charts := false
+	for _, s := range roots {
+		if !s.lendsOnly() {
+			all, charts = append(all, app.builder(s).context(s)), charts || s.mayBeChart() && app.detected(s) == ""
+		}
+	}
+	for _, s := range roots {
+		for _, dir := range app.valueFolders(s) {
+			if charts = true; !slices.ContainsFunc(all, func(c *render.Context) bool { return c.Covers(dir) }) {
+				all = append(all, &render.Context{Tool: Builder{Chart: true}, Path: dir})
+			}
+		}
+	}
+	for _, c := range all {
+		c.Charts = charts
+	}
+	return all
+}
+
+func (app *manifest) builder(s source) Builder {
 	instance := app.Name
 	if home := app.Status.ControllerNamespace; home != "" && home != app.Namespace {
 		instance = app.Namespace + "_" + app.Name
 	}
 	text, _ := json.Marshal(s) // it was read from JSON
-	return Builder{Instance: instance, Project: app.Spec.Project, Namespace: app.Spec.Destination.Namespace, Source: string(text)}.context(s)
+	return Builder{Instance: instance, Project: app.Spec.Project, Namespace: app.Spec.Destination.Namespace, Source: string(text), Chart: app.rendersChart(s)}
 }
 
 func (b Builder) context(s source) *render.Context {

@@ -72,9 +72,7 @@ func (m *memory) observe(r reading) applier.State {
 	if m.inventory == nil && len(r.Status.Resources) > 0 {
 		state.Tracked = r.tracked()
 	}
-	for _, s := range r.roots {
-		state.Roots = append(state.Roots, r.context(s))
-	}
+	state.Roots = r.contexts(r.roots)
 	return state
 }
 

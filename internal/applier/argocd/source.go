@@ -89,10 +89,10 @@ func newReading(app *manifest, branch applier.Branch) reading {
 		case s.repository() != branch.URL.Repository():
 		case !s.follows(branch):
 			mismatch = fmt.Sprintf("follows the revision %q, and not the branch; set its targetRevision to %q", cmp.Or(s.TargetRevision, "HEAD"), branch.Name)
-		case s.Path == "" && s.Ref != "":
-			mismatch = "takes only Helm values from the branch; give it a source with the path of the target's folder"
-		case app.builtByProgram(s):
-			mismatch = fmt.Sprintf("builds %q with Helm or a plugin; use plain manifests or kustomize", s.folder())
+		case s.lendsOnly() && len(app.valueFolders(s)) == 0:
+			mismatch = "takes neither manifests nor Helm values from the branch; give it a source with the path of the target's folder"
+		case s.Plugin != nil || app.detected(s) == "Plugin":
+			mismatch = fmt.Sprintf("builds %q with a plugin; use plain manifests, kustomize or Helm", s.folder())
 		default:
 			r.roots, r.positions = append(r.roots, s), append(r.positions, i)
 		}
@@ -118,15 +118,44 @@ func (r *reading) obstruct(kind model.ObstacleKind, why string) {
 	}
 }
 
-// builtByProgram also knows of the charts and plugins that Argo CD has detected by itself.
-func (app *manifest) builtByProgram(s source) bool {
+// detected returns the type that Argo CD has found a source to have. It is empty until it has.
+func (app *manifest) detected(s source) string {
 	compared, detected := app.Status.Sync.ComparedTo, app.Status.SourceTypes
 	if len(compared.Sources) == 0 {
 		detected = []string{app.Status.SourceType}
 	}
-	at := slices.IndexFunc(compared.all(), s.same)
-	return s.Helm != nil || s.Plugin != nil || s.Chart != "" ||
-		at >= 0 && at < len(detected) && (detected[at] == "Helm" || detected[at] == "Plugin")
+	if at := slices.IndexFunc(compared.all(), s.same); at >= 0 && at < len(detected) {
+		return detected[at]
+	}
+	return ""
+}
+
+// lendsOnly reports whether the source only lends its files to the charts of others.
+func (s source) lendsOnly() bool { return s.Path == "" && s.Chart == "" && s.Ref != "" }
+
+// mayBeChart is false if the spec says that it is something else.
+func (s source) mayBeChart() bool {
+	return !s.lendsOnly() && s.Plugin == nil && s.Kustomize == nil && s.Directory == Directory{}
+}
+
+// rendersChart reports whether a source is known to be one.
+func (app *manifest) rendersChart(s source) bool {
+	return s.mayBeChart() && (s.Helm != nil || s.Chart != "" || app.detected(s) == "Helm")
+}
+
+// valueFolders returns those in the repository of a source from which any chart of the Application takes values.
+func (app *manifest) valueFolders(in source) (dirs []string) {
+	isHome := func(url, revision string) bool { return url == in.RepoURL && revision == in.TargetRevision }
+	for _, s := range app.Spec.all() {
+		if !app.rendersChart(s) {
+			continue
+		}
+		for _, file := range app.homeFiles(s, isHome) {
+			dirs = append(dirs, path.Dir(file[:strings.IndexAny(file+"*", "*?[")]+"x"))
+		}
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
 }
 
 // names are those by which a sync window may select it. Its own cluster has two.

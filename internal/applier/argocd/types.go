@@ -86,10 +86,33 @@ type source struct {
 	TargetRevision string            `json:"targetRevision"`
 	Chart          string            `json:"chart"`
 	Ref            string            `json:"ref"`
-	Helm           *struct{}         `json:"helm"`
+	Helm           *helmOptions      `json:"helm"`
 	Plugin         *struct{}         `json:"plugin"`
 	Kustomize      *kustomizeOptions `json:"kustomize"`
 	Directory      Directory         `json:"directory"`
+}
+
+type helmOptions struct {
+	ReleaseName             string        `json:"releaseName"`
+	Namespace               string        `json:"namespace"`
+	KubeVersion             string        `json:"kubeVersion"`
+	APIVersions             []string      `json:"apiVersions"`
+	SkipCRDs                bool          `json:"skipCrds"`
+	SkipSchemaValidation    bool          `json:"skipSchemaValidation"`
+	ValueFiles              []string      `json:"valueFiles"`
+	IgnoreMissingValueFiles bool          `json:"ignoreMissingValueFiles"`
+	Values                  string        `json:"values"`
+	ValuesObject            object.Fields `json:"valuesObject"`
+	Parameters              []parameter   `json:"parameters"`
+	FileParameters          []parameter   `json:"fileParameters"`
+}
+
+// parameter has a value, or the path of a file with one.
+type parameter struct {
+	Name        string `json:"name"`
+	Value       string `json:"value"`
+	Path        string `json:"path"`
+	ForceString bool   `json:"forceString"`
 }
 
 type kustomizeOptions struct {

@@ -3,6 +3,7 @@ package kustomize
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -13,6 +14,7 @@ import (
 
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/source"
 	"backflow.dev/backflow/internal/source/kustomize/build"
 	"backflow.dev/backflow/internal/source/patch"
@@ -178,6 +180,8 @@ func (d *draft) flush() *model.Problem {
 		switch {
 		case !d.o.owns(name):
 			d.check(name, fmt.Errorf("it is shared with other folders than %s", d.o.Dir))
+		case bytes.Contains(content, []byte(render.Veiled)):
+			d.check(name, errors.New("the patch would have to repeat a value that is random or comes from a Secret; make the change in Git"))
 		case content == nil:
 			d.o.target.Work.Remove(name)
 		default:

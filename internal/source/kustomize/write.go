@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -130,7 +131,7 @@ func hasHashLetter(name string) bool {
 // attempt leaves no trace unless it succeeds.
 func (b *batch) attempt() *prove.Setback {
 	o := b.o
-	before, undo := o.view, o.checkpoint()
+	before, undo := o.view, o.Checkpoint()
 	others, failure := o.otherBuilds(slices.ContainsFunc(b.changes, func(c *source.Change) bool { return c.Found == nil }))
 	if failure != nil {
 		return &prove.Setback{Failure: *failure}
@@ -271,25 +272,27 @@ func (g goal) diff(have, want object.Fields) []object.Change {
 }
 
 // Candidates implements [prove.Source].
-func (b *batch) Candidates(field prove.Field, among prove.Extent) (offered []prove.Candidate[*draft]) {
+func (b *batch) Candidates(field prove.Field, among prove.Extent) iter.Seq[prove.Candidate[*draft]] {
+	var offered []prove.Candidate[*draft]
 	for _, c := range b.o.edit(b.o.view.byKey[field.Key], field.Change, b.goals[field.Key]).candidates(among) {
 		if !c.last || len(b.unpin) == 0 {
 			offered = append(offered, prove.Candidate[*draft]{Write: c.apply, Broad: c.broad})
 		}
 	}
-	return offered
+	return slices.Values(offered)
 }
 
 // Try implements [prove.Source].
 func (b *batch) Try(writes []func(*draft)) (undo func(), failure *prove.Failure) {
-	undo, d := b.o.checkpoint(), b.o.draft()
+	undo, d := b.o.Checkpoint(), b.o.draft()
 	for _, write := range writes {
 		write(d)
 	}
 	return undo, b.o.apply(d)
 }
 
-func (o *Overlay) checkpoint() (undo func()) {
+// Checkpoint returns a function that undoes all that is planned later. It may be called once.
+func (o *Overlay) Checkpoint() (undo func()) {
 	view, undoFiles := o.view, o.target.Work.Checkpoint()
 	return func() {
 		o.view = view
