@@ -98,7 +98,7 @@ func (c Credentials) check() error {
 			return err
 		}
 	}
-	_, err := c.tlsConfig()
+	_, err := c.TLSConfig()
 	return err
 }
 
@@ -132,7 +132,8 @@ func parseSSHKey(name, key, passphrase string) (ssh.Signer, error) {
 	return signer, nil
 }
 
-func (c Credentials) tlsConfig() (*tls.Config, error) {
+// TLSConfig has the CA and the client certificate, if any.
+func (c Credentials) TLSConfig() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if c.ca != "" {
 		roots, err := x509.SystemCertPool()

@@ -60,6 +60,17 @@ func explain(host string, err error) error {
 	if line, ok := errors.AsType[*pktline.ErrorLine](err); ok {
 		return refusal(host, line.Text)
 	}
+	if known := ExplainNetwork(host, err); known != nil {
+		return known
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err
+	}
+	return failf(err, "cannot understand %s: %s; check that the URL is a Git repository's clone URL", host, tidy(err.Error()))
+}
+
+// ExplainNetwork words a failure of DNS, TCP or TLS for users, the same on each retry. It returns nil for any other error.
+func ExplainNetwork(host string, err error) error {
 	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return explainCertificate(host, bad.Err)
 	}
@@ -80,10 +91,7 @@ func explain(host string, err error) error {
 		}
 		return failf(err, "cannot reach %s: %v; check the URL and the network", host, rootCause(op))
 	}
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		err = request.Err
-	}
-	return failf(err, "cannot understand %s: %s; check that the URL is a Git repository's clone URL", host, tidy(err.Error()))
+	return nil
 }
 
 func rootCause(err error) error {

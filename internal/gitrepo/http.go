@@ -28,6 +28,9 @@ func newHTTPTransport(remote Remote) (transport, error) {
 	if err != nil {
 		return nil, err
 	}
+	if remote.network != nil {
+		client.Transport = remote.network
+	}
 	t := &httpTransport{remote: remote, client: client}
 	if app := remote.Credentials.app; app != (gitHubApp{}) {
 		t.login = &appLogin{app: app, repository: remote.URL, client: client}
@@ -36,7 +39,7 @@ func newHTTPTransport(remote Remote) (transport, error) {
 }
 
 func newHTTPClient(c Credentials) (*http.Client, error) {
-	config, err := c.tlsConfig()
+	config, err := c.TLSConfig()
 	if err != nil {
 		return nil, err
 	}

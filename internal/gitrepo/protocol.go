@@ -36,11 +36,13 @@ type advertisement struct {
 	capabilities       []string
 	branch, createFrom Hash
 	hasBranches        bool
+	// named has the references that a remote's ref may mean.
+	named map[string]Hash
 }
 
-// readAdvertisement keeps two references of the list, which can be very long.
+// readAdvertisement keeps a few references of the list, which can be very long.
 func readAdvertisement(in io.Reader, remote Remote) (advertisement, error) {
-	var a advertisement
+	a, spellings := advertisement{named: map[string]Hash{}}, spellingsOf(remote.ref)
 	packets := pktline.NewScanner(in)
 	for {
 		line, err := nextPacket(packets)
@@ -59,6 +61,11 @@ func readAdvertisement(in io.Reader, remote Remote) (advertisement, error) {
 		}
 		if first && a.supports("object-format=sha256") {
 			return a, failf(nil, "the repository uses SHA-256 object names, which are not supported; use one made with --object-format=sha1")
+		}
+		if id, name, _ := bytes.Cut(line, []byte(" ")); spellings != nil && slices.Contains(spellings, strings.TrimSuffix(string(name), peeled)) {
+			if a.named[string(name)], err = ParseHash(string(id)); err != nil {
+				return a, err
+			}
 		}
 		id, name, isBranch := bytes.Cut(line, []byte(" "+branchPrefix))
 		a.hasBranches = a.hasBranches || isBranch

@@ -21,6 +21,10 @@ type Remote struct {
 	Credentials Credentials
 	// AllowPlainHTTP permits sending credentials without TLS.
 	AllowPlainHTTP bool
+
+	// ref and network are set only by FetchRef.
+	ref     string
+	network Network
 }
 
 // Validate reports what is wrong with r, as far as that shows without the

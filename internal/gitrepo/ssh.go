@@ -19,6 +19,7 @@ type sshTransport struct {
 	keys   hostKeys
 	config *ssh.ClientConfig
 	client *ssh.Client
+	dialer dialer
 }
 
 func newSSHTransport(remote Remote) (transport, error) {
@@ -30,7 +31,7 @@ func newSSHTransport(remote Remote) (transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &sshTransport{url: remote.URL, keys: keys, config: &ssh.ClientConfig{
+	return &sshTransport{url: remote.URL, keys: keys, dialer: cmp.Or[dialer](remote.network, &net.Dialer{}), config: &ssh.ClientConfig{
 		User:              cmp.Or(remote.URL.user, "git"),
 		Auth:              []ssh.AuthMethod{ssh.PublicKeys(signer)},
 		HostKeyCallback:   keys.verify,
@@ -60,7 +61,7 @@ func (t *sshTransport) open(ctx context.Context, s service, alive func()) (excha
 }
 
 func (t *sshTransport) dial(ctx context.Context) error {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", t.url.address())
+	conn, err := t.dialer.DialContext(ctx, "tcp", t.url.address())
 	if err != nil {
 		return err
 	}

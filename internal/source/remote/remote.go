@@ -1,35 +1,51 @@
 // Package remote fetches what a folder is built from and does not hold: charts, bases and single files.
+//
+// Only the first call for something waits for the network. Later ones answer at once, with the last good copy
+// or else the last error, and start a fetch in the background when one is due. The text of an error is the same
+// on each retry and holds no credentials, so it can go into a status. It does not repeat what was asked for.
 package remote
 
 import (
 	"context"
-	"errors"
+	"time"
 
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/workspace"
 )
 
-// Policy says what may be fetched.
-type Policy struct {
-	Off bool
-	// AllowedHosts may be reached although their addresses are not public.
-	AllowedHosts []string
-}
+// The limits of one fetch.
+const (
+	maxChartBytes = 32 << 20
+	maxIndexBytes = 128 << 20
+	maxTreeBytes  = 192 << 20
+	fetchTime     = 2 * time.Minute
+	connectTime   = 10 * time.Second
+	// artifactConnectTime is short since Flux's NetworkPolicy drops packets from other namespaces.
+	artifactConnectTime = 3 * time.Second
+)
 
-// Cache holds what was fetched, for all folders. It is safe for concurrent use.
-type Cache struct{}
-
-// NewCache fetches nothing yet.
-func NewCache(Policy) *Cache { return &Cache{} }
-
-// Fetcher returns one for the folders of a branch, which may be zero. Its calls end with ctx.
-func (c *Cache) Fetcher(context.Context, gitrepo.Remote) *Fetcher { return &Fetcher{} }
+// How long a copy is used before it is fetched again.
+const (
+	mutable = time.Minute
+	// released is for a chart's exact version, which is seldom published twice.
+	released = time.Hour
+	forever  = time.Duration(1<<63 - 1)
+)
 
 // Fetcher is safe for concurrent use. A nil one fetches nothing.
-type Fetcher struct{}
+type Fetcher struct {
+	cache *Cache
+	ctx   context.Context
+	home  gitrepo.Remote
+}
 
-// Auth is the data of a Secret with credentials, under the keys that Flux uses. It may be nil.
-type Auth map[string][]byte
+// Fetcher returns one for the folders of a branch, which may be zero. Its calls end with ctx. A nil cache gives a nil one.
+func (c *Cache) Fetcher(ctx context.Context, home gitrepo.Remote) *Fetcher {
+	if c == nil {
+		return nil
+	}
+	return &Fetcher{cache: c, ctx: ctx, home: home}
+}
 
 // Chart names one in a chart repository or an OCI registry.
 type Chart struct {
@@ -53,7 +69,7 @@ type Git struct {
 // Blob is fetched content, which is never modified.
 type Blob struct {
 	Content []byte
-	// Digest is that of the content. Revision is that of an OCI manifest.
+	// Digest is that of the content. Revision is that of an OCI manifest. Both are written as sha256:hex.
 	Digest, Revision string
 }
 
@@ -62,17 +78,3 @@ type Tree struct {
 	workspace.Files
 	Commit string
 }
-
-var errNotYet = errors.New("nothing is fetched")
-
-// Chart returns a chart's archive.
-func (f *Fetcher) Chart(Chart) (Blob, error) { return Blob{}, errNotYet }
-
-// Artifact returns what Flux's artifact server has at a URL, if that has the digest.
-func (f *Fetcher) Artifact(url, digest string) (Blob, error) { return Blob{}, errNotYet }
-
-// File returns what is at an http or https URL.
-func (f *Fetcher) File(url string) (Blob, error) { return Blob{}, errNotYet }
-
-// Tree returns the files of another repository.
-func (f *Fetcher) Tree(Git) (Tree, error) { return Tree{}, errNotYet }
