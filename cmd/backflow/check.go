@@ -10,6 +10,7 @@ import (
 	"backflow.dev/backflow/internal/cli/check"
 	"backflow.dev/backflow/internal/cli/localdir"
 	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/source/remote"
 )
 
 func newCheckCommand() *cobra.Command {
@@ -43,7 +44,7 @@ not be checked.`,
 		if err != nil {
 			return trouble(err)
 		}
-		found, err := checkDirectory(args[0], namespace, renders.Renderer(cmd.Context()))
+		found, err := checkDirectory(args[0], namespace, renders.Renderer(cmd.Context()), render.fetcher(cmd.Context()))
 		if err == nil {
 			err = write(found, cmd.OutOrStdout())
 		}
@@ -55,7 +56,7 @@ not be checked.`,
 	return cmd
 }
 
-func checkDirectory(dir, namespace string, renderer child.Renderer) (_ check.Report, err error) {
+func checkDirectory(dir, namespace string, renderer child.Renderer, fetcher *remote.Fetcher) (_ check.Report, err error) {
 	if info, err := os.Stat(dir); err != nil {
 		return check.Report{}, err
 	} else if !info.IsDir() {
@@ -70,5 +71,5 @@ func checkDirectory(dir, namespace string, renderer child.Renderer) (_ check.Rep
 		return check.Report{}, err
 	}
 	defer func() { err = errors.Join(err, files.Close()) }()
-	return check.Run(files, name, namespace, renderer)
+	return check.Run(files, name, namespace, renderer, fetcher)
 }

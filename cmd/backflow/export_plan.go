@@ -55,7 +55,7 @@ func (f *exportFlags) plan(ctx context.Context, p localPlan, stderr io.Writer) (
 	if err != nil {
 		return export.Result{}, err
 	}
-	request.Folder.Renderer = renders.Renderer(ctx)
+	request.Folder.Renderer, request.Folder.Fetcher = renders.Renderer(ctx), f.render.fetcher(ctx)
 	config, namespace, err := f.kube.cluster()
 	if err != nil {
 		return export.Result{}, err

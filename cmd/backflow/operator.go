@@ -29,6 +29,7 @@ import (
 	"backflow.dev/backflow/internal/leader"
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/relist"
+	"backflow.dev/backflow/internal/source/remote"
 	"backflow.dev/backflow/internal/worker"
 )
 
@@ -111,7 +112,8 @@ func (f operatorFlags) run(ctx context.Context) error {
 	}
 	controllers := controller.Options{
 		Namespace: namespace, Shard: shard, ImplicitProvider: f.implicitProvider, MaxObjects: f.maxObjects,
-		ClusterName: f.clusterName, Renders: renders, Mandate: mandate, Metrics: metrics.New(ctrlmetrics.Registry),
+		ClusterName: f.clusterName, Renders: renders, Remotes: remote.NewCache(f.render.remote),
+		Mandate: mandate, Metrics: metrics.New(ctrlmetrics.Registry),
 	}
 	stopWebhook, err := f.webhook.start(mgr, &controllers, f.leaderElect)
 	if err != nil {

@@ -1,19 +1,23 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/source/remote"
 )
 
-// renderFlags are the limits of one build, for each command that builds folders.
+// renderFlags are the limits of one build and of what it may fetch, for each command that builds folders.
 type renderFlags struct {
 	timeout time.Duration
 	memory  resource.QuantityValue
+	remote  remote.Policy
 }
 
 func (f *renderFlags) addTo(cmd *cobra.Command) {
@@ -21,8 +25,12 @@ func (f *renderFlags) addTo(cmd *cobra.Command) {
 	f.memory.Quantity = *resource.NewQuantity(defaults.Memory, resource.BinarySI)
 	cmd.Flags().DurationVar(&f.timeout, "render-timeout", defaults.Time, "how long one kustomize build may take")
 	cmd.Flags().Var(&f.memory, "render-memory", "how much memory one kustomize build may take")
+	cmd.Flags().StringSliceVar(&f.remote.AllowedHosts, "allowed-remote-hosts", nil,
+		"hosts, host:ports, IP addresses or CIDR ranges that charts and remote bases may come from although they are not public")
+	cmd.Flags().BoolVar(&f.remote.Off, "no-remote-sources", false, "fetch no chart, remote base or remote file")
 }
 
+// pool also checks the other flags.
 func (f *renderFlags) pool() (*child.Pool, error) {
 	const leastMemory = 64 << 20
 	switch {
@@ -31,5 +39,10 @@ func (f *renderFlags) pool() (*child.Pool, error) {
 	case f.memory.Value() < leastMemory:
 		return nil, fmt.Errorf("--render-memory is %s; give at least 64Mi", f.memory.String())
 	}
-	return child.NewPool(child.Limits{Time: f.timeout, Memory: f.memory.Value()}), nil
+	return child.NewPool(child.Limits{Time: f.timeout, Memory: f.memory.Value()}), f.remote.Validate()
+}
+
+// fetcher is for a command that has no branch.
+func (f *renderFlags) fetcher(ctx context.Context) *remote.Fetcher {
+	return remote.NewCache(f.remote).Fetcher(ctx, gitrepo.Remote{})
 }

@@ -32,6 +32,7 @@ import (
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/provider"
 	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/source/remote"
 	"backflow.dev/backflow/internal/worker"
 )
 
@@ -56,6 +57,8 @@ type Options struct {
 	MaxObjects int
 	// Renders runs the builds of all targets.
 	Renders *child.Pool
+	// Remotes holds the charts, bases and files that builds have fetched. Without it, none is.
+	Remotes *remote.Cache
 	// Mandate ends when this replica may no longer write.
 	Mandate context.Context
 	Metrics *metrics.Metrics
@@ -114,7 +117,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		pool: worker.NewPool(worker.Options{
 			Mandate: options.Mandate, Applier: applierFactory(appliers), Locate: applierLocator(appliers), Verifier: verifierFinder(appliers),
 			Journals: journals, Observer: observer, Webhooks: options.Webhooks, KeepEdits: options.KeepEdits, Metrics: options.Metrics,
-			Log: mgr.GetLogger().WithName("worker"), MaxObjects: options.MaxObjects, Renders: options.Renders,
+			Log: mgr.GetLogger().WithName("worker"), MaxObjects: options.MaxObjects, Renders: options.Renders, Remotes: options.Remotes,
 		}),
 	}
 	return errors.Join(

@@ -20,6 +20,7 @@ import (
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/source/remote"
 	"backflow.dev/backflow/internal/watch"
 )
 
@@ -46,6 +47,8 @@ type Options struct {
 	MaxObjects int
 	// Renders runs the builds of all workers.
 	Renders *child.Pool
+	// Remotes holds the charts, bases and files that builds have fetched. Without it, none is.
+	Remotes *remote.Cache
 }
 
 // JournalStore keeps journals across restarts, as [journal.Store] does.

@@ -16,7 +16,7 @@ import (
 func (w *writer) folderConfig(j job, id model.TargetID) folder.Config {
 	t := j.targets[id]
 	config := t.Folder
-	config.Unnamed, config.Renderer = t.unnamed, w.renderer
+	config.Unnamed, config.Renderer, config.Fetcher = t.unnamed, w.renderer, w.fetcher
 	if config.Applier.IsZero() {
 		return config
 	}

@@ -13,6 +13,7 @@ import (
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/source/remote"
 )
 
 // job is a fetch or a push, with the configuration that it was asked under.
@@ -69,6 +70,7 @@ type writer struct {
 	clearUnsigned func(context.Context) error
 	verifiers     verifierSearch
 	renderer      child.Renderer
+	fetcher       *remote.Fetcher
 
 	repo *gitrepo.Repo
 	// verified is the remote whose credentials were last found able to push.
@@ -95,7 +97,7 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 		jobs: make(chan job, 1), stop: cancel, mandate: w.options.Mandate, log: w.log,
 		clearUnsigned: w.clearUnsigned, verifiers: verifierSearch{find: w.options.Verifier},
 		repo: gitrepo.New(w.branch.Remote), folders: map[model.TargetID]*folder.Folder{}, doubts: map[model.TargetID]folder.Doubts{},
-		sides: map[string]side{}, renderer: w.options.Renders.Renderer(ctx),
+		sides: map[string]side{}, renderer: w.options.Renders.Renderer(ctx), fetcher: w.options.Remotes.Fetcher(ctx, w.branch.Remote),
 	}
 	w.writer = wr
 	go func() {
@@ -133,6 +135,7 @@ func (w *writer) do(ctx context.Context, j job) model.Input {
 		}
 	}
 	w.repo.SetRemote(j.branch.Remote)
+	w.fetcher.SetHome(j.branch.Remote)
 	if w.configureFolders(j); w.tip.Exists {
 		w.openAppliedFolders(j)
 	}

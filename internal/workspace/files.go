@@ -48,8 +48,11 @@ func (p Place) At(steps ...any) Place {
 
 // Within reports whether a clean path is dir, or below it.
 func Within(dir, name string) bool {
+	if dir == "." {
+		return !Within("..", name)
+	}
 	rest, found := strings.CutPrefix(name, dir)
-	return dir == "." || found && (rest == "" || rest[0] == '/')
+	return found && (rest == "" || rest[0] == '/')
 }
 
 // Overlap reports whether one of two clean paths is within the other. Case is

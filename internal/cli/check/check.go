@@ -13,6 +13,7 @@ import (
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/source/remote"
 	"backflow.dev/backflow/internal/workspace"
 )
 
@@ -57,12 +58,12 @@ type Problem struct {
 
 // Run checks the folder dir of a repository. Documents that name no namespace
 // are taken to be in the given one, which may be empty.
-func Run(files workspace.Files, dir, namespace string, renderer child.Renderer) (Report, error) {
+func Run(files workspace.Files, dir, namespace string, renderer child.Renderer, fetcher *remote.Fetcher) (Report, error) {
 	rules, err := object.NewRules(object.Ignore{})
 	if err != nil {
 		return Report{}, err
 	}
-	f, err := folder.Open(files, folder.Config{Path: dir, Namespace: namespace, Rules: rules, Renderer: renderer})
+	f, err := folder.Open(files, folder.Config{Path: dir, Namespace: namespace, Rules: rules, Renderer: renderer, Fetcher: fetcher})
 	if err != nil {
 		return Report{}, err
 	}

@@ -98,7 +98,7 @@ func (e *fieldEdit) keySource(g build.Generator, key string) (keySource, bool) {
 	for i, entry := range g.Args.FileSources {
 		if name, ref := build.FileSource(entry); name == key {
 			file := path.Join(g.Layer.Dir, ref)
-			content, _ := e.o.target.Work.Read(file) // it was just built
+			content := e.o.read(file)
 			return keySource{
 				candidate: candidate{file: file, what: "data file"}, value: string(content),
 				set:    func(d *draft, value string) { d.texts[file] = append([]byte{}, value...) },
@@ -108,7 +108,7 @@ func (e *fieldEdit) keySource(g build.Generator, key string) (keySource, bool) {
 	}
 	for _, ref := range g.Args.EnvSources {
 		file := path.Join(g.Layer.Dir, ref)
-		content, _ := e.o.target.Work.Read(file)
+		content := e.o.read(file)
 		if line, found := findEnv(content, key); found {
 			return keySource{
 				candidate: candidate{file: file, what: "env file"}, value: line.value,

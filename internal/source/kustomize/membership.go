@@ -208,8 +208,7 @@ func (d *draft) removeData(name string) {
 func (o *Overlay) isSoleUse(name string) bool {
 	uses := 0
 	for _, l := range o.view.Layers {
-		content, _ := o.target.Work.Read(l.File) // it was just built
-		for _, to := range build.OutlineOf(l.File, content).Paths {
+		for _, to := range build.OutlineOf(l.File, o.read(l.File)).Paths {
 			if to == name {
 				uses++
 			}

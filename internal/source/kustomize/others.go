@@ -28,7 +28,7 @@ func (o *Overlay) otherBuilds(creates bool) (map[string]*view, *prove.Failure) {
 	}
 	views, builders := map[string]*view{}, map[string]*build.Builder{}
 	for _, dir := range dirs {
-		builders[dir] = cmp.Or(o.otherBuilders[dir], build.NewBuilder(o.target.Renderer))
+		builders[dir] = cmp.Or(o.otherBuilders[dir], o.newBuilder())
 	}
 	o.otherBuilders = builders
 	for _, dir := range dirs {

@@ -34,6 +34,8 @@ type Overlay struct {
 	target     *source.Target
 	neighbours *Neighbours
 
+	// remotes serves all of its builders, and changes only when the overlay is loaded.
+	remotes *build.Remotes
 	builder *build.Builder
 	// otherBuilders are by the folder that they build.
 	otherBuilders map[string]*build.Builder
@@ -46,11 +48,25 @@ type Overlay struct {
 
 // Open builds an overlay. It fails only if the repository does.
 func Open(target *source.Target, neighbours *Neighbours, unit Unit) (*Overlay, error) {
-	o := &Overlay{Unit: unit, target: target, neighbours: neighbours, builder: build.NewBuilder(target.Renderer)}
+	o := &Overlay{Unit: unit, target: target, neighbours: neighbours, remotes: build.NewRemotes(target.Fetcher)}
+	o.builder = o.newBuilder()
 	return o, o.load()
 }
 
+func (o *Overlay) newBuilder() *build.Builder {
+	b := build.NewBuilder(o.target.Renderer)
+	b.Remotes = o.remotes
+	return b
+}
+
+// read returns a file that was just built.
+func (o *Overlay) read(name string) []byte {
+	content, _ := o.remotes.Beside(o.target.Work).Read(name)
+	return content
+}
+
 func (o *Overlay) load() error {
+	o.remotes.Forget()
 	result, err := o.build()
 	// A component in a subfolder yields nothing by itself.
 	if err == nil && !o.Applied && result.Root().Spec.Kind == types.ComponentKind && o.Dir != o.target.Path {
@@ -114,11 +130,11 @@ func (o *Overlay) Reads(name string) bool {
 }
 
 // Outdated implements [source.Source].
-func (o *Overlay) Outdated() bool { return false }
+func (o *Overlay) Outdated() bool { return o.remotes.Outdated() }
 
 // Refresh implements [source.Source].
 func (o *Overlay) Refresh(changed []string) (had []object.ID, err error) {
-	if !slices.ContainsFunc(changed, o.Reads) {
+	if !slices.ContainsFunc(changed, o.Reads) && !o.Outdated() {
 		return nil, nil
 	}
 	had = o.Objects()
@@ -179,6 +195,7 @@ func (o *Overlay) Find(id object.ID, live ...*object.Object) (*source.Manifest, 
 // until somebody applies.
 func (o *Overlay) manifest(id object.ID, r *rendered, live ...*object.Object) *source.Manifest {
 	m := source.Manifest{Source: o, Unit: o.Dir, At: o.placeOf(r), Own: o.owns(r.Origin.Document.File), Built: r.Fields}
+	m.At.File, m.Fetched = o.remotes.Show(m.At.File), o.view.Fetched(r.Origin)
 	m.Blame = func(field object.Path, reason string) *model.Problem { return o.problem(id, r, field, reason) }
 	if slices.ContainsFunc(r.Origin.Copies, func(c *build.Copy) bool { return c.FromSecret }) {
 		m.Sealed = "a replacement copies a Secret's value into it; refer to the Secret instead, or edit it in Git"
@@ -218,6 +235,9 @@ func (o *Overlay) problem(id object.ID, r *rendered, field object.Path, reason s
 				at = workspace.Place{File: at.File, Document: p.Position, Path: steps}
 			}
 		}
+	}
+	if build.IsRemote(at.File) {
+		return &model.Problem{Object: id, File: o.remotes.Show(at.File), Reason: reason}
 	}
 	return &model.Problem{Object: id, File: at.File, Line: o.target.Work.Line(at), Reason: reason}
 }

@@ -82,7 +82,7 @@ func (f *Fetcher) get(key request, lifetime time.Duration, run fetch) (item, err
 		return item{}, failure("remote sources are turned off; copy it into the repository, or run without --no-remote-sources")
 	}
 	c := f.cache
-	key.trusted = f.home.URL.Host()
+	key.trusted = f.home.Load().URL.Host()
 	c.mu.Lock()
 	e := c.entries[key]
 	release := func() {}

@@ -7,6 +7,7 @@ package remote
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"backflow.dev/backflow/internal/gitrepo"
@@ -36,7 +37,7 @@ const (
 type Fetcher struct {
 	cache *Cache
 	ctx   context.Context
-	home  gitrepo.Remote
+	home  atomic.Pointer[gitrepo.Remote]
 }
 
 // Fetcher returns one for the folders of a branch, which may be zero. Its calls end with ctx. A nil cache gives a nil one.
@@ -44,7 +45,16 @@ func (c *Cache) Fetcher(ctx context.Context, home gitrepo.Remote) *Fetcher {
 	if c == nil {
 		return nil
 	}
-	return &Fetcher{cache: c, ctx: ctx, home: home}
+	f := &Fetcher{cache: c, ctx: ctx}
+	f.SetHome(home)
+	return f
+}
+
+// SetHome follows a change of the branch's URL or credentials.
+func (f *Fetcher) SetHome(home gitrepo.Remote) {
+	if f != nil {
+		f.home.Store(&home)
+	}
 }
 
 // Chart names one in a chart repository or an OCI registry.

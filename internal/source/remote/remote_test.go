@@ -175,7 +175,7 @@ func TestFilesAndArtifacts(t *testing.T) {
 		{home, strings.Replace(root, "//", "//alice:"+password+"@", 1) + "/none?token=" + password, "404"},
 		{home, "file:///" + password, "not an http"},
 		{nil, root + "/file", "--no-remote-sources"},
-		{NewCache(Policy{Off: true}).Fetcher(t.Context(), home.home), root + "/file", "--no-remote-sources"},
+		{NewCache(Policy{Off: true}).Fetcher(t.Context(), *home.home.Load()), root + "/file", "--no-remote-sources"},
 	} {
 		_, err := c.fetcher.File(c.address)
 		wantError(t, err, c.want)

@@ -24,8 +24,10 @@ func (f *Fetcher) Tree(g Git) (Tree, error) {
 	}
 	if len(g.Auth) == 0 {
 		g.Auth = login
-		if f != nil && login["password"] == nil && u.Site() == f.home.URL.Site() && u.IsSSH() == f.home.URL.IsSSH() {
-			key.home = gitrepo.Remote{Credentials: f.home.Credentials, AllowPlainHTTP: f.home.AllowPlainHTTP}
+		if f != nil && login["password"] == nil {
+			if home := f.home.Load(); u.Site() == home.URL.Site() && u.IsSSH() == home.URL.IsSSH() {
+				key.home = gitrepo.Remote{Credentials: home.Credentials, AllowPlainHTTP: home.AllowPlainHTTP}
+			}
 		}
 	}
 	key.auth = g.Auth.sum()

@@ -59,7 +59,8 @@ func (s *scan) impose(top *Layer) {
 	added := types.Kustomization{Patches: c.Patches, Replicas: c.Replicas, Labels: c.BuildLabels, CommonAnnotations: c.BuildAnnotations}
 	for _, ref := range c.Components {
 		_, exists := s.stat(path.Join(c.Path, ref))
-		if s.seekKustomization(path.Join(c.Path, ref)); (exists || !c.IgnoreMissingComponents) && !slices.Contains(k.Components, ref) {
+		listed := slices.ContainsFunc(k.Components, func(own string) bool { return cmp.Or(top.addresses[own], own) == ref })
+		if s.seekKustomization(path.Join(c.Path, ref)); (exists || !c.IgnoreMissingComponents) && !listed {
 			added.Components = append(added.Components, ref)
 		}
 	}

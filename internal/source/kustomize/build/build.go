@@ -1,11 +1,12 @@
 // Package build builds kustomizations from the files of a repository, and says where each
-// object comes from. It fetches nothing and runs no plugin.
+// object comes from. It runs no plugin, and what is remote is fetched before kustomize runs.
 //
 // A scan of the files comes first, in this process. kustomize itself then runs in a child,
 // on only the objects that may have changed since the builder's last build.
 package build
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -29,7 +30,8 @@ type Result struct {
 	// others are known to be as in the builder's last one.
 	Built int
 
-	root *Layer
+	root    *Layer
+	fetches bool
 }
 
 // Root returns the kustomization that was asked for, or the outermost one if the build does not reach that.
@@ -48,6 +50,9 @@ type Object struct {
 // Builder builds again only what may have changed since its last build.
 // Different builders may run concurrently.
 type Builder struct {
+	// Remotes fetches nothing unless it is replaced. Builders that share one may not run concurrently.
+	Remotes *Remotes
+
 	renderer child.Renderer
 	parsed   map[string]parsedFile
 	// last is nil if the next build must be whole.
@@ -55,7 +60,9 @@ type Builder struct {
 }
 
 // NewBuilder returns one that has a renderer run [Kustomize].
-func NewBuilder(renderer child.Renderer) *Builder { return &Builder{renderer: renderer} }
+func NewBuilder(renderer child.Renderer) *Builder {
+	return &Builder{Remotes: NewRemotes(nil), renderer: renderer}
+}
 
 // Build renders the kustomization in dir. What is wrong with the files is a
 // [*render.Error], and the result then still has the inputs that led to it.
@@ -80,6 +87,9 @@ func (b *Builder) build(s *scan, dir string, outermost *Layer) (*Result, error) 
 	b.parsed = s.parsed
 	if err == nil {
 		err = b.render(s, dir)
+	}
+	if fault, found := errors.AsType[*render.Error](err); found {
+		fault.File, fault.Reason = b.Remotes.Show(fault.File), b.Remotes.Show(fault.Reason)
 	}
 	if err != nil {
 		return &Result{Inputs: s.result.Inputs}, err

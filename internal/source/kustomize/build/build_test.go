@@ -72,7 +72,7 @@ func refusal(t *testing.T, content files) string {
 	return fmt.Sprintf("%s:%d: %s", fault.File, fault.Line, fault.Reason)
 }
 
-func TestNothingIsFetched(t *testing.T) {
+func TestKustomizeItselfFetchesNothing(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s was fetched", r.URL) }))
 	defer server.Close()
 	host := strings.TrimPrefix(server.URL, "http://")
@@ -95,7 +95,7 @@ func TestNothingIsFetched(t *testing.T) {
 			"app/settings/kustomization.yaml": "resources: [list.yaml]",
 			"app/settings/list.yaml":          "{kind: List, apiVersion: v1, items: [{apiVersion: builtin, kind: PatchTransformer, metadata: {name: a}, path: '" + server.URL + "'}]}",
 		})
-		if !strings.HasPrefix(got, root) || !strings.Contains(got, "is remote") || strings.Contains(got, "hunter2") {
+		if !strings.HasPrefix(got, root) || !strings.Contains(got, "copy it into the repository") || strings.Contains(got, "hunter2") {
 			t.Errorf("%s gave %s", text, got)
 		}
 	}

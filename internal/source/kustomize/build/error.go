@@ -15,7 +15,7 @@ import (
 const maxCause = 300
 
 var (
-	failedLayer = regexp.MustCompile(`(?:recursed accumulation of|recursed merging from|make target for) path '` + mount + `/?([^']*)'`)
+	failedLayer = regexp.MustCompile(`(?:recursed accumulation of|recursed merging from|make target for) path '(/[^']*)'`)
 	wrapping    = regexp.MustCompile(`^.*(?:recursed accumulation of|recursed merging from|make target for) path '[^']*': (?:accumulating \w+: )?|^accumulating \w+: `)
 	// quotedConfig stands between a built-in plugin's name and what is wrong with it.
 	quotedConfig = regexp.MustCompile("(?s) with config: `.*?\n`")
@@ -39,14 +39,14 @@ func (s *scan) explain(err error) error {
 	if found := failedLayer.FindAllStringSubmatch(text, -1); found != nil {
 		dir := path.Clean(found[len(found)-1][1])
 		for _, l := range s.result.Layers {
-			if l.Dir == dir {
+			if path.Join(mount, l.Dir) == dir {
 				layer = l
 			}
 		}
 	}
 	cause := plainCause.FindString(text)
 	if cause == "" && !s.secrets {
-		cause, _, _ = strings.Cut(quotedConfig.ReplaceAllString(text, ""), "\n")
+		cause, _, _ = strings.Cut(quotedConfig.ReplaceAllString(s.remotes.Show(text), ""), "\n")
 		cause = strings.ReplaceAll(wrapping.ReplaceAllString(cause, ""), mount+"/", "")
 		cause = strings.ToValidUTF8(cause[:min(len(cause), maxCause)], "")
 	}

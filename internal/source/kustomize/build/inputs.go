@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"strings"
 
 	"backflow.dev/backflow/internal/gitrepo"
@@ -35,15 +34,6 @@ type Inputs map[string]Use
 // AffectedBy reports whether a change to a file may change the build.
 func (in Inputs) AffectedBy(name string) bool { return in[name] != Unused }
 
-var (
-	// kustomize downloads a webAddress wherever it expects a file, and clones a
-	// gitAddress wherever it accepts a folder.
-	webAddress = regexp.MustCompile(`(?i)^https?:`)
-	gitAddress = regexp.MustCompile(`(?i)^(git::|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]*@|github\.com[:/])`)
-	// credentials may be in the user part of an address, or in its query.
-	credentials = regexp.MustCompile(`[^/]*@|\?.*`)
-)
-
 func (s *scan) stat(name string) (gitrepo.Entry, bool) {
 	s.result.Inputs[name] = max(s.result.Inputs[name], Sought)
 	entry, err := s.files.Stat(name)
@@ -58,13 +48,13 @@ func (s *scan) resolve(l *Layer, ref string, folders bool) (gitrepo.Entry, bool)
 	name := path.Join(l.Dir, ref)
 	switch {
 	case s.err != nil:
-	case webAddress.MatchString(ref) || folders && gitAddress.MatchString(ref):
-		s.refuse(l, ref, "%s is remote, and Backflow fetches nothing; copy it into the repository", credentials.ReplaceAllString(ref, ""))
-	case ref == "" || strings.ContainsAny(ref, "\n{") && !s.exists(name):
+	case isAddress(ref, folders):
+		s.refuse(l, ref, "%s is remote, and nothing is fetched for the settings of a plugin; copy it into the repository", withoutCredentials(ref))
+	case ref == "" || strings.ContainsAny(ref, "\n{") && (escapes(l.Dir, ref) || !s.exists(name)):
 		s.refuse(l, ref, "an entry is neither a path nor a valid manifest; correct it")
 	case strings.Contains(ref, "&") && !parses(ref): // kustomize tries some entries as YAML first
 		s.refuse(l, ref, "an entry reads as YAML that is invalid or expands too far; correct it, or rename the file")
-	case path.IsAbs(ref) || name == ".." || strings.HasPrefix(name, "../"):
+	case l.addresses[ref] == "" && escapes(l.Dir, ref):
 		s.refuse(l, ref, "%s is outside the repository; copy it in, and give a relative path", ref)
 	case name == "." && folders:
 		return gitrepo.Entry{Path: name, Kind: gitrepo.Dir}, true
@@ -79,6 +69,11 @@ func (s *scan) resolve(l *Layer, ref string, folders bool) (gitrepo.Entry, bool)
 	return gitrepo.Entry{}, false
 }
 
+// escapes reports whether an entry leads out of the repository that its folder is in, be that a fetched one.
+func escapes(dir, ref string) bool {
+	return path.IsAbs(ref) || leaves(path.Join("./"+workspace.Relative(rootOf(dir), dir+"/"), ref))
+}
+
 func (s *scan) exists(name string) bool {
 	_, err := s.files.Stat(name)
 	return err == nil
@@ -86,7 +81,7 @@ func (s *scan) exists(name string) bool {
 
 func (s *scan) refuseMissing(l *Layer, ref, name string) {
 	s.seekKustomization(name) // it may come back as a folder
-	for at := name; at != "."; at = path.Dir(at) {
+	for at := name; at != rootOf(name); at = path.Dir(at) {
 		entry, exists := s.stat(at)
 		if exists && (entry.Kind == gitrepo.Symlink || entry.Kind == gitrepo.Submodule) {
 			s.refuse(l, ref, "%s is a %s, which Backflow does not follow; refer to files in the repository", at, entry.Kind)

@@ -25,7 +25,7 @@ type Layer struct {
 	workspace.Place
 	Dir string
 	// Spec has no deprecated fields. The old names of resources, images and env
-	// files are folded in, and the others are kept beside it.
+	// files are folded in, and the others are kept beside it. It has paths in place of addresses.
 	Spec         types.Kustomization
 	CommonLabels map[string]string
 	// Outer layers transform whatever the root lists as a resource.
@@ -42,6 +42,10 @@ type Layer struct {
 	parent       *Layer
 	added        *Layer
 	content      []byte
+	// addresses has what was written, for each entry of Spec that stands for something fetched.
+	addresses map[string]string
+	// fetched is set if it is remote, or transforms by something remote.
+	fetched bool
 }
 
 // Naming returns what the layer does to identities.

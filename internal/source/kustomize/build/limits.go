@@ -17,6 +17,8 @@ const (
 	maxSize    = 64 << 20
 	valueSize  = 64
 	maxObjects = 20_000
+	// maxAddresses is for remote bases and files, each of which may have to be waited for.
+	maxAddresses = 200
 	// maxVisits is for the objects, counted once for each kustomization, patch and replacement that may change them.
 	maxVisits = 20_000_000
 )

@@ -29,8 +29,9 @@ type scan struct {
 	result          *Result
 	entered         int
 	renderer        child.Renderer
-	// size, objects and visits are what the build has so far of each limit.
-	size, objects, visits int
+	remotes         *Remotes
+	// size, objects, visits and addresses are what the build has so far of each limit.
+	size, objects, visits, addresses int
 	// focus is the folder of the result's root.
 	focus string
 	// context is nil unless the build is an applier's.
@@ -44,7 +45,7 @@ type scan struct {
 
 func (b *Builder) newScan(files workspace.Files, focus string) *scan {
 	return &scan{
-		files: files, earlier: b.parsed, parsed: map[string]parsedFile{}, served: map[string][]byte{},
+		files: b.Remotes.Beside(files), remotes: b.Remotes, earlier: b.parsed, parsed: map[string]parsedFile{}, served: map[string][]byte{},
 		result: &Result{Inputs: Inputs{}}, focus: focus, renderer: b.renderer,
 	}
 }
@@ -58,7 +59,7 @@ func (s *scan) fail(err error) {
 // refuse blames the first line of a layer that has the text.
 func (s *scan) refuse(l *Layer, text, format string, args ...any) {
 	e := &render.Error{File: cmp.Or(l.File, l.Dir), Reason: fmt.Sprintf(format, args...)}
-	if at := bytes.Index(l.content, []byte(text)); at >= 0 && text != "" {
+	if at := bytes.Index(l.content, []byte(cmp.Or(l.addresses[text], text))); at >= 0 && text != "" {
 		e.Line = 1 + bytes.Count(l.content[:at], []byte("\n"))
 	}
 	s.fail(e)
@@ -70,10 +71,11 @@ func (s *scan) walk(top *Layer) error {
 	}
 	if s.context != nil {
 		s.impose(top)
+		s.localize(top.added)
 	}
 	r := s.result
 	r.Origins = s.layer(top, nil)
-	r.root = cmp.Or(r.root, top)
+	r.root, r.fetches = cmp.Or(r.root, top), s.addresses > 0
 	for l := r.root; l != nil; l = l.parent {
 		l.Outer = true
 	}
@@ -165,6 +167,7 @@ func (s *scan) decode(l *Layer) {
 	l.listOnly = isListOnly(*k)
 	l.ImagesAt, l.ReplicasAt = l.At("images"), l.At("replicas")
 	l.takeDeprecated()
+	s.localize(l)
 }
 
 //nolint:staticcheck // folders still have these fields
