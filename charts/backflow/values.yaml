@@ -21,6 +21,13 @@ shards: []
 # What pull requests call this cluster. The default is its ID.
 clusterName: ""
 
+# Charts, remote bases and remote files that folders are built from.
+remoteSources:
+  enabled: true
+  # An address that is not public is refused, unless it is the branch's own host
+  # or listed here: a host, a host:port, an IP address or a CIDR range.
+  allowedHosts: []
+
 # debug, info or error
 logLevel: info
 extraArgs: []

@@ -15,6 +15,7 @@ func TestEachChartValueHasItsEffect(t *testing.T) {
 		"image: {tag: v9, digest: 'sha256:" + strings.Repeat("0", 64) + "'}":         {`"backflow@sha256:000`},
 		"{imagePullSecrets: [{name: pull}], replicas: 3, logLevel: debug}":           {"imagePullSecrets: - name: pull", "replicas: 3", "--log-level=debug"},
 		"{extraArgs: [--max-objects-per-target=5], extraEnv: [{name: A, value: b}]}": {`- "--max-objects-per-target=5"`, "- name: A value: b"},
+		"remoteSources: {enabled: false, allowedHosts: [a, 10.0.0.0/8]}":             {"- --no-remote-sources", `- "--allowed-remote-hosts=a,10.0.0.0/8"`},
 		"clusterName: prod eu":                                                    {`- "--cluster-name=prod eu"`},
 		"crds: {install: false}":                                                  {"!kind: CustomResourceDefinition"},
 		"serviceAccount: {create: false, name: own}":                              {"serviceAccountName: own", "kind: ServiceAccount name: own", "!kind: ServiceAccount metadata:"},

@@ -47,6 +47,12 @@ spec:
             {{- with $.Values.clusterName }}
             - {{ printf "--cluster-name=%s" . | quote }}
             {{- end }}
+            {{- if not $.Values.remoteSources.enabled }}
+            - --no-remote-sources
+            {{- end }}
+            {{- with $.Values.remoteSources.allowedHosts }}
+            - {{ printf "--allowed-remote-hosts=%s" (join "," .) | quote }}
+            {{- end }}
             {{- with $shard.selector }}
             - {{ printf "--watch-label-selector=%s" . | quote }}
             {{- end }}

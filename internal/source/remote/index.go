@@ -25,7 +25,7 @@ type release struct {
 func readIndex(body io.Reader, chart string, visit func(release) bool) error {
 	in := bufio.NewReader(body)
 	start, err := in.Peek(64)
-	if err != nil && err != io.EOF { //nolint:errorlint // a reader does not wrap it
+	if err != nil && err != io.EOF {
 		return err
 	}
 	if bytes.HasPrefix(bytes.TrimSpace(start), []byte("{")) {
