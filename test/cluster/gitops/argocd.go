@@ -66,7 +66,7 @@ func StartArgoCD(ctx context.Context, c *cluster.Cluster, version ArgoVersion, o
 		return nil, err
 	}
 	// The long build comes last, after whatever may turn out to be unobtainable.
-	daemons, err := newDaemons(ctx, c, opts.Log, Redis, Kustomize, tool)
+	daemons, err := newDaemons(ctx, c, opts.Log, Redis, Kustomize, Helm, tool)
 	if err != nil {
 		return nil, err
 	}

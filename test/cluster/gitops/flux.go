@@ -14,16 +14,17 @@ import (
 const (
 	SourceControllerUser    = "system:serviceaccount:flux-system:source-controller"
 	KustomizeControllerUser = "system:serviceaccount:flux-system:kustomize-controller"
+	HelmControllerUser      = "system:serviceaccount:flux-system:helm-controller"
 )
 
-// Flux is a running source-controller and kustomize-controller, which serve all
-// namespaces.
+// Flux is a running source-controller, kustomize-controller and helm-controller,
+// which serve all namespaces. No pod ever runs, so a HelmRelease of workloads needs disableWait.
 type Flux struct{ daemons *daemons }
 
 // StartFlux installs Flux's CRDs and runs its controllers, building them first
 // if need be. The context bounds the start only; stop Flux before the cluster.
 func StartFlux(ctx context.Context, c *cluster.Cluster, opts Options) (*Flux, error) {
-	daemons, err := newDaemons(ctx, c, opts.Log, SourceController, KustomizeController)
+	daemons, err := newDaemons(ctx, c, opts.Log, SourceController, KustomizeController, HelmController)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +35,9 @@ func StartFlux(ctx context.Context, c *cluster.Cluster, opts Options) (*Flux, er
 	if err := f.startSourceController(ctx, c); err != nil {
 		return nil, err
 	}
-	if err := f.startKustomizeController(ctx, c, opts); err != nil {
+	helm := make(chan error, 1)
+	go func() { helm <- f.startHelmController(ctx, c) }()
+	if err := errors.Join(f.startKustomizeController(ctx, c, opts), <-helm); err != nil {
 		return nil, errors.Join(err, f.Stop())
 	}
 	return f, nil
@@ -91,7 +94,21 @@ func (f *Flux) startKustomizeController(ctx context.Context, c *cluster.Cluster,
 	})
 }
 
-// Restart kills both controllers and waits until new ones are ready. The
+func (f *Flux) startHelmController(ctx context.Context, c *cluster.Cluster) error {
+	kubeconfig, err := kubeconfigFor(c, HelmControllerUser)
+	if err != nil {
+		return err
+	}
+	return f.daemons.start(ctx, cluster.Daemon{
+		Name:  string(HelmController),
+		Path:  f.daemons.path(HelmController),
+		Args:  fluxFlags(),
+		Env:   []string{"KUBECONFIG=" + kubeconfig},
+		Ready: `"Starting workers"`,
+	})
+}
+
+// Restart kills all but helm-controller, and waits until new ones are ready. The
 // artifacts and their address stay, as they do when a container restarts.
 func (f *Flux) Restart(ctx context.Context) error {
 	return f.daemons.restart(ctx, string(SourceController), string(KustomizeController))

@@ -23,6 +23,7 @@ type Tool string
 const (
 	SourceController    Tool = "source-controller"
 	KustomizeController Tool = "kustomize-controller"
+	HelmController      Tool = "helm-controller"
 	ArgoCDV2            Tool = "argocd-v2"
 	ArgoCDV3            Tool = "argocd"
 )
@@ -30,6 +31,7 @@ const (
 // These come from conda-forge with micromamba, or else from PATH.
 const (
 	Redis             Tool = "redis-server"
+	Helm              Tool = "helm"
 	Kustomize         Tool = "kustomize"
 	ControllerManager Tool = "kube-controller-manager"
 )
