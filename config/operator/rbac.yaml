@@ -42,6 +42,7 @@ rules:
     resources:
     - applications
     verbs:
+    - get
     - list
     - patch
     - watch
@@ -88,6 +89,15 @@ rules:
     - list
     - watch
   - apiGroups:
+    - helm.toolkit.fluxcd.io
+    resources:
+    - helmreleases
+    verbs:
+    - get
+    - list
+    - patch
+    - watch
+  - apiGroups:
     - kustomize.toolkit.fluxcd.io
     resources:
     - kustomizations
@@ -100,9 +110,19 @@ rules:
     resources:
     - gitrepositories
     verbs:
+    - get
     - list
     - patch
     - watch
+  - apiGroups:
+    - source.toolkit.fluxcd.io
+    resources:
+    - helmcharts
+    - helmrepositories
+    - ocirepositories
+    verbs:
+    - get
+    - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -22,7 +22,7 @@ func Of(a object.Applier, user model.Actor, e object.Edit) model.Actor {
 		return model.Person
 	case a.IsZero():
 		return user
-	case isAccountOf(a.Tool, e.Author.User), e.After == nil && a.Disposes(e.Before):
+	case isAccountOf(a.Tool, e.Author.User), isAccountOf(a.Tool.Traits().Installer, e.Author.User), e.After == nil && a.Disposes(e.Before):
 		return model.Applier
 	case byApplier && user == model.Person:
 		// Either a person borrows its field manager's name, or it runs under a person's.

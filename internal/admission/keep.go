@@ -21,16 +21,20 @@ func (ts *Targets) keep(ctx context.Context, r *admissionv1.AdmissionRequest) []
 	}
 	write := object.Edit{Author: object.Author{User: r.UserInfo.Username}, Manager: fieldManager(r)}
 	for t, c := range ts.watching(resourceOf(r), r.Namespace) {
-		applies, impersonated := actor.Applies(t.Applier, t.Editors, write)
-		if !applies || t.Keep == nil || c.Stream == nil {
+		if t.Keep == nil || c.Stream == nil {
 			continue
 		}
 		in := model.Keep{
 			Target: model.TargetID(t.Name.String()), Live: decode(c.Type, r.OldObject.Raw), Write: decode(c.Type, r.Object.Raw),
-			DryRun: ptr.Deref(r.DryRun, false), Impersonated: impersonated,
+			DryRun: ptr.Deref(r.DryRun, false),
 		}
+		writer, applies := t.Applier, false
+		if release := t.Applier.Release(in.Write); !release.IsZero() && t.Documented[in.Write.ID] {
+			writer = release
+		}
+		applies, in.Impersonated = actor.Applies(writer, t.Editors, write)
 		// A write that changes nothing can only matter to an edit in review, which it is to put back.
-		if in.Live == nil || in.Write == nil || !t.Applier.Stamps(in.Write) || !t.Proposing.Enabled() && in.Live.SameContent(in.Write) {
+		if !applies || in.Live == nil || in.Write == nil || !writer.Stamps(in.Write) || !t.Proposing.Enabled() && in.Live.SameContent(in.Write) {
 			continue
 		}
 		// The edit may have been stored only a moment ago.

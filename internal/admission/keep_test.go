@@ -55,3 +55,37 @@ func TestAWriteIsAmendedOnceTheEditBeforeItIsDelivered(t *testing.T) {
 		}
 	}
 }
+
+func TestAReleasesWriteIsAmendedIfTheFolderHasTheObject(t *testing.T) {
+	state := func(value string) []byte {
+		return fmt.Appendf(nil, `{"metadata": {"name": "a", "resourceVersion": "2", "labels":
+			{"helm.toolkit.fluxcd.io/name": "web", "helm.toolkit.fluxcd.io/namespace": "shop"}}, "data": {"value": %q}}`, value)
+	}
+	for _, c := range []struct {
+		account, manager string
+		documented, want bool
+	}{
+		{"flux-system:helm-controller", "", true, true},
+		{"shop:tenant", "helm-controller", true, true},
+		{"flux-system:helm-controller", "", false, false},
+		{"flux-system:tenant", "helm-controller", true, false},
+		{"shop:tenant", "kubectl", true, false},
+	} {
+		typ, targets := &object.Type{Tools: tools.All()}, NewTargets()
+		live := decode(typ, state("edited"))
+		targets.Set(&Target{
+			Applier:     object.Applier{Tool: fluxtool.Tool, Namespace: "flux-system", Name: "shop"},
+			Collections: map[Scope]Collection{{}: {Type: typ, Stream: &lagging{live, live}}},
+			Documented:  map[object.ID]bool{live.ID: c.documented},
+			Keep:        func(_ context.Context, in model.Keep) *object.Object { return in.Live },
+		})
+		patch := targets.keep(t.Context(), &admissionv1.AdmissionRequest{
+			Operation: admissionv1.Update, UserInfo: authenticationv1.UserInfo{Username: "system:serviceaccount:" + c.account},
+			OldObject: runtime.RawExtension{Raw: state("edited")}, Object: runtime.RawExtension{Raw: state("first")},
+			Options: runtime.RawExtension{Raw: fmt.Appendf(nil, `{"fieldManager": %q}`, c.manager)},
+		})
+		if (patch != nil) != c.want {
+			t.Errorf("for %+v, the patch is %s", c, patch)
+		}
+	}
+}

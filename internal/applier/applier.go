@@ -25,6 +25,10 @@ type Applier interface {
 	Refresh(ctx context.Context, r Request) error
 	// Apply has it apply the branch, and waits for a run that began after the call.
 	Apply(ctx context.Context, r Request) error
+	// AwaitRelease waits for one of its releases, and asks that what it takes if the applier consents to one of
+	// the namespaces. There is nothing to wait for if the release is gone, or is not stamped as this applier's.
+	// An error may come with the known hindrance, if that has lasted.
+	AwaitRelease(ctx context.Context, namespaces []string, r model.ReleaseRequest) (model.Hindrance, error)
 }
 
 // Branch is what an applier is expected to follow.

@@ -36,15 +36,19 @@ func applierFactory(c dynamic.Interface) func(object.Applier, applier.Branch) ap
 }
 
 // applierLocator completes the stamp of an Application, which may lack its namespace.
+// A stamp may be a release's, so it also stands for the applier of what it names.
 func applierLocator(c dynamic.Interface) func(context.Context, object.Applier) ([]object.Applier, error) {
-	return func(ctx context.Context, stamp object.Applier) ([]object.Applier, error) {
-		switch {
-		case stamp.Namespace != "":
-			return []object.Applier{stamp}, nil
-		case stamp.Tool == argotool.Tool:
-			return argocd.Named(ctx, c, stamp.Name)
+	return func(ctx context.Context, stamp object.Applier) (ids []object.Applier, err error) {
+		if stamp.Tool == argotool.Tool {
+			return argocd.WithParents(ctx, c, stamp)
 		}
-		return nil, nil
+		if stamp.Tool == fluxtool.Releases && stamp.Namespace != "" {
+			stamp, err = flux.Parent(ctx, c, stamp)
+		}
+		if stamp.Namespace != "" {
+			ids = append(ids, stamp)
+		}
+		return ids, err
 	}
 }
 
@@ -149,6 +153,7 @@ func appliedOutcome(id object.Applier, s *model.ApplyStatus) outcome {
 		return outcome{}
 	}
 	objects := summarize(s.Objects, object.ID.String)
+	id = cmp.Or(s.Release, id)
 	switch s.Phase {
 	case model.ApplyUnread:
 		if s.Failure != "" {
@@ -189,9 +194,11 @@ func appliedOutcome(id object.Applier, s *model.ApplyStatus) outcome {
 				"%s has applied the folder. It will not prune these, which Git and its inventory lack; if they were deleted, delete again: %s", id, objects)
 		}
 		return because(ready, v1alpha1.ReasonSucceeded, "%s has applied the folder", id)
-	default:
-		return because(progressing, v1alpha1.ReasonProgressing, "Waiting for %s to apply the folder", id)
 	}
+	if !s.Release.IsZero() {
+		return because(progressing, v1alpha1.ReasonProgressing, "Waiting for %s to take the edits of its objects", id)
+	}
+	return because(progressing, v1alpha1.ReasonProgressing, "Waiting for %s to apply the folder", id)
 }
 
 func holdEnd(reason model.HoldReason) string {

@@ -35,6 +35,7 @@ type applier struct {
 	held       model.HoldReason
 	asking     asking
 	inspection inspection
+	releases   map[object.Applier]*release
 }
 
 // applierLink is what a target has because it names an applier.
@@ -146,7 +147,7 @@ func (m *Machine) setApplier(t *target, id object.Applier) {
 	}
 	a := m.applier(id)
 	if a == nil {
-		a = &applier{id: id}
+		a = &applier{id: id, releases: map[object.Applier]*release{}}
 		m.appliers = append(m.appliers, a)
 		m.emit(model.Follow{Applier: id})
 	}

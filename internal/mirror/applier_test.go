@@ -24,6 +24,8 @@ type scriptedApplier struct {
 	// ask and inspect are the last requests.
 	ask     model.Ask
 	inspect model.Inspect
+	// releases has the last request to each, and the one before.
+	releases map[string][2]model.AskRelease
 	// changes makes each UID, spec and run differ from the last.
 	changes int
 }
@@ -34,7 +36,7 @@ func isApplier(name string) bool {
 
 func (s *session) applier(name string) *scriptedApplier {
 	if s.appliers[name] == nil {
-		a := &scriptedApplier{id: object.Applier{Tool: argotool.Tool, Namespace: "system", Name: name}}
+		a := &scriptedApplier{id: object.Applier{Tool: argotool.Tool, Namespace: "system", Name: name}, releases: map[string][2]model.AskRelease{}}
 		a.state = model.ApplierState{
 			UID: name, Automated: true, Prunes: true,
 			Fetched: firstCommit, Applied: firstCommit, Inventory: map[object.ID]bool{},
@@ -92,10 +94,34 @@ func (s *session) actAsApplier(c *command) bool {
 		s.step(in)
 	case "inspected":
 		s.inspected(c, a)
+	case "delegates":
+		release := c.word()
+		for _, id := range idsOf(c.rest()) {
+			s.objects[id].release = release
+		}
+	case "relays":
+		s.relay(c, a)
 	default:
 		s.t.Fatalf("an applier cannot do %q", verb)
 	}
 	return true
+}
+
+// relay answers a request to a release.
+func (s *session) relay(c *command, a *scriptedApplier) {
+	requests := a.releases[c.word()]
+	request := requests[0]
+	if c.flag("stale") {
+		request = requests[1]
+	}
+	phase, known := map[string]model.ApplyPhase{
+		"done": 0, "failing": model.ApplyFailing, "suspended": model.ApplyObstructed, "frozen": model.ApplyFrozen, "manual": model.ApplyForeign,
+	}[c.word()]
+	if request.Job == 0 || !known {
+		s.t.Fatalf("the release was not asked, or cannot answer so, after:\n%s", s.out.String())
+	}
+	s.report(c, a)
+	s.step(model.ReleaseAnswered{Applier: a.id, Release: request.Release, Job: request.Job, Hindrance: model.Hindrance{Phase: phase}})
 }
 
 func (s *session) inspected(c *command, a *scriptedApplier) {

@@ -16,6 +16,7 @@ func (m *Machine) applyStatus(t *target) *model.ApplyStatus {
 	}
 	unpruned, unrepaired := m.givenUp(t)
 	pending := a.applied.at < a.changedAt || a.behind() || t.undone() || !a.sure
+	release, why := t.slowestRelease()
 	switch {
 	case a.readErr != nil:
 		s.Phase, s.Failure = model.ApplyUnread, a.readErr.Error()
@@ -31,12 +32,17 @@ func (m *Machine) applyStatus(t *target) *model.ApplyStatus {
 		s.Phase, s.Failure = model.ApplyFrozen, a.state.Freeze
 	case a.state.Failure != "":
 		s.Phase, s.Failure = model.ApplyFailing, a.state.Failure
+	case why != model.Hindrance{}:
+		s.Phase, s.Release, s.Failure = why.Phase, release, why.Cause
+		s.Obstacle = model.Obstacle{Kind: model.ApplierSuspended, Message: why.Cause}
 	case pending && a.asking.err != nil && len(unpruned)+len(unrepaired) == 0:
 		s.Phase, s.Failure = model.ApplyFailing, a.asking.err.Error()
 	case a.fetched.at < a.changedAt && a.refreshesSpent(), a.catchUpsSpent() && len(unpruned)+len(unrepaired) == 0:
 		s.Phase = model.ApplyUnfollowed
 	case a.barredByForeign():
 		s.Phase = model.ApplyForeign
+	case !release.IsZero():
+		s.Phase, s.Release = model.ApplyProgressing, release
 	case a.catchUp() == model.CatchUpNever && (a.undid || len(t.overwritten) > len(unpruned)+len(unrepaired)):
 		s.Phase, s.Objects = model.ApplyUnasked, sortedIDs(t.overwritten)
 	case len(unpruned) > 0:
@@ -52,6 +58,9 @@ func (m *Machine) applyStatus(t *target) *model.ApplyStatus {
 		s.Phase = model.ApplyManual
 	default:
 		s.Phase = model.ApplyProgressing
+	}
+	if len(s.Objects) > 0 && s.Phase != model.ApplyCurrent && !t.overwritten[s.Objects[0]].awaitsApplier() {
+		s.Release = t.overwritten[s.Objects[0]].release
 	}
 	return s
 }

@@ -98,7 +98,7 @@ func (c *change) needs() (at point) {
 
 // unrepairable reports whether asking again would be a loop.
 func (c *change) unrepairable(a *applier) bool {
-	return c.repair.done || c.repair.attempts >= maxRepairs || c.deletion() != nil && !a.state.Prunes
+	return c.repair.done || c.repair.attempts >= maxRepairs || c.deletion() != nil && !a.state.Prunes && c.release.IsZero()
 }
 
 // repairs returns the overwritten edits that an apply would put back now.
@@ -106,7 +106,7 @@ func (m *Machine) repairs(a *applier) (due []*change) {
 	for _, t := range a.targets {
 		for _, id := range sortedIDs(t.overwritten) {
 			c := t.overwritten[id]
-			if t.asks() && (c.inGit() || m.inReview(c)) && c.needs() <= a.fetched.at && !c.unrepairable(a) && !c.repair.patientUntil.After(m.now) {
+			if t.asks() && c.awaitsApplier() && (c.inGit() || m.inReview(c)) && c.needs() <= a.fetched.at && !c.unrepairable(a) && !c.repair.patientUntil.After(m.now) {
 				due = append(due, c)
 			}
 		}
@@ -351,7 +351,7 @@ func (m *Machine) applied(a *applier) {
 			inGit := !slices.ContainsFunc(c.edits, func(e *edit) bool {
 				return e.undone() && !e.proposed() && (e.stage != model.StagePushed || e.at > s.at)
 			})
-			if inGit {
+			if inGit && c.awaitsApplier() {
 				// One that was overwritten during the apply gets another, but not for ever. So does one that needs the webhook, which may have been down.
 				c.repair.done, c.repair.patientUntil = c.repair.overwrittenAt < s.seq && !m.inReview(c), m.now.Add(repairPatience)
 				c.repair.attempts++

@@ -20,6 +20,8 @@ type change struct {
 	edits      []*edit // oldest first
 	// live is the last state that was seen, also of an object that has gone since.
 	live *object.Object
+	// release keeps the object on the applier's behalf, unless it is zero.
+	release object.Applier
 	// listedAfter is a commit that had been applied when a list last gave that state, or an earlier one.
 	listedAfter model.Revision
 	// remadeAt is when the applier last made the object, perhaps from an older commit.
@@ -71,6 +73,7 @@ type edit struct {
 	membership
 	// milestone follows a pushed edit to the cluster.
 	milestone
+	handover
 	// keptFrom is the commit whose apply was last amended for its sake.
 	keptFrom model.Revision
 	// hidden is set if it was kept in a comparison, whose result the applier remembers.
@@ -153,7 +156,7 @@ func (m *Machine) moveTo(e *edit, stage model.Stage) {
 	case model.StageQueued:
 		m.queue.edits = without(m.queue.edits, e)
 	}
-	e.stage = stage
+	e.stage, e.handover = stage, handover{}
 	e.change.touch()
 	if e.onItsWay() {
 		return

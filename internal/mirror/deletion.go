@@ -162,6 +162,8 @@ func (m *Machine) judgeDeletion(e *edit, a *applier) {
 		m.doubt(e) // an applier that leaves takes its objects along, under whatever name it has
 	case e.actor != model.Unknown:
 		q.reading = false
+	case !e.change.release.IsZero():
+		m.doubt(e) // no reading of the applier shows an upgrade that drops an object, or an uninstall
 	case a.state.Forces, !a.lists(e.ID) && !isNew, q.suspect && !a.hasApplied(e.ID):
 		m.doubt(e)
 	case a.state.Run != "" && (q.run == "" || q.suspect):

@@ -32,7 +32,10 @@ func (m *Machine) keep(in model.Keep) {
 	}
 	t := m.target(in.Target)
 	a, ch := t.applier, t.changes[in.Live.ID]
-	if !t.asks() || !a.followsBranch() || a.state.RolledBack || !a.id.Stamps(in.Write) || in.Impersonated && a.state.Run == "" {
+	// A release has runs of its own, of which nothing is known. So a dry run of Argo CD may be a comparison, and is left to find the drift.
+	byRelease := !ch.release.IsZero() && ch.release == a.id.Release(in.Write) && (!in.DryRun || a.state.Source != "")
+	byApplier := a.id.Stamps(in.Write) && (!in.Impersonated || a.state.Run != "")
+	if !t.asks() || !a.followsBranch() || a.state.RolledBack || !byApplier && !byRelease {
 		return
 	}
 	if a.sightings.wentBack {
@@ -45,7 +48,7 @@ func (m *Machine) keep(in model.Keep) {
 	}
 	isKept := func(e *edit) bool {
 		if e.stage == model.StagePushed {
-			return m.isKeepable(e) && m.precedes(commit, e)
+			return m.isKeepable(e) && (m.precedes(commit, e) || m.releaseLacks(commit, e))
 		}
 		return m.isKeepable(e) && (!comparing || e.proposal != nil || !m.git.mayBePushing(e))
 	}
@@ -75,10 +78,15 @@ func (m *Machine) keep(in model.Keep) {
 	// answers that by deleting the object. Any other fails, and is not made to fail a second time.
 	if _, mixed := t.rules.Edit(in.Live, amended); mixed {
 		failed := ch.mixedAt != 0 && ch.mixedAt <= a.sightings.failedAt && ch.edits[kept[0]].keptFrom == commit
-		if failed || a.state.Forces || a.id.Recreates(in.Write) {
+		if byRelease {
+			failed = a.releases[ch.release] != nil && a.releases[ch.release].hindrance.Phase == model.ApplyFailing
+		}
+		if failed || a.state.Forces && byApplier || a.id.Recreates(in.Write) {
 			return
 		}
-		ch.mixedAt = m.next()
+		if byApplier {
+			ch.mixedAt = m.next()
+		}
 	}
 	for _, i := range kept {
 		ch.edits[i].keptFrom, ch.edits[i].hidden = commit, comparing || ch.edits[i].hidden
@@ -170,7 +178,8 @@ func (e *edit) leadingTo(isKept func(*edit) bool, isWanted func(*edit, field) bo
 
 // outstays reports whether the edit is live only because it was kept from a commit that has turned out to
 // revert it. The applier takes that commit for applied, so it has to be asked again, as for a repair.
+// A release that lags makes such writes under any commit: see [Machine.releaseHas].
 func (e *edit) outstays() bool {
-	return e.stage == model.StagePushed && e.applied != 0 && e.keptFrom != "" &&
+	return e.stage == model.StagePushed && e.applied != 0 && e.keptFrom != "" && e.change.release.IsZero() &&
 		e.keptFrom == e.target().applier.applied.revision && e.isLive() && len(e.paths(overwritten)) == 0
 }

@@ -107,6 +107,8 @@ func (m *Machine) take(input model.Input) {
 		m.observed(in)
 	case model.Answered:
 		m.answered(in)
+	case model.ReleaseAnswered:
+		m.releaseAnswered(in)
 	case model.Inspected:
 		m.inspected(in)
 	case model.Keep:
@@ -151,6 +153,9 @@ func (m *Machine) advance() {
 		m.readVersions(t)
 	}
 	m.driveAppliers()
+	for _, a := range m.appliers {
+		m.driveReleases(a)
+	}
 	m.settleSaves()
 	if m.stopping || m.shortOfRoom() || !m.queue.closesAt(m.settings).After(m.now) {
 		m.queue.closeWindow()
@@ -191,6 +196,9 @@ func (m *Machine) Deadline() (next time.Time) {
 	}
 	for _, a := range m.appliers {
 		consider(a.asking.retryAt, a.inspection.retryAt, a.recordsUntil())
+		for _, r := range a.releases {
+			consider(r.retryAt)
+		}
 	}
 	for _, t := range m.targets {
 		consider(t.holdExpiry(), t.passAt, t.expiry, t.journalDue())
@@ -201,6 +209,9 @@ func (m *Machine) Deadline() (next time.Time) {
 			consider(t.journal.recent[0].arrived.Add(lingerAge))
 		}
 		for _, ch := range t.overwritten {
+			consider(ch.repair.patientUntil)
+		}
+		for _, ch := range t.released {
 			consider(ch.repair.patientUntil)
 		}
 		for _, c := range t.collections {

@@ -59,7 +59,9 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 		case review.State == model.ReviewClosed:
 			m.turnDown(e)
 			if t.applier != nil && e.isLive() && (e.op == model.Update || e.deletes() || e.ID.IsSecret()) {
-				t.applier.rerun = append(t.applier.rerun, e.ID)
+				if e.rerun = true; e.change.release.IsZero() {
+					t.applier.rerun = append(t.applier.rerun, e.ID)
+				}
 			}
 		// A reviewer may have taken it out, and no apply would then undo it. It must not come back with a snapshot.
 		case p.Shared && (t.applier == nil || e.op == model.Create || e.op == model.Restate):

@@ -26,6 +26,8 @@ type liveObject struct {
 	// applier is zero until one has written the object, or a person has copied its stamp.
 	applier             object.Applier
 	appliedAt, editedAt time.Time
+	// release, unless it is empty, keeps the object on the applier's behalf.
+	release string
 }
 
 func appliedLongAgo(id object.ID, a object.Applier) *liveObject {
@@ -55,7 +57,14 @@ func (s *session) state(o *liveObject) *object.Object {
 		}
 	}
 	metadata := object.Fields{"name": o.id.Name, "resourceVersion": strconv.Itoa(o.version)}
-	switch a := o.applier; a.Tool {
+	a := o.applier
+	if o.release != "" {
+		a.Tool, a.Name = a.Tool.Traits().Installer, o.release
+	}
+	switch a.Tool {
+	case fluxtool.Releases:
+		own("helm-controller", "Apply", o.appliedAt, true)
+		metadata["labels"] = object.Fields{"helm.toolkit.fluxcd.io/name": a.Name, "helm.toolkit.fluxcd.io/namespace": a.Namespace}
 	case fluxtool.Tool:
 		own("kustomize-controller", "Apply", o.appliedAt, true)
 		metadata["labels"] = object.Fields{"kustomize.toolkit.fluxcd.io/name": a.Name, "kustomize.toolkit.fluxcd.io/namespace": a.Namespace}

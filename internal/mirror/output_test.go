@@ -110,6 +110,12 @@ func (s *session) printApplierEffect(effect model.Effect) {
 	case model.Ask:
 		s.printf("ask %s to %s at %s%s", e.Applier.Name, strings.ReplaceAll(string(e.Purpose), "_", " "), e.Commit,
 			clause(", pruning %s", joined(e.Deleted, name))+clause(", rewriting %s", joined(e.Rewrite, name)))
+	case model.AskRelease:
+		verb := "await"
+		if len(e.Targets) == 0 {
+			verb = "only watch"
+		}
+		s.printf("%s the release %s%s", verb, e.Release.Name, clause(", rewriting %s", joined(e.Rewrite, func(o *object.Object) string { return name(o.ID) })))
 	case model.Inspect:
 		s.printf("inspect %s", e.Applier.Name)
 	case model.Kept:
@@ -264,5 +270,5 @@ func spellApply(a *model.ApplyStatus) string {
 		model.ApplyRolledBack: "rolledBack", model.ApplyFrozen: "frozen", model.ApplyUnasked: "unasked",
 		model.ApplyManual: "manual", model.ApplyCurrent: "current",
 	}[a.Phase]
-	return " applier=" + phase + clause("[%s]", joined(a.Objects, name)) + clause(" applied=%s", a.Commit)
+	return " applier=" + phase + clause("[%s]", joined(a.Objects, name)) + clause(" release=%s", a.Release.Name) + clause(" applied=%s", a.Commit)
 }

@@ -34,6 +34,7 @@ func (m *Machine) review(t *target) {
 	}
 	crowded := len(t.changes) > maxChanges
 	for ch := range t.touched {
+		ch.release = t.applier.name().Release(ch.live)
 		for _, e := range ch.edits {
 			m.reviewEdit(e, crowded || len(ch.edits) > maxEdits)
 			m.reviewHidden(e)
@@ -41,6 +42,9 @@ func (m *Machine) review(t *target) {
 		ch.edits = slices.DeleteFunc(ch.edits, func(e *edit) bool { return e.stage == stageEnded })
 		if t.changes[ch.id] != ch {
 			continue
+		}
+		if delete(t.released, ch.id); ch.awaitsRelease() {
+			t.released[ch.id] = ch
 		}
 		if delete(t.overwritten, ch.id); len(ch.edits) == 0 {
 			delete(t.changes, ch.id)
@@ -116,16 +120,17 @@ func (m *Machine) reviewPushed(e *edit, crowded bool) {
 		return
 	}
 	unapplied := e.applied == 0
-	if e.follow(a); e.applied != 0 {
+	if e.followEdit(a); e.applied != 0 {
 		ch.collection.marks.wanted = max(ch.collection.marks.wanted, e.applied)
-		if unapplied && !e.restored { // one from the journal may have been counted before
-			t.appliedAfter = append(t.appliedAfter, m.now.Sub(e.arrived))
+		if unapplied {
+			m.noteApplied(e)
 		}
 	}
 	if a.state.RolledBack && e.undone() {
 		e.cancelRepair()
 	}
 	switch {
+	case e.needsRerun() && ch.repair.attempts < maxRepairs:
 	case e.undone(), ch.has((*edit).inQuestion), e.deletes() && slices.ContainsFunc(e.later(), (*edit).unpushed):
 		// It has yet to be put back, or another edit of the object is judged by it.
 	case e.passedBy(ch.collection):
@@ -137,6 +142,12 @@ func (m *Machine) reviewPushed(e *edit, crowded bool) {
 		// As after a snapshot, any write of the applier may then have undone it, and is followed by a catch-up.
 		a.snapshotAt, t.unexplained = max(a.snapshotAt, e.at), newMilestone()
 		m.end(e)
+	}
+}
+
+func (m *Machine) noteApplied(e *edit) {
+	if t := e.target(); !e.restored { // one from the journal may have been counted before
+		t.appliedAfter = append(t.appliedAfter, m.now.Sub(e.arrived))
 	}
 }
 

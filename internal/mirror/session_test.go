@@ -106,6 +106,9 @@ func (s *session) step(in model.Input) {
 			s.watchedFrom[e.Source] = e.From
 		case model.Ask:
 			s.applier(e.Applier.Name).ask = e
+		case model.AskRelease:
+			releases := s.applier(e.Applier.Name).releases
+			releases[e.Release.Name] = [2]model.AskRelease{e, releases[e.Release.Name][0]}
 		case model.Inspect:
 			s.applier(e.Applier.Name).inspect = e
 		case model.TakeSnapshot:

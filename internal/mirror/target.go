@@ -25,6 +25,8 @@ type target struct {
 	// touched records await a review, and the applier has undone something of the overwritten ones.
 	touched     map[*change]bool
 	overwritten map[object.ID]*change
+	// released are those that may need something of a release.
+	released map[object.ID]*change
 	// checks are edits that were set aside, and that Git may have by now.
 	checks map[*edit]bool
 
@@ -132,7 +134,7 @@ func (m *Machine) setTarget(in model.SetTarget) {
 	if !known {
 		t = &target{
 			id: in.Target, away: map[model.CollectionID]*collection{}, changes: map[object.ID]*change{},
-			touched: map[*change]bool{}, overwritten: map[object.ID]*change{}, checks: map[*edit]bool{},
+			touched: map[*change]bool{}, overwritten: map[object.ID]*change{}, released: map[object.ID]*change{}, checks: map[*edit]bool{},
 			strangers: map[string]object.Author{}, told: map[string]bool{},
 		}
 		m.targets = append(m.targets, t)

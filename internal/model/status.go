@@ -96,6 +96,8 @@ const (
 // ApplyStatus is what the machine knows of a target's applier.
 type ApplyStatus struct {
 	Phase ApplyPhase
+	// Release, unless it is zero, is the one of the applier's that the phase is about.
+	Release object.Applier
 	// Commit is the last that it applied, if that is on the branch.
 	Commit   Revision
 	Obstacle Obstacle

@@ -2,6 +2,7 @@ package object
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -20,7 +21,7 @@ func (a Applier) String() string {
 	if a.Tool == nil {
 		return "no applier"
 	}
-	return a.Tool.Traits().Kind + " " + a.Namespace + "/" + a.Name
+	return a.Tool.Traits().Kind + " " + strings.TrimPrefix(a.Namespace+"/"+a.Name, "/")
 }
 
 // managers returns a test for the names under which the tool, or its installer, applies an object.

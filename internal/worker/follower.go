@@ -42,6 +42,8 @@ type follower struct {
 	// answered is set once the state is this follower's own.
 	answered bool
 	held     model.HoldReason
+	// releases has what ends the request under way to each.
+	releases map[object.Applier]*context.CancelFunc
 }
 
 func (f *follower) reread() { signal(f.stale) }
@@ -61,7 +63,7 @@ func (f *follower) readAnew() <-chan struct{} {
 func (w *worker) follow(id object.Applier) {
 	remote := w.allRemote(id)
 	f := &follower{
-		id: id, remote: remote, stale: make(chan struct{}, 1),
+		id: id, remote: remote, stale: make(chan struct{}, 1), releases: map[object.Applier]*context.CancelFunc{},
 		client: w.options.Applier(id, w.followed(remote)),
 	}
 	f.ctx, f.stop = context.WithCancel(w.ctx)

@@ -33,7 +33,7 @@ type Pool struct {
 	keys  map[types.NamespacedName]string
 	homes map[types.NamespacedName]types.NamespacedName
 	// targets are those that have a home, as they were last set.
-	targets map[types.NamespacedName]*Target
+	targets map[types.NamespacedName]housed
 	// leaving has the workers that still push to a remote on their way out.
 	leaving map[string]*worker
 	// handovers are closed when the workers of branches that go to another process have stopped.
@@ -46,7 +46,7 @@ func NewPool(options Options) *Pool {
 	return &Pool{
 		options: options, workers: map[types.NamespacedName]*worker{}, keys: map[types.NamespacedName]string{},
 		homes: map[types.NamespacedName]types.NamespacedName{}, leaving: map[string]*worker{},
-		handovers: map[types.NamespacedName]<-chan struct{}{}, targets: map[types.NamespacedName]*Target{},
+		handovers: map[types.NamespacedName]<-chan struct{}{}, targets: map[types.NamespacedName]housed{},
 	}
 }
 
@@ -95,7 +95,7 @@ func (p *Pool) start(name types.NamespacedName) (w *worker, started bool) {
 	}
 	if started = p.workers[name] == nil; started {
 		fresh := newWorker(p.options, name)
-		p.workers[name], fresh.mirroredByAnother = fresh, p.mirroredByAnother
+		p.workers[name], fresh.mirroredByAnother, fresh.shareDocumented = fresh, p.mirroredByAnother, p.shareDocumented
 		p.running.Go(func() { p.run(fresh) })
 	}
 	return p.workers[name], started
@@ -256,7 +256,7 @@ func (p *Pool) claimTarget(w *worker, t *Target, running bool) bool {
 	if home, found := p.homes[name]; p.workers[branch] != w || found != running || found && home != branch {
 		return false
 	}
-	p.homes[name], p.targets[name] = branch, t
+	p.homes[name], p.targets[name] = branch, housed{t, p.targets[name].documented}
 	return true
 }
 
@@ -265,7 +265,16 @@ func (p *Pool) mirroredByAnother(t *Target, o *object.Object) bool {
 	p.mu.Lock()
 	targets := slices.Collect(maps.Values(p.targets))
 	p.mu.Unlock()
-	return slices.ContainsFunc(targets, func(other *Target) bool { return other.mirrorsStamped(t.Cluster.ID, o) })
+	return slices.ContainsFunc(targets, func(other housed) bool { return other.mirrorsStamped(t.Cluster.ID, o) })
+}
+
+// shareDocumented takes a set that is never changed.
+func (p *Pool) shareDocumented(name types.NamespacedName, documented map[object.ID]bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if t, found := p.targets[name]; found {
+		p.targets[name] = housed{t.Target, documented}
+	}
 }
 
 // withTarget runs f on the loop of the worker that has a target, and reports whether one has.

@@ -90,6 +90,7 @@ func (w *worker) noteDocumented(found map[model.TargetID]map[object.ID]bool) {
 		for id, documented := range found {
 			if t := w.targets[id]; t != nil {
 				t.rivals.documented = documented
+				w.shareDocumented(t.Name, documented)
 			}
 		}
 	})

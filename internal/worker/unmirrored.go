@@ -77,10 +77,17 @@ func (w *worker) reportUnmirrored(e model.NotMirrored) {
 	}
 }
 
-// mirrorsStamped reports whether the target watches an object that its own applier keeps.
-func (t *Target) mirrorsStamped(cluster string, o *object.Object) bool {
+// housed is a target of the pool, with those objects of its rivals that its folder has.
+type housed struct {
+	*Target
+	documented map[object.ID]bool
+}
+
+// mirrorsStamped reports whether the target watches an object that its own applier keeps, or a release in its folder.
+func (t housed) mirrorsStamped(cluster string, o *object.Object) bool {
 	a := t.Folder.Applier
-	return t.Cluster.ID == cluster && !t.Policy.Suspended && a.Stamps(o) && !a.Rivals(o) && t.Folder.Rules.Mirrors(o) &&
+	kept := a.Stamps(o) && !a.Rivals(o) || t.documented[o.ID] && !a.Release(o).IsZero()
+	return t.Cluster.ID == cluster && !t.Policy.Suspended && kept && t.Folder.Rules.Mirrors(o) &&
 		slices.ContainsFunc(t.Collections, func(c Collection) bool {
 			r, namespace := c.Scope.Resource, c.Scope.Namespace
 			return r.Group == o.ID.Group && r.Kind == o.ID.Kind && (namespace == "" || namespace == o.ID.Namespace) &&

@@ -40,8 +40,9 @@ type worker struct {
 	options Options
 	log     logr.Logger
 	metrics metrics.Branch
-	// mirroredByAnother is the pool's.
+	// mirroredByAnother and shareDocumented are the pool's.
 	mirroredByAnother func(*Target, *object.Object) bool
+	shareDocumented   func(types.NamespacedName, map[object.ID]bool)
 
 	calls   chan func()
 	results chan model.Input
@@ -298,6 +299,8 @@ func (w *worker) perform(effect model.Effect) {
 		delete(w.followers, e.Applier)
 	case model.Ask:
 		w.ask(e)
+	case model.AskRelease:
+		w.askRelease(e)
 	case model.Inspect:
 		w.inspect(e)
 	case model.Held:

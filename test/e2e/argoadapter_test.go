@@ -51,6 +51,7 @@ func TestArgoAdapter(t *testing.T) {
 			}
 			if version == gitops.ArgoV3 {
 				tests["newer fields"] = adapterKnowsNewerFields
+				tests["child"] = adapterAwaitsChild
 			}
 			for name, test := range tests {
 				t.Run(name, func(t *testing.T) { test(newAdaptedApp(stage.Scenario(t))) })

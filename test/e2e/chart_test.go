@@ -84,7 +84,7 @@ func chartLifecycle(r *helmRelease, serverSide bool) {
 		r.T.Errorf("a grant that the values no longer hold is still there: %s", got)
 	}
 	r.waitAccess(true, "list pods default", "patch applications.argoproj.io argocd", "list appprojects.argoproj.io argocd")
-	r.waitAccess(false, "patch kustomizations.kustomize.toolkit.fluxcd.io default", "list statefulsets.apps default")
+	r.waitAccess(false, "patch kustomizations.kustomize.toolkit.fluxcd.io default", "patch helmreleases.helm.toolkit.fluxcd.io default", "list statefulsets.apps default")
 	r.Must(leader.Stop())
 	r.SetValue("a", "three")
 	r.WaitFile("apps/moved/"+r.Namespace+"/configmaps/a.yaml", "three")

@@ -54,6 +54,8 @@ func TestFluxAdapter(t *testing.T) {
 		"the source leaves the path out":  (*fluxFixture).ignoredPath,
 		"a dependency is not ready":       (*fluxFixture).lateDependency,
 		"variables":                       (*fluxFixture).variables,
+		"a release takes its values":      (*fluxFixture).releaseTakesValues,
+		"a release writes again":          (*fluxFixture).releaseRewrites,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

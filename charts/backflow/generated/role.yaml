@@ -37,6 +37,7 @@ rules:
   resources:
   - applications
   verbs:
+  - get
   - list
   - patch
   - watch
@@ -83,6 +84,15 @@ rules:
   - list
   - watch
 - apiGroups:
+  - helm.toolkit.fluxcd.io
+  resources:
+  - helmreleases
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
   - kustomize.toolkit.fluxcd.io
   resources:
   - kustomizations
@@ -95,9 +105,19 @@ rules:
   resources:
   - gitrepositories
   verbs:
+  - get
   - list
   - patch
   - watch
+- apiGroups:
+  - source.toolkit.fluxcd.io
+  resources:
+  - helmcharts
+  - helmrepositories
+  - ocirepositories
+  verbs:
+  - get
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

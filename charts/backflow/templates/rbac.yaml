@@ -2,7 +2,7 @@
 {{- $name := include "backflow.name" . }}
 {{- $unused := list }}
 {{- if not .Values.rbac.appliers.flux }}
-{{- $unused = concat $unused (list "kustomize.toolkit.fluxcd.io" "source.toolkit.fluxcd.io") }}
+{{- $unused = concat $unused (list "helm.toolkit.fluxcd.io" "kustomize.toolkit.fluxcd.io" "source.toolkit.fluxcd.io") }}
 {{- end }}
 {{- if not .Values.rbac.appliers.argocd }}
 {{- $unused = append $unused "argoproj.io" }}

@@ -75,12 +75,13 @@ func (k *Kustomization) ask(ctx context.Context, r applier.Request, asked refere
 	return fmt.Errorf("%s did not answer; check that Flux is running: %w", asked, context.DeadlineExceeded)
 }
 
-// stamp fails with a conflict unless the object is still the version that was judged.
-func (k *Kustomization) stamp(ctx context.Context, r reference, version, token string) error {
-	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
-		ResourceVersion: version,
-		Annotations:     map[string]string{meta.ReconcileRequestAnnotation: token},
-	}})
+// stamp fails with a conflict unless the object is still the version that was judged. Further annotations get the token too.
+func (k *Kustomization) stamp(ctx context.Context, r reference, version, token string, further ...string) error {
+	annotations := map[string]string{meta.ReconcileRequestAnnotation: token}
+	for _, key := range further {
+		annotations[key] = token
+	}
+	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ResourceVersion: version, Annotations: annotations}})
 	if err != nil {
 		return err
 	}
