@@ -4,7 +4,6 @@ package e2e_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -68,15 +67,13 @@ func wantAnswer(s *scenario.Scenario, a applier.Applier, namespace string, r mod
 	return why.Cause
 }
 
-// wantNoRequest is for a release that lags, and an asker without consent.
-func wantNoRequest(s *scenario.Scenario, a applier.Applier, r model.ReleaseRequest) {
-	s.T.Helper()
+// waitUninvited has an asker without consent wait for a moment, and reports whether the release answered.
+func waitUninvited(s *scenario.Scenario, a applier.Applier, r model.ReleaseRequest) bool {
 	ctx, cancel := context.WithTimeout(s.T.Context(), 300*time.Millisecond)
 	defer cancel()
 	r.Commit = model.Revision(s.Head())
-	if why, err := a.AwaitRelease(ctx, []string{"stranger"}, r); !errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		s.T.Fatalf("got %+v and %v, want no answer", why, err)
-	}
+	why, err := a.AwaitRelease(ctx, []string{"stranger"}, r)
+	return err == nil && why == model.Hindrance{}
 }
 
 // commitRelease has the Kustomization apply a HelmRelease and the ConfigMap of its values.
@@ -115,7 +112,9 @@ func (f *fluxFixture) releaseTakesValues() {
 	}
 
 	f.commitRelease("second", "")
-	wantNoRequest(f.Scenario, f.adapter, r)
+	if waitUninvited(f.Scenario, f.adapter, r) {
+		f.T.Error("it passes for having values that it has not looked at")
+	}
 	if marks := f.Get(adapterRelease).GetAnnotations(); len(marks) > 0 {
 		f.T.Errorf("it was asked without need or consent: %v", marks)
 	}
@@ -124,7 +123,7 @@ func (f *fluxFixture) releaseTakesValues() {
 	chartedObject(f.Scenario, "first")
 	f.wantRelease(r, 0, "second")
 
-	const patched = `postRenderers: [{kustomize: {patches: [{target: {name: web}, patch: '[{op: replace, path: /data/value, value: patched}]'}]}}]`
+	const patched = `postRenderers: [{kustomize: {patches: [{target: {name: web}, patch: '[{"op": "replace", "path": "/data/value", "value": "patched"}]'}]}}]`
 	f.commitRelease("second", "suspend: true, "+patched)
 	waitControlled(f.Scenario, adapterRelease, "{.status.observedGeneration}", "2")
 	f.wantRelease(r, model.ApplyObstructed, "second")
@@ -186,7 +185,11 @@ func adapterAwaitsChild(a *adaptedApp) {
 		a.T.Errorf("the stamp %s nominates %v: %v", stamp, ids, err)
 	}
 	commitChild("second", "default", "automated: {}")
-	wantNoRequest(a.Scenario, a.adapter, r)
+	a.afterPatch.Store(new(func() { a.T.Error("it was asked without consent") }))
+	if waitUninvited(a.Scenario, a.adapter, r) { // a comparison after its last sync may have found the commit
+		chartedObject(a.Scenario, "second")
+	}
+	a.afterPatch.Store(nil)
 	want(0, "second")
 	wantAnswer(a.Scenario, a.adapter, "stranger", r, 0) // it can also tell without asking
 

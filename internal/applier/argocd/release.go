@@ -141,10 +141,11 @@ func (w *childWait) next(ctx context.Context, c *child) (done bool, why model.Hi
 
 // isCurrent reports whether it has compared its present spec, with the branch at a commit that has the edits.
 func (w *childWait) isCurrent(c *child) bool {
-	return sameSources(c.field("spec"), c.field("status", "sync", "comparedTo")) && !slices.ContainsFunc(c.Spec.all(), func(s source) bool {
+	lags := func(s source) bool {
 		revision := model.Revision(c.compared().revisionOf(s))
 		return s.fetches(w.branch) && (revision == "" || !slices.Contains(w.commits, revision))
-	})
+	}
+	return c.Status.Sync.conclusive() && sameSources(c.field("spec"), c.field("status", "sync", "comparedTo")) && !slices.ContainsFunc(c.Spec.all(), lags)
 }
 
 // startRewrite syncs the objects at the revisions that were compared.
