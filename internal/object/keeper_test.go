@@ -24,7 +24,9 @@ func TestWhoKeepsAnObject(t *testing.T) {
 		`"labels":{` + flux + `}`:         {"Kustomization flux-system/apps", kustomization},
 		helm:                              {keeper: "Helm release shop/db"},
 		`"labels":{` + flux + `},` + helm: {"Helm release shop/db", kustomization},
-		`"labels":{"helm.toolkit.fluxcd.io/name":"db","helm.toolkit.fluxcd.io/namespace":"infra"},` + helm: {keeper: "HelmRelease infra/db"},
+		`"labels":{"helm.toolkit.fluxcd.io/name":"db","helm.toolkit.fluxcd.io/namespace":"infra"},` + helm: {
+			"HelmRelease infra/db", object.Applier{Tool: fluxtool.Releases, Namespace: "infra", Name: "db"},
+		},
 		`"annotations":{"argocd.argoproj.io/tracking-id":"shop:/ConfigMap:shop/a"}`: {
 			"Application shop", object.Applier{Tool: argotool.Tool, Name: "shop"},
 		},
