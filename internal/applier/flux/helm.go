@@ -67,7 +67,8 @@ func (Installer) Describe(r helm.Resource, in helm.Inputs) (_ []helm.Spec, err e
 	if err := d.addValues(&spec); err != nil {
 		return nil, err
 	}
-	return []helm.Spec{spec}, d.addChart(&spec)
+	err = d.addChart(&spec)
+	return []helm.Spec{spec}, err
 }
 
 // convert leaves its result as it is for nil.

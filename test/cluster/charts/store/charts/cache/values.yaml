@@ -1,0 +1,2 @@
+replicaCount: 1
+image: example.com/cache:7.0
