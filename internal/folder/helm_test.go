@@ -1,0 +1,47 @@
+package folder_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// These scripts are like those of [TestScripts], with the sample charts in the folder charts.
+// The helm program checks each step that is not refused, and the releases are upgraded after it.
+func TestHelmScripts(t *testing.T) {
+	names, err := filepath.Glob("testdata/helm/*.txt")
+	if err != nil || len(names) == 0 {
+		t.Fatalf("no scripts: %v", err)
+	}
+	for _, name := range names {
+		t.Run(strings.TrimSuffix(filepath.Base(name), ".txt"), func(t *testing.T) {
+			t.Parallel()
+			text, err := os.ReadFile(name)
+			check(t, err)
+			if got := playHelmScript(t, string(text)); *update {
+				check(t, os.WriteFile(name, []byte(got), 0o644))
+			} else {
+				equal(t, "script", got, string(text))
+			}
+		})
+	}
+}
+
+func playHelmScript(t *testing.T, text string) string {
+	parts := stepHeader.Split(text, -1)
+	w, got := newHelmWorld(t, sampleCharts(t).with(readFiles(parts[0]))), parts[0]
+	for _, step := range parts[1:] {
+		step, _, _ = strings.Cut(step, "=>\n")
+		before := w.files()
+		v := w.run(step)
+		got += "== " + step + "=>\n" + strings.Join(append(problems(v), before.diff(t, w.files())), "\n")
+		if !w.down {
+			w.settle(v)
+		}
+	}
+	if v := w.restart(); v.Changed || problems(v) != nil || v.Absent != nil {
+		t.Errorf("a last restart gave %+v", v)
+	}
+	return got
+}
