@@ -46,6 +46,7 @@ const (
 	ReasonDiverged          = "Diverged"
 	ReasonEncryptionFailed  = "EncryptionFailed"
 	ReasonInvalidFolder     = "InvalidFolder"
+	ReasonChartFailed       = "ChartFailed"
 
 	ReasonGitBranchNotAllowed    = "GitBranchNotAllowed"
 	ReasonKubeProviderNotFound   = "KubeProviderNotFound"

@@ -9,8 +9,7 @@ import (
 
 	"backflow.dev/backflow/internal/cli/check"
 	"backflow.dev/backflow/internal/cli/localdir"
-	"backflow.dev/backflow/internal/render/child"
-	"backflow.dev/backflow/internal/source/remote"
+	"backflow.dev/backflow/internal/folder"
 )
 
 func newCheckCommand() *cobra.Command {
@@ -23,7 +22,8 @@ func newCheckCommand() *cobra.Command {
 		Use:   "check DIR",
 		Short: "Show what a folder renders, and where edits would be written",
 		Long: `Show what a folder renders, where an edit of each field would be written, and
-which edits would be refused. No cluster is needed, and nothing is written.
+which edits would be refused. For a Helm chart, it names the value that sets each
+field. No cluster is needed, and nothing is written.
 
 The exit code is 0 if the folder has no errors, 1 if it has, and 2 if it could
 not be checked.`,
@@ -44,7 +44,7 @@ not be checked.`,
 		if err != nil {
 			return trouble(err)
 		}
-		found, err := checkDirectory(args[0], namespace, renders.Renderer(cmd.Context()), render.fetcher(cmd.Context()))
+		found, err := checkDirectory(args[0], folder.Config{Namespace: namespace, Renderer: renders.Renderer(cmd.Context()), Fetcher: render.fetcher(cmd.Context())})
 		if err == nil {
 			err = write(found, cmd.OutOrStdout())
 		}
@@ -56,7 +56,7 @@ not be checked.`,
 	return cmd
 }
 
-func checkDirectory(dir, namespace string, renderer child.Renderer, fetcher *remote.Fetcher) (_ check.Report, err error) {
+func checkDirectory(dir string, config folder.Config) (_ check.Report, err error) {
 	if info, err := os.Stat(dir); err != nil {
 		return check.Report{}, err
 	} else if !info.IsDir() {
@@ -71,5 +71,6 @@ func checkDirectory(dir, namespace string, renderer child.Renderer, fetcher *rem
 		return check.Report{}, err
 	}
 	defer func() { err = errors.Join(err, files.Close()) }()
-	return check.Run(files, name, namespace, renderer, fetcher)
+	config.Path, config.Releases = name, releasesIn(files)
+	return check.Run(files, config)
 }

@@ -55,7 +55,7 @@ func (f *exportFlags) plan(ctx context.Context, p localPlan, stderr io.Writer) (
 	if err != nil {
 		return export.Result{}, err
 	}
-	request.Folder.Renderer, request.Folder.Fetcher = renders.Renderer(ctx), f.render.fetcher(ctx)
+	request.Folder.Renderer, request.Folder.Fetcher, request.Folder.Releases = renders.Renderer(ctx), f.render.fetcher(ctx), releasesIn(p.files)
 	config, namespace, err := f.kube.cluster()
 	if err != nil {
 		return export.Result{}, err
@@ -85,7 +85,7 @@ func (p localPlan) display(name string) string {
 
 // reportOmissions returns an error if the plan falls short of what was asked.
 func (p localPlan) reportOmissions(stderr io.Writer) error {
-	for _, problem := range slices.Concat(p.Diverged, p.Refused, p.Withheld) {
+	for _, problem := range slices.Concat(p.Diverged, p.Unrendered, p.Refused, p.Withheld) {
 		if problem.File != "" {
 			problem.File = p.display(problem.File)
 		}

@@ -41,6 +41,19 @@ type Branch struct {
 	Remote bool
 }
 
+// Is reports whether a URL and a revision name the branch. An empty revision is HEAD.
+func (b Branch) Is(url, revision string) bool {
+	return Repository(url) == b.URL.Repository() && b.IsNamed(revision)
+}
+
+// IsNamed reports whether a revision of its repository is the branch.
+func (b Branch) IsNamed(revision string) bool {
+	if revision == "" || revision == "HEAD" {
+		return !b.HeadIsElsewhere
+	}
+	return revision == b.Name || revision == "refs/heads/"+b.Name
+}
+
 // Request is one refresh or apply.
 type Request struct {
 	// Commit is on the branch.

@@ -32,6 +32,7 @@ import (
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/provider"
 	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/source/helm"
 	"backflow.dev/backflow/internal/source/remote"
 	"backflow.dev/backflow/internal/worker"
 )
@@ -116,6 +117,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		judge: grant.Judge{Namespace: options.Namespace, Labels: namespaceLabels(mgr.GetCache(), live)},
 		pool: worker.NewPool(worker.Options{
 			Mandate: options.Mandate, Applier: applierFactory(appliers), Locate: applierLocator(appliers), Verifier: verifierFinder(appliers),
+			Installer: installerOf, Releases: helm.NewCluster(options.Mandate, appliers),
 			Journals: journals, Observer: observer, Webhooks: options.Webhooks, KeepEdits: options.KeepEdits, Metrics: options.Metrics,
 			Log: mgr.GetLogger().WithName("worker"), MaxObjects: options.MaxObjects, Renders: options.Renders, Remotes: options.Remotes,
 		}),

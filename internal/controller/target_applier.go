@@ -24,6 +24,7 @@ import (
 	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/source/helm"
 )
 
 func applierFactory(c dynamic.Interface) func(object.Applier, applier.Branch) applier.Applier {
@@ -33,6 +34,13 @@ func applierFactory(c dynamic.Interface) func(object.Applier, applier.Branch) ap
 		}
 		return flux.New(c, id, branch)
 	}
+}
+
+func installerOf(tool object.Tool) helm.Installer {
+	if tool == argotool.Tool {
+		return argocd.Installer{}
+	}
+	return flux.Installer{}
 }
 
 // applierLocator completes the stamp of an Application, which may lack its namespace.

@@ -124,6 +124,9 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 	if len(s.Refusals) > 0 {
 		message += fmt.Sprintf("; objects refused: %d (see status.refused)", len(s.Refusals))
 	}
+	if len(s.ChartFaults) > 0 {
+		message += fmt.Sprintf("; releases whose edits wait for their chart: %d (see RenderMatchesLive)", len(s.ChartFaults))
+	}
 	if r.target.Status.Applier != nil && applied.reason == v1alpha1.ReasonApplierNotAllowed {
 		message += "; " + applied.message
 	} else if applied.failing() {
@@ -144,7 +147,7 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 	if sweep := r.target.Status.PendingPrune; sweep != nil {
 		message += ". " + pruneAdvice(sweep)
 	}
-	if s.JournalErr != nil || s.SweepErr != nil || r.advice != "" {
+	if s.JournalErr != nil || s.SweepErr != nil || r.advice != "" || len(s.ChartFaults) > 0 {
 		return because(ready, v1alpha1.ReasonSucceededWithNote, "%s", message)
 	}
 	return because(ready, v1alpha1.ReasonSucceeded, "%s", message)
@@ -186,6 +189,8 @@ func (r targetReport) render() outcome {
 		return because(progressing, v1alpha1.ReasonSuspended, "Nothing is measured while spec.suspend is set")
 	case r.status.Gate == model.GatePending:
 		return because(progressing, v1alpha1.ReasonProgressing, "Edits are held until every snapshot is in Git")
+	case r.status.Gate == model.GateOpen && len(r.status.ChartFaults) > 0:
+		return because(retrying, v1alpha1.ReasonChartFailed, "%s", summarize(r.status.ChartFaults, model.Problem.String))
 	case r.status.Gate == model.GateOpen:
 		return because(ready, v1alpha1.ReasonSucceeded, "The folder accounts for every live value")
 	case divergences[0].Object == object.ID{}:

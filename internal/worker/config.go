@@ -20,6 +20,7 @@ import (
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/source/helm"
 	"backflow.dev/backflow/internal/source/remote"
 	"backflow.dev/backflow/internal/watch"
 )
@@ -33,6 +34,9 @@ type Options struct {
 	Applier func(object.Applier, applier.Branch) applier.Applier
 	// Locate returns the appliers that a stamp may stand for.
 	Locate func(context.Context, object.Applier) ([]object.Applier, error)
+	// Installer knows the releases of an applier's tool, and Releases has what they read. Without them, none is rendered.
+	Installer func(object.Tool) helm.Installer
+	Releases  helm.Cluster
 	// Verifier says what in the cluster would stop following a branch at an unsigned commit, if anything.
 	Verifier func(context.Context, applier.Branch) (string, error)
 	Journals JournalStore
@@ -188,6 +192,8 @@ type TargetStatus struct {
 	FirstHead model.Revision
 	// Repointed is set once the branch has become another.
 	Repointed bool
+	// ChartFaults say of each release that cannot be rendered why.
+	ChartFaults []model.Problem
 	// Drops has the totals since the worker took the target, by reason.
 	Drops []Drops
 	// JournalErr says that the journal cannot be saved, is full, or could not be used since the last reconcile request.

@@ -21,7 +21,7 @@ func (w *writer) folderConfig(j job, id model.TargetID) folder.Config {
 		return config
 	}
 	state := j.appliers[config.Applier]
-	config.Context, config.Present = j.contexts[id], j.present[id]
+	config.Context, config.Present, config.Releases = j.contexts[id], j.present[id], w.releases(j, id)
 	// A folder that the applier has left for this one keeps nothing from being pruned.
 	sibling := func(other *Target) bool {
 		return other.Folder.Applier == config.Applier && (rootOf(state, other) != nil || rootOf(state, t) == nil)

@@ -12,8 +12,8 @@ import (
 type rivals struct {
 	// live has their stamps, which are zero for what only Helm keeps.
 	live map[model.CollectionID]map[object.ID]object.Applier
-	// documented are those that the folder had after the last fetch or push. The others are not mirrored.
-	documented map[object.ID]bool
+	// holdings are as of the last fetch or push.
+	holdings
 }
 
 func (t *target) listRivals(in model.Listed) {
@@ -63,34 +63,35 @@ func (r rivals) ids() []object.ID {
 	return ids
 }
 
-// documented returns those of a job's rivals that their target's folder has.
-func (w *writer) documented(j job) map[model.TargetID]map[object.ID]bool {
-	found := map[model.TargetID]map[object.ID]bool{}
-	for target, ids := range j.rivals {
-		f := w.folders[target]
-		if f == nil || len(ids) == 0 {
-			continue
-		}
-		found[target] = map[object.ID]bool{}
-		for _, id := range ids {
+// holdings are what a folder has of its target's rivals.
+type holdings struct {
+	// documented are the objects that it has. The others are not mirrored.
+	documented map[object.ID]bool
+	// faults are those of its releases.
+	faults []model.Problem
+}
+
+func (w *writer) holdings(j job) map[model.TargetID]holdings {
+	found := map[model.TargetID]holdings{}
+	for target, f := range w.folders {
+		h := holdings{documented: map[object.ID]bool{}, faults: f.Faults()}
+		for _, id := range j.rivals[target] {
 			if f.Accounts(id) {
-				found[target][id] = true
+				h.documented[id] = true
 			}
 		}
+		found[target] = h
 	}
 	return found
 }
 
-// noteDocumented runs off the loop.
-func (w *worker) noteDocumented(found map[model.TargetID]map[object.ID]bool) {
-	if len(found) == 0 {
-		return
-	}
+// noteHoldings runs off the loop.
+func (w *worker) noteHoldings(found map[model.TargetID]holdings) {
 	_ = w.do(func() { // a worker that has stopped has no status
-		for id, documented := range found {
+		for id, h := range found {
 			if t := w.targets[id]; t != nil {
-				t.rivals.documented = documented
-				w.shareDocumented(t.Name, documented)
+				t.rivals.holdings = h
+				w.shareDocumented(t.Name, h.documented)
 			}
 		}
 	})

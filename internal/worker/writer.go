@@ -1,7 +1,9 @@
 package worker
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/go-logr/logr"
@@ -30,6 +32,8 @@ type job struct {
 	contexts map[model.TargetID]*render.Context
 	// rivals are the objects of which the worker asks whether they have documents.
 	rivals map[model.TargetID][]object.ID
+	// stamps are those on the rivals, in order.
+	stamps map[model.TargetID][]object.Applier
 	// readPresent is nil unless an applier of the commits substitutes Secrets. Present is its result.
 	readPresent func(context.Context) (map[model.TargetID]*render.Context, error)
 	present     map[model.TargetID]*render.Context
@@ -46,12 +50,14 @@ func (w *worker) job(fetch *model.Fetch, publish *model.Publish) job {
 		fetch: fetch, publish: publish, branch: w.branch, followed: w.followed(false),
 		targets: map[model.TargetID]*Target{}, appliers: map[object.Applier]applier.State{},
 		contexts: map[model.TargetID]*render.Context{}, rivals: map[model.TargetID][]object.ID{}, storeJournals: w.journals.flush,
+		stamps: map[model.TargetID][]object.Applier{},
 	}
 	for id, f := range w.followers {
 		j.appliers[id] = f.state
 	}
 	for id, t := range w.targets {
 		j.targets[id], j.contexts[id], j.rivals[id] = t.Target, t.context, t.rivals.ids()
+		j.stamps[id] = slices.SortedFunc(maps.Keys(t.rivals.stamps()), func(a, b object.Applier) int { return cmp.Compare(a.String(), b.String()) })
 	}
 	if publish != nil {
 		j.readPresent = w.presentReader(publish.Commits)
@@ -71,6 +77,7 @@ type writer struct {
 	verifiers     verifierSearch
 	renderer      child.Renderer
 	fetcher       *remote.Fetcher
+	outside       outside
 
 	repo *gitrepo.Repo
 	// verified is the remote whose credentials were last found able to push.
@@ -98,6 +105,7 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 		clearUnsigned: w.clearUnsigned, verifiers: verifierSearch{find: w.options.Verifier},
 		repo: gitrepo.New(w.branch.Remote), folders: map[model.TargetID]*folder.Folder{}, doubts: map[model.TargetID]folder.Doubts{},
 		sides: map[string]side{}, renderer: w.options.Renders.Renderer(ctx), fetcher: w.options.Remotes.Fetcher(ctx, w.branch.Remote),
+		outside: outside{installer: w.options.Installer, cluster: w.options.Releases, touched: map[model.TargetID][]object.ID{}},
 	}
 	w.writer = wr
 	go func() {
@@ -117,7 +125,7 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 							}
 						})
 					}
-					w.noteDocumented(wr.documented(j))
+					w.noteHoldings(wr.holdings(j))
 					w.deliver(ctx, result)
 				}
 			case <-ctx.Done():
@@ -141,6 +149,8 @@ func (w *writer) do(ctx context.Context, j job) model.Input {
 	}
 	defer func() { w.repo.Keep(w.anchors()...) }()
 	switch {
+	case j.publish != nil && w.isOutdated(j):
+		return model.Published{Job: j.publish.Job, Outcome: model.PushBehind, Err: errOutdated}
 	case j.publish != nil && j.publish.Propose != nil:
 		return w.propose(ctx, j)
 	case j.publish != nil:
@@ -212,6 +222,8 @@ func (w *writer) fetch(ctx context.Context, j job) (model.Fetched, error) {
 	}
 	w.moveFolders(ours.Commit)
 	result.Touched, w.tip, w.surveys = w.follow(j, tips, complete, tip.Commit), tip, surveys
+	w.poll(j)
+	w.outside.addTo(result.Touched)
 	for id := range j.targets {
 		// Nothing tells what the commits have done to a folder that is not open.
 		if _, told := result.Touched[id]; !told && w.folders[id] == nil && ours.Exists && ours != tip {

@@ -23,15 +23,8 @@ func (s source) same(other source) bool {
 		(s.RepoURL == other.RepoURL || s.repository() != "" && s.repository() == other.repository())
 }
 
-func (s source) follows(branch applier.Branch) bool {
-	if s.TargetRevision == "" || s.TargetRevision == "HEAD" {
-		return !branch.HeadIsElsewhere
-	}
-	return s.TargetRevision == branch.Name || s.TargetRevision == "refs/heads/"+branch.Name
-}
-
 func (s source) fetches(branch applier.Branch) bool {
-	return s.repository() == branch.URL.Repository() && s.follows(branch)
+	return branch.Is(s.RepoURL, s.TargetRevision)
 }
 
 // deployment is some sources, each at a revision.
@@ -87,7 +80,7 @@ func newReading(app *manifest, branch applier.Branch) reading {
 	for i, s := range app.Spec.all() {
 		switch {
 		case s.repository() != branch.URL.Repository():
-		case !s.follows(branch):
+		case !branch.IsNamed(s.TargetRevision):
 			mismatch = fmt.Sprintf("follows the revision %q, and not the branch; set its targetRevision to %q", cmp.Or(s.TargetRevision, "HEAD"), branch.Name)
 		case s.lendsOnly() && len(app.valueFolders(s)) == 0:
 			mismatch = "takes neither manifests nor Helm values from the branch; give it a source with the path of the target's folder"

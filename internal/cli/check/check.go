@@ -6,14 +6,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"path"
 	"strings"
 	"text/tabwriter"
 
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render/child"
-	"backflow.dev/backflow/internal/source/remote"
+	"backflow.dev/backflow/internal/source/helm"
+	"backflow.dev/backflow/internal/source/helm/chart"
 	"backflow.dev/backflow/internal/workspace"
 )
 
@@ -56,14 +57,19 @@ type Problem struct {
 	text string
 }
 
-// Run checks the folder dir of a repository. Documents that name no namespace
-// are taken to be in the given one, which may be empty.
-func Run(files workspace.Files, dir, namespace string, renderer child.Renderer, fetcher *remote.Fetcher) (Report, error) {
-	rules, err := object.NewRules(object.Ignore{})
-	if err != nil {
+// Run checks a folder of a repository, whose other documents stand in for the cluster.
+func Run(files workspace.Files, config folder.Config) (_ Report, err error) {
+	if config.Rules, err = object.NewRules(object.Ignore{}); err != nil {
 		return Report{}, err
 	}
-	f, err := folder.Open(files, folder.Config{Path: dir, Namespace: namespace, Rules: rules, Renderer: renderer, Fetcher: fetcher})
+	dir := config.Path
+	config.Releases.Cluster, config.Releases.Offline = standIns(files), true
+	f, err := folder.Open(files, config)
+	// What installs a chart is often not in its repository.
+	if _, isChart, _ := workspace.Lookup(files, path.Join(dir, chart.File)); err == nil && isChart && f.Broken() != nil {
+		config.Releases.Cluster, config.Releases.IsHome = helm.Documents{application(dir, config.Namespace)}, func(string, string) bool { return true }
+		f, err = folder.Open(files, config)
+	}
 	if err != nil {
 		return Report{}, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
 	"backflow.dev/backflow/internal/folder"
@@ -18,6 +19,8 @@ import (
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/snapshot"
 	"backflow.dev/backflow/internal/source"
+	"backflow.dev/backflow/internal/source/helm"
+	"backflow.dev/backflow/internal/source/helm/chart"
 	"backflow.dev/backflow/internal/watch"
 	"backflow.dev/backflow/internal/workspace"
 )
@@ -48,6 +51,8 @@ type Result struct {
 	Withheld []model.Problem
 	// Diverged is what the folder cannot account for. With any, nothing is planned.
 	Diverged []model.Problem
+	// Unrendered says of each release that is left out why.
+	Unrendered []model.Problem
 	// Retained documents have no object, and pruning was not asked for.
 	Retained []object.ID
 	// Unpruned says, for each type, why documents stay although it was.
@@ -91,7 +96,27 @@ func Plan(ctx context.Context, config *rest.Config, files workspace.Files, reque
 			return Result{}, err
 		}
 	}
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return Result{}, err
+	}
+	releases := &e.Folder.Releases
+	releases.Cluster, releases.Stamps = helm.NewCluster(ctx, client), stampsIn(snapshots)
+	releases.Capabilities = func() (c chart.Capabilities, err error) {
+		c.KubeVersion, c.APIVersions, err = cluster.Served(ctx)
+		return c, err
+	}
 	return e.plan(ctx, files, scopes, snapshots)
+}
+
+func stampsIn(snapshots []snapshot.Snapshot) []object.Applier {
+	stamps := map[object.Applier]bool{}
+	for _, s := range snapshots {
+		for _, o := range s.Contents.Objects {
+			stamps[o.Stamp()] = true
+		}
+	}
+	return slices.Collect(maps.Keys(stamps))
 }
 
 type exporter struct {
@@ -176,6 +201,7 @@ func (e exporter) plan(ctx context.Context, files workspace.Files, scopes []watc
 	if err != nil {
 		return Result{}, err
 	}
+	result.Unrendered = f.Faults()
 	e.Progress(fmt.Sprintf("Comparing %d objects with the folder", result.Live))
 	verdicts := snapshot.NewPlanner(f, nil).Snapshots(snapshots, false)
 	for i, v := range verdicts {

@@ -13,7 +13,7 @@ import (
 
 // Survey implements [source.Source].
 func (s *Releases) Survey() source.Survey {
-	survey := source.Survey{Faults: s.Faults()}
+	survey := source.Survey{Limits: s.Faults()} // without a cluster, its Secrets may be all that a chart lacks
 	for _, r := range s.releases {
 		for _, c := range r.charts {
 			setters := c.state.render.Setters()
