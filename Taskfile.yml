@@ -121,6 +121,8 @@ tasks:
       - PATH="$PWD/bin:$PATH" go test -count 1 -timeout 45m -race={{.RACE}} -tags e2e ./test/e2e/... {{.CLI_ARGS}}
       # The usual etcd may be too old for streaming lists, and then only their fallback runs.
       - BACKFLOW_TEST_ETCD="$PWD/bin/etcd-3.7" go test -count 1 -race={{.RACE}} ./internal/watch {{.CLI_ARGS}}
+      # The helm program takes the place of its library, as the judge of what was written.
+      - BACKFLOW_TEST_HELM="$PWD/bin/helm" go test -count 1 -race={{.RACE}} ./internal/folder -run TestHelmScripts {{.CLI_ARGS}}
       # Built like Argo CD itself in install.sh, so that its packages are compiled once.
       - CGO_ENABLED=0 go -C test/tools/argocd-v2 test -count 1 -vet=off -gcflags='all=-l -dwarf=false' ./contract {{.CLI_ARGS}}
 

@@ -8,7 +8,7 @@ import (
 )
 
 // These scripts are like those of [TestScripts], with the sample charts in the folder charts.
-// The helm program checks each step that is not refused, and the releases are upgraded after it.
+// Helm checks each step that is not refused, and the releases are upgraded after it.
 func TestHelmScripts(t *testing.T) {
 	names, err := filepath.Glob("testdata/helm/*.txt")
 	if err != nil || len(names) == 0 {

@@ -2,14 +2,10 @@ package folder_test
 
 import (
 	"cmp"
-	"context"
 	"encoding/base64"
 	"fmt"
 	"maps"
-	"os"
-	"os/exec"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,6 +21,7 @@ import (
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/source/helm"
 	"backflow.dev/backflow/internal/source/kustomize/build"
+	"backflow.dev/backflow/internal/yamledit"
 	"backflow.dev/backflow/test/cluster/charts"
 )
 
@@ -48,7 +45,7 @@ func sampleCharts(t testing.TB) files {
 	return under("charts/hello", charts.Created(t, "hello")).with(under("charts/store", charts.Store(t)))
 }
 
-// helmWorld is a world in which the helm program has installed the releases of the folder prod.
+// helmWorld is a world in which Helm has installed the releases of the folder prod.
 // It takes each chart from the folder charts, wherever its release says that it is.
 type helmWorld struct{ *world }
 
@@ -57,7 +54,7 @@ func newHelmWorld(t tester, content files, configure ...func(*repository)) helmW
 	w := helmWorld{&world{repository: open(t, "prod", content), objects: map[object.ID]object.Fields{}, versions: map[object.ID]int{}}}
 	w.config.Releases = helm.Config{
 		Installers: []helm.Installer{flux.Installer{}, argocd.Installer{}},
-		Cluster:    helm.Documents(documentsOf(t, content[clusterFile]+"\n---\n"+homeRepository)),
+		Cluster:    clusterOf(t, content[clusterFile]),
 		IsHome:     func(url, revision string) bool { return url == homeURL && revision == "main" },
 	}
 	for _, resource := range w.resources() {
@@ -76,6 +73,10 @@ func newHelmWorld(t tester, content files, configure ...func(*repository)) helmW
 		t.Fatalf("adoption gave %+v and the faults %v\n%s", v, w.Faults(), content.diff(t, w.files()))
 	}
 	return w
+}
+
+func clusterOf(t tester, text string) helm.Documents {
+	return documentsOf(t, text+"\n---\n"+homeRepository)
 }
 
 var documentStart = regexp.MustCompile(`(?m)^---`)
@@ -108,8 +109,8 @@ func (w helmWorld) declared() (all []object.Fields) {
 		return w.kustomized(w.repository, "prod")
 	}
 	for _, name := range slices.Sorted(maps.Keys(content)) {
-		if path.Dir(name) == "prod" && strings.Contains(content[name], "apiVersion:") {
-			all = append(all, documentsOf(w.t, content[name])...)
+		if text, _, _ := yamledit.DecodeText([]byte(content[name])); path.Dir(name) == "prod" && strings.Contains(text, "apiVersion:") {
+			all = append(all, documentsOf(w.t, text)...)
 		}
 	}
 	return all
@@ -150,7 +151,7 @@ func (w helmWorld) installed() map[object.ID]object.Fields {
 
 func (w helmWorld) asFlux(release object.Fields, resources helm.Documents) []object.Fields {
 	name, spec := textAt(release, "metadata", "name"), release["spec"]
-	var flags []string
+	var flags []helmFlag
 	for _, from := range object.AsList(at(spec, "valuesFrom")) {
 		found, _ := resources.Get(helm.Ref{Kind: textAt(from, "kind"), Name: textAt(from, "name")})
 		text := textAt(found, "data", cmp.Or(textAt(from, "valuesKey"), "values.yaml"))
@@ -160,12 +161,12 @@ func (w helmWorld) asFlux(release object.Fields, resources helm.Documents) []obj
 			text = string(data)
 		}
 		if target := textAt(from, "targetPath"); target != "" {
-			flags = append(flags, "--set", target+"="+text)
+			flags = append(flags, helmFlag{"set", target + "=" + text})
 		} else {
-			flags = append(flags, "--values", w.temporary(text))
+			flags = append(flags, helmFlag{"values", text})
 		}
 	}
-	flags = append(flags, "--values", w.temporary(string(encode(w.t, at(spec, "values")))))
+	flags = append(flags, helmFlag{"values", string(encode(w.t, at(spec, "values")))})
 	objects := w.template(name, cmp.Or(textAt(spec, "chart", "spec", "chart"), textAt(spec, "chartRef", "name")), flags)
 	for _, step := range object.AsList(at(spec, "postRenderers")) {
 		k := object.AsMap(at(step, "kustomize"))
@@ -187,25 +188,25 @@ func (w helmWorld) asArgoCD(app object.Fields) []object.Fields {
 	if source == nil {
 		source = object.AsList(at(app, "spec", "sources"))[0]
 	}
-	var flags []string
+	var flags []helmFlag
 	for _, file := range object.AsList(at(source, "helm", "valueFiles")) {
 		fromRoot, isReferred := strings.CutPrefix(file.(string), "$values/")
 		if !isReferred {
 			fromRoot = path.Join(textAt(source, "path"), fromRoot)
 		}
-		flags = append(flags, "--values", filepath.Join(w.root, fromRoot))
+		flags = append(flags, helmFlag{"values", w.files()[fromRoot]})
 	}
 	inline := textAt(source, "helm", "values")
 	if values := at(source, "helm", "valuesObject"); values != nil {
 		inline = string(encode(w.t, values))
 	}
-	flags = append(flags, "--values", w.temporary(inline))
+	flags = append(flags, helmFlag{"values", inline})
 	for _, p := range object.AsList(at(source, "helm", "parameters")) {
-		flag := "--set"
+		flag := "set"
 		if at(p, "forceString") == true {
-			flag = "--set-string"
+			flag = "set-string"
 		}
-		flags = append(flags, flag, textAt(p, "name")+"="+strings.ReplaceAll(textAt(p, "value"), ",", `\,`))
+		flags = append(flags, helmFlag{flag, textAt(p, "name") + "=" + strings.ReplaceAll(textAt(p, "value"), ",", `\,`)})
 	}
 	objects := w.template(name, cmp.Or(textAt(source, "chart"), textAt(source, "path")), flags)
 	for _, fields := range objects {
@@ -213,34 +214,6 @@ func (w helmWorld) asArgoCD(app object.Fields) []object.Fields {
 		below(fields, "metadata", "annotations")["argocd.argoproj.io/tracking-id"] = fmt.Sprintf("%s:%s/%s:%s/%s", name, id.Group, id.Kind, namespace, id.Name)
 	}
 	return objects
-}
-
-func (w helmWorld) temporary(text string) string {
-	file, err := os.CreateTemp("", "backflow-values-")
-	check(w.t, err)
-	w.t.Cleanup(func() { check(w.t, os.Remove(file.Name())) })
-	_, err = file.WriteString(text)
-	check(w.t, cmp.Or(err, file.Close()))
-	return file.Name()
-}
-
-func (w helmWorld) template(release, chart string, flags []string) []object.Fields {
-	program, err := exec.LookPath("../../bin/helm")
-	if err != nil {
-		w.t.Fatalf("%v: run `task tools`", err)
-	}
-	dir := filepath.Join(w.root, "charts", path.Base(chart))
-	if chart == "prod" {
-		dir = filepath.Join(w.root, chart)
-	}
-	command := exec.CommandContext(context.Background(), program, append([]string{"template", release, dir, "--namespace", namespace, "--no-hooks"}, flags...)...)
-	var complaint strings.Builder
-	command.Stderr = &complaint
-	out, err := command.Output()
-	if err != nil {
-		w.t.Fatalf("helm: %v: %s", err, &complaint)
-	}
-	return documentsOf(w.t, string(out))
 }
 
 // upgrade puts objects into the cluster as an applier does, whose writes the folder never hears of. A Secret keeps its password.

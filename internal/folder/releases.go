@@ -22,6 +22,11 @@ func (o owners) Document(id object.ID) *source.Manifest {
 	return found
 }
 
+func (o owners) Doubt(id object.ID) *model.Problem {
+	_, doubt := o.findIn(o.ownSources(), id)
+	return doubt
+}
+
 func (o owners) Declared(group, kind string) (ids []object.ID) {
 	for _, s := range o.ownSources() {
 		for _, id := range s.Objects() {
@@ -56,9 +61,6 @@ func (o owners) Rewrite(documents map[object.ID]object.Fields) (undo func(), pro
 // rewrite treats new fields like a person's edit of the object, short of the credentials, which were looked for in the real edit.
 func (o owners) rewrite(id object.ID, fields object.Fields) *model.Problem {
 	found := o.Document(id)
-	if found.Sealed != "" {
-		return found.Blame(nil, found.Sealed)
-	}
 	text, _ := json.Marshal(fields) // it was read from YAML
 	live, err := object.Decode(&object.Type{Group: id.Group, Kind: id.Kind, Namespaced: true}, text)
 	if err != nil {

@@ -55,14 +55,14 @@ func (f *Folder) refresh(changed []string) (lost []object.ID, err error) {
 		lost = append(lost, had...)
 	}
 	err = f.buildLoose()
-	had, _ := f.releases.Update()
-	return append(lost, had...), err
+	had, releasesErr := f.releases.Refresh(changed)
+	return append(lost, had...), errors.Join(err, releasesErr)
 }
 
 // Poll follows what the folder is built from outside the repository: charts, remote bases, and what the cluster gives
 // a release. It also renders the releases that the configuration has gained. Nothing may be planned and not taken.
 func (f *Folder) Poll() (Update, error) {
-	if slices.ContainsFunc(f.ownSources(), source.Source.Outdated) || f.layout.broken != nil && len(f.layout.charts) > 0 {
+	if slices.ContainsFunc(f.overlays, (*kustomize.Overlay).Outdated) || f.layout.broken != nil && len(f.layout.charts) > 0 {
 		was := f.broken
 		lost, err := f.refresh(nil)
 		err = errors.Join(err, f.assess())

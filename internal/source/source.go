@@ -23,9 +23,7 @@ type Source interface {
 	Generated(id object.ID) (name string, found bool)
 	// Reads reports whether a change to a file may change what it yields.
 	Reads(name string) bool
-	// Outdated reports whether something outside the repository has changed that it is built from, or has come within reach.
-	Outdated() bool
-	// Refresh follows somebody else's changes and whatever is outdated, and returns the objects that it may have lost. It fails only if the repository does.
+	// Refresh follows somebody else's changes and what has changed outside the repository, and returns the objects that it may have lost. It fails only if the repository does.
 	Refresh(changed []string) (had []object.ID, err error)
 	// Broken returns why it yields nothing just now, or nil.
 	Broken() *model.Problem

@@ -22,8 +22,6 @@ import (
 	"backflow.dev/backflow/internal/workspace"
 )
 
-// +kubebuilder:rbac:groups=argoproj.io,resources=applications,verbs=get
-
 // Installer is the [helm.Installer] of Applications.
 type Installer struct{}
 
@@ -82,8 +80,11 @@ func (d *description) isChart() bool {
 }
 
 func (d *description) describe() error {
+	// The rest of a URL may hold credentials.
+	address, _, _ := strings.Cut(d.RepoURL, "?")
+	d.spec.Title = cmp.Or(d.Chart, d.Path, path.Base(address))
 	if err := d.addChart(); err != nil {
-		return err
+		return fmt.Errorf("%s: %w", d.spec.Title, err)
 	}
 	options := cmp.Or(d.Helm, &helmOptions{})
 	s := &d.spec.Settings

@@ -1,7 +1,6 @@
 package argocd
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,6 +18,7 @@ import (
 	"backflow.dev/backflow/internal/source/helm"
 	"backflow.dev/backflow/internal/source/helm/chart"
 	"backflow.dev/backflow/internal/workspace"
+	"backflow.dev/backflow/internal/yamledit"
 )
 
 const defaultValues = "values.yaml"
@@ -76,11 +76,20 @@ func (d *description) addValues(options *helmOptions) error {
 		return l.Form != helm.Parameter && (l.Object != object.ID{} || l.At.File != "" && workspace.Within(d.Dir, l.At.File))
 	}) {
 		if content, err := d.files.Read(name); err == nil {
-			values, _ := loader.LoadValues(bytes.NewReader(content)) // the render says what is wrong with it
+			values, _ := loadValues(content) // the render says what is wrong with it
 			d.spec.Layers = slices.Insert(d.spec.Layers, 0, d.fileLayer(name, values))
 		}
 	}
 	return nil
+}
+
+// loadValues also takes UTF-16, as Helm 3 does.
+func loadValues(content []byte) (object.Fields, error) {
+	text, _, err := yamledit.DecodeText(content)
+	if err != nil {
+		return nil, err
+	}
+	return loader.LoadValues(strings.NewReader(text))
 }
 
 // place puts a layer into the source's Helm options, if the Application is a document of the folder.
@@ -153,7 +162,7 @@ func (d *description) addFiles(options *helmOptions) error {
 			} else if err != nil {
 				return fmt.Errorf("its values file %s cannot be read (%w); add it, or correct helm.valueFiles", name, err)
 			}
-			values, err := loader.LoadValues(bytes.NewReader(content))
+			values, err := loadValues(content)
 			if err != nil {
 				return fmt.Errorf("its values file %s is not YAML (%w); correct it", name, err)
 			}

@@ -23,8 +23,6 @@ import (
 	"backflow.dev/backflow/internal/workspace"
 )
 
-// +kubebuilder:rbac:groups=helm.toolkit.fluxcd.io,resources=helmreleases,verbs=get;list
-
 // Installer is the [helm.Installer] of HelmReleases.
 type Installer struct{}
 
@@ -45,7 +43,7 @@ type description struct {
 }
 
 // Describe implements [helm.Installer].
-func (Installer) Describe(r helm.Resource, in helm.Inputs) (_ []helm.Spec, err error) {
+func (Installer) Describe(r helm.Resource, in helm.Inputs) ([]helm.Spec, error) {
 	if !r.Declared {
 		return nil, nil // all that may be written is in the resource, or named by it
 	}
@@ -55,6 +53,14 @@ func (Installer) Describe(r helm.Resource, in helm.Inputs) (_ []helm.Spec, err e
 	}
 	d.wanted.Namespace = r.ID.Namespace
 	var spec helm.Spec
+	switch s := d.wanted.Spec; {
+	case s.ChartRef != nil:
+		spec.Title = s.ChartRef.Kind + " " + s.ChartRef.Name
+	case s.Chart != nil:
+		spec.Title = fmt.Sprintf("%s in %s %s", s.Chart.Spec.Chart, s.Chart.Spec.SourceRef.Kind, s.Chart.Spec.SourceRef.Name)
+	default:
+		return nil, errors.New("it names no chart; set spec.chart or spec.chartRef")
+	}
 	spec.Name, spec.Namespace, spec.Capabilities = shortened(d.wanted.GetReleaseName()), d.wanted.GetReleaseNamespace(), in.Capabilities
 	spec.OnlyThese, spec.SkipSchema = len(spec.APIVersions) > 0, d.wanted.GetUpgrade().DisableSchemaValidation
 	if common := d.wanted.Spec.CommonMetadata; common != nil {
@@ -67,8 +73,10 @@ func (Installer) Describe(r helm.Resource, in helm.Inputs) (_ []helm.Spec, err e
 	if err := d.addValues(&spec); err != nil {
 		return nil, err
 	}
-	err = d.addChart(&spec)
-	return []helm.Spec{spec}, err
+	if err := d.addChart(&spec); err != nil {
+		return nil, fmt.Errorf("%s: %w", spec.Title, err)
+	}
+	return []helm.Spec{spec}, nil
 }
 
 // convert leaves its result as it is for nil.
@@ -96,8 +104,7 @@ func (d description) addValues(spec *helm.Spec) (err error) {
 	var all, public []meta.ValuesReference
 	for i, ref := range d.wanted.Spec.ValuesFrom {
 		id := object.ID{Kind: ref.Kind, Namespace: d.id.Namespace, Name: ref.Name}
-		declared := d.Document(id)
-		if ref.Kind == "ConfigMap" && declared["sops"] == nil {
+		if declared, sealed := d.Document(id); ref.Kind == "ConfigMap" && !sealed {
 			all, public, spec.Layers = append(all, ref), append(public, ref), append(spec.Layers, d.layer(ref, declared != nil))
 			continue
 		}
@@ -147,7 +154,7 @@ func (d description) layer(ref meta.ValuesReference, declared bool) (l helm.Laye
 }
 
 func (d description) merge(inline common.Values, refs ...meta.ValuesReference) (object.Fields, error) {
-	values, err := chartutil.ChartValuesFromReferences(context.Background(), logr.Discard(), valuesReader{description: d}, d.id.Namespace, inline, refs...)
+	values, err := chartutil.ChartValuesFromReferences(context.Background(), logr.Discard(), valuesReader{read: d.readValues}, d.id.Namespace, inline, refs...)
 	// Its cause may quote what could not be parsed.
 	if failure, found := errors.AsType[*chartutil.ErrValuesReference](err); found {
 		return nil, fmt.Errorf("the key %s of %s %s cannot be used (%w); correct it, or spec.valuesFrom", failure.Key, failure.Kind, failure.Name, failure.Reason)
@@ -155,29 +162,32 @@ func (d description) merge(inline common.Values, refs ...meta.ValuesReference) (
 	return values, err
 }
 
-// valuesReader is as much of a client as Flux needs to merge values. The folder's ConfigMaps go before the cluster's.
-type valuesReader struct {
-	client.Client
-	description description
+// readValues takes the folder's ConfigMaps before the cluster's.
+func (d description) readValues(_ context.Context, kind string, key client.ObjectKey) (object.Fields, error) {
+	if fields, sealed := d.Document(object.ID{Kind: kind, Namespace: key.Namespace, Name: key.Name}); fields != nil && kind == "ConfigMap" && !sealed {
+		return fields, nil
+	}
+	fields, err := d.Get(helm.Ref{APIVersion: "v1", Kind: kind, Namespace: key.Namespace, Name: key.Name})
+	if fields == nil && err == nil {
+		err = apierrors.NewNotFound(corev1.Resource(kind), key.Name)
+	}
+	return fields, err
 }
 
-func (r valuesReader) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) (err error) {
-	ref := helm.Ref{APIVersion: "v1", Kind: "Secret", Namespace: key.Namespace, Name: key.Name}
-	var fields object.Fields
-	if _, isConfigMap := into.(*corev1.ConfigMap); isConfigMap {
-		ref.Kind = "ConfigMap"
-		fields = r.description.Document(object.ID{Kind: ref.Kind, Namespace: key.Namespace, Name: key.Name})
+// valuesReader is as much of a client as Flux needs to merge values.
+type valuesReader struct {
+	client.Client
+	read func(ctx context.Context, kind string, key client.ObjectKey) (object.Fields, error)
+}
+
+func (r valuesReader) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	kind := "ConfigMap"
+	if _, isSecret := into.(*corev1.Secret); isSecret {
+		kind = "Secret"
 	}
-	if fields == nil || fields["sops"] != nil {
-		if fields, err = r.description.Get(ref); err != nil {
-			return err
-		}
+	fields, err := r.read(ctx, kind, key)
+	if err == nil && convert(fields, &into) != nil {
+		return fmt.Errorf("the data of %s %s is not text; correct it", kind, key)
 	}
-	if fields == nil {
-		return apierrors.NewNotFound(corev1.Resource(ref.Kind), key.Name)
-	}
-	if convert(fields, &into) != nil {
-		return fmt.Errorf("the data of %s %s is not text; correct it", ref.Kind, key)
-	}
-	return nil
+	return err
 }

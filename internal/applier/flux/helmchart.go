@@ -24,8 +24,6 @@ import (
 	"backflow.dev/backflow/internal/source/remote"
 )
 
-// +kubebuilder:rbac:groups=source.toolkit.fluxcd.io,resources=gitrepositories;helmcharts;helmrepositories;ocirepositories,verbs=get
-
 // shortened is a release's name as Helm can store it.
 func shortened(name string) string {
 	const longest, kept = 53, 40
@@ -50,8 +48,6 @@ func readSource[T any](d description, kind, namespace, name string) (found T, er
 func (d description) addChart(spec *helm.Spec) error {
 	installed := cmp.Or(d.live.Status.History.Latest(), &helmv2.Snapshot{})
 	switch ref := d.wanted.Spec.ChartRef; {
-	case ref == nil && d.wanted.Spec.Chart == nil:
-		return errors.New("it names no chart; set spec.chart or spec.chartRef")
 	case ref == nil:
 		template := d.wanted.Spec.Chart.Spec
 		wanted := sourcev1.HelmChart{Spec: sourcev1.HelmChartSpec{

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
@@ -16,7 +17,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -108,7 +108,7 @@ func (k *Kustomization) lookAtRelease(ctx context.Context, ref reference) (relea
 		return releaseView{}, err
 	}
 	v := releaseView{HelmRelease: found}
-	v.values, err = chartutil.ChartValuesFromReferences(ctx, logr.Discard(), referenceReader{api: k.client}, found.Namespace, found.GetValues(), found.Spec.ValuesFrom...)
+	v.values, err = chartutil.ChartValuesFromReferences(ctx, logr.Discard(), valuesReader{read: k.readValues}, found.Namespace, found.GetValues(), found.Spec.ValuesFrom...)
 	switch {
 	case err == nil, ctx.Err() != nil:
 		return v, ctx.Err()
@@ -118,22 +118,13 @@ func (k *Kustomization) lookAtRelease(ctx context.Context, ref reference) (relea
 	return v, errors.New("its values cannot be read: " + quote(err.Error()))
 }
 
-// referenceReader serves the one method that Flux calls to merge values.
-type referenceReader struct {
-	client.Client
-	api dynamic.Interface
-}
-
-func (r referenceReader) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
-	resource := "configmaps"
-	if _, isSecret := into.(*corev1.Secret); isSecret {
-		resource = "secrets"
-	}
-	found, err := r.api.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+func (k *Kustomization) readValues(ctx context.Context, kind string, key client.ObjectKey) (object.Fields, error) {
+	resource := corev1.SchemeGroupVersion.WithResource(strings.ToLower(kind) + "s")
+	found, err := k.client.Resource(resource).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return runtime.DefaultUnstructuredConverter.FromUnstructured(found.Object, into)
+	return found.Object, nil
 }
 
 func (v releaseView) subject() subject {

@@ -6,6 +6,7 @@ import (
 
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/sops"
 	"backflow.dev/backflow/internal/source"
 	"backflow.dev/backflow/internal/source/helm/chart"
 	"backflow.dev/backflow/internal/source/patch"
@@ -37,10 +38,10 @@ func (d *draft) document(id object.ID) object.Fields {
 	return d.drafts[id]
 }
 
-// mayWrite reports whether a layer is the target's, and no other release's.
+// mayWrite reports whether a layer is the target's, and no other release's. Any change would spoil an encrypted one.
 func (c *installation) mayWrite(l Layer) bool {
 	own := l.At.File != "" && workspace.Within(c.target.Path, l.At.File) || l.At.File == "" && l.Object != (object.ID{})
-	return own && (l.Shared == nil || !l.Shared())
+	return own && !sops.Document(l.Values).Encrypted() && (l.Shared == nil || !l.Shared())
 }
 
 func (d *draft) write(changes chart.Candidate) {

@@ -44,7 +44,8 @@ type Inputs struct {
 	Dir     string
 	Fetcher *remote.Fetcher
 	// Document returns what the folder renders of an object, or nil. It may hold a Secret's variables.
-	Document func(object.ID) object.Fields
+	// A sealed document is not what the cluster gets, and what that is must be taken for a Secret.
+	Document func(object.ID) (fields object.Fields, sealed bool)
 	// Documents returns all of a kind.
 	Documents func(group, kind string) []object.Fields
 	// IsHome reports whether a URL and a revision name the folder's own repository and branch.
@@ -55,6 +56,8 @@ type Inputs struct {
 // Spec is how one chart is installed.
 type Spec struct {
 	chart.Input
+	// Title names the chart in messages.
+	Title string
 	// Layers are where its values come from, lowest first. The chart's own are none, unless there is no other to write to.
 	Layers []Layer
 	// Post is nil if the installer cannot patch what Helm renders.

@@ -37,7 +37,8 @@ func (b *batch) patch(missed map[object.ID]object.Path) *prove.Setback {
 		change.Found = post.find(before, key)
 		fields, conflict := before.metadata().Unfinish(change.Live.Type, change.Found.Built, want.Fields)
 		if conflict != nil {
-			refuse(key, ", since its commonMetadata sets that; change it there, or add the field to spec.ignore.fields")
+			blamed[b.goals[key].index] = b.blame(key, fmt.Sprintf(
+				"the commonMetadata of %s sets %s; change it there, or add the field to spec.ignore.fields", b.stamp, conflict.Field))
 		}
 		change.Want = object.Merged{Fields: fields, Changes: object.Diff(change.Live.Type, change.Found.Built, fields)}
 		changes = append(changes, change)

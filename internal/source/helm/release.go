@@ -23,7 +23,9 @@ type release struct {
 	stamp     object.Applier
 	// document is nil for a resource that is not in the folder.
 	document *source.Manifest
-	used     usage
+	// doubt is set if the folder may have it all the same.
+	doubt *model.Problem
+	used  usage
 	// fault says why it cannot be rendered, if so. The charts are then the last that could.
 	fault  string
 	charts []*installation
@@ -48,7 +50,9 @@ func (r *release) load(was *release) {
 		if was != nil && i < len(was.charts) {
 			c.state, c.post = was.charts[i].state, was.charts[i].post
 		}
-		r.charts, err = append(r.charts, c), c.load(specs[i])
+		if r.charts, err = append(r.charts, c), c.load(specs[i]); err != nil {
+			err = fmt.Errorf("%s: %s", specs[i].Title, reasonOf(err))
+		}
 	}
 	if err == nil {
 		return
@@ -72,8 +76,13 @@ func (r *release) describe(drafts map[object.ID]object.Fields) ([]Spec, error) {
 	ref := r.installer.Type()
 	ref.Namespace, ref.Name = r.id.Namespace, r.id.Name
 	live, err := r.config.Cluster.Get(ref)
-	if err != nil || !r.mayRead(live) {
+	switch {
+	case err != nil || !r.mayRead(live):
 		return nil, err
+	case r.doubt != nil:
+		return nil, errors.New(r.doubt.Reason)
+	case r.document != nil && r.document.Sealed != "":
+		return nil, errors.New(r.document.Sealed)
 	}
 	in := r.inputs(drafts)
 	resource := Resource{ID: r.id, Fields: live, Live: live, Declared: r.document != nil}
@@ -81,7 +90,7 @@ func (r *release) describe(drafts map[object.ID]object.Fields) ([]Spec, error) {
 		resource.Live = nil
 	}
 	if resource.Declared {
-		resource.Fields = in.Document(r.id)
+		resource.Fields, _ = in.Document(r.id)
 	}
 	if r.config.Capabilities != nil {
 		if in.Capabilities, err = r.config.Capabilities(); err != nil {
@@ -100,7 +109,7 @@ func (r *release) describe(drafts map[object.ID]object.Fields) ([]Spec, error) {
 func (r *release) mayRead(live object.Fields) bool {
 	a := r.target.Applier
 	if a.IsZero() || a == r.stamp {
-		return live != nil || r.document != nil
+		return live != nil || r.document != nil || r.doubt != nil
 	}
 	text, _ := json.Marshal(object.Fields{"metadata": live["metadata"]}) // it was read from JSON
 	o, err := object.Decode(&object.Type{Group: r.id.Group, Kind: r.id.Kind}, text)
@@ -140,22 +149,23 @@ func (r *release) withoutVariables(values, public object.Fields) object.Fields {
 }
 
 func (r *release) inputs(drafts map[object.ID]object.Fields) Inputs {
-	document := func(id object.ID) object.Fields {
+	document := func(id object.ID) (_ object.Fields, sealed bool) {
 		r.reading.Lock()
 		defer r.reading.Unlock()
 		if r.used.kinds[id.Kind] = true; drafts[id] != nil {
-			return drafts[id]
+			return drafts[id], false
 		}
 		if m := r.owners.Document(id); m != nil {
-			return m.Fields
+			return m.Fields, m.Sealed != ""
 		}
-		return nil
+		return nil, false
 	}
 	return Inputs{
 		Cluster: r.config.Cluster, Files: usedFiles{r}, Dir: r.target.Path, Fetcher: r.target.Fetcher, IsHome: r.config.IsHome, Document: document,
 		Documents: func(group, kind string) (all []object.Fields) {
 			for _, id := range r.owners.Declared(group, kind) {
-				all = append(all, document(id))
+				fields, _ := document(id)
+				all = append(all, fields)
 			}
 			return all
 		},
@@ -206,6 +216,8 @@ func (r *release) blame(id object.ID, reason string) *model.Problem {
 	problem := &model.Problem{File: r.target.Path, Reason: reason}
 	if r.document != nil {
 		problem = r.document.Blame(nil, reason)
+	} else if r.doubt != nil {
+		problem.File, problem.Line = r.doubt.File, r.doubt.Line
 	}
 	problem.Object = id
 	return problem

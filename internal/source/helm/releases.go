@@ -30,6 +30,8 @@ type Config struct {
 type Owners interface {
 	// Document returns nil for an object that they lack, or that cannot be read.
 	Document(object.ID) *source.Manifest
+	// Doubt says why they cannot tell what the document of an object is, or returns nil.
+	Doubt(object.ID) *model.Problem
 	Declared(group, kind string) []object.ID
 	// Rewrite plans to give some documents other fields: all, or with a problem none.
 	Rewrite(map[object.ID]object.Fields) (undo func(), problem *model.Problem)
@@ -84,7 +86,7 @@ func (s *Releases) list() []*release {
 		traits, a := installer.Tool().Traits(), s.target.Applier
 		stamps := slices.DeleteFunc(slices.Clone(s.config.Stamps), func(stamp object.Applier) bool { return stamp.Tool != installer.Tool() })
 		add := func(id object.ID) {
-			r := &release{Releases: s, installer: installer, id: id, document: s.owners.Document(id)}
+			r := &release{Releases: s, installer: installer, id: id, document: s.owners.Document(id), doubt: s.owners.Doubt(id)}
 			found[id], r.stamp = r, object.Applier{Tool: installer.Tool(), Namespace: id.Namespace, Name: id.Name}
 		}
 		if a.Tool == installer.Tool() && s.target.Context != nil && s.target.Context.Charts {
@@ -94,6 +96,12 @@ func (s *Releases) list() []*release {
 			continue
 		}
 		candidates := s.owners.Declared(traits.Group, traits.Kind)
+		for _, stamp := range stamps {
+			id := object.ID{Group: traits.Group, Kind: traits.Kind, Namespace: cmp.Or(stamp.Namespace, s.target.HomeNamespace()), Name: stamp.Name}
+			if s.owners.Doubt(id) != nil {
+				candidates = append(candidates, id)
+			}
+		}
 		// With no applier to say so, a resource from elsewhere may be what renders the folder.
 		if a.IsZero() {
 			others, _ := s.config.Cluster.List(installer.Type(), "") // what cannot be read has no part in it
@@ -128,9 +136,6 @@ func (s *Releases) Faults() (faults []model.Problem) {
 	}
 	return faults
 }
-
-// Outdated implements [source.Source]. Only an update can tell, so the folder calls that instead.
-func (s *Releases) Outdated() bool { return false }
 
 // Refresh implements [source.Source]. The owners must have followed the changes.
 func (s *Releases) Refresh([]string) (had []object.ID, err error) {

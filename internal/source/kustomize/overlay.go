@@ -129,7 +129,7 @@ func (o *Overlay) Reads(name string) bool {
 	return mayBeListed || o.view.Inputs.AffectedBy(name)
 }
 
-// Outdated implements [source.Source].
+// Outdated reports whether something outside the repository has changed that it is built from, or has come within reach.
 func (o *Overlay) Outdated() bool { return o.remotes.Outdated() }
 
 // Refresh implements [source.Source].

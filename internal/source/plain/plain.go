@@ -70,9 +70,6 @@ func (p *Manifests) Refresh(changed []string) (had []object.ID, err error) {
 // Broken implements [source.Source]. A broken file stops only its own objects.
 func (p *Manifests) Broken() *model.Problem { return nil }
 
-// Outdated implements [source.Source].
-func (p *Manifests) Outdated() bool { return false }
-
 // Generated implements [source.Source].
 func (p *Manifests) Generated(object.ID) (string, bool) { return "", false }
 

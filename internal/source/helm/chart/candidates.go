@@ -43,8 +43,8 @@ func (r *Render) Candidates(e Edit) iter.Seq[Candidate] {
 
 // Nearest names the value that is most like a field by its name, or returns nothing.
 func (r *Render) Nearest(id object.ID, field object.Path) string {
-	slots := slotsOf(r.raw.Effective)
-	if rank(slots, id, field); len(slots) == 0 || slots[0].likeness <= 0 || !r.isPublic(slots[0]) {
+	slots := only(slotsOf(r.raw.Effective), r.isPublic)
+	if rank(slots, id, field); len(slots) == 0 || slots[0].likeness < akin {
 		return ""
 	}
 	return slots[0].String()

@@ -51,6 +51,12 @@ func veilLike(value, steady, shown any) any {
 		for key, below := range v {
 			out[key] = veilLike(below, object.AsMap(steady)[key], object.AsMap(shown)[key])
 		}
+		// A checksum may cover a Secret's values and others, and follows those.
+		for key, annotation := range object.AsMap(v["annotations"]) {
+			if veiled := object.AsMap(out["annotations"]); veiled[key] == moved && isDigest(annotation) {
+				veiled[key] = render.Veiled
+			}
+		}
 		return out
 	case []any:
 		out := slices.Clone(v)
@@ -166,11 +172,12 @@ func (r *Render) Reveals(c object.Change) bool {
 
 var digest = regexp.MustCompile(`^(?:\w+:)?[0-9a-f]{8,}$`)
 
+func isDigest(value any) bool { return digest.MatchString(textOf(value)) }
+
 // Follows reports whether a difference between a render and what is wanted of it is no fault of some edited fields:
 // a checksum that has changed with them, or an empty map or list that has come or gone.
 func Follows(difference object.Change, edited []object.Change) bool {
 	parent, _ := difference.Path.LastKeys()
-	isDigest := func(value any) bool { return digest.MatchString(textOf(value)) }
 	isEmpty := func(value any) bool { return value == nil || object.IsHollow(value) }
 	if isEmpty(difference.Old) && isEmpty(difference.New) {
 		return !slices.ContainsFunc(edited, func(c object.Change) bool { return c.Path.Equal(difference.Path) && isEmpty(c.Old) && isEmpty(c.New) })
