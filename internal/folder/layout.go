@@ -103,6 +103,7 @@ func (f *Folder) isMarker(name string) bool {
 }
 
 func (f *Folder) addOverlay(unit kustomize.Unit) error {
+	unit.Cluster = f.config.Releases.Capabilities
 	o, err := kustomize.Open(f.target, f.neighbours, unit)
 	f.overlays = append(f.overlays, o)
 	return err

@@ -92,7 +92,7 @@ func TestAnOverlayThatIncludesTheFolderInheritsItsEdits(t *testing.T) {
 
 	unbuilt := files{"preview/kustomization.yaml": "resources: [../app]\nhelmCharts: [{name: cache}]\n"}
 	r.push(unbuilt)
-	const reason = "preview/kustomization.yaml:2: preview includes app, and what the edit would do there cannot be checked: it inflates a Helm chart"
+	const reason = "preview/kustomization.yaml:2: preview includes app, and what the edit would do there cannot be checked: the Helm chart"
 	refuses(t, problems(r.set("a", "two", "three")), reason)
 	says(t, model.Verdict{Refused: r.Survey().Limits}, "refused "+reason)
 	r.expect(want.with(unbuilt))

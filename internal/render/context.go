@@ -25,6 +25,8 @@ type Tool interface {
 	ReadRemedy() string
 	// CannotDecrypt says why it would fail on a Secret's SOPS document, in words that follow its name. It is empty if it would not.
 	CannotDecrypt(secret object.Fields) string
+	// CannotInflate says why it would fail on a kustomization's helmCharts, in words that follow its name. It is empty if it need not.
+	CannotInflate() string
 	// IsSettings reports whether a file of the repository may change how it builds dir.
 	IsSettings(dir, name string) bool
 	// Configure returns a context with what those files say. What is wrong with one is an [*Error].

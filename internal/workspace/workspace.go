@@ -189,19 +189,24 @@ func (w *Workspace) List(dir string) ([]gitrepo.Entry, error) {
 
 // Line returns that of a place, or of as much of it as exists. It is 0 in a file that cannot be parsed.
 func (w *Workspace) Line(at Place) int {
-	steps := make([]yamledit.Step, len(at.Path))
-	for i, step := range at.Path {
+	file, err := w.Open(at.File)
+	if err != nil {
+		return 0
+	}
+	return at.LineIn(file)
+}
+
+// LineIn is [Workspace.Line] for a file that is at hand.
+func (p Place) LineIn(file *yamledit.File) int {
+	steps := make([]yamledit.Step, len(p.Path))
+	for i, step := range p.Path {
 		if key, isKey := step.(string); isKey {
 			steps[i] = yamledit.Key(key)
 		} else {
 			steps[i] = yamledit.Index(step.(int))
 		}
 	}
-	file, err := w.Open(at.File)
-	if err != nil {
-		return 0
-	}
-	return file.Line(at.Document, steps...)
+	return file.Line(p.Document, steps...)
 }
 
 // Checkpoint returns a function that undoes all that is planned later. It may be called once.

@@ -60,6 +60,9 @@ func (Builder) CannotDecrypt(object.Fields) string {
 	return "cannot decrypt a SOPS document; mirror Secrets with a target of their own, into a folder that it does not read"
 }
 
+// CannotInflate implements [render.Tool]. An Application does not tell whether Argo CD builds with --enable-helm.
+func (Builder) CannotInflate() string { return "" }
+
 // sharedOverrides is the file that holds for every Application of its folder.
 const sharedOverrides = ".argocd-source.yaml"
 

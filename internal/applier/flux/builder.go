@@ -56,6 +56,11 @@ func (b Builder) CannotDecrypt(secret object.Fields) string {
 	return ""
 }
 
+// CannotInflate implements [render.Tool]. Flux builds with kustomize's plugins turned off, and has no setting for it.
+func (Builder) CannotInflate() string {
+	return "cannot build helmCharts; use a HelmRelease instead"
+}
+
 // IsSettings implements [render.Tool].
 func (Builder) IsSettings(dir, name string) bool {
 	return path.Base(name) == sourceignore.IgnoreFile && (workspace.Within(dir, name) || workspace.Within(path.Dir(name), dir))

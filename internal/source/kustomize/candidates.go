@@ -36,6 +36,8 @@ type candidate struct {
 	// last candidates need a patch that runs after all else.
 	last  bool
 	apply func(d *draft)
+	// values is set in place of all the above, and stands for the values of the object's chart.
+	values bool
 }
 
 // setter is something in the build that sets a field.
@@ -68,6 +70,9 @@ func (e *fieldEdit) candidates(among prove.Extent) (candidates []candidate) {
 		overridden bool
 	)
 	setters := e.setters(among)
+	if e.mayBeValue(setters) {
+		candidates = []candidate{{values: true}}
+	}
 	for i, s := range setters {
 		if s.patch != nil {
 			own = append(own, s.patch)

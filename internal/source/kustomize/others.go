@@ -88,7 +88,12 @@ type declaration struct {
 	id   object.ID
 }
 
-func declarationOf(r *rendered) declaration { return declaration{r.Origin.Place().File, r.Origin.ID} }
+func declarationOf(r *rendered) declaration {
+	if c := r.Origin.Chart; c != nil { // each build may give the chart another namespace
+		return declaration{c.Entry.File, r.Origin.ID.Anywhere()}
+	}
+	return declaration{r.Origin.Place().File, r.Origin.ID}
+}
 
 // differences yields each field that differs between two views. For an object that came or went, that is the empty path.
 func differences(before, after *view) iter.Seq2[*rendered, object.Path] {

@@ -15,6 +15,7 @@ import (
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/source"
+	"backflow.dev/backflow/internal/source/helm/chart"
 	"backflow.dev/backflow/internal/source/kustomize/build"
 	"backflow.dev/backflow/internal/workspace"
 )
@@ -26,6 +27,8 @@ type Unit struct {
 	Applied bool
 	// Apart are the subfolders that other overlays have.
 	Apart []string
+	// Cluster, which may be nil, is what an applier tells Helm of the cluster. kustomize by itself tells it nothing.
+	Cluster func() (chart.Capabilities, error)
 }
 
 // Overlay is a kustomization. It writes only below its own folder.
@@ -50,6 +53,11 @@ type Overlay struct {
 func Open(target *source.Target, neighbours *Neighbours, unit Unit) (*Overlay, error) {
 	o := &Overlay{Unit: unit, target: target, neighbours: neighbours, remotes: build.NewRemotes(target.Fetcher)}
 	o.builder = o.newBuilder()
+	if c := target.Context; c != nil {
+		if o.remotes.Cluster = unit.Cluster; c.Tool.CannotInflate() != "" {
+			o.builder.NoCharts = target.ApplierName() + " " + c.Tool.CannotInflate()
+		}
+	}
 	return o, o.load()
 }
 
@@ -218,6 +226,9 @@ func (o *Overlay) liveNames(states ...*object.Object) map[string]string {
 }
 
 func (o *Overlay) placeOf(r *rendered) workspace.Place {
+	if c := r.Origin.Chart; c != nil {
+		return c.Entry
+	}
 	if at := r.Origin.Place(); at.File != "" {
 		return at
 	}
@@ -227,8 +238,9 @@ func (o *Overlay) placeOf(r *rendered) workspace.Place {
 // problem points at the patch that last set a field, or else at the object's source.
 func (o *Overlay) problem(id object.ID, r *rendered, field object.Path, reason string) *model.Problem {
 	at := o.placeOf(r)
-	steps, _ := field.Resolve(r.Origin.Fields)
-	at = at.At(steps...)
+	if steps, _ := field.Resolve(r.Origin.Fields); r.Origin.Chart == nil {
+		at = at.At(steps...)
+	}
 	for _, p := range r.Origin.Patches {
 		if steps, found := field.Resolve(object.AsMap(p.Value)); found && len(field) > 0 && p.Text.File != "" {
 			if at = p.Text; at.Path == nil {

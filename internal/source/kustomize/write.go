@@ -14,6 +14,7 @@ import (
 	"backflow.dev/backflow/internal/prove"
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/source"
+	"backflow.dev/backflow/internal/source/helm/chart"
 	"backflow.dev/backflow/internal/source/kustomize/build"
 	"backflow.dev/backflow/internal/source/patch"
 )
@@ -100,6 +101,7 @@ func (o *Overlay) screen(c source.Change) source.Outcome {
 		return o.screenNew(c)
 	case c.Live != nil:
 		r := o.lookup(c.ID)[0]
+		c.Want = withoutChecksums(c, r)
 		want, problem := o.withoutImposed(c, r)
 		return source.Outcome{Problem: problem, Written: want, Idle: c.Cipher == nil && object.Equal(r.fields, o.view.mask(want.Fields))}
 	}
@@ -256,7 +258,15 @@ func (b *batch) Objects() prove.Objects { return b.o.view.objects }
 
 // Diff implements [prove.Source].
 func (b *batch) Diff(key object.ID, have, want object.Fields) []object.Change {
-	return b.goals[key].diff(have, want)
+	changes := b.goals[key].diff(have, want)
+	if r := b.o.view.byKey[key]; r == nil || r.Origin.Chart == nil {
+		return changes
+	}
+	var edited []object.Change
+	for _, c := range b.changes {
+		edited = append(edited, c.Want.Changes...)
+	}
+	return slices.DeleteFunc(changes, func(c object.Change) bool { return chart.Follows(c, edited) })
 }
 
 // diff compares the lists of an object without a schema by the keys that kustomize knows.
@@ -273,13 +283,21 @@ func (g goal) diff(have, want object.Fields) []object.Change {
 
 // Candidates implements [prove.Source].
 func (b *batch) Candidates(field prove.Field, among prove.Extent) iter.Seq[prove.Candidate[*draft]] {
-	var offered []prove.Candidate[*draft]
-	for _, c := range b.o.edit(b.o.view.byKey[field.Key], field.Change, b.goals[field.Key]).candidates(among) {
-		if !c.last || len(b.unpin) == 0 {
-			offered = append(offered, prove.Candidate[*draft]{Write: c.apply, Broad: c.broad})
+	e := b.o.edit(b.o.view.byKey[field.Key], field.Change, b.goals[field.Key])
+	candidates := slices.DeleteFunc(e.candidates(among), func(c candidate) bool { return c.last && len(b.unpin) > 0 })
+	return func(yield func(prove.Candidate[*draft]) bool) {
+		for _, c := range candidates {
+			writes := slices.Values([]func(*draft){c.apply})
+			if c.values {
+				writes = e.valueWrites()
+			}
+			for write := range writes {
+				if !yield(prove.Candidate[*draft]{Write: write, Broad: c.broad}) {
+					return
+				}
+			}
 		}
 	}
-	return slices.Values(offered)
 }
 
 // Try implements [prove.Source].

@@ -1,5 +1,5 @@
 // Package build builds kustomizations from the files of a repository, and says where each
-// object comes from. It runs no plugin, and what is remote is fetched before kustomize runs.
+// object comes from. It runs no plugin, and what is remote is fetched, and charts are rendered, before kustomize runs.
 //
 // A scan of the files comes first, in this process. kustomize itself then runs in a child,
 // on only the objects that may have changed since the builder's last build.
@@ -52,6 +52,8 @@ type Object struct {
 type Builder struct {
 	// Remotes fetches nothing unless it is replaced. Builders that share one may not run concurrently.
 	Remotes *Remotes
+	// NoCharts, unless it is empty, is why a Helm chart is refused.
+	NoCharts string
 
 	renderer child.Renderer
 	parsed   map[string]parsedFile

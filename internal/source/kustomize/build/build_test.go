@@ -110,8 +110,8 @@ func TestFaultsNameTheFileAndTheCause(t *testing.T) {
 	}
 	listing := func(text string) files { return files{root: "resources:\n- a.yaml\n", "app/a.yaml": text} }
 	for want, content := range map[string]files{
-		root + ":2: it inflates a Helm chart":                {root: "resources: []\nhelmCharts: [{name: shop}]"},
-		root + ":1: it inflates a Helm chart":                {root: "helmChartInflationGenerator: [{chartName: shop}]"},
+		root + `:2: the Helm chart "shop" cannot be`:         {root: "resources: []\nhelmCharts: [{name: shop}]"},
+		root + `:1: the Helm chart "shop" cannot be`:         {root: "helmChartInflationGenerator: [{chartName: shop}]"},
 		root + ":0: HelmChartInflationGenerator is a plug":   {root: "generators: ['{apiVersion: builtin, kind: HelmChartInflationGenerator, metadata: {name: a}}']"},
 		"app/p.yaml:0: Sealer is a plugin":                   {root: "transformers: [p.yaml]", "app/p.yaml": "{apiVersion: example.com/v1, kind: Sealer, metadata: {name: a}}"},
 		"app/p/kustomization.yaml:0: it changes the sett":    {root: "transformers: [p]", "app/p/kustomization.yaml": "patchesStrategicMerge: [a.yaml]"},

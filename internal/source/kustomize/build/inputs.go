@@ -22,6 +22,8 @@ const (
 	Unused Use = iota
 	// Sought paths were no file: a folder, a link, or nothing.
 	Sought
+	// Gathered paths are the folders of charts, or where those would be. All that is below them counts.
+	Gathered
 	// Support files are kustomizations, patches, data and settings.
 	Support
 	// Resource files hold objects.
@@ -32,7 +34,14 @@ const (
 type Inputs map[string]Use
 
 // AffectedBy reports whether a change to a file may change the build.
-func (in Inputs) AffectedBy(name string) bool { return in[name] != Unused }
+func (in Inputs) AffectedBy(name string) bool {
+	for dir := path.Dir(name); in[dir] != Gathered; dir = path.Dir(dir) {
+		if dir == "." {
+			return in[name] != Unused
+		}
+	}
+	return true
+}
 
 func (s *scan) stat(name string) (gitrepo.Entry, bool) {
 	s.result.Inputs[name] = max(s.result.Inputs[name], Sought)
@@ -134,20 +143,24 @@ func (s *scan) documents(entry gitrepo.Entry, use Use) parsedFile {
 	if s.err != nil {
 		return parsedFile{}
 	}
-	file, known := s.parsed[entry.Path]
+	return s.parseFile(entry.Path, content)
+}
+
+func (s *scan) parseFile(name string, content []byte) parsedFile {
+	file, known := s.parsed[name]
 	if !known {
-		file, known = s.earlier[entry.Path]
+		file, known = s.earlier[name]
 	}
 	if !known || !bytes.Equal(file.content, content) {
 		values, err := parse(content)
 		if err != nil {
-			s.fail(&render.Error{File: entry.Path, Line: err.Line, Reason: err.Reason + "; correct the file"})
+			s.fail(&render.Error{File: name, Line: err.Line, Reason: err.Reason + "; correct the file"})
 			return parsedFile{}
 		}
 		file = parsedFile{content: content, values: values, size: sizeOf(values)}
 	}
-	s.parsed[entry.Path] = file
-	s.countBytes(entry.Path, max(0, file.size-len(content))) // its text is counted already
+	s.parsed[name] = file
+	s.countBytes(name, max(0, file.size-len(content))) // its text is counted already
 	return file
 }
 

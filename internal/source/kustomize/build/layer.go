@@ -25,7 +25,7 @@ type Layer struct {
 	workspace.Place
 	Dir string
 	// Spec has no deprecated fields. The old names of resources, images and env
-	// files are folded in, and the others are kept beside it. It has paths in place of addresses.
+	// files are folded in, and the others are kept beside it. It has paths in place of addresses and charts.
 	Spec         types.Kustomization
 	CommonLabels map[string]string
 	// Outer layers transform whatever the root lists as a resource.
@@ -38,6 +38,7 @@ type Layer struct {
 	mergePatches []types.PatchStrategicMerge
 	jsonPatches  []types.Patch
 	vars         []types.Var
+	charts       []*Chart
 	listOnly     bool
 	parent       *Layer
 	added        *Layer
@@ -93,7 +94,7 @@ func OutlineOf(name string, content []byte) Outline {
 			}
 		case object.Fields:
 			for key, item := range v {
-				if _, scalar := item.(string); !scalar || key == "path" || key == "env" {
+				if _, scalar := item.(string); !scalar || slices.Contains([]string{"path", "env", "valuesFile", "values"}, key) {
 					collect(item, key)
 				}
 			}

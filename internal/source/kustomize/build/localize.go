@@ -74,12 +74,17 @@ func (s *scan) fetch(l *Layer, ref string, wanted accepts) string {
 	case m.err != nil:
 		s.refuse(l, ref, "%s cannot be fetched: %v", withoutCredentials(ref), m.err)
 	}
-	local, err := filepath.Rel(path.Join(mount, l.Dir), path.Join(mount, m.entry))
+	return s.refer(l, m.entry, ref)
+}
+
+// refer returns the entry by which a layer names something mounted, in place of what was written.
+func (s *scan) refer(l *Layer, name, written string) string {
+	local, err := filepath.Rel(path.Join(mount, l.Dir), path.Join(mount, name))
 	s.fail(err)
 	if l.addresses == nil {
 		l.addresses = map[string]string{}
 	}
-	l.addresses[filepath.ToSlash(local)] = ref
+	l.addresses[filepath.ToSlash(local)] = written
 	return filepath.ToSlash(local)
 }
 

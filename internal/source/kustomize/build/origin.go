@@ -21,6 +21,8 @@ type Origin struct {
 	// Document has no file, and Fields is nil, for an object that is only generated.
 	Document workspace.Place
 	Fields   object.Fields
+	// Chart is set if one renders the document.
+	Chart *Chart
 	// These are in the order in which they apply.
 	Generators []Generator
 	Layers     []*Layer

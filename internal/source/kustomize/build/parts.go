@@ -60,8 +60,9 @@ type partition struct {
 func partitionOf(s *scan) *partition {
 	a := &partition{scan: s, recipes: map[name]digest{}, byFile: map[string][]*Origin{}, opaque: s.ownSchema || mayCollide(s.result.Origins)}
 	for _, content := range s.served {
-		// These annotations give an object other names, or hide it from the result.
-		if bytes.Contains(content, []byte(konfig.ConfigAnnoDomain)) || bytes.Contains(content, []byte(konfig.IgnoredByKustomizeAnnotation)) {
+		// These annotations give an object other names, or hide it from the result. The mark of a chart's objects does neither.
+		count := func(text string) int { return bytes.Count(content, []byte(text)) }
+		if count(konfig.ConfigAnnoDomain) > count(konfig.HelmGeneratedAnnotation) || count(konfig.IgnoredByKustomizeAnnotation) > 0 {
 			return nil
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/source/helm/chart"
 	"backflow.dev/backflow/internal/source/remote"
 	"backflow.dev/backflow/internal/workspace"
 )
@@ -36,9 +37,16 @@ func rootOf(name string) string {
 // Remotes is what some builds have fetched. It goes on giving them the first answer to each
 // question, so that they differ only by the repository's files. It is not safe for concurrent use.
 type Remotes struct {
+	// Cluster, if set, says what charts may know of the cluster, in place of Helm's defaults.
+	Cluster func() (chart.Capabilities, error)
+
 	fetcher *remote.Fetcher
-	// mounts are by their root.
-	mounts map[string]*mounted
+	// mounts are by their root, and so are the renders of charts. The forgotten ones may spare the next build a render.
+	mounts             map[string]*mounted
+	renders, forgotten map[string]renders
+	// archives are by repository, name and version.
+	archives map[[3]string]*answer[remote.Blob]
+	served   *answer[chart.Capabilities]
 }
 
 // mounted is the answer for one address: an error, a file, or a folder of a repository.
@@ -63,11 +71,16 @@ type statResult struct {
 
 // NewRemotes fetches nothing yet.
 func NewRemotes(fetcher *remote.Fetcher) *Remotes {
-	return &Remotes{fetcher: fetcher, mounts: map[string]*mounted{}}
+	r := &Remotes{fetcher: fetcher}
+	r.Forget()
+	return r
 }
 
 // Forget has the next build ask the fetcher anew.
-func (r *Remotes) Forget() { clear(r.mounts) }
+func (r *Remotes) Forget() {
+	r.mounts, r.archives, r.served = map[string]*mounted{}, map[[3]string]*answer[remote.Blob]{}, nil
+	r.renders, r.forgotten = map[string]renders{}, r.renders
+}
 
 // Outdated reports whether the fetcher now has another answer to anything.
 func (r *Remotes) Outdated() (outdated bool) {
@@ -76,7 +89,10 @@ func (r *Remotes) Outdated() (outdated bool) {
 			outdated = test() || outdated // asking also starts the fetches that are due
 		}
 	}
-	return outdated
+	for _, a := range r.archives {
+		outdated = a.outdated() || outdated
+	}
+	return outdated || r.served != nil && r.served.outdated()
 }
 
 // Show replaces the paths of what was fetched with their addresses.
@@ -99,9 +115,14 @@ const (
 	either
 )
 
+// rootFor returns where to mount what a key stands for.
+func rootFor(key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return fmt.Sprintf("%s%x", remotePrefix, sum[:16])
+}
+
 func (r *Remotes) mount(address string, wanted accepts) *mounted {
-	sum := sha256.Sum256(fmt.Append(nil, wanted, address))
-	root := fmt.Sprintf("%s%x", remotePrefix, sum[:16])
+	root := rootFor(fmt.Sprint(wanted, address))
 	if m := r.mounts[root]; m != nil {
 		return m
 	}
@@ -159,7 +180,7 @@ func holdsManifests(content []byte) bool {
 	return err == nil && !slices.ContainsFunc(values, func(value any) bool { return value != nil && object.AsMap(value)["kind"] == nil })
 }
 
-// Beside returns the files of a repository, with what was fetched. That is not listed.
+// Beside returns the files of a repository, with what was fetched.
 func (r *Remotes) Beside(files workspace.Files) workspace.Files { return beside{files, r} }
 
 type beside struct {
@@ -189,6 +210,23 @@ func (b beside) Stat(name string) (gitrepo.Entry, error) {
 	}
 	found.entry.Path = name
 	return found.entry, found.err
+}
+
+func (b beside) List(dir string) ([]gitrepo.Entry, error) {
+	m, within := b.locate(dir)
+	if m == nil {
+		return b.Files.List(dir)
+	}
+	tree, err := b.fetcher.Tree(m.git)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := tree.List(within)
+	entries = slices.Clone(entries)
+	for i := range entries {
+		entries[i].Path = path.Join(rootOf(dir), entries[i].Path)
+	}
+	return entries, err
 }
 
 func (b beside) Read(name string) ([]byte, error) {

@@ -36,6 +36,8 @@ type scan struct {
 	focus string
 	// context is nil unless the build is an applier's.
 	context *render.Context
+	// noCharts is the builder's.
+	noCharts string
 	// secrets is set if kustomize's messages might quote a Secret.
 	secrets   bool
 	ownSchema bool
@@ -46,7 +48,7 @@ type scan struct {
 func (b *Builder) newScan(files workspace.Files, focus string) *scan {
 	return &scan{
 		files: b.Remotes.Beside(files), remotes: b.Remotes, earlier: b.parsed, parsed: map[string]parsedFile{}, served: map[string][]byte{},
-		result: &Result{Inputs: Inputs{}}, focus: focus, renderer: b.renderer,
+		result: &Result{Inputs: Inputs{}}, focus: focus, renderer: b.renderer, noCharts: b.NoCharts,
 	}
 }
 
@@ -157,16 +159,15 @@ func (s *scan) decode(l *Layer) {
 		}
 		return
 	}
+	charts := len(k.HelmCharts)
 	k.FixKustomization()
 	if faults := k.EnforceFields(); len(faults) > 0 {
 		s.refuse(l, "", "%s; correct it", faults[0])
 	}
-	if len(k.HelmCharts) > 0 {
-		s.refuse(l, "helmChart", "it inflates a Helm chart, and Backflow runs no program; commit the chart's output, or use a HelmRelease")
-	}
 	l.listOnly = isListOnly(*k)
 	l.ImagesAt, l.ReplicasAt = l.At("images"), l.At("replicas")
 	l.takeDeprecated()
+	l.takeCharts(charts)
 	s.localize(l)
 }
 
@@ -192,6 +193,9 @@ func (s *scan) layer(l *Layer, origins []*Origin) []*Origin {
 		}
 	}
 	origins = s.generators(l, origins)
+	for _, c := range l.charts {
+		origins = append(origins, s.inflate(l, c)...)
+	}
 	origins = s.components(l, origins)
 	if l.added != nil {
 		origins = s.components(l.added, origins)

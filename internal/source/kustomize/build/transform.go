@@ -109,7 +109,11 @@ func (s *scan) transform(l *Layer, origins []*Origin) {
 		}
 	}
 	for _, origin := range origins {
-		origin.rename(l.Naming().Apply(origin.Final))
+		naming := l.Naming()
+		if origin.Chart != nil {
+			naming.Namespace = "" // kustomize gives it to Helm instead
+		}
+		origin.rename(naming.Apply(origin.Final))
 	}
 	for i, patch := range l.jsonPatches {
 		s.patch(l, Middle, l.At("patchesJson6902", i, "patch"), patch, origins)

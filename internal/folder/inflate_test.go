@@ -1,0 +1,233 @@
+package folder_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"backflow.dev/backflow/internal/applier/argocd"
+	"backflow.dev/backflow/internal/applier/flux"
+	"backflow.dev/backflow/internal/folder"
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/source/helm/chart"
+	"backflow.dev/backflow/internal/source/remote"
+	"backflow.dev/backflow/test/cluster/charts"
+)
+
+// These scripts are like those of [TestScripts], with the chart store in the folder charts. After each step
+// that is not refused, neither a restart nor an apply may change a file, and the apply only a checksum.
+func TestInflateScripts(t *testing.T) {
+	names, err := filepath.Glob("testdata/inflate/*.txt")
+	if err != nil || len(names) == 0 {
+		t.Fatalf("no scripts: %v", err)
+	}
+	for _, name := range names {
+		t.Run(strings.TrimSuffix(filepath.Base(name), ".txt"), func(t *testing.T) {
+			t.Parallel()
+			text, err := os.ReadFile(name)
+			check(t, err)
+			if got := playInflateScript(t, string(text)); *update {
+				check(t, os.WriteFile(name, []byte(got), 0o644))
+			} else {
+				equal(t, "script", got, string(text))
+			}
+		})
+	}
+}
+
+func playInflateScript(t *testing.T, text string) string {
+	parts := stepHeader.Split(text, -1)
+	content := under("charts/store", charts.Store(t)).with(readFiles(parts[0]))
+	w, got := helmWorld{&world{repository: open(t, "prod", content), objects: map[object.ID]object.Fields{}, versions: map[object.ID]int{}}}, parts[0]
+	// What is random has some value in the cluster.
+	built := func() map[object.ID]object.Fields {
+		objects := w.build("prod")
+		for id, fields := range objects {
+			objects[id] = object.AsMap(object.Respell(fields, "", "", func(text, _, _ string) string { return strings.ReplaceAll(text, render.Veiled, "bHVjaw==") }))
+		}
+		return objects
+	}
+	restart := func(after string) {
+		if v := w.restart(); v.Changed || problems(v) != nil || v.Absent != nil {
+			t.Fatalf("a restart after %s gave %+v", after, v)
+		}
+	}
+	w.upgrade(built())
+	restart("the first apply")
+	for _, step := range parts[1:] {
+		step, _, _ = strings.Cut(step, "=>\n")
+		before, live := w.files(), maps.Clone(w.objects)
+		lines := problems(w.run(step))
+		got += "== " + step + "=>\n" + strings.Join(append(lines, before.diff(t, w.files())), "\n")
+		if lines != nil {
+			w.upgrade(nil)
+			w.upgrade(live)
+			continue
+		}
+		restart(step)
+		for id, fields := range built() {
+			if v := w.put(id, fields); v.Changed || problems(v) != nil {
+				t.Fatalf("applying %s after %s gave %+v", id, step, v)
+			}
+		}
+	}
+	return got
+}
+
+// tiny has the ConfigMap a, whose value is the chart's, and tells what else Helm was given.
+var tiny = files{
+	"Chart.yaml":  "{apiVersion: v2, name: tiny, version: 1.0.0}\n",
+	"values.yaml": "value: one\n", "values-big.yaml": "value: big\n",
+	"templates/a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {value: {{ .Values.value | quote }} }}\n",
+	"templates/given.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: given}, data: {value: '{{ .Release.Name }} {{ .Release.Namespace }} " +
+		`{{ if .Capabilities.APIVersions.Has "example.com/v1" }}{{ .Capabilities.KubeVersion }}{{ end }}'}}` + "\n",
+}
+
+func valueOf(r *repository, name string) string {
+	r.t.Helper()
+	found, _ := r.Find(idOf("ConfigMap", name))
+	if found == nil {
+		r.t.Fatalf("%s is not rendered: %v", name, r.Broken())
+	}
+	return textAt(found.Fields, "data", "value")
+}
+
+func openFetching(t *testing.T, content files) *repository {
+	r := open(t, "app", content)
+	r.config.Fetcher = remote.NewCache(remote.Policy{AllowedHosts: []string{"127.0.0.1"}}).Fetcher(t.Context(), gitrepo.Remote{})
+	r.reopen()
+	return r
+}
+
+func TestEditsWaitForAChartThatCannotBeFetched(t *testing.T) {
+	t.Parallel() // the first retry takes two seconds
+	server := charts.Start(t)
+	kustomization := "helmCharts:\n- name: tiny\n  repo: " + server.RepositoryURL + "\n  version: 1.0.0\n  valuesFile: charts/tiny-1.0.0/tiny/values-big.yaml\n"
+	r := openFetching(t, files{"app/kustomization.yaml": kustomization})
+	says(t, r.set("a", "big", "two"), `diverged app/kustomization.yaml:2: the Helm chart "tiny" cannot be inflated: fetching it from `+server.RepositoryURL)
+	server.Add(charts.Pack(tiny))
+	check(t, wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+		_, err := r.Poll()
+		return r.Broken() == nil, err
+	}))
+	equal(t, "value", valueOf(r, "a"), "big")
+	says(t, r.set("a", "big", "two"))
+	r.expect(files{"app/kustomization.yaml": kustomization + "  valuesInline:\n    value: two\n"})
+
+	r.push(under("app/charts/tiny-1.0.0/tiny", tiny.with(files{"templates/b.yaml": written("b", "vendored")})))
+	equal(t, "value", valueOf(r, "b"), "vendored")
+}
+
+func TestACommitToAChartOrItsValuesIsNoticed(t *testing.T) {
+	r := open(t, "app", under("charts/tiny", tiny).with(files{
+		"app/kustomization.yaml": "helmGlobals: {chartHome: ../charts}\nhelmCharts: [{name: tiny, valuesFile: ../values.yaml}]\n", "values.yaml": "value: two\n",
+	}))
+	r.push(files{"values.yaml": "value: three\n"})
+	equal(t, "value", valueOf(r, "a"), "three")
+	r.push(files{"charts/tiny/templates/new/b.yaml": written("b", "one")})
+	equal(t, "value", valueOf(r, "b"), "one")
+	equal(t, "removed", r.push(nil, "charts/tiny/templates/new/b.yaml").Removed, []object.ID{idOf("ConfigMap", "b")})
+	equal(t, "update", r.push(files{"charts/other/values.yaml": ""}), folder.Update{})
+}
+
+func TestARemoteBaseMayHaveAChart(t *testing.T) {
+	u := startUpstream(t, under("base/charts/tiny", tiny).with(files{"base/kustomization.yaml": "helmCharts: [{name: tiny, valuesFile: WEB/v.yaml}]\n", "v.yaml": "value: far\n"}))
+	r := u.open("app", files{"app/kustomization.yaml": "resources:\n- GIT//base\n"})
+	equal(t, "value", valueOf(r, "a"), "far")
+	says(t, r.set("a", "far", "two"))
+	r.expect(u.spell(files{
+		"app/kustomization.yaml": "resources:\n- GIT//base\npatches:\n- path: patches/configmap-a.yaml\n", "app/patches/configmap-a.yaml": patchOf("a", "two"),
+	}))
+}
+
+func TestWhatEachApplierGivesAChart(t *testing.T) {
+	r := open(t, "app", under("app/charts/tiny", tiny).with(files{"app/kustomization.yaml": "helmCharts: [{name: tiny}]\n"}))
+	served := chart.Capabilities{KubeVersion: "v1.33.0", APIVersions: []string{"example.com/v1"}}
+	r.config.Releases.Capabilities = func() (chart.Capabilities, error) { return served, nil }
+	r.reopen()
+	equal(t, "without one", valueOf(r, "given"), "release-name default ")
+	r.under(render.Context{Tool: argocd.Builder{}, Namespace: namespace})
+	equal(t, "under Argo CD", valueOf(r, "given"), "release-name shop v1.33.0")
+	served.KubeVersion = "v1.34.0"
+	_, err := r.Poll()
+	check(t, err)
+	equal(t, "after an upgrade", valueOf(r, "given"), "release-name shop v1.34.0")
+	r.under(render.Context{Tool: flux.Builder{}})
+	equal(t, "under Flux", r.Broken().String(),
+		`app/kustomization.yaml:1: the Helm chart "tiny" cannot be inflated: Kustomization ops/shop cannot build helmCharts; use a HelmRelease instead`)
+}
+
+func TestAFaultyChartIsNamed(t *testing.T) {
+	content := under("app/charts/tiny", tiny).with(under("app/charts/bad", tiny.with(files{"templates/a.yaml": `{{ fail "no luck" }}`}))).with(files{
+		"app/charts/link": linkTo + "tiny", "app/list.yaml": "[" + password + "]\n", "app/empty.yaml": "",
+	})
+	for entry, want := range map[string]string{
+		"name: none":                   "the repository has no folder app/charts/none; add the chart there",
+		"name: link":                   "app/charts/link is a symbolic link",
+		"name: ../..":                  "Chart.yaml does not exist",
+		"name: bad":                    "no luck; correct the chart or its values",
+		"version: 1.0.0":               "its entry has no name",
+		"name: tiny, valuesMerge: all": "its valuesMerge is none of",
+		"name: tiny, nameTemplate: '{{ randAlpha 5 }}'":                             "set a releaseName instead",
+		"name: tiny, nameTemplate: a, releaseName: b":                               "remove one of the two",
+		"name: tiny, valuesFile: none.yaml":                                         "app/none.yaml does not exist",
+		"name: tiny, additionalValuesFiles: [../../far.yaml]":                       "is outside the repository",
+		"name: tiny, additionalValuesFiles: [list.yaml]":                            "is not a map of values",
+		"name: tiny, valuesFile: empty.yaml, valuesInline: {value: two}":            "kustomize cannot merge its valuesInline",
+		"name: far, repo: 'oci://alice:" + password + "@charts.example.com/charts'": "from oci://charts.example.com/charts: remote sources are turned off",
+	} {
+		r := open(t, "app", content.with(files{"app/kustomization.yaml": "helmCharts:\n- {name: tiny}\n- {" + entry + "}\n"}))
+		if got := fmt.Sprint(r.Broken()); !strings.HasPrefix(got, "app/kustomization.yaml:3: ") || !strings.Contains(got, want) || strings.Contains(got, password) {
+			t.Errorf("%s gave %s", entry, got)
+		}
+	}
+}
+
+func TestAChartIsRenderedOnlyForNewValues(t *testing.T) {
+	r := open(t, "app", under("app/charts/tiny", tiny).with(files{
+		"app/kustomization.yaml": "resources: [b.yaml]\nhelmCharts: [{name: tiny}]\n", "app/b.yaml": written("b", "one"),
+	}))
+	renders := 0
+	r.config.Renderer = func(request child.Request) ([][]byte, error) {
+		if request.Tool == chart.Tool {
+			renders++
+		}
+		return renderer(request)
+	}
+	r.reopen()
+	r.push(files{"app/b.yaml": written("b", "two")})
+	says(t, r.set("b", "two", "three"))
+	equal(t, "renders to open the folder, and for another object", renders, 2)
+	says(t, r.set("a", "one", "two"))
+	renders = 0
+	says(t, r.set("a", "two", "three"))
+	equal(t, "renders for a value that is known", renders, 1)
+}
+
+func TestTheSurveyNamesAChartsValues(t *testing.T) {
+	r := open(t, "app", under("app/charts/store", charts.Store(t)).with(files{
+		"app/kustomization.yaml": "helmCharts:\n- {name: store, releaseName: store, valuesFile: values.yaml}\n", "app/values.yaml": "web: {replicas: 2}\n",
+	}))
+	objects := r.Survey().Objects
+	web := objects[slices.IndexFunc(objects, func(o folder.SurveyedObject) bool { return o.ID.Name == "store-web" })]
+	got := map[string]string{}
+	for _, d := range web.Destinations {
+		for _, field := range d.Fields {
+			got[field] = d.File + ": " + d.What
+		}
+	}
+	equal(t, "place", fmt.Sprint(web.File, ":", web.Line), "app/kustomization.yaml:2")
+	equal(t, "replicas", got["spec.replicas"], "app/values.yaml: value web.replicas")
+	equal(t, "label", got["spec.template.metadata.labels.app"], "app/patches/deployment-store-web.yaml: new patch")
+}

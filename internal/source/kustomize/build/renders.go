@@ -1,0 +1,80 @@
+package build
+
+import (
+	"fmt"
+	"reflect"
+
+	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/source/helm/chart"
+	"backflow.dev/backflow/internal/source/remote"
+)
+
+// renders are those of one entry of helmCharts.
+type renders struct {
+	// first was rendered twice, to find the fields that are random. The others veil the same ones.
+	first, last *chart.Render
+}
+
+// render runs Helm only for an input that is neither the entry's first nor its last.
+func (r *Remotes) render(root string, renderer child.Renderer, in chart.Input) (_ *chart.Render, err error) {
+	known, found := r.renders[root]
+	switch {
+	case found && known.last.Equal(in):
+	case found:
+		known.last, err = known.first.With(in)
+	default:
+		if known.first = r.forgotten[root].first; known.first == nil || !known.first.Equal(in) {
+			known.first, err = chart.New(renderer, in)
+		}
+		known.last = known.first
+	}
+	if err == nil {
+		r.renders[root] = known
+	}
+	return known.last, err
+}
+
+// mountRender makes a chart's objects a file, which messages call by the name of the kustomization.
+func (r *Remotes) mountRender(root string, text []byte, kustomization string) {
+	r.mounts[root] = &mounted{
+		entry: root, show: func(string) string { return kustomization }, contents: map[string][]byte{".": text},
+		stats: map[string]statResult{".": {entry: gitrepo.Entry{Kind: gitrepo.File, Size: int64(len(text))}}},
+	}
+}
+
+// answer is the first one to a question, and has a test of whether there is another by now.
+type answer[T any] struct {
+	value    T
+	err      error
+	outdated func() bool
+}
+
+// ask compares answers by what a function makes of them.
+func ask[T, K any](question func() (T, error), gist func(T) K) *answer[T] {
+	a := &answer[T]{}
+	a.value, a.err = question()
+	a.outdated = func() bool {
+		value, err := question()
+		return fmt.Sprint(err) != fmt.Sprint(a.err) || !reflect.DeepEqual(gist(value), gist(a.value))
+	}
+	return a
+}
+
+func (r *Remotes) chart(c remote.Chart) (remote.Blob, error) {
+	key := [...]string{c.Repository, c.Name, c.Version}
+	if r.archives[key] == nil {
+		r.archives[key] = ask(func() (remote.Blob, error) { return r.fetcher.Chart(c) }, func(b remote.Blob) string { return b.Digest })
+	}
+	return r.archives[key].value, r.archives[key].err
+}
+
+func (r *Remotes) capabilities() (chart.Capabilities, error) {
+	if r.Cluster == nil {
+		return chart.Capabilities{}, nil
+	}
+	if r.served == nil {
+		r.served = ask(r.Cluster, func(c chart.Capabilities) chart.Capabilities { return c })
+	}
+	return r.served.value, r.served.err
+}
