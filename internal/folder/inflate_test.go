@@ -175,7 +175,7 @@ func TestAFaultyChartIsNamed(t *testing.T) {
 	for entry, want := range map[string]string{
 		"name: none":                   "the repository has no folder app/charts/none; add the chart there",
 		"name: link":                   "app/charts/link is a symbolic link",
-		"name: ../..":                  "Chart.yaml does not exist",
+		"name: tiny/templates":         "Chart.yaml does not exist",
 		"name: bad":                    "no luck; correct the chart or its values",
 		"version: 1.0.0":               "its entry has no name",
 		"name: tiny, valuesMerge: all": "its valuesMerge is none of",
@@ -213,6 +213,22 @@ func TestAChartIsRenderedOnlyForNewValues(t *testing.T) {
 	renders = 0
 	says(t, r.set("a", "two", "three"))
 	equal(t, "renders for a value that is known", renders, 1)
+}
+
+func TestWhatIsRandomIsNotAdopted(t *testing.T) {
+	content := under("app/charts/tiny", tiny).with(files{
+		"app/kustomization.yaml":                "helmCharts: [{name: tiny}]\n",
+		"app/charts/tiny/templates/named.yaml":  "{apiVersion: v1, kind: ConfigMap, metadata: {name: run-{{ randAlpha 8 | lower }} }}\n",
+		"app/charts/tiny/templates/secret.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {random: x{{ randAlpha 8 }}, fixed: one}}\n",
+	})
+	r := open(t, "app", content)
+	says(t, r.add(configMap(t, "run-abcdefgh", "one")), "refused configmap shop/run-abcdefgh: app/kustomization.yaml: a chart seems to render it")
+	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: shop}, data: {random: bHVjaw==, fixed: b25l}}"
+	if c := r.Prepare(nil, live(t, secret)); !c.Idle || c.Refusal != nil {
+		t.Errorf("the Secret differs in %v: %v", c.Merged.Changes, c.Refusal)
+	}
+	refuses(t, r.edit(secret, "b25l", "dHdv"), "secret shop/s")
+	r.expect(content)
 }
 
 func TestTheSurveyNamesAChartsValues(t *testing.T) {

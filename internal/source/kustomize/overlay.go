@@ -208,8 +208,11 @@ func (o *Overlay) manifest(id object.ID, r *rendered, live ...*object.Object) *s
 	if slices.ContainsFunc(r.Origin.Copies, func(c *build.Copy) bool { return c.FromSecret }) {
 		m.Sealed = "a replacement copies a Secret's value into it; refer to the Secret instead, or edit it in Git"
 	}
+	if r.Origin.Chart != nil && id.IsSecret() {
+		m.Built = withVeilsInData(m.Built)
+	}
 	if names := o.liveNames(live...); len(names) > 0 {
-		m.Built = object.AsMap(object.Respell(r.Fields, "", "", func(text, _, _ string) string { return cmp.Or(names[o.view.maskName(text)], text) }))
+		m.Built = object.AsMap(object.Respell(m.Built, "", "", func(text, _, _ string) string { return cmp.Or(names[o.view.maskName(text)], text) }))
 	}
 	return o.target.Finish(m)
 }
@@ -261,6 +264,13 @@ func (o *Overlay) MayYield(live *object.Object) *source.Refusal {
 	for _, t := range o.view.templates {
 		if t.MayYield(live.ID) || t.MayYield(masked) {
 			return &source.Refusal{Problem: *o.problem(live.ID, t.of, nil, source.TokenReason(t.Field, t.Token)), Token: true}
+		}
+	}
+	// An applier's stamp already keeps such an object from getting a document, and so does being a Job.
+	for _, c := range o.view.Charts {
+		if o.target.Applier.IsZero() && !live.RunsOnce() && c.MayName(live.ID) {
+			return source.Refuse(&model.Problem{Object: live.ID, File: o.remotes.Show(c.Entry.File), Reason: "a chart seems to render it, " +
+				"under another name each time; give it a fixed name in the values, or add it to spec.ignore.objects"})
 		}
 	}
 	return nil

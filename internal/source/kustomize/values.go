@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/sops"
 	"backflow.dev/backflow/internal/source"
 	"backflow.dev/backflow/internal/source/helm/chart"
@@ -87,4 +88,17 @@ func withoutChecksums(c source.Change, r *rendered) object.Merged {
 		return c.Want
 	}
 	return c.Want.Only(c.Live.Type, c.Found.Built, func(field object.Change) bool { return !isChecksum(field) })
+}
+
+// withVeilsInData moves a Secret's random values out of stringData, which is encoded before it is compared.
+func withVeilsInData(secret object.Fields) object.Fields {
+	secret = object.AsMap(object.Copy(secret))
+	texts := object.AsMap(secret["stringData"])
+	for key, text := range texts {
+		if text == render.Veiled {
+			delete(texts, key)
+			patch.Updated(secret, []any{"data", key}, func(any) any { return text })
+		}
+	}
+	return secret
 }

@@ -25,6 +25,7 @@ type Result struct {
 	Origins []*Origin
 	// Layers are in the order in which they transform.
 	Layers []*Layer
+	Charts []*Chart
 	Inputs Inputs
 	// Built counts the objects that went through kustomize for this result. The
 	// others are known to be as in the builder's last one.

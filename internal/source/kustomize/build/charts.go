@@ -80,6 +80,7 @@ func (s *scan) inflate(l *Layer, c *Chart) []*Origin {
 	s.remotes.mountRender(root, c.text(), s.remotes.Show(l.File))
 	ref := s.refer(l, root, c.spec.Name)
 	l.Spec.Resources = append(l.Spec.Resources, ref)
+	s.result.Charts = append(s.result.Charts, c)
 	entry, _ := s.stat(root)
 	origins := s.manifests(entry)
 	for _, origin := range origins {
