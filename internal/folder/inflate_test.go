@@ -21,6 +21,7 @@ import (
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/render/child"
 	"backflow.dev/backflow/internal/source/helm/chart"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 	"backflow.dev/backflow/internal/source/remote"
 	"backflow.dev/backflow/test/cluster/charts"
 )
@@ -213,6 +214,13 @@ func TestAChartIsRenderedOnlyForNewValues(t *testing.T) {
 	renders = 0
 	says(t, r.set("a", "two", "three"))
 	equal(t, "renders for a value that is known", renders, 1)
+
+	b := build.NewBuilder(renderer)
+	for _, want := range []int{3, 0} {
+		result, err := b.Build(r.dir, "app")
+		check(t, err)
+		equal(t, "objects that kustomize has built", result.Built, want)
+	}
 }
 
 func TestWhatIsRandomIsNotAdopted(t *testing.T) {
