@@ -96,10 +96,9 @@ var tiny = files{
 }
 
 func valueOf(r *repository, name string) string {
-	r.t.Helper()
 	found, _ := r.Find(idOf("ConfigMap", name))
 	if found == nil {
-		r.t.Fatalf("%s is not rendered: %v", name, r.Broken())
+		return fmt.Sprint("not rendered: ", r.Broken())
 	}
 	return textAt(found.Fields, "data", "value")
 }
