@@ -48,6 +48,7 @@ spec:
 type tally struct{ values, patch, refused int }
 
 // What a random value does to a release's objects is played as live edits. The folder then renders just that.
+// It does so by values, unless the value has also changed an object of a kind that is not mirrored.
 func TestRandomValuesAreFoundAgain(t *testing.T) {
 	for kind, document := range map[string]func(name, chart string) string{"HelmRelease": helmRelease, "Application": application} {
 		t.Run(kind, func(t *testing.T) {
@@ -57,8 +58,8 @@ func TestRandomValuesAreFoundAgain(t *testing.T) {
 				chart := oneOf(t, "chart", "hello", "store")
 				playRandomValues(t, samples.with(files{releaseFile: document(chart, chart)}), chart, &went)
 			})
-			if t.Logf("-rapid.seed %s: %+v", flag.Lookup("rapid.seed").Value, went); went.values < 20*(went.patch+went.refused) || went.values == 0 {
-				t.Error("too few went into the values")
+			if t.Logf("-rapid.seed %s: %+v", flag.Lookup("rapid.seed").Value, went); went.values == 0 {
+				t.Error("nothing was played")
 			}
 		})
 	}
@@ -77,11 +78,13 @@ func playRandomValues(t *rapid.T, content files, chart string, went *tally) {
 		below(resource, slices.Concat(home, keys[:len(keys)-1])...)[keys[len(keys)-1]] = value
 		text, err := yaml.Marshal(resource)
 		check(t, err)
+		_, unmirrored := w.rendered()
 		w.write(files{releaseFile: string(text)})
-		wanted := w.installed()
+		wanted, others := w.rendered()
 		w.write(files{releaseFile: before[releaseFile]})
 
 		v, played := w.play(wanted)
+		missed := went.patch + went.refused
 		diff := before.diff(t, w.files())
 		switch t.Logf("%s becomes %v\n%s%s", strings.Join(keys, "."), value, diff, problems(v)); {
 		case !played:
@@ -91,6 +94,9 @@ func playRandomValues(t *rapid.T, content files, chart string, went *tally) {
 			went.patch++
 		default:
 			went.values++
+		}
+		if went.patch+went.refused > missed && object.Equal(unmirrored, others) {
+			t.Fatalf("no value was found")
 		}
 		w.settle(v)
 	}

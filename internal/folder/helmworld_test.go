@@ -129,8 +129,8 @@ func (w helmWorld) resources() []object.Fields {
 	return slices.Concat(w.declared(), w.config.Releases.Cluster.(helm.Documents))
 }
 
-// installed returns what the folder and its releases give, of the kinds that are mirrored.
-func (w helmWorld) installed() map[object.ID]object.Fields {
+// rendered returns what the folder and its releases give, parted by whether their kinds are mirrored.
+func (w helmWorld) rendered() (mirrored map[object.ID]object.Fields, others []any) {
 	all, resources := w.declared(), w.resources()
 	for _, resource := range resources {
 		switch resource["kind"] {
@@ -140,13 +140,20 @@ func (w helmWorld) installed() map[object.ID]object.Fields {
 			all = append(all, w.asArgoCD(resource)...)
 		}
 	}
-	objects := map[object.ID]object.Fields{}
+	mirrored = map[object.ID]object.Fields{}
 	for _, fields := range all {
 		if types[textAt(fields, "kind")] != nil {
-			objects[place(fields)] = fields
+			mirrored[place(fields)] = fields
+		} else {
+			others = append(others, fields)
 		}
 	}
-	return objects
+	return mirrored, others
+}
+
+func (w helmWorld) installed() map[object.ID]object.Fields {
+	mirrored, _ := w.rendered()
+	return mirrored
 }
 
 func (w helmWorld) asFlux(release object.Fields, resources helm.Documents) []object.Fields {

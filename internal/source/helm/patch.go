@@ -76,9 +76,13 @@ func (b *batch) storePatches(post *postRenderer) *prove.Setback {
 
 func (b *batch) noValueReason(key object.ID, field object.Path) string {
 	reason := fmt.Sprintf("no value of %s that the folder may change renders the live %s and leaves all else as it is", b.stamp, field)
-	nearest := b.tried[fmt.Sprint(key, field)].String()
-	if nearest == "" {
-		nearest = b.state.render.Nearest(key, field)
+	trials := slices.DeleteFunc(slices.Clone(b.trials), func(t *trial) bool { return t.Key != key || !t.Path.Equal(field) })
+	if i := slices.IndexFunc(trials, func(t *trial) bool { return t.rendered }); i >= 0 {
+		return fmt.Sprintf("%s (the nearest is %s, which changes more)", reason, trials[i].value)
+	}
+	nearest := b.state.render.Nearest(key, field)
+	if len(trials) > 0 {
+		nearest = trials[0].value.String()
 	}
 	if nearest != "" {
 		reason += fmt.Sprintf(" (the nearest is %s)", nearest)

@@ -71,8 +71,15 @@ type batch struct {
 	drafts map[object.ID]object.Fields
 	// writable has the answer for each layer, once it is needed.
 	writable []bool
-	// tried has, by field, the first value that was.
-	tried map[string]object.Path
+	// trials are all that were made, in order.
+	trials []*trial
+}
+
+// trial is a value that was tried for a field. If it rendered that and was not kept, it changed more.
+type trial struct {
+	prove.Field
+	value    object.Path
+	rendered bool
 }
 
 type goal struct {
@@ -93,7 +100,6 @@ func (b *batch) attempt() (setback *prove.Setback) {
 	for key, g := range b.goals {
 		goals[key] = g.Want.Fields
 	}
-	b.tried = map[string]object.Path{}
 	result := prove.Reach(b, before.objects, goals)
 	if f := result.Failure; f != nil && (f.Kind == prove.Fatal || len(result.Missed) > 0) {
 		return &prove.Setback{Failure: *f}
@@ -137,10 +143,11 @@ func (b *batch) Candidates(field prove.Field, _ prove.Extent) iter.Seq[prove.Can
 			return
 		}
 		for changes := range b.state.render.Candidates(edit) {
-			if name := fmt.Sprint(field.Key, field.Path); b.tried[name] == nil {
-				b.tried[name] = changes[0].Path
+			write := func(d *draft) {
+				d.write(changes)
+				b.trials = append(b.trials, &trial{Field: field, value: changes[0].Path})
 			}
-			if !yield(prove.Candidate[*draft]{Write: func(d *draft) { d.write(changes) }}) {
+			if !yield(prove.Candidate[*draft]{Write: write}) {
 				return
 			}
 		}
@@ -160,14 +167,19 @@ func (s state) isPatched(field prove.Field) bool {
 
 // Try implements [prove.Source].
 func (b *batch) Try(writes []func(*draft)) (undo func(), failure *prove.Failure) {
-	undo, d := b.checkpoint(), b.draft()
+	undo, d, earlier := b.checkpoint(), b.draft(), len(b.trials)
 	for _, write := range writes {
 		write(d)
 	}
 	if d.problem != nil {
 		return undo, &prove.Failure{Problem: *d.problem, Kind: prove.Blocked}
 	}
-	return undo, b.rerender()
+	failure = b.rerender()
+	for _, t := range b.trials[earlier:] {
+		value, _ := t.Path.Get(b.state.objects[t.Key])
+		t.rendered = object.Equal(value, t.New)
+	}
+	return undo, failure
 }
 
 // rerender makes the state that of the drafts.

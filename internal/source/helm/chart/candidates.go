@@ -225,6 +225,10 @@ func (s *search) textLinks(at []any) iter.Seq[link] {
 	expect := func(text string) view {
 		return func(probed object.Fields) ([]string, bool) { return []string{textIn(probed)}, textIn(probed) == text }
 	}
+	guess := func(slots []slot) link {
+		_, want := s.sides(at)
+		return link{kind: inText, slots: slots, at: at, shown: markChange(old, textOf(want), slots[0].marker())}
+	}
 	return func(yield func(link) bool) {
 		best := link{shown: old}
 		printed := only(s.slots, func(slot slot) bool {
@@ -232,14 +236,22 @@ func (s *search) textLinks(at []any) iter.Seq[link] {
 		})
 		for seen, probed := range s.reveal(s.id, printed, nil, expect(old)) {
 			l := link{kind: inText, slots: seen, at: at, shown: textIn(probed)}
+			if probed == nil {
+				l = guess(seen)
+			} else if best.slots == nil {
+				best = l
+			}
 			if !yield(l) {
 				return
 			}
-			if best.slots == nil {
-				best = l
-			}
 		}
 		for seen, probed := range s.reveal(s.id, only(s.slots, slot.isEmpty), best.slots, expect(best.shown)) {
+			if probed == nil {
+				if !yield(guess(seen)) {
+					return
+				}
+				continue
+			}
 			for _, empty := range seen {
 				slots := append([]slot{empty}, best.slots...)
 				if len(seen) > 1 {
@@ -282,7 +294,7 @@ func (s *search) tryStructure() bool {
 	for _, slots := range rounds {
 		for seen, probed := range s.reveal(s.id, slots, nil, s.entries) {
 			for _, slot := range seen {
-				if !s.try(s.structureLink(slot, probed)) {
+				if _, isList := slot.value.([]any); (isList || probed != nil) && !s.try(s.structureLink(slot, probed)) {
 					return false
 				}
 			}
@@ -303,6 +315,9 @@ func (s *search) entries(probed object.Fields) (texts []string, clear bool) {
 }
 
 func (s *search) structureLink(seen slot, probed object.Fields) link {
+	if probed == nil {
+		return link{kind: asIs, slots: []slot{seen}, at: s.at}
+	}
 	texts, _ := s.entries(probed)
 	i := slices.IndexFunc(texts, func(text string) bool { return strings.Contains(strings.ToLower(text), seen.marker()) })
 	l := link{kind: asIs, slots: []slot{seen}, at: s.at[:min(i, len(s.at))], shown: texts[i]}

@@ -91,7 +91,44 @@ func (l link) solveText(have, want any) (found []assignment) {
 	if texts, matches := match(l.shown, markers, textOf(want)); matches && len(found) == 0 {
 		assign(texts)
 	}
+	if len(found) == 0 {
+		return l.solveShorter(markers, have, want)
+	}
 	return found
+}
+
+// solveShorter empties the slot that a text ends with. Charts then leave out what sets it off, such as the @ of a digest.
+func (l link) solveShorter(markers []string, have, want any) []assignment {
+	places := regexp.MustCompile(strings.Join(markers, "|")).FindAllStringIndex(l.shown, -1)
+	last := slices.IndexFunc(markers, func(marker string) bool { return strings.HasSuffix(l.shown, marker) })
+	if len(places) < 2 || last < 0 || !l.slots[last].isFilled() {
+		return nil
+	}
+	l.shown, l.slots = l.shown[:places[len(places)-2][1]], slices.Clone(l.slots)
+	l.slots[last].value = ""
+	found := l.solveText(have, want)
+	for _, a := range found {
+		a[last] = ""
+	}
+	return found
+}
+
+const separators = ":/@=, \n"
+
+// markChange returns a text with a marker in place of the words in which another differs from it.
+func markChange(text, other, marker string) string {
+	var before, after string
+	for i := range text {
+		if !strings.ContainsRune(separators, rune(text[i])) {
+			continue
+		}
+		if strings.HasPrefix(other, text[:i+1]) {
+			before = text[:i+1]
+		} else if after == "" && strings.HasSuffix(other, text[i:]) {
+			after = text[i:]
+		}
+	}
+	return before + marker + after
 }
 
 // solveItems adds and removes entries, or sets and clears a scalar, for the items that come and go.

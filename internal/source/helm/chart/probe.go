@@ -23,18 +23,16 @@ func (p *prober) probe(slots []slot) ([]Object, bool) {
 	if p.left--; p.left < 0 {
 		return nil, false
 	}
-	values := any(object.Fields{})
-	for _, s := range slots {
-		values = patch.Updated(values, s.path[:1], func(top any) any {
-			if top == nil {
-				top = mapLeaves(valueAt(p.raw.Effective, s.path[:1]), asRead)
-			}
-			return patch.Updated(top, s.path[1:], s.marked)
-		})
-	}
 	all := object.AsMap(object.Copy(p.Values))
-	for key, value := range object.AsMap(values) {
-		all[key] = value
+	for _, s := range slots {
+		keys := s.path[:len(s.keys())]
+		patch.Updated(all, keys, func(given any) any {
+			// Maps merge with the chart's own, and a list takes the place of that.
+			if list, isList := valueAt(p.raw.Effective, keys).([]any); isList && given == nil {
+				given = mapLeaves(list, asRead)
+			}
+			return patch.Updated(given, s.path[len(keys):], s.marked)
+		})
 	}
 	out, err := p.run(probing, all)
 	if fault, isFault := errors.AsType[*render.Error](err); err != nil && (!isFault || fault.Stopped) {
@@ -87,6 +85,7 @@ type view func(probed object.Fields) (texts []string, clear bool)
 //
 // It marks many at once. Since one may hide another, it goes on without those that it has seen,
 // and halves a group that the chart rejects. The slots that are akin to the field are a group of their own.
+// One of those that is rejected alone is yielded with no object, since only a real value can show what it does.
 func (p *prober) reveal(id object.ID, slots, always []slot, see view) iter.Seq2[[]slot, object.Fields] {
 	first := slices.IndexFunc(append(slices.Clip(slots), slot{}), func(s slot) bool { return s.likeness < akin })
 	return func(yield func([]slot, object.Fields) bool) {
@@ -108,6 +107,8 @@ func (p *prober) reveal(id object.ID, slots, always []slot, see view) iter.Seq2[
 				}
 			case (probed == nil || !clear) && len(group) > 1:
 				groups = slices.Insert(groups, 0, group[:len(group)/2], group[len(group)/2:])
+			case probed == nil && group[0].likeness >= akin && !yield(group, nil):
+				return
 			}
 		}
 	}

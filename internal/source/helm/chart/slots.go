@@ -142,16 +142,17 @@ func wordsOf(parts ...any) map[string]bool {
 }
 
 // akin is the least likeness of a slot that shares a word with the field itself, and not only with its object.
+// The field may have it in short, as args is for arguments.
 const akin = 100
 
 // rank sorts slots by how much their names have in common with a field of an object. It only orders the probes.
 func rank(slots []slot, id object.ID, field object.Path) {
 	parent, key := field.LastKeys()
-	own, around := wordsOf(parent, key), wordsOf(id.Kind, id.Name, field)
+	own, around := slices.Collect(maps.Keys(wordsOf(parent, key))), wordsOf(id.Kind, id.Name, field)
 	for i, s := range slots {
 		for w := range wordsOf(s.path...) {
 			switch {
-			case own[w]:
+			case slices.ContainsFunc(own, func(short string) bool { return w == short || len(short) > 2 && strings.HasPrefix(w, short) }):
 				slots[i].likeness += akin + 20
 			case around[w]:
 				slots[i].likeness += 10
