@@ -13,7 +13,7 @@ import (
 // folder's own, or in a base, where each edit needs a patch.
 func BenchmarkKustomizeEdit(b *testing.B) {
 	const objects = 1000
-	kustomize := findKustomize(b)
+	kustomize := findTool(b, "kustomize")
 	for _, layout := range []string{"own", "base"} {
 		b.Run("documents="+layout, func(b *testing.B) {
 			r := newRig(b, objects, "app: shop")
@@ -55,14 +55,14 @@ func kustomizeFolder(namespace string, objects int, inBase bool) map[string]stri
 	return files
 }
 
-func findKustomize(b *testing.B) string {
-	for _, name := range []string{"../../bin/kustomize", "kustomize"} {
+func findTool(b *testing.B, tool string) string {
+	for _, name := range []string{"../../bin/" + tool, tool} {
 		if path, err := exec.LookPath(name); err == nil {
 			if path, err = filepath.Abs(path); err == nil {
 				return path
 			}
 		}
 	}
-	b.Fatal("kustomize is neither in bin/ nor on PATH: run `task tools`")
+	b.Fatalf("%s is neither in bin/ nor on PATH: run `task tools`", tool)
 	return ""
 }
