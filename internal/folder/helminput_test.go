@@ -12,8 +12,10 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 
+	"backflow.dev/backflow/internal/applier/flux/fluxtool"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render/child"
 	"backflow.dev/backflow/internal/source/remote"
 	"backflow.dev/backflow/test/cluster/charts"
@@ -188,4 +190,33 @@ func TestFaultsDoNotQuoteSecrets(t *testing.T) {
 	w.config.Releases.Cluster = clusterOf(t, secret("password: *"+password))
 	w.reopen()
 	wantFault()
+}
+
+// stampedStore is the live HelmRelease, as some Kustomization of the namespace ops has applied it.
+func stampedStore(kustomization string) string {
+	return "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: store, " +
+		"labels: {kustomize.toolkit.fluxcd.io/namespace: ops, kustomize.toolkit.fluxcd.io/name: " + kustomization + "}}}"
+}
+
+// To render a release is to read the Secrets that it names.
+func TestOnlyTheAppliersReleasesAreRendered(t *testing.T) {
+	w := newHelmWorld(t, sampleCharts(t).with(files{releaseFile: helmRelease("store", "store")}))
+	w.config.Applier = object.Applier{Tool: fluxtool.Tool, Namespace: "ops", Name: "shop"}
+	for live, want := range map[string]bool{"": false, stampedStore("other"): false, stampedStore("shop"): true} {
+		w.config.Releases.Cluster = clusterOf(t, live)
+		w.reopen()
+		equal(t, "rendered beside "+live, w.Holds(idOf("Deployment", "store-web")), want)
+	}
+}
+
+func TestASecretVariableStaysATokenInTheValues(t *testing.T) {
+	document := helmRelease("store", "store") + "  values:\n    web:\n      logLevel: ${PASSWORD}\n      replicas: 2\n"
+	w := newHelmWorld(t, sampleCharts(t).with(files{releaseFile: strings.Replace(document, "${PASSWORD}", password, 1)}))
+	w.write(files{releaseFile: document})
+	w.config.Releases.Cluster = clusterOf(t, stampedStore("shop"))
+	w.under(substituting())
+
+	says(t, w.run(scaleStore))
+	refuses(t, problems(w.run("edit Deployment/store-web\n[{op: replace, path: CONTAINER/0/env/0/value, value: debug}]")), "comes from a Secret")
+	equal(t, "release", w.files()[releaseFile], strings.Replace(document, "replicas: 2", "replicas: 3", 1))
 }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/source/patch"
 )
 
@@ -144,7 +145,8 @@ func (s *search) offer(slots []slot, a assignment) bool {
 		if fallback := valueAt(s.raw.Defaults, path); c.Op == object.Remove && fallback != nil && fallback != "" && !object.IsHollow(fallback) {
 			c.Op = object.Set
 		}
-		if !s.isPublic(slot{path: path}) {
+		// A proof would take the text that stands for a veiled field for that field.
+		if !s.isPublic(slot{path: path}) || render.CountVeiled(c.New) > 0 {
 			return true
 		}
 		if c.Old != nil || c.New != nil {
