@@ -59,7 +59,7 @@ func (f *Folder) Plan(changes []Change) []Result {
 		for batch := range slices.Chunk(bySource[s], size) {
 			f.planBatch(s, batch)
 			if slices.ContainsFunc(batch, func(r *Result) bool {
-				return r.Pending() && !(r.Found != nil && r.Found.Installed) && f.releases.Uses(r.ID)
+				return r.Pending() && (r.Found == nil || !r.Found.Installed) && f.releases.Uses(r.ID)
 			}) {
 				f.releases.Update()
 			}

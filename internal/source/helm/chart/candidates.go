@@ -306,7 +306,7 @@ func (s *search) tryStructure() bool {
 }
 
 // entries is the view of the keys of each map on the field's path, and then of the items of its list.
-func (s *search) entries(probed object.Fields) (texts []string, clear bool) {
+func (s *search) entries(probed object.Fields) (texts []string, faithful bool) {
 	for depth := range len(s.at) + 1 {
 		texts = append(texts, jsonOf(slices.Collect(maps.Keys(object.AsMap(counterpart(probed, s.unmarked, s.at[:depth]))))))
 	}

@@ -2,6 +2,7 @@ package chart
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -127,7 +128,7 @@ func (in input) run(c *chartv2.Chart) (out output, err error) {
 		out.Effective, out.Defaults = plain(values["Values"]), defaultsOf(c)
 		addNamed(c, out.Effective)
 	}
-	texts, err := templates.Render(c, values)
+	texts, err := templates.RenderWithContext(context.Background(), c, values) // the parent ends a child that takes too long
 	if err != nil {
 		return out, err
 	}

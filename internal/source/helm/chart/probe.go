@@ -79,7 +79,7 @@ func counterpart(probed, unmarked any, path []any) any {
 
 // view returns the texts of a probed object in which markers count. It reports false
 // if something has changed them that left no marker, and so may hide others.
-type view func(probed object.Fields) (texts []string, clear bool)
+type view func(probed object.Fields) (texts []string, faithful bool)
 
 // reveal yields the slots whose markers show in a view of an object, with that object. Those of always are marked too.
 //
@@ -98,14 +98,14 @@ func (p *prober) reveal(id object.ID, slots, always []slot, see view) iter.Seq2[
 			if objects, rendered := p.probe(slices.Concat(always, group)); rendered {
 				probed = p.twin(id, objects)
 			}
-			texts, clear := see(probed)
+			texts, faithful := see(probed)
 			seen, rest := shownIn(group, texts...)
 			switch {
 			case len(seen) > 0:
 				if groups = slices.Insert(groups, 0, rest); !yield(seen, probed) {
 					return
 				}
-			case (probed == nil || !clear) && len(group) > 1:
+			case (probed == nil || !faithful) && len(group) > 1:
 				groups = slices.Insert(groups, 0, group[:len(group)/2], group[len(group)/2:])
 			case probed == nil && group[0].likeness >= akin && !yield(group, nil):
 				return
