@@ -110,6 +110,16 @@ func (o outcome) complains(phrases ...string) outcome {
 	return o
 }
 
+// mentions checks that standard output has each of the phrases.
+func (o outcome) mentions(phrases ...string) {
+	o.t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(o.stdout, phrase) {
+			o.t.Errorf("standard output lacks %q:\n%s", phrase, o.stdout)
+		}
+	}
+}
+
 func (o outcome) prints(want string) {
 	o.t.Helper()
 	if diff := cmp.Diff(want, o.stdout); diff != "" {

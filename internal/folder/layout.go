@@ -84,22 +84,20 @@ func (f *Folder) load() error {
 	return nil
 }
 
-const chartFile = chart.File
-
 // installs reports whether anything of the folder renders the chart in dir.
 func (f *Folder) installs(dir string) bool {
-	name := path.Join(dir, chartFile)
+	name := path.Join(dir, chart.File)
 	return f.releases.Reads(name) || around{f}.Use(name) != build.Unused
 }
 
 func chartProblem(dir string) model.Problem {
-	return model.Problem{File: path.Join(dir, chartFile), Reason: "this folder is a Helm chart, whose templates are never written, and nothing is known to install it; " +
+	return model.Problem{File: path.Join(dir, chart.File), Reason: "this folder is a Helm chart, whose templates are never written, and nothing is known to install it; " +
 		"point spec.path at the folder with its HelmRelease, or spec.applier at its Application"}
 }
 
 // isMarker reports whether a file makes its folder a source of its own.
 func (f *Folder) isMarker(name string) bool {
-	return path.Base(name) == chartFile || build.IsKustomization(name) && !f.layout.verbatim
+	return path.Base(name) == chart.File || build.IsKustomization(name) && !f.layout.verbatim
 }
 
 func (f *Folder) addOverlay(unit kustomize.Unit) error {
@@ -145,16 +143,16 @@ func (f *Folder) findLayout() (l layout, err error) {
 	c := f.target.Context
 	l.verbatim = c != nil && c.Tool.Kustomizes() != render.Always
 	for dir := f.config.Path; ; dir = path.Dir(dir) {
-		for _, base := range append(konfig.RecognizedKustomizationFileNames(), chartFile) {
+		for _, base := range append(konfig.RecognizedKustomizationFileNames(), chart.File) {
 			entry, exists, err := workspace.Lookup(f.work, path.Join(dir, base))
 			switch {
 			case err != nil:
 				return l, err
 			case !exists || entry.Kind == gitrepo.Dir:
-			case base == chartFile && workspace.Within(path.Join(dir, "templates"), f.config.Path):
+			case base == chart.File && workspace.Within(path.Join(dir, "templates"), f.config.Path):
 				problem := chartProblem(dir)
 				return l, &render.Error{File: problem.File, Reason: problem.Reason}
-			case base != chartFile && c.Covers(dir):
+			case base != chart.File && c.Covers(dir):
 				if dir != f.config.Path {
 					l.above = slices.Insert(l.above, 0, entry.Path)
 				}
@@ -229,7 +227,7 @@ func (f *Folder) reshapes(name string) bool {
 	switch {
 	case f.config.Context.IsSettings(name), build.IsKustomization(name) && f.config.Context.Covers(name) && workspace.Overlap(dir, f.config.Path):
 		return true
-	case path.Base(name) == chartFile:
+	case path.Base(name) == chart.File:
 		return workspace.Overlap(dir, f.config.Path)
 	case !build.IsKustomization(name) || !workspace.Within(f.config.Path, name):
 		return false

@@ -66,7 +66,9 @@ func Run(files workspace.Files, config folder.Config) (_ Report, err error) {
 	config.Releases.Cluster, config.Releases.Offline = standIns(files), true
 	f, err := folder.Open(files, config)
 	// What installs a chart is often not in its repository.
-	if _, isChart, _ := workspace.Lookup(files, path.Join(dir, chart.File)); err == nil && isChart && f.Broken() != nil {
+	_, isChart, _ := workspace.Lookup(files, path.Join(dir, chart.File))
+	alone := err == nil && isChart && f.Broken() != nil
+	if alone {
 		config.Releases.Cluster, config.Releases.IsHome = helm.Documents{application(dir, config.Namespace)}, func(string, string) bool { return true }
 		f, err = folder.Open(files, config)
 	}
@@ -74,6 +76,9 @@ func Run(files workspace.Files, config folder.Config) (_ Report, err error) {
 		return Report{}, err
 	}
 	survey := f.Survey()
+	if alone && len(f.Faults()) > 0 { // it lacks nothing that a cluster has
+		survey.Faults, survey.Limits = append(survey.Faults, survey.Limits...), nil
+	}
 	report := Report{Path: dir, Objects: []Object{}, Errors: problems(survey.Faults), Refusals: problems(survey.Limits)}
 	for _, o := range survey.Objects {
 		edits := []Destination{}
