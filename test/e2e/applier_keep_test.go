@@ -49,6 +49,7 @@ func withTheWebhooks(t *testing.T, r *rig) {
 		"GitHasTheLastWord":   func(t *testing.T) { gitHasTheLastWord(newFleet(r.shop(t), standby, 4)) },
 	}
 	if r.product != (argoCD{gitops.ArgoV2}) {
+		stories["EditsOfChartsBecomeValues"] = func(t *testing.T) { editsOfChartsBecomeValues(emptyFleet(r.shop(t)), standby) }
 		stories["NamedEditsAtRandomMomentsAllStay"] = func(t *testing.T) { editsAtRandomMomentsAllStay(r.shop(t)) }
 	}
 	if r.product == (fluxCD{}) {

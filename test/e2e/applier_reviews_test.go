@@ -25,9 +25,10 @@ func withPullRequests(t *testing.T, r *rig, host *gitea.Server) {
 	s.Operator.Kill()
 	_, address := s.RunWebhook("--log-level=debug", "--cluster-name=production")
 	stories := map[string]func(*testing.T){
-		"MergingRollsNothing":   func(t *testing.T) { mergingRollsNothing(newReviewedFleet(r.shop(t), host, 4)) },
-		"ClosingTakesItBack":    func(t *testing.T) { closingTakesItBack(newReviewedFleet(r.shop(t), host, 3)) },
-		"TwoMergeInEitherOrder": func(t *testing.T) { twoMergeInEitherOrder(newReviewedFleet(r.shop(t), host, 1)) },
+		"MergingRollsNothing":      func(t *testing.T) { mergingRollsNothing(newReviewedFleet(r.shop(t), host, 4)) },
+		"ClosingTakesItBack":       func(t *testing.T) { closingTakesItBack(newReviewedFleet(r.shop(t), host, 3)) },
+		"EditsOfChartsAreReviewed": func(t *testing.T) { editsOfChartsAreReviewed(r.shop(t), host) },
+		"TwoMergeInEitherOrder":    func(t *testing.T) { twoMergeInEitherOrder(newReviewedFleet(r.shop(t), host, 1)) },
 	}
 	if r.product == (argoCD{gitops.ArgoV2}) {
 		clear(stories) // they turn on Git and on Backflow, so one version of Argo CD shows them
@@ -59,6 +60,15 @@ func newReviewedFleet(s *shop, host *gitea.Server, size int) *reviewedFleet {
 	f := &reviewedFleet{fleet: emptyFleet(s), host: host}
 	files := f.addDeployments(size)
 	files[listing] = "resources:\n- " + strings.Join(f.names, ".yaml\n- ") + ".yaml\n"
+	f.open(files, func(repository string) func(*unstructured.Unstructured) {
+		return s.with("Application", "spec.source", fmt.Sprintf("{repoURL: %q, targetRevision: main, path: apps/shop}", repository))
+	})
+	return f
+}
+
+// open has the applier follow a new repository with some files, and mirrors what it makes of them.
+func (f *reviewedFleet) open(files map[string]string, sources func(repository string) func(*unstructured.Unstructured)) {
+	s, host := f.shop, f.host
 	var err error
 	f.repo, err = host.NewRepo(files)
 	s.Must(err)
@@ -70,16 +80,14 @@ func newReviewedFleet(s *shop, host *gitea.Server, size int) *reviewedFleet {
 		if obj.GetKind() == "Application" {
 			s.Must(unstructured.SetNestedField(obj.Object, f.compares, "metadata", "annotations", "argocd.argoproj.io/compare-options"))
 		}
-	},
-		s.with("Application", "spec.source", fmt.Sprintf("{repoURL: %q, targetRevision: main, path: apps/shop}", f.repo.URL)))
+	}, sources(f.repo.URL))
 	f.waitStates(func(states []string) bool { return len(states) == 1 }, f.names...)
 	s.Create("{apiVersion: v1, kind: Secret, metadata: {name: git}, stringData: {username: %s, password: %q}}", gitea.Bot, host.Token)
 	s.CreateBranch("main", "{url: %q, insecure: true, secretRef: {name: git}, pullRequest: {provider: gitea, labels: [live], reviewers: [%s]}}", f.repo.URL, gitea.Person)
 	s.createTarget(s.applier, "collections: [{resources: [deployments, configmaps]}], prune: {delay: 0s},")
 	s.objects = append(s.objects, s.Ref(scenario.Branch))
 	s.WaitReady(scenario.Target)
-	s.WaitReviewed("Deployment/web-0", s.Operator)
-	return f
+	s.WaitReviewed("Deployment/"+f.names[0], s.Operator)
 }
 
 // waitRequest waits until a pull request has a diff with exactly some lines.

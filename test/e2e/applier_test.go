@@ -44,6 +44,7 @@ func runSuite(t *testing.T, p product, host *gitea.Server) {
 		"TheCascadeRemovesNoDocument":         theCascadeRemovesNoDocument,
 		"AMissingFolderIsMadeFirst":           aMissingFolderIsMadeBeforeAnyRequest,
 		"AnUnnamedApplierIsFound":             anUnnamedApplierIsFound,
+		"EditsOfNestedReleasesAreRepaired":    editsOfNestedReleasesAreRepaired,
 		"AMissingApplierIsNamed":              aMissingApplierIsNamed,
 		"AFailingApplierIsNamed":              aFailingApplierIsNamed,
 		"ASuspendedTargetAsksForNothing":      aSuspendedTargetAsksForNothing,
@@ -55,7 +56,7 @@ func runSuite(t *testing.T, p product, host *gitea.Server) {
 		for _, name := range []string{
 			"AMissingApplierIsNamed", "ASuspendedApplierIsNamed", "AnotherRepositoryIsNamed", "AnotherBranchIsNamed", "AHeadOfAnotherBranchIsNamed",
 			"APinnedRevisionIsNamed", "AnotherNamespaceMustConsent", "TokensAreText", "ANewObjectIsAdoptedWithNoRecursion",
-			"ASuspendedTargetAsksForNothing", "NeverMeansNoSync",
+			"ASuspendedTargetAsksForNothing", "NeverMeansNoSync", "EditsOfNestedReleasesAreRepaired",
 			"AMissingFolderIsMadeFirst", "AWriteBackIsNoEdit", "EveryTypeStartsNoSync", "ARevertedAdditionIsDrift", "AnIgnoredDifferenceStays",
 		} {
 			delete(stories, name)
