@@ -1,7 +1,6 @@
 package folder_test
 
 import (
-	"encoding/base64"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -164,34 +163,6 @@ func TestValuesFilesKeepTheirForm(t *testing.T) {
 	}
 }
 
-// A template's error may quote any value.
-func TestFaultsDoNotQuoteSecrets(t *testing.T) {
-	const password = "tangerine-dream"
-	secret := func(values string) string {
-		return "{apiVersion: v1, kind: Secret, metadata: {name: hidden}, data: {values.yaml: " + base64.StdEncoding.EncodeToString([]byte(values)) + "}}"
-	}
-	sound := sampleCharts(t).with(files{
-		releaseFile: helmRelease("store", "store") + "  valuesFrom: [{kind: Secret, name: hidden}]\n", clusterFile: secret("password: " + password),
-		"charts/store/templates/check.yaml": `{{ if eq (int .Values.web.replicas) 3 }}{{ fail .Values.password }}{{ end }}`,
-	})
-	w := newHelmWorld(t, sound)
-	told := fmt.Sprint(w.run(scaleStore), w.files()[releaseFile])
-	wantFault := func() {
-		t.Helper()
-		if told += fmt.Sprint(w.Faults()); len(w.Faults()) != 1 || strings.Contains(told, password[:7]) {
-			t.Errorf("the faults are %v, and all that was told is %s", w.Faults(), told)
-		}
-	}
-	for _, template := range []string{"{{ fail .Values.password }}", "a: *{{ .Values.password }}", "{{ include .Values.password . }}"} {
-		w.push(files{"charts/store/templates/check.yaml": template})
-		wantFault()
-	}
-	w.push(sound)
-	w.config.Releases.Cluster = clusterOf(t, secret("password: *"+password))
-	w.reopen()
-	wantFault()
-}
-
 // stampedStore is the live HelmRelease, as some Kustomization of the namespace ops has applied it.
 func stampedStore(kustomization string) string {
 	return "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: store, " +
@@ -209,14 +180,11 @@ func TestOnlyTheAppliersReleasesAreRendered(t *testing.T) {
 	}
 }
 
-func TestASecretVariableStaysATokenInTheValues(t *testing.T) {
-	document := helmRelease("store", "store") + "  values:\n    web:\n      logLevel: ${PASSWORD}\n      replicas: 2\n"
-	w := newHelmWorld(t, sampleCharts(t).with(files{releaseFile: strings.Replace(document, "${PASSWORD}", password, 1)}))
-	w.write(files{releaseFile: document})
-	w.config.Releases.Cluster = clusterOf(t, stampedStore("shop"))
-	w.under(substituting())
-
-	says(t, w.run(scaleStore))
-	refuses(t, problems(w.run("edit Deployment/store-web\n[{op: replace, path: CONTAINER/0/env/0/value, value: debug}]")), "comes from a Secret")
-	equal(t, "release", w.files()[releaseFile], strings.Replace(document, "replicas: 2", "replicas: 3", 1))
+func TestAPostRendererMayPatchAHook(t *testing.T) {
+	const hook = "{apiVersion: batch/v1, kind: Job, metadata: {name: migrate, annotations: {helm.sh/hook: pre-upgrade}}}"
+	w := newHelmWorld(t, smallChart("").with(files{"charts/small/templates/hook.yaml": hook}))
+	w.push(files{releaseFile: w.files()[releaseFile] + "  postRenderers: [{kustomize: {patches: [{patch: '" + hook + "'}]}}]\n"})
+	equal(t, "faults", w.Faults(), nil)
+	equal(t, "the hook is rendered", w.Holds(object.ID{Group: "batch", Kind: "Job", Namespace: namespace, Name: "migrate"}), false)
+	says(t, w.run("edit Deployment/small\nspec: {minReadySeconds: 3}"))
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -104,7 +105,7 @@ func (f *fleet) waitChanged(since string, lines ...string) {
 	f.Eventually(func() error {
 		changed := f.ChangedLines(since)
 		for i, line := range changed {
-			changed[i] = line[:1] + strings.TrimSpace(line[1:])
+			changed[i] = line[:1] + strings.TrimSpace(strings.ReplaceAll(line[1:], `"`, "'"))
 		}
 		if !slices.Equal(changed, lines) {
 			return fmt.Errorf("the changed lines are %q, want %q", changed, lines)
@@ -148,7 +149,7 @@ func editsOfChartsBecomeValues(f *fleet, reviewer *cluster.Operator) {
 	f.waitHas(2, 2, "replicas: 2")
 	f.pushes.open()
 	f.waitChanged(head, "+cache:", "+replicaCount: 3", "+logLevel: debug",
-		"-replicaCount: 1 # at night", "+image:", `+tag: "1.27"`, "+replicaCount: 4 # at night", "+resources:", "+limits:", "+memory: 1Gi")
+		"-replicaCount: 1 # at night", "+image:", "+tag: '1.27'", "+replicaCount: 4 # at night", "+resources:", "+limits:", "+memory: 1Gi")
 	if authors := f.RunGit("log", "--format=%an", head+"..main"); strings.ReplaceAll(authors, "alice", "") != strings.Repeat("\n", strings.Count(authors, "\n")) {
 		f.T.Errorf("the authors are %q", authors)
 	}
@@ -239,6 +240,24 @@ spec:
 	return files
 }
 
+// publishStore commits another version of that chart, with a template that is broken or empty. Flux takes no change without a new version.
+func (f *fleet) publishStore(version, template string) (commit string) {
+	commit = f.Commit(map[string]string{
+		"charts/store/Chart.yaml":          strings.Replace(charts.Store(f.T)["Chart.yaml"], "version: 1.0.0", "version: "+version, 1),
+		"charts/store/templates/more.yaml": template,
+	})
+	f.announce()
+	// Flux packs the chart some time after the commit, and the operator looks for it at each fetch.
+	f.Eventually(func() error {
+		f.Reconcile(scenario.Branch)
+		if status, _ := f.Status(scenario.Target); meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionRenderMatchesLive) != (template == "") {
+			return fmt.Errorf("the conditions are still %v", status.Conditions)
+		}
+		return nil
+	})
+	return commit
+}
+
 func editsOfNestedReleasesAreRepaired(s *shop) {
 	f := emptyFleet(s)
 	f.Commit(f.nestedReleases())
@@ -265,16 +284,13 @@ func editsOfNestedReleasesAreRepaired(s *shop) {
 	f.waitHas(0, 4, "replicas: 4")
 
 	f.T.Log("A chart that does not render stops only its own objects")
-	const template = "charts/store/templates/broken.yaml"
-	f.Commit(map[string]string{template: `{{ fail "not yet" }}`})
-	f.announce()
+	f.publishStore("1.0.1", `{{ fail "not yet" }}`)
 	f.WaitCondition(scenario.Target, v1alpha1.ConditionRenderMatchesLive, metav1.ConditionFalse, v1alpha1.ReasonChartFailed, "store", "not yet")
 	f.edit(3, "spec: {replicas: 3}")
 	f.WaitPending("Refused deployment/store-cache")
 	f.lands("Deployment/web", "spec: {replicas: 5}", "-replicaCount: 4", "+replicaCount: 5")
 
-	head = f.Commit(nil, template)
-	f.announce()
+	head = f.publishStore("1.0.2", "")
 	f.WaitFile(storeFile, "replicaCount: 3")
 	f.WaitPending()
 	f.Eventually(f.checkApplied)

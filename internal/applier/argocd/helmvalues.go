@@ -17,6 +17,7 @@ import (
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/source/helm"
 	"backflow.dev/backflow/internal/source/helm/chart"
+	"backflow.dev/backflow/internal/source/remote"
 	"backflow.dev/backflow/internal/workspace"
 	"backflow.dev/backflow/internal/yamledit"
 )
@@ -160,11 +161,11 @@ func (d *description) addFiles(options *helmOptions) error {
 			if errors.Is(err, fs.ErrNotExist) && options.IgnoreMissingValueFiles {
 				continue
 			} else if err != nil {
-				return fmt.Errorf("its values file %s cannot be read (%w); add it, or correct helm.valueFiles", name, err)
+				return fmt.Errorf("its values file %s cannot be read (%w); add it, or correct helm.valueFiles", shown(name), err)
 			}
 			values, err := loadValues(content)
 			if err != nil {
-				return fmt.Errorf("its values file %s is not YAML (%w); correct it", name, err)
+				return fmt.Errorf("its values file %s is not YAML (%w); correct it", shown(name), err)
 			}
 			if l := (helm.Layer{Values: values}); home == "" {
 				d.addLayer(l)
@@ -174,6 +175,13 @@ func (d *description) addFiles(options *helmOptions) error {
 		}
 	}
 	return nil
+}
+
+func shown(file string) string {
+	if strings.Contains(file, "://") {
+		return remote.WithoutCredentials(file)
+	}
+	return file
 }
 
 // expand returns the files that an entry matches, spelled like it.

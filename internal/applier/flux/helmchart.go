@@ -93,8 +93,9 @@ func (d description) addBuilt(spec *helm.Spec, built sourcev1.HelmChart, install
 	s, artifact := built.Spec, built.Status.Artifact
 	fromRepository := s.SourceRef.Kind == sourcev1.HelmRepositoryKind
 	if fromRepository && installed.ChartName == path.Base(s.Chart) && allows(s.Version, installed.ChartVersion) {
-		spec.Version = installed.ChartVersion
-		s.Version, _, _ = strings.Cut(installed.ChartVersion, "+") // Flux adds to a chart that it packs anew
+		if spec.Version, s.Version = installed.ChartVersion, installed.ChartVersion; len(s.ValuesFiles) > 0 {
+			s.Version, _, _ = strings.Cut(s.Version, "+") // Flux adds to a chart that it packs anew
+		}
 	}
 	if fromRepository && artifact != nil && !allows(s.Version, artifact.Revision) {
 		artifact = nil

@@ -18,6 +18,7 @@ import (
 	"backflow.dev/backflow/internal/prove"
 	"backflow.dev/backflow/internal/render/child"
 	"backflow.dev/backflow/internal/source"
+	"backflow.dev/backflow/internal/source/helm/chart"
 	"backflow.dev/backflow/internal/source/kustomize"
 	"backflow.dev/backflow/internal/workspace"
 )
@@ -40,8 +41,13 @@ const (
 // open builds a state's steps, of which the last is the overlay.
 func (p *postRenderer) open(s state) (err error) {
 	var documents [][]byte
+	named := map[object.ID]int{}
 	for _, o := range s.render.Objects {
-		if !o.IsHook() {
+		named[o.ID]++
+	}
+	for _, o := range s.render.Objects {
+		// A patch may be for a hook, but kustomize takes only one object of a name.
+		if !o.IsHook() || named[o.ID] == 1 {
 			text, _ := json.Marshal(o.Fields) // it was read from JSON
 			documents = append(documents, text)
 		}
@@ -80,7 +86,7 @@ func (p *postRenderer) render(s state) (prove.Objects, error) {
 	}
 	objects := prove.Objects{}
 	for _, key := range p.overlay.Objects() {
-		if m := p.find(s, key); m != nil {
+		if m := p.find(s, key); m != nil && !(chart.Object{Fields: m.Built}).IsHook() {
 			objects[key] = m.Built
 		}
 	}
@@ -104,7 +110,7 @@ func (p *postRenderer) steps(s state) []object.Fields {
 	k := parse(text(kustomizationFile))
 	for _, item := range object.AsList(k["patches"]) {
 		if entry := object.AsMap(item); entry["path"] != nil {
-			entry["patch"] = string(text(entry["path"]))
+			entry["patch"] = inlined(text(entry["path"]))
 			delete(entry, "path")
 			addTarget(entry)
 		}
@@ -125,6 +131,15 @@ func (p *postRenderer) steps(s state) []object.Fields {
 		steps = append(steps, object.Fields{"patches": last})
 	}
 	return steps
+}
+
+// inlined returns a patch that means the same after kustomize has trimmed it.
+func inlined(patch []byte) string {
+	whole, _ := yaml.YAMLToJSON(patch) // it was just built
+	if trimmed, _ := yaml.YAMLToJSON(bytes.TrimSpace(patch)); !bytes.Equal(whole, trimmed) {
+		return string(patch) + "# Without this line, kustomize would drop the newline above.\n"
+	}
+	return string(patch)
 }
 
 // addTarget keeps a patch from failing the whole release once the chart no longer renders its object.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/model"
@@ -99,7 +100,7 @@ func (r *release) describe(drafts map[object.ID]object.Fields) ([]Spec, error) {
 	}
 	specs, err := r.installer.Describe(resource, in)
 	for i, spec := range specs {
-		specs[i].Public = r.withoutVariables(spec.Values, spec.Public)
+		specs[i].Public = r.withoutSecrets(spec.Values, spec.Public)
 	}
 	return specs, err
 }
@@ -116,8 +117,9 @@ func (r *release) mayRead(live object.Fields) bool {
 	return err == nil && a.Stamps(o)
 }
 
-// withoutVariables takes out of the public values those into which the applier has substituted a Secret's.
-func (r *release) withoutVariables(values, public object.Fields) object.Fields {
+// withoutSecrets takes out of the public values those into which the applier has substituted a Secret's,
+// and those that SOPS has encrypted, which a plugin may decrypt.
+func (r *release) withoutSecrets(values, public object.Fields) object.Fields {
 	var without func(value any) any
 	without = func(value any) any {
 		switch v := value.(type) {
@@ -134,7 +136,8 @@ func (r *release) withoutVariables(values, public object.Fields) object.Fields {
 			}
 			return out
 		}
-		if _, secret := r.target.Context.SecretIn(fmt.Sprint(value), ""); secret {
+		text := fmt.Sprint(value)
+		if _, secret := r.target.Context.SecretIn(text, ""); secret || strings.HasPrefix(text, "ENC[") {
 			return nil
 		}
 		return value

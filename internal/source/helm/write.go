@@ -55,11 +55,22 @@ func (c *installation) screen(change source.Change) *model.Problem {
 		return c.blame(change.ID, fmt.Sprintf("the chart of %s renders it; turn it off in the values in Git, or create it again", c.stamp))
 	case change.Cipher != nil:
 		return c.blame(change.ID, "values cannot be encrypted; make the change in Git")
-	case slices.ContainsFunc(change.Want.Changes, c.state.render.Reveals):
-		return c.blame(change.ID, fmt.Sprintf("it has a value that %s reads from a Secret, and which no approval publishes; make the change in Git", c.stamp))
+	}
+	for _, field := range change.Want.Changes {
+		// A post-renderer may have put a Secret's variable there, and a commit's message would have the old value.
+		_, replacesSecret := c.target.Context.SecretIn(fmt.Sprint(field.Old), "")
+		switch {
+		case replacesSecret || c.state.render.Reveals(change.ID, field):
+			return c.blame(change.ID, fmt.Sprintf("it has a value that %s reads from a Secret, and which no approval publishes; make the change in Git", c.stamp))
+		case field.Path.Equal(object.Path{{Key: "metadata"}, {Key: "labels"}, {Key: chartLabel}}) && field.Old != nil && field.New != nil:
+			return c.blame(change.ID, fmt.Sprintf("it is from another version of its chart, as after helm rollback; give %s that version in Git", c.stamp))
+		}
 	}
 	return nil
 }
+
+// chartLabel has the chart's name and version, by a convention of Helm's.
+const chartLabel = "helm.sh/chart"
 
 // batch is changes of one chart that are written and proven together, or not at all. It is the [prove.Source] of one attempt.
 type batch struct {

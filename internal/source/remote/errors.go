@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 
 	"backflow.dev/backflow/internal/gitrepo"
 )
@@ -51,4 +52,15 @@ func refusal(host, what string, code int) error {
 
 func tooLarge(what string, limit int64) error {
 	return failf("%s is larger than %d MiB; use a smaller one, or copy in what is needed of it", what, limit>>20)
+}
+
+// credentials may be in the user part of an address, or in its query.
+var credentials = regexp.MustCompile(`(?s)^([\w:+.-]*://)?(?:.*@)?([^?#]*).*`)
+
+// WithoutCredentials returns an address as a message may have it.
+func WithoutCredentials(address string) string {
+	if u, err := url.Parse(address); err == nil && u.Host != "" {
+		return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
+	}
+	return credentials.ReplaceAllString(address, "$1$2")
 }

@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -41,7 +42,9 @@ const (
 	exact mode = iota
 	// shifted is at another time and revision, and with values that need not be valid.
 	shifted
-	// probing also leaves out the documents that it cannot read.
+	// finding is like that, and each Secret or ConfigMap that a template looks up exists.
+	finding
+	// probing has values that need not be valid, and leaves out the documents that it cannot read.
 	probing
 )
 
@@ -49,6 +52,8 @@ type input struct {
 	Settings
 	Mode   mode
 	Values object.Fields
+	// Words are to be looked for in the chart's files.
+	Words []string
 }
 
 // output is the whole answer to a request. Only an exact one has the values.
@@ -56,6 +61,10 @@ type output struct {
 	Objects []Object
 	// Effective are all values, with nil for those that only a template names. Defaults are the chart's own.
 	Effective, Defaults object.Fields
+	// Foreign are the input's words that the chart does not have.
+	Foreign []string
+	// LooksUp is set if a template has asked for a Secret or a ConfigMap.
+	LooksUp bool
 }
 
 // Helm is the part of a render that runs in a child.
@@ -113,11 +122,13 @@ func (in input) run(c *chartv2.Chart) (out output, err error) {
 	}
 	capabilities.APIVersions = in.APIVersions
 	// As an upgrade, many charts insist on looking up the passwords of the last release.
-	release, templates := common.ReleaseOptions{Name: in.Name, Namespace: in.Namespace, Revision: 1, IsInstall: true}, engine.Engine{}
-	if in.Mode == shifted {
+	release := common.ReleaseOptions{Name: in.Name, Namespace: in.Namespace, Revision: 1, IsInstall: true}
+	funcs := template.FuncMap{"lookup": in.lookup(c, &out.LooksUp)}
+	if in.Mode == shifted || in.Mode == finding {
 		release.Revision++
-		templates.CustomTemplateFuncs = template.FuncMap{"now": func() time.Time { return time.Now().AddDate(1, 1, 1).Add(time.Hour + time.Minute + time.Second) }}
+		funcs["now"] = func() time.Time { return time.Now().AddDate(1, 1, 1).Add(time.Hour + time.Minute + time.Second) }
 	}
+	out.Foreign = slices.DeleteFunc(in.Words, func(word string) bool { return mentions(c, word) })
 	dropNotes(c)
 	values, err := util.ToRenderValuesWithSchemaValidation(c, in.Values, release, capabilities, in.SkipSchema || in.Mode != exact)
 	if err != nil {
@@ -128,7 +139,7 @@ func (in input) run(c *chartv2.Chart) (out output, err error) {
 		out.Effective, out.Defaults = plain(values["Values"]), defaultsOf(c)
 		addNamed(c, out.Effective)
 	}
-	texts, err := templates.RenderWithContext(context.Background(), c, values) // the parent ends a child that takes too long
+	texts, err := engine.Engine{CustomTemplateFuncs: funcs}.RenderWithContext(context.Background(), c, values) // the parent ends a child that takes too long
 	if err != nil {
 		return out, err
 	}
@@ -145,6 +156,12 @@ func (in input) run(c *chartv2.Chart) (out output, err error) {
 		out.Objects = append(out.Objects, objects...)
 	}
 	return out, nil
+}
+
+// mentions reports whether any file of a chart or its subcharts has a word.
+func mentions(c *chartv2.Chart, word string) bool {
+	return slices.ContainsFunc(c.Raw, func(f *common.File) bool { return bytes.Contains(f.Data, []byte(word)) }) ||
+		slices.ContainsFunc(c.Dependencies(), func(sub *chartv2.Chart) bool { return mentions(sub, word) })
 }
 
 // dropNotes spares the render what yields no object. Charts often fail there over values that a probe has made up.
@@ -189,6 +206,7 @@ func addNamed(c *chartv2.Chart, values object.Fields) {
 			addNamed(sub, values)
 		} else {
 			addNamed(sub, object.AsMap(values[sub.Name()]))
+			delete(object.AsMap(values[sub.Name()]), "global") // it is a copy
 		}
 	}
 }

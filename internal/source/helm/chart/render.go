@@ -73,7 +73,7 @@ func (o Object) Hook() string {
 // Render is a rendered chart. It is not safe for concurrent use.
 type Render struct {
 	Input
-	// Objects have [render.Veiled] wherever two renders differ, or a Secret has a part. One whose name is such a field is left out.
+	// Objects have [render.Veiled] wherever two renders differ, or a Secret has a part. One whose name differs is left out.
 	Objects []Object
 
 	renderer child.Renderer
@@ -81,6 +81,8 @@ type Render struct {
 	raw output
 	// steady has the objects with only that veiled which differs between two renders.
 	steady map[object.ID]object.Fields
+	// secrets are the words that only Secrets have.
+	secrets []string
 	// known has, by object and field, how the last edit was traced to its values.
 	known map[string]link
 }
@@ -92,23 +94,26 @@ func New(renderer child.Renderer, in Input) (*Render, error) {
 	if r.raw, err = r.run(exact, in.Values); err != nil {
 		return nil, err
 	}
-	again, err := r.run(shifted, in.Values)
+	again, err := r.run(shifted, in.Values, in.privateWords()...)
 	if err != nil {
 		return nil, err
 	}
-	conceal, err := r.concealer()
-	if err != nil {
-		return nil, err
-	}
+	r.secrets = again.Foreign
 	twins := byID(again.Objects)
 	for _, o := range r.raw.Objects {
-		if twins[o.ID] == nil {
-			continue
+		if twins[o.ID] != nil {
+			o.Fields = object.AsMap(veilDifferences(o.Fields, twins[o.ID]))
+			r.Objects, r.steady[o.ID] = append(r.Objects, o), o.Fields
 		}
-		r.steady[o.ID] = object.AsMap(veilDifferences(o.Fields, twins[o.ID]))
-		if o.Fields = conceal(o.ID, r.steady[o.ID]); o.Fields != nil {
-			r.Objects = append(r.Objects, o)
-		}
+	}
+	if in.Public != nil {
+		err = r.conceal()
+	}
+	if err == nil && r.raw.LooksUp {
+		err = r.concealLookups()
+	}
+	if err != nil {
+		return nil, err
 	}
 	return r, nil
 }
@@ -118,7 +123,7 @@ func (r *Render) With(in Input) (_ *Render, err error) {
 	if in.Equal(r.Input) {
 		return r, nil
 	}
-	next := &Render{Input: in, renderer: r.renderer, steady: r.steady, known: r.known}
+	next := &Render{Input: in, renderer: r.renderer, steady: r.steady, secrets: r.secrets, known: r.known}
 	if next.raw, err = next.run(exact, in.Values); err != nil {
 		return nil, err
 	}
@@ -142,9 +147,9 @@ func byID(objects []Object) map[object.ID]object.Fields {
 	return fields
 }
 
-func (r *Render) run(m mode, values object.Fields) (out output, err error) {
+func (r *Render) run(m mode, values object.Fields, words ...string) (out output, err error) {
 	files := maps.Clone(r.Chart.files)
-	if files[inputName], err = json.Marshal(input{r.Settings, m, object.AsMap(mapLeaves(values, keepFloat))}); err != nil {
+	if files[inputName], err = json.Marshal(input{r.Settings, m, object.AsMap(mapLeaves(values, keepFloat)), words}); err != nil {
 		return out, err
 	}
 	answer, err := r.renderer(child.Request{Tool: Tool, Files: files})

@@ -31,10 +31,7 @@ func slotsOf(values object.Fields) (slots []slot) {
 			slots = append(slots, slot{path: path, value: value, id: len(slots)})
 		}
 		for _, key := range slices.Sorted(maps.Keys(object.AsMap(value))) {
-			// Each subchart has a copy of the global values.
-			if key != "global" || len(path) == 0 {
-				walk(append(slices.Clip(path), key), object.AsMap(value)[key])
-			}
+			walk(append(slices.Clip(path), key), object.AsMap(value)[key])
 		}
 		for i, item := range object.AsList(value) {
 			walk(append(slices.Clip(path), i), item)

@@ -6,6 +6,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"backflow.dev/backflow/internal/source/remote"
 )
 
 var (
@@ -15,20 +17,10 @@ var (
 	gitAddress = regexp.MustCompile(`(?i)^(git::|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]*@|github\.com[:/])`)
 	// gitServer has a scheme, a user and a host. Without a scheme, a colon may end the host.
 	gitServer = regexp.MustCompile(`(?i)^(?:(https?://|ssh://)([a-z][a-z0-9-]*@)?(github\.com[:/]|[^/]+/)|([a-z][a-z0-9-]*@)([^/:]+[/:])|(github\.com[:/]))`)
-	// credentials may be in the user part of an address, or in its query.
-	credentials = regexp.MustCompile(`(?s)^([\w:+.-]*://)?(?:.*@)?([^?#]*).*`)
 )
 
 func isAddress(ref string, folders bool) bool {
 	return webAddress.MatchString(ref) || folders && gitAddress.MatchString(ref)
-}
-
-// withoutCredentials is for messages.
-func withoutCredentials(address string) string {
-	if u, err := url.Parse(address); err == nil && u.Host != "" {
-		return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
-	}
-	return credentials.ReplaceAllString(address, "$1$2")
 }
 
 // base is a folder of another repository.
@@ -89,7 +81,7 @@ func leaves(name string) bool { return name == ".." || strings.HasPrefix(name, "
 
 // show returns the address of a path in the repository, without credentials.
 func (b base) show(name string) string {
-	shown := withoutCredentials(b.url)
+	shown := remote.WithoutCredentials(b.url)
 	if name != "." {
 		shown += "//" + name
 	}

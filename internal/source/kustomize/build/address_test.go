@@ -4,6 +4,8 @@ import (
 	"path"
 	"strings"
 	"testing"
+
+	"backflow.dev/backflow/internal/source/remote"
 )
 
 // These addresses are only parsed. Each has its repository, folder and ref, or nothing if it is invalid.
@@ -43,7 +45,7 @@ func FuzzParseBase(f *testing.F) {
 		}
 		const secret = "correct-horse"
 		for _, with := range []string{"https://alice:" + secret + "@" + address, "https://example.test/a?token=" + secret + address} {
-			if shown := withoutCredentials(with); strings.Contains(shown, secret) && !strings.Contains(address, secret) {
+			if shown := remote.WithoutCredentials(with); strings.Contains(shown, secret) && !strings.Contains(address, secret) {
 				t.Errorf("%q is shown as %q", with, shown)
 			}
 		}

@@ -162,7 +162,7 @@ func (s *scan) chartFiles(l *Layer, c *Chart) (chart.Chart, error) {
 	}
 	blob, err := s.remotes.chart(remote.Chart{Repository: spec.Repo, Name: spec.Name, Version: spec.Version})
 	if err != nil {
-		return chart.Chart{}, fmt.Errorf("fetching it from %s: %w", withoutCredentials(spec.Repo), err)
+		return chart.Chart{}, fmt.Errorf("fetching it from %s: %w", remote.WithoutCredentials(spec.Repo), err)
 	}
 	c.fetched = true
 	return chart.FromArchive(blob), nil

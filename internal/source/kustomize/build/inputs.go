@@ -10,6 +10,7 @@ import (
 
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/remote"
 	"backflow.dev/backflow/internal/workspace"
 	"backflow.dev/backflow/internal/yamledit"
 )
@@ -58,7 +59,7 @@ func (s *scan) resolve(l *Layer, ref string, folders bool) (gitrepo.Entry, bool)
 	switch {
 	case s.err != nil:
 	case isAddress(ref, folders):
-		s.refuse(l, ref, "%s is remote, and nothing is fetched for the settings of a plugin; copy it into the repository", withoutCredentials(ref))
+		s.refuse(l, ref, "%s is remote, and nothing is fetched for the settings of a plugin; copy it into the repository", remote.WithoutCredentials(ref))
 	case ref == "" || strings.ContainsAny(ref, "\n{") && (escapes(l.Dir, ref) || !s.exists(name)):
 		s.refuse(l, ref, "an entry is neither a path nor a valid manifest; correct it")
 	case strings.Contains(ref, "&") && !parses(ref): // kustomize tries some entries as YAML first

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"sigs.k8s.io/kustomize/api/types"
+
+	"backflow.dev/backflow/internal/source/remote"
 )
 
 // localize fetches what a layer names by an address, and puts a relative path in its
@@ -72,7 +74,7 @@ func (s *scan) fetch(l *Layer, ref string, wanted accepts) string {
 	case errors.Is(m.err, context.Canceled):
 		s.fail(m.err)
 	case m.err != nil:
-		s.refuse(l, ref, "%s cannot be fetched: %v", withoutCredentials(ref), m.err)
+		s.refuse(l, ref, "%s cannot be fetched: %v", remote.WithoutCredentials(ref), m.err)
 	}
 	return s.refer(l, m.entry, ref)
 }

@@ -127,7 +127,7 @@ func (r *Remotes) mount(address string, wanted accepts) *mounted {
 		return m
 	}
 	m := &mounted{entry: root, stats: map[string]statResult{}, contents: map[string][]byte{}}
-	m.show = func(string) string { return withoutCredentials(address) }
+	m.show = func(string) string { return remote.WithoutCredentials(address) }
 	r.mounts[root] = m
 	b, isBase := parseBase(address)
 	isBase = isBase && (wanted == aFolder || wanted == either && !slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(b.dir)))
