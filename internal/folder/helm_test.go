@@ -1,32 +1,13 @@
 package folder_test
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
 
 // These scripts are like those of [TestScripts], with the sample charts in the folder charts.
 // Helm checks each step that is not refused, and the releases are upgraded after it.
-func TestHelmScripts(t *testing.T) {
-	names, err := filepath.Glob("testdata/helm/*.txt")
-	if err != nil || len(names) == 0 {
-		t.Fatalf("no scripts: %v", err)
-	}
-	for _, name := range names {
-		t.Run(strings.TrimSuffix(filepath.Base(name), ".txt"), func(t *testing.T) {
-			t.Parallel()
-			text, err := os.ReadFile(name)
-			check(t, err)
-			if got := playHelmScript(t, string(text)); *update {
-				check(t, os.WriteFile(name, []byte(got), 0o644))
-			} else {
-				equal(t, "script", got, string(text))
-			}
-		})
-	}
-}
+func TestHelmScripts(t *testing.T) { runScripts(t, "helm", playHelmScript) }
 
 func playHelmScript(t *testing.T, text string) string {
 	parts := stepHeader.Split(text, -1)

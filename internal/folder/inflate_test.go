@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -28,24 +26,7 @@ import (
 
 // These scripts are like those of [TestScripts], with the chart store in the folder charts. After each step
 // that is not refused, neither a restart nor an apply may change a file, and the apply only a checksum.
-func TestInflateScripts(t *testing.T) {
-	names, err := filepath.Glob("testdata/inflate/*.txt")
-	if err != nil || len(names) == 0 {
-		t.Fatalf("no scripts: %v", err)
-	}
-	for _, name := range names {
-		t.Run(strings.TrimSuffix(filepath.Base(name), ".txt"), func(t *testing.T) {
-			t.Parallel()
-			text, err := os.ReadFile(name)
-			check(t, err)
-			if got := playInflateScript(t, string(text)); *update {
-				check(t, os.WriteFile(name, []byte(got), 0o644))
-			} else {
-				equal(t, "script", got, string(text))
-			}
-		})
-	}
-}
+func TestInflateScripts(t *testing.T) { runScripts(t, "inflate", playInflateScript) }
 
 func playInflateScript(t *testing.T, text string) string {
 	parts := stepHeader.Split(text, -1)

@@ -50,7 +50,16 @@ func baseFiles(t tester) files {
 //
 // The name config#2 is the second live generation of config.
 func TestScripts(t *testing.T) {
-	names, err := filepath.Glob("testdata/kustomize/*.txt")
+	runScripts(t, "kustomize", func(t *testing.T, text string) string {
+		got := playScript(t, text, false)
+		equal(t, "with pared edits", playScript(t, text, true), got)
+		return got
+	})
+}
+
+// runScripts wants each file of a folder in testdata to be what playing it returns.
+func runScripts(t *testing.T, dir string, play func(t *testing.T, text string) string) {
+	names, err := filepath.Glob(filepath.Join("testdata", dir, "*.txt"))
 	if err != nil || len(names) == 0 {
 		t.Fatalf("no scripts: %v", err)
 	}
@@ -59,13 +68,11 @@ func TestScripts(t *testing.T) {
 			t.Parallel()
 			text, err := os.ReadFile(name)
 			check(t, err)
-			got := playScript(t, string(text), false)
-			if *update {
+			if got := play(t, string(text)); *update {
 				check(t, os.WriteFile(name, []byte(got), 0o644))
 			} else {
 				equal(t, "script", got, string(text))
 			}
-			equal(t, "with pared edits", playScript(t, string(text), true), got)
 		})
 	}
 }

@@ -40,7 +40,7 @@ func TestWhichNomineeIsChosen(t *testing.T) {
 		}
 		id := object.ID{Kind: "ConfigMap", Name: "a"}
 		shop := &target{Target: &Target{Folder: folder.Config{Path: "a/shop", Applier: named(test.has)}}, log: logr.Discard(), rivals: rivals{
-			live: map[model.CollectionID]map[object.ID]object.Applier{"cm": {id: named(test.documented)}}, documented: map[object.ID]bool{id: true},
+			live: map[model.CollectionID]map[object.ID]object.Applier{"cm": {id: named(test.documented)}}, holdings: holdings{documented: map[object.ID]bool{id: true}},
 		}}
 		shop.restartSearch()
 		var nominees []nominee
