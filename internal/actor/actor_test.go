@@ -132,6 +132,15 @@ func TestOfARemoval(t *testing.T) {
 	})
 }
 
+func TestOfAnUpgradeByFlux(t *testing.T) {
+	installed := func(at int, v values) entry { return fluxApplied(at, v).as("helm-controller") }
+	applier := byUser{"": model.Applier, "system:serviceaccount:flux-system:helm-controller": model.Applier, deployer: model.Applier}
+	wantActors(t, flux, []writeCase{
+		{"an install", from().to(installed(0, both)), applier},
+		{"an upgrade", from(installed(0, both)).to(installed(9, blue)), applier},
+	})
+}
+
 func TestOfKnowsTheToolsOwnAccount(t *testing.T) {
 	wantActors(t, flux, []writeCase{{"Flux", from(fluxApplied(0, both)), byUser{
 		"system:serviceaccount:gitops:prod-kustomize-controller": model.Applier,
