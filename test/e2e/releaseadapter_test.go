@@ -5,7 +5,6 @@ package e2e_test
 import (
 	"context"
 	"fmt"
-	"maps"
 	"strings"
 	"time"
 
@@ -20,6 +19,7 @@ import (
 	"backflow.dev/backflow/internal/applier/tools"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/test/cluster/charts"
 	"backflow.dev/backflow/test/cluster/gitops"
 	"backflow.dev/backflow/test/scenario"
 )
@@ -31,12 +31,18 @@ const (
 	adapterChild   = "argoproj.io/v1alpha1 Application/"
 )
 
-// withChart adds a chart of the ConfigMap web, which fails for the value "bad".
+// webChart has the ConfigMap web, and fails for the value "bad".
+func webChart() map[string]string {
+	return map[string]string{
+		"Chart.yaml":         "{apiVersion: v2, name: web, version: 1.0.0}",
+		"templates/web.yaml": `{{ if eq .Values.value "bad" }}{{ fail (print "refusing " .Values) }}{{ end }}` + smokeConfigMap("web", "{{ .Values.value }} "),
+	}
+}
+
 func withChart(files map[string]string) map[string]string {
-	maps.Copy(files, map[string]string{
-		"chart/Chart.yaml":         "{apiVersion: v2, name: web, version: 1.0.0}",
-		"chart/templates/web.yaml": `{{ if eq .Values.value "bad" }}{{ fail (print "refusing " .Values) }}{{ end }}` + smokeConfigMap("web", "{{ .Values.value }} "),
-	})
+	for name, content := range webChart() {
+		files["chart/"+name] = content
+	}
 	return files
 }
 
@@ -154,15 +160,18 @@ func (f *fluxFixture) releaseRewrites() {
 
 func adapterAwaitsChild(a *adaptedApp) {
 	name, home := a.Namespace+"-web", a.In(gitops.ArgoNamespace)
+	// With the chart beside its $values, Argo CD fails a sync if a commit comes between its looks at the two sources.
+	server := charts.Start(a.T)
+	server.Add(charts.Pack(webChart()))
 	commitChild := func(value, project, policy string) {
-		commit := a.commit(withChart(map[string]string{
+		commit := a.commit(map[string]string{
 			"values/web.yaml": "value: " + value,
 			"apps/web.yaml": fmt.Sprintf(`{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: %s, namespace: argocd}, spec: {
   project: %s, destination: {server: "https://kubernetes.default.svc", namespace: %s}, syncPolicy: {%s}, sources: [
     {repoURL: %[5]q, targetRevision: main, ref: values},
-    {repoURL: %[5]q, targetRevision: main, path: chart, helm: {valueFiles: [$values/values/web.yaml], valuesObject: {count: 0}, skipCrds: false}}]}}`,
-				name, project, a.Namespace, policy, a.Repo.URL),
-		}))
+    {repoURL: %[6]q, targetRevision: 1.0.0, chart: web, helm: {valueFiles: [$values/values/web.yaml], valuesObject: {count: 0}, skipCrds: false}}]}}`,
+				name, project, a.Namespace, policy, a.Repo.URL, server.RepositoryURL),
+		})
 		if a.spec.Automated { // it exists
 			a.Must(a.ask(a.adapter.Refresh, commit, applier.State{}))
 		} else {
