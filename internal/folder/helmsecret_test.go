@@ -74,7 +74,8 @@ func TestNoPartOfASecretIsWritten(t *testing.T) {
 // The installer has a value that no file or reference gives Backflow.
 func TestWhatOnlyTheInstallerKnowsIsNotWritten(t *testing.T) {
 	for name, content := range map[string]files{
-		"a lookup": smallChart(`        - --licence={{ with lookup "v1" "Secret" "shop" "licence" }}{{ index .data "the.key" | b64dec }}{{ end }}`),
+		"a lookup":             smallChart(`        - --licence={{ with lookup "v1" "Secret" "shop" "licence" }}{{ index .data "the.key" | b64dec }}{{ end }}`),
+		"a lookup that checks": smallChart(`        - --licence={{ with lookup "v1" "Secret" "shop" "licence" }}{{ .data.key | b64dec | mustFromJson }}{{ end }}`),
 		"encrypted values": smallChart("        - --licence={{ .Values.extra }}").with(files{
 			releaseFile: "", "prod/values.yaml": "", "prod/secrets.yaml": "extra: ENC[AES256_GCM,data:cGFzcw==,type:str]\n" + sealing,
 			clusterFile: application("small", "small") + "    helm: {valueFiles: [/prod/secrets.yaml, /prod/values.yaml]}\n",

@@ -22,26 +22,33 @@ func (r *Render) conceal() error {
 			r.Objects[i].Fields = object.AsMap(veilDifferences(o.Fields, twins[o.ID]))
 			continue
 		}
-		r.Objects[i].Fields = object.AsMap(mapLeaves(o.Fields, func(value any) any {
-			// A patch needs the name, and no edit of such an object is written.
-			if value != o.ID.Name && tells(r.secrets, value) {
-				return render.Veiled
-			}
-			return value
-		}))
+		// A patch needs the name, and no edit of such an object is written.
+		r.Objects[i].Fields = veilLeaves(o.Fields, func(value any) bool { return value != o.ID.Name && tells(r.secrets, value) })
 	}
 	return err
 }
 
 // concealLookups veils what the objects may have from Secrets and ConfigMaps that the templates look up.
+// If the chart rejects made-up ones, that is each text which is empty or may be made of parts.
 func (r *Render) concealLookups() error {
 	twins, err := r.decoy(finding, r.Values)
 	for i, o := range r.Objects {
 		if twins[o.ID] != nil {
 			r.Objects[i].Fields = object.AsMap(veilDifferences(o.Fields, twins[o.ID]))
+		} else if len(twins) == 0 {
+			r.Objects[i].Fields = veilLeaves(o.Fields, func(value any) bool { return value == "" || strings.ContainsAny(textOf(value), " \n=@") })
 		}
 	}
 	return err
+}
+
+func veilLeaves(fields object.Fields, test func(any) bool) object.Fields {
+	return object.AsMap(mapLeaves(fields, func(value any) any {
+		if test(value) {
+			return render.Veiled
+		}
+		return value
+	}))
 }
 
 // decoy returns no objects if the chart does not render so.
