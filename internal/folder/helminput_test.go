@@ -188,3 +188,27 @@ func TestAPostRendererMayPatchAHook(t *testing.T) {
 	equal(t, "the hook is rendered", w.Holds(object.ID{Group: "batch", Kind: "Job", Namespace: namespace, Name: "migrate"}), false)
 	says(t, w.run("edit Deployment/small\nspec: {minReadySeconds: 3}"))
 }
+
+func TestTheInstalledVersionIsRendered(t *testing.T) {
+	server := charts.Start(t)
+	for name, version := range map[string]string{"installed": "1.0.0+build", "latest": "1.1.0", "major": "2.0.0"} {
+		server.Add(charts.Pack(files{
+			"Chart.yaml":         "{apiVersion: v2, name: marked, version: " + version + "}",
+			"templates/one.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}}",
+		}))
+	}
+	w := newHelmWorld(t, smallChart(""), func(r *repository) {
+		r.config.Fetcher = remote.NewCache(remote.Policy{AllowedHosts: []string{"127.0.0.1"}}).Fetcher(t.Context(), gitrepo.Remote{})
+	})
+	w.config.Releases.Cluster = clusterOf(t, `
+{apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmRepository, metadata: {name: bazaar}, spec: {type: oci, insecure: true, url: '`+server.RegistryURL+`'}}
+---
+{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: small}, status: {history: [{chartName: marked, chartVersion: 1.0.0+build}]}}`)
+	for allowed, want := range map[string]string{"1.x": "installed", "2.x": "major"} {
+		w.write(files{releaseFile: `{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: small}, spec: {
+  chart: {spec: {chart: marked, version: ` + allowed + `, sourceRef: {kind: HelmRepository, name: bazaar}}}}}`})
+		w.reopen()
+		equal(t, "faults", w.Faults(), nil)
+		equal(t, allowed+" gives "+want, w.Holds(idOf("ConfigMap", want)), true)
+	}
+}
