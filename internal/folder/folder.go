@@ -162,10 +162,19 @@ func (f *Folder) findIn(sources []source.Source, id object.ID, live ...*object.O
 		}
 	}
 	if found == nil {
-		return nil, f.plain.Damage(id)
+		return nil, f.doubt(id, live...)
 	}
 	found.Sealed = cmp.Or(secret.Seal(id, found.Built), found.Sealed)
 	return found, nil
+}
+
+// doubt returns the damaged file or the failed chart that may hide an object, or nil.
+func (f *Folder) doubt(id object.ID, live ...*object.Object) *model.Problem {
+	doubt := f.plain.Damage(id)
+	for _, o := range f.overlays {
+		doubt = cmp.Or(doubt, o.Doubt(id, live...))
+	}
+	return doubt
 }
 
 // assess finds out whether the folder as a whole can be written.

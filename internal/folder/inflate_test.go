@@ -96,11 +96,11 @@ func TestEditsWaitForAChartThatCannotBeFetched(t *testing.T) {
 	server := charts.Start(t)
 	kustomization := "helmCharts:\n- name: tiny\n  repo: " + server.RepositoryURL + "\n  version: 1.0.0\n  valuesFile: charts/tiny-1.0.0/tiny/values-big.yaml\n"
 	r := openFetching(t, files{"app/kustomization.yaml": kustomization})
-	says(t, r.set("a", "big", "two"), `diverged app/kustomization.yaml:2: the Helm chart "tiny" cannot be inflated: fetching it from `+server.RepositoryURL)
+	says(t, r.set("a", "big", "two"), `refused configmap shop/a: app/kustomization.yaml:2: the Helm chart "tiny" cannot be inflated: fetching it from `+server.RepositoryURL)
 	server.Add(charts.Pack(tiny))
 	check(t, wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
 		_, err := r.Poll()
-		return r.Broken() == nil, err
+		return len(r.Faults()) == 0, err
 	}))
 	equal(t, "value", valueOf(r, "a"), "big")
 	says(t, r.set("a", "big", "two"))
@@ -169,10 +169,44 @@ func TestAFaultyChartIsNamed(t *testing.T) {
 		"name: far, repo: 'oci://alice:" + password + "@charts.example.com/charts'": "from oci://charts.example.com/charts: remote sources are turned off",
 	} {
 		r := open(t, "app", content.with(files{"app/kustomization.yaml": "helmCharts:\n- {name: tiny}\n- {" + entry + "}\n"}))
-		if got := fmt.Sprint(r.Broken()); !strings.HasPrefix(got, "app/kustomization.yaml:3: ") || !strings.Contains(got, want) || strings.Contains(got, password) {
+		if got := fmt.Sprint(r.Faults()); r.Broken() != nil || !strings.HasPrefix(got, "[app/kustomization.yaml:3: ") || !strings.Contains(got, want) || strings.Contains(got, password) {
 			t.Errorf("%s gave %s", entry, got)
 		}
 	}
+}
+
+func TestAFailedChartStopsOnlyItsOwnObjects(t *testing.T) {
+	const (
+		fault         = `base/kustomization.yaml:1: the Helm chart "tiny" cannot be inflated`
+		kustomization = "resources: [../base, b.yaml, c.yaml, pod.yaml]\npatches: [{path: both.yaml}]\nreplicas: [{name: web, count: 2}]\n" +
+			"configMapGenerator: [{name: given, behavior: merge, literals: [more=one]}]\nimages: [{name: web, newTag: '1'}]\n" +
+			"replacements: [{source: {name: c, fieldPath: data.value}, targets: [{select: {name: copy}, fieldPaths: [data.value]}]}]\n"
+		pod = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {template: {spec: {containers: [{name: web, image: 'web:1'}]}}}}\n"
+	)
+	content := under("base/charts/tiny", tiny.with(files{"templates/web.yaml": fmt.Sprintf(pod, "web"), "templates/copy.yaml": written("copy", "one")})).with(files{
+		"base/kustomization.yaml": "helmCharts: [{name: tiny}]\n", "app/kustomization.yaml": kustomization, "app/pod.yaml": fmt.Sprintf(pod, "own"),
+		"app/b.yaml": written("b", "one"), "app/c.yaml": written("c", "one"), "app/both.yaml": patchOf("a", "two") + "---\n" + patchOf("b", "two"),
+	})
+	const broken = "base/charts/tiny/templates/more.yaml"
+	r := open(t, "app", content).under(render.Context{Tool: argocd.Builder{}, Namespace: namespace})
+	equal(t, "update", r.push(files{broken: `{{ fail "no luck" }}`}), folder.Update{Touched: true})
+	for range 2 { // with and without an earlier render
+		equal(t, "faults", len(r.Faults()), 1)
+		says(t, r.remove("a"), "refused configmap shop/a: "+fault)
+		says(t, r.set("c", "one", "two"), "refused configmap shop/c: "+strings.Replace(fault, ": ", ": what sets data.value may set a chart's objects too, and ", 1))
+		refuses(t, r.edit(fmt.Sprintf(pod, "own"), "web:1", "web:2"), "may set a chart's objects too")
+		stamped := strings.Replace(written("a", "two"), "name: a", "name: a\n  annotations: {argocd.argoproj.io/tracking-id: 'shop:/ConfigMap:shop/a'}", 1)
+		refuses(t, r.edit(stamped, "two", "three"), fault)
+		r.reopen()
+	}
+	says(t, r.set("b", "two", "three"))
+	says(t, r.add(configMap(t, "new", "one")))
+	r.commit()
+	equal(t, "the patch", r.files()["app/both.yaml"], patchOf("a", "two")+"---\n"+patchOf("b", "three"))
+
+	equal(t, "removed", r.push(nil, broken).Removed, nil)
+	equal(t, "values", []string{valueOf(r, "a"), valueOf(r, "b"), valueOf(r, "new")}, []string{"two", "three", "one"})
+	says(t, r.set("a", "two", "three"))
 }
 
 func TestAChartIsRenderedOnlyForNewValues(t *testing.T) {

@@ -11,8 +11,13 @@ import (
 	"backflow.dev/backflow/internal/source"
 )
 
-// Faults says of each release that cannot be rendered why. It stops only that release's objects.
-func (f *Folder) Faults() []model.Problem { return f.releases.Faults() }
+// Faults says of each chart that cannot be rendered why. It stops only that chart's objects.
+func (f *Folder) Faults() (faults []model.Problem) {
+	for _, o := range f.overlays {
+		faults = append(faults, o.Faults()...)
+	}
+	return append(faults, f.releases.Faults()...)
+}
 
 // owners is the folder as its releases see it.
 type owners struct{ *Folder }

@@ -77,7 +77,7 @@ func (f *Folder) Poll() (Update, error) {
 
 // Retry builds a broken folder again, since a build that ran out of time may do better with the same files.
 func (f *Folder) Retry() {
-	if f.broken == nil {
+	if f.broken == nil && !slices.ContainsFunc(f.overlays, func(o *kustomize.Overlay) bool { return len(o.Faults()) > 0 }) {
 		return
 	}
 	if err := errors.Join(f.load(), f.assess()); err != nil {
@@ -139,7 +139,7 @@ func (f *Folder) gone(ids []object.ID) (gone []object.ID) {
 	for _, id := range slices.Compact(ids) {
 		switch _, isTemplate := render.TemplateOf(id); {
 		case isTemplate || f.Holds(id):
-		case broken || f.plain.Damage(id) != nil:
+		case broken || f.doubt(id) != nil:
 			f.undecided = append(f.undecided, id)
 		default:
 			gone = append(gone, id)

@@ -26,7 +26,7 @@ const (
 	LacksKeys
 	// LacksApply means that a commit has to be applied first.
 	LacksApply
-	// LacksChart means that its release cannot be rendered just now.
+	// LacksChart means that its chart cannot be rendered just now.
 	LacksChart
 )
 

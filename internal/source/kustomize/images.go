@@ -29,7 +29,7 @@ func (e *fieldEdit) imagesEntry(l *build.Layer) []setter {
 		if cmp.Or(entry.NewName, entry.Name) != was.NewName || !pinned && (entry.NewName == "" || is.NewName == was.NewName) {
 			continue
 		}
-		c := candidate{file: l.ImagesAt.File, what: "images entry", broad: uses > 1, apply: func(d *draft) {
+		c := candidate{file: l.ImagesAt.File, what: "images entry", broad: uses > 1 || !e.o.view.isWhole(), apply: func(d *draft) {
 			at := l.ImagesAt.At(i)
 			if listed := len(object.AsList(d.get(l.ImagesAt))); i >= listed {
 				at = l.At("imageTags", i-listed)

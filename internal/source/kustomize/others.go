@@ -52,6 +52,10 @@ func (o *Overlay) buildOther(dir string) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
+	// It may lack the charts that the overlay lacks, unless a copy of its own could take an edit to those.
+	if n := len(result.Unrendered); n > len(o.view.Unrendered) || n > 0 && len(result.Copied) > len(o.view.Copied) {
+		return nil, result.Unrendered[n-1]
+	}
 	return newView(result, nil, func(*build.Origin) bool { return false }), nil
 }
 

@@ -108,8 +108,8 @@ func (o *Overlay) viewOf(result *build.Result) *view {
 
 // claims reports whether an object of the applier's build is the overlay's to mirror.
 func (o *Overlay) claims(origin *build.Origin) bool {
-	if !o.Applied {
-		return true
+	if origin.StandsIn() || !o.Applied {
+		return !origin.StandsIn()
 	}
 	entry := origin.Place().File
 	for _, l := range origin.Layers {

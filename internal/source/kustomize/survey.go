@@ -19,6 +19,7 @@ func (o *Overlay) Survey() (s source.Survey) {
 	if o.readers, err = o.neighbours.readersOf(o.Dir, o.view.Inputs); err != nil {
 		return source.Survey{Faults: []model.Problem{{File: o.Dir, Reason: err.Error()}}}
 	}
+	s.Faults = o.Faults()
 	_, failure := o.otherBuilds(false)
 	if failure != nil {
 		s.Limits = append(s.Limits, failure.Problem)

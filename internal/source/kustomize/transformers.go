@@ -109,7 +109,7 @@ func (e *fieldEdit) pairs(l *build.Layer, among prove.Extent) []setter {
 			return []setter{s}
 		}
 	}
-	s.change = only(candidate{file: l.File, what: "common " + parent, broad: labelled > 1, apply: func(d *draft) {
+	s.change = only(candidate{file: l.File, what: "common " + parent, broad: labelled > 1 || !e.o.view.isWhole(), apply: func(d *draft) {
 		if e.Op == object.Remove {
 			d.drop(at)
 		} else {

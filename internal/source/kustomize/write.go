@@ -103,7 +103,7 @@ func (o *Overlay) screen(c source.Change) source.Outcome {
 		r := o.lookup(c.ID)[0]
 		c.Want = withoutChecksums(c, r)
 		want, problem := o.withoutImposed(c, r)
-		return source.Outcome{Problem: problem, Written: want, Idle: c.Cipher == nil && object.Equal(r.fields, o.view.mask(want.Fields))}
+		return source.Outcome{Problem: cmp.Or(problem, o.unprovable(r, want)), Written: want, Idle: c.Cipher == nil && object.Equal(r.fields, o.view.mask(want.Fields))}
 	}
 	if r := o.lookup(c.ID)[0]; r.Hashed && o.view.isReferenced(r) {
 		return source.Outcome{Problem: c.Found.Blame(nil, "other objects still refer to what this generator makes; remove those references first")}

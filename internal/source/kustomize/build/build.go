@@ -26,6 +26,10 @@ type Result struct {
 	// Layers are in the order in which they transform.
 	Layers []*Layer
 	Charts []*Chart
+	// Unrendered has the faults of the charts that were left out.
+	Unrendered []*render.Error
+	// Copied has what the replacements and vars read.
+	Copied []Copy
 	Inputs Inputs
 	// Built counts the objects that went through kustomize for this result. The
 	// others are known to be as in the builder's last one.
@@ -91,7 +95,13 @@ func (b *Builder) build(s *scan, dir string, outermost *Layer) (*Result, error) 
 	if err == nil {
 		err = b.render(s, dir)
 	}
-	if fault, found := errors.AsType[*render.Error](err); found {
+	faults := s.result.Unrendered
+	if fault, found := errors.AsType[*render.Error](err); found && len(faults) > 0 {
+		err = faults[0] // the rest may need its objects
+	} else if found {
+		faults = append(faults, fault)
+	}
+	for _, fault := range faults {
 		fault.File, fault.Reason = b.Remotes.Show(fault.File), b.Remotes.Show(fault.Reason)
 	}
 	if err != nil {

@@ -64,9 +64,11 @@ func repository(t *testing.T, content files) *localdir.Dir {
 // refusal returns "file:line: reason".
 func refusal(t *testing.T, content files) string {
 	t.Helper()
-	_, err := newBuilder().Build(repository(t, content), "app")
+	result, err := newBuilder().Build(repository(t, content), "app")
 	var fault *render.Error
-	if !errors.As(err, &fault) {
+	if len(result.Unrendered) > 0 {
+		fault = result.Unrendered[0]
+	} else if !errors.As(err, &fault) {
 		t.Fatalf("building %q gave the error %v", content, err)
 	}
 	return fmt.Sprintf("%s:%d: %s", fault.File, fault.Line, fault.Reason)

@@ -70,17 +70,34 @@ func (s *scan) inflate(l *Layer, c *Chart) []*Origin {
 		namespace = cmp.Or(namespace, above.Spec.Namespace)
 	}
 	root := rootFor(fmt.Sprint(c.Entry, namespace))
+	if s.addresses++; s.noCharts != "" {
+		s.refuseChart(l, c, errors.New(s.noCharts))
+	} else if s.addresses > maxAddresses {
+		s.refuseChart(l, c, fmt.Errorf("the build has more than %d charts, remote bases and files; split the folder between targets", maxAddresses))
+	}
+	if s.err != nil {
+		return nil
+	}
 	in, err := s.chartInput(l, c, effective(namespace))
 	if err == nil && s.err == nil {
 		c.Render, err = s.remotes.render(root, s.renderer, in)
 	}
-	if s.refuseChart(l, c, err); s.err != nil {
+	// If it has rendered since the builds began, a change that is being tried is at fault.
+	s.refuseChart(l, c, err)
+	if fault, found := errors.AsType[*render.Error](s.err); found && s.remotes.renders[root].first == nil {
+		s.err, s.result.Unrendered = nil, append(s.result.Unrendered, fault)
+		return nil
+	} else if s.err != nil {
 		return nil
 	}
-	s.remotes.mountRender(root, c.text(), s.remotes.Show(l.File))
-	ref := s.refer(l, root, c.spec.Name)
-	l.Spec.Resources = append(l.Spec.Resources, ref)
 	s.result.Charts = append(s.result.Charts, c)
+	return s.list(l, c, root, c.text())
+}
+
+// list adds what a chart yields to a layer's resources.
+func (s *scan) list(l *Layer, c *Chart, root string, text []byte) []*Origin {
+	s.remotes.mountRender(root, text, s.remotes.Show(l.File))
+	l.Spec.Resources = append(l.Spec.Resources, s.refer(l, root, c.spec.Name))
 	entry, _ := s.stat(root)
 	origins := s.manifests(entry)
 	for _, origin := range origins {
@@ -112,11 +129,7 @@ func (s *scan) refuseChart(l *Layer, c *Chart, err error) {
 // chartInput gathers what kustomize would pass to `helm template`.
 func (s *scan) chartInput(l *Layer, c *Chart, namespace string) (in chart.Input, err error) {
 	spec := c.spec
-	switch s.addresses++; {
-	case s.noCharts != "":
-		return in, errors.New(s.noCharts)
-	case s.addresses > maxAddresses:
-		return in, fmt.Errorf("the build has more than %d charts, remote bases and files; split the folder between targets", maxAddresses)
+	switch {
 	case spec.Name == "":
 		return in, errors.New("its entry has no name; give the chart's")
 	case spec.NameTemplate != "" && spec.ReleaseName != "":

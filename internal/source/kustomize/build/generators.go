@@ -17,6 +17,7 @@ func (s *scan) generators(l *Layer, origins []*Origin) []*Origin {
 			return
 		}
 		if args.Behavior == "merge" || args.Behavior == "replace" {
+			origins = s.standIn(l, origins, "v1", object.ID{Kind: kind, Namespace: args.Namespace, Name: args.Name})
 			at = slices.IndexFunc(origins, func(origin *Origin) bool {
 				return origin.ID.Kind == kind && origin.wasNamed(args.Name, args.Namespace)
 			})

@@ -14,12 +14,16 @@ import (
 type renders struct {
 	// first was rendered twice, to find the fields that are random. The others veil the same ones.
 	first, last *chart.Render
+	// failure is why there is no first. It is kept, since it may have taken until the deadline.
+	failure error
 }
 
 // render runs Helm only for an input that is neither the entry's first nor its last.
 func (r *Remotes) render(root string, renderer child.Renderer, in chart.Input) (_ *chart.Render, err error) {
 	known, found := r.renders[root]
 	switch {
+	case known.failure != nil:
+		return nil, known.failure
 	case found && known.last.Equal(in):
 	case found:
 		known.last, err = known.first.With(in)
@@ -27,7 +31,9 @@ func (r *Remotes) render(root string, renderer child.Renderer, in chart.Input) (
 		if known.first = r.forgotten[root].first; known.first == nil || !known.first.Equal(in) {
 			known.first, err = chart.New(renderer, in)
 		}
-		known.last = known.first
+		if known.last = known.first; err != nil {
+			r.renders[root] = renders{failure: err}
+		}
 	}
 	if err == nil {
 		r.renders[root] = known

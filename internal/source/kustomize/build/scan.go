@@ -200,6 +200,7 @@ func (s *scan) layer(l *Layer, origins []*Origin) []*Origin {
 	if l.added != nil {
 		origins = s.components(l.added, origins)
 	}
+	origins = s.standInForTransformers(l, origins)
 	for _, ref := range slices.Concat(k.Configurations, k.Crds) {
 		s.support(l, ref)
 	}

@@ -119,6 +119,9 @@ func (s *scan) transform(l *Layer, origins []*Origin) {
 		s.patch(l, Middle, l.At("patchesJson6902", i, "patch"), patch, origins)
 	}
 	s.replacements(l, k.Replacements, origins)
+	for _, v := range l.vars {
+		s.result.Copied = append(s.result.Copied, Copy{Layer: l, source: resid.NewResId(v.ObjRef.GVK(), v.ObjRef.Name), From: v.FieldRef.FieldPath})
+	}
 	for _, ref := range slices.Concat(k.Generators, k.Transformers, k.Validators) {
 		s.plugins(l, l, ref, origins)
 	}
@@ -158,7 +161,8 @@ func (s *scan) patch(l *Layer, stage Stage, text workspace.Place, entry types.Pa
 		p.Unnamed = entry.Target != nil && entry.Target.Name == ""
 		p.sole = len(chosen) == 1 && !p.Unnamed
 		p.Broad = text.File == "" || p.Unnamed && entry.Target.LabelSelector+entry.Target.AnnotationSelector == "" &&
-			(len(chosen) != 1 || !chosen[0].HasHadName(id.Name))
+			(len(chosen) != 1 || !chosen[0].HasHadName(id.Name)) ||
+			len(s.result.Unrendered) > 0 && entry.Target != nil && !isLiteral(entry.Target.Name)
 		s.secrets = s.secrets || entry.Target != nil && strings.Contains(entry.Target.Kind, "Secret")
 		for _, origin := range chosen {
 			origin.Patches = append(origin.Patches, p)
@@ -234,6 +238,7 @@ func (s *scan) replacements(l *Layer, entries []types.ReplacementField, origins 
 			if r.Source != nil {
 				c.source, c.From = r.Source.ResId, r.Source.FieldPath
 			}
+			s.result.Copied = append(s.result.Copied, c)
 			c.FromSecret = (strings.HasPrefix(c.From, "data") || strings.HasPrefix(c.From, "stringData")) &&
 				slices.ContainsFunc(origins, func(origin *Origin) bool { return origin.ID.Kind == "Secret" && c.Reads(origin) })
 			for _, target := range r.Targets {
