@@ -29,6 +29,9 @@ func Of(a object.Applier, user model.Actor, e object.Edit) model.Actor {
 		return model.Unknown
 	case byApplier:
 		return model.Applier
+	case e.Trace.Helm && e.Trace.Writer == object.ByPerson && (user == model.Person || user == model.Unknown):
+		// An upgrade or a rollback by hand deploys another release, and is no edit of single fields.
+		return model.Unknown
 	case user != model.Unknown, e.After == nil:
 		return user
 	case e.Trace.Writer == object.ByEither && e.Before != nil && !a.Stamps(e.Before) && a.Stamps(e.After):

@@ -29,6 +29,8 @@ type Applier interface {
 	// the namespaces. There is nothing to wait for if the release is gone, or is not stamped as this applier's.
 	// An error may come with the known hindrance, if that has lasted.
 	AwaitRelease(ctx context.Context, namespaces []string, r model.ReleaseRequest) (model.Hindrance, error)
+	// ReadRelease asks the API server about the run of one of its releases.
+	ReadRelease(ctx context.Context, release object.Applier) (model.ReleaseRun, error)
 }
 
 // Branch is what an applier is expected to follow.

@@ -98,7 +98,7 @@ func (f *Folder) Compare(w model.Write) model.Finding {
 		}
 	}
 	known := c.Found == nil || !c.ID.IsSecret() || c.Edited || !c.Stored.Opaque
-	return model.Finding{InGit: c.Refusal == nil && c.Idle && known, Missing: c.Creates(), Theirs: c.theirs()}
+	return model.Finding{InGit: c.Refusal == nil && c.Idle && known, Lacking: c.Pending(), Missing: c.Creates(), Theirs: c.theirs()}
 }
 
 // isAheadOf reports whether an object's document may have something else than its last state, which is nil if unknown.

@@ -75,9 +75,9 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 		m.enter(e)
 		m.inquire(e, in.Check, write.Before != nil)
 	// Taken for a person's, the first kind would bring back the document of a deleted object.
-	// The second may be the apply of a commit.
+	// The second may be the apply of a commit, or an upgrade, which needs none.
 	case (in.Actor != model.Person || actor.MayBeAutomatic(write)) && write.Before != nil && deletion != nil,
-		unknown && (ch.mayExplain(write) || c.target.unexplained.aheadOf(c)):
+		unknown && (write.Trace.Helm || ch.mayExplain(write) || c.target.unexplained.aheadOf(c)):
 		c.lastEdit = 0 // no trailer may span it
 		m.noteApplierWrite(ch, write)
 		m.doubt(m.add(ch, opOf(write), model.Unknown, write))
@@ -109,7 +109,7 @@ func (m *Machine) accept(e *edit) {
 func (ch *change) actorOf(in model.Edited) model.Actor {
 	switch writer := in.Edit.Trace.Writer; {
 	case in.Actor != model.Unknown || ch.collection.target.applier == nil:
-	case writer == object.ByEither && !ch.mayBeApply(in.Edit.After):
+	case writer == object.ByEither && !in.Edit.Trace.Helm && !ch.mayBeApply(in.Edit.After):
 		return model.Person
 	case writer == object.ByApplier && (ch.deletion() != nil || ch.wouldUndo(in.Edit)):
 		return model.Applier // it runs under a person's name

@@ -192,7 +192,7 @@ func (m *Machine) folderChanged(t *target, removed []object.ID) {
 	for _, e := range t.edits(anyEdit) {
 		e.contest()
 		e.change.touch()
-		e.overtaken = e.overtaken || e.stage == model.StagePushed && e.at < m.line.tip() // and not merged just now
+		m.overtake(e)
 		switch {
 		case !lacking[e.ID] || t.applier == nil:
 		case e.stage == model.StagePushed && !e.deletes():

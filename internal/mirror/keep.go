@@ -32,10 +32,10 @@ func (m *Machine) keep(in model.Keep) {
 	}
 	t := m.target(in.Target)
 	a, ch := t.applier, t.changes[in.Live.ID]
-	// A release has runs of its own, of which nothing is known. So a dry run of Argo CD may be a comparison, and is left to find the drift.
+	// A release has runs of its own, and nothing says of which commit. So a dry run of Argo CD may be a comparison, and is left to find the drift.
 	byRelease := !ch.release.IsZero() && ch.release == a.id.Release(in.Write) && (!in.DryRun || a.state.Source != "")
 	byApplier := a.id.Stamps(in.Write) && (!in.Impersonated || a.state.Run != "")
-	if !t.asks() || !a.followsBranch() || a.state.RolledBack || !byApplier && !byRelease {
+	if !t.asks() || !a.followsBranch() || a.state.RolledBack || in.Release.RolledBack || !byApplier && !byRelease {
 		return
 	}
 	if a.sightings.wentBack {
@@ -81,7 +81,7 @@ func (m *Machine) keep(in model.Keep) {
 		if byRelease {
 			failed = a.releases[ch.release] != nil && a.releases[ch.release].hindrance.Phase == model.ApplyFailing
 		}
-		if failed || a.state.Forces && byApplier || a.id.Recreates(in.Write) {
+		if failed || a.state.Forces && byApplier || in.Release.Forces || a.id.Recreates(in.Write) {
 			return
 		}
 		if byApplier {

@@ -99,7 +99,7 @@ func (s *session) applierOf(name string) object.Applier {
 func (s *session) write(c *command, by object.Applier) {
 	unseen, stamped, author := c.flag("unseen"), c.flag("stamped"), object.Author{Name: c.option("by", "")}
 	author.User = c.option("user", "")
-	manager := c.option("manager", "")
+	manager, helm := c.option("manager", ""), c.flag("helm")
 	fields := c.options
 	c.options = nil
 	for _, name := range c.rest() {
@@ -122,7 +122,7 @@ func (s *session) write(c *command, by object.Applier) {
 		if !changed {
 			continue
 		}
-		edit.Author, edit.Manager = author, cmp.Or(manager, edit.Manager)
+		edit.Author, edit.Manager, edit.Trace.Helm = author, cmp.Or(manager, edit.Manager), helm
 		s.edits = append(s.edits, s.edited(edit))
 		if in := s.edits[len(s.edits)-1]; unseen {
 			s.unseen = append(s.unseen, in)
@@ -135,6 +135,7 @@ func (s *session) write(c *command, by object.Applier) {
 // try has an applier's write admitted, and stores nothing.
 func (s *session) try(c *command, by object.Applier) {
 	in := model.Keep{DryRun: c.flag("dry"), Impersonated: c.flag("impersonated")}
+	in.Release = model.ReleaseRun{Forces: c.flag("forcing"), RolledBack: c.flag("rollback")}
 	id, fields := idOf(c.word()), c.options
 	in.Target, c.options = s.source(id.Kind).Target, nil
 	live := *s.objects[id]

@@ -38,8 +38,10 @@ type question struct {
 type handover struct {
 	// handed is when a reading first showed the applier to have the edit.
 	handed uint64
-	// overtaken is set if somebody else has changed the folder since the push, which may be a revert.
-	overtaken bool
+	// overtaken is the last commit of somebody else's to the folder since the push, unless Git is known to have the
+	// edit all the same. reverted is set once it is known to lack it.
+	overtaken point
+	reverted  bool
 	// rerun is set if it may be live although the release lacks it, and takes its objects for applied.
 	rerun bool
 }
@@ -60,7 +62,27 @@ func (e *edit) followEdit(a *applier) {
 // lags reports whether only the release has yet to take the edit.
 func (e *edit) lags() bool { return e.stage == model.StagePushed && e.handed != 0 && e.applied == 0 }
 
-func (e *edit) needsRerun() bool { return e.rerun && e.isLive() && !e.change.release.IsZero() }
+func (e *edit) needsRerun() bool {
+	return e.rerun && (e.stage != model.StagePushed || e.reverted) && e.isLive() && !e.change.release.IsZero()
+}
+
+// overtake has Git asked whether somebody's commit has reverted an edit that its release has yet to take.
+func (m *Machine) overtake(e *edit) {
+	if e.stage != model.StagePushed || e.at >= m.line.tip() { // or it was merged just now
+		return
+	}
+	e.overtaken, e.reverted = m.line.tip(), false
+	if !e.change.release.IsZero() && e.op == model.Update && (e.applied == 0 || e.rerun) && len(e.paths(replaced)) == 0 {
+		e.target().checks[e] = true
+	}
+}
+
+func (e *edit) revertChecked(found model.Finding) {
+	if e.reverted = found.Lacking; found.InGit {
+		e.overtaken = 0
+	}
+	e.change.touch()
+}
 
 // awaitsApplier reports whether it is for the applier to put back what was undone, and not for a release.
 func (ch *change) awaitsApplier() bool {
@@ -76,7 +98,7 @@ func (ch *change) awaitsRelease() bool {
 // although the applier has got to some commit that is not. After somebody else's, it may be a revert.
 func (m *Machine) releaseLacks(commit model.Revision, e *edit) bool {
 	_, known := m.line.find(commit)
-	return known && !e.overtaken && !e.change.release.IsZero()
+	return known && e.overtaken == 0 && !e.change.release.IsZero()
 }
 
 // driveReleases asks for nothing unless a record calls for it.
@@ -181,7 +203,8 @@ func (m *Machine) releaseHas(a *applier, e *edit) {
 		return
 	}
 	m.noteApplied(e)
-	e.applied, e.rerun = m.next(), e.keptFrom != "" && e.overtaken && a.catchUp() != model.CatchUpNever
+	// Given the edit and its revert together, the release finds nothing to do.
+	e.applied, e.rerun = m.next(), e.overtaken != 0 && e.overtaken <= a.applied.at && a.catchUp() != model.CatchUpNever
 	e.change.repair = repair{patientUntil: m.now.Add(repairPatience)}
 	e.change.touch()
 }

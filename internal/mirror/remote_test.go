@@ -121,6 +121,7 @@ func (s *session) published(c *command, request model.Publish) model.Published {
 		if in.Outcome == model.PushAccepted {
 			id := objectsOf(check)[0]
 			found := model.Finding{InGit: slices.Contains(s.inGit, id), Theirs: s.theirs[id], Unapplied: s.theirs[id] == "unapplied"}
+			found.Lacking = !found.InGit && found.Theirs != "unreadable"
 			if found.Missing = found.Theirs == "missing"; found.Theirs == "removed" {
 				found = model.Finding{Removed: &model.Problem{Object: id}}
 			}

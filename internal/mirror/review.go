@@ -130,7 +130,7 @@ func (m *Machine) reviewPushed(e *edit, crowded bool) {
 		e.cancelRepair()
 	}
 	switch {
-	case e.needsRerun() && ch.repair.attempts < maxRepairs:
+	case e.needsRerun() && ch.repair.attempts < maxRepairs, e.rerun && t.checks[e]:
 	case e.undone(), ch.has((*edit).inQuestion), e.deletes() && slices.ContainsFunc(e.later(), (*edit).unpushed):
 		// It has yet to be put back, or another edit of the object is judged by it.
 	case e.passedBy(ch.collection):

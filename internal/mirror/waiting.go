@@ -112,7 +112,7 @@ func (m *Machine) retryRefused(t *target, test func(*edit) bool) {
 	}
 }
 
-// dueChecks returns the edits that were set aside, and are now to be looked for in Git. Nothing is
+// dueChecks returns the edits that were set aside or overtaken, and are now to be looked for in Git. Nothing is
 // asked while the answer could still change: by a replay, a snapshot, another edit of the object, or a lost push.
 func (m *Machine) dueChecks(t *target) (due []*edit) {
 	if len(t.checks) == 0 || t.removed || t.recovery.pending || t.awaitsApplier() || t.stalled() ||
@@ -120,7 +120,7 @@ func (m *Machine) dueChecks(t *target) (due []*edit) {
 		return nil
 	}
 	for e := range t.checks {
-		if !e.setAside() {
+		if !e.setAside() && e.overtaken == 0 {
 			delete(t.checks, e)
 		} else if c := e.change.collection; e.writable() && !e.change.has((*edit).onItsWay) && c.snapshot == nil && (!c.replaying || !c.watching) {
 			due = append(due, e)
@@ -140,6 +140,8 @@ func (m *Machine) checkAnswered(e *edit, found model.Finding) {
 	t := e.target()
 	found.InGit = found.InGit && !slices.ContainsFunc(e.earlier(), e.takesBackProposed)
 	switch delete(t.checks, e); {
+	case e.overtaken != 0:
+		e.revertChecked(found)
 	case !e.setAside():
 	case e.isMergedDocument(found):
 		m.end(e)

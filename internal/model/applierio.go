@@ -95,6 +95,8 @@ type Keep struct {
 	DryRun      bool
 	// Impersonated is set if the account is not the tool's own. The write is then only the applier's during a run.
 	Impersonated bool
+	// Release is the run of the object's release, if it has one.
+	Release ReleaseRun
 }
 
 // Kept has the write that is to be stored in the place of a [Keep]'s.

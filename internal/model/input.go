@@ -229,8 +229,8 @@ type Published struct {
 type Finding struct {
 	// Missing is set if the write would make a document.
 	Missing bool
-	// InGit is set if Git has the edit already.
-	InGit bool
+	// InGit is set if Git has the edit already, and Lacking if it is known not to.
+	InGit, Lacking bool
 	// Theirs is what it would replace.
 	Theirs Digest
 	// Unapplied is set for a deletion whose document has a change that the object lacked.

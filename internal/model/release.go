@@ -31,6 +31,12 @@ type ReleaseRequest struct {
 	Always bool
 }
 
+// ReleaseRun is what is known of how a release is writing just now.
+type ReleaseRun struct {
+	// Forces and RolledBack are as in [ApplierState].
+	Forces, RolledBack bool
+}
+
 // Hindrance is why a release does not do what is asked. The zero one is none.
 type Hindrance struct {
 	// Phase is [ApplyObstructed] for a suspension, or else [ApplyFailing], [ApplyFrozen], [ApplyRolledBack] or [ApplyForeign].

@@ -54,7 +54,7 @@ func (r *Rules) Edit(before, after *Object) (Edit, bool) {
 		return Edit{}, false
 	}
 	edit.Ignored = isByIgnored(moves, was, is)
-	edit.Manager, edit.Deltas, edit.Trace = managerOf(moves, was, is), deltasOf(moves), r.traceMoves(moves, after, was, is)
+	edit.Manager, edit.Deltas, edit.Trace = managerOf(moves, was, is), deltasOf(moves), r.traceMoves(moves, before, after, was, is)
 	return edit, true
 }
 
@@ -77,7 +77,7 @@ func (r *Rules) Entry(before, after *Object) Edit {
 	}
 	was := r.read(before)
 	moves := movesBetween(was.top, is.top, nil, is.at.schema)
-	edit.Deltas, edit.Trace = deltasOf(moves), r.traceMoves(moves, after, was, is)
+	edit.Deltas, edit.Trace = deltasOf(moves), r.traceMoves(moves, before, after, was, is)
 	edit.Trace.Entered = true
 	return edit
 }

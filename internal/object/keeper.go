@@ -7,7 +7,10 @@ import (
 	"strings"
 )
 
-const helmRelease = "meta.helm.sh/release-name"
+const (
+	helmRelease = "meta.helm.sh/release-name"
+	helmManager = "helm"
+)
 
 // Stamp returns the applier that the object is marked with, or the zero one. It may lack its namespace.
 func (o *Object) Stamp() (a Applier) {
@@ -22,7 +25,7 @@ func (o *Object) Stamp() (a Applier) {
 // ManagedBy returns "Helm" or the name of a tool when that keeps the object,
 // and otherwise "". Labels that any manifest may carry prove nothing.
 func (o *Object) ManagedBy() string {
-	if o.Annotation(helmRelease) != "" || o.writtenBy(func(manager string) bool { return manager == "helm" }) {
+	if o.Annotation(helmRelease) != "" || o.writtenBy(func(manager string) bool { return manager == helmManager }) {
 		return "Helm" // its hooks and CRDs have no annotation
 	}
 	if stamp := o.Stamp(); !stamp.IsZero() {
@@ -53,7 +56,7 @@ func (e Edit) ByKeeper() bool { return cmp.Or(e.After, e.Before).tools().keeps(e
 
 // keeps reports whether Helm or a tool writes manifests under a field manager's name.
 func (ts Tools) keeps(manager string) bool {
-	return manager == "helm" || ts.applying(manager) != nil
+	return manager == helmManager || ts.applying(manager) != nil
 }
 
 // EditedByHand reports whether a mirrored value of the object was set by somebody other than

@@ -3,19 +3,20 @@ package object
 import "slices"
 
 // Writers returns a test of who left the value at a path of o, going by that one
-// state. What is absent, was left to the server or is shared has no one owner to
-// tell: it is ByEither, unless the applier has never written the object.
+// state. What is absent, was left to the server, is shared, or is from running Helm on a release
+// by hand is ByEither, unless the applier has never written the object.
 func (r *Rules) Writers(a Applier, o *Object) func(Path) Writer {
 	if !a.Wrote(o) {
 		return func(Path) Writer { return ByPerson }
 	}
 	isManager := a.managers(o.ID)
 	top, isApplier := r.read(o).top, func(c claim) bool { return isManager(c.manager) }
+	isHelm := func(c claim) bool { return c.manager == helmManager && !a.Release(o).IsZero() }
 	return func(path Path) Writer {
 		switch f := top.at(path); {
 		case f != nil && f.claims.all(isApplier):
 			return ByApplier
-		case f == nil || slices.ContainsFunc(f.claims, isApplier):
+		case f == nil || slices.ContainsFunc(f.claims, isApplier) || slices.ContainsFunc(f.claims, isHelm):
 			return ByEither
 		case f.is(chosen) && !f.leftover, len(f.claims) > 0 && !f.claims.ignored():
 			return ByPerson

@@ -25,6 +25,9 @@ type Trace struct {
 	Time time.Time
 	// Entered is set for an object that existed before, and is only new in scope.
 	Entered bool
+	// Helm is set for a release's object if Helm may have made the change, and no entry of the applier shows it:
+	// a person ran it, or it is a removal from what was installed without server-side apply.
+	Helm bool
 }
 
 // WithApplier returns rules whose edits have a [Trace].
@@ -34,7 +37,7 @@ func (r *Rules) WithApplier(a Applier) *Rules {
 	return &with
 }
 
-func (r *Rules) traceMoves(moves []move, after *Object, was, is *reading) Trace {
+func (r *Rules) traceMoves(moves []move, before, after *Object, was, is *reading) Trace {
 	var t Trace
 	if r.applier.IsZero() {
 		return t
@@ -42,6 +45,17 @@ func (r *Rules) traceMoves(moves []move, after *Object, was, is *reading) Trace 
 	var person *writer
 	if t.Writer, person = r.applier.writerOf(moves, after, was, is); person != nil {
 		t.Time = parseTime(person.time)
+	}
+	release := r.applier.Release(before)
+	if t.Writer != ByPerson || release.IsZero() || !release.Tool.Traits().RunsHelm {
+		return t
+	}
+	if person != nil {
+		t.Helm = person.manager == helmManager
+	} else if !slices.ContainsFunc(moves, func(m move) bool {
+		return m.before == nil || !m.before.claims.all(func(c claim) bool { return c.manager == release.Tool.Traits().Manager })
+	}) {
+		t.Writer, t.Helm = ByEither, true
 	}
 	return t
 }

@@ -368,3 +368,29 @@ func TestMarksOfAnApplier(t *testing.T) {
 		}
 	}
 }
+
+func TestHelmLeavesNoTraceOfARemovalOnTheClientSide(t *testing.T) {
+	const manifest = `{apiVersion: v1, kind: ConfigMap, data: {a: "1", b: "1", c: "1"}, metadata: {name: web,
+  labels: {helm.toolkit.fluxcd.io/name: web, helm.toolkit.fluxcd.io/namespace: shop}}}`
+	flux := object.Applier{Tool: fluxtool.Tool, Namespace: "flux-system", Name: "shop"}
+	c := &contest{remote: place(t, parse(t, manifest)), rules: rules(t, object.Ignore{}).WithApplier(flux)}
+	c.want(object.ByApplier, c.create("helm-controller", parse(t, manifest)))
+	c.age()
+	for _, write := range []struct {
+		manager, data string
+		by            object.Writer
+		helm          bool
+	}{
+		{"helm-controller", "a: null", object.ByEither, true},
+		{"helm", "b: rolled-back", object.ByPerson, true},
+		{"kubectl-patch", "d: added", object.ByPerson, false},
+		{"kubectl-patch", "d: null", object.ByPerson, false},
+	} {
+		if edit := c.want(write.by, c.patch(write.manager, "{data: {"+write.data+"}}")); edit.Trace.Helm != write.helm {
+			t.Errorf("%+v gave %+v", write, edit.Trace)
+		}
+	}
+	if by := c.rules.Writers(flux, c.last)(object.Path{{Key: "data"}, {Key: "b"}}); by != object.ByEither {
+		t.Errorf("a snapshot would take the value of a rollback for that of %d", by)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
@@ -17,18 +18,28 @@ func (w *worker) keepsEdits(t *target) bool {
 // it, or nil. The machine is first told what the applier is applying. If that takes half of
 // the time that is left, its last reading has to do.
 func (w *worker) keep(ctx context.Context, in model.Keep) *object.Object {
-	var read <-chan struct{}
+	var (
+		read   <-chan struct{}
+		client applier.Applier
+		by     object.Applier
+	)
 	if w.doWithin(ctx, func() {
 		if w.machine.MayKeep(in.Target, in.Live.ID) {
-			read = w.followers[w.targets[in.Target].Folder.Applier].readAnew()
+			id := w.targets[in.Target].Folder.Applier
+			read, client, by = w.followers[id].readAnew(), w.followers[id].client, id.Release(in.Write)
 		}
 	}) != nil || read == nil {
 		return nil
 	}
 	deadline, _ := ctx.Deadline()
+	reading, cancel := context.WithTimeout(ctx, time.Until(deadline)/2)
+	defer cancel()
+	if !by.IsZero() {
+		in.Release, _ = client.ReadRelease(reading, by) // without an answer, it is taken for an ordinary run
+	}
 	select {
 	case <-read:
-	case <-time.After(time.Until(deadline) / 2):
+	case <-reading.Done():
 	}
 	var kept model.Kept
 	_ = w.doWithin(ctx, func() { // an answer that would be late is none

@@ -170,6 +170,15 @@ func editsOfChartsBecomeValues(f *fleet, reviewer *cluster.Operator) {
 		f.expectCommits(head)
 	}
 	f.expectStates(map[string]int{"web": 3, "store-web": 3, "store-cache": 2})
+	if f.rig.product != (fluxCD{}) {
+		return
+	}
+
+	f.T.Log("A rollback by hand takes no commit back")
+	head = f.Head()
+	f.run("helm", "", "rollback", "web", "1", "--force-conflicts")
+	f.WaitPending("UnknownActor deployment/web")
+	f.expectCommits(head)
 }
 
 // expectHelmAgrees has the helm program render a chart with the values in Git, and compares its Deployments with the live ones.

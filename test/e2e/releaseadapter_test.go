@@ -209,8 +209,11 @@ func adapterAwaitsChild(a *adaptedApp) {
 
 	// A manual child has yet to be given this value.
 	r.Rewrite = nil
-	commitChild("second", "default", "")
+	commitChild("second", "default", "syncOptions: [Force=true]")
 	want(0, "second")
+	if run, err := a.adapter.ReadRelease(a.T.Context(), r.Release); err != nil || run != (model.ReleaseRun{Forces: true}) {
+		a.T.Errorf("its run is %+v: %v", run, err)
+	}
 	home.Create(`{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: %s}, spec: {sourceRepos: ["*"], destinations: [{server: "*", namespace: "*"}],
   syncWindows: [{kind: deny, schedule: "* * * * *", duration: 1h, applications: ["*"], manualSync: true}]}}`, name)
 	commitChild("third", name, "")

@@ -66,18 +66,38 @@ func WithParents(ctx context.Context, client dynamic.Interface, stamp object.App
 	return ids, err
 }
 
-// AwaitRelease implements [applier.Applier], for a child Application. It refreshes that at most once, and starts at most one sync.
-func (a *Application) AwaitRelease(ctx context.Context, namespaces []string, r model.ReleaseRequest) (why model.Hindrance, err error) {
-	parent, err := a.look(ctx)
-	if err != nil {
-		return why, err
+func (a *Application) childOf(ctx context.Context, stamp object.Applier) (parent view, _ *Application, err error) {
+	if parent, err = a.look(ctx); err != nil {
+		return parent, nil, err
 	} else if parent.state.UID == "" {
-		return why, errors.New(parent.state.Obstacle.Message)
+		return parent, nil, errors.New(parent.state.Obstacle.Message)
 	}
 	// A stamp leaves out the namespace of Argo CD itself.
-	r.Release.Namespace = cmp.Or(r.Release.Namespace, parent.project().Namespace)
+	stamp.Namespace = cmp.Or(stamp.Namespace, parent.project().Namespace)
+	return parent, New(a.client, stamp, a.branch), nil
+}
+
+// ReadRelease implements [applier.Applier], for a child Application.
+func (a *Application) ReadRelease(ctx context.Context, stamp object.Applier) (model.ReleaseRun, error) {
+	_, release, err := a.childOf(ctx, stamp)
+	if err != nil {
+		return model.ReleaseRun{}, err
+	}
+	c, err := release.lookAsChild(ctx)
+	if c == nil || err != nil {
+		return model.ReleaseRun{}, err
+	}
+	return model.ReleaseRun{Forces: c.forces(), RolledBack: c.rollsBack()}, nil
+}
+
+// AwaitRelease implements [applier.Applier], for a child Application. It refreshes that at most once, and starts at most one sync.
+func (a *Application) AwaitRelease(ctx context.Context, namespaces []string, r model.ReleaseRequest) (why model.Hindrance, err error) {
+	parent, release, err := a.childOf(ctx, r.Release)
+	if err != nil {
+		return why, err
+	}
 	w := childWait{
-		Application: New(a.client, r.Release, a.branch), request: r, commits: []model.Revision{r.Commit, parent.state.Fetched},
+		Application: release, request: r, commits: []model.Revision{r.Commit, parent.state.Fetched},
 		mayAsk: parent.state.Obstacle == nil && applier.Consents(parent.state.Allowed, namespaces),
 	}
 	err = applier.Await(ctx, w.watchSelf, func(ctx context.Context) (done bool, err error) {
@@ -214,6 +234,19 @@ func (c *child) rolledBack() bool {
 		}
 	}
 	return c.Status.OperationState.likeRollback()
+}
+
+// rollsBack reports whether a person's full sync is under way, and takes it back to what it had before its last one.
+func (c *child) rollsBack() bool {
+	op, history := c.Operation, c.Status.History
+	if op == nil || !op.Sync.full() || op.InitiatedBy.Automated || len(history) == 0 {
+		return false
+	}
+	isAt := func(entry historyEntry) bool { return reflect.DeepEqual(entry.revisionList, op.Sync.revisionList) }
+	// A rollback brings its own sources, whose inline values may be all that differs.
+	sync := c.field("operation", "sync")
+	ownSources := !sameSources(sync, nil) && !sameSources(sync, c.field("spec"))
+	return ownSources || slices.ContainsFunc(history, isAt) && !isAt(history[len(history)-1]) && !reflect.DeepEqual(op.Sync.revisionList, c.Status.Sync.revisionList)
 }
 
 // sameSources compares those of two structures in every field, also the ones that are not declared here.

@@ -47,3 +47,30 @@ func TestWhatASyncOfAChildCouldDeploy(t *testing.T) {
 		}
 	}
 }
+
+func TestARollbackOfAChildShowsWhileItRuns(t *testing.T) {
+	const source = "{chart: web, helm: {valuesObject: {count: %d}}}"
+	then, now := fmt.Sprintf(source, 1), fmt.Sprintf(source, 2)
+	for operation, want := range map[string]bool{
+		"{sync: {revision: 2.0.0, source: " + then + "}}":                        true,
+		"{sync: {revision: 1.0.0}}":                                              true,
+		"{sync: {revision: 2.0.0, source: " + now + "}}":                         false,
+		"{sync: {revision: 3.0.0}}":                                              false,
+		"{sync: {revision: 1.0.0}, initiatedBy: {automated: true}}":              false,
+		"{sync: {revision: 1.0.0, resources: [{kind: ConfigMap, name: other}]}}": false,
+		"null": false,
+	} {
+		raw := &unstructured.Unstructured{}
+		if err := yaml.Unmarshal(fmt.Appendf(nil, "{operation: %s, spec: {source: %s}, status: {sync: {revision: 2.0.0}, history: [{revision: 1.0.0}, {revision: 2.0.0}]}}",
+			operation, now), &raw.Object); err != nil {
+			t.Fatal(err)
+		}
+		app, err := decode(raw)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if c := (child{reading: reading{manifest: app}, raw: raw}); c.rollsBack() != want {
+			t.Errorf("%s gave %t", operation, !want)
+		}
+	}
+}

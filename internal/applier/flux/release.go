@@ -61,6 +61,11 @@ func (k *Kustomization) AwaitRelease(ctx context.Context, namespaces []string, r
 	return why, err
 }
 
+// ReadRelease implements [applier.Applier]. A HelmRelease's own rollback is nobody's choice, and Helm's force deletes nothing.
+func (k *Kustomization) ReadRelease(context.Context, object.Applier) (model.ReleaseRun, error) {
+	return model.ReleaseRun{}, nil
+}
+
 // wake has a HelmRelease reconcile, if the Kustomization still consents.
 func (k *Kustomization) wake(ctx context.Context, namespaces []string, wait *releaseWait, v releaseView) error {
 	parent, err := k.look(ctx)
