@@ -6,6 +6,7 @@ resources:
   - crd/backflow.dev_commitrequests.yaml
   - crd/backflow.dev_gitbranches.yaml
   - crd/backflow.dev_gittargets.yaml
+  - crd/backflow.dev_gittargetsets.yaml
   - crd/backflow.dev_kubeproviders.yaml
   - operator/deployment.yaml
   - operator/poddisruptionbudget.yaml

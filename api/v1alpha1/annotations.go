@@ -14,6 +14,12 @@ const (
 	DecisionAnnotation = "backflow.dev/decision"
 	// IgnoreAnnotation keeps any object out of Git when it is "true".
 	IgnoreAnnotation = "backflow.dev/ignore"
+	// TargetAnnotation on an object that has no document names the GitTarget that is to give it one, as name or namespace/name.
+	TargetAnnotation = "backflow.dev/target"
+	// SetLabel names the GitTargetSet that has made an object.
+	SetLabel = "backflow.dev/set"
+	// SuspendedBySetAnnotation marks what a GitTargetSet has suspended, and so may resume.
+	SuspendedBySetAnnotation = "backflow.dev/suspended-by-set"
 	// AllowedNamespacesAnnotation on a Kustomization or an Application lists the
 	// other namespaces whose targets may drive it, separated by commas.
 	AllowedNamespacesAnnotation = "backflow.dev/allowed-namespaces"

@@ -69,6 +69,11 @@ const (
 	ReasonNotPruned         = "NotPruned"
 	ReasonRepairFailed      = "RepairFailed"
 
+	ReasonNoAppliers      = "NoAppliers"
+	ReasonWriteFailed     = "WriteFailed"
+	ReasonSetConflict     = "SetConflict"
+	ReasonTargetsNotReady = "TargetsNotReady"
+
 	ReasonCommitted         = "Committed"
 	ReasonProposed          = "Proposed"
 	ReasonNothingToSave     = "NothingToSave"

@@ -56,6 +56,11 @@ type GitBranchSpec struct {
 	// +optional
 	SecretRef *LocalReference `json:"secretRef,omitempty"`
 
+	GitBranchSettings `json:",inline"`
+}
+
+// GitBranchSettings say how to commit to a branch, and for whom.
+type GitBranchSettings struct {
 	// Insecure allows credentials over plain http. It never turns off the
 	// verification of certificates or host keys.
 	// +optional
@@ -71,8 +76,10 @@ type GitBranchSpec struct {
 
 	// RetainedBytesLimit bounds the memory of held and unpushed edits. Past it,
 	// the largest target's edits are dropped, counted, and made up for by a snapshot.
+	// ---
+	// Inside the list of a GitTargetSet, the server finds a rule too costly that parses the quantity.
 	// +kubebuilder:default="64Mi"
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self > 0 : isQuantity(self) && quantity(self).isGreaterThan(quantity('0'))",message="must be a positive quantity, such as 64Mi"
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self > 0 : !self.startsWith('-') && (!self.startsWith('0') || self.startsWith('0.'))",message="must be a positive quantity, such as 64Mi"
 	// +optional
 	RetainedBytesLimit *resource.Quantity `json:"retainedBytesLimit,omitempty"`
 

@@ -32,6 +32,8 @@ type GitTarget struct {
 }
 
 // GitTargetSpec says what to mirror, and into which folder.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.applier) || has(self.collections) && size(self.collections) > 0",message="give collections, or an applier, to mirror what its folder renders",fieldPath=".collections"
 type GitTargetSpec struct {
 	// GitBranchRef names the GitBranch to write to.
 	GitBranchRef GitBranchReference `json:"gitBranchRef"`
@@ -47,11 +49,22 @@ type GitTargetSpec struct {
 	// +kubebuilder:validation:XValidation:rule="!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')",message="must be a folder inside the repository, such as apps/shop: no leading / and no .."
 	Path string `json:"path"`
 
-	// Collections are the objects to mirror.
-	// +kubebuilder:validation:MinItems=1
+	// Applier is the Flux Kustomization or Argo CD Application that applies the
+	// folder. Its writes are not mirrored, and it is asked to apply each commit.
+	// Without it, the target finds its applier from the marks on the objects.
+	// +optional
+	Applier *Applier `json:"applier,omitempty"`
+
+	GitTargetSettings `json:",inline"`
+}
+
+// GitTargetSettings say what a target mirrors, and how.
+type GitTargetSettings struct {
+	// Collections are the objects to mirror. With an applier, the default is the kinds and namespaces that the folder renders.
 	// +kubebuilder:validation:MaxItems=64
 	// +listType=atomic
-	Collections []Collection `json:"collections"`
+	// +optional
+	Collections []Collection `json:"collections,omitempty"`
 
 	// Ignore adds to what is left out by default.
 	// +optional
@@ -75,12 +88,6 @@ type GitTargetSpec struct {
 	// +kubebuilder:default={}
 	// +optional
 	Fidelity Fidelity `json:"fidelity,omitzero"`
-
-	// Applier is the Flux Kustomization or Argo CD Application that applies the
-	// folder. Its writes are not mirrored, and it is asked to apply each commit.
-	// Without it, the target finds its applier from the marks on the objects.
-	// +optional
-	Applier *Applier `json:"applier,omitempty"`
 
 	// Placement says where new documents go. Existing ones are edited where they are.
 	// +kubebuilder:default={}
@@ -287,6 +294,11 @@ type Applier struct {
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
 
+	ApplierSettings `json:",inline"`
+}
+
+// ApplierSettings say what is done to an applier.
+type ApplierSettings struct {
 	// CatchUp IfAutomated asks for an apply only to put back an edit, and never has a
 	// manual Application sync across somebody else's commit. Always also has whatever
 	// Git holds applied. Never asks for no apply at all.
@@ -314,130 +326,6 @@ type Placement struct {
 	// +kubebuilder:validation:MaxProperties=256
 	// +optional
 	ByResource map[string]string `json:"byResource,omitempty"`
-}
-
-// GitTargetStatus is what is known of a target.
-type GitTargetStatus struct {
-	ReconcileStatus `json:",inline"`
-
-	// LastCommit is the last pushed commit that changed the folder, or the
-	// commit at which the folder was first found to need no change.
-	// +optional
-	LastCommit string `json:"lastCommit,omitempty"`
-
-	// LastAppliedCommit is the last commit of the branch that the applier has applied.
-	// +optional
-	LastAppliedCommit string `json:"lastAppliedCommit,omitempty"`
-
-	// Applier is the one that was found to apply the folder, while the spec names none.
-	// +optional
-	Applier *FoundApplier `json:"applier,omitempty"`
-
-	// ClusterID identifies the cluster that the folder mirrors. Only what that
-	// one lacks is swept.
-	// +optional
-	ClusterID string `json:"clusterID,omitempty"`
-
-	// Objects counts the live objects that are mirrored, which leaves out those
-	// that have no document because Helm or another applier manages them.
-	// +optional
-	Objects int32 `json:"objects"`
-
-	// HeldEdits counts the edits that wait for a snapshot.
-	// +optional
-	HeldEdits int32 `json:"heldEdits"`
-
-	// RetainedDocuments counts the documents that are kept although their objects are gone.
-	// +optional
-	RetainedDocuments int32 `json:"retainedDocuments"`
-
-	// PendingChanges counts the changes that are not on the branch. One that is
-	// on its way there counts after five seconds.
-	// +optional
-	PendingChanges int32 `json:"pendingChanges"`
-
-	// Pending lists the first 50 of them, beginning with those that wait for a decision.
-	// +listType=atomic
-	// +optional
-	Pending []PendingChange `json:"pending,omitempty"`
-
-	// WaitingChanges counts the pending changes that wait for a decision.
-	// +optional
-	WaitingChanges int32 `json:"waitingChanges,omitempty"`
-
-	// WaitingDigest names exactly those changes, all at once, in a decision.
-	// +optional
-	WaitingDigest string `json:"waitingDigest,omitempty"`
-
-	// LastDecision answers the last request in the backflow.dev/decision annotation.
-	// +optional
-	LastDecision *DecisionAnswer `json:"lastDecision,omitempty"`
-
-	// Refused lists up to 20 objects whose documents could not be written.
-	// +listType=atomic
-	// +optional
-	Refused []Refusal `json:"refused,omitempty"`
-
-	// Dropped counts, by reason, the edits that did not reach Git as they were
-	// made. The counts start again with the first drop after a restart.
-	// +listType=map
-	// +listMapKey=reason
-	// +optional
-	Dropped []Drops `json:"dropped,omitempty"`
-
-	// PendingPrune is a sweep that waits for approval.
-	// +optional
-	PendingPrune *PendingPrune `json:"pendingPrune,omitempty"`
-}
-
-// FoundApplier is treated as if spec.applier named it, also while it is missing or follows something else.
-type FoundApplier struct {
-	// Kind is Kustomization for Flux, and Application for Argo CD.
-	Kind ApplierKind `json:"kind"`
-	// Namespace is that of the Kustomization or Application.
-	Namespace string `json:"namespace"`
-	// Name is that of the Kustomization or Application.
-	Name string `json:"name"`
-	// FoundFor has the target's provider, branch and path at the time. When one of those changes, the applier is forgotten.
-	FoundFor string `json:"foundFor"`
-}
-
-// Drops counts the edits that were dropped for one reason.
-type Drops struct {
-	// Reason is that of the metric git_writes_dropped_total.
-	Reason string `json:"reason"`
-	// Edits counts them, deletions included.
-	Edits int64 `json:"edits"`
-	// Deletions counts the deletions among them.
-	Deletions int64 `json:"deletions"`
-	// LastTime is when the last one was dropped.
-	LastTime metav1.Time `json:"lastTime"`
-}
-
-// Refusal says why an object's document could not be written.
-type Refusal struct {
-	// Object is the kind, namespace and name.
-	Object string `json:"object"`
-	// File is the path in the repository.
-	// +optional
-	File string `json:"file,omitempty"`
-	// Line is the line in that file.
-	// +optional
-	Line int32 `json:"line,omitempty"`
-	// Reason gives the cause and the remedy.
-	Reason string `json:"reason"`
-}
-
-// PendingPrune is a sweep that waits for approval.
-type PendingPrune struct {
-	// Digest is the value for the backflow.dev/confirm-prune annotation that
-	// approves exactly this sweep.
-	Digest string `json:"digest"`
-	// Documents counts the documents that it would remove.
-	Documents int32 `json:"documents"`
-	// Objects names up to 20 of them.
-	// +listType=atomic
-	Objects []string `json:"objects"`
 }
 
 // GitTargetList is a list of GitTarget objects.

@@ -18,7 +18,7 @@ var GroupVersion = schema.GroupVersion{Group: "backflow.dev", Version: "v1alpha1
 // AddToScheme registers the kinds in this package.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion, &GitBranch{}, &GitBranchList{}, &GitTarget{}, &GitTargetList{})
-	scheme.AddKnownTypes(GroupVersion, &KubeProvider{}, &KubeProviderList{})
+	scheme.AddKnownTypes(GroupVersion, &KubeProvider{}, &KubeProviderList{}, &GitTargetSet{}, &GitTargetSetList{})
 	scheme.AddKnownTypes(GroupVersion, &CommitRequest{}, &CommitRequestList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -61,6 +61,25 @@ rbac:
       resources: [ingresses, networkpolicies]
     - apiGroups: [policy]
       resources: [poddisruptionbudgets]
+    - apiGroups: [kustomize.toolkit.fluxcd.io]
+      resources: [kustomizations]
+    - apiGroups: [helm.toolkit.fluxcd.io]
+      resources: [helmreleases]
+    - apiGroups: [source.toolkit.fluxcd.io]
+      resources: [buckets, gitrepositories, helmrepositories, ocirepositories]
+    - apiGroups: [source.extensions.fluxcd.io]
+      resources: [artifactgenerators]
+    - apiGroups: [image.toolkit.fluxcd.io]
+      resources: [imagepolicies, imagerepositories, imageupdateautomations]
+    - apiGroups: [notification.toolkit.fluxcd.io]
+      resources: [alerts, providers, receivers]
+    - apiGroups: [argoproj.io]
+      resources: [applications, applicationsets, appprojects]
+  # Further kinds, in the same form. `backflow status -A` says which are missing.
+  extraReadable: []
+  # Lets the operator read every kind, so that a GitTargetSet misses none. That
+  # includes listing every Secret of the cluster, which RBAC cannot except.
+  readEverything: false
   # The permissions to watch and patch each applier's objects.
   appliers:
     flux: true

@@ -12,7 +12,8 @@ func newStatusCommand() *cobra.Command {
 		Use:   "status [[KIND/]NAME...]",
 		Short: "Show what is wrong with targets and branches, and what to do",
 		Long: `Show how GitTargets, GitBranches and their KubeProviders stand, what is wrong
-with them, and what to do.
+with them, and what to do. For a GitTargetSet, show which appliers it does not
+cover, and which kinds the operator may not read.
 
 The exit code is 0 if all are ready or suspended, 1 if one is not or a change
 waits for a decision, and 2 after an error.`,

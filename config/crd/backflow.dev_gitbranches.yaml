@@ -349,7 +349,8 @@ spec:
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a positive quantity, such as 64Mi
-                  rule: 'type(self) == int ? self > 0 : isQuantity(self) && quantity(self).isGreaterThan(quantity(''0''))'
+                  rule: 'type(self) == int ? self > 0 : !self.startsWith(''-'') &&
+                    (!self.startsWith(''0'') || self.startsWith(''0.''))'
               secretRef:
                 description: |-
                   SecretRef names a Secret in this namespace with the credentials, under

@@ -132,7 +132,8 @@ spec:
                 - name
                 type: object
               collections:
-                description: Collections are the objects to mirror.
+                description: Collections are the objects to mirror. With an applier,
+                  the default is the kinds and namespaces that the folder renders.
                 items:
                   description: Collection selects objects.
                   properties:
@@ -260,7 +261,6 @@ spec:
                   - resources
                   type: object
                 maxItems: 64
-                minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic
               editors:
@@ -455,10 +455,15 @@ spec:
                   up as after a restart.
                 type: boolean
             required:
-            - collections
             - gitBranchRef
             - path
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .collections
+              message: give collections, or an applier, to mirror what its folder
+                renders
+              rule: has(self.applier) || has(self.collections) && size(self.collections)
+                > 0
           status:
             default:
               observedGeneration: -1
@@ -745,6 +750,54 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              rendered:
+                description: Rendered is what the folder renders, while the spec has
+                  no collections.
+                properties:
+                  collections:
+                    description: Collections are the kinds and namespaces. One that
+                      the folder loses stays until nothing is pending.
+                    items:
+                      description: RenderedCollection is the objects of one kind in
+                        one namespace.
+                      properties:
+                        apiVersion:
+                          description: APIVersion is that of the documents.
+                          type: string
+                        kind:
+                          description: Kind is that of the documents.
+                          type: string
+                        leftOut:
+                          description: LeftOut says why the collection is not mirrored,
+                            if it is not.
+                          type: string
+                        namespace:
+                          description: Namespace means nothing for a cluster-scoped
+                            kind.
+                          type: string
+                        resource:
+                          description: Resource is the kind's name in a role, with
+                            its group, such as deployments.apps.
+                          type: string
+                        since:
+                          description: Since is when mirroring began. An older object
+                            that has no document is given none.
+                          format: date-time
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  releases:
+                    description: Releases are the folder's HelmReleases or Applications
+                      whose objects the target mirrors, each as namespace/name.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               retainedDocuments:
                 description: RetainedDocuments counts the documents that are kept
                   although their objects are gone.

@@ -75,6 +75,7 @@ rules:
     - commitrequests/status
     - gitbranches/status
     - gittargets/status
+    - gittargetsets/status
     - kubeproviders/status
     verbs:
     - update
@@ -83,6 +84,7 @@ rules:
     resources:
     - gitbranches
     - gittargets
+    - gittargetsets
     - kubeproviders
     verbs:
     - get
@@ -104,6 +106,20 @@ rules:
     verbs:
     - list
     - patch
+    - watch
+  - apiGroups:
+    - source.extensions.fluxcd.io
+    resources:
+    - artifactgenerators
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - source.toolkit.fluxcd.io
+    resources:
+    - externalartifacts
+    verbs:
+    - list
     - watch
   - apiGroups:
     - source.toolkit.fluxcd.io
@@ -183,6 +199,71 @@ rules:
     - policy
     resources:
     - poddisruptionbudgets
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - kustomize.toolkit.fluxcd.io
+    resources:
+    - kustomizations
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - helm.toolkit.fluxcd.io
+    resources:
+    - helmreleases
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - source.toolkit.fluxcd.io
+    resources:
+    - buckets
+    - gitrepositories
+    - helmrepositories
+    - ocirepositories
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - source.extensions.fluxcd.io
+    resources:
+    - artifactgenerators
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - image.toolkit.fluxcd.io
+    resources:
+    - imagepolicies
+    - imagerepositories
+    - imageupdateautomations
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - notification.toolkit.fluxcd.io
+    resources:
+    - alerts
+    - providers
+    - receivers
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - applications
+    - applicationsets
+    - appprojects
     verbs:
     - get
     - list
@@ -278,6 +359,15 @@ rules:
     - delete
     - get
     - list
+    - update
+  - apiGroups:
+    - backflow.dev
+    resources:
+    - gitbranches
+    - gittargets
+    verbs:
+    - create
+    - delete
     - update
   - apiGroups:
     - coordination.k8s.io

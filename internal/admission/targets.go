@@ -36,6 +36,8 @@ type Target struct {
 	Trouble string
 	// Diverging objects are left out, while the others are mirrored.
 	Diverging map[object.ID]bool
+	// Home, if set, reports whether the target answers for an object that nothing keeps, and why none may take that, if so.
+	Home func(*object.Object) (here bool, undecided string)
 	// Keep returns a write of the applier with the edits that it must not undo, or nil. It is nil if edits are not kept.
 	Keep func(context.Context, model.Keep) *object.Object
 }

@@ -74,9 +74,15 @@ func (t *Target) warning(e object.Edit, c Collection) string {
 	decide := func(verb string) string {
 		return fmt.Sprintf("`backflow %s -n %s %s %s`", verb, t.Name.Namespace, name, t.Name.Name)
 	}
+	here, undecided := true, ""
+	if t.Home != nil && o.ManagedBy() == "" {
+		here, undecided = t.Home(o)
+	}
 	switch {
-	case o.Generated() || o.RunsOnce() && !object.Names(c.Selectors, o):
+	case !here, o.Generated() || o.RunsOnce() && !object.Names(c.Selectors, o):
 		return "" // such an object gets no document, and seldom has one
+	case undecided != "" && e.Before == nil:
+		return fmt.Sprintf("%s is not committed yet: %s", name, undecided)
 	case t.Trouble != "":
 		return fmt.Sprintf("GitTarget %s %s, so this change of %s will not reach Git for now; run %s", t.Name, t.Trouble, name, status)
 	case t.Diverging[o.ID]:

@@ -73,7 +73,7 @@ func byteLimit(q *resource.Quantity) int64 {
 	if q.AsApproximateFloat64() > largest {
 		return largest
 	}
-	return q.Value()
+	return max(q.Value(), 1)
 }
 
 func invalidSpec(field string, err error) *outcome {
@@ -81,7 +81,7 @@ func invalidSpec(field string, err error) *outcome {
 }
 
 // remote is zero if the spec names no branch. Without valid credentials it still says which one is meant.
-func (r *branchReconciler) remote(ctx context.Context, branch *v1alpha1.GitBranch) (gitrepo.Remote, *outcome, error) {
+func (s shared) remote(ctx context.Context, branch *v1alpha1.GitBranch) (gitrepo.Remote, *outcome, error) {
 	spec := branch.Spec
 	url, err := gitrepo.ParseURL(spec.URL)
 	if err != nil {
@@ -99,7 +99,7 @@ func (r *branchReconciler) remote(ctx context.Context, branch *v1alpha1.GitBranc
 	}
 
 	if ref := spec.SecretRef; ref != nil {
-		data, err := r.credentialData(ctx, client.ObjectKey{Namespace: branch.Namespace, Name: ref.Name}, url)
+		data, err := s.credentialData(ctx, client.ObjectKey{Namespace: branch.Namespace, Name: ref.Name}, url)
 		if apierrors.IsNotFound(err) {
 			return unusable("Secret %s/%s does not exist; create it, or correct spec.secretRef", branch.Namespace, ref.Name)
 		}
@@ -118,9 +118,9 @@ func (r *branchReconciler) remote(ctx context.Context, branch *v1alpha1.GitBranc
 
 // credentialData reads a Secret. One of Argo CD's has no place for host keys or
 // a CA, so those come from the ConfigMaps beside it where Argo CD keeps them.
-func (r *branchReconciler) credentialData(ctx context.Context, name client.ObjectKey, url gitrepo.URL) (map[string][]byte, error) {
+func (s shared) credentialData(ctx context.Context, name client.ObjectKey, url gitrepo.URL) (map[string][]byte, error) {
 	var secret corev1.Secret
-	if err := r.live.Get(ctx, name, &secret); err != nil {
+	if err := s.live.Get(ctx, name, &secret); err != nil {
 		return nil, fmt.Errorf("reading Secret %s: %w", name, err)
 	}
 	data := map[string][]byte{}
@@ -135,7 +135,7 @@ func (r *branchReconciler) credentialData(ctx context.Context, name client.Objec
 	}
 	var trust corev1.ConfigMap
 	name.Name = configMapName
-	if err := r.live.Get(ctx, name, &trust); client.IgnoreNotFound(err) != nil {
+	if err := s.live.Get(ctx, name, &trust); client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading ConfigMap %s: %w", name, err)
 	}
 	if text := trust.Data[entry]; text != "" {

@@ -22,6 +22,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -111,6 +112,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	if options.Authors != nil {
 		clusters.Authors = options.Authors
 	}
+	started := make(chan struct{})
 	s := shared{
 		live: live, cached: mgr.GetCache(), pace: newPace(), metrics: options.Metrics, events: events,
 		shard: shard{options.Shard}, implicitProvider: options.ImplicitProvider,
@@ -120,17 +122,25 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 			Installer: installerOf, Releases: helm.NewCluster(options.Mandate, appliers),
 			Journals: journals, Observer: observer, Webhooks: options.Webhooks, KeepEdits: options.KeepEdits, Metrics: options.Metrics,
 			Log: mgr.GetLogger().WithName("worker"), MaxObjects: options.MaxObjects, Renders: options.Renders, Remotes: options.Remotes,
+			Started: started,
 		}),
+	}
+	targets := &targetReconciler{
+		shared: s, clusters: clusters, journals: journals, hashKeys: hashKeys{live, options.Namespace}, webhooks: options.Webhooks,
+		clusterName: options.ClusterName,
 	}
 	return errors.Join(
 		mgr.Add(s.pool),
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+			defer close(started)
+			targets.awaitStart(ctx)
+			return nil
+		})),
 		(&providerReconciler{shared: s}).setup(mgr),
 		(&branchReconciler{shared: s}).setup(ctx, mgr, observer),
 		(&requestReconciler{shared: s, authors: options.Authors}).setup(mgr),
-		(&targetReconciler{
-			shared: s, clusters: clusters, journals: journals, hashKeys: hashKeys{live, options.Namespace}, webhooks: options.Webhooks,
-			clusterName: options.ClusterName,
-		}).setup(ctx, mgr, observer),
+		targets.setup(ctx, mgr, observer),
+		(&setReconciler{shared: s}).setup(ctx, mgr, appliers),
 	)
 }
 

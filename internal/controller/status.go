@@ -99,6 +99,8 @@ type note struct {
 	decision v1alpha1.DecisionAnswer
 	// applier is the one that a target has found.
 	applier *v1alpha1.FoundApplier
+	// introduced is set once the targets that wait for this one's applier to be read have been woken.
+	introduced bool
 	// provider and access are what a target's streams were last started with.
 	provider string
 	access   grant.Access

@@ -48,6 +48,8 @@ type targetReconciler struct {
 	clusters    *provider.Registry
 	journals    journal.Store
 	hashKeys    hashKeys
+	// wake has a target reconciled.
+	wake func(types.NamespacedName)
 }
 
 // +kubebuilder:rbac:groups=backflow.dev,resources=gittargets,verbs=get;list;watch
@@ -77,6 +79,7 @@ func (r *targetReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer
 		targets, _ := r.targetsOf(ctx, branch) // they come back by themselves too
 		return requestsFor(targets)
 	}
+	r.wake = observer.TargetChanged
 	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.GitTarget{}, builder.WithPredicates(notStatus())).
@@ -103,7 +106,7 @@ func (r *targetReconciler) enqueueBy(index string) handler.EventHandler {
 	})
 }
 
-// readinessChanged passes a GitBranch or KubeProvider whose Ready condition says something new.
+// readinessChanged passes an object whose Ready condition says something new.
 func readinessChanged() predicate.Predicate {
 	says := func(obj client.Object) (reason, message string) {
 		var conditions []metav1.Condition
@@ -111,6 +114,8 @@ func readinessChanged() predicate.Predicate {
 		case *v1alpha1.GitBranch:
 			conditions = obj.Status.Conditions
 		case *v1alpha1.KubeProvider:
+			conditions = obj.Status.Conditions
+		case *v1alpha1.GitTarget:
 			conditions = obj.Status.Conditions
 		}
 		if c := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady); c != nil {
@@ -169,6 +174,7 @@ func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	r.metrics.Target(request.NamespacedName)
 
 	target := read.DeepCopy()
+	dateRendered(target)
 	found, err := r.admitAndRun(ctx, target, admitter, note)
 	if errors.Is(err, context.Canceled) {
 		return reconcile.Result{}, err
@@ -177,6 +183,9 @@ func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		found = because(retrying, v1alpha1.ReasonReadFailed, "Nothing was changed, and this is retried: %v", err)
 	}
 	result, err := r.finish(ctx, read, target, &target.Status.ReconcileStatus, note, found)
+	if err == nil && isUndated(target.Status.Rendered) && !isUndated(read.Status.Rendered) {
+		result.RequeueAfter = time.Millisecond
+	}
 	r.metrics.SetTargetState(request.NamespacedName, target.Status.Conditions)
 	if sweep := target.Status.PendingPrune; err == nil && sweep != nil &&
 		(read.Status.PendingPrune == nil || read.Status.PendingPrune.Digest != sweep.Digest) {
@@ -257,11 +266,15 @@ func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, 
 	}
 	recallApplier(target, n)
 	config, obstacle := targetConfig(target, a.branch.Spec.PullRequest != nil && !a.branch.Spec.PullRequest.AutoMerge)
+	var err error
 	if obstacle == nil {
-		var err error
-		if obstacle, err = r.contest(ctx, target); err != nil {
-			return outcome{}, err
-		}
+		obstacle, err = r.contest(ctx, target)
+	}
+	if obstacle == nil && err == nil {
+		config.Elders, obstacle, err = r.elders(ctx, a, target)
+	}
+	if err != nil {
+		return outcome{}, err
 	}
 	if obstacle != nil {
 		return halt(obstacle)
@@ -283,7 +296,9 @@ func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, 
 	if err := r.addKeys(ctx, resolved, config); err != nil {
 		return outcome{}, err
 	}
-	config.Request, config.FindsApplier = n.request, target.Spec.Applier == nil
+	if config.Request, config.FindsApplier = n.request, target.Spec.Applier == nil; permit.trusted {
+		config.TrustedWith = remoteKey(a.branch)
+	}
 	advice := from.configure(target, config)
 	if config.Cluster.Name = r.clusterName; config.Cluster.Remote {
 		config.Cluster.Name = permit.provider.Name
@@ -306,6 +321,15 @@ func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, 
 		n.applier = foundApplier(target, status.Applier)
 		return r.run(ctx, target, a, permit, n)
 	}
+	if takeRendered(target, status) {
+		return r.run(ctx, target, a, permit, n)
+	}
+	if status.Introduced && !n.introduced {
+		for _, request := range r.neighbourRequests(ctx, target) {
+			r.wake(request.NamespacedName)
+		}
+	}
+	n.introduced = status.Introduced
 	report := targetReport{target: target, status: status, unresolved: resolved.unresolved, denied: resolved.denied, outage: from.outage, advice: advice}
 	if status.Paused {
 		report.pause = branchObstacle(a.branch)

@@ -9,9 +9,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/coverage"
 	"backflow.dev/backflow/internal/grant"
 )
 
@@ -26,12 +28,16 @@ type admitter struct {
 	branchErr error
 	// providers are those read so far, and nil for one that does not exist.
 	providers map[string]*v1alpha1.KubeProvider
+	// trusted says of the sets read so far whether they name the branch's repository.
+	trusted map[types.UID]bool
 }
 
 // permit is what an admitted target may read.
 type permit struct {
 	provider *v1alpha1.KubeProvider
 	grant.Access
+	// trusted is set for a target of a set, which needs no grant or consent.
+	trusted bool
 }
 
 // remedy says where to make a change to the provider. One that replaces the
@@ -44,7 +50,7 @@ func (p permit) remedy(change string) string {
 }
 
 func (s shared) admitterOf(ctx context.Context, name client.ObjectKey, reader client.Reader) *admitter {
-	a := &admitter{shared: s, reader: reader, providers: map[string]*v1alpha1.KubeProvider{}}
+	a := &admitter{shared: s, reader: reader, providers: map[string]*v1alpha1.KubeProvider{}, trusted: map[types.UID]bool{}}
 	branch := &v1alpha1.GitBranch{}
 	if err := reader.Get(ctx, name, branch); err == nil {
 		a.branch = branch
@@ -57,15 +63,41 @@ func (s shared) admitterOf(ctx context.Context, name client.ObjectKey, reader cl
 // admit returns a target's permit, or why it has none. A refusal by the branch
 // or the provider stands even while the other cannot be read.
 func (a *admitter) admit(ctx context.Context, target *v1alpha1.GitTarget) (permit, *outcome, error) {
+	trusted, err := a.trusts(ctx, target)
+	if err != nil {
+		return permit{}, nil, err
+	}
 	byBranch, branchErr := a.askBranch(ctx, target)
-	if byBranch != nil {
+	if byBranch != nil && !trusted {
 		return permit{}, byBranch, nil
 	}
-	p, byProvider, providerErr := a.askProvider(ctx, target)
+	p, byProvider, providerErr := a.askProvider(ctx, target, trusted)
 	if byProvider != nil {
 		return permit{}, byProvider, nil
 	}
 	return p, nil, cmp.Or(branchErr, providerErr)
+}
+
+// trusts reports whether a set stands behind a target, and names its repository. Anyone
+// who may write in the operator's namespace can claim the first, and gains nothing by that alone.
+func (a *admitter) trusts(ctx context.Context, target *v1alpha1.GitTarget) (bool, error) {
+	owner := coverage.Owner(target)
+	switch {
+	case owner == nil || target.Namespace != a.judge.Namespace || target.Spec.KubeProviderRef.Name != v1alpha1.LocalProvider:
+		return false, nil
+	case a.branch == nil:
+		return false, a.branchErr
+	}
+	if _, known := a.trusted[owner.UID]; !known {
+		set := &v1alpha1.GitTargetSet{}
+		if err := a.reader.Get(ctx, client.ObjectKey{Name: owner.Name}, set); client.IgnoreNotFound(err) != nil {
+			return false, fmt.Errorf("reading GitTargetSet %s: %w", owner.Name, err)
+		} else if set.UID != owner.UID {
+			return false, nil
+		}
+		a.trusted[owner.UID] = coverage.Names(set, a.branch.Spec.URL)
+	}
+	return a.trusted[owner.UID], nil
 }
 
 func (a *admitter) admits(ctx context.Context, target *v1alpha1.GitTarget) (bool, error) {
@@ -95,7 +127,7 @@ func (a *admitter) askBranch(ctx context.Context, target *v1alpha1.GitTarget) (*
 		"No GitBranch %s admits targets of namespace %s; add that to its spec.allowedGitTargets, or correct spec.gitBranchRef", name, target.Namespace)), nil
 }
 
-func (a *admitter) askProvider(ctx context.Context, target *v1alpha1.GitTarget) (permit, *outcome, error) {
+func (a *admitter) askProvider(ctx context.Context, target *v1alpha1.GitTarget, trusted bool) (permit, *outcome, error) {
 	name, destination := target.Spec.KubeProviderRef.Name, branchOf(target).Namespace
 	refuse := func(reason, format string, args ...any) (permit, *outcome, error) {
 		return permit{}, new(because(stalled, reason, format, args...)), nil
@@ -111,16 +143,19 @@ func (a *admitter) askProvider(ctx context.Context, target *v1alpha1.GitTarget) 
 	if err != nil {
 		return permit{}, nil, err
 	}
+	if trusted {
+		access = grant.Access{Own: true, ClusterWide: true, Secrets: p.Spec.AllowSecrets}
+	}
 	if !access.Own {
 		return refuse(v1alpha1.ReasonKubeProviderNotAllowed,
 			"KubeProvider %s does not admit targets of namespace %s; add that to its spec.allowedGitTargets", name, target.Namespace)
 	}
 	receives, err := a.judge.MayReceive(ctx, p, destination)
-	if err == nil && !receives {
+	if err == nil && !receives && (!trusted || destination != target.Namespace) {
 		return refuse(v1alpha1.ReasonKubeProviderNotAllowed,
 			"KubeProvider %s gives no data to branches of namespace %s; add that to its spec.allowedGitBranches, or use another GitBranch", name, destination)
 	}
-	return permit{provider: p, Access: access}, nil, err
+	return permit{provider: p, Access: access, trusted: trusted}, nil, err
 }
 
 func (a *admitter) provider(ctx context.Context, name string) (*v1alpha1.KubeProvider, error) {

@@ -7,9 +7,11 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -127,6 +129,22 @@ func (r *targetReconciler) expectedTargets(ctx context.Context, a *admitter, bra
 	}
 	slices.SortFunc(names, func(x, y types.NamespacedName) int { return cmp.Compare(x.String(), y.String()) })
 	return names, err
+}
+
+// awaitStart returns once the targets with an applier that were running before this
+// process are in a worker. Until then, a new object's home could be chosen among too few.
+func (r *targetReconciler) awaitStart(ctx context.Context) {
+	const patience = 30 * time.Second
+	var list v1alpha1.GitTargetList
+	_ = r.cached.List(ctx, &list, client.UnsafeDisableDeepCopy) // only the end of ctx fails a cache that has started
+	_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+		list.Items = slices.DeleteFunc(list.Items, func(t v1alpha1.GitTarget) bool {
+			branch := &v1alpha1.GitBranch{}
+			return !isExpected(&t) || t.Status.ClusterID == "" || meta.IsStatusConditionFalse(t.Status.Conditions, v1alpha1.ConditionReady) ||
+				r.pool.Home(client.ObjectKeyFromObject(&t)) != types.NamespacedName{} || r.cached.Get(ctx, branchOf(&t), branch) != nil || !r.shard.selects(branch)
+		})
+		return len(list.Items) == 0, nil
+	})
 }
 
 // expectationChanged passes a target for which a branch may no longer have to wait.

@@ -59,6 +59,9 @@ func (r *resolution) resolve(ctx context.Context, config *worker.Target) {
 	for i, c := range r.target.Spec.Collections {
 		r.addCollection(ctx, fmt.Sprintf("spec.collections[%d]", i), c)
 	}
+	if len(r.target.Spec.Collections) == 0 {
+		r.addRendered(ctx, config)
+	}
 	// A type that is read in all namespaces is read only so, or an object would be in two collections.
 	everywhere := sets.New[schema.GroupResource]()
 	for _, w := range r.wants {

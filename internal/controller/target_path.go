@@ -1,9 +1,11 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -19,17 +21,63 @@ func overlaps(a, b *v1alpha1.GitTarget) bool {
 	return errA == nil && errB == nil && branchOf(a) == branchOf(b) && workspace.Overlap(pathA, pathB)
 }
 
-// neighbours returns the other targets of the branch whose folders overlap.
-func (r *targetReconciler) neighbours(ctx context.Context, target *v1alpha1.GitTarget) ([]v1alpha1.GitTarget, error) {
-	targets, err := r.targetsOf(ctx, branchOf(target))
-	return slices.DeleteFunc(targets, func(other v1alpha1.GitTarget) bool {
-		return other.Namespace == target.Namespace && other.Name == target.Name || !overlaps(&other, target)
-	}), err
+// older orders all targets, in a way that nothing changes.
+func older(a, b *v1alpha1.GitTarget) bool {
+	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) < 0
 }
 
-func (r *targetReconciler) neighbourRequests(ctx context.Context, obj client.Object) []reconcile.Request {
+// mayNest reports whether overlapping folders are judged by their files, which takes the older one's applier.
+func mayNest(a, b *v1alpha1.GitTarget) bool {
+	if !older(a, b) {
+		a, b = b, a
+	}
+	return !applierOf(a).IsZero() && applierOf(a) != applierOf(b)
+}
+
+// elders returns the neighbours with which a target must share no file, or which of them it has to wait for.
+func (r *targetReconciler) elders(ctx context.Context, a *admitter, target *v1alpha1.GitTarget) (names []types.NamespacedName, _ *outcome, _ error) {
+	neighbours, err := r.neighbours(ctx, target)
+	for _, other := range neighbours {
+		switch name := client.ObjectKeyFromObject(other); {
+		case !older(other, target) || !mayNest(other, target):
+		case r.pool.Introduced(name):
+			names = append(names, name)
+		case isExpected(other):
+			if admitted, err := a.admits(ctx, other); admitted || err != nil {
+				return nil, new(cmp.Or(idleBranch(a.branch), because(progressing, v1alpha1.ReasonProgressing,
+					"Waiting for the applier of the older GitTarget %s, whose folder overlaps, to be read", name))), err
+			}
+		}
+	}
+	slices.SortFunc(names, func(x, y types.NamespacedName) int { return cmp.Compare(x.String(), y.String()) })
+	return names, nil, err
+}
+
+// idleBranch is zero unless the branch is known to be at fault.
+func idleBranch(branch *v1alpha1.GitBranch) outcome {
+	if why := branchObstacle(branch); why.phase != progressing {
+		return why
+	}
+	return outcome{}
+}
+
+// neighbours returns the other targets of the branch whose folders overlap.
+func (r *targetReconciler) neighbours(ctx context.Context, target *v1alpha1.GitTarget) (found []*v1alpha1.GitTarget, _ error) {
+	targets, err := r.targetsOf(ctx, branchOf(target))
+	for i := range targets {
+		if other := &targets[i]; (other.Namespace != target.Namespace || other.Name != target.Name) && overlaps(other, target) {
+			found = append(found, other)
+		}
+	}
+	return found, err
+}
+
+func (r *targetReconciler) neighbourRequests(ctx context.Context, obj client.Object) (requests []reconcile.Request) {
 	neighbours, _ := r.neighbours(ctx, obj.(*v1alpha1.GitTarget)) // they come back by themselves too
-	return requestsFor(neighbours)
+	for _, other := range neighbours {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(other)})
+	}
+	return requests
 }
 
 // contest returns why a target may not have its folder, or nil if it may. It
@@ -39,26 +87,27 @@ func (r *targetReconciler) contest(ctx context.Context, target *v1alpha1.GitTarg
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(neighbours, func(x, y v1alpha1.GitTarget) int { return bySeniority(r.claimOf(&x), r.claimOf(&y)) })
+	neighbours = slices.DeleteFunc(neighbours, func(other *v1alpha1.GitTarget) bool { return mayNest(other, target) })
+	slices.SortFunc(neighbours, func(x, y *v1alpha1.GitTarget) int { return bySeniority(r.claimOf(x), r.claimOf(y)) })
 	for _, other := range neighbours {
-		exists, err := reread(ctx, r.live, &other)
+		exists, err := reread(ctx, r.live, other)
 		if err != nil {
 			return nil, err
 		}
-		if !exists || !overlaps(&other, target) || bySeniority(r.claimOf(&other), r.claimOf(target)) >= 0 {
+		if !exists || !overlaps(other, target) || bySeniority(r.claimOf(other), r.claimOf(target)) >= 0 {
 			continue
 		}
-		if admitted, err := r.admitterOf(ctx, branchOf(target), r.live).admits(ctx, &other); err != nil {
+		if admitted, err := r.admitterOf(ctx, branchOf(target), r.live).admits(ctx, other); err != nil {
 			return nil, err
 		} else if !admitted {
 			continue
 		}
-		if lost, err := r.contest(ctx, &other); err != nil {
+		if lost, err := r.contest(ctx, other); err != nil {
 			return nil, err
 		} else if lost == nil {
 			return new(because(stalled, v1alpha1.ReasonPathConflict,
 				"spec.path overlaps the folder %s of the older GitTarget %s; choose a folder of its own",
-				other.Spec.Path, client.ObjectKeyFromObject(&other))), nil
+				other.Spec.Path, client.ObjectKeyFromObject(other))), nil
 		}
 	}
 	return nil, nil

@@ -81,8 +81,8 @@ func TestReadyHasANoteOnlyForWhatNothingElseShows(t *testing.T) {
 func TestThePendingTimeoutNeedsNoDefaultFromTheServer(t *testing.T) {
 	for want, given := range map[time.Duration]*metav1.Duration{168 * time.Hour: nil, time.Minute: {Duration: time.Minute}} {
 		config, obstacle := targetConfig(&v1alpha1.GitTarget{Spec: v1alpha1.GitTargetSpec{
-			Path: "a", Prune: v1alpha1.Prune{MaxPercent: new(int32(50))},
-			Fidelity: v1alpha1.Fidelity{HoldTimeout: &metav1.Duration{}, PendingTimeout: given},
+			Path: "a", GitTargetSettings: v1alpha1.GitTargetSettings{Prune: v1alpha1.Prune{MaxPercent: new(int32(50))},
+				Fidelity: v1alpha1.Fidelity{HoldTimeout: &metav1.Duration{}, PendingTimeout: given}},
 		}}, false)
 		if obstacle != nil || config.Policy.PendingTimeout != want {
 			t.Errorf("with %v: %+v, %+v", given, config, obstacle)

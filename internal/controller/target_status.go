@@ -108,6 +108,8 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 		return render
 	case streams.phase != ready:
 		return streams
+	case r.awaitsRender() && applied.failing():
+		return applied
 	case s.CatchingUp:
 		return because(progressing, v1alpha1.ReasonProgressing, "Pushing a snapshot")
 	}
@@ -125,7 +127,7 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 		message += fmt.Sprintf("; objects refused: %d (see status.refused)", len(s.Refusals))
 	}
 	if len(s.ChartFaults) > 0 {
-		message += fmt.Sprintf("; releases whose edits wait for their chart: %d (see RenderMatchesLive)", len(s.ChartFaults))
+		message += fmt.Sprintf("; charts whose edits wait: %d (see RenderMatchesLive)", len(s.ChartFaults))
 	}
 	if r.target.Status.Applier != nil && applied.reason == v1alpha1.ReasonApplierNotAllowed {
 		message += "; " + applied.message
@@ -137,6 +139,9 @@ func (r targetReport) overall(streams, render, applied outcome) outcome {
 	}
 	if s.SweepErr != nil {
 		message += "; a document is kept until its object is known to be gone: " + s.SweepErr.Error()
+	}
+	if kinds := leftOut(r.target.Status.Rendered); len(kinds) > 0 {
+		message += fmt.Sprintf("; kinds left out: %d (see StreamsRunning)", len(kinds))
 	}
 	if len(r.denied) > 0 {
 		message += fmt.Sprintf("; types that may not be read: %d (see StreamsRunning)", len(r.denied))
@@ -177,9 +182,16 @@ func (r targetReport) streams() outcome {
 		}
 		return because(ready, v1alpha1.ReasonSucceededWithNote,
 			`Every collection is being watched. To have "*" stand for more types, let the operator %s`, strings.Join(missing, ", "))
+	case len(leftOut(r.target.Status.Rendered)) > 0:
+		return because(ready, v1alpha1.ReasonSucceededWithNote,
+			"What the folder renders is being watched, except for %s", strings.Join(leftOut(r.target.Status.Rendered), "; "))
 	default:
 		return because(ready, v1alpha1.ReasonSucceeded, "Every collection is being watched")
 	}
+}
+
+func (r targetReport) awaitsRender() bool {
+	return len(r.target.Spec.Collections) == 0 && r.target.Status.Rendered == nil
 }
 
 func (r targetReport) render() outcome {
@@ -193,6 +205,8 @@ func (r targetReport) render() outcome {
 		return because(retrying, v1alpha1.ReasonChartFailed, "%s", summarize(r.status.ChartFaults, model.Problem.String))
 	case r.status.Gate == model.GateOpen:
 		return because(ready, v1alpha1.ReasonSucceeded, "The folder accounts for every live value")
+	case divergences[0].Lacks == model.LacksFolder:
+		return because(stalled, v1alpha1.ReasonPathConflict, "%s", divergences[0])
 	case divergences[0].Object == object.ID{}:
 		return because(stalled, v1alpha1.ReasonInvalidFolder, "%s", summarize(divergences, model.Problem.String))
 	default:

@@ -35,7 +35,7 @@ func TestWhatHasItsManifestElsewhereGetsNoDocument(t *testing.T) {
 		for _, o := range others {
 			want := model.Verdict{Elsewhere: true}
 			if o.ID.Name != "held" && o.ID.Name != "hook" {
-				want.Keeper = o.Keeper()
+				want.Unmirrored, want.Keeper = true, o.Keeper()
 			}
 			equal(t, "its keeper's write of "+o.ID.Name, a.writeEdit(object.Edit{ID: o.ID, After: o, Manager: "helm"}), model.Verdict{Elsewhere: true})
 			equal(t, "creation of "+o.ID.Name, a.writeEdit(object.Edit{ID: o.ID, After: o}), want)

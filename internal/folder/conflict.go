@@ -93,7 +93,8 @@ func (f *Folder) Compare(w model.Write) model.Finding {
 		found, _ := f.Find(w.Edit.ID)
 		return model.Finding{InGit: f.lacks(w.Edit.ID), Theirs: digest(found), Unapplied: found != nil && !w.Uncontested && f.isAheadOf(w.Edit.Before)}
 	default:
-		if c = f.Prepare(w.Edit.Before, w.Edit.After); c.Creates() && !f.mayCreate(w) {
+		var mayCreate bool
+		if c, _, mayCreate = f.prepareEdit(w); c.Creates() && !mayCreate {
 			return model.Finding{Removed: &model.Problem{Object: c.ID, Reason: undocumentedReason}}
 		}
 	}

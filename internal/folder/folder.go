@@ -46,6 +46,13 @@ type Config struct {
 	// HeldElsewhere, if set, reports whether another target of the same applier
 	// has a document for an object.
 	HeldElsewhere func(object.ID) bool
+	// Nested, if set, reports whether a file is in a subfolder that another target has.
+	Nested func(name string) bool
+	// Home, if set, says which target is to give a document to an object that nothing keeps.
+	Home func(*object.Object) Home
+	// Adopts is set if the target mirrors what the folder renders. Such a folder is never created,
+	// and takes only the objects that pass this test, or whose creation was seen.
+	Adopts func(*object.Object) bool
 	// Unnamed, if set, reports whether an object is mirrored only through "*".
 	Unnamed func(*object.Object) bool
 	// Secrets is nil if none may be written. Without recipients, a .sops.yaml names them.
@@ -76,6 +83,8 @@ type Folder struct {
 	undecided []object.ID
 	exists    bool
 	summary   summary
+	// contents is nil until it is asked for, and after a change.
+	contents *Contents
 }
 
 // Open indexes a folder. It need not exist, nor build.
@@ -95,7 +104,8 @@ func Open(files workspace.Files, config Config) (*Folder, error) {
 
 // Reconfigure reports false, and does nothing, if the folder must be opened anew.
 func (f *Folder) Reconfigure(config Config) bool {
-	if config.Path != f.config.Path || config.Namespace != f.config.Namespace || config.Context != f.config.Context {
+	if config.Path != f.config.Path || config.Namespace != f.config.Namespace || config.Context != f.config.Context ||
+		(config.Adopts == nil) != (f.config.Adopts == nil) {
 		return false
 	}
 	f.configure(config)
@@ -106,7 +116,7 @@ func (f *Folder) configure(config Config) {
 	f.config = config
 	*f.target = source.Target{
 		Path: config.Path, Namespace: config.Namespace, Placement: config.Placement, Rules: config.Rules, Applier: config.Applier,
-		Renderer: config.Renderer, Fetcher: config.Fetcher, Context: f.target.Context, Work: f.work,
+		Renderer: config.Renderer, Fetcher: config.Fetcher, Context: f.target.Context, Work: f.work, Nested: config.Nested,
 	}
 	f.releases.Configure(config.Releases)
 }
@@ -179,7 +189,10 @@ func (f *Folder) doubt(id object.ID, live ...*object.Object) *model.Problem {
 
 // assess finds out whether the folder as a whole can be written.
 func (f *Folder) assess() error {
-	f.broken, f.exists = f.layout.broken, !f.work.IsEmpty()
+	f.broken, f.exists, f.contents = f.layout.broken, !f.work.IsEmpty(), nil
+	if !f.exists && f.config.Adopts != nil {
+		f.broken = &model.Problem{File: f.config.Path, Reason: "the branch has no such folder; add it there, or correct the path"}
+	}
 	for _, s := range f.sources() {
 		f.broken = cmp.Or(f.broken, s.Broken())
 	}

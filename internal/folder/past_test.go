@@ -222,7 +222,7 @@ func TestAFieldThatTheApplierLeavesOutIsNotRemoved(t *testing.T) {
 func TestAnEditOfAnotherAppliersObjectIsElsewhere(t *testing.T) {
 	withEachApplier(t, holding("a", "p: one"), func(t *testing.T, a *applied) {
 		edit := object.Edit{ID: idOf("ConfigMap", "b"), Before: a.stateOf(t, "blog", "b", "p: one"), After: a.stateOf(t, "blog", "b", "p: one", "!q: two")}
-		equal(t, "verdict", a.writeEdit(edit), model.Verdict{Elsewhere: true, Keeper: edit.After.Keeper()})
+		equal(t, "verdict", a.writeEdit(edit), model.Verdict{Elsewhere: true, Unmirrored: true, Keeper: edit.After.Keeper()})
 	})
 }
 

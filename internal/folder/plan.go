@@ -62,6 +62,7 @@ func (f *Folder) Plan(changes []Change) []Result {
 				return r.Pending() && (r.Found == nil || !r.Found.Installed) && f.releases.Uses(r.ID)
 			}) {
 				f.releases.Update()
+				f.contents = nil
 			}
 		}
 	}

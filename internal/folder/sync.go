@@ -68,7 +68,11 @@ func (f *Folder) Poll() (Update, error) {
 		err = errors.Join(err, f.assess())
 		return Update{Touched: was == nil || f.broken == nil || *was != *f.broken, Removed: f.gone(lost)}, err
 	}
+	had := len(f.releases.Stamps())
 	lost, changed := f.releases.Update()
+	if had+len(f.releases.Stamps()) > 0 {
+		f.contents = nil
+	}
 	if !changed {
 		return Update{}, nil
 	}
@@ -109,7 +113,7 @@ func (f *Folder) Inherit(d Doubts) {
 // Reads reports whether changes to some paths of the repository may affect what the folder renders.
 func (f *Folder) Reads(changed []string) bool {
 	return slices.ContainsFunc(changed, func(name string) bool {
-		return workspace.Overlap(f.config.Path, name) || f.reshapes(name) || f.releases.Reads(name) ||
+		return (workspace.Overlap(f.config.Path, name) || f.reshapes(name)) && !f.leavesTo(name) || f.releases.Reads(name) ||
 			slices.ContainsFunc(f.overlays, func(o *kustomize.Overlay) bool { return o.Reads(name) })
 	})
 }

@@ -52,7 +52,7 @@ func (f *Folder) delete(w model.Write) model.Verdict {
 // new: what the folder renders is then for commits to decide too.
 func (f *Folder) edit(w model.Write, history History) (v model.Verdict) {
 	e := *w.Edit
-	c := f.Prepare(e.Before, e.After)
+	c, home, mayCreate := f.prepareEdit(w)
 	c.whole, c.cleared = true, w.Cleared
 	theirs := c.theirs()
 	c, conflict := c.yieldToGit(w)
@@ -63,11 +63,11 @@ func (f *Folder) edit(w model.Write, history History) (v model.Verdict) {
 	case !c.Creates():
 	case w.IfMissing == model.MissingWasDiscarded:
 		return model.Verdict{Conflict: true, Refused: []model.Problem{{Object: c.ID, Reason: discardedReason}}}
-	case !f.mayCreate(w):
+	case !mayCreate:
 		c = c.Refused(&model.Problem{Object: c.ID, Reason: undocumentedReason})
 	}
 	v.Elsewhere = c.Found == nil && c.Idle && !w.Outlived()
-	if v.Elsewhere && f.config.Applier.Rivals(e.After) && !e.ByKeeper() {
+	if v.Unmirrored = v.Elsewhere && (home.Here || f.config.Applier.Rivals(e.After) && !e.ByKeeper()); v.Unmirrored {
 		v.Keeper = e.After.Keeper()
 	}
 	results := f.Plan([]Change{c})
@@ -92,14 +92,6 @@ func (f *Folder) vetSecret(c Change, e object.Edit, history History) Change {
 		return c.Refused(f.secrets().Substituted(c.Found, c.Stored, cmp.Or(e.Before, e.After)))
 	}
 	return c
-}
-
-func (f *Folder) mayCreate(w model.Write) bool {
-	if w.IfMissing != model.MissingAsUsual {
-		return w.IfMissing != model.MissingWasRemoved
-	}
-	a, e := f.config.Applier, w.Edit
-	return a.IsZero() || e.Before == nil && (!e.Trace.Entered || !a.Wrote(e.After))
 }
 
 // Remove plans to take out the documents of objects. Those that have none need nothing.

@@ -41,6 +41,18 @@ func (r *Repo) Fetch(ctx context.Context) (Tip, error) {
 	}
 }
 
+// FindBranch reports whether a remote has its branch, and returns the one that its HEAD names, if it says.
+func FindBranch(ctx context.Context, remote Remote) (exists bool, head string, err error) {
+	r := New(remote)
+	defer r.Close()
+	s, err := r.connect(ctx, uploadPack)
+	if err != nil {
+		return false, "", err
+	}
+	defer s.close()
+	return s.tip().Exists, s.defaultBranch(), nil
+}
+
 // HeadIsElsewhere reports whether the last fetch found that the remote's HEAD names another branch.
 func (r *Repo) HeadIsElsewhere() bool {
 	return r.defaultBranch != "" && r.defaultBranch != r.remote.Branch

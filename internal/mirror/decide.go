@@ -61,7 +61,7 @@ func (m *Machine) namedChanges(t *target, discard bool) map[string][][]*edit {
 	}
 	digest := pendingOf(shown).Digest
 	for _, edits := range shown {
-		if reason := edits[0].shownAs(); reason.Waits() && (discard || reason != model.ReasonRefused) {
+		if reason := edits[0].shownAs(); reason.Waits() && (discard || !reason.IsRefusal()) {
 			named[digest] = append(named[digest], edits)
 		}
 	}
@@ -81,6 +81,8 @@ func (m *Machine) undecidable(edits []*edit, discard bool) string {
 		return "it is on its way, and needs no approval"
 	case reason == model.ReasonRefused:
 		return "the folder cannot take it; mend that in Git, or discard it"
+	case reason == model.ReasonNoHome:
+		return "it has no target; annotate the object with one, or discard it"
 	}
 	return ""
 }

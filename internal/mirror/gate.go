@@ -36,7 +36,7 @@ func (t *target) has(test func(*collection) bool) bool {
 }
 
 func (t *target) holding() bool {
-	return t.policy.Suspended || t.awaitsApplier() || t.has((*collection).pending)
+	return t.policy.Suspended || t.policy.AwaitsRender || t.awaitsApplier() || t.has((*collection).pending)
 }
 
 // waits reports whether edits must stay in the hold.

@@ -197,7 +197,7 @@ func (m *Machine) folderChanged(t *target, removed []object.ID) {
 		case !lacking[e.ID] || t.applier == nil:
 		case e.stage == model.StagePushed && !e.deletes():
 			e.cancelRepair()
-		case e.waitsAs(model.ReasonRefused):
+		case e.isRefused():
 			m.end(e) // its object is about to be pruned
 		}
 		m.reconsider(e)

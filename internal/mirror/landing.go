@@ -49,7 +49,7 @@ func (m *Machine) land(f *flight) {
 				e.meet(v.Theirs)
 				m.wait(e, v.Doubts[0].Reason, v.Doubts[0].Problem)
 			case refused:
-				m.wait(e, model.ReasonRefused, problem)
+				m.refuse(e, problem)
 				e.save.noteDrop(model.DropRefused)
 			case f.proposal != nil:
 				e.save.noteWritten("")
@@ -99,7 +99,7 @@ func (m *Machine) editLanded(e *edit, v model.Verdict) {
 	if v.Changed && e.op == model.Create && e.incomplete {
 		m.noteUnexplained(t, m.counter) // its fields do not say how the document differs from what is live
 	}
-	if v.Keeper != "" && !e.byController() && e.change.live != nil {
+	if v.Unmirrored && !e.byController() && e.change.live != nil {
 		m.emit(model.NotMirrored{Target: t.id, Object: e.change.live, Keeper: v.Keeper, Author: e.Author})
 	}
 	// No apply writes an object whose manifest is elsewhere, and one replaces an object that it generates.

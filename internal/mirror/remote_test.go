@@ -161,7 +161,7 @@ func (f findings) verdict(w model.Write, isolate bool) model.Verdict {
 		return model.Verdict{Diverged: []model.Problem{{}}}
 	}
 	if len(f.keeper) > 0 {
-		return model.Verdict{Elsewhere: true, Keeper: f.keeper[0]}
+		return model.Verdict{Elsewhere: true, Unmirrored: true, Keeper: f.keeper[0]}
 	}
 	if f.elsewhere {
 		return model.Verdict{Elsewhere: true, Changed: !f.unchanged}

@@ -50,7 +50,7 @@ func (m *Machine) restore(t *target, j model.Journal) {
 func writeOf(entry model.Entry) (model.Op, object.Edit) {
 	write := object.Edit{
 		ResourceVersion: entry.Version, Author: entry.Author, Manager: entry.Manager, Deltas: entry.Deltas,
-		Trace: object.Trace{Time: entry.Time, Entered: entry.Reason == model.ReasonRefused},
+		Trace: object.Trace{Time: entry.Time, Entered: entry.Reason.IsRefusal()},
 	}
 	if entry.Op == model.Create && entry.Created != nil {
 		// If that fails, the live state is written.

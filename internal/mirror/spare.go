@@ -45,7 +45,7 @@ func (ch *change) spare(test func(*edit) bool, state *object.Object, seq uint64)
 			if e.keepsSnapshotsOff() {
 				whole = cmp.Or(whole, e)
 			}
-		case e.op == model.Restate && e.shownAs() == model.ReasonRefused: // the snapshot is its next try
+		case e.op == model.Restate && e.shownAs().IsRefusal(): // the snapshot is its next try
 		case ch.id.IsSecret() && e.stage == model.StagePushed:
 		case ch.id.IsSecret() || e.op == model.Restate || e.op == model.Create && e.stage != model.StagePushed && (!e.remade || e.setAside() || e.reason == model.ReasonRejected):
 			whole = cmp.Or(whole, e)
@@ -95,7 +95,7 @@ func (m *Machine) restate(c *collection, id object.ID, state *object.Object) *ed
 func (m *Machine) noteRefusals(c *collection, w model.Write, problems []model.Problem) {
 	t, listed, earlier := c.target, index(*w.Snapshot), map[object.ID]*edit{}
 	for _, e := range t.edits(func(e *edit) bool {
-		return e.op == model.Restate && e.shownAs() == model.ReasonRefused && e.change.collection == c
+		return e.op == model.Restate && e.shownAs().IsRefusal() && e.change.collection == c
 	}) {
 		earlier[e.ID] = e
 	}
@@ -108,7 +108,7 @@ func (m *Machine) noteRefusals(c *collection, w model.Write, problems []model.Pr
 			}
 			e.counted = e.change.has((*edit).unpushed) // another edit meets the same problem
 		}
-		m.wait(e, model.ReasonRefused, p)
+		m.refuse(e, p)
 	}
 	for id, e := range earlier {
 		// The snapshot has not tried an object that it left to an edit, which the same push may have found refused.

@@ -28,7 +28,7 @@ func (m *Machine) Target(id model.TargetID) (model.TargetStatus, bool) {
 		return model.TargetStatus{}, false
 	}
 	status := model.TargetStatus{
-		Gate: t.gate(), Stalled: t.stalled(), CatchingUp: t.awaitsApplier(), LastCommit: t.lastCommit,
+		Gate: t.gate(), Stalled: t.stalled(), CatchingUp: t.awaitsApplier() || t.policy.AwaitsRender, LastCommit: t.lastCommit,
 		Pending: pendingOf(m.shown(t)), PendingPrune: t.pendingPrune(), Apply: m.applyStatus(t),
 	}
 	refusals := map[object.ID]model.Problem{}

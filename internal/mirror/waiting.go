@@ -43,6 +43,17 @@ func (m *Machine) wait(e *edit, reason model.Reason, problem model.Problem) {
 	}
 }
 
+// refuse has an edit wait that the folder has not taken.
+func (m *Machine) refuse(e *edit, problem model.Problem) {
+	if problem.Lacks == model.LacksHome {
+		m.wait(e, model.ReasonNoHome, problem)
+	} else {
+		m.wait(e, model.ReasonRefused, problem)
+	}
+}
+
+func (e *edit) isRefused() bool { return e.stage == model.StageWaiting && e.reason.IsRefusal() }
+
 // conflict has an edit wait that may take back something other than a change of its fields in Git.
 func (m *Machine) conflict(e *edit, cause string) {
 	m.wait(e, model.ReasonConflict, model.Problem{Object: e.ID, Reason: cause})
@@ -97,9 +108,9 @@ func (m *Machine) resume(e *edit) {
 func (m *Machine) reconsider(e *edit) {
 	switch gone := e.op == model.Create && e.existence() != live; {
 	case !e.setAside():
-	case e.waitsAs(model.ReasonRefused) && e.op == model.Create && e.incomplete:
+	case e.isRefused() && e.op == model.Create && e.incomplete:
 		m.end(e) // the object has changed unseen, and a snapshot writes what it is now
-	case e.waitsAs(model.ReasonRefused) && !gone && e.writable():
+	case e.isRefused() && !gone && e.writable():
 		m.resume(e)
 	default:
 		e.target().checks[e] = true
@@ -107,7 +118,7 @@ func (m *Machine) reconsider(e *edit) {
 }
 
 func (m *Machine) retryRefused(t *target, test func(*edit) bool) {
-	for _, e := range t.edits(func(e *edit) bool { return e.waitsAs(model.ReasonRefused) && test(e) }) {
+	for _, e := range t.edits(func(e *edit) bool { return e.isRefused() && test(e) }) {
 		m.reconsider(e)
 	}
 }

@@ -154,7 +154,7 @@ type Withheld struct {
 	Reason Suspect
 }
 
-// NotMirrored reports a person's edit of an object that has no document, because Helm or another applier keeps it.
+// NotMirrored reports a person's edit of an object that has no document. Keeper is as in [Verdict].
 type NotMirrored struct {
 	Target TargetID
 	Object *object.Object

@@ -266,9 +266,10 @@ type Verdict struct {
 	// Elsewhere is set for an edit of an object that no apply of the folder will write: its
 	// manifest is in another place, or its generator now gives another name.
 	Elsewhere bool
-	// Keeper names who has the manifest of an edited object that the folder lacks: Helm, or
-	// another applier. It is empty for that one's own write.
-	Keeper string
+	// Unmirrored is set if a person should be told of that. Keeper then names who has
+	// the manifest: Helm, or another applier. It is empty for an object that no folder has.
+	Unmirrored bool
+	Keeper     string
 	// Replaced names the fields where an edit overrode a foreign commit.
 	Replaced []string
 	// Unwritten is what an ignored manager has changed beside an edit, in an atomic value that the editor now owns.

@@ -57,6 +57,8 @@ const (
 	ReasonRejected Reason = "Rejected"
 	// ReasonRefused is for an edit that the folder cannot take. It cannot be approved.
 	ReasonRefused Reason = "Refused"
+	// ReasonNoHome is for a new object that several targets could take. It cannot be approved.
+	ReasonNoHome Reason = "NoHome"
 	// ReasonUnknownActor is for a removal or a deletion that may be the applier's.
 	ReasonUnknownActor Reason = "UnknownActor"
 	// ReasonUnknownWriter is for the writes of a [Stranger].
@@ -69,7 +71,7 @@ const (
 func Reasons() []Reason {
 	return []Reason{
 		ReasonHeld, ReasonUnpushed, ReasonInReview, ReasonRemoval, ReasonMassDeletion, ReasonConflict, ReasonDrift, ReasonPossibleSecret,
-		ReasonRejected, ReasonRefused, ReasonUnknownActor, ReasonUnknownWriter, ReasonApplierMismatch,
+		ReasonRejected, ReasonRefused, ReasonNoHome, ReasonUnknownActor, ReasonUnknownWriter, ReasonApplierMismatch,
 	}
 }
 
@@ -78,8 +80,11 @@ func (r Reason) Waits() bool { return r != ReasonHeld && r != ReasonUnpushed && 
 
 // NeedsApproval reports whether a wait for this reason lasts until a person ends it. Other changes are tried again.
 func (r Reason) NeedsApproval() bool {
-	return r != "" && r.Waits() && r != ReasonRefused && r != ReasonRejected
+	return r != "" && r.Waits() && !r.IsRefusal() && r != ReasonRejected
 }
+
+// IsRefusal reports whether the remedy is in Git or on the object, so that no approval could help.
+func (r Reason) IsRefusal() bool { return r == ReasonRefused || r == ReasonNoHome }
 
 // Change is the edits of one object that are not on the branch, for one reason. For
 // [ReasonUnknownWriter] it is those of one writer. It holds no value.

@@ -28,6 +28,10 @@ const (
 	LacksApply
 	// LacksChart means that its chart cannot be rendered just now.
 	LacksChart
+	// LacksHome means that the object has no document, and nothing says which target is to give it one.
+	LacksHome
+	// LacksFolder means that an older target writes files of the folder.
+	LacksFolder
 )
 
 // WholeFolder reports whether the folder is at fault, and no one object.

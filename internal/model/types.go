@@ -106,6 +106,8 @@ type Policy struct {
 	CatchUp   CatchUp
 	// KeepEdits lets a [Keep] amend the applier's writes.
 	KeepEdits bool
+	// AwaitsRender is set until the folder has told which collections the target has.
+	AwaitsRender bool
 }
 
 // Contents is what a collection held at one position.

@@ -65,6 +65,8 @@ func Message(target types.NamespacedName, change model.Change) string {
 	case model.ReasonRefused:
 		return fmt.Sprintf("The folder cannot take the %s: %s. It is tried again when the folder changes; to give it up, run %s",
 			what, Text(located(change.Problem), maxQuoted), discard)
+	case model.ReasonNoHome:
+		return fmt.Sprintf("The object is in no folder yet: %s. To leave it out of Git, run %s", Text(change.Problem.Reason, maxQuoted), discard)
 	case model.ReasonUnknownActor:
 		return fmt.Sprintf("The %s may be the applier's, and not a person's. %s", what, choice)
 	case model.ReasonUnknownWriter:

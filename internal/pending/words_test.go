@@ -26,7 +26,7 @@ func TestEachReasonHasItsOwnCauseAndTheCommandsThatApply(t *testing.T) {
 		}
 		seen[message] = true
 		for command, want := range map[string]bool{
-			"`backflow approve -n sales 1a2b shop`": reason.Waits() && reason != model.ReasonRefused,
+			"`backflow approve -n sales 1a2b shop`": reason.Waits() && !reason.IsRefusal(),
 			"`backflow discard -n sales 1a2b shop`": reason.Waits(),
 			"`backflow status -n sales shop`":       !reason.Waits() && reason != model.ReasonInReview,
 			"https://git.example.org/pulls/7":       reason == model.ReasonInReview,

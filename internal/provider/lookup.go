@@ -69,6 +69,20 @@ func (c *Connection) Readable(ctx context.Context, namespace string, recheck boo
 	})
 }
 
+// Denies reports whether a scope may not be read. With recheck, no earlier word on that is relied on.
+func (c *Connection) Denies(ctx context.Context, scope watch.Scope, recheck bool) bool {
+	denied := func(scope watch.Scope) bool {
+		return len(c.ask(ctx, question{name: "read " + scope.Resource.String(), namespace: scope.Namespace}, func(ctx context.Context, known verdicts) (t Types) {
+			if verb := known.missingVerb(ctx, c.reviews, scope, recheck); verb != "" {
+				t.Denied = []Denial{{Verb: verb, Resource: scope.Resource}}
+			}
+			return t
+		}).Denied) > 0
+	}
+	// Most permissions are for all namespaces, which then share one answer.
+	return denied(watch.Scope{Resource: scope.Resource}) && (scope.Namespace == "" || denied(scope))
+}
+
 // ask returns a new answer if that comes in time, and else the last one.
 func (c *Connection) ask(ctx context.Context, q question, find func(context.Context, verdicts) Types) Types {
 	c.mu.Lock()

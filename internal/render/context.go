@@ -132,7 +132,12 @@ func (c *Context) Covers(name string) bool { return c != nil && workspace.Within
 
 // Serves reports whether a target may have a folder. One may hold all of a chart's parts, wherever they are in it.
 func (c *Context) Serves(dir string) bool {
-	return c.Covers(dir) || c.Charts && c.Tool.Kustomizes() == Never && !c.Reads(path.Join(c.Path, "any.yaml"), nil) && workspace.Within(dir, c.Path)
+	return c.Covers(dir) || c.IsChart() && workspace.Within(dir, c.Path)
+}
+
+// IsChart reports whether the folder has a chart or its values, and no manifests.
+func (c *Context) IsChart() bool {
+	return c != nil && c.Charts && c.Tool.Kustomizes() == Never && !c.Reads(path.Join(c.Path, "any.yaml"), nil)
 }
 
 // Reads reports whether the applier takes manifests from a file that is in no kustomization's folder.

@@ -43,6 +43,10 @@ func (p *Planner) measure(s Snapshot, all []model.Contents, v *model.Verdict) (c
 // compare returns what a listed object asks of its document, without what is spared or is not a person's doing.
 func (p *Planner) compare(live *object.Object, spare model.Spare, v *model.Verdict) folder.Change {
 	c := p.folder.Prepare(nil, live)
+	if c.Found == nil && !p.folder.Adopts(live) && !p.approved {
+		return c.Skipped()
+	}
+	c, home := p.folder.House(c, true)
 	switch {
 	case c.Diverges():
 		return c
@@ -51,6 +55,11 @@ func (p *Planner) compare(live *object.Object, spare model.Spare, v *model.Verdi
 	case c.Found == nil && spare.Initial != nil:
 		c.Live = spare.Initial
 	case spare.Whole(), c.Found == nil && len(spare.Fields) > 0:
+		return c.Skipped()
+	}
+	// Another target may have seen it being created, and have been told to leave it out of Git.
+	if home.Guessed && c.Creates() && !p.approved {
+		v.Doubts = append(v.Doubts, drift(c, nil))
 		return c.Skipped()
 	}
 	c = c.Without(func(field object.Change) bool { return slices.ContainsFunc(spare.Fields, field.Path.Overlaps) })

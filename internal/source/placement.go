@@ -59,7 +59,13 @@ func CheckTemplate(template string) error {
 }
 
 // Place returns the file of a new document that a kustomization in the target's folder lists.
-func (t *Target) Place(o *object.Object) string { return path.Join(t.Path, t.Placement.Path(o)) }
+func (t *Target) Place(o *object.Object) string {
+	name := t.Placement.Path(o)
+	if t.Nested != nil && t.Nested(path.Join(t.Path, name)) {
+		name = strings.ReplaceAll(name, "/", "_")
+	}
+	return path.Join(t.Path, name)
+}
 
 // PlaceLoose returns the file of a new document that no kustomization lists.
 func (t *Target) PlaceLoose(o *object.Object) string {

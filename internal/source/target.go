@@ -30,6 +30,8 @@ type Target struct {
 	Renderer child.Renderer
 	Fetcher  *remote.Fetcher
 	Work     *workspace.Workspace
+	// Nested, if set, reports whether a file is in a subfolder that another target has.
+	Nested func(name string) bool
 }
 
 // HomeNamespace returns that of the documents that name none.

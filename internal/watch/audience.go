@@ -97,6 +97,7 @@ func (a *audience) changed(c change, author func() object.Author, bookmark bool)
 	defer a.mu.Unlock()
 	a.state.apply(c)
 	a.announceMove()
+	told := false
 	for _, sub := range a.subscribers {
 		switch {
 		case sub.overQuota && bookmark: // about once a minute
@@ -104,6 +105,14 @@ func (a *audience) changed(c change, author func() object.Author, bookmark bool)
 		case sub.overQuota, !sub.started:
 		case bookmark:
 			sub.send(model.Progressed{Source: sub.source, Position: a.position()})
+		case sub.filter.passesOver(c):
+			if !told && !c.before.SameContent(c.after) && sub.filter.Tells(c.after) {
+				if edit, isEdit := sub.filter.Rules.Edit(c.before, c.after); isEdit {
+					edit.Author = author()
+					sub.send(model.Edited{Source: sub.source, Edit: edit, Lineage: a.lineage})
+				}
+			}
+			told = true
 		default:
 			sub.tellManaged(c)
 			edit, isEdit, growth := sub.filter.edit(c)

@@ -124,6 +124,25 @@ func (c *Cluster) List(ctx context.Context, scope Scope, filter Filter, progress
 	return filter.contents(listed.objects), nil
 }
 
+// Seen returns the objects that pass a test, of those in a namespace, or in none, that any stream has.
+func (c *Cluster) Seen(namespace string, test func(*object.Object) bool) (found []*object.Object) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for scope, s := range c.streams {
+		if scope.Namespace != "" && scope.Namespace != namespace {
+			continue
+		}
+		s.mu.Lock()
+		for id, o := range s.state.objects {
+			if id.Namespace == namespace && test(o) {
+				found = append(found, o)
+			}
+		}
+		s.mu.Unlock()
+	}
+	return found
+}
+
 // join adds a subscriber to the stream of its scope, starting one if need be.
 func (c *Cluster) join(sub *Subscription) {
 	c.mu.Lock()

@@ -12,6 +12,9 @@ type Filter struct {
 	// Selectors admit an object if any of them matches.
 	Selectors []object.Selector
 	Rules     *object.Rules
+	// Keeps, unless it is nil, narrows them by who keeps an object. Of the subscribers
+	// that leave one out so, the first is sent its edits all the same if Tells says so.
+	Keeps, Tells func(*object.Object) bool
 	// Quota is the same in every filter of a subscription.
 	Quota *Quota
 }
@@ -20,7 +23,14 @@ func (f Filter) selects(o *object.Object) bool {
 	return o != nil && object.Selects(f.Selectors, o.ID.Namespace, o.Labels)
 }
 
-func (f Filter) admits(o *object.Object) bool { return f.selects(o) && f.Rules.Mirrors(o) }
+func (f Filter) admits(o *object.Object) bool {
+	return f.selects(o) && (f.Keeps == nil || f.Keeps(o)) && f.Rules.Mirrors(o)
+}
+
+// passesOver reports whether a change is an update of an object that somebody else keeps.
+func (f Filter) passesOver(c change) bool {
+	return f.Keeps != nil && f.selects(c.before) && f.selects(c.after) && !f.Keeps(c.before) && !f.Keeps(c.after)
+}
 
 // contents leaves out objects that are being deleted, or whose namespace no
 // selector reaches, and sorts the rest.

@@ -42,7 +42,7 @@ func (c *Cluster) ResolveAll(ctx context.Context, recheck bool) ([]Resource, err
 	seen := map[schema.GroupResource]bool{}
 	for _, e := range cat.entries {
 		r := e.resource
-		if e.watchable && e.writable && !seen[r.GroupResource()] && !r.IsSecrets() && !isRuntime(r) {
+		if e.watchable && e.writable && !seen[r.GroupResource()] && !r.IsSecrets() && !r.IsRuntime() {
 			resources, seen[r.GroupResource()] = append(resources, r), true
 		}
 	}
@@ -59,9 +59,9 @@ func (c *Cluster) ResolveAll(ctx context.Context, recheck bool) ([]Resource, err
 // IsSecrets reports whether the type is that of the core Secrets.
 func (r Resource) IsSecrets() bool { return r.Group == "" && r.Resource == "secrets" }
 
-// isRuntime reports whether a type's objects record what is going on, rather
+// IsRuntime reports whether a type's objects record what is going on, rather
 // than what somebody wants, or are Backflow's own. Such a type is mirrored only when it is named.
-func isRuntime(r Resource) bool {
+func (r Resource) IsRuntime() bool {
 	switch r.Group {
 	case "events.k8s.io", "coordination.k8s.io", "discovery.k8s.io", "internal.apiserver.k8s.io", "storagemigration.k8s.io",
 		"metrics.k8s.io", "acme.cert-manager.io", "wgpolicyk8s.io", "openreports.io", "reports.kyverno.io", "aquasecurity.github.io",

@@ -6,6 +6,7 @@ package worker
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
@@ -47,6 +48,8 @@ type Options struct {
 	KeepEdits bool
 	Metrics   *metrics.Metrics
 	Log       logr.Logger
+	// Started is closed once the targets that were running before this process are set.
+	Started <-chan struct{}
 	// MaxObjects is how many one target may mirror.
 	MaxObjects int
 	// Renders runs the builds of all workers.
@@ -108,7 +111,7 @@ type Target struct {
 	Name    types.NamespacedName
 	UID     types.UID
 	Cluster Cluster
-	// Folder leaves its Context, HeldElsewhere and Unnamed to the worker.
+	// Folder leaves its Context and its functions to the worker.
 	Folder folder.Config
 	// FindsApplier is set if the spec names none. Folder.Applier is then the one found so far, if any.
 	FindsApplier bool
@@ -117,10 +120,31 @@ type Target struct {
 	Editors     []string
 	Policy      model.Policy
 	Collections []Collection
+	// Rendered is nil if the spec has the collections.
+	Rendered *Rendered
+	// Elders are the older targets whose folders overlap its own. It must share no file with them.
+	Elders []types.NamespacedName
+	// TrustedWith is the [RemoteKey] for which the target needs no grant or consent, if any. It is never taken along to another.
+	TrustedWith string
 	// Selection changes when the spec chooses other objects.
 	Selection string
 	// Request asks for new snapshots whenever it changes.
 	Request string
+}
+
+// Rendered narrows collections that are taken from the folder.
+type Rendered struct {
+	// Releases keep objects of the target, besides its applier.
+	Releases []object.Applier
+	// Since has the server's time from which new objects of a collection get documents, once that is known.
+	Since map[model.CollectionID]time.Time
+}
+
+func (r *Rendered) releases() []object.Applier {
+	if r == nil {
+		return nil
+	}
+	return r.Releases
 }
 
 // Cluster is where a target's objects are.
@@ -162,15 +186,43 @@ func (t *Target) collection(id model.CollectionID) (Collection, bool) {
 	return t.Collections[i], true
 }
 
-func (t *Target) unnamed(o *object.Object) bool {
-	return !slices.ContainsFunc(t.Collections, func(c Collection) bool {
+// selecting returns the collection that has an object, whoever keeps that.
+func (t *Target) selecting(o *object.Object) (Collection, bool) {
+	for _, c := range t.Collections {
 		r, namespace := c.Scope.Resource, c.Scope.Namespace
-		return r.Group == o.ID.Group && r.Kind == o.ID.Kind && (namespace == "" || namespace == o.ID.Namespace) && object.Names(c.Selectors, o)
-	})
+		if r.Group == o.ID.Group && r.Kind == o.ID.Kind && (namespace == "" || namespace == o.ID.Namespace) && object.Selects(c.Selectors, o.ID.Namespace, o.Labels) {
+			return c, true
+		}
+	}
+	return Collection{}, false
 }
 
-func (t *target) filter(c Collection) watch.Filter {
-	return watch.Filter{Selectors: c.Selectors, Rules: t.Folder.Rules, Quota: t.quota}
+func (t *Target) unnamed(o *object.Object) bool {
+	c, _ := t.selecting(o)
+	return !object.Names(c.Selectors, o)
+}
+
+// applies reports whether an object is stamped by the applier, or by a release that is known to be in the folder.
+func (t *Target) applies(o *object.Object) bool {
+	return t.Folder.Applier.Stamps(o) || slices.ContainsFunc(t.Rendered.releases(), func(release object.Applier) bool { return release.Stamps(o) })
+}
+
+// asksAs returns the namespace that the applier must allow.
+func (t *Target) asksAs() string {
+	if t.TrustedWith != "" {
+		return t.Folder.Applier.Namespace
+	}
+	return t.Name.Namespace
+}
+
+// filter keeps the many targets of a namespace from following each other's objects.
+func (w *worker) filter(t *target, c Collection) watch.Filter {
+	config, filter := t.Target, watch.Filter{Selectors: c.Selectors, Rules: t.Folder.Rules, Quota: t.quota}
+	if t.Rendered != nil {
+		filter.Keeps = func(o *object.Object) bool { return config.applies(o) || o.Stamp().IsZero() && o.ManagedBy() == "" }
+		filter.Tells = func(o *object.Object) bool { return !w.peers.mirrors(config.Cluster.ID, o) }
+	}
+	return filter
 }
 
 // FolderScope returns the documents that a snapshot of the collection speaks for.
@@ -194,6 +246,10 @@ type TargetStatus struct {
 	Repointed bool
 	// ChartFaults say of each release that cannot be rendered why.
 	ChartFaults []model.Problem
+	// Contents is nil unless the target is rendered, and its folder has been built as its applier does.
+	Contents *folder.Contents
+	// Introduced is set once its applier has been read.
+	Introduced bool
 	// Drops has the totals since the worker took the target, by reason.
 	Drops []Drops
 	// JournalErr says that the journal cannot be saved, is full, or could not be used since the last reconcile request.

@@ -157,6 +157,8 @@ func (w *worker) changeTarget(t *target, old *Target, set model.SetTarget) {
 	status, _ := w.machine.Target(set.Target)
 	all := t.Request != old.Request || t.Folder.Path != old.Folder.Path || t.Folder.Namespace != old.Folder.Namespace ||
 		t.Folder.Applier != old.Folder.Applier || !reflect.DeepEqual(t.Ignore, old.Ignore) ||
+		(t.Rendered == nil) != (old.Rendered == nil) || !slices.Equal(t.Rendered.releases(), old.Rendered.releases()) ||
+		status.Stalled && !slices.Equal(t.Elders, old.Elders) ||
 		len(status.Refusals) > 0 && !reflect.DeepEqual(t.Folder.Placement, old.Folder.Placement)
 
 	again := model.Resnapshot{Target: set.Target, Requested: t.Request != old.Request, Reselected: t.Selection != old.Selection}
@@ -171,7 +173,7 @@ func (w *worker) changeTarget(t *target, old *Target, set model.SetTarget) {
 		if all || rekeyed || !slices.EqualFunc(c.Selectors, before.Selectors, object.Selector.Equal) {
 			again.Collections = append(again.Collections, id)
 			if sub := t.subscriptions[id]; sub != nil {
-				sub.SetFilter(t.filter(c))
+				sub.SetFilter(w.filter(t, c))
 				if t.Request != old.Request {
 					sub.Relist()
 				}
@@ -210,11 +212,11 @@ func (w *worker) giveUpJournal(name types.NamespacedName, why string) {
 	w.journals.forget(name)
 }
 
-// overlapping returns the other targets whose folders overlap that of t.
+// overlapping returns the other targets whose folders overlap that of t, unless one of the two knows the other as its elder.
 func (w *worker) overlapping(t *Target) []types.NamespacedName {
 	var names []types.NamespacedName
 	for id, other := range w.targets {
-		if other.Name != t.Name && workspace.Overlap(other.Folder.Path, t.Folder.Path) {
+		if other.Name != t.Name && workspace.Overlap(other.Folder.Path, t.Folder.Path) && !slices.Contains(other.Elders, t.Name) && !slices.Contains(t.Elders, other.Name) {
 			if _, running := w.machine.Target(id); running {
 				names = append(names, other.Name)
 			}

@@ -17,8 +17,24 @@ func (w *writer) folderConfig(j job, id model.TargetID) folder.Config {
 	t := j.targets[id]
 	config := t.Folder
 	config.Unnamed, config.Renderer, config.Fetcher = t.unnamed, w.renderer, w.fetcher
+	config.Nested = func(name string) bool { return j.isNested(t, name) }
 	if config.Applier.IsZero() {
 		return config
+	}
+	config.Home = func(o *object.Object) folder.Home {
+		for other, f := range w.folders {
+			if !f.Config().Applier.IsZero() && j.targets[other].Cluster.ID == t.Cluster.ID && f.Holds(o.ID) {
+				return folder.Home{}
+			}
+		}
+		return w.home(t, o)
+	}
+	if t.Rendered != nil {
+		config.Adopts = func(o *object.Object) bool {
+			c, _ := t.selecting(o)
+			since, known := t.Rendered.Since[c.Scope.ID()]
+			return t.isNamedBy(o) || known && o.Created.After(since)
+		}
 	}
 	state := j.appliers[config.Applier]
 	config.Context, config.Present, config.Releases = j.contexts[id], j.present[id], w.releases(j, id)
@@ -77,12 +93,12 @@ func (w *writer) containPanic(err *error) {
 }
 
 // openAppliedFolders opens those that have an applier, and reports which exist.
-// One that cannot be opened counts as existing; its next commit reports the error.
+// One that cannot be opened counts as existing; its next commit reports the error. So does one that its target may not create.
 func (w *writer) openAppliedFolders(j job) map[model.TargetID]bool {
 	exists := map[model.TargetID]bool{}
 	for id, t := range j.targets {
 		if !t.Folder.Applier.IsZero() {
-			exists[id] = w.openFolder(j, id) != nil || w.folders[id].Exists()
+			exists[id] = w.openFolder(j, id) != nil || w.folders[id].Exists() || t.Rendered != nil || w.ousted[id]
 		}
 	}
 	return exists

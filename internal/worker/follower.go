@@ -146,6 +146,7 @@ func (w *worker) observe(f *follower, state applier.State, err error) {
 	for id, t := range w.targets {
 		if t.Folder.Applier == f.id {
 			in.Targets[id] = t.takeContext(state)
+			w.peers.update(t.Name, func(p *peer) { p.introduced = p.introduced || err == nil })
 		}
 	}
 	w.step(in)
@@ -172,7 +173,7 @@ func contextFor(state applier.State, t *Target) (*render.Context, *model.Obstacl
 	if state.UID == "" {
 		return nil, nil
 	}
-	if !slices.Contains(state.Allowed, t.Name.Namespace) {
+	if !slices.Contains(state.Allowed, t.asksAs()) {
 		barred := &model.Obstacle{Kind: model.ApplierNotAllowed, Astray: rootOf(state, t) == nil, Message: fmt.Sprintf(
 			"%s does not allow targets of namespace %s, so it is not asked to apply edits; add that namespace to its %s annotation",
 			id, t.Name.Namespace, v1alpha1.AllowedNamespacesAnnotation)}
@@ -212,7 +213,7 @@ func (w *worker) ask(e model.Ask) {
 	var series []metrics.Target
 	for _, id := range e.Targets {
 		t := w.targets[id]
-		request.Namespaces, series = append(request.Namespaces, t.Name.Namespace), append(series, t.metrics)
+		request.Namespaces, series = append(request.Namespaces, t.asksAs()), append(series, t.metrics)
 	}
 	send, verbosity := f.client.Apply, 0
 	if e.Purpose == model.ToRefresh {

@@ -39,6 +39,7 @@ func (w *writer) releases(j job, id model.TargetID) helm.Config {
 	t := j.targets[id]
 	return helm.Config{
 		Installers: []helm.Installer{w.outside.installer(t.Folder.Applier.Tool)}, Cluster: w.outside.cluster, Stamps: j.stamps[id], IsHome: j.followed.Is,
+		All: t.Rendered != nil, Elsewhere: func(release object.Applier) bool { return j.rendersElsewhere(id, release) },
 		Capabilities: func() (c chart.Capabilities, err error) {
 			c.KubeVersion, c.APIVersions, err = t.Cluster.Served(w.mandate)
 			return c, err

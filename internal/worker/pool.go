@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 
 	"backflow.dev/backflow/internal/journal"
 	"backflow.dev/backflow/internal/model"
-	"backflow.dev/backflow/internal/object"
 )
 
 // ErrNoWorker means that a branch has no worker, or one that has never had a remote.
@@ -32,8 +30,8 @@ type Pool struct {
 	// keys and homes say which remote a branch has, and which branch a target is in.
 	keys  map[types.NamespacedName]string
 	homes map[types.NamespacedName]types.NamespacedName
-	// targets are those that have a home, as they were last set.
-	targets map[types.NamespacedName]housed
+	// peers are the targets that have a home.
+	peers *peers
 	// leaving has the workers that still push to a remote on their way out.
 	leaving map[string]*worker
 	// handovers are closed when the workers of branches that go to another process have stopped.
@@ -46,7 +44,7 @@ func NewPool(options Options) *Pool {
 	return &Pool{
 		options: options, workers: map[types.NamespacedName]*worker{}, keys: map[types.NamespacedName]string{},
 		homes: map[types.NamespacedName]types.NamespacedName{}, leaving: map[string]*worker{},
-		handovers: map[types.NamespacedName]<-chan struct{}{}, targets: map[types.NamespacedName]housed{},
+		handovers: map[types.NamespacedName]<-chan struct{}{}, peers: newPeers(),
 	}
 }
 
@@ -75,6 +73,7 @@ func (p *Pool) SetBranch(b Branch) (status BranchStatus, err error) {
 		err = w.do(func() {
 			var predecessor <-chan struct{}
 			if predecessor, set = p.claimRemote(w, b); set {
+				p.removeTrusted(w, b.key())
 				w.setBranch(b, predecessor)
 				status = w.readBranch()
 			}
@@ -86,6 +85,17 @@ func (p *Pool) SetBranch(b Branch) (status BranchStatus, err error) {
 	return status, err
 }
 
+// removeTrusted runs on the loop of a worker that is about to take a remote. What those targets have read stays in their journals.
+func (p *Pool) removeTrusted(w *worker, key string) {
+	for id, t := range w.targets {
+		if t.TrustedWith != "" && key != "" && key != t.TrustedWith {
+			p.removeTarget(w, t.Name)
+			w.step(model.RemoveTarget{Target: id, AtOnce: true})
+			p.options.Observer.TargetChanged(t.Name)
+		}
+	}
+}
+
 // start returns a branch's worker, which may be new, or nil once the pool is closed.
 func (p *Pool) start(name types.NamespacedName) (w *worker, started bool) {
 	p.mu.Lock()
@@ -94,8 +104,8 @@ func (p *Pool) start(name types.NamespacedName) (w *worker, started bool) {
 		return nil, false
 	}
 	if started = p.workers[name] == nil; started {
-		fresh := newWorker(p.options, name)
-		p.workers[name], fresh.mirroredByAnother, fresh.shareDocumented = fresh, p.mirroredByAnother, p.shareDocumented
+		fresh := newWorker(p.options, p.peers, name)
+		p.workers[name] = fresh
 		p.running.Go(func() { p.run(fresh) })
 	}
 	return p.workers[name], started
@@ -190,7 +200,7 @@ func (p *Pool) removeBranch(name types.NamespacedName) {
 	for target, home := range p.homes {
 		if home == name {
 			delete(p.homes, target)
-			delete(p.targets, target)
+			p.peers.remove(target)
 		}
 	}
 	p.options.Observer.WorkerChanged(name)
@@ -232,7 +242,7 @@ func (p *Pool) SetTarget(ctx context.Context, branch types.NamespacedName, t *Ta
 	var status TargetStatus
 	refusal := ErrNoWorker // whatever got in the way has told the observer
 	err := w.do(func() {
-		if !p.claimTarget(w, t, running) {
+		if t.TrustedWith != "" && t.TrustedWith != w.branch.key() || !p.claimTarget(w, t, running) {
 			return
 		}
 		for _, name := range w.overlapping(t) {
@@ -256,25 +266,9 @@ func (p *Pool) claimTarget(w *worker, t *Target, running bool) bool {
 	if home, found := p.homes[name]; p.workers[branch] != w || found != running || found && home != branch {
 		return false
 	}
-	p.homes[name], p.targets[name] = branch, housed{t, p.targets[name].documented}
+	p.homes[name] = branch
+	p.peers.set(t)
 	return true
-}
-
-// mirroredByAnother reports whether an object that t lacks is the business of another target of this process.
-func (p *Pool) mirroredByAnother(t *Target, o *object.Object) bool {
-	p.mu.Lock()
-	targets := slices.Collect(maps.Values(p.targets))
-	p.mu.Unlock()
-	return slices.ContainsFunc(targets, func(other housed) bool { return other.mirrorsStamped(t.Cluster.ID, o) })
-}
-
-// shareDocumented takes a set that is never changed.
-func (p *Pool) shareDocumented(name types.NamespacedName, documented map[object.ID]bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if t, found := p.targets[name]; found {
-		p.targets[name] = housed{t.Target, documented}
-	}
 }
 
 // withTarget runs f on the loop of the worker that has a target, and reports whether one has.
@@ -347,7 +341,7 @@ func (p *Pool) removeTarget(w *worker, name types.NamespacedName) {
 	defer p.mu.Unlock()
 	if p.workers[p.homes[name]] == w {
 		delete(p.homes, name)
-		delete(p.targets, name)
+		p.peers.remove(name)
 	}
 }
 
@@ -357,6 +351,9 @@ func (p *Pool) Home(target types.NamespacedName) types.NamespacedName {
 	defer p.mu.Unlock()
 	return p.homes[target]
 }
+
+// Introduced reports whether a target is in a worker, and its applier has been read.
+func (p *Pool) Introduced(target types.NamespacedName) bool { return p.peers.get(target).introduced }
 
 // Holds reports whether a target has a folder of a branch.
 func (p *Pool) Holds(branch, target types.NamespacedName, path string) (holds bool) {

@@ -177,12 +177,19 @@ func (w *writer) write(ctx context.Context, j job, commit model.Commit) ([]model
 		snapshots []snapshot.Snapshot
 		failed    error
 	)
+	conflicts := map[model.TargetID]*model.Problem{}
 	for _, write := range commit.Writes {
 		var (
 			past *snapshot.Past
 			err  error
 		)
+		if _, known := conflicts[write.Target]; !known {
+			conflicts[write.Target] = w.conflict(j, write.Target)
+		}
 		switch {
+		case conflicts[write.Target] != nil:
+			verdicts = append(verdicts, model.Verdict{Diverged: []model.Problem{*conflicts[write.Target]}})
+			continue
 		case j.sideCovers != nil && write.IsOn(j.sideCovers):
 			verdicts = append(verdicts, model.Verdict{})
 			continue

@@ -13,7 +13,7 @@ func (w *worker) askRelease(e model.AskRelease) {
 	f := w.followers[e.Applier]
 	var namespaces []string
 	for _, id := range e.Targets {
-		namespaces = append(namespaces, w.targets[id].Name.Namespace)
+		namespaces = append(namespaces, w.targets[id].asksAs())
 	}
 	if earlier := f.releases[e.Release]; earlier != nil {
 		(*earlier)()

@@ -89,7 +89,7 @@ func (w *worker) readTarget(id model.TargetID) (TargetStatus, bool) {
 	status := TargetStatus{
 		TargetStatus: machine, FirstHead: t.firstHead, Repointed: t.repointed, Drops: t.drops, JournalErr: cmp.Or(w.journals.failure(t.Name), t.damage),
 		Paused: w.branch.Settings.Paused, FetchErr: branch.FetchErr, PushErr: cmp.Or(w.missingKey(), branch.PushErr),
-		Applier: t.search.found, ChartFaults: t.rivals.faults,
+		Applier: t.search.found, ChartFaults: t.rivals.faults, Contents: t.rivals.contents, Introduced: w.peers.get(t.Name).introduced,
 	}
 	for c, sub := range t.subscriptions {
 		status.Objects += max(0, sub.Objects()-t.rivals.unmirrored(c))

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
@@ -67,14 +68,22 @@ func (r rivals) ids() []object.ID {
 type holdings struct {
 	// documented are the objects that it has. The others are not mirrored.
 	documented map[object.ID]bool
-	// faults are those of its releases.
+	// faults are those of its charts.
 	faults []model.Problem
+	// contents is nil unless the target is rendered, and the folder was built as its applier does.
+	contents *folder.Contents
+	// ousted is set while an elder has its files.
+	ousted bool
 }
 
 func (w *writer) holdings(j job) map[model.TargetID]holdings {
 	found := map[model.TargetID]holdings{}
 	for target, f := range w.folders {
-		h := holdings{documented: map[object.ID]bool{}, faults: f.Faults()}
+		h := holdings{documented: map[object.ID]bool{}, faults: f.Faults(), ousted: w.ousted[target]}
+		// A target that is yet to be set may have one of its releases.
+		if j.targets[target].Rendered != nil && j.contexts[target] != nil && j.complete {
+			h.contents = f.Contents()
+		}
 		for _, id := range j.rivals[target] {
 			if f.Accounts(id) {
 				h.documented[id] = true
@@ -91,7 +100,7 @@ func (w *worker) noteHoldings(found map[model.TargetID]holdings) {
 		for id, h := range found {
 			if t := w.targets[id]; t != nil {
 				t.rivals.holdings = h
-				w.shareDocumented(t.Name, h.documented)
+				w.peers.update(t.Name, func(p *peer) { p.documented, p.ousted = h.documented, h.ousted })
 			}
 		}
 	})

@@ -143,8 +143,8 @@ func (w *writer) standings(j job) map[object.Applier]model.Standing {
 
 // targetAt returns the one that names an applier and has a path in its folder, if any does.
 func (j job) targetAt(id object.Applier, name string) model.TargetID {
-	for target, t := range j.targets {
-		if t.Folder.Applier == id && workspace.Overlap(t.Folder.Path, name) {
+	for _, target := range j.byApplier[id] {
+		if t := j.targets[target]; workspace.Overlap(t.Folder.Path, name) {
 			return target
 		}
 	}
@@ -153,21 +153,22 @@ func (j job) targetAt(id object.Applier, name string) model.TargetID {
 
 // reads reports whether an applier is known to build with any of the paths.
 func (w *writer) reads(j job, id object.Applier, changed []string) bool {
-	for target, f := range w.folders {
-		if j.targets[target].Folder.Applier == id && f.Reads(changed) {
+	roots := j.appliers[id].Roots
+	for _, target := range j.byApplier[id] {
+		if f := w.folders[target]; f != nil && f.Reads(changed) {
 			return true
+		} else if f != nil { // the folder knows which of its files are not built
+			roots = slices.DeleteFunc(slices.Clone(roots), func(root *render.Context) bool { return root.Path == f.Config().Path })
 		}
 	}
-	return slices.ContainsFunc(j.appliers[id].Roots, func(root *render.Context) bool { return slices.ContainsFunc(changed, root.Covers) })
+	return slices.ContainsFunc(roots, func(root *render.Context) bool { return slices.ContainsFunc(changed, root.Covers) })
 }
 
 // buildsMore reports whether an applier has a root that is no target's folder, and so may read any file.
 func (j job) buildsMore(id object.Applier) bool {
-	folders := map[string]bool{}
-	for _, t := range j.targets {
-		folders[t.Folder.Path] = folders[t.Folder.Path] || t.Folder.Applier == id
-	}
-	return slices.ContainsFunc(j.appliers[id].Roots, func(root *render.Context) bool { return !folders[root.Path] })
+	return slices.ContainsFunc(j.appliers[id].Roots, func(root *render.Context) bool {
+		return !slices.ContainsFunc(j.byApplier[id], func(target model.TargetID) bool { return j.targets[target].Folder.Path == root.Path })
+	})
 }
 
 // mayBeBuilt is false for the files that no base is expected to read.

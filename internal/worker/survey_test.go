@@ -47,6 +47,7 @@ func TestWhatAnApplierHasYetToApply(t *testing.T) {
 					"shop": {Name: types.NamespacedName{Namespace: "shop"}, Folder: folder.Config{Path: "apps/shop", Applier: argo}},
 					"wiki": {Name: types.NamespacedName{Namespace: "wiki"}, Folder: folder.Config{Path: "apps/wiki", Applier: argo}},
 				},
+				byApplier: map[object.Applier][]model.TargetID{argo: {"shop", "wiki"}},
 				appliers: map[object.Applier]applier.State{argo: {
 					ApplierState: model.ApplierState{UID: "1"}, Roots: []*render.Context{{Path: c.root}}, Allowed: []string{"shop"},
 				}},

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 
+	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
@@ -54,7 +56,7 @@ func (u *unmirrored) note(e unmirroredEdit) bool {
 func (u *unmirrored) take(author object.Author, now time.Time) (told []string) {
 	u.edits = slices.DeleteFunc(u.edits, func(e unmirroredEdit) bool {
 		if e.author == author && now.Sub(e.made) < unmirroredMemory {
-			told = append(told, fmt.Sprintf("%s is managed by %s", e.id, e.keeper))
+			told = append(told, fmt.Sprintf("%s is managed by %s", e.id, cmp.Or(e.keeper, "no folder")))
 		}
 		return e.author == author
 	})
@@ -63,34 +65,20 @@ func (u *unmirrored) take(author object.Author, now time.Time) (told []string) {
 
 func (w *worker) reportUnmirrored(e model.NotMirrored) {
 	t := w.targets[e.Target]
-	if w.mirroredByAnother(t.Target, e.Object) {
+	if w.peers.mirrors(t.Cluster.ID, e.Object) {
 		return
 	}
 	t.metrics.Unmirrored.Inc()
 	id := t.context.Conceal(e.Object.ID)
 	note := fmt.Sprintf("An edit of %s is not in Git: %s manages the object and may undo it, and GitTarget %s has no document for it; "+
 		"make the change where its manifest is", id, e.Keeper, t.Name)
+	if e.Keeper == "" {
+		note = fmt.Sprintf("An edit of %s is not in Git: no folder has a document for the object, and it is older than GitTarget %s; "+
+			"to give it one, annotate it with %s=%s, or with another target", id, t.Name, v1alpha1.TargetAnnotation, t.Name.Name)
+	}
 	w.tellOutcome(t, e.Object, corev1.EventTypeWarning, "NotMirrored", note)
 	if t.unmirrored.note(unmirroredEdit{id: id, author: e.Author, keeper: e.Keeper, made: time.Now()}) {
 		t.log.Info("An edit is not mirrored, since the object's manifest is elsewhere", "object", id.String(), "managedBy", e.Keeper, "author", e.Author.User)
 		w.options.Observer.Warn(t.Name, t.UID, "NotMirrored", note)
 	}
-}
-
-// housed is a target of the pool, with those objects of its rivals that its folder has.
-type housed struct {
-	*Target
-	documented map[object.ID]bool
-}
-
-// mirrorsStamped reports whether the target watches an object that its own applier keeps, or a release in its folder.
-func (t housed) mirrorsStamped(cluster string, o *object.Object) bool {
-	a := t.Folder.Applier
-	kept := a.Stamps(o) && !a.Rivals(o) || t.documented[o.ID] && !a.Release(o).IsZero()
-	return t.Cluster.ID == cluster && !t.Policy.Suspended && kept && t.Folder.Rules.Mirrors(o) &&
-		slices.ContainsFunc(t.Collections, func(c Collection) bool {
-			r, namespace := c.Scope.Resource, c.Scope.Namespace
-			return r.Group == o.ID.Group && r.Kind == o.ID.Kind && (namespace == "" || namespace == o.ID.Namespace) &&
-				object.Selects(c.Selectors, o.ID.Namespace, o.Labels)
-		})
 }

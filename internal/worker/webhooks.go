@@ -31,6 +31,12 @@ func (w *worker) showWebhooks(t *target, status model.TargetStatus, branch Branc
 	for _, p := range status.Divergences {
 		t.shown.Diverging[p.Object] = true
 	}
+	if config := t.Target; !t.Folder.Applier.IsZero() {
+		t.shown.Home = func(o *object.Object) (bool, string) {
+			home := w.peers.home(config, o, false)
+			return home.Here, home.Undecided
+		}
+	}
 	if w.keepsEdits(t) {
 		t.shown.Keep = w.keep
 	}

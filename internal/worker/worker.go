@@ -40,9 +40,7 @@ type worker struct {
 	options Options
 	log     logr.Logger
 	metrics metrics.Branch
-	// mirroredByAnother and shareDocumented are the pool's.
-	mirroredByAnother func(*Target, *object.Object) bool
-	shareDocumented   func(types.NamespacedName, map[object.ID]bool)
+	peers   *peers
 
 	calls   chan func()
 	results chan model.Input
@@ -71,10 +69,10 @@ type worker struct {
 	stepped chan struct{}
 }
 
-func newWorker(options Options, name types.NamespacedName) *worker {
+func newWorker(options Options, peers *peers, name types.NamespacedName) *worker {
 	log := options.Log.WithValues("branch", name.String())
 	return &worker{
-		options: options, log: log, metrics: options.Metrics.Branch(name),
+		options: options, peers: peers, log: log, metrics: options.Metrics.Branch(name),
 		calls: make(chan func()), results: make(chan model.Input), queue: watch.NewQueue(queueLimit),
 		stopping: make(chan struct{}), done: make(chan struct{}), stepped: make(chan struct{}, 1),
 		branch: Branch{Name: name}, machine: mirror.New(model.Settings{Paused: true}),
@@ -253,7 +251,7 @@ func (w *worker) perform(effect model.Effect) {
 	case model.Watch:
 		t := w.targets[e.Target]
 		c, _ := t.collection(e.Collection)
-		t.subscriptions[e.Collection] = t.Cluster.Subscribe(e, c.Scope, t.filter(c), w.queue)
+		t.subscriptions[e.Collection] = t.Cluster.Subscribe(e, c.Scope, w.filter(t, c), w.queue)
 	case model.Unwatch:
 		w.subscription(e.Source).Close()
 		delete(w.targets[e.Target].subscriptions, e.Collection)

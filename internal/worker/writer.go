@@ -26,6 +26,10 @@ type job struct {
 	// followed is the branch as appliers know it.
 	followed applier.Branch
 	targets  map[model.TargetID]*Target
+	// byApplier has those of each.
+	byApplier map[object.Applier][]model.TargetID
+	// complete is set if they include all that are expected.
+	complete bool
 	// appliers are as they were last read.
 	appliers map[object.Applier]applier.State
 	// contexts are the last in which an applier was known to build each folder.
@@ -50,15 +54,17 @@ func (w *worker) job(fetch *model.Fetch, publish *model.Publish) job {
 		fetch: fetch, publish: publish, branch: w.branch, followed: w.followed(false),
 		targets: map[model.TargetID]*Target{}, appliers: map[object.Applier]applier.State{},
 		contexts: map[model.TargetID]*render.Context{}, rivals: map[model.TargetID][]object.ID{}, storeJournals: w.journals.flush,
-		stamps: map[model.TargetID][]object.Applier{},
+		stamps: map[model.TargetID][]object.Applier{}, byApplier: map[object.Applier][]model.TargetID{},
 	}
 	for id, f := range w.followers {
 		j.appliers[id] = f.state
 	}
 	for id, t := range w.targets {
 		j.targets[id], j.contexts[id], j.rivals[id] = t.Target, t.context, t.rivals.ids()
+		j.byApplier[t.Folder.Applier] = append(j.byApplier[t.Folder.Applier], id)
 		j.stamps[id] = slices.SortedFunc(maps.Keys(t.rivals.stamps()), func(a, b object.Applier) int { return cmp.Compare(a.String(), b.String()) })
 	}
+	j.complete = !slices.ContainsFunc(w.expected, func(id model.TargetID) bool { return w.targets[id] == nil })
 	if publish != nil {
 		j.readPresent = w.presentReader(publish.Commits)
 	}
@@ -78,6 +84,8 @@ type writer struct {
 	renderer      child.Renderer
 	fetcher       *remote.Fetcher
 	outside       outside
+	// home is that of the peers. It waits until they are all there.
+	home func(*Target, *object.Object) folder.Home
 
 	repo *gitrepo.Repo
 	// verified is the remote whose credentials were last found able to push.
@@ -88,6 +96,8 @@ type writer struct {
 	at      gitrepo.Hash
 	// doubts are those of the closed folders.
 	doubts map[model.TargetID]folder.Doubts
+	// ousted are the targets that were last found to share a file with an elder.
+	ousted map[model.TargetID]bool
 	// surveys are those of the last fetch.
 	surveys map[object.Applier]survey
 
@@ -106,6 +116,13 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 		repo: gitrepo.New(w.branch.Remote), folders: map[model.TargetID]*folder.Folder{}, doubts: map[model.TargetID]folder.Doubts{},
 		sides: map[string]side{}, renderer: w.options.Renders.Renderer(ctx), fetcher: w.options.Remotes.Fetcher(ctx, w.branch.Remote),
 		outside: outside{installer: w.options.Installer, cluster: w.options.Releases, touched: map[model.TargetID][]object.ID{}},
+	}
+	wr.ousted, wr.home = map[model.TargetID]bool{}, func(t *Target, o *object.Object) folder.Home {
+		select {
+		case <-w.options.Started:
+		case <-ctx.Done():
+		}
+		return w.peers.home(t, o, true)
 	}
 	w.writer = wr
 	go func() {
@@ -230,6 +247,7 @@ func (w *writer) fetch(ctx context.Context, j job) (model.Fetched, error) {
 			result.Touched[id] = []object.ID{{}}
 		}
 	}
+	w.reviewOusted(j, result.Touched)
 	result.Folders = w.openAppliedFolders(j)
 	result.Standings, result.History = w.standings(j), map[model.TargetID][]model.Logged{}
 	for id, g := range gaps {
@@ -237,7 +255,7 @@ func (w *writer) fetch(ctx context.Context, j job) (model.Fetched, error) {
 	}
 	result.Documents = map[model.Source]int{}
 	for id := range result.Touched {
-		if f := w.folders[id]; f != nil && f.Broken() != nil {
+		if f := w.folders[id]; f != nil && (f.Broken() != nil || w.ousted[id]) {
 			result.Broken = append(result.Broken, id)
 		} else if f != nil {
 			for _, c := range j.targets[id].Collections {

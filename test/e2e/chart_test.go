@@ -165,6 +165,7 @@ func TestChartPermitsBothAppliers(t *testing.T) {
 		seedForChart(s)
 		chartedApplierApplies(s, applyWithFlux(s))
 		chartedWebhookKeeps(s, s.AsUser(gitops.KustomizeControllerUser).As("kustomize-controller"))
+		aSetCoversNestedKustomizations(newEstate(r.Stage.Scenario(t), r.home))
 	})
 	t.Run("ArgoCD", func(t *testing.T) {
 		s := r.Stage.Scenario(t)
@@ -180,6 +181,7 @@ func TestChartPermitsBothAppliers(t *testing.T) {
 		s.Must(s.Client.Create(t.Context(), app))
 		chartedApplierApplies(s, "applier: {kind: Application, name: shop, namespace: argocd}")
 		chartedWebhookKeeps(s, s.AsUser(gitops.ArgoControllerUser).As("argocd-controller"))
+		aSetCoversAnAppOfApps(newEstate(r.Stage.Scenario(t), r.home))
 	})
 }
 

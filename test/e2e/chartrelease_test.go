@@ -19,9 +19,12 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/test/cluster"
 	"backflow.dev/backflow/test/cluster/gitops"
 	"backflow.dev/backflow/test/cluster/gitserver"
@@ -52,7 +55,11 @@ func newHelmRelease(t *testing.T, home string) *helmRelease {
 	if stage.Cluster, err = cluster.Start(t.Context(), cluster.Options{}); err != nil {
 		t.Fatal(err)
 	}
-	if stage.Client, err = client.New(stage.Cluster.Config, client.Options{FieldOwner: "scenario", FieldValidation: "Strict"}); err != nil {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		t.Fatal(err)
+	}
+	if stage.Client, err = client.New(stage.Cluster.Config, client.Options{Scheme: scheme, FieldOwner: "scenario", FieldValidation: "Strict"}); err != nil {
 		t.Fatal(err)
 	}
 	return &helmRelease{Scenario: stage.Scenario(t), home: home}

@@ -85,6 +85,21 @@ func (s *Scenario) WaitStatus(name string, test func(v1alpha1.GitTargetStatus) b
 	return status
 }
 
+// WaitSet is WaitStatus for a GitTargetSet.
+func (s *Scenario) WaitSet(name string, test func(v1alpha1.GitTargetSetStatus) bool) v1alpha1.GitTargetSetStatus {
+	s.T.Helper()
+	var set v1alpha1.GitTargetSet
+	s.Eventually(func() error {
+		set = v1alpha1.GitTargetSet{}
+		if s.Must(s.Client.Get(s.T.Context(), client.ObjectKey{Name: name}, &set)); set.Status.ObservedGeneration == set.Generation && test(set.Status) {
+			return nil
+		}
+		text, _ := yaml.Marshal(set.Status)
+		return fmt.Errorf("the set %s at generation %d has the status\n%s", name, set.Generation, text)
+	})
+	return set.Status
+}
+
 // WaitCondition waits for a condition whose "reason: message" contains each of the words.
 func (s *Scenario) WaitCondition(name, conditionType string, want metav1.ConditionStatus, words ...string) metav1.Condition {
 	s.T.Helper()

@@ -185,6 +185,13 @@ func (s *Scenario) Get(name string) *unstructured.Unstructured {
 	return obj
 }
 
+// WaitExists waits for an object.
+func (s *Scenario) WaitExists(name string) {
+	s.T.Helper()
+	obj := s.Ref(name)
+	s.Eventually(func() error { return s.Client.Get(s.T.Context(), client.ObjectKeyFromObject(obj), obj) })
+}
+
 // Patch sends a merge patch, written in YAML.
 func (s *Scenario) Patch(name, format string, args ...any) {
 	s.T.Helper()
@@ -208,4 +215,20 @@ func (s *Scenario) patch(kind types.PatchType, name, text string) {
 func (s *Scenario) Delete(name string) {
 	s.T.Helper()
 	s.Must(s.Client.Delete(s.T.Context(), s.Ref(name)))
+}
+
+// Define makes sure of a namespaced kind that accepts any field. It may take a moment to be served.
+func (s *Scenario) Define(apiVersion, kind, plural string) {
+	s.T.Helper()
+	group, version, _ := strings.Cut(apiVersion, "/")
+	s.Must(client.IgnoreAlreadyExists(s.TryCreate(`
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: %[2]s.%[3]s}
+spec:
+  group: %[3]s
+  scope: Namespaced
+  names: {kind: %[1]s, plural: %[2]s}
+  versions:
+  - {name: %[4]s, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`, kind, plural, group, version)))
 }

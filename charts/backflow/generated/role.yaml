@@ -70,6 +70,7 @@ rules:
   - commitrequests/status
   - gitbranches/status
   - gittargets/status
+  - gittargetsets/status
   - kubeproviders/status
   verbs:
   - update
@@ -78,6 +79,7 @@ rules:
   resources:
   - gitbranches
   - gittargets
+  - gittargetsets
   - kubeproviders
   verbs:
   - get
@@ -99,6 +101,20 @@ rules:
   verbs:
   - list
   - patch
+  - watch
+- apiGroups:
+  - source.extensions.fluxcd.io
+  resources:
+  - artifactgenerators
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - source.toolkit.fluxcd.io
+  resources:
+  - externalartifacts
+  verbs:
+  - list
   - watch
 - apiGroups:
   - source.toolkit.fluxcd.io
@@ -134,6 +150,15 @@ rules:
   - delete
   - get
   - list
+  - update
+- apiGroups:
+  - backflow.dev
+  resources:
+  - gitbranches
+  - gittargets
+  verbs:
+  - create
+  - delete
   - update
 - apiGroups:
   - coordination.k8s.io

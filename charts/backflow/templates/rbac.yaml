@@ -2,7 +2,7 @@
 {{- $name := include "backflow.name" . }}
 {{- $unused := list }}
 {{- if not .Values.rbac.appliers.flux }}
-{{- $unused = concat $unused (list "helm.toolkit.fluxcd.io" "kustomize.toolkit.fluxcd.io" "source.toolkit.fluxcd.io") }}
+{{- $unused = concat $unused (list "helm.toolkit.fluxcd.io" "kustomize.toolkit.fluxcd.io" "source.toolkit.fluxcd.io" "source.extensions.fluxcd.io") }}
 {{- end }}
 {{- if not .Values.rbac.appliers.argocd }}
 {{- $unused = append $unused "argoproj.io" }}
@@ -21,7 +21,8 @@
 {{- end }}
 
 {{- $readable := list }}
-{{- range .Values.rbac.readable }}
+{{- $everything := ternary (list (dict "apiGroups" (list "*") "resources" (list "*"))) list (.Values.rbac.readEverything | default false) }}
+{{- range concat .Values.rbac.readable (.Values.rbac.extraReadable | default list) $everything }}
 {{- $readable = append $readable (merge (dict "verbs" (list "get" "list" "watch")) .) }}
 {{- end }}
 {{- $roles = append $roles (dict "kind" "ClusterRole" "name" (printf "%s-readable" $name) "rules" $readable) }}

@@ -1,5 +1,5 @@
 {{- if .Values.rbac.create }}
-{{- /* KubeProvider is cluster-scoped, and stays with the cluster's administrators. */}}
+{{- /* KubeProvider and GitTargetSet are cluster-scoped, and stay with the cluster's administrators. */}}
 {{- $resources := list }}
 {{- range $path, $_ := .Files.Glob "generated/crd/*.yaml" }}
 {{- $spec := ($.Files.Get $path | fromYaml).spec }}

@@ -36,12 +36,15 @@ func (a *Application) lookAsChild(ctx context.Context) (*child, error) {
 	if err != nil || len(list.Items) == 0 || list.Items[0].GetDeletionTimestamp() != nil {
 		return nil, err
 	}
-	c := &child{raw: &list.Items[0]}
-	app, err := decode(c.raw)
+	return newChild(&list.Items[0], a.branch)
+}
+
+func newChild(raw *unstructured.Unstructured, branch applier.Branch) (*child, error) {
+	app, err := decode(raw)
 	if err != nil {
 		return nil, err
 	}
-	c.reading = newReading(app, a.branch)
+	c := &child{raw: raw, reading: newReading(app, branch)}
 	text, _ := c.raw.MarshalJSON() // it was read from JSON
 	c.marks, err = object.Decode(&object.Type{Group: argotool.Tool.Traits().Group, Kind: argotool.Tool.Traits().Kind, Tools: object.Tools{argotool.Tool}}, text)
 	return c, err

@@ -19,15 +19,16 @@ const fieldManager = "backflow"
 
 // Refresh implements [applier.Applier]. It writes nothing if the source holds the commit.
 func (k *Kustomization) Refresh(ctx context.Context, r applier.Request) error {
-	source, err := k.source(ctx)
+	first, err := k.look(ctx)
 	if err != nil {
 		return err
 	}
+	source := first.repository
 	if source == (reference{}) {
 		return fmt.Errorf("%w: %s has no GitRepository", applier.ErrBusy, k.self)
 	}
 	return k.ask(ctx, r, source, view.fetcher, func(c *confirmation, v view) (step, error) {
-		if sourceOf(v.kustomization) != source {
+		if v.repository != source {
 			return stepDone, fmt.Errorf("%w: %s names another source", applier.ErrBusy, k.self)
 		}
 		return c.fetched(v)

@@ -139,15 +139,15 @@ func (c *confirmation) applied(v view) (step, error) {
 		return stepDone, fmt.Errorf("%w: %s", applier.ErrFailed, v.fetchFailure())
 	case v.artifact() == "":
 		return stepWait, nil
-	case failure != "" && status.LastAttemptedRevision != v.artifact() && c.doubted != v.artifact():
+	case failure != "" && status.LastAttemptedRevision != v.offered() && c.doubted != v.offered():
 		// Only once: a run that fails before its build names no revision at all.
-		c.doubted = v.artifact()
+		c.doubted = v.offered()
 		return stepStamp, nil
 	case failure != "":
 		return stepDone, fmt.Errorf("%w: %s", applier.ErrFailed, failure)
 	case ready(status.Conditions).Status != metav1.ConditionTrue:
 		return stepWait, nil
-	case status.LastAppliedRevision != v.artifact():
+	case status.LastAppliedRevision != v.offered():
 		return stepStamp, nil
 	}
 	return stepDone, nil

@@ -5,20 +5,21 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
 )
 
 // +kubebuilder:rbac:groups=kustomize.toolkit.fluxcd.io,resources=kustomizations,verbs=list;watch;patch
@@ -36,8 +37,11 @@ var _ applier.Applier = (*Kustomization)(nil)
 // New returns the named Kustomization, which is expected to follow the branch.
 // Neither it nor its kind need exist.
 func New(client dynamic.Interface, name object.Applier, branch applier.Branch) *Kustomization {
-	resource := kustomizev1.GroupVersion.WithResource("kustomizations")
-	return &Kustomization{client, reference{resource, kustomizev1.KustomizationKind, name.Namespace, name.Name}, branch}
+	return &Kustomization{client, referenceTo(name), branch}
+}
+
+func referenceTo(id object.Applier) reference {
+	return reference{kustomizev1.GroupVersion.WithResource("kustomizations"), kustomizev1.KustomizationKind, id.Namespace, id.Name}
 }
 
 // reference names one of Flux's objects.
@@ -57,44 +61,75 @@ func (r reference) forbidden(verb string) string {
 		verb, r.resource.GroupResource(), r.namespace)
 }
 
-// sourceOf returns the zero reference if the source is not a GitRepository.
-func sourceOf(k *kustomizev1.Kustomization) reference {
-	ref := k.Spec.SourceRef
-	if ref.Kind != sourcev1.GitRepositoryKind || ref.Name == "" {
-		return reference{}
+func sourceResource(kind string) schema.GroupVersionResource {
+	if kind == sourcev1.ExternalArtifactKind {
+		return sourcev1.GroupVersion.WithResource("externalartifacts")
 	}
-	return reference{sourcev1.GroupVersion.WithResource("gitrepositories"), ref.Kind, cmp.Or(ref.Namespace, k.Namespace), ref.Name}
+	return sourcev1.GroupVersion.WithResource("gitrepositories")
 }
 
-// view is one look at both objects. Either is nil only if there is an obstacle.
+// sourceOf returns the zero reference if the source is of a kind that cannot lead to a branch.
+func sourceOf(k *kustomizev1.Kustomization) reference {
+	ref := k.Spec.SourceRef
+	if ref.Kind != sourcev1.GitRepositoryKind && ref.Kind != sourcev1.ExternalArtifactKind || ref.Name == "" {
+		return reference{}
+	}
+	return reference{sourceResource(ref.Kind), ref.Kind, cmp.Or(ref.Namespace, k.Namespace), ref.Name}
+}
+
+// view is one look at a Kustomization and its GitRepository. Either is nil only if there is an obstacle.
 type view struct {
 	kustomization *kustomizev1.Kustomization
 	source        *sourcev1.GitRepository
-	obstacle      *model.Obstacle
+	// repository names that one, unless it is zero. extract is nil unless the Kustomization gets a copy of its files.
+	repository reference
+	extract    *extract
+	obstacle   *model.Obstacle
 }
 
-// look reads the source last, so its artifact is never older than what was applied.
-func (k *Kustomization) look(ctx context.Context) (v view, err error) {
-	v.kustomization, v.obstacle, err = find[kustomizev1.Kustomization](ctx, k.client, k.self, "the target's spec.applier")
-	if v.kustomization == nil {
-		return v, err
-	}
-	if source := sourceOf(v.kustomization); source != (reference{}) {
-		v.source, v.obstacle, err = find[sourcev1.GitRepository](ctx, k.client, source, "spec.sourceRef of "+k.self.String())
-	}
+func (k *Kustomization) look(ctx context.Context) (view, error) {
+	v, err := trace(ctx, applier.Live(k.client), k.self)
 	if v.obstacle == nil && err == nil {
 		v.obstacle = cmp.Or(v.mismatch(k.branch), v.suspension())
 	}
 	return v, err
 }
 
-// find returns an object, or why it cannot be had. It lists, which tells a
-// missing object from a missing kind, and needs no verb that a watch does not.
-func find[T any](ctx context.Context, client dynamic.Interface, r reference, namedBy string) (*T, *model.Obstacle, error) {
+// trace reads the source last, so its artifact is never older than what was applied.
+func trace(ctx context.Context, get applier.Getter, self reference) (v view, err error) {
+	v.kustomization, v.obstacle, err = find[kustomizev1.Kustomization](ctx, get, self, "the target's spec.applier")
+	if v.kustomization == nil {
+		return v, err
+	}
+	namedBy := "spec.sourceRef of " + self.String()
+	if v.repository = sourceOf(v.kustomization); v.repository.kind == sourcev1.ExternalArtifactKind {
+		if v.extract, v.obstacle, err = findExtract(ctx, get, v.repository, v.kustomization); v.extract == nil {
+			v.repository = reference{}
+			return v, err
+		}
+		v.repository, namedBy = v.extract.repository, "the sources of its ArtifactGenerator"
+	}
+	if v.repository != (reference{}) {
+		v.source, v.obstacle, err = find[sourcev1.GitRepository](ctx, get, v.repository, namedBy)
+	}
+	return v, err
+}
+
+// root returns how the Kustomization builds its folder of the repository, short of its variables.
+func (v view) root() *render.Context {
+	root := Context(&v.kustomization.Spec, v.source)
+	if v.extract != nil {
+		root.Path = path.Join(v.extract.dir, root.Path)
+	}
+	return root
+}
+
+// find returns an object, or why it cannot be had.
+func find[T any](ctx context.Context, get applier.Getter, r reference, namedBy string) (*T, *model.Obstacle, error) {
 	if len(rest.IsValidPathSegmentName(r.namespace)) > 0 {
 		return nil, obstacle(model.ApplierNotFound, "%s cannot exist; correct %s", r, namedBy), nil
 	}
-	list, err := r.in(client).List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", r.name).String()})
+	raw, err := get(ctx, r.resource, types.NamespacedName{Namespace: r.namespace, Name: r.name})
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil, obstacle(model.ApplierNotFound, "the cluster has no kind %s in %s; install Flux, or correct %s", r.kind, r.resource.GroupVersion(), namedBy), nil
@@ -102,13 +137,13 @@ func find[T any](ctx context.Context, client dynamic.Interface, r reference, nam
 		return nil, obstacle(model.ApplierForbidden, "%s cannot be read: %s", r, r.forbidden("list")), nil
 	case err != nil:
 		return nil, nil, fmt.Errorf("reading %s: %w", r, err)
-	case len(list.Items) == 0:
+	case raw == nil:
 		return nil, obstacle(model.ApplierNotFound, "%s does not exist; create it, or correct %s", r, namedBy), nil
-	case list.Items[0].GetDeletionTimestamp() != nil:
+	case raw.GetDeletionTimestamp() != nil:
 		return nil, obstacle(model.ApplierNotFound, "%s is being deleted; create it again, or correct %s", r, namedBy), nil
 	}
 	found := new(T)
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(list.Items[0].Object, found); err != nil {
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(raw.Object, found); err != nil {
 		return nil, nil, fmt.Errorf("decoding %s: %w", r, err)
 	}
 	return found, nil, nil

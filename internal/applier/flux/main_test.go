@@ -74,20 +74,9 @@ func (f *fixture) connect(config *rest.Config) {
 	f.adapter = flux.New(api, object.Applier{Tool: fluxtool.Tool, Namespace: f.Namespace, Name: "web"}, applier.Branch{URL: url, Name: "main", Remote: f.elsewhere})
 }
 
-// define makes sure of both kinds. They accept any field.
 func (f *fixture) define() {
-	for _, kind := range [][]any{{"Kustomization", "kustomizations", "kustomize"}, {"GitRepository", "gitrepositories", "source"}} {
-		f.Must(client.IgnoreAlreadyExists(f.TryCreate(`
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: %[2]s.%[3]s.toolkit.fluxcd.io}
-spec:
-  group: %[3]s.toolkit.fluxcd.io
-  scope: Namespaced
-  names: {kind: %[1]s, plural: %[2]s}
-  versions:
-  - {name: v1, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`, kind...)))
-	}
+	f.Define("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "kustomizations")
+	f.Define("source.toolkit.fluxcd.io/v1", "GitRepository", "gitrepositories")
 }
 
 func (f *fixture) createKustomization() {

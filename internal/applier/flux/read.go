@@ -38,27 +38,27 @@ func (k *Kustomization) Read(ctx context.Context) (applier.State, error) {
 		Automated: true,
 		Prunes:    spec.Prune,
 		Forces:    spec.Force,
-		Fetched:   commitOf(v.artifact()),
-		Applied:   commitOf(status.LastAppliedRevision),
-		Applying:  commitOf(status.LastAttemptedRevision),
+		Fetched:   v.commit(v.offered(), ""),
+		Applied:   v.commit(status.LastAppliedRevision, status.LastAppliedOriginRevision),
+		Applying:  v.commit(status.LastAttemptedRevision, ""),
 		Run:       runName(status),
 		Inventory: inventory(status.Inventory),
 	}
 	for _, run := range slices.Backward(status.History) {
-		if commit := commitOf(run.Metadata["revision"]); commit != "" {
+		if commit := v.commit(run.Metadata["revision"], run.Metadata["originRevision"]); commit != "" {
 			state.Recent = append(state.Recent, commit)
 		}
 	}
 	if state.Spec, err = v.digest(vars); err != nil {
 		return applier.State{}, fmt.Errorf("digesting %s: %w", k.self, err)
 	}
-	if source := sourceOf(v.kustomization); source != (reference{}) {
-		state.Source = source.namespace + "/" + source.name
+	if v.repository != (reference{}) {
+		state.Source = v.repository.namespace + "/" + v.repository.name
 	}
 	if v.obstacle == nil || v.obstacle.Kind == model.ApplierSuspended {
 		state.Failure = cmp.Or(v.fetchFailure(), v.runFailure())
 	}
-	root := Context(spec, v.source)
+	root := v.root()
 	if vars != nil {
 		root.Substitution = &vars.Substitution
 	}
@@ -78,7 +78,9 @@ func (v view) digest(vars *variables) (string, error) {
 		Variables     map[string]string
 		Partial       bool
 	}
-	parts.Kustomization = v.kustomization.Spec
+	if parts.Kustomization = v.kustomization.Spec; v.extract != nil {
+		parts.Kustomization.Path = v.root().Path
+	}
 	parts.Kustomization.Suspend, parts.Kustomization.Interval, parts.Kustomization.RetryInterval = false, metav1.Duration{}, nil
 	if v.source != nil {
 		parts.Source = v.source.Spec

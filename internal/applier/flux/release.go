@@ -35,7 +35,7 @@ func releaseReference(id object.Applier) reference {
 
 // Parent returns the Kustomization that applies a HelmRelease, or the zero one.
 func Parent(ctx context.Context, client dynamic.Interface, id object.Applier) (object.Applier, error) {
-	found, _, err := find[metav1.PartialObjectMetadata](ctx, client, releaseReference(id), "")
+	found, _, err := find[metav1.PartialObjectMetadata](ctx, applier.Live(client), releaseReference(id), "")
 	if found == nil {
 		return object.Applier{}, err
 	}
@@ -104,7 +104,7 @@ type releaseView struct {
 
 // lookAtRelease finds nothing if the HelmRelease is gone, or is not this Kustomization's.
 func (k *Kustomization) lookAtRelease(ctx context.Context, ref reference) (releaseView, error) {
-	found, obstacle, err := find[helmv2.HelmRelease](ctx, k.client, ref, "")
+	found, obstacle, err := find[helmv2.HelmRelease](ctx, applier.Live(k.client), ref, "")
 	if obstacle != nil && obstacle.Kind == model.ApplierForbidden {
 		return releaseView{}, errors.New(ref.forbidden("list"))
 	}

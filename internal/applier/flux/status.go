@@ -26,6 +26,26 @@ func (v view) artifact() string {
 	return v.source.Status.Artifact.Revision
 }
 
+// offered returns the revision that the Kustomization gets, if any.
+func (v view) offered() string {
+	if v.extract != nil {
+		return v.extract.revision
+	}
+	return v.artifact()
+}
+
+// commit takes a revision of the Kustomization, with the origin that Flux noted for it, if any.
+// An extract's revision is most often that of its content, and then stands for the last commit that has it.
+func (v view) commit(revision, origin string) model.Revision {
+	switch x := v.extract; {
+	case x == nil || x.named || revision == "":
+		return commitOf(revision)
+	case revision == x.revision:
+		return commitOf(x.origin)
+	}
+	return commitOf(origin)
+}
+
 // ready returns the zero condition if there is none.
 func ready(conditions []metav1.Condition) metav1.Condition {
 	if c := apimeta.FindStatusCondition(conditions, meta.ReadyCondition); c != nil {

@@ -67,9 +67,9 @@ func (k *Kustomization) watch(ctx context.Context, r reference, changed func()) 
 	applier.WatchObject(ctx, r.in(k.client), r.name, changed)
 }
 
-// source returns the zero reference if there is no GitRepository to watch.
+// source returns the zero reference if there is none to watch.
 func (k *Kustomization) source(ctx context.Context) (reference, error) {
-	found, _, err := find[kustomizev1.Kustomization](ctx, k.client, k.self, "")
+	found, _, err := find[kustomizev1.Kustomization](ctx, applier.Live(k.client), k.self, "")
 	if found == nil {
 		return reference{}, err
 	}

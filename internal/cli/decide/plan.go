@@ -33,7 +33,7 @@ type shown struct {
 }
 
 func isRefused(change v1alpha1.PendingChange) bool {
-	return model.Reason(change.Reason) == model.ReasonRefused
+	return model.Reason(change.Reason).IsRefusal()
 }
 
 func (r Request) plan() (p plan, err error) {

@@ -88,6 +88,11 @@ func assess(obj client.Object) Item {
 	case *v1alpha1.KubeProvider:
 		i.Kind = Provider
 		i.readConditions(o.Status.ReconcileStatus)
+	case *v1alpha1.GitTargetSet:
+		i.Kind = Set
+		if i.readConditions(o.Status.ReconcileStatus); i.State != Pending {
+			i.readCoverage(o.Status)
+		}
 	}
 	return i
 }
@@ -157,6 +162,9 @@ func (i *Item) readAsides(s v1alpha1.GitTargetStatus) {
 		case c.Type == v1alpha1.ConditionApplied && (lacksConsent(s, c) || i.State == Ready && c.Status == metav1.ConditionUnknown):
 			i.note(c.Reason, c.Message)
 		}
+	}
+	if i.object.GetLabels()[v1alpha1.SetLabel] == "" { // a set says it once for all
+		i.noteUnreadable(s.Rendered.Unreadable())
 	}
 	if s.RetainedDocuments > 0 && s.PendingPrune == nil {
 		i.note(reasonRetained, fmt.Sprintf("Documents that are kept although their objects are not in the cluster: %d", s.RetainedDocuments))

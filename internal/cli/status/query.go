@@ -21,14 +21,18 @@ import (
 // Kind is one of those that have a standing.
 type Kind string
 
-// The kinds, each of which depends on those after it.
+// The kinds, each of which depends on those after it, or is made by them.
 const (
 	Target   Kind = "GitTarget"
 	Branch   Kind = "GitBranch"
 	Provider Kind = "KubeProvider"
+	Set      Kind = "GitTargetSet"
 )
 
-func kinds() []Kind { return []Kind{Target, Branch, Provider} }
+func kinds() []Kind { return []Kind{Target, Branch, Provider, Set} }
+
+// isClusterWide reports whether the objects are an administrator's.
+func (k Kind) isClusterWide() bool { return k == Provider || k == Set }
 
 func (k Kind) singular() string { return strings.ToLower(string(k)) }
 
@@ -45,6 +49,8 @@ func (k Kind) newList() client.ObjectList {
 		return &v1alpha1.GitTargetList{}
 	case Branch:
 		return &v1alpha1.GitBranchList{}
+	case Set:
+		return &v1alpha1.GitTargetSetList{}
 	default:
 		return &v1alpha1.KubeProviderList{}
 	}
@@ -84,7 +90,7 @@ func ParseNames(args []string) ([]Name, error) {
 			n = Name{Kind: parseKind(spelling), Name: rest}
 		}
 		if n.Name == "" || qualified && n.Kind == "" {
-			return nil, fmt.Errorf("%q cannot be read; write NAME, gittarget/NAME, gitbranch/NAME or kubeprovider/NAME", arg)
+			return nil, fmt.Errorf("%q cannot be read; write NAME, gittarget/NAME, gitbranch/NAME, kubeprovider/NAME or gittargetset/NAME", arg)
 		}
 		names = append(names, n)
 	}
@@ -106,7 +112,7 @@ type Query struct {
 	// Namespace is empty for all.
 	Namespace string
 	// Without Names, it is for all targets and branches. It then includes the
-	// providers that those targets use, or every one in a query of all namespaces.
+	// providers and sets of those targets, or every one in a query of all namespaces.
 	Names []Name
 }
 
@@ -116,9 +122,9 @@ func (q Query) Read(ctx context.Context, c client.Reader) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	used, named := sets.New[string](), sets.New[Name]()
+	used, named := sets.New[Name](), sets.New[Name]()
 	for _, item := range all {
-		used.Insert(item.provider)
+		used.Insert(Name{Provider, item.provider}, Name{Set, item.object.GetLabels()[v1alpha1.SetLabel]})
 	}
 	for _, n := range q.Names {
 		i := slices.IndexFunc(all, func(item Item) bool {
@@ -133,7 +139,7 @@ func (q Query) Read(ctx context.Context, c client.Reader) (Report, error) {
 		if len(q.Names) > 0 {
 			return !named.HasAny(item.name(), Name{Kind: item.Kind})
 		}
-		return item.Kind == Provider && q.Namespace != "" && !used.Has(item.Name)
+		return item.Kind.isClusterWide() && q.Namespace != "" && !used.Has(item.name())
 	})}, nil
 }
 
@@ -156,7 +162,7 @@ func (q Query) list(ctx context.Context, c client.Reader) ([]Item, error) {
 		list, first := k.newList(), len(items)
 		err := c.List(ctx, list, client.InNamespace(q.Namespace))
 		switch missing := meta.IsNoMatchError(err) || apierrors.IsNotFound(err); {
-		case k == Provider && !demanded && (missing || apierrors.IsForbidden(err)):
+		case k.isClusterWide() && !demanded && (missing || apierrors.IsForbidden(err)):
 			continue // they are an administrator's, and a target repeats what it needs of its own
 		case missing:
 			return nil, fmt.Errorf("the cluster has no %s; install Backflow, or check --context", k.plural())

@@ -27,7 +27,7 @@ type request struct {
 }
 
 // Reconcile asks the operator to look at the query's objects again, and returns
-// how they stand once it has. It asks a provider only if that is named. If the
+// how they stand once it has. It asks a provider or a set only if that is named. If the
 // context ends first, the error comes with how they stood last.
 func (q Query) Reconcile(ctx context.Context, c client.Client) (Report, error) {
 	chosen, err := q.Read(ctx, c)
@@ -35,7 +35,7 @@ func (q Query) Reconcile(ctx context.Context, c client.Client) (Report, error) {
 		return Report{}, err
 	}
 	if len(q.Names) == 0 {
-		chosen.Items = slices.DeleteFunc(chosen.Items, func(i Item) bool { return i.Kind == Provider })
+		chosen.Items = slices.DeleteFunc(chosen.Items, func(i Item) bool { return i.Kind.isClusterWide() })
 	}
 	if len(chosen.Items) == 0 {
 		return Report{}, fmt.Errorf("there is no GitTarget or GitBranch %s; check -n and --context", q.Where())

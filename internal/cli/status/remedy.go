@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -20,6 +19,9 @@ const (
 	reasonWaiting      = "Waiting"
 	reasonDropped      = "Dropped"
 	reasonRetained     = "Retained"
+	reasonCoverage     = "Coverage"
+	reasonUncovered    = "Uncovered"
+	reasonUnreadable   = "Unreadable"
 	reasonNote         = "Note"
 )
 
@@ -39,8 +41,8 @@ func (i *Item) remedy(reason string) string {
 			return divergenceRemedy(t)
 		case v1alpha1.ReasonApplierNotAllowed:
 			if a := t.Status.Applier; a != nil {
-				return fmt.Sprintf("To consent: kubectl -n %s annotate %s %s %s=%s",
-					a.Namespace, strings.ToLower(string(a.Kind)), a.Name, v1alpha1.AllowedNamespacesAnnotation, t.Namespace)
+				return fmt.Sprintf("To consent, add the annotation %s: %s to the manifest of %s %s/%s, or to its ApplicationSet's template. One that kubectl sets may not last.",
+					v1alpha1.AllowedNamespacesAnnotation, t.Namespace, a.Kind, a.Namespace, a.Name)
 			}
 		case v1alpha1.ReasonSuspended:
 			if !t.Spec.Suspend {

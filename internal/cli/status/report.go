@@ -12,7 +12,7 @@ import (
 	"unicode"
 )
 
-// Report is how some objects stand: targets, then branches, then providers.
+// Report is how some objects stand: targets, then branches, then providers, then sets.
 type Report struct {
 	Items []Item `json:"items"`
 }

@@ -142,7 +142,7 @@ func TestAFoundApplierNeedNotConsent(t *testing.T) {
   {type: Ready, status: "True", message: "Mirroring into a; no consent"}, {type: Applied, status: "False", reason: ApplierNotAllowed, message: no consent}]`)
 	want := []Finding{{
 		Reason: v1alpha1.ReasonApplierNotAllowed, Message: "no consent",
-		Remedy: "To consent: kubectl -n flux-system annotate kustomization apps backflow.dev/allowed-namespaces=sales",
+		Remedy: "To consent, add the annotation backflow.dev/allowed-namespaces: sales to the manifest of Kustomization flux-system/apps, or to its ApplicationSet's template. One that kubectl sets may not last.",
 	}}
 	if diff := cmp.Diff(want, item.Findings); diff != "" || item.State != Ready {
 		t.Errorf("it is %s, with the findings (-want +got):\n%s", item.State, diff)

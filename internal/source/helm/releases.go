@@ -20,6 +20,9 @@ type Config struct {
 	Cluster    Cluster
 	// Stamps are those on the objects that are mirrored. Other releases are not rendered, so their charts are never fetched.
 	Stamps []object.Applier
+	// All has every release of the folder rendered, whatever the stamps. Elsewhere, if set, excepts those that another target has.
+	All       bool
+	Elsewhere func(object.Applier) bool
 	// Offline is set if Cluster only stands in for one. All releases that have a part in the folder are then rendered.
 	Offline      bool
 	IsHome       func(url, revision string) bool
@@ -81,18 +84,19 @@ func (s *Releases) Update() (had []object.ID, changed bool) {
 
 // list returns the releases that are asked for, with nothing loaded.
 func (s *Releases) list() []*release {
-	found := map[object.ID]*release{}
+	found, all := map[object.ID]*release{}, s.config.All || s.config.Offline
 	for _, installer := range s.config.Installers {
 		traits, a := installer.Tool().Traits(), s.target.Applier
 		stamps := slices.DeleteFunc(slices.Clone(s.config.Stamps), func(stamp object.Applier) bool { return stamp.Tool != installer.Tool() })
 		add := func(id object.ID) {
-			r := &release{Releases: s, installer: installer, id: id, document: s.owners.Document(id), doubt: s.owners.Doubt(id)}
-			found[id], r.stamp = r, object.Applier{Tool: installer.Tool(), Namespace: id.Namespace, Name: id.Name}
+			if stamp := (object.Applier{Tool: installer.Tool(), Namespace: id.Namespace, Name: id.Name}); s.config.Elsewhere == nil || !s.config.Elsewhere(stamp) {
+				found[id] = &release{Releases: s, installer: installer, id: id, stamp: stamp, document: s.owners.Document(id), doubt: s.owners.Doubt(id)}
+			}
 		}
 		if a.Tool == installer.Tool() && s.target.Context != nil && s.target.Context.Charts {
 			add(object.ID{Group: traits.Group, Kind: traits.Kind, Namespace: a.Namespace, Name: a.Name})
 		}
-		if len(stamps) == 0 && !s.config.Offline {
+		if len(stamps) == 0 && !all {
 			continue
 		}
 		candidates := s.owners.Declared(traits.Group, traits.Kind)
@@ -112,7 +116,7 @@ func (s *Releases) list() []*release {
 			}
 		}
 		for _, id := range candidates {
-			if s.config.Offline || slices.ContainsFunc(stamps, func(stamp object.Applier) bool {
+			if all || slices.ContainsFunc(stamps, func(stamp object.Applier) bool {
 				return stamp.Name == id.Name && cmp.Or(stamp.Namespace, id.Namespace) == id.Namespace
 			}) {
 				add(id)
@@ -120,6 +124,28 @@ func (s *Releases) list() []*release {
 		}
 	}
 	return slices.SortedFunc(maps.Values(found), func(a, b *release) int { return a.id.Compare(b.id) })
+}
+
+// Stamps returns those of the releases, in order.
+func (s *Releases) Stamps() (stamps []object.Applier) {
+	for _, r := range s.releases {
+		stamps = append(stamps, r.stamp)
+	}
+	return stamps
+}
+
+// ValueFiles returns the files that the releases have layers of values in.
+func (s *Releases) ValueFiles() (names []string) {
+	for _, r := range s.releases {
+		for _, c := range r.charts {
+			for _, layer := range c.state.Layers {
+				if layer.At.File != "" {
+					names = append(names, layer.At.File)
+				}
+			}
+		}
+	}
+	return names
 }
 
 // Uses reports whether a release is described by an object of the folder.

@@ -37,7 +37,7 @@ func (d *draft) create(live *object.Object, fields object.Fields) {
 	if d.o.Dir == d.o.target.Path {
 		stored := *live
 		stored.ID.Name = id.Name
-		name = path.Join(d.o.Dir, d.o.target.Placement.Path(&stored))
+		name = d.o.target.Place(&stored)
 	}
 	d.addResource(name, doc)
 

@@ -127,6 +127,15 @@ func (o *Overlay) Broken() *model.Problem { return o.broken }
 // Use says what the build wants of a file.
 func (o *Overlay) Use(name string) build.Use { return o.view.Inputs[name] }
 
+// Files yields those that the build has read.
+func (o *Overlay) Files(yield func(string) bool) {
+	for name, use := range o.view.Inputs {
+		if use >= build.Support && !yield(name) {
+			return
+		}
+	}
+}
+
 // Reads implements [source.Source].
 func (o *Overlay) Reads(name string) bool {
 	c := o.target.Context

@@ -1,0 +1,113 @@
+package operator_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/test/scenario"
+)
+
+// fleet has Flux's kinds with no controller, so its appliers stay at one commit. Those in test/e2e are real.
+type fleet struct {
+	*scenario.Scenario
+	// home is in the operator's namespace.
+	home *scenario.Scenario
+}
+
+// apply does what Flux would for a Kustomization whose folder has a ConfigMap of the same name.
+func (f fleet) apply(name, dir string) {
+	f.Eventually(func() error {
+		return f.TryCreate("{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: %s}, spec: {path: %s, targetNamespace: %s, sourceRef: {kind: GitRepository, name: fleet}}}", name, dir, f.Namespace)
+	})
+	f.As("kustomize-controller").Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, labels: {kustomize.toolkit.fluxcd.io/name: %[1]s, kustomize.toolkit.fluxcd.io/namespace: %s}}, data: {value: one}}", name, f.Namespace)
+	status := fmt.Appendf(nil, `{"status": {"lastAppliedRevision": "main@sha1:%s", "lastAttemptedRevision": "main@sha1:%[1]s"}}`, f.Head())
+	f.Must(f.Client.Status().Patch(f.T.Context(), f.Ref("kustomize.toolkit.fluxcd.io/v1 Kustomization/"+name), client.RawPatch(types.MergePatchType, status)))
+}
+
+func (f fleet) createSet(name, repository string) {
+	f.Create("{apiVersion: backflow.dev/v1alpha1, kind: GitTargetSet, metadata: {name: %s}, spec: {repositories: [{gitBranch: {commit: {window: 0s}, interval: 200ms, insecure: true}, %s}]}}", name, repository)
+}
+
+func (f fleet) waitSet(name, reason, words string) {
+	f.T.Helper()
+	f.WaitSet(name, func(s v1alpha1.GitTargetSetStatus) bool {
+		c := meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionReady)
+		return c != nil && c.Reason == reason && strings.Contains(c.Message, words)
+	})
+}
+
+func TestSets(t *testing.T) {
+	s := private(t)
+	f := fleet{s, s.In("default")}
+	operator := s.RunOperator()
+	url := fmt.Sprintf("url: %q", s.Repo.URL)
+
+	t.Log("A set comes before Flux, and before its credentials")
+	f.createSet("all", url+", secretRef: {name: git}")
+	f.waitSet("all", v1alpha1.ReasonNoAppliers, "spec.repositories[0]")
+	s.Define("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "kustomizations")
+	s.Define("source.toolkit.fluxcd.io/v1", "GitRepository", "gitrepositories")
+	document := func(name string) string {
+		return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s}\ndata:\n  value: one\n", name)
+	}
+	s.Commit(map[string]string{"a/kustomization.yaml": "resources: [a.yaml]\n", "a/a.yaml": document("a"), "a/b/b.yaml": document("b")})
+	s.Eventually(func() error {
+		return s.TryCreate("{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: fleet}, spec: {%s, ref: {branch: main}}}", url)
+	})
+	f.apply("a", "a")
+	f.apply("b", "a/b")
+	f.waitSet("all", v1alpha1.ReasonGitBranchNotReady, "git")
+	f.home.Create("{apiVersion: v1, kind: Secret, metadata: {name: git}, stringData: {username: u, password: p}}")
+	f.waitSet("all", v1alpha1.ReasonSucceeded, "2 of 2")
+
+	t.Log("Other sets are at fault, and harm no target")
+	f.createSet("again", url)
+	f.createSet("none", "url: 'http://127.0.0.1:1/none'")
+	f.createSet("open", "url: 'http://127.0.0.*'")
+	f.waitSet("again", v1alpha1.ReasonSetConflict, "the older GitTargetSet all")
+	f.waitSet("none", v1alpha1.ReasonNoAppliers, "/none")
+	f.waitSet("open", v1alpha1.ReasonInvalidSpec, "spec.repositories[0].url")
+	s.Delete("backflow.dev/v1alpha1 GitTargetSet/again")
+
+	t.Log("A target that only claims to be a set's gets no consent")
+	var made v1alpha1.GitTarget
+	s.Must(s.Client.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: "a"}, &made))
+	claimant := &v1alpha1.GitTarget{Spec: *made.Spec.DeepCopy()}
+	claimant.Namespace, claimant.Name, claimant.OwnerReferences, claimant.Spec.Path = s.Namespace, "claimant", made.OwnerReferences, "elsewhere"
+	s.Must(s.Client.Create(t.Context(), claimant))
+	s.WaitNotReady("GitTarget/claimant", v1alpha1.ReasonGitBranchNotAllowed)
+
+	t.Log("An object with no home waits in one place, also after a restart, and an edit meanwhile is not lost")
+	head := s.Head()
+	s.ConfigMap("stray", "one")
+	waitsOnce := func() {
+		f.home.WaitStatus("GitTarget/a", func(status v1alpha1.GitTargetStatus) bool {
+			return len(status.Pending) == 1 && status.Pending[0].Reason == "NoHome"
+		})
+		if status, _ := f.home.Status("GitTarget/b"); slices.ContainsFunc(status.Pending, func(c v1alpha1.PendingChange) bool { return strings.HasSuffix(c.Object, "stray") }) {
+			t.Errorf("b has the changes %+v", status.Pending)
+		}
+	}
+	waitsOnce()
+	s.Must(operator.Stop())
+	s.SetValue("b", "two")
+	s.RunOperator()
+	s.WaitFile("a/b/b.yaml", "value: two")
+	waitsOnce()
+	equal(t, "changes", s.RunGit("diff", "--name-only", head, "main"), "a/b/b.yaml")
+
+	t.Log("The outer folder takes a file of the inner one")
+	s.Commit(map[string]string{"a/kustomization.yaml": "resources: [a.yaml, b/b.yaml]\n"})
+	f.home.WaitNotReady("GitTarget/b", v1alpha1.ReasonPathConflict, "a/b")
+	f.waitSet("all", v1alpha1.ReasonTargetsNotReady, "b (PathConflict)")
+	head = s.Commit(map[string]string{"a/kustomization.yaml": "resources: [a.yaml]\n"})
+	f.waitSet("all", v1alpha1.ReasonSucceeded, "2 of 2")
+	equal(t, "head", s.Head(), head)
+}
