@@ -211,10 +211,10 @@ func aSetCoversNestedKustomizations(e estate) {
 	e.lands(func() { e.alice.SetValue("app12-settings", "two") }, "apps/app12/app/all.yaml")
 
 	e.T.Log("A folder gains a kind")
-	e.Commit(map[string]string{"apps/app2/app/account.yaml": fmt.Sprintf("apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: app2, namespace: %s}\nautomountServiceAccountToken: true\n", e.Namespace)})
+	e.Commit(map[string]string{"apps/app2/app/budget.yaml": fmt.Sprintf("apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: app2, namespace: %s}\nspec:\n  minAvailable: 1\n", e.Namespace)})
 	e.Patch(source, "metadata: {annotations: {reconcile.fluxcd.io/requestedAt: again}}")
-	e.WaitExists("ServiceAccount/app2")
-	e.lands(func() { e.alice.Patch("ServiceAccount/app2", "automountServiceAccountToken: false") }, "apps/app2/app/account.yaml")
+	e.WaitExists("policy/v1 PodDisruptionBudget/app2")
+	e.lands(func() { e.alice.Patch("policy/v1 PodDisruptionBudget/app2", "spec: {minAvailable: 2}") }, "apps/app2/app/budget.yaml")
 
 	aNewObjectHasOneHome(e)
 	e.dissolve()
@@ -254,7 +254,7 @@ func aNewObjectHasOneHome(e estate) {
 
 	e.alice.Patch("ConfigMap/stray", "metadata: {annotations: {backflow.dev/target: app8}}")
 	e.alice.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: labelled, labels: {app: app10}}}")
-	e.alice.Create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: only}}")
+	e.alice.Create("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: only}, spec: {minAvailable: 1}}")
 	want := []string{"apps/app10/app labelled", "apps/app2/app only", "apps/app8/app stray"}
 	e.Eventually(func() error {
 		var got []string

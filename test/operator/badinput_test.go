@@ -19,7 +19,7 @@ func TestTheServerRefusesWhatCanNeverWork(t *testing.T) {
 		target + "path: ../up, collections: [{resources: [cm]}]":     "inside the repository",
 		target + "path: a/../../b, collections: [{resources: [cm]}]": "inside the repository",
 		target + "path: /etc, collections: [{resources: [cm]}]":      "inside the repository",
-		target + "path: a, collections: []":                          "at least 1",
+		target + "path: a, collections: []":                          "give collections",
 		valid + "prune: {mode: Sometimes}":                           "Unsupported value",
 		valid + "prune: {maxPercent: 101}":                           "less than or equal to 100",
 		valid + "fidelity: {holdTimeout: 0s}":                        "positive duration",
