@@ -27,6 +27,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"backflow.dev/backflow/internal/admission"
+	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/author"
 	"backflow.dev/backflow/internal/grant"
 	"backflow.dev/backflow/internal/journal"
@@ -118,7 +119,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		shard: shard{options.Shard}, implicitProvider: options.ImplicitProvider,
 		judge: grant.Judge{Namespace: options.Namespace, Labels: namespaceLabels(mgr.GetCache(), live)},
 		pool: worker.NewPool(worker.Options{
-			Mandate: options.Mandate, Applier: applierFactory(appliers), Locate: applierLocator(appliers), Verifier: verifierFinder(appliers),
+			Mandate: options.Mandate, Applier: applierFactory(applier.NewClient(appliers)), Locate: applierLocator(appliers), Verifier: verifierFinder(appliers),
 			Installer: installerOf, Releases: helm.NewCluster(options.Mandate, appliers),
 			Journals: journals, Observer: observer, Webhooks: options.Webhooks, KeepEdits: options.KeepEdits, Metrics: options.Metrics,
 			Log: mgr.GetLogger().WithName("worker"), MaxObjects: options.MaxObjects, Renders: options.Renders, Remotes: options.Remotes,

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -48,6 +49,7 @@ type targetReconciler struct {
 	clusters    *provider.Registry
 	journals    journal.Store
 	hashKeys    hashKeys
+	indexer     toolscache.Indexer
 	// wake has a target reconciled.
 	wake func(types.NamespacedName)
 }
@@ -63,8 +65,17 @@ func branchOf(target *v1alpha1.GitTarget) types.NamespacedName {
 }
 
 func (r *targetReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer *observer) error {
+	informer, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.GitTarget{})
+	if err != nil {
+		return fmt.Errorf("looking up the GitTarget kind; are the CRDs installed? %w", err)
+	}
+	r.indexer = informer.(toolscache.SharedIndexInformer).GetIndexer()
+	if err := informer.AddIndexers(toolscache.Indexers{branchIndex: func(obj any) ([]string, error) {
+		return []string{branchOf(obj.(*v1alpha1.GitTarget)).String()}, nil
+	}}); err != nil {
+		return err
+	}
 	for index, keys := range map[string]func(*v1alpha1.GitTarget) []string{
-		branchIndex:    func(t *v1alpha1.GitTarget) []string { return []string{branchOf(t).String()} },
 		providerIndex:  func(t *v1alpha1.GitTarget) []string { return []string{t.Spec.KubeProviderRef.Name} },
 		namespaceIndex: func(t *v1alpha1.GitTarget) []string { return []string{t.Namespace, branchOf(t).Namespace} },
 	} {
@@ -72,12 +83,11 @@ func (r *targetReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer
 			return keys(obj.(*v1alpha1.GitTarget))
 		})
 		if err != nil {
-			return fmt.Errorf("looking up the GitTarget kind; are the CRDs installed? %w", err)
+			return err
 		}
 	}
-	observer.workers.expand = func(ctx context.Context, branch types.NamespacedName) []reconcile.Request {
-		targets, _ := r.targetsOf(ctx, branch) // they come back by themselves too
-		return requestsFor(targets)
+	observer.workers.expand = func(_ context.Context, branch types.NamespacedName) []reconcile.Request {
+		return requestsOfAll(r.targetsOf(branch))
 	}
 	r.wake = observer.TargetChanged
 	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
@@ -145,11 +155,21 @@ func (r *targetReconciler) enqueueJournals(ctx context.Context, queue workqueue.
 	return nil
 }
 
-// targetsOf shares its results' maps and slices with the cache.
-func (r *targetReconciler) targetsOf(ctx context.Context, branch types.NamespacedName) ([]v1alpha1.GitTarget, error) {
-	var list v1alpha1.GitTargetList
-	err := r.cached.List(ctx, &list, client.MatchingFields{branchIndex: branch.String()}, client.UnsafeDisableDeepCopy)
-	return list.Items, err
+// targetsOf returns the cache's own objects. Each of a branch's hundreds of targets asks, and a list would copy them all.
+func (r *targetReconciler) targetsOf(branch types.NamespacedName) []*v1alpha1.GitTarget {
+	found, _ := r.indexer.ByIndex(branchIndex, branch.String()) // the index exists
+	targets := make([]*v1alpha1.GitTarget, len(found))
+	for i, obj := range found {
+		targets[i] = obj.(*v1alpha1.GitTarget)
+	}
+	return targets
+}
+
+func requestsOfAll(targets []*v1alpha1.GitTarget) (requests []reconcile.Request) {
+	for _, t := range targets {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(t)})
+	}
+	return requests
 }
 
 func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {

@@ -29,7 +29,7 @@ import (
 	"backflow.dev/backflow/internal/source/helm"
 )
 
-func applierFactory(c dynamic.Interface) func(object.Applier, applier.Branch) applier.Applier {
+func applierFactory(c *applier.Client) func(object.Applier, applier.Branch) applier.Applier {
 	return func(id object.Applier, branch applier.Branch) applier.Applier {
 		if id.Tool == argotool.Tool {
 			return argocd.New(c, id, branch)
@@ -115,20 +115,23 @@ func isExpected(target *v1alpha1.GitTarget) bool {
 }
 
 func (r *targetReconciler) expectedTargets(ctx context.Context, a *admitter, branch types.NamespacedName) ([]types.NamespacedName, error) {
-	targets, err := r.targetsOf(ctx, branch)
 	var names []types.NamespacedName
-	for _, target := range targets {
-		if !isExpected(&target) {
+	for _, target := range r.targetsOf(branch) {
+		if !isExpected(target) {
 			continue
 		}
-		if admitted, err := a.admits(ctx, &target); err != nil {
+		if admitted, err := a.admits(ctx, target); err != nil {
 			return nil, err
 		} else if admitted {
-			names = append(names, client.ObjectKeyFromObject(&target))
+			names = append(names, client.ObjectKeyFromObject(target))
 		}
 	}
-	slices.SortFunc(names, func(x, y types.NamespacedName) int { return cmp.Compare(x.String(), y.String()) })
-	return names, err
+	slices.SortFunc(names, byName)
+	return names, nil
+}
+
+func byName(a, b types.NamespacedName) int {
+	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 }
 
 // awaitStart returns once the targets with an applier that were running before this
@@ -160,9 +163,8 @@ func expectationChanged() predicate.Predicate {
 }
 
 // barrierRequests returns the targets whose appliers may have been waiting for one.
-func (r *targetReconciler) barrierRequests(ctx context.Context, obj client.Object) []reconcile.Request {
-	targets, _ := r.targetsOf(ctx, branchOf(obj.(*v1alpha1.GitTarget))) // they come back by themselves too
-	return requestsFor(slices.DeleteFunc(targets, func(t v1alpha1.GitTarget) bool { return applierOf(&t).IsZero() }))
+func (r *targetReconciler) barrierRequests(_ context.Context, obj client.Object) []reconcile.Request {
+	return requestsOfAll(slices.DeleteFunc(r.targetsOf(branchOf(obj.(*v1alpha1.GitTarget))), func(t *v1alpha1.GitTarget) bool { return applierOf(t).IsZero() }))
 }
 
 func setApplied(target *v1alpha1.GitTarget, o outcome) {

@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -16,9 +17,8 @@ import (
 
 // overlaps is false if either path is not valid.
 func overlaps(a, b *v1alpha1.GitTarget) bool {
-	pathA, errA := folder.CleanPath(a.Spec.Path)
-	pathB, errB := folder.CleanPath(b.Spec.Path)
-	return errA == nil && errB == nil && branchOf(a) == branchOf(b) && workspace.Overlap(pathA, pathB)
+	isValid := func(t *v1alpha1.GitTarget) bool { _, err := folder.CleanPath(t.Spec.Path); return err == nil }
+	return workspace.Overlap(path.Clean(a.Spec.Path), path.Clean(b.Spec.Path)) && branchOf(a) == branchOf(b) && isValid(a) && isValid(b)
 }
 
 // older orders all targets, in a way that nothing changes.
@@ -36,8 +36,7 @@ func mayNest(a, b *v1alpha1.GitTarget) bool {
 
 // elders returns the neighbours with which a target must share no file, or which of them it has to wait for.
 func (r *targetReconciler) elders(ctx context.Context, a *admitter, target *v1alpha1.GitTarget) (names []types.NamespacedName, _ *outcome, _ error) {
-	neighbours, err := r.neighbours(ctx, target)
-	for _, other := range neighbours {
+	for _, other := range r.neighbours(target) {
 		switch name := client.ObjectKeyFromObject(other); {
 		case !older(other, target) || !mayNest(other, target):
 		case r.pool.Introduced(name):
@@ -49,8 +48,8 @@ func (r *targetReconciler) elders(ctx context.Context, a *admitter, target *v1al
 			}
 		}
 	}
-	slices.SortFunc(names, func(x, y types.NamespacedName) int { return cmp.Compare(x.String(), y.String()) })
-	return names, nil, err
+	slices.SortFunc(names, byName)
+	return names, nil, nil
 }
 
 // idleBranch is zero unless the branch is known to be at fault.
@@ -61,35 +60,24 @@ func idleBranch(branch *v1alpha1.GitBranch) outcome {
 	return outcome{}
 }
 
-// neighbours returns the other targets of the branch whose folders overlap.
-func (r *targetReconciler) neighbours(ctx context.Context, target *v1alpha1.GitTarget) (found []*v1alpha1.GitTarget, _ error) {
-	targets, err := r.targetsOf(ctx, branchOf(target))
-	for i := range targets {
-		if other := &targets[i]; (other.Namespace != target.Namespace || other.Name != target.Name) && overlaps(other, target) {
-			found = append(found, other)
-		}
-	}
-	return found, err
+// neighbours returns the other targets of the branch whose folders overlap. They are the cache's own.
+func (r *targetReconciler) neighbours(target *v1alpha1.GitTarget) []*v1alpha1.GitTarget {
+	return slices.DeleteFunc(r.targetsOf(branchOf(target)), func(other *v1alpha1.GitTarget) bool {
+		return other.Namespace == target.Namespace && other.Name == target.Name || !overlaps(other, target)
+	})
 }
 
-func (r *targetReconciler) neighbourRequests(ctx context.Context, obj client.Object) (requests []reconcile.Request) {
-	neighbours, _ := r.neighbours(ctx, obj.(*v1alpha1.GitTarget)) // they come back by themselves too
-	for _, other := range neighbours {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(other)})
-	}
-	return requests
+func (r *targetReconciler) neighbourRequests(_ context.Context, obj client.Object) []reconcile.Request {
+	return requestsOfAll(r.neighbours(obj.(*v1alpha1.GitTarget)))
 }
 
 // contest returns why a target may not have its folder, or nil if it may. It
 // loses to an older neighbour, unless that one is not admitted or has lost its own folder.
 func (r *targetReconciler) contest(ctx context.Context, target *v1alpha1.GitTarget) (*outcome, error) {
-	neighbours, err := r.neighbours(ctx, target)
-	if err != nil {
-		return nil, err
-	}
-	neighbours = slices.DeleteFunc(neighbours, func(other *v1alpha1.GitTarget) bool { return mayNest(other, target) })
+	neighbours := slices.DeleteFunc(r.neighbours(target), func(other *v1alpha1.GitTarget) bool { return mayNest(other, target) })
 	slices.SortFunc(neighbours, func(x, y *v1alpha1.GitTarget) int { return bySeniority(r.claimOf(x), r.claimOf(y)) })
 	for _, other := range neighbours {
+		other = other.DeepCopy()
 		exists, err := reread(ctx, r.live, other)
 		if err != nil {
 			return nil, err

@@ -39,7 +39,9 @@ func (r *resolution) addRendered(ctx context.Context, config *worker.Target) {
 		c := &rendered.Collections[i]
 		var scope watch.Scope
 		if scope, c.LeftOut = r.scopeOf(ctx, c); c.LeftOut != "" {
-			c.Since = nil
+			if c.LeftOut != v1alpha1.LeftOutNotServed { // discovery may have failed
+				c.Since = nil
+			}
 			continue
 		}
 		r.wants = append(r.wants, want{scope, object.Selector{Wildcard: true}})

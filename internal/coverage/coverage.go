@@ -99,7 +99,9 @@ func refuse(reason v1alpha1.UncoveredReason, format string, args ...any) refusal
 
 // passes reports whether the cause may go by itself. An applier's targets then stay, with what is pending in them.
 func (r refusal) passes() bool {
-	return slices.Contains([]v1alpha1.UncoveredReason{v1alpha1.UncoveredSourceNotFound, v1alpha1.UncoveredPinned, v1alpha1.UncoveredBranchNotReady}, r.reason)
+	return slices.Contains([]v1alpha1.UncoveredReason{
+		v1alpha1.UncoveredSourceNotFound, v1alpha1.UncoveredPinned, v1alpha1.UncoveredBranchNotReady, v1alpha1.UncoveredSharedFolder,
+	}, r.reason)
 }
 
 // draft is the plan of one set while it is being made.
@@ -137,14 +139,15 @@ func (p *planner) plan(set *v1alpha1.GitTargetSet) *Plan {
 	var covered []applier.Listing
 	for _, releases := range []bool{false, true} {
 		for _, l := range p.Appliers {
-			if l.Release == releases && d.cover(l, covered) && !releases {
+			// What a chart yields has no document, and so no values that could be written.
+			if l.Release == releases && d.cover(l, covered) && !releases && slices.ContainsFunc(d.places[l.ID], func(p place) bool { return len(p.Writes) == 0 }) {
 				covered = append(covered, l)
 			}
 		}
 	}
 	for _, by := range slices.SortedFunc(maps.Keys(p.made[set.UID]), appliedBy.compare) {
 		if p.Unlisted[by.kind] != nil {
-			d.keep(by)
+			d.keep(by, false)
 		}
 	}
 	for i := range set.Spec.Repositories {
@@ -187,7 +190,7 @@ func (d *draft) cover(l applier.Listing, parents []applier.Listing) bool {
 			why = d.addTargets(l)
 		}
 		if why.passes() {
-			d.keep(by)
+			d.keep(by, why.reason == v1alpha1.UncoveredSharedFolder)
 		}
 	}
 	if why == (refusal{}) {

@@ -20,7 +20,7 @@ import (
 	"backflow.dev/backflow/internal/object"
 )
 
-const fleet = "https://example.org/org/fleet"
+const fleet, ready = "https://example.org/org/fleet", "status: {conditions: [{type: Ready, status: 'True'}]}"
 
 // world is a cluster in which plans are carried out.
 type world struct {
@@ -160,7 +160,7 @@ func TestTheOlderOfTwoSetsHasAnApplier(t *testing.T) {
 func TestAHandWrittenTargetWins(t *testing.T) {
 	w := newWorld(t)
 	w.addSet("all", "")
-	w.addBranch("")
+	w.addBranch(ready)
 	for name, fields := range map[string]string{
 		"named":    "path: cart/sub, applier: {kind: Kustomization, namespace: flux, name: cart}}, status: {",
 		"by-path":  "path: ./mail/}, status: {",
@@ -178,12 +178,48 @@ func TestWhichGitBranchOfOthersIsUsed(t *testing.T) {
 	w := newWorld(t)
 	w.addSet("all", "")
 	w.addApplier("flux/cart", "cart")
-	w.addBranch("")
+	w.addBranch(ready)
 	w.Sets[0].Spec.Repositories[0].GitBranch.PullRequest = &v1alpha1.PullRequestSpec{}
 	w.expect("all: cart is BranchNotReady")
-	w.Branches = nil
-	w.addBranch("status: {conditions: [{type: Ready, reason: AccessDenied}]}")
-	w.expect("all: cart writes cart through backflow/fleet-main-")
+	w.Branches[0].Spec.PullRequest = &v1alpha1.PullRequestSpec{AutoMerge: true}
+	w.expect("all: cart is BranchNotReady")
+	w.Branches[0].Spec.PullRequest.AutoMerge = false
+	w.expect("all: cart writes cart through shop/own")
+	w.Branches[0].Status.Conditions[0].Status = metav1.ConditionFalse
+	w.expect("all: cart writes cart through shop/own")
+
+	for _, reason := range []string{v1alpha1.ReasonAccessDenied, v1alpha1.ReasonSuspended, v1alpha1.ReasonFetchFailed} {
+		w.Branches, w.Targets = nil, nil
+		w.addBranch("status: {conditions: [{type: Ready, status: 'False', reason: " + reason + "}]}")
+		w.expect("all: cart writes cart through backflow/fleet-main-")
+	}
+}
+
+func TestATargetIsSuspendedWhileItsFolderIsShared(t *testing.T) {
+	w := newWorld(t)
+	w.addSet("all", "")
+	w.addApplier("flux/cart", "cart")
+	w.expect("all: cart writes")
+	w.addApplier("flux/preview", "cart")
+	if !w.expect("all: cart writes", "all: cart is SharedFolder", "all: preview is SharedFolder")[0].Targets[0].Spec.Suspend {
+		t.Error("it goes on writing")
+	}
+	w.Appliers = w.Appliers[:1]
+	if w.expect("all: cart writes")[0].Targets[0].Spec.Suspend {
+		t.Error("it is not resumed")
+	}
+}
+
+func TestAReleaseIsLeftOnlyToAParentThatHasItsDocument(t *testing.T) {
+	w := newWorld(t)
+	w.addSet("all", "")
+	w.addApplier("flux/parent", "apps")
+	child := w.addApplier("flux/child", "")
+	child.Folders, child.Release, child.Reason = nil, true, v1alpha1.UncoveredUnsupportedSource
+	child.Marks.Labels = map[string]string{"kustomize.toolkit.fluxcd.io/name": "parent", "kustomize.toolkit.fluxcd.io/namespace": "flux"}
+	w.expect("all: parent writes")
+	w.Appliers[0].Folders[0].Writes = []string{"apps/values-prod.yaml"}
+	w.expect("all: parent writes", "all: child is UnsupportedSource")
 }
 
 func TestNoTargetWritesWhatAnotherApplierWouldDeploy(t *testing.T) {

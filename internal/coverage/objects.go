@@ -53,6 +53,8 @@ type objects struct {
 	// made are the targets of each set, and written those of each branch that no set has made and that are admitted.
 	made    map[types.UID]map[appliedBy][]*v1alpha1.GitTarget
 	written map[types.NamespacedName][]*v1alpha1.GitTarget
+	// used are the branches of the sets' targets.
+	used map[types.NamespacedName]bool
 	// taken are the names of the targets in the operator's namespace.
 	taken map[string]bool
 }
@@ -73,7 +75,7 @@ func oldestFirst[T any, P interface {
 func index(c Cluster) objects {
 	x := objects{
 		branches: map[remote][]*v1alpha1.GitBranch{}, named: map[types.NamespacedName]*v1alpha1.GitBranch{}, taken: map[string]bool{},
-		made: map[types.UID]map[appliedBy][]*v1alpha1.GitTarget{}, written: map[types.NamespacedName][]*v1alpha1.GitTarget{},
+		made: map[types.UID]map[appliedBy][]*v1alpha1.GitTarget{}, written: map[types.NamespacedName][]*v1alpha1.GitTarget{}, used: map[types.NamespacedName]bool{},
 	}
 	for _, b := range oldestFirst(c.Branches) {
 		x.branches[remoteOf(b.Spec)], x.named[nameOf(b)] = append(x.branches[remoteOf(b.Spec)], b), b
@@ -81,7 +83,7 @@ func index(c Cluster) objects {
 	for _, t := range oldestFirst(c.Targets) {
 		x.taken[t.Name] = x.taken[t.Name] || t.Namespace == c.Namespace
 		if owner := Owner(t); owner != nil && t.Namespace == c.Namespace {
-			if x.made[owner.UID] == nil {
+			if x.used[branchOf(t)] = true; x.made[owner.UID] == nil {
 				x.made[owner.UID] = map[appliedBy][]*v1alpha1.GitTarget{}
 			}
 			x.made[owner.UID][applierOf(t)] = append(x.made[owner.UID][applierOf(t)], t)
@@ -117,20 +119,32 @@ func (d *draft) useBranch(spec v1alpha1.GitBranchSpec) (*v1alpha1.GitBranch, ref
 	}
 	all := d.branches[at]
 	i := slices.IndexFunc(all, func(b *v1alpha1.GitBranch) bool {
-		return !says(b.Status.ReconcileStatus, v1alpha1.ReasonBranchConflict, v1alpha1.ReasonAccessDenied, v1alpha1.ReasonInvalidCredentials, v1alpha1.ReasonInvalidSpec)
+		// Any tenant can name the repository, so one of another namespace must first show that it can push.
+		trusted := b.Namespace == d.Namespace || meta.IsStatusConditionTrue(b.Status.Conditions, v1alpha1.ConditionReady) || d.used[nameOf(b)]
+		return trusted && !says(b.Status.ReconcileStatus, v1alpha1.ReasonBranchConflict, v1alpha1.ReasonAccessDenied, v1alpha1.ReasonInvalidCredentials, v1alpha1.ReasonInvalidSpec)
 	})
 	b := &v1alpha1.GitBranch{ObjectMeta: d.metadata(uniqueName(path.Base(at.repository)+"-"+at.branch, d.Set.Name, at.repository, at.branch)), Spec: spec}
 	switch {
 	case i < 0 || d.owns(all[i]):
 		d.branches[at] = append(all, b)
-	case spec.PullRequest != nil && all[i].Spec.PullRequest == nil:
-		return nil, refuse(v1alpha1.UncoveredBranchNotReady,
-			"GitBranch %s owns its branch, and opens no pull requests; give that spec.pullRequest, or delete it", nameOf(all[i]))
+	case lacks(all[i].Spec, spec) != "":
+		return nil, refuse(v1alpha1.UncoveredBranchNotReady, "GitBranch %s owns its branch; give that %s as in the set, or delete it", nameOf(all[i]), lacks(all[i].Spec, spec))
 	default:
 		b = all[i]
 	}
 	d.Plan.Branches = append(d.Plan.Branches, b)
 	return b, refusal{}
+}
+
+// lacks names a safeguard that is wanted and missing, if any.
+func lacks(has, want v1alpha1.GitBranchSpec) string {
+	switch {
+	case want.PullRequest != nil && (has.PullRequest == nil || has.PullRequest.AutoMerge && !want.PullRequest.AutoMerge):
+		return "spec.pullRequest"
+	case want.Commit.Signing != nil && has.Commit.Signing == nil:
+		return "spec.commit.signing"
+	}
+	return ""
 }
 
 var unsafeRunes = regexp.MustCompile(`[^a-z0-9]+`)
@@ -190,8 +204,8 @@ func (d *draft) handWritten(by appliedBy, branch *v1alpha1.GitBranch, p place) r
 	return refusal{}
 }
 
-// keep leaves an applier's targets where they are, for as long as that is in the set's repositories.
-func (d *draft) keep(by appliedBy) {
+// keep leaves an applier's targets where they are, for as long as that is in the set's repositories. One that the set has suspended stays so.
+func (d *draft) keep(by appliedBy, suspend bool) {
 	for _, t := range d.made[d.Set.UID][by] {
 		was := d.named[branchOf(t)]
 		if was == nil {
@@ -200,13 +214,14 @@ func (d *draft) keep(by appliedBy) {
 		if spec, _, found := d.specFor(was.Spec.URL); found {
 			spec.Branch = was.Spec.Branch
 			if branch, _ := d.useBranch(spec); branch != nil {
-				d.addTarget(t.Name, by, branch, t.Spec.Path)
+				kept := d.addTarget(t.Name, by, branch, t.Spec.Path)
+				kept.Suspend = kept.Suspend || suspend || t.Annotations[v1alpha1.SuspendedBySetAnnotation] != ""
 			}
 		}
 	}
 }
 
-func (d *draft) addTarget(name string, by appliedBy, branch *v1alpha1.GitBranch, dir string) {
+func (d *draft) addTarget(name string, by appliedBy, branch *v1alpha1.GitBranch, dir string) *v1alpha1.GitTargetSpec {
 	template := d.Set.Spec.GitTarget
 	d.Plan.Targets = append(d.Plan.Targets, &v1alpha1.GitTarget{ObjectMeta: d.metadata(name), Spec: v1alpha1.GitTargetSpec{
 		GitBranchRef:    v1alpha1.GitBranchReference{Namespace: branch.Namespace, Name: branch.Name},
@@ -214,4 +229,5 @@ func (d *draft) addTarget(name string, by appliedBy, branch *v1alpha1.GitBranch,
 		Applier:         &v1alpha1.Applier{Kind: by.kind, Namespace: by.namespace, Name: by.name, ApplierSettings: template.Applier},
 		Path:            dir, GitTargetSettings: template.GitTargetSettings,
 	}})
+	return &d.Plan.Targets[len(d.Plan.Targets)-1].Spec
 }

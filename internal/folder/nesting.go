@@ -20,7 +20,7 @@ func (f *Folder) Shares(other *Folder) string {
 	if !workspace.Within(outer.config.Path, dir) || !inner.target.Context.IsChart() && outer.takesIn(dir) {
 		return dir
 	}
-	files := outer.releases.ValueFiles()
+	files := slices.AppendSeq(outer.releases.ValueFiles(), outer.plain.Files())
 	for _, o := range outer.overlays {
 		for name := range o.Files {
 			if strings.HasPrefix(name, dir) || dir == "." {
@@ -40,16 +40,20 @@ func (f *Folder) takesIn(dir string) bool {
 	if o := f.overlayOf(name); o != nil {
 		return workspace.Within(dir, o.Dir) || o.Reads(name)
 	}
+	return f.readsLoose(name)
+}
+
+func (f *Folder) readsLoose(name string) bool {
 	return f.isLoose(name) && f.target.Context.Reads(name, nil)
 }
 
 func (f *Folder) writes(name string) bool {
 	return workspace.Within(f.config.Path, name) &&
-		(around{f}.Use(name) >= build.Support || f.isLoose(name) && f.target.Context.Reads(name, nil) || slices.Contains(f.releases.ValueFiles(), name))
+		(around{f}.Use(name) >= build.Support || f.readsLoose(name) || slices.Contains(f.releases.ValueFiles(), name))
 }
 
 // leavesTo reports whether a file is another target's, and none that the folder would take in.
 func (f *Folder) leavesTo(name string) bool {
 	return f.config.Nested != nil && workspace.Within(f.config.Path, name) && !f.config.Context.IsSettings(name) &&
-		f.config.Nested(name) && !f.takesIn(path.Dir(name))
+		f.config.Nested(name) && !f.takesIn(path.Dir(name)) && !f.readsLoose(name)
 }

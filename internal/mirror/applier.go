@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -154,7 +155,8 @@ func (m *Machine) setApplier(t *target, id object.Applier) {
 	// Unless a journal says more, nothing is known of what it has applied.
 	t.applier, t.hazards = a, hazards{removals: map[object.ID]*milestone{{}: newMilestone()}, unexplained: newMilestone()}
 	t.touchAll()
-	a.targets = slices.DeleteFunc(slices.Clone(m.targets), func(other *target) bool { return other.applier != a })
+	a.targets = append(a.targets, t)
+	slices.SortFunc(a.targets, func(x, y *target) int { return cmp.Compare(x.id, y.id) })
 }
 
 // releaseAppliers forgets those that no target names.

@@ -188,18 +188,12 @@ func (m *Machine) mayAsk(a *applier) bool {
 // driveAppliers flushes: it marks a point, has every edit before it pushed, and
 // then asks, so that the apply undoes as little as it can.
 func (m *Machine) driveAppliers() {
-	for _, t := range m.targets {
-		if t.held = ""; t.applier != nil {
-			t.held = t.unsettled()
-			t.repointed = t.repointed && t.held != ""
-		}
-	}
-	waiting := false
+	barrier, waiting := m.findBarrier(), false
 	for _, a := range m.appliers {
 		m.inspect(a)
 		a.noteProgress()
 		m.hurryRepairs(a)
-		if len(a.targets) == 0 || m.raiseBarrier(a) {
+		if len(a.targets) == 0 || m.raiseBarrier(a, barrier) {
 			continue
 		}
 		if !m.mayAsk(a) {
@@ -238,7 +232,7 @@ func (m *Machine) hurryRepairs(a *applier) {
 // flushed closes the window if need be. Held edits keep no flush waiting: they stay in the apply window.
 func (m *Machine) flushed(a *applier) bool {
 	done := true
-	for _, t := range m.reach(a) {
+	for t := range a.reach(m.targets) {
 		marked := func(e *edit) bool { return e.target() == t && e.seq < m.flushMark && !e.shownAs().Waits() }
 		done = done && !m.hasQueued(t, marked)
 		m.queue.closeWindowOn(marked)

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"iter"
 	"slices"
 
 	"backflow.dev/backflow/internal/model"
@@ -76,27 +77,53 @@ func (t *target) unsettled() model.HoldReason {
 	return ""
 }
 
-// reach returns the targets that a request to the applier may have applied.
+// reach returns those of some targets that a request to the applier may have applied.
 // Until an applier has been read, it may share the source of any other of its kind.
-func (m *Machine) reach(a *applier) []*target {
-	return slices.DeleteFunc(slices.Clone(m.targets), func(t *target) bool {
-		other := t.applier
-		shares := other != nil && other.id.Tool == a.id.Tool && a.state.Source != "" && (!other.observed || other.state.Source == a.state.Source)
-		return other != a && !shares
-	})
+func (a *applier) reach(targets []*target) iter.Seq[*target] {
+	return func(yield func(*target) bool) {
+		for _, t := range targets {
+			other := t.applier
+			shares := a.state.Source != "" && other != nil && (!other.observed || other.state.Source == a.state.Source) && other.id.Tool == a.id.Tool
+			if (other == a || shares) && !yield(t) {
+				return
+			}
+		}
+	}
 }
 
-// raiseBarrier reports whether the applier is held.
-func (m *Machine) raiseBarrier(a *applier) bool {
-	for _, t := range m.reach(a) {
+// barrier is what may hold appliers during one step.
+type barrier struct {
+	unsettled []*target
+	// absent is an expected target that is not set, if any.
+	absent model.TargetID
+}
+
+func (m *Machine) findBarrier() (b barrier) {
+	for _, t := range m.targets {
+		if t.held = ""; t.applier != nil {
+			t.held = t.unsettled()
+			t.repointed = t.repointed && t.held != ""
+		}
 		if t.held != "" {
-			return m.setBarrier(a, t.held, t.id)
+			b.unsettled = append(b.unsettled, t)
 		}
 	}
 	for _, id := range m.expected {
 		if t := m.target(id); t == nil || t.removed || t.applier == nil {
-			return m.setBarrier(a, model.HoldSnapshots, id)
+			b.absent = id
+			break
 		}
+	}
+	return b
+}
+
+// raiseBarrier reports whether the applier is held.
+func (m *Machine) raiseBarrier(a *applier, b barrier) bool {
+	for t := range a.reach(b.unsettled) {
+		return m.setBarrier(a, t.held, t.id)
+	}
+	if b.absent != "" {
+		return m.setBarrier(a, model.HoldSnapshots, b.absent)
 	}
 	return m.setBarrier(a, "", "")
 }

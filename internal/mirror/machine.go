@@ -14,6 +14,7 @@ package mirror
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"backflow.dev/backflow/internal/model"
@@ -240,8 +241,8 @@ func (m *Machine) next() uint64 {
 }
 
 func (m *Machine) target(id model.TargetID) *target {
-	i := slices.IndexFunc(m.targets, func(t *target) bool { return t.id == id })
-	if i < 0 {
+	i, found := slices.BinarySearchFunc(m.targets, id, func(t *target, id model.TargetID) int { return strings.Compare(string(t.id), string(id)) })
+	if !found {
 		return nil
 	}
 	return m.targets[i]

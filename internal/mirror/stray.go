@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"maps"
-	"slices"
 	"time"
 
 	"backflow.dev/backflow/internal/model"
@@ -22,9 +21,12 @@ const (
 // fetchMayStray reports whether a fetch now could queue a run that forgets a new object.
 // The object need not be deleted yet, since a fetch takes the tip that it finds.
 func (m *Machine) fetchMayStray(a *applier) bool {
-	return a.state.Source != "" && slices.ContainsFunc(m.reach(a), func(t *target) bool {
-		return t.covered() && t.applier.recordsUntil().After(m.now) && t.hasUnrecorded()
-	})
+	for t := range a.reach(m.targets) {
+		if t.covered() && t.applier.recordsUntil().After(m.now) && t.hasUnrecorded() {
+			return a.state.Source != ""
+		}
+	}
+	return false
 }
 
 // recordsUntil is how long to wait for the inventory of the fetched commit. It is zero if that is not due.

@@ -68,8 +68,9 @@ func (p *Planner) spareGit(changes []folder.Change, agreement model.Agreement, u
 	for _, d := range differences {
 		proven := !lapse.Unread && !d.unread && agreement != model.AgreementLost
 		if agreement != model.Agreed {
-			// In a first snapshot the cluster wins, unless it may have been filled from an older commit.
-			stamped := d.Live != nil && (d.Live.ManagedBy() != "" || p.config.Applier.Stamps(d.Live))
+			// In a first snapshot the cluster wins, unless it may have been filled from an older commit,
+			// or the target takes its collections from the folder, and so was not asked to copy the cluster.
+			stamped := d.Live != nil && (d.Live.ManagedBy() != "" || p.config.Applier.Stamps(d.Live) || p.config.Adopts != nil && d.Found != nil)
 			proven = proven && !stamped && (!mirrored || d.Found == nil)
 		}
 		// A folder that is missing has nothing to lose.

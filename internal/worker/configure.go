@@ -89,8 +89,10 @@ func (w *worker) expect(names []types.NamespacedName) {
 	for _, name := range names {
 		in.Targets = append(in.Targets, targetID(name))
 	}
-	w.expected = in.Targets
-	w.step(in)
+	if !slices.Equal(w.expected, in.Targets) {
+		w.expected = in.Targets
+		w.step(in)
+	}
 }
 
 func (w *worker) setTarget(request targetRequest) {
@@ -139,8 +141,10 @@ func (w *worker) setTarget(request targetRequest) {
 	for _, c := range t.Collections {
 		set.Collections = append(set.Collections, c.Scope.ID())
 	}
-	w.step(set)
-	w.refollow()
+	if w.step(set); known {
+		w.refollow(old.Folder.Applier)
+	}
+	w.refollow(t.Folder.Applier)
 	if f := w.followers[t.Folder.Applier]; f != nil && (!known || moved || old.Folder.Applier != f.id) {
 		f.reread()
 	}
@@ -201,9 +205,9 @@ func (w *worker) removeTarget(name types.NamespacedName) {
 		t.metrics.HeldEdits.Set(0)
 		t.metrics.SetPending(nil)
 		w.hideFromWebhooks(t)
+		w.step(model.RemoveTarget{Target: targetID(name)})
+		w.refollow(t.Folder.Applier)
 	}
-	w.step(model.RemoveTarget{Target: targetID(name)})
-	w.refollow()
 }
 
 // giveUpJournal is for a target that is about to be removed for good.

@@ -13,7 +13,7 @@ import (
 	"backflow.dev/backflow/internal/workspace"
 )
 
-func (w *writer) folderConfig(j job, id model.TargetID) folder.Config {
+func (w *writer) folderConfig(j *job, id model.TargetID) folder.Config {
 	t := j.targets[id]
 	config := t.Folder
 	config.Unnamed, config.Renderer, config.Fetcher = t.unnamed, w.renderer, w.fetcher
@@ -54,7 +54,7 @@ func (w *writer) folderConfig(j job, id model.TargetID) folder.Config {
 }
 
 // configureFolders closes those that a job's configuration does not fit.
-func (w *writer) configureFolders(j job) {
+func (w *writer) configureFolders(j *job) {
 	for id, f := range w.folders {
 		if j.targets[id] == nil || !f.Reconfigure(w.folderConfig(j, id)) {
 			w.closeFolder(id)
@@ -69,7 +69,7 @@ func (w *writer) closeFolder(id model.TargetID) {
 	delete(w.folders, id)
 }
 
-func (w *writer) openFolder(j job, id model.TargetID) (err error) {
+func (w *writer) openFolder(j *job, id model.TargetID) (err error) {
 	defer w.containPanic(&err)
 	if w.folders[id] != nil {
 		return nil
@@ -94,7 +94,7 @@ func (w *writer) containPanic(err *error) {
 
 // openAppliedFolders opens those that have an applier, and reports which exist.
 // One that cannot be opened counts as existing; its next commit reports the error. So does one that its target may not create.
-func (w *writer) openAppliedFolders(j job) map[model.TargetID]bool {
+func (w *writer) openAppliedFolders(j *job) map[model.TargetID]bool {
 	exists := map[model.TargetID]bool{}
 	for id, t := range j.targets {
 		if !t.Folder.Applier.IsZero() {

@@ -45,7 +45,7 @@ func TestAMissingFolderStaysMissingIfItsApplierWouldPrune(t *testing.T) {
 				Roots:        []*render.Context{{Tool: fluxcd.Builder{}, Path: "apps/new"}}, Allowed: []string{"shop"},
 			}
 			c.change(&state)
-			j := job{
+			j := &job{
 				targets:  map[model.TargetID]*Target{"old": target("apps/old"), "new": target("apps/new")},
 				appliers: map[object.Applier]applier.State{flux: state},
 			}
@@ -90,7 +90,7 @@ func TestARemovalBehindABrokenFileIsToldAfterTheFolderIsOpenedAnew(t *testing.T)
 		w := writerWith(t, name, manifest)
 		configure := func(path string) {
 			flux := object.Applier{Tool: fluxtool.Tool, Name: "shop"}
-			j := job{
+			j := &job{
 				targets:  map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: path, Applier: flux}}},
 				contexts: map[model.TargetID]*render.Context{"shop": {Tool: fluxcd.Builder{}, Path: path}},
 			}

@@ -22,6 +22,8 @@ import (
 const (
 	readTimeout = 30 * time.Second
 	readRetry   = 2 * time.Second
+	// maxRereads is how many followers of a branch read at once unless somebody waits. One fetch of a source may wake hundreds.
+	maxRereads = 8
 )
 
 // follower brings the readings of one applier to the loop.
@@ -31,7 +33,8 @@ type follower struct {
 	remote bool
 	ctx    context.Context
 	stop   context.CancelFunc
-	stale  chan struct{}
+	// stale asks for a reading, and awaited for one without delay.
+	stale, awaited chan struct{}
 	// reading is held from a read until the loop has taken it, which keeps readings in order.
 	reading sync.Mutex
 	// next, if not nil, is closed once the loop has the next reading that begins.
@@ -55,7 +58,7 @@ func (f *follower) readAnew() <-chan struct{} {
 		next = new(make(chan struct{}))
 		f.next.Store(next)
 	}
-	f.reread()
+	signal(f.awaited)
 	return *next
 }
 
@@ -63,7 +66,7 @@ func (f *follower) readAnew() <-chan struct{} {
 func (w *worker) follow(id object.Applier) {
 	remote := w.allRemote(id)
 	f := &follower{
-		id: id, remote: remote, stale: make(chan struct{}, 1), releases: map[object.Applier]*context.CancelFunc{},
+		id: id, remote: remote, stale: make(chan struct{}, 1), awaited: make(chan struct{}, 1), releases: map[object.Applier]*context.CancelFunc{},
 		client: w.options.Applier(id, w.followed(remote)),
 	}
 	f.ctx, f.stop = context.WithCancel(w.ctx)
@@ -73,20 +76,35 @@ func (w *worker) follow(id object.Applier) {
 	}
 	w.followers[id] = f
 	go f.client.Watch(f.ctx, f.reread)
-	go func() {
-		for {
-			var retry <-chan time.Time
-			if w.read(f) != nil {
-				retry = time.After(readRetry)
-			}
-			select {
-			case <-f.stale:
-			case <-retry:
-			case <-f.ctx.Done():
-				return
-			}
+	go w.keepReading(f)
+}
+
+// keepReading runs off the loop, until the follower is stopped.
+func (w *worker) keepReading(f *follower) {
+	for {
+		var err error
+		select {
+		case w.rereads <- struct{}{}:
+			err = w.read(f)
+			<-w.rereads
+		case <-f.awaited:
+			err = w.read(f)
+		case <-f.ctx.Done():
+			return
 		}
-	}()
+		var retry <-chan time.Time
+		if err != nil {
+			retry = time.After(readRetry)
+		}
+		select {
+		case <-f.stale:
+		case <-retry:
+		case <-f.awaited:
+			signal(f.awaited)
+		case <-f.ctx.Done():
+			return
+		}
+	}
 }
 
 // followed describes the branch to an applier's adapter.
@@ -112,12 +130,10 @@ func (w *worker) allRemote(id object.Applier) bool {
 	return true
 }
 
-// refollow replaces the followers whose targets have changed clusters.
-func (w *worker) refollow() {
-	for id, f := range w.followers {
-		if f.remote != w.allRemote(id) {
-			w.follow(id)
-		}
+// refollow replaces an applier's follower if its targets have changed clusters.
+func (w *worker) refollow(id object.Applier) {
+	if f := w.followers[id]; f != nil && f.remote != w.allRemote(id) {
+		w.follow(id)
 	}
 }
 
@@ -146,7 +162,7 @@ func (w *worker) observe(f *follower, state applier.State, err error) {
 	for id, t := range w.targets {
 		if t.Folder.Applier == f.id {
 			in.Targets[id] = t.takeContext(state)
-			w.peers.update(t.Name, func(p *peer) { p.introduced = p.introduced || err == nil })
+			w.peers.update(t.Name, func(p *peer) { p.introduced, p.inventory = p.introduced || err == nil, f.state.Inventory })
 		}
 	}
 	w.step(in)

@@ -50,7 +50,7 @@ type gap struct {
 	complete bool
 }
 
-func (w *writer) readGap(ctx context.Context, j job, id model.TargetID, tip gitrepo.Hash) (g gap, err error) {
+func (w *writer) readGap(ctx context.Context, j *job, id model.TargetID, tip gitrepo.Hash) (g gap, err error) {
 	t, since := j.targets[id], hashOf(j.fetch.Recover[id])
 	log, err := w.repo.Log(ctx, tip, since, maxHistory)
 	if err != nil {
@@ -74,7 +74,7 @@ func (w *writer) readGap(ctx context.Context, j job, id model.TargetID, tip gitr
 
 // history returns the commits of a gap that changed a target's folder. That must be open
 // at the tip, or it would not know which files outside itself it is built from.
-func (w *writer) history(j job, id model.TargetID, g gap) []model.Logged {
+func (w *writer) history(j *job, id model.TargetID, g gap) []model.Logged {
 	others := g.others
 	if f := w.folders[id]; f != nil {
 		others = w.touching(f, others)
@@ -93,7 +93,7 @@ func (w *writer) history(j job, id model.TargetID, g gap) []model.Logged {
 }
 
 // walk takes a copy of a target's folder through some commits, for the documents that each removes.
-func (w *writer) walk(j job, id model.TargetID, commits []gitrepo.LogEntry) (history []model.Logged, err error) {
+func (w *writer) walk(j *job, id model.TargetID, commits []gitrepo.LogEntry) (history []model.Logged, err error) {
 	defer w.containPanic(&err)
 	if len(commits) == 0 {
 		return nil, nil
@@ -119,7 +119,7 @@ func (w *writer) walk(j job, id model.TargetID, commits []gitrepo.LogEntry) (his
 
 // follow moves the folders through somebody else's commits, and returns those that are
 // touched with the documents that they lose, if only for one commit: an applier may prune then.
-func (w *writer) follow(j job, tips []gitrepo.LogEntry, complete bool, tip gitrepo.Hash) map[model.TargetID][]object.ID {
+func (w *writer) follow(j *job, tips []gitrepo.LogEntry, complete bool, tip gitrepo.Hash) map[model.TargetID][]object.ID {
 	stops := map[gitrepo.Hash]bool{}
 	for id, f := range w.folders {
 		if !j.targets[id].Folder.Applier.IsZero() {

@@ -25,7 +25,7 @@ func TestARestartLearnsWhichDocumentsOthersRemoved(t *testing.T) {
 		}
 	}
 	commit("ada@example.org", document("earlier"))
-	j := job{
+	j := &job{
 		branch: Branch{Committer: backflow}, fetch: &model.Fetch{Recover: map[model.TargetID]model.Revision{"shop": revision(w.at)}},
 		targets: map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps", Applier: object.Applier{Tool: fluxtool.Tool}}}},
 	}
@@ -64,7 +64,7 @@ func TestARestartLearnsOfADocumentRemovedAcrossABrokenBuild(t *testing.T) {
 			}
 			commit("apps/x.yaml", configMap+"x}\n")
 			commit("apps/kustomization.yaml", c.kustomizations[0])
-			j := job{
+			j := &job{
 				fetch:   &model.Fetch{Recover: map[model.TargetID]model.Revision{"shop": revision(w.at)}},
 				targets: map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps", Applier: object.Applier{Tool: fluxtool.Tool}}}},
 			}
@@ -84,7 +84,7 @@ func TestARestartLearnsOfADocumentRemovedAcrossABrokenBuild(t *testing.T) {
 	}
 }
 
-func removedSince(t *testing.T, w *writer, j job) (removed []object.ID) {
+func removedSince(t *testing.T, w *writer, j *job) (removed []object.ID) {
 	t.Helper()
 	g, err := w.readGap(t.Context(), j, "shop", w.at)
 	if err != nil {
@@ -100,7 +100,7 @@ func removedSince(t *testing.T, w *writer, j job) (removed []object.ID) {
 func TestAFetchTellsOfADocumentThatWasAwayForOneCommit(t *testing.T) {
 	const name, manifest = "apps/a.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, namespace: shop}\n"
 	w := writerWith(t, name, manifest)
-	j := job{targets: map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps", Applier: object.Applier{Tool: fluxtool.Tool}}}}}
+	j := &job{targets: map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: "apps", Applier: object.Applier{Tool: fluxtool.Tool}}}}}
 	w.openAppliedFolders(j)
 	tip := w.at
 	for _, change := range []gitrepo.Change{{Path: name, Content: []byte("# gone\n")}, {Path: name, Content: []byte(manifest)}} {

@@ -13,7 +13,7 @@ import (
 )
 
 // isNested reports whether a file is in another target's folder, below that of t.
-func (j job) isNested(t *Target, name string) bool {
+func (j *job) isNested(t *Target, name string) bool {
 	for _, other := range j.targets {
 		if dir := other.Folder.Path; dir != t.Folder.Path && workspace.Within(t.Folder.Path, dir) && workspace.Within(dir, name) {
 			return true
@@ -23,7 +23,7 @@ func (j job) isNested(t *Target, name string) bool {
 }
 
 // rendersElsewhere reports whether a release that t could render has a target of its own.
-func (j job) rendersElsewhere(id model.TargetID, release object.Applier) bool {
+func (j *job) rendersElsewhere(id model.TargetID, release object.Applier) bool {
 	t := j.targets[id]
 	return slices.ContainsFunc(j.byApplier[release], func(other model.TargetID) bool {
 		return other != id && (release != t.Folder.Applier || j.contexts[other].IsChart() && !j.contexts[id].IsChart())
@@ -31,7 +31,7 @@ func (j job) rendersElsewhere(id model.TargetID, release object.Applier) bool {
 }
 
 // conflict says which file an elder keeps from a target whose folder is open, if any.
-func (w *writer) conflict(j job, id model.TargetID) *model.Problem {
+func (w *writer) conflict(j *job, id model.TargetID) *model.Problem {
 	delete(w.ousted, id)
 	for _, name := range j.targets[id].Elders {
 		elder := targetID(name)
@@ -48,7 +48,7 @@ func (w *writer) conflict(j job, id model.TargetID) *model.Problem {
 }
 
 // reviewOusted counts a folder as touched if it has begun or ceased to share a file with an elder.
-func (w *writer) reviewOusted(j job, touched map[model.TargetID][]object.ID) {
+func (w *writer) reviewOusted(j *job, touched map[model.TargetID][]object.ID) {
 	maps.DeleteFunc(w.ousted, func(id model.TargetID, _ bool) bool { return j.targets[id] == nil })
 	isTouched := func(name types.NamespacedName) bool { _, is := touched[targetID(name)]; return is }
 	for id := range w.folders {

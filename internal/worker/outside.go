@@ -32,7 +32,7 @@ type outside struct {
 }
 
 // releases says which of them a target with an applier renders.
-func (w *writer) releases(j job, id model.TargetID) helm.Config {
+func (w *writer) releases(j *job, id model.TargetID) helm.Config {
 	if w.outside.installer == nil {
 		return helm.Config{}
 	}
@@ -48,7 +48,7 @@ func (w *writer) releases(j job, id model.TargetID) helm.Config {
 }
 
 // isOutdated reports whether a folder has changed in a way that the machine must hear of before anything is written.
-func (w *writer) isOutdated(j job) bool {
+func (w *writer) isOutdated(j *job) bool {
 	if time.Since(w.outside.polled) > pollPause || !maps.EqualFunc(j.stamps, w.outside.stamps, slices.Equal) {
 		w.poll(j)
 	}
@@ -56,7 +56,7 @@ func (w *writer) isOutdated(j job) bool {
 }
 
 // poll closes a folder that cannot follow.
-func (w *writer) poll(j job) {
+func (w *writer) poll(j *job) {
 	for id, f := range w.folders {
 		update, err := w.pollFolder(f)
 		if err != nil {

@@ -18,7 +18,7 @@ const maxPast = 50
 
 // pastOf returns what the snapshots or restated objects of a commit are compared with. If
 // the folder's whole history is asked for and cannot be read, the cause goes to failed.
-func (w *writer) pastOf(ctx context.Context, j job, commit model.Commit, failed *error) (*snapshot.Past, error) {
+func (w *writer) pastOf(ctx context.Context, j *job, commit model.Commit, failed *error) (*snapshot.Past, error) {
 	id := commit.Writes[0].Target
 	past, err := w.past(ctx, j, id, commit.Applied, commit.Unsettled)
 	if err != nil {
@@ -40,12 +40,12 @@ func (w *writer) pastOf(ctx context.Context, j job, commit model.Commit, failed 
 }
 
 // isMirrored reports whether a commit is Backflow's own into a target's folder.
-func (w *writer) isMirrored(j job, id model.TargetID, entry gitrepo.LogEntry) bool {
+func (w *writer) isMirrored(j *job, id model.TargetID, entry gitrepo.LogEntry) bool {
 	return isMarked(entry, j.branch.Committer) && w.changes(entry, j.targets[id].Folder.Path)
 }
 
 // lapse returns the commits after a base, which is zero for all.
-func (w *writer) lapse(ctx context.Context, j job, id model.TargetID, base gitrepo.Hash) (*snapshot.Lapse, error) {
+func (w *writer) lapse(ctx context.Context, j *job, id model.TargetID, base gitrepo.Hash) (*snapshot.Lapse, error) {
 	tips, complete, err := w.between(ctx, base, w.at)
 	merged := false
 	if err == nil && !complete && len(tips) <= maxPast {
@@ -70,7 +70,7 @@ func (w *writer) lapse(ctx context.Context, j job, id model.TargetID, base gitre
 }
 
 // past returns what a target's applier, if it has one, may have put into the cluster.
-func (w *writer) past(ctx context.Context, j job, id model.TargetID, applied model.Revision, unsettled bool) (*snapshot.Past, error) {
+func (w *writer) past(ctx context.Context, j *job, id model.TargetID, applied model.Revision, unsettled bool) (*snapshot.Past, error) {
 	t := j.targets[id]
 	if t.Folder.Applier.IsZero() {
 		return &snapshot.Past{}, nil

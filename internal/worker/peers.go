@@ -31,6 +31,8 @@ type peer struct {
 	*Target
 	// documented are those objects of its rivals that its folder has.
 	documented map[object.ID]bool
+	// inventory is its applier's, which stands for its folder before the workers of other branches.
+	inventory map[object.ID]bool
 	// introduced is set once its applier has been read, and ousted while an elder has its files.
 	introduced, ousted bool
 }
@@ -105,6 +107,9 @@ func (ps *peers) mirrors(cluster string, o *object.Object) bool {
 // Those without an applier are copies that nothing deploys, so each of them has it.
 func (ps *peers) home(t *Target, o *object.Object, remember bool) folder.Home {
 	watching, named := ps.watching(t.Cluster.ID, o), o.Annotation(v1alpha1.TargetAnnotation)
+	if slices.ContainsFunc(watching, func(p peer) bool { return p.inventory[o.ID] }) {
+		watching = slices.DeleteFunc(watching, func(p peer) bool { return !p.inventory[o.ID] })
+	}
 	if i := slices.IndexFunc(watching, func(p peer) bool { return p.isNamedBy(o) }); i >= 0 {
 		return folder.Home{Here: watching[i].Name == t.Name, Named: true}
 	}
@@ -113,7 +118,7 @@ func (ps *peers) home(t *Target, o *object.Object, remember bool) folder.Home {
 	case !slices.ContainsFunc(candidates, func(p peer) bool { return p.Name == t.Name }):
 		return folder.Home{Here: len(candidates) == 0} // it has left since the edit
 	case named != "":
-		return folder.Home{Here: candidates[0].Name == t.Name, Undecided: fmt.Sprintf(
+		return folder.Home{Here: waitingRoom(candidates) == t.Name, Undecided: fmt.Sprintf(
 			"its annotation %s names no GitTarget that mirrors this kind in this namespace; name one of %s", v1alpha1.TargetAnnotation, listed(candidates))}
 	case len(candidates) == 1:
 		return folder.Home{Here: true}
@@ -145,8 +150,13 @@ func choose(candidates []peer, related []*object.Object) choice {
 	if len(near) == 1 {
 		return choice{target: near[0].Name}
 	}
-	return choice{target: candidates[0].Name, undecided: fmt.Sprintf(
+	return choice{target: waitingRoom(candidates), undecided: fmt.Sprintf(
 		"%d targets could take it; annotate it with %s=NAME, for one of %s", len(candidates), v1alpha1.TargetAnnotation, listed(candidates))}
+}
+
+// waitingRoom returns where an undecided object is shown. A suspended target would not see it.
+func waitingRoom(candidates []peer) types.NamespacedName {
+	return candidates[max(0, slices.IndexFunc(candidates, func(p peer) bool { return !p.Policy.Suspended }))].Name
 }
 
 func (t *Target) isNamedBy(o *object.Object) bool {

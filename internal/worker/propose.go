@@ -31,7 +31,7 @@ func (s side) fork() gitrepo.Hash {
 }
 
 // propose makes the commits on a side branch, pushes them, and has the pull request match.
-func (w *writer) propose(ctx context.Context, j job) model.Published {
+func (w *writer) propose(ctx context.Context, j *job) model.Published {
 	result := model.Published{Job: j.publish.Job, Head: revision(w.tip.Commit), Proposed: model.Proposed{Target: j.publish.Propose.Target}}
 	result.Err = w.tryToPropose(ctx, j, &result)
 	w.moveFolders(w.tip.Commit)
@@ -42,7 +42,7 @@ func (w *writer) propose(ctx context.Context, j job) model.Published {
 	return result
 }
 
-func (w *writer) tryToPropose(ctx context.Context, j job, result *model.Published) error {
+func (w *writer) tryToPropose(ctx context.Context, j *job, result *model.Published) error {
 	p, answer := j.publish.Propose, &result.Proposed
 	pr, err := w.reviews.look(ctx, j.branch.PullRequests, p.Proposal)
 	if err != nil {
@@ -127,7 +127,7 @@ func (w *writer) fetchSide(ctx context.Context, name string) (side, error) {
 
 // planSide returns the side branch with the commits, and the commit that they were built on.
 // It is planned again from the tip if that is allowed and would make a difference.
-func (w *writer) planSide(ctx context.Context, j job, was side, result *model.Published) (is side, base gitrepo.Hash, err error) {
+func (w *writer) planSide(ctx context.Context, j *job, was side, result *model.Published) (is side, base gitrepo.Hash, err error) {
 	p, tip := j.publish.Propose, w.tip.Commit
 	if err := w.openFolder(j, p.Target); err != nil {
 		return is, base, err
@@ -140,6 +140,7 @@ func (w *writer) planSide(ctx context.Context, j job, was side, result *model.Pu
 	base = is.head
 	w.moveFolders(base)
 	if base == was.head {
+		j = new(*j) // the caller may plan again, from the tip
 		j.sideCovers, j.sideShared = []model.Coverage{}, result.Proposed.Shared
 		for _, c := range was.commits {
 			j.sideCovers = append(j.sideCovers, message.Covers(c.Message)...)
@@ -170,7 +171,7 @@ func (w *writer) planSide(ctx context.Context, j job, was side, result *model.Pu
 }
 
 // weigh finds out what a merge would make of the objects of some writes. It moves the folders back to the tip.
-func (w *writer) weigh(j job, writes []model.Write, fork gitrepo.Hash, result *model.Published) error {
+func (w *writer) weigh(j *job, writes []model.Write, fork gitrepo.Hash, result *model.Published) error {
 	id, objects := j.publish.Propose.Target, map[object.ID]*object.Object{}
 	for _, write := range writes {
 		maps.Copy(objects, write.Objects())
@@ -198,7 +199,7 @@ func (w *writer) weigh(j job, writes []model.Write, fork gitrepo.Hash, result *m
 }
 
 // withdraw closes a pull request that has nothing left, if there is one.
-func (w *writer) withdraw(ctx context.Context, j job, pr forge.PullRequest, was side) error {
+func (w *writer) withdraw(ctx context.Context, j *job, pr forge.PullRequest, was side) error {
 	if err := w.mandate.Err(); err != nil {
 		return err
 	}
@@ -228,7 +229,7 @@ func (w *writer) deleteSide(ctx context.Context, name string, head gitrepo.Hash)
 }
 
 // describeSide words a side branch's pull request.
-func describeSide(j job, s side) message.PullRequest {
+func describeSide(j *job, s side) message.PullRequest {
 	p := j.publish.Propose
 	t := j.targets[p.Target]
 	pr := message.PullRequest{

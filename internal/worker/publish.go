@@ -16,7 +16,7 @@ import (
 )
 
 // publish makes the commits on the tip and pushes them.
-func (w *writer) publish(ctx context.Context, j job) model.Published {
+func (w *writer) publish(ctx context.Context, j *job) model.Published {
 	result := model.Published{Job: j.publish.Job}
 	if result.Commits, result.Findings, result.Err = w.plan(ctx, j); result.Err != nil {
 		return model.Published{Job: result.Job, Outcome: model.PushFailed, Err: result.Err}
@@ -40,7 +40,7 @@ func (w *writer) publish(ctx context.Context, j job) model.Published {
 }
 
 // mayPush returns why nothing may be pushed just now, or no commit.
-func (w *writer) mayPush(ctx context.Context, j job, commits bool) (err error) {
+func (w *writer) mayPush(ctx context.Context, j *job, commits bool) (err error) {
 	if j.branch.Signer == nil && commits {
 		if err = w.clearUnsigned(ctx); err == nil {
 			err = w.verifiers.clear(ctx, j.followed)
@@ -65,7 +65,7 @@ func outcomeOf(err error) model.PushOutcome {
 }
 
 // plan makes the commits, and then answers the checks.
-func (w *writer) plan(ctx context.Context, j job) (commits []model.CommitResult, findings []model.Finding, err error) {
+func (w *writer) plan(ctx context.Context, j *job) (commits []model.CommitResult, findings []model.Finding, err error) {
 	defer func() {
 		if err != nil {
 			for id := range w.folders {
@@ -86,7 +86,7 @@ func (w *writer) plan(ctx context.Context, j job) (commits []model.CommitResult,
 	return commits, findings, err
 }
 
-func (w *writer) check(j job) (findings []model.Finding, err error) {
+func (w *writer) check(j *job) (findings []model.Finding, err error) {
 	defer w.containPanic(&err)
 	for _, check := range j.publish.Checks {
 		if err := w.openFolder(j, check.Target); err != nil {
@@ -97,7 +97,7 @@ func (w *writer) check(j job) (findings []model.Finding, err error) {
 	return findings, nil
 }
 
-func (w *writer) commit(ctx context.Context, j job, commit model.Commit) (_ model.CommitResult, err error) {
+func (w *writer) commit(ctx context.Context, j *job, commit model.Commit) (_ model.CommitResult, err error) {
 	described := describe(commit)
 	for _, id := range described.Targets {
 		if err := w.openFolder(j, id); err != nil {
@@ -171,7 +171,7 @@ func (w *writer) syncOwn(changedBy map[model.TargetID][]string) error {
 	return nil
 }
 
-func (w *writer) write(ctx context.Context, j job, commit model.Commit) ([]model.Verdict, error) {
+func (w *writer) write(ctx context.Context, j *job, commit model.Commit) ([]model.Verdict, error) {
 	var (
 		verdicts  []model.Verdict
 		snapshots []snapshot.Snapshot

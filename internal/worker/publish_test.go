@@ -16,7 +16,7 @@ func TestAPanicWhilePlanningFailsOnlyThePush(t *testing.T) {
 	typeless := &object.Object{ID: object.ID{Kind: "ConfigMap", Name: "a"}}
 	write := model.Write{Source: model.Source{Target: "shop"}, Edit: &object.Edit{ID: typeless.ID, After: typeless}}
 
-	result := w.publish(t.Context(), job{
+	result := w.publish(t.Context(), &job{
 		publish: &model.Publish{Commits: []model.Commit{{Writes: []model.Write{write}}}},
 		targets: map[model.TargetID]*Target{"shop": {Folder: folder.Config{Path: "shop"}}},
 	})

@@ -94,7 +94,7 @@ func (r *reviews) look(ctx context.Context, config *PullRequests, p model.Propos
 }
 
 // offer opens or updates the pull request of a side branch that is pushed. Lacking is what it could not do besides.
-func (r *reviews) offer(ctx context.Context, j job, pr forge.PullRequest, text forge.Text, head gitrepo.Hash, shared bool) (_ forge.PullRequest, lacking, err error) {
+func (r *reviews) offer(ctx context.Context, j *job, pr forge.PullRequest, text forge.Text, head gitrepo.Hash, shared bool) (_ forge.PullRequest, lacking, err error) {
 	p, config, rearm := j.publish.Propose, j.branch.PullRequests, pr.Rearm
 	if pr.Number == 0 {
 		pr, err = r.forge.Open(ctx, p.Branch, text)
@@ -116,7 +116,7 @@ func (r *reviews) offer(ctx context.Context, j job, pr forge.PullRequest, text f
 
 // review answers a fetch's questions about pull requests. The side branch of a merged one is deleted.
 // That of a closed one stays, so that somebody may reopen it.
-func (w *writer) review(ctx context.Context, j job) (map[string]model.Review, error) {
+func (w *writer) review(ctx context.Context, j *job) (map[string]model.Review, error) {
 	config := j.branch.PullRequests
 	if config == nil {
 		return nil, nil

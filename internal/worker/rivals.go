@@ -76,7 +76,7 @@ type holdings struct {
 	ousted bool
 }
 
-func (w *writer) holdings(j job) map[model.TargetID]holdings {
+func (w *writer) holdings(j *job) map[model.TargetID]holdings {
 	found := map[model.TargetID]holdings{}
 	for target, f := range w.folders {
 		h := holdings{documented: map[object.ID]bool{}, faults: f.Faults(), ousted: w.ousted[target]}

@@ -33,7 +33,7 @@ type changedFile struct {
 }
 
 // survey answers a fetch's questions about appliers, and changes nothing.
-func (w *writer) survey(ctx context.Context, j job, tip gitrepo.Tip, rewritten bool) (map[object.Applier]survey, error) {
+func (w *writer) survey(ctx context.Context, j *job, tip gitrepo.Tip, rewritten bool) (map[object.Applier]survey, error) {
 	surveys := map[object.Applier]survey{}
 	for id, revisions := range j.fetch.Locate {
 		s, known := w.surveys[id]
@@ -120,7 +120,7 @@ func (w *writer) anchors() []gitrepo.Hash {
 	return anchors
 }
 
-func (w *writer) standings(j job) map[object.Applier]model.Standing {
+func (w *writer) standings(j *job) map[object.Applier]model.Standing {
 	standings := map[object.Applier]model.Standing{}
 	for id, s := range w.surveys {
 		standing := model.Standing{Fetched: s.fetched, Applied: s.applied}
@@ -142,7 +142,7 @@ func (w *writer) standings(j job) map[object.Applier]model.Standing {
 }
 
 // targetAt returns the one that names an applier and has a path in its folder, if any does.
-func (j job) targetAt(id object.Applier, name string) model.TargetID {
+func (j *job) targetAt(id object.Applier, name string) model.TargetID {
 	for _, target := range j.byApplier[id] {
 		if t := j.targets[target]; workspace.Overlap(t.Folder.Path, name) {
 			return target
@@ -152,7 +152,7 @@ func (j job) targetAt(id object.Applier, name string) model.TargetID {
 }
 
 // reads reports whether an applier is known to build with any of the paths.
-func (w *writer) reads(j job, id object.Applier, changed []string) bool {
+func (w *writer) reads(j *job, id object.Applier, changed []string) bool {
 	roots := j.appliers[id].Roots
 	for _, target := range j.byApplier[id] {
 		if f := w.folders[target]; f != nil && f.Reads(changed) {
@@ -165,7 +165,7 @@ func (w *writer) reads(j job, id object.Applier, changed []string) bool {
 }
 
 // buildsMore reports whether an applier has a root that is no target's folder, and so may read any file.
-func (j job) buildsMore(id object.Applier) bool {
+func (j *job) buildsMore(id object.Applier) bool {
 	return slices.ContainsFunc(j.appliers[id].Roots, func(root *render.Context) bool {
 		return !slices.ContainsFunc(j.byApplier[id], func(target model.TargetID) bool { return j.targets[target].Folder.Path == root.Path })
 	})

@@ -40,7 +40,7 @@ func TestWhatAnApplierHasYetToApply(t *testing.T) {
 				gitrepo.CommitInfo{Author: who, Committer: who, Message: c.message}); err != nil {
 				t.Fatal(err)
 			}
-			j := job{
+			j := &job{
 				branch: Branch{Committer: backflow},
 				fetch:  &model.Fetch{Locate: map[object.Applier]model.Revisions{argo: {Applied: applied}}, Heads: []model.Revision{applied, revision(w.at)}},
 				targets: map[model.TargetID]*Target{

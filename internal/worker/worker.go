@@ -67,6 +67,8 @@ type worker struct {
 	expected []model.TargetID
 	// stepped is signalled after each input.
 	stepped chan struct{}
+	// rereads has a value for each follower whose turn it is.
+	rereads chan struct{}
 }
 
 func newWorker(options Options, peers *peers, name types.NamespacedName) *worker {
@@ -74,7 +76,7 @@ func newWorker(options Options, peers *peers, name types.NamespacedName) *worker
 	return &worker{
 		options: options, peers: peers, log: log, metrics: options.Metrics.Branch(name),
 		calls: make(chan func()), results: make(chan model.Input), queue: watch.NewQueue(queueLimit),
-		stopping: make(chan struct{}), done: make(chan struct{}), stepped: make(chan struct{}, 1),
+		stopping: make(chan struct{}), done: make(chan struct{}), stepped: make(chan struct{}, 1), rereads: make(chan struct{}, maxRereads),
 		branch: Branch{Name: name}, machine: mirror.New(model.Settings{Paused: true}),
 		targets: map[model.TargetID]*target{}, followers: map[object.Applier]*follower{},
 		saves: map[model.SaveID]func(*model.Saved){}, journals: newJournalSaver(options, log),

@@ -49,20 +49,24 @@ type job struct {
 	storeJournals func(context.Context) bool
 }
 
-func (w *worker) job(fetch *model.Fetch, publish *model.Publish) job {
-	j := job{
+func (w *worker) job(fetch *model.Fetch, publish *model.Publish) *job {
+	n := len(w.targets)
+	j := &job{
 		fetch: fetch, publish: publish, branch: w.branch, followed: w.followed(false),
-		targets: map[model.TargetID]*Target{}, appliers: map[object.Applier]applier.State{},
-		contexts: map[model.TargetID]*render.Context{}, rivals: map[model.TargetID][]object.ID{}, storeJournals: w.journals.flush,
-		stamps: map[model.TargetID][]object.Applier{}, byApplier: map[object.Applier][]model.TargetID{},
+		targets: make(map[model.TargetID]*Target, n), appliers: make(map[object.Applier]applier.State, len(w.followers)),
+		contexts: make(map[model.TargetID]*render.Context, n), rivals: map[model.TargetID][]object.ID{}, storeJournals: w.journals.flush,
+		stamps: map[model.TargetID][]object.Applier{}, byApplier: make(map[object.Applier][]model.TargetID, n),
 	}
 	for id, f := range w.followers {
 		j.appliers[id] = f.state
 	}
 	for id, t := range w.targets {
-		j.targets[id], j.contexts[id], j.rivals[id] = t.Target, t.context, t.rivals.ids()
+		j.targets[id], j.contexts[id] = t.Target, t.context
 		j.byApplier[t.Folder.Applier] = append(j.byApplier[t.Folder.Applier], id)
-		j.stamps[id] = slices.SortedFunc(maps.Keys(t.rivals.stamps()), func(a, b object.Applier) int { return cmp.Compare(a.String(), b.String()) })
+		if ids := t.rivals.ids(); len(ids) > 0 {
+			j.rivals[id] = ids
+			j.stamps[id] = slices.SortedFunc(maps.Keys(t.rivals.stamps()), func(a, b object.Applier) int { return cmp.Compare(a.String(), b.String()) })
+		}
 	}
 	j.complete = !slices.ContainsFunc(w.expected, func(id model.TargetID) bool { return w.targets[id] == nil })
 	if publish != nil {
@@ -74,7 +78,7 @@ func (w *worker) job(fetch *model.Fetch, publish *model.Publish) job {
 // writer is the one owner of a branch's repository and folders.
 type writer struct {
 	// jobs never has more than one: the machine waits for each answer.
-	jobs    chan job
+	jobs    chan *job
 	stop    context.CancelFunc
 	mandate context.Context
 	log     logr.Logger
@@ -111,7 +115,7 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 	}
 	ctx, cancel := context.WithCancel(w.ctx)
 	wr := &writer{
-		jobs: make(chan job, 1), stop: cancel, mandate: w.options.Mandate, log: w.log,
+		jobs: make(chan *job, 1), stop: cancel, mandate: w.options.Mandate, log: w.log,
 		clearUnsigned: w.clearUnsigned, verifiers: verifierSearch{find: w.options.Verifier},
 		repo: gitrepo.New(w.branch.Remote), folders: map[model.TargetID]*folder.Folder{}, doubts: map[model.TargetID]folder.Doubts{},
 		sides: map[string]side{}, renderer: w.options.Renders.Renderer(ctx), fetcher: w.options.Remotes.Fetcher(ctx, w.branch.Remote),
@@ -152,7 +156,7 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 	}()
 }
 
-func (w *writer) do(ctx context.Context, j job) model.Input {
+func (w *writer) do(ctx context.Context, j *job) model.Input {
 	if j.readPresent != nil {
 		var err error
 		if j.present, err = j.readPresent(ctx); err != nil {
@@ -180,7 +184,7 @@ func (w *writer) do(ctx context.Context, j job) model.Input {
 }
 
 // fetch changes the writer's tip only if it succeeds as a whole.
-func (w *writer) fetch(ctx context.Context, j job) (model.Fetched, error) {
+func (w *writer) fetch(ctx context.Context, j *job) (model.Fetched, error) {
 	var result model.Fetched
 	tip, err := w.repo.Fetch(ctx)
 	if err == nil && !tip.Exists && j.branch.PullRequests != nil {

@@ -93,7 +93,7 @@ func newAdaptedApp(s *scenario.Scenario) *adaptedApp {
 	config := rest.CopyConfig(s.Cluster.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return adapterTransport{next, a} })
 	name := object.Applier{Tool: argotool.Tool, Namespace: gitops.ArgoNamespace, Name: a.spec.Name}
-	a.adapter = argocd.New(dynamic.NewForConfigOrDie(config), name, applier.Branch{URL: url, Name: "main"})
+	a.adapter = argocd.New(applier.NewClient(dynamic.NewForConfigOrDie(config)), name, applier.Branch{URL: url, Name: "main"})
 	return a
 }
 

@@ -95,7 +95,7 @@ func (f *fluxFixture) connect(config *rest.Config) {
 	f.Must(err)
 	url, err := gitrepo.ParseURL(f.Repo.URL)
 	f.Must(err)
-	f.adapter = flux.New(api, object.Applier{Tool: fluxtool.Tool, Namespace: f.Namespace, Name: "shop"}, applier.Branch{URL: url, Name: "main"})
+	f.adapter = flux.New(applier.NewClient(api), object.Applier{Tool: fluxtool.Tool, Namespace: f.Namespace, Name: "shop"}, applier.Branch{URL: url, Name: "main"})
 }
 
 func (f *fluxFixture) createKustomization(name, path string) {

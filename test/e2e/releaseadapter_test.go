@@ -124,7 +124,7 @@ func (f *fluxFixture) releaseTakesValues() {
 	if marks := f.Get(adapterRelease).GetAnnotations(); len(marks) > 0 {
 		f.T.Errorf("it was asked without need or consent: %v", marks)
 	}
-	other := flux.New(dynamic.NewForConfigOrDie(f.Cluster.Config), object.Applier{Tool: fluxtool.Tool, Namespace: f.Namespace, Name: "other"}, applier.Branch{})
+	other := flux.New(applier.NewClient(dynamic.NewForConfigOrDie(f.Cluster.Config)), object.Applier{Tool: fluxtool.Tool, Namespace: f.Namespace, Name: "other"}, applier.Branch{})
 	wantAnswer(f.Scenario, other, f.Namespace, r, 0)
 	chartedObject(f.Scenario, "first")
 	f.wantRelease(r, 0, "second")

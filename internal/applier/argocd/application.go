@@ -26,7 +26,7 @@ import (
 // Application is an [applier.Applier]. Keep one for as long as it is followed,
 // since it remembers what the Application forgets.
 type Application struct {
-	client   dynamic.Interface
+	client   *applier.Client
 	resource dynamic.ResourceInterface
 	name     object.Applier
 	branch   applier.Branch
@@ -41,7 +41,7 @@ type Application struct {
 var _ applier.Applier = (*Application)(nil)
 
 // New makes no request. Neither the Application nor its kind has to exist.
-func New(client dynamic.Interface, name object.Applier, branch applier.Branch) *Application {
+func New(client *applier.Client, name object.Applier, branch applier.Branch) *Application {
 	return &Application{
 		client: client, resource: client.Resource(resource("applications")).Namespace(name.Namespace),
 		name: name, branch: branch, turn: make(chan struct{}, 1), lastRules: make(chan rules, 1),

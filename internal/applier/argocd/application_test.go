@@ -58,7 +58,7 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 
 func connect(t *testing.T, admin, operator *rest.Config) *served {
 	name := object.Applier{Tool: argotool.Tool, Namespace: "default", Name: strings.ToLower(strings.NewReplacer("/", "-", "_", "-").Replace(t.Name()))}
-	s := &served{t: t, admin: New(dynamic.NewForConfigOrDie(admin), name, applier.Branch{}).resource, beforePatch: func() {}}
+	s := &served{t: t, admin: New(applier.NewClient(dynamic.NewForConfigOrDie(admin)), name, applier.Branch{}).resource, beforePatch: func() {}}
 	config := rest.CopyConfig(operator)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(r *http.Request) (*http.Response, error) {
@@ -68,7 +68,7 @@ func connect(t *testing.T, admin, operator *rest.Config) *served {
 			return next.RoundTrip(r)
 		})
 	})
-	s.Application = New(dynamic.NewForConfigOrDie(config), name, mainBranch(t))
+	s.Application = New(applier.NewClient(dynamic.NewForConfigOrDie(config)), name, mainBranch(t))
 	return s
 }
 

@@ -171,7 +171,9 @@ func (a *Application) watchRules(ctx context.Context, changed func()) {
 			projectCtx, cancel := context.WithCancel(ctx)
 			watched, stop = r, cancel
 			for _, name := range r.projects {
-				watches.Go(func() { applier.WatchObject(projectCtx, a.projects(r.namespace), name, changed) })
+				watches.Go(func() {
+					a.client.Share(projectCtx, resource("appprojects"), types.NamespacedName{Namespace: r.namespace, Name: name}, changed)
+				})
 			}
 		}
 	}

@@ -61,7 +61,7 @@ func WithParents(ctx context.Context, client dynamic.Interface, stamp object.App
 	ids, err := complete(stamp)
 	for _, id := range ids {
 		// One that cannot be read shows as that when it is looked into.
-		if c, unread := New(client, id, applier.Branch{}).lookAsChild(ctx); unread == nil && c != nil && !c.marks.Stamp().IsZero() && !id.Stamps(c.marks) {
+		if c, unread := New(applier.NewClient(client), id, applier.Branch{}).lookAsChild(ctx); unread == nil && c != nil && !c.marks.Stamp().IsZero() && !id.Stamps(c.marks) {
 			parents, failure := complete(c.marks.Stamp())
 			ids, err = append(ids, parents...), errors.Join(err, failure)
 		}

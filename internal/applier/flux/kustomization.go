@@ -27,7 +27,7 @@ import (
 
 // Kustomization is an [applier.Applier]. It keeps nothing between calls.
 type Kustomization struct {
-	client dynamic.Interface
+	client *applier.Client
 	self   reference
 	branch applier.Branch
 }
@@ -36,7 +36,7 @@ var _ applier.Applier = (*Kustomization)(nil)
 
 // New returns the named Kustomization, which is expected to follow the branch.
 // Neither it nor its kind need exist.
-func New(client dynamic.Interface, name object.Applier, branch applier.Branch) *Kustomization {
+func New(client *applier.Client, name object.Applier, branch applier.Branch) *Kustomization {
 	return &Kustomization{client, referenceTo(name), branch}
 }
 

@@ -71,7 +71,7 @@ func (f *fixture) connect(config *rest.Config) {
 	f.Must(err)
 	url, err := gitrepo.ParseURL(remote)
 	f.Must(err)
-	f.adapter = flux.New(api, object.Applier{Tool: fluxtool.Tool, Namespace: f.Namespace, Name: "web"}, applier.Branch{URL: url, Name: "main", Remote: f.elsewhere})
+	f.adapter = flux.New(applier.NewClient(api), object.Applier{Tool: fluxtool.Tool, Namespace: f.Namespace, Name: "web"}, applier.Branch{URL: url, Name: "main", Remote: f.elsewhere})
 }
 
 func (f *fixture) define() {

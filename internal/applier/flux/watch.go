@@ -7,6 +7,7 @@ import (
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/types"
 
 	"backflow.dev/backflow/internal/applier"
 )
@@ -58,7 +59,9 @@ func (k *Kustomization) Watch(ctx context.Context, changed func()) {
 		if watched = source; source != (reference{}) {
 			sourceCtx, cancel := context.WithCancel(ctx)
 			stop = cancel
-			watches.Go(func() { k.watch(sourceCtx, source, changed) })
+			watches.Go(func() {
+				k.client.Share(sourceCtx, source.resource, types.NamespacedName{Namespace: source.namespace, Name: source.name}, changed)
+			})
 		}
 	}
 }

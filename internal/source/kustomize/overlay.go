@@ -139,10 +139,14 @@ func (o *Overlay) Files(yield func(string) bool) {
 // Reads implements [source.Source].
 func (o *Overlay) Reads(name string) bool {
 	c := o.target.Context
-	mayBeListed := o.Applied && c.Covers(name) && (c.Reads(name, nil) || build.IsKustomization(name)) &&
-		!slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(base string) bool {
-			return o.view.Inputs[path.Join(c.Path, base)] == build.Support
+	mayBeListed := o.Applied && c.Covers(name) && (c.Reads(name, nil) || build.IsKustomization(name))
+	// The applier lists no file that has a kustomization above it.
+	for dir := name; mayBeListed && dir != c.Path && dir != "."; {
+		dir = path.Dir(dir)
+		mayBeListed = !slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(base string) bool {
+			return o.view.Inputs[path.Join(dir, base)] == build.Support
 		})
+	}
 	return mayBeListed || o.view.Inputs.AffectedBy(name)
 }
 

@@ -4,6 +4,7 @@ package plain
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -72,6 +73,9 @@ func (p *Manifests) Broken() *model.Problem { return nil }
 
 // Generated implements [source.Source].
 func (p *Manifests) Generated(object.ID) (string, bool) { return "", false }
+
+// Files yields those that have documents.
+func (p *Manifests) Files() iter.Seq[string] { return maps.Keys(p.index.files) }
 
 // Objects implements [source.Source].
 func (p *Manifests) Objects() []object.ID {
