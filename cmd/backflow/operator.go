@@ -35,7 +35,7 @@ import (
 
 // gcPercent is below Go's 100, because most of the heap is the bytes of objects
 // and files. Those cost a collection little, and would otherwise take twice their size.
-const gcPercent = 50
+const gcPercent = 40
 
 type operatorFlags struct {
 	kubeconfig, context, namespace string

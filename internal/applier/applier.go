@@ -16,7 +16,7 @@ import (
 // Applier is one Kustomization or Application. It is safe for concurrent use.
 type Applier interface {
 	// Watch calls changed whenever the state may have changed, until ctx ends.
-	// It outlasts errors, and the absence of the applier or of its kind.
+	// It outlasts errors, and the absence of the applier or of its kind. Changed must not block.
 	Watch(ctx context.Context, changed func())
 	// Read asks the API server. A missing or forbidden applier is a state, and
 	// an error means only that there was no answer.

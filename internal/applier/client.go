@@ -31,17 +31,17 @@ func NewClient(c dynamic.Interface) *Client {
 	return &Client{Interface: c, watches: map[watched]*sharedWatch{}}
 }
 
-// Share is [WatchObject] with one connection for all callers. Changed must not block.
-func (c *Client) Share(ctx context.Context, resource schema.GroupVersionResource, name types.NamespacedName, changed func()) {
-	key := watched{resource, name}
+// Share calls changed as [WatchObject] does, with one connection for all callers, until stop is called. Changed must not block.
+func (c *Client) Share(resource schema.GroupVersionResource, name types.NamespacedName, changed func()) (stop func()) {
 	c.mu.Lock()
+	defer c.mu.Unlock()
+	key := watched{resource, name}
 	w := c.watches[key]
 	if w == nil {
-		w = &sharedWatch{listeners: map[*func()]bool{}}
+		ctx, cancel := context.WithCancel(context.Background())
+		w = &sharedWatch{stop: cancel, listeners: map[*func()]bool{}}
 		c.watches[key] = w
-		var life context.Context
-		life, w.stop = context.WithCancel(context.WithoutCancel(ctx))
-		go WatchObject(life, c.Resource(resource).Namespace(name.Namespace), name.Name, func() {
+		go WatchObject(ctx, c.Resource(resource).Namespace(name.Namespace), name.Name, func() {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			for tell := range w.listeners {
@@ -52,13 +52,12 @@ func (c *Client) Share(ctx context.Context, resource schema.GroupVersionResource
 		changed() // it may have connected already
 	}
 	w.listeners[&changed] = true
-	c.mu.Unlock()
-
-	<-ctx.Done()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if delete(w.listeners, &changed); len(w.listeners) == 0 {
-		w.stop()
-		delete(c.watches, key)
-	}
+	return sync.OnceFunc(func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if delete(w.listeners, &changed); len(w.listeners) == 0 {
+			w.stop()
+			delete(c.watches, key)
+		}
+	})
 }

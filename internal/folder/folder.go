@@ -73,8 +73,10 @@ type Folder struct {
 	plain  *plain.Manifests
 	// overlays are the folder itself if it has a kustomization file, and otherwise its topmost
 	// subfolders that have one. The last may be one for the other files, if those need a build.
-	overlays    []*kustomize.Overlay
-	neighbours  *kustomize.Neighbours
+	overlays   []*kustomize.Overlay
+	neighbours *kustomize.Neighbours
+	// alone is set if the neighbours are its own to move.
+	alone       bool
 	releases    *helm.Releases
 	generations map[object.ID]*generations
 	// broken is set while the folder as a whole cannot be written.
@@ -89,11 +91,20 @@ type Folder struct {
 
 // Open indexes a folder. It need not exist, nor build.
 func Open(files workspace.Files, config Config) (*Folder, error) {
+	f, err := OpenAmong(kustomize.NewNeighbours(files), files, config)
+	if f != nil {
+		f.alone = true
+	}
+	return f, err
+}
+
+// OpenAmong is Open for one of many folders. The caller moves the neighbours before each [Folder.Sync].
+func OpenAmong(neighbours *kustomize.Neighbours, files workspace.Files, config Config) (*Folder, error) {
 	work, err := workspace.New(files, config.Path)
 	if err != nil {
 		return nil, err
 	}
-	f := &Folder{work: work, target: &source.Target{Work: work}, neighbours: kustomize.NewNeighbours(work), generations: map[object.ID]*generations{}}
+	f := &Folder{work: work, target: &source.Target{Work: work}, neighbours: neighbours, generations: map[object.ID]*generations{}}
 	f.releases = helm.New(f.target, owners{f})
 	f.configure(config)
 	if err := f.load(); err != nil {

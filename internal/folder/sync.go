@@ -30,9 +30,14 @@ func (f *Folder) Sync(files workspace.Files, changed []string) (Update, error) {
 	if err := f.work.Move(files, changed); err != nil {
 		return Update{}, err
 	}
-	near, err := f.neighbours.Sync(changed, f.config.Path)
-	if err != nil || !near && !f.Reads(changed) && !slices.ContainsFunc(changed, f.secrets().Governs) {
-		return Update{}, err
+	if f.alone {
+		if err := f.neighbours.Move(files, changed); err != nil {
+			return Update{}, err
+		}
+	}
+	near := len(changed) > 0 && f.neighbours.Near(f.config.Path)
+	if !near && !f.Reads(changed) && !slices.ContainsFunc(changed, f.secrets().Governs) {
+		return Update{}, nil
 	}
 	lost, err := f.refresh(changed)
 	if err = errors.Join(err, f.assess()); err != nil {

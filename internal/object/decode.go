@@ -16,10 +16,15 @@ func Decode(t *Type, raw []byte) (*Object, error) { return NewDecoder(t).object(
 type Decoder struct {
 	t                *Type
 	message, content []byte
+	// labels are some that were read, by their text. The objects of one applier or chart share them.
+	labels map[string]map[string]string
 }
 
+// sharedLabels is how many sets of labels a decoder remembers.
+const sharedLabels = 64
+
 // NewDecoder returns one for objects of type t.
-func NewDecoder(t *Type) *Decoder { return &Decoder{t: t} }
+func NewDecoder(t *Type) *Decoder { return &Decoder{t: t, labels: map[string]map[string]string{}} }
 
 // Page is a part of a list.
 type Page struct {
@@ -99,7 +104,7 @@ func (d *Decoder) read(whole rawJSON) (*Object, error) {
 		switch string(key) {
 		case `"apiVersion"`, `"kind"`, `"status"`:
 		case `"metadata"`:
-			d.content = o.readMetadata(appendMember(d.content, key, nil), value)
+			d.content = d.readMetadata(o, appendMember(d.content, key, nil), value)
 		default:
 			d.content = appendMember(d.content, key, value)
 		}
@@ -112,7 +117,7 @@ func (d *Decoder) read(whole rawJSON) (*Object, error) {
 }
 
 // readMetadata fills in o's own fields, and appends the rest of metadata to content.
-func (o *Object) readMetadata(content []byte, metadata rawJSON) []byte {
+func (d *Decoder) readMetadata(o *Object, content []byte, metadata rawJSON) []byte {
 	content = append(content, '{')
 	for key, value := range metadata.members() {
 		switch string(key) {
@@ -132,14 +137,26 @@ func (o *Object) readMetadata(content []byte, metadata rawJSON) []byte {
 			o.Created, _ = time.Parse(time.RFC3339, value.text()) // zero if there is none
 		case `"generation"`, `"deletionGracePeriodSeconds"`, `"selfLink"`:
 		case `"labels"`:
-			o.Labels = map[string]string{}
-			for name, label := range value.members() {
-				o.Labels[name.text()] = label.text()
-			}
+			o.Labels = d.readLabels(value)
 			fallthrough
 		default:
 			content = appendMember(content, key, value)
 		}
 	}
 	return append(content, '}')
+}
+
+func (d *Decoder) readLabels(raw rawJSON) map[string]string {
+	if labels, known := d.labels[string(raw)]; known {
+		return labels
+	}
+	if len(d.labels) == sharedLabels {
+		clear(d.labels)
+	}
+	labels := map[string]string{}
+	for name, label := range raw.members() {
+		labels[name.text()] = label.text()
+	}
+	d.labels[string(raw)] = labels
+	return labels
 }

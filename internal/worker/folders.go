@@ -10,6 +10,7 @@ import (
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/source/kustomize"
 	"backflow.dev/backflow/internal/workspace"
 )
 
@@ -74,7 +75,10 @@ func (w *writer) openFolder(j *job, id model.TargetID) (err error) {
 	if w.folders[id] != nil {
 		return nil
 	}
-	f, err := folder.Open(w.files(), w.folderConfig(j, id))
+	if len(w.folders) == 0 {
+		w.neighbours = kustomize.NewNeighbours(w.files())
+	}
+	f, err := folder.OpenAmong(w.neighbours, w.files(), w.folderConfig(j, id))
 	if err == nil {
 		f.Inherit(w.doubts[id])
 		delete(w.doubts, id)
@@ -113,6 +117,7 @@ func (w *writer) moveFolders(to gitrepo.Hash) map[model.TargetID][]object.ID {
 		return nil
 	}
 	changed, diffErr := w.repo.Changed(from, to, ".")
+	diffErr = errors.Join(diffErr, w.moveNeighbours(changed))
 	touched := map[model.TargetID][]object.ID{}
 	for id, f := range w.folders {
 		update, err := w.sync(f, changed)
@@ -124,6 +129,11 @@ func (w *writer) moveFolders(to gitrepo.Hash) map[model.TargetID][]object.ID {
 		}
 	}
 	return touched
+}
+
+func (w *writer) moveNeighbours(changed []string) (err error) {
+	defer w.containPanic(&err)
+	return w.neighbours.Move(w.files(), changed)
 }
 
 func (w *writer) sync(f *folder.Folder, changed []string) (_ folder.Update, err error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -154,6 +155,9 @@ func (w *worker) read(f *follower) error {
 func (w *worker) observe(f *follower, state applier.State, err error) {
 	if f.ctx.Err() != nil {
 		return
+	}
+	if maps.Equal(state.Inventory, f.state.Inventory) && (state.Inventory == nil) == (f.state.Inventory == nil) {
+		state.Inventory = f.state.Inventory // the last job still holds that
 	}
 	in := model.Observed{Applier: f.id, Err: err, State: state.ApplierState, Targets: map[model.TargetID]*model.Obstacle{}}
 	if err == nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -157,6 +158,9 @@ func written(objects []*object.Object, changes []folder.ObjectChange) (ids []obj
 // syncOwn moves the folders to a commit that was just made. Each knows its own
 // changes already.
 func (w *writer) syncOwn(changedBy map[model.TargetID][]string) error {
+	if err := w.moveNeighbours(slices.Concat(slices.Collect(maps.Values(changedBy))...)); err != nil {
+		return err
+	}
 	for id, f := range w.folders {
 		var others []string
 		for writer, paths := range changedBy {

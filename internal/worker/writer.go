@@ -15,6 +15,7 @@ import (
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/render/child"
+	"backflow.dev/backflow/internal/source/kustomize"
 	"backflow.dev/backflow/internal/source/remote"
 )
 
@@ -98,6 +99,8 @@ type writer struct {
 	// folders are indexed at the commit at, which is the tip between jobs.
 	folders map[model.TargetID]*folder.Folder
 	at      gitrepo.Hash
+	// neighbours are at that commit too, while any folder is open.
+	neighbours *kustomize.Neighbours
 	// doubts are those of the closed folders.
 	doubts map[model.TargetID]folder.Doubts
 	// ousted are the targets that were last found to share a file with an elder.

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -22,11 +23,18 @@ import (
 )
 
 // BenchmarkSet has one GitTargetSet cover 500 Kustomizations of 20 ConfigMaps each, on one
-// branch and in 25 namespaces. It compares an edit among them with one while there is only the first.
+// branch and in 25 namespaces. It compares an edit among them with one while only the first
+// exists: in the same repository, which costs the Git server as much, and in one with no other folder.
 // All of them apply each commit before the next edit. That takes real Flux some ten
 // minutes on two cores, so the benchmark writes the objects and the status in its place.
 func BenchmarkSet(b *testing.B) {
-	e := estate{rig: rigOn(scenario.NewStage(b), b, 0)}
+	for _, layout := range []string{"plain", "kustomize"} {
+		b.Run(layout, func(b *testing.B) { measureSet(b, layout == "kustomize") })
+	}
+}
+
+func measureSet(b *testing.B, kustomized bool) {
+	e := estate{rig: rigOn(scenario.NewStage(b), b, 0), kustomized: kustomized}
 	e.Define("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "kustomizations")
 	e.Define("source.toolkit.fluxcd.io/v1", "GitRepository", "gitrepositories")
 	for range 25 {
@@ -35,8 +43,11 @@ func BenchmarkSet(b *testing.B) {
 	e.Eventually(func() error {
 		return e.Client.Create(b.Context(), gitops.GitRepository{Namespace: e.Namespace, Name: "all", Remote: gitops.Remote{URL: e.Repo.URL, Branch: "main"}}.Object())
 	})
+	e.addFolders(1)
 	e.grow(1)
 	e.adopt()
+	small, _ := e.timeEdits()
+	e.addFolders(scaled(500) + 1)
 	alone, _ := e.timeEdits()
 
 	e.Delete("backflow.dev/v1alpha1 GitTargetSet/all")
@@ -50,6 +61,7 @@ func BenchmarkSet(b *testing.B) {
 		crowded, lags = append(crowded, edits...), append(lags, lag...)
 	}
 	reportRatio(b, "alone", crowded, alone)
+	b.ReportMetric(medianMilliseconds(crowded)/medianMilliseconds(small), "small-repository-ratio")
 	b.ReportMetric(ready.Seconds(), "ready-s")
 	b.ReportMetric(medianMilliseconds(lags)/1000, "all-applied-s")
 
@@ -60,11 +72,12 @@ func BenchmarkSet(b *testing.B) {
 
 const perApplier = 20
 
-// estate is a repository with a folder for each Kustomization.
+// estate is a repository with folders, some of which have a Kustomization.
 type estate struct {
 	*rig
-	namespaces []string
-	appliers   int
+	namespaces        []string
+	folders, appliers int
+	kustomized        bool
 }
 
 func (e *estate) namespaceOf(applier int) string { return e.namespaces[applier%len(e.namespaces)] }
@@ -73,14 +86,23 @@ func (e *estate) kustomization(i int) *unstructured.Unstructured {
 	return gitops.Kustomization{Namespace: e.Namespace, Name: fmt.Sprint("app", i), Source: "all", Path: fmt.Sprint("apps/app", i), TargetNamespace: e.namespaceOf(i)}.Object()
 }
 
-func (e *estate) grow(appliers int) {
-	had, files := e.appliers, map[string]string{}
-	for i := had * perApplier; i < appliers*perApplier; i++ {
+func (e *estate) addFolders(total int) {
+	files := map[string]string{}
+	for i := e.folders * perApplier; i < total*perApplier; i++ {
 		files[fmt.Sprintf("apps/app%d/%s.yaml", i/perApplier, nameOf(i))] = configMap(i, "")
+		if name := fmt.Sprintf("apps/app%d/kustomization.yaml", i/perApplier); e.kustomized {
+			files[name] = cmp.Or(files[name], "resources:\n") + "- " + nameOf(i) + ".yaml\n"
+		}
 	}
-	head := e.Commit(files)
+	e.Commit(files)
+	e.folders = total
 	e.reconcile()
-	e.Must(inParallel(8, len(files), func(_, i int) error {
+}
+
+// grow has so many of the folders applied.
+func (e *estate) grow(appliers int) {
+	had, head := e.appliers, e.Head()
+	e.Must(inParallel(8, (appliers-had)*perApplier, func(_, i int) error {
 		i += had * perApplier
 		var object corev1.ConfigMap
 		if err := yaml.Unmarshal([]byte(configMap(i, fmt.Sprintf("kustomize.toolkit.fluxcd.io/name: app%d, kustomize.toolkit.fluxcd.io/namespace: %s", i/perApplier, e.Namespace))), &object); err != nil {
@@ -145,7 +167,7 @@ func (e *estate) awaitReady() time.Duration {
 
 // timeEdits also returns how long it takes after each run until every target says that it is applied.
 func (e *estate) timeEdits() (times, lags []time.Duration) {
-	for range 11 {
+	for range 9 {
 		e.reconcile()
 		head := e.Head()
 		lags = append(lags, e.await(func() bool {

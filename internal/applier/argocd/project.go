@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -147,16 +146,19 @@ func (a *Application) globalProjects(ctx context.Context, p *project) (names []s
 // watchRules calls changed when the rules of the last Read may have ceased to hold.
 func (a *Application) watchRules(ctx context.Context, changed func()) {
 	var (
-		watches sync.WaitGroup
 		watched rules
-		stop    = func() {}
+		stops   []func()
 		expired <-chan time.Time
 	)
-	defer watches.Wait()
+	stop := func() {
+		for _, stop := range stops {
+			stop()
+		}
+	}
+	defer stop()
 	for {
 		select {
 		case <-ctx.Done():
-			stop()
 			return
 		case <-expired:
 			changed()
@@ -168,12 +170,9 @@ func (a *Application) watchRules(ctx context.Context, changed func()) {
 				continue
 			}
 			stop()
-			projectCtx, cancel := context.WithCancel(ctx)
-			watched, stop = r, cancel
+			watched, stops = r, nil
 			for _, name := range r.projects {
-				watches.Go(func() {
-					a.client.Share(projectCtx, resource("appprojects"), types.NamespacedName{Namespace: r.namespace, Name: name}, changed)
-				})
+				stops = append(stops, a.client.Share(resource("appprojects"), types.NamespacedName{Namespace: r.namespace, Name: name}, changed))
 			}
 		}
 	}

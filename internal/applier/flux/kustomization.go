@@ -25,11 +25,12 @@ import (
 // +kubebuilder:rbac:groups=kustomize.toolkit.fluxcd.io,resources=kustomizations,verbs=list;watch;patch
 // +kubebuilder:rbac:groups=source.toolkit.fluxcd.io,resources=gitrepositories,verbs=list;watch;patch
 
-// Kustomization is an [applier.Applier]. It keeps nothing between calls.
+// Kustomization is an [applier.Applier].
 type Kustomization struct {
-	client *applier.Client
-	self   reference
-	branch applier.Branch
+	client  *applier.Client
+	self    reference
+	branch  applier.Branch
+	sources sourceWatch
 }
 
 var _ applier.Applier = (*Kustomization)(nil)
@@ -37,7 +38,7 @@ var _ applier.Applier = (*Kustomization)(nil)
 // New returns the named Kustomization, which is expected to follow the branch.
 // Neither it nor its kind need exist.
 func New(client *applier.Client, name object.Applier, branch applier.Branch) *Kustomization {
-	return &Kustomization{client, referenceTo(name), branch}
+	return &Kustomization{client: client, self: referenceTo(name), branch: branch}
 }
 
 func referenceTo(id object.Applier) reference {

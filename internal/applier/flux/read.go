@@ -27,6 +27,7 @@ func (k *Kustomization) Read(ctx context.Context) (applier.State, error) {
 	if v.kustomization == nil {
 		return applier.State{ApplierState: model.ApplierState{Obstacle: v.obstacle}}, nil
 	}
+	k.sources.follow(k.client, sourceOf(v.kustomization))
 	spec, status := &v.kustomization.Spec, &v.kustomization.Status
 	vars, err := k.variables(ctx, spec.PostBuild)
 	if err != nil {

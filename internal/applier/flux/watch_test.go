@@ -24,10 +24,11 @@ func (f *fixture) follow() (await func(kind model.ObstacleKind, words string)) {
 	ctx, cancel := context.WithCancel(f.T.Context())
 	f.T.Cleanup(func() { cancel(); watching.Wait() })
 	watching.Go(func() {
-		f.adapter.Watch(ctx, func() {
+		_ = applier.Await(ctx, f.adapter.Watch, func(ctx context.Context) (bool, error) { // it ends with ctx
 			mu.Lock()
 			defer mu.Unlock()
 			state, err = f.adapter.Read(ctx)
+			return false, nil
 		})
 	})
 	return func(kind model.ObstacleKind, words string) {

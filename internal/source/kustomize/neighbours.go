@@ -10,32 +10,41 @@ import (
 	"backflow.dev/backflow/internal/workspace"
 )
 
-// Neighbours knows what each kustomization of the repository refers to. It
-// builds none, and looks for them only when they are first needed.
+// Neighbours knows what each kustomization of the repository refers to. It builds none,
+// and looks for them only when they are first needed. All folders at one commit may share it.
 type Neighbours struct {
-	work *workspace.Workspace
+	files workspace.Files
 	// outlines are by file, and nil until they are needed.
 	outlines map[string]build.Outline
-	// listed has the paths of all outlines, and is nil until it is needed.
-	listed map[string]bool
+	// includers has the kustomizations that name each path. It is nil until it is needed.
+	includers map[string][]string
+	// moved are the paths that the kustomizations named, or name, which the last move changed.
+	moved []string
 }
 
 // NewNeighbours reads nothing yet.
-func NewNeighbours(work *workspace.Workspace) *Neighbours { return &Neighbours{work: work} }
+func NewNeighbours(files workspace.Files) *Neighbours { return &Neighbours{files: files} }
 
 func (n *Neighbours) load() error {
-	if n.outlines != nil {
-		return nil
+	if n.outlines == nil {
+		entries, err := n.files.List(".")
+		if err != nil {
+			return fmt.Errorf("looking for kustomizations: %w", err)
+		}
+		n.outlines = map[string]build.Outline{}
+		for _, entry := range entries {
+			if err := n.read(entry); err != nil {
+				n.outlines = nil
+				return err
+			}
+		}
 	}
-	entries, err := n.work.List(".")
-	if err != nil {
-		return fmt.Errorf("looking for kustomizations: %w", err)
-	}
-	n.outlines = map[string]build.Outline{}
-	for _, entry := range entries {
-		if err := n.read(entry); err != nil {
-			n.outlines = nil
-			return err
+	if n.includers == nil {
+		n.includers = map[string][]string{}
+		for name, outline := range n.outlines {
+			for _, to := range outline.Paths {
+				n.includers[to] = append(n.includers[to], name)
+			}
 		}
 	}
 	return nil
@@ -45,7 +54,7 @@ func (n *Neighbours) read(entry gitrepo.Entry) error {
 	if !build.IsKustomization(entry.Path) || entry.Kind != gitrepo.File || entry.Size > workspace.MaxFileSize {
 		return nil
 	}
-	content, err := n.work.Read(entry.Path)
+	content, err := n.files.Read(entry.Path)
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", entry.Path, err)
 	}
@@ -55,84 +64,75 @@ func (n *Neighbours) read(entry gitrepo.Entry) error {
 
 // Lists reports whether any kustomization names a file or a folder.
 func (n *Neighbours) Lists(name string) (bool, error) {
-	if err := n.load(); err != nil {
-		return false, err
-	}
-	if n.listed == nil {
-		n.listed = map[string]bool{}
-		for _, outline := range n.outlines {
-			for _, to := range outline.Paths {
-				n.listed[to] = true
-			}
-		}
-	}
-	return n.listed[name], nil
+	err := n.load()
+	return len(n.includers[name]) > 0, err
 }
 
-// Sync reports whether a changed kustomization refers, or referred, to anything in dir.
-func (n *Neighbours) Sync(changed []string, dir string) (near bool, err error) {
-	refers := func(name string) bool {
-		return slices.ContainsFunc(n.outlines[name].Paths, func(to string) bool { return workspace.Within(dir, to) })
-	}
+// Move goes to other files, which differ in the changed paths. After an error, all is read anew when it is needed.
+func (n *Neighbours) Move(files workspace.Files, changed []string) error {
+	n.files, n.moved = files, nil
 	for _, name := range changed {
 		if n.outlines == nil || !build.IsKustomization(name) {
 			continue
 		}
-		near = near || refers(name)
+		was := n.outlines[name]
 		delete(n.outlines, name)
-		n.listed = nil
-		entry, exists, err := workspace.Lookup(n.work, name)
+		entry, exists, err := workspace.Lookup(files, name)
 		if exists {
 			err = n.read(entry)
 		}
 		if err != nil {
-			return false, err
+			n.outlines, n.includers = nil, nil
+			return err
 		}
-		near = near || refers(name)
+		if n.moved = slices.Concat(n.moved, was.Paths, n.outlines[name].Paths); !slices.Equal(was.Paths, n.outlines[name].Paths) {
+			n.includers = nil
+		}
 	}
-	return near, nil
+	return nil
+}
+
+// Near reports whether the last move changed a kustomization that refers, or referred, to anything in dir.
+func (n *Neighbours) Near(dir string) bool {
+	return slices.ContainsFunc(n.moved, func(to string) bool { return workspace.Within(dir, to) })
 }
 
 // readers is how other kustomizations depend on an overlay.
 type readers struct {
-	// shared are the files that they read without going through the overlay.
-	shared map[string]bool
 	// dependents are the folders that include the overlay and may transform it.
 	dependents []string
 	// gatherers include it too, and only list it with other resources.
 	gatherers []string
 }
 
+// shares reports whether other kustomizations read a file without going through the overlay in dir.
+func (n *Neighbours) shares(file, dir string, own build.Inputs) bool {
+	if n.load() != nil {
+		return true
+	}
+	seen := map[string]bool{dir: true}
+	for queue := []string{file}; len(queue) > 0; queue = queue[1:] {
+		name := queue[0]
+		if seen[name] {
+			continue
+		}
+		seen[name], queue = true, append(queue, n.includers[name]...)
+		if _, isKustomization := n.outlines[name]; isKustomization && own[name] == build.Unused {
+			return true
+		} else if isKustomization {
+			queue = append(queue, path.Dir(name))
+		}
+	}
+	return false
+}
+
 func (n *Neighbours) readersOf(dir string, own build.Inputs) (readers, error) {
 	if err := n.load(); err != nil {
 		return readers{}, err
 	}
-	r := readers{shared: map[string]bool{}}
-	filesIn, includers := map[string][]string{}, map[string][]string{}
-	for name, outline := range n.outlines {
-		filesIn[path.Dir(name)] = append(filesIn[path.Dir(name)], name)
-		for _, to := range outline.Paths {
-			includers[to] = append(includers[to], name)
-		}
-	}
-	var descend func(name string)
-	descend = func(name string) {
-		if r.shared[name] || name == dir {
-			return
-		}
-		r.shared[name] = true
-		for _, next := range slices.Concat(filesIn[name], n.outlines[name].Paths) {
-			descend(next)
-		}
-	}
-	for name := range n.outlines {
-		if own[name] == build.Unused {
-			descend(name)
-		}
-	}
-	seen := map[string]bool{dir: true}
+	r, seen := readers{}, map[string]bool{dir: true}
 	for queue := []string{dir}; len(queue) > 0; queue = queue[1:] {
-		for _, name := range includers[queue[0]] {
+		for _, name := range n.includers[queue[0]] {
 			above := path.Dir(name)
 			if seen[above] || own[name] != build.Unused {
 				continue

@@ -292,7 +292,7 @@ func (o *Overlay) MayYield(live *object.Object) *source.Refusal {
 // owns reports whether a file may be changed: it is in the overlay's folder,
 // and no other kustomization reads it, unless through the overlay.
 func (o *Overlay) owns(file string) bool {
-	return file != "" && workspace.Within(o.Dir, file) && !o.readers.shared[file]
+	return file != "" && workspace.Within(o.Dir, file) && !o.neighbours.shares(file, o.Dir, o.view.Inputs)
 }
 
 // isRootless reports whether the build has no kustomization of the overlay's, so that nothing can be listed in one.
