@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -134,7 +135,7 @@ func (r *setReconciler) read(ctx context.Context) (c coverage.Cluster, err error
 	}
 	kustomizations, fluxErr := flux.List(ctx, r.index)
 	applications, argoErr := argocd.List(r.index)
-	c.Appliers, c.Unlisted[v1alpha1.ApplierKustomization], c.Unlisted[v1alpha1.ApplierApplication] = append(kustomizations, applications...), fluxErr, argoErr
+	c.Appliers, c.Unlisted[v1alpha1.ApplierKustomization], c.Unlisted[v1alpha1.ApplierApplication] = slices.Concat(kustomizations, applications), fluxErr, argoErr
 	maps.DeleteFunc(c.Unlisted, func(_ v1alpha1.ApplierKind, err error) bool { return err == nil })
 	for _, l := range c.Appliers {
 		if _, known := c.Labels[l.ID.Namespace]; !known {

@@ -114,8 +114,8 @@ func (d *draft) metadata(name string) metav1.ObjectMeta {
 // useBranch returns the GitBranch that the set's targets write to. Only one can own a remote branch, so an older one that works is used as it is.
 func (d *draft) useBranch(spec v1alpha1.GitBranchSpec) (*v1alpha1.GitBranch, refusal) {
 	at := remoteOf(spec)
-	if i := slices.IndexFunc(d.Plan.Branches, func(b *v1alpha1.GitBranch) bool { return remoteOf(b.Spec) == at }); i >= 0 {
-		return d.Plan.Branches[i], refusal{}
+	if i := slices.IndexFunc(d.Branches, func(b *v1alpha1.GitBranch) bool { return remoteOf(b.Spec) == at }); i >= 0 {
+		return d.Branches[i], refusal{}
 	}
 	all := d.branches[at]
 	i := slices.IndexFunc(all, func(b *v1alpha1.GitBranch) bool {
@@ -132,7 +132,7 @@ func (d *draft) useBranch(spec v1alpha1.GitBranchSpec) (*v1alpha1.GitBranch, ref
 	default:
 		b = all[i]
 	}
-	d.Plan.Branches = append(d.Plan.Branches, b)
+	d.Branches = append(d.Branches, b)
 	return b, refusal{}
 }
 
@@ -223,11 +223,11 @@ func (d *draft) keep(by appliedBy, suspend bool) {
 
 func (d *draft) addTarget(name string, by appliedBy, branch *v1alpha1.GitBranch, dir string) *v1alpha1.GitTargetSpec {
 	template := d.Set.Spec.GitTarget
-	d.Plan.Targets = append(d.Plan.Targets, &v1alpha1.GitTarget{ObjectMeta: d.metadata(name), Spec: v1alpha1.GitTargetSpec{
+	d.Targets = append(d.Targets, &v1alpha1.GitTarget{ObjectMeta: d.metadata(name), Spec: v1alpha1.GitTargetSpec{
 		GitBranchRef:    v1alpha1.GitBranchReference{Namespace: branch.Namespace, Name: branch.Name},
 		KubeProviderRef: v1alpha1.KubeProviderReference{Name: v1alpha1.LocalProvider},
 		Applier:         &v1alpha1.Applier{Kind: by.kind, Namespace: by.namespace, Name: by.name, ApplierSettings: template.Applier},
 		Path:            dir, GitTargetSettings: template.GitTargetSettings,
 	}})
-	return &d.Plan.Targets[len(d.Plan.Targets)-1].Spec
+	return &d.Targets[len(d.Targets)-1].Spec
 }

@@ -95,7 +95,7 @@ func (ps *peers) watching(cluster string, o *object.Object) (found []peer) {
 // keeps reports whether the object is its applier's, or that of a release in its folder.
 func (p peer) keeps(o *object.Object) bool {
 	a := p.Folder.Applier
-	return p.applies(o) && !(a.Stamps(o) && a.Rivals(o)) || p.documented[o.ID] && !a.Release(o).IsZero()
+	return p.applies(o) && (!a.Stamps(o) || !a.Rivals(o)) || p.documented[o.ID] && !a.Release(o).IsZero()
 }
 
 // mirrors reports whether an object that one target lacks is the business of another.

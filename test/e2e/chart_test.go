@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -227,6 +228,23 @@ func chartedWebhookKeeps(s, applier *scenario.Scenario) {
 		}
 		return err
 	})
+}
+
+func TestChartAddsToWhatIsReadable(t *testing.T) {
+	t.Parallel()
+	for values, want := range map[string][]string{
+		"{}": {"- deployments", "- kustomizations", "- applicationsets"},
+		"rbac: {extraReadable: [{apiGroups: [cert-manager.io], resources: [certificates]}]}": {"- deployments", "- certificates"},
+		"rbac: {readEverything: true}": {"- '*'"},
+	} {
+		out, err := renderChart(t, values)
+		_, role, _ := strings.Cut(out, "name: backflow-readable\n")
+		role, _, _ = strings.Cut(role, "\n---")
+		lacks := func(words string) bool { return !strings.Contains(role, words) }
+		if err != nil || slices.ContainsFunc(want, lacks) || lacks("'*'") == strings.Contains(values, "Everything") {
+			t.Errorf("%s gives %v, and the role\n%s", values, err, role)
+		}
+	}
 }
 
 func TestChartNamesABadValue(t *testing.T) {

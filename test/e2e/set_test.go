@@ -159,7 +159,9 @@ func aSetCoversNestedKustomizations(e estate) {
 	files["apps/app4/app/web.yaml"] = releaseDocument("web\n  namespace: "+e.Namespace, "chart: {spec: {chart: web, sourceRef: {kind: HelmRepository, name: charts}}}") + "  values:\n    replicaCount: 1\n"
 	e.Commit(files)
 	e.Must(e.Client.Create(e.T.Context(), gitops.GitRepository{Namespace: e.Namespace, Name: "root", Remote: gitops.Remote{URL: e.Repo.URL, Branch: "main"}, Interval: time.Hour}.Object()))
-	e.Must(e.Client.Create(e.T.Context(), gitops.Kustomization{Namespace: e.Namespace, Name: "root", Path: "./apps", Interval: time.Hour, Prune: true}.Object()))
+	// As in many home clusters, the root has no kustomization file of its own, and patches its children.
+	e.Create(`{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: root}, spec: {interval: 1h, prune: true, sourceRef: {kind: GitRepository, name: root},
+  patches: [{target: {kind: Kustomization}, patch: "- {op: add, path: /spec/timeout, value: 5m}"}]}}`)
 	e.Create("{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: packaged}, spec: {interval: 1h, suspend: true, prune: false, sourceRef: {kind: OCIRepository, name: x}}}")
 	e.ConfigMap("by-hand", "one")
 	for i := range 12 {
