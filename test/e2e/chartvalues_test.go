@@ -21,7 +21,7 @@ func TestEachChartValueHasItsEffect(t *testing.T) {
 		"serviceAccount: {create: false, name: own}":                              {"serviceAccountName: own", "kind: ServiceAccount name: own", "!kind: ServiceAccount metadata:"},
 		"serviceAccount: {annotations: {role: reader}}":                           {"annotations: role: reader"},
 		"rbac: {create: false}":                                                   {"!kind: ClusterRole", "!kind: RoleBinding"},
-		"rbac: {aggregate: false, appliers: {argocd: false}}":                     {"!aggregate-to-edit", "!aggregate-to-view", "!- argoproj.io"},
+		"rbac: {aggregate: false, appliers: {argocd: false}, readable: []}":       {"!aggregate-to-edit", "!aggregate-to-view", "!- argoproj.io"},
 		"localProvider: {create: false}":                                          {"!kind: KubeProvider metadata:"},
 		"localProvider: {allowSecrets: true, allowedGitBranches: [{from: Same}]}": {"allowSecrets: true", "allowedGitBranches: - from: Same"},
 		"webhook: {enabled: false}":                                               {"!--webhook-", "!WebhookConfiguration", "!webhookconfigurations"},

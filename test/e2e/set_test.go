@@ -216,6 +216,12 @@ func aSetCoversNestedKustomizations(e estate) {
 	e.Commit(map[string]string{"apps/app2/app/budget.yaml": fmt.Sprintf("apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: app2, namespace: %s}\nspec:\n  minAvailable: 1\n", e.Namespace)})
 	e.Patch(source, "metadata: {annotations: {reconcile.fluxcd.io/requestedAt: again}}")
 	e.WaitExists("policy/v1 PodDisruptionBudget/app2")
+	// An edit that comes before the first snapshot of its kind waits for a decision.
+	e.home.WaitStatus("GitTarget/app2", func(s v1alpha1.GitTargetStatus) bool {
+		isMirrored := func(c v1alpha1.RenderedCollection) bool { return c.Kind == "PodDisruptionBudget" && c.Since != nil }
+		return slices.ContainsFunc(s.Rendered.Collections, isMirrored) && meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionReady)
+	})
+	e.waitSettled()
 	e.lands(func() { e.alice.Patch("policy/v1 PodDisruptionBudget/app2", "spec: {minAvailable: 2}") }, "apps/app2/app/budget.yaml")
 
 	aNewObjectHasOneHome(e)

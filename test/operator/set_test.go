@@ -27,6 +27,11 @@ func (f fleet) apply(name, dir string) {
 		return f.TryCreate("{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: %s}, spec: {path: %s, targetNamespace: %s, sourceRef: {kind: GitRepository, name: fleet}}}", name, dir, f.Namespace)
 	})
 	f.As("kustomize-controller").Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, labels: {kustomize.toolkit.fluxcd.io/name: %[1]s, kustomize.toolkit.fluxcd.io/namespace: %s}}, data: {value: one}}", name, f.Namespace)
+	f.report(name)
+}
+
+// report has a Kustomization say that it has applied the branch's head.
+func (f fleet) report(name string) {
 	status := fmt.Appendf(nil, `{"status": {"lastAppliedRevision": "main@sha1:%s", "lastAttemptedRevision": "main@sha1:%[1]s"}}`, f.Head())
 	f.Must(f.Client.Status().Patch(f.T.Context(), f.Ref("kustomize.toolkit.fluxcd.io/v1 Kustomization/"+name), client.RawPatch(types.MergePatchType, status)))
 }
@@ -110,4 +115,14 @@ func TestSets(t *testing.T) {
 	head = s.Commit(map[string]string{"a/kustomization.yaml": "resources: [a.yaml]\n"})
 	f.waitSet("all", v1alpha1.ReasonSucceeded, "2 of 2")
 	equal(t, "head", s.Head(), head)
+
+	t.Log("An edit of a kind that the folder has only just gained is not lost")
+	const account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: b%s}, automountServiceAccountToken: true}\n"
+	s.As("kustomize-controller").Create(account, ", labels: {kustomize.toolkit.fluxcd.io/name: b, kustomize.toolkit.fluxcd.io/namespace: "+s.Namespace+"}")
+	s.As("kubectl-edit").Patch("ServiceAccount/b", "automountServiceAccountToken: false")
+	s.Commit(map[string]string{"a/b/account.yaml": fmt.Sprintf(account, "")})
+	f.report("b")
+	f.home.WaitStatus("GitTarget/b", func(status v1alpha1.GitTargetStatus) bool {
+		return len(status.Pending) == 1 && status.Pending[0].Reason == "Drift"
+	})
 }
