@@ -6,10 +6,10 @@ import (
 
 	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"backflow.dev/backflow/internal/actor"
+	"backflow.dev/backflow/internal/author"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
@@ -19,7 +19,7 @@ func (ts *Targets) keep(ctx context.Context, r *admissionv1.AdmissionRequest) []
 	if r.Operation != admissionv1.Update || r.SubResource != "" {
 		return nil
 	}
-	write := object.Edit{Author: object.Author{User: r.UserInfo.Username}, Manager: fieldManager(r)}
+	write := object.Edit{Author: object.Author{User: r.UserInfo.Username}, Manager: author.Manager(r)}
 	for t, c := range ts.watching(resourceOf(r), r.Namespace) {
 		if t.Keep == nil || c.Stream == nil {
 			continue
@@ -56,11 +56,4 @@ func patchBetween(from, to *object.Object) []byte {
 	operations, _ := jsonpatch.CreatePatch(from.JSON(), to.JSON()) // both are valid JSON
 	patch, _ := json.Marshal(operations)
 	return patch
-}
-
-// fieldManager is empty if the client left that to its user agent, which a review does not have.
-func fieldManager(r *admissionv1.AdmissionRequest) string {
-	var options metav1.UpdateOptions
-	_ = json.Unmarshal(r.Options.Raw, &options) // there may be none
-	return options.FieldManager
 }

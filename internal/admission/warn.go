@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"backflow.dev/backflow/internal/actor"
+	"backflow.dev/backflow/internal/author"
 	"backflow.dev/backflow/internal/credential"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
@@ -63,7 +64,7 @@ func (t *Target) editOf(c Collection, r *admissionv1.AdmissionRequest) (e object
 	case after != nil || r.Operation == admissionv1.Delete:
 		e, isEdit = t.Rules.Edit(before, after)
 	}
-	e.Author.User, e.Manager = r.UserInfo.Username, cmp.Or(fieldManager(r), e.Manager)
+	e.Author.User, e.Manager = r.UserInfo.Username, cmp.Or(author.Manager(r), e.Manager)
 	return e, isEdit
 }
 

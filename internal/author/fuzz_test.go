@@ -22,7 +22,7 @@ func FuzzReview(f *testing.F) {
 		ledger.Add(*record)
 		was, _ := object.Decode(&object.Type{}, []byte(before))
 		is, _ := object.Decode(&object.Type{}, []byte(after))
-		if got := ledger.Author(was, is); got.User != "alice" {
+		if got := ledger.Origin(was, is).Author; got.User != "alice" {
 			t.Errorf("the author is %+v", got)
 		}
 	})

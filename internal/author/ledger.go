@@ -44,7 +44,7 @@ type Ledger struct {
 }
 
 type attempt struct {
-	author    object.Author
+	origin    object.Origin
 	contested bool
 	at        time.Time
 }
@@ -67,8 +67,8 @@ func (l *Ledger) Add(r Record) {
 		delete(l.attempts, l.order[l.next])
 		l.order[l.next], l.next = r.Key, (l.next+1)%capacity
 	}
-	rival := known && !earlier.expired() && (earlier.contested || earlier.author.User != r.Author.User)
-	l.attempts[r.Key] = attempt{author: r.Author, contested: rival, at: time.Now()}
+	rival := known && !earlier.expired() && (earlier.contested || earlier.origin.Author.User != r.Origin.Author.User)
+	l.attempts[r.Key] = attempt{origin: r.Origin, contested: rival, at: time.Now()}
 }
 
 func (a attempt) expired() bool { return time.Since(a.at) > lifetime }
@@ -78,33 +78,33 @@ func (l *Ledger) Creator(uid types.UID) (object.Author, bool) {
 	if l == nil {
 		return object.Author{}, false
 	}
-	author, outcome := l.creator(string(uid))
-	return author, outcome == Named
+	origin, outcome := l.creator(string(uid))
+	return origin.Author, outcome == Named
 }
 
 // creator needs no version or content, since each attempt gets a UID of its own.
-func (l *Ledger) creator(uid string) (object.Author, Outcome) {
+func (l *Ledger) creator(uid string) (object.Origin, Outcome) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch a, known := l.attempts[creation(uid)]; {
 	case !known:
-		return object.Author{}, Unseen
+		return object.Origin{}, Unseen
 	case a.contested:
-		return object.Author{}, Ambiguous
+		return object.Origin{}, Ambiguous
 	default:
-		return a.author, Named
+		return a.origin, Named
 	}
 }
 
-// Author returns who turned one state of an object into the very next, or the
+// Origin returns who turned one state of an object into the very next, or the
 // zero value. A nil before is a creation, and a nil after a deletion.
-func (l *Ledger) Author(before, after *object.Object) object.Author {
-	author, outcome := l.attribute(before, after)
+func (l *Ledger) Origin(before, after *object.Object) object.Origin {
+	origin, outcome := l.attribute(before, after)
 	l.count(outcome)
-	return author
+	return origin
 }
 
-func (l *Ledger) attribute(before, after *object.Object) (object.Author, Outcome) {
+func (l *Ledger) attribute(before, after *object.Object) (object.Origin, Outcome) {
 	switch {
 	case before == nil:
 		return l.creator(after.UID)
@@ -118,21 +118,21 @@ func (l *Ledger) attribute(before, after *object.Object) (object.Author, Outcome
 }
 
 // soleAuthor takes the keys of all the writes that would give one event.
-func (l *Ledger) soleAuthor(keys ...Key) (object.Author, Outcome) {
+func (l *Ledger) soleAuthor(keys ...Key) (object.Origin, Outcome) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var sole *attempt
 	for _, key := range keys {
 		switch a, known := l.attempts[key]; {
 		case !known || a.expired():
-		case a.contested || sole != nil && sole.author.User != a.author.User:
-			return object.Author{}, Ambiguous
+		case a.contested || sole != nil && sole.origin.Author.User != a.origin.Author.User:
+			return object.Origin{}, Ambiguous
 		default:
 			sole = &a
 		}
 	}
 	if sole == nil {
-		return object.Author{}, Unseen
+		return object.Origin{}, Unseen
 	}
-	return sole.author, Named
+	return sole.origin, Named
 }

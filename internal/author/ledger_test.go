@@ -79,7 +79,7 @@ func (f *fixture) expect(before, after, want string) {
 		}
 		return o
 	}
-	got := f.Author(decode(before), decode(after)).User
+	got := f.Origin(decode(before), decode(after)).Author.User
 	if f.last != author.Named {
 		got += string(f.last)
 	}

@@ -7,6 +7,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"backflow.dev/backflow/internal/object"
 )
@@ -36,7 +37,7 @@ func scaling(uid, base string, replicas int64) Key {
 // Record says that a user attempted a write. It may yet fail, or lose a race.
 type Record struct {
 	Key    Key
-	Author object.Author
+	Origin object.Origin
 }
 
 // Record reads a review. It reports false for a write that changes nothing, or
@@ -46,7 +47,14 @@ func (m Mapping) Record(review *admissionv1.AdmissionRequest) (_ *Record, change
 	if !changes || review.DryRun != nil && *review.DryRun || review.UserInfo.Username == "" {
 		return nil, changes
 	}
-	return &Record{Key: key, Author: m.Author(review.UserInfo)}, true
+	return &Record{Key: key, Origin: object.Origin{Author: m.Author(review.UserInfo), Manager: Manager(review)}}, true
+}
+
+// Manager returns the field manager that a write names, if any.
+func Manager(review *admissionv1.AdmissionRequest) string {
+	var options metav1.UpdateOptions
+	_ = json.Unmarshal(review.Options.Raw, &options) // there may be none
+	return options.FieldManager
 }
 
 func reviewed(review *admissionv1.AdmissionRequest) (Key, bool) {

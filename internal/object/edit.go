@@ -1,12 +1,22 @@
 package object
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Author is who made an edit. The zero value means unknown.
 type Author struct {
 	Name, Email string
 	// User is the name under which the API server knows them.
 	User string
+}
+
+// Origin is what the review of a write tells, and the object does not.
+type Origin struct {
+	Author Author
+	// Manager is empty if the client left that to its user agent, which a review does not have.
+	Manager string
 }
 
 // Edit is one change to one object.
@@ -18,7 +28,7 @@ type Edit struct {
 	// ResourceVersion is that of the later state that is given.
 	ResourceVersion string
 	// Manager is the field manager who made the change, or "" where
-	// managedFields do not tell.
+	// neither managedFields nor a review tell.
 	Manager string
 	Author  Author
 	// Deltas are the fields that it changed. A deletion has none.
@@ -27,6 +37,15 @@ type Edit struct {
 	// Ignored is set if an ignored manager made it. Such an edit only removes fields, and must
 	// not be committed. Nothing in the object will show whose doing that was.
 	Ignored bool
+}
+
+// From returns the edit with what its review has told. A removal leaves no manager's name in the object.
+func (e Edit) From(o Origin) Edit {
+	e.Author, e.Manager = o.Author, cmp.Or(e.Manager, o.Manager)
+	if e.Trace.released && e.Manager == helmManager {
+		e.Trace.Writer, e.Trace.Helm = ByPerson, true
+	}
+	return e
 }
 
 // Edit returns the edit between two consecutive states of an object; a nil one

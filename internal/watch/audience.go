@@ -92,7 +92,7 @@ func (a *audience) remove(sub *Subscription) int {
 	return len(a.subscribers)
 }
 
-func (a *audience) changed(c change, author func() object.Author, bookmark bool) {
+func (a *audience) changed(c change, origin func() object.Origin, bookmark bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.state.apply(c)
@@ -108,8 +108,7 @@ func (a *audience) changed(c change, author func() object.Author, bookmark bool)
 		case sub.filter.passesOver(c):
 			if !told && !c.before.SameContent(c.after) && sub.filter.Tells(c.after) {
 				if edit, isEdit := sub.filter.Rules.Edit(c.before, c.after); isEdit {
-					edit.Author = author()
-					sub.send(model.Edited{Source: sub.source, Edit: edit, Lineage: a.lineage})
+					sub.send(model.Edited{Source: sub.source, Edit: edit.From(origin()), Lineage: a.lineage})
 				}
 			}
 			told = true
@@ -119,8 +118,7 @@ func (a *audience) changed(c change, author func() object.Author, bookmark bool)
 			if growth != 0 && !sub.count(sub.objects+growth) || !isEdit {
 				continue
 			}
-			edit.Author = author()
-			in := model.Edited{Source: sub.source, Edit: edit, Lineage: a.lineage}
+			in := model.Edited{Source: sub.source, Edit: edit.From(origin()), Lineage: a.lineage}
 			if c.deletion() {
 				in.Check = a.verifier.request(sub, a.lineage, c.before, c.version)
 			}
@@ -199,13 +197,12 @@ func (a *audience) rewind() {
 }
 
 // rewritten is for a write that was made after a restore, and before the list that is about to be told.
-func (a *audience) rewritten(c change, author func() object.Author) {
+func (a *audience) rewritten(c change, origin func() object.Origin) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, sub := range a.subscribers {
 		if edit, isEdit, _ := sub.filter.edit(c); isEdit && sub.started && !sub.overQuota {
-			edit.Author = author()
-			sub.send(model.Edited{Source: sub.source, Edit: edit, Lineage: a.lineage})
+			sub.send(model.Edited{Source: sub.source, Edit: edit.From(origin()), Lineage: a.lineage})
 		}
 	}
 }

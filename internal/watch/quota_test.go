@@ -24,7 +24,7 @@ func TestCollectionsShareAQuotaAndComeBackWhenTheyFit(t *testing.T) {
 		s.add(sub)
 		return sub
 	}
-	nobody := func() object.Author { return object.Author{} }
+	nobody := func() object.Origin { return object.Origin{} }
 	create := func(sub *Subscription, name string) {
 		o, err := object.Decode(&object.Type{Version: "v1", Kind: "Thing"}, fmt.Appendf(nil, `{"metadata":{"name":%q}}`, name))
 		if err != nil {

@@ -181,7 +181,7 @@ func (r *replay) follow(ctx context.Context) (done bool, err error) {
 		r.state.apply(c)
 		if edit, isEdit, _ := r.filter.edit(c); isEdit {
 			if consecutive {
-				edit.Author = r.authors.Author(c.before, c.after)
+				edit = edit.From(r.authors.Origin(c.before, c.after))
 			}
 			r.emit(edit)
 		}

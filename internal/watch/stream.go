@@ -118,7 +118,7 @@ func (s *stream) session(ctx context.Context) (worked bool, err error) {
 			s.resumed()
 		}
 		c := s.state.changeOf(e)
-		s.changed(c, s.cluster.authorOf(c), e.object == nil)
+		s.changed(c, s.cluster.originOf(c), e.object == nil)
 	}
 }
 
@@ -194,7 +194,7 @@ func (s *stream) list(ctx context.Context, t *object.Type, lineage string) (*eve
 	// Another cluster at the same address looks like a restore too, and its writes are no edits.
 	if s.rewound && lineage == s.lineage && s.cluster.checkUID(ctx) == nil {
 		for _, c := range writes {
-			s.rewritten(c, s.cluster.authorOf(c))
+			s.rewritten(c, s.cluster.originOf(c))
 		}
 	}
 	s.listed(listed, t, lineage)

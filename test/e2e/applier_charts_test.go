@@ -174,10 +174,14 @@ func editsOfChartsBecomeValues(f *fleet, reviewer *cluster.Operator) {
 		return
 	}
 
-	f.T.Log("A rollback by hand takes no commit back")
+	f.T.Log("A rollback by hand takes no commit back, even if it only removes a field, on the client side")
+	f.lands("Deployment/web", "spec: {template: {metadata: {annotations: {team: shop}}}}", "+podAnnotations:", "+team: shop")
 	head = f.Head()
-	f.run("helm", "", "rollback", "web", "1", "--force-conflicts")
+	f.run("helm", "", "rollback", "web", "--server-side=false")
 	f.WaitPending("UnknownActor deployment/web")
+	f.run("helm", "", "rollback", "store", "1", "--force-conflicts")
+	f.WaitPending("UnknownActor configmap/store-settings", "UnknownActor deployment/store-cache", "UnknownActor deployment/store-web",
+		"UnknownActor deployment/store-worker", "UnknownActor deployment/web")
 	f.expectCommits(head)
 }
 
