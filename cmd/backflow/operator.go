@@ -28,6 +28,7 @@ import (
 	"backflow.dev/backflow/internal/controller"
 	"backflow.dev/backflow/internal/leader"
 	"backflow.dev/backflow/internal/metrics"
+	"backflow.dev/backflow/internal/provider"
 	"backflow.dev/backflow/internal/relist"
 	"backflow.dev/backflow/internal/source/remote"
 	"backflow.dev/backflow/internal/worker"
@@ -162,6 +163,7 @@ func (f operatorFlags) cluster() (*rest.Config, string, error) {
 	if err != nil {
 		return nil, "", fmt.Errorf("finding the cluster: %w; check --kubeconfig and --context", err)
 	}
+	provider.IgnoreProxyVariables(config)
 	config.QPS = -1 // the server's priority and fairness limits us
 	namespace, _, err := loader.Namespace()
 	return config, namespace, err

@@ -75,11 +75,13 @@ func (p *probes) check(asker, claimant types.NamespacedName, remote gitrepo.Remo
 func (p *probes) renew(last *probe) {
 	ctx, cancel := context.WithTimeout(p.ctx, probeTimeout)
 	defer cancel()
-	refusal := gitrepo.CheckPush(ctx, last.remote)
+	repo := gitrepo.New(last.remote)
+	defer repo.Close()
+	refusal := repo.CheckPush(ctx)
 
 	p.mu.Lock()
 	askers := last.askers
-	last.at, last.refusal, last.askers = time.Now(), refusal, nil
+	last.at, last.refusal, last.askers = time.Now().Add(max(0, repo.Pause()-probeInterval)), refusal, nil
 	p.mu.Unlock()
 	for asker := range askers {
 		p.wake(asker)

@@ -95,7 +95,9 @@ func (rs *revisions) ask(remote gitrepo.Remote) revision {
 func (rs *revisions) renew(remote gitrepo.Remote, last *revision) {
 	ctx, cancel := context.WithTimeout(rs.ctx, revisionTimeout)
 	defer cancel()
-	exists, head, err := gitrepo.FindBranch(ctx, remote)
+	repo := gitrepo.New(remote)
+	defer repo.Close()
+	exists, head, err := repo.FindBranch(ctx)
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	switch {
@@ -106,5 +108,6 @@ func (rs *revisions) renew(remote gitrepo.Remote, last *revision) {
 	default:
 		last.due = time.Now().Add(revisionLifetime)
 	}
+	last.due = last.due.Add(max(0, repo.Pause()-time.Until(last.due)))
 	rs.wake()
 }

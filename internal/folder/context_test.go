@@ -271,6 +271,14 @@ func TestOnlyTheFilesThatAnApplierReadsCount(t *testing.T) {
 	}
 }
 
+func TestArgoCDMayReadFilesOfAnyName(t *testing.T) {
+	content := files{"app/a.yaml.sealed": written("a", "one"), "app/README.md": "# Shop\n\n- note: see: here\n", "app/run": "#!/bin/sh\n"}
+	r := open(t, "app", content).under(render.Context{Tool: argocd.Builder{Directory: argocd.Directory{DisableExtensionFilter: true}}})
+	says(t, r.set("a", "one", "two"))
+	says(t, r.add(configMap(t, "new", "one")))
+	r.expect(content.with(files{"app/a.yaml.sealed": written("a", "two"), "app/shop_configmaps_new.yaml": created("new", "one")}))
+}
+
 func TestFluxGetsNoNewJSON(t *testing.T) {
 	for _, prefix := range []string{"", "pre-"} {
 		r := open(t, "app", nil)

@@ -288,6 +288,15 @@ func TestAnApplierMustDecrypt(t *testing.T) {
 	}
 }
 
+func TestFluxCannotDecryptWithAnSSHKey(t *testing.T) {
+	const ssh = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl"
+	v := openVault(t, open(t, "app", files{"app/a.yaml": written("a", "one")}).under(render.Context{Tool: flux.Builder{Decrypts: true}}))
+	v.config.Secrets.Recipients = sops.Recipients{ssh}
+	v.land(v.change(nil, db(t, "", "a=1")), "refused secret shop/db: every recipient is an SSH key")
+	v.config.Secrets.Recipients = sops.Recipients{v.key.Public(), ssh}
+	v.land(v.change(nil, db(t, "", "a=1")))
+}
+
 func TestASecretUnderFluxNeverUndoesACommit(t *testing.T) {
 	inBothVaults(t, func(t *testing.T, v *vault) {
 		// The first value is also that of a variable.

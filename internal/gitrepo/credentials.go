@@ -20,6 +20,7 @@ type Credentials struct {
 	ca, clientCert, clientKey       string
 	sshKey, knownHosts              string
 	app                             gitHubApp
+	proxy                           proxySettings
 }
 
 // ParseCredentials reads the data of a Secret in Kubernetes', Flux's or Argo
@@ -37,9 +38,13 @@ func ParseCredentials(secretData map[string][]byte) (Credentials, error) {
 		sshKey:      s.text("ssh-privatekey", "identity", "sshPrivateKey"),
 		knownHosts:  s.text("known_hosts"),
 	}
-	if !c.hasHTTPAuth() {
+	if c.bearerToken == "" && (c.password == "" || !c.hasHTTPAuth()) {
 		c.app = parseGitHubApp(&s)
 	}
+	if key := s.cloudIdentity(); key != "" && c.password+c.bearerToken+c.sshKey+c.app.key == "" {
+		return Credentials{}, fmt.Errorf("the Secret's %s asks for a cloud identity, which is not supported; use a Secret with username and password, or ssh-privatekey and known_hosts", key)
+	}
+	c.proxy = proxySettings{url: s.word("proxy"), except: s.line("noProxy")}
 	// An Argo CD Secret for a public repository has a url and nothing else of use.
 	if c == (Credentials{}) && len(secretData) > 0 && len(secretData["url"]) == 0 {
 		return Credentials{}, errors.New("the Secret has no value under a known key; use username and password, bearerToken, or ssh-privatekey and known_hosts")
@@ -81,8 +86,18 @@ func (s *secretReader) read(keys []string, forbidden, described string) string {
 	return ""
 }
 
+// cloudIdentity returns the key by which an Argo CD Secret has it log in as a cloud's account, if there is one.
+func (s *secretReader) cloudIdentity() string {
+	for _, key := range []string{"useAzureWorkloadIdentity", "azureServicePrincipalClientId", "gcpServiceAccountKey"} {
+		if value := s.text(key); value != "" && !strings.EqualFold(value, "false") {
+			return key
+		}
+	}
+	return ""
+}
+
 func (c Credentials) check() error {
-	if err := c.app.check(); err != nil {
+	if err := cmp.Or(c.app.check(), c.proxy.check()); err != nil {
 		return err
 	}
 	if strings.ContainsFunc(c.bearerToken, unicode.IsControl) {

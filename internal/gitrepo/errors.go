@@ -34,6 +34,9 @@ var (
 	errNoMemory   = errors.New("the process has no memory to spare")
 	errIncomplete = errors.New("the server left out objects that the branch needs; check the repository with git fsck")
 	errRejected   = errors.New("the server rejected the request without acting on it")
+	errThrottled  = fmt.Errorf("too many requests: %w", errRejected)
+	errUnsent     = errors.New("the request was not sent")
+	errNoGreeting = errors.New("the server did not begin to answer")
 )
 
 const accessRemedy = "check the URL, and that the credentials in spec.secretRef may read and push to the repository"
@@ -116,7 +119,7 @@ func explainCertificate(host string, err error) error {
 func refusal(host, words string) error {
 	words = tidy(words)
 	if containsAny(words, "denied", "permission", "not found", "not be found", "not exist", "not appear to be", "read-only",
-		"read only", "not allowed", "authoriz", "forbidden", "write access", "cannot find repo") {
+		"read only", "not allowed", "authoriz", "authentication failed", "forbidden", "write access", "cannot find repo") {
 		return failf(ErrDenied, "%s denied access: %s; %s", host, words, accessRemedy)
 	}
 	return failf(nil, "%s gave up: %s; check the server", host, words)
@@ -154,3 +157,6 @@ func (t *transcript) Write(p []byte) (int, error) {
 }
 
 func (t *transcript) String() string { return string(t.text) }
+
+// doesNotFit reports whether a fetch failed for its size.
+func doesNotFit(err error) bool { return errors.Is(err, errTooLarge) || errors.Is(err, errNoMemory) }

@@ -17,6 +17,7 @@ import (
 // A fetch may hold 1 GiB or half of Go's memory limit, whichever is less, and no
 // file in it more than 256 MiB.
 func (r *Repo) Fetch(ctx context.Context) (Tip, error) {
+	r.rival = Hash{}
 	// Told that our tip is shallow, a server sends the whole history behind a
 	// merged branch. So first claim all of the tip's history, which gets exactly
 	// the new commits. If they lean on older objects, own up and ask again, now
@@ -30,7 +31,7 @@ func (r *Repo) Fetch(ctx context.Context) (Tip, error) {
 		switch {
 		case errors.Is(err, errIncomplete) && !plan.shallow:
 			plan = fetchPlan{depth: max(depth, 1), shallow: true}
-		case (errors.Is(err, errTooLarge) || errors.Is(err, errNoMemory)) && plan.depth > 1:
+		case doesNotFit(err) && plan.depth > 1:
 			plan = fetchPlan{depth: 1, shallow: true}
 		case err != nil:
 			return Tip{}, err
@@ -41,10 +42,24 @@ func (r *Repo) Fetch(ctx context.Context) (Tip, error) {
 	}
 }
 
-// FindBranch reports whether a remote has its branch, and returns the one that its HEAD names, if it says.
-func FindBranch(ctx context.Context, remote Remote) (exists bool, head string, err error) {
-	r := New(remote)
-	defer r.Close()
+// FetchRival is Fetch for the moment after a push has lost a race. It settles for the head that the
+// server named then, if it did, which saves a request.
+func (r *Repo) FetchRival(ctx context.Context) (Tip, error) {
+	// Over SSH, a server sends only a commit that is still at a tip.
+	if rival := r.rival; !rival.IsZero() && !r.tip.IsZero() && !r.remote.URL.IsSSH() && r.link.capabilities[uploadPack] != nil {
+		r.rival = Hash{}
+		if tip, _, err := r.fetch(ctx, fetchPlan{head: rival, depth: r.limits.fetchDepth}); err == nil {
+			r.tip = tip.Commit
+			return tip, nil
+		} else if errors.Is(err, errThrottled) || r.Pause() > 0 {
+			return Tip{}, err
+		}
+	}
+	return r.Fetch(ctx)
+}
+
+// FindBranch reports whether the remote has its branch, and returns the one that its HEAD names, if it says.
+func (r *Repo) FindBranch(ctx context.Context) (exists bool, head string, err error) {
 	s, err := r.connect(ctx, uploadPack)
 	if err != nil {
 		return false, "", err
@@ -67,6 +82,7 @@ func (r *Repo) deepen(ctx context.Context, depth int) (complete bool, err error)
 
 // fetchPlan says what to ask for.
 type fetchPlan struct {
+	head    Hash // to take for the remote's, without asking
 	depth   int  // generations, from the remote's head
 	shallow bool // admit to lacking the history of our tip
 	again   bool // ask even if we hold the remote's head
@@ -75,7 +91,12 @@ type fetchPlan struct {
 // fetch runs one exchange. With errIncomplete, it returns the depth of the
 // commits that came.
 func (r *Repo) fetch(ctx context.Context, plan fetchPlan) (tip Tip, depth int, err error) {
-	s, err := r.connect(ctx, uploadPack)
+	var s *session
+	if plan.head.IsZero() {
+		s, err = r.connect(ctx, uploadPack)
+	} else {
+		s, err = r.presume(ctx, uploadPack, plan.head)
+	}
 	if err != nil {
 		return Tip{}, 0, err
 	}
@@ -88,13 +109,13 @@ func (r *Repo) fetch(ctx context.Context, plan fetchPlan) (tip Tip, depth int, e
 	if tip.Commit.IsZero() || r.store.commits[tip.Commit] != nil && !plan.again {
 		return tip, 0, nil
 	}
-	if tip.Commit == r.oversized.head {
+	if tip.Commit == r.oversized.head && plan.depth >= r.oversized.depth {
 		return Tip{}, 0, r.oversized.err
 	}
 	p, err := r.download(s, plan)
 	if err != nil {
-		if err = s.explain(err); errors.Is(err, errTooLarge) && plan.depth == 1 {
-			r.oversized.head, r.oversized.err = tip.Commit, err
+		if err = s.explain(err); errors.Is(err, errTooLarge) {
+			r.oversized.head, r.oversized.depth, r.oversized.err = tip.Commit, plan.depth, err
 		}
 		s.cancel(err) // do not wait for the rest
 		return Tip{}, 0, err

@@ -133,7 +133,7 @@ func TestSHA256IsRefused(t *testing.T) {
 	f := newFixture(t, gitserver.Options{})
 	origin := must(f.server.Create("new", "--object-format=sha256"))(t)
 	remote := remoteAt(t, origin.URL)
-	wantError(t, CheckPush(t.Context(), remote), "SHA-256")
+	wantError(t, checkPush(t, remote), "SHA-256")
 	must(origin.Commit("main", "a", files{"a": "1"}))(t)
 	_, err := open(t, remote).Fetch(t.Context())
 	wantError(t, err, "SHA-256")

@@ -91,10 +91,10 @@ func newFixture(t testing.TB, o gitserver.Options) *fixture {
 	return &fixture{Repo: open(t, remoteAt(t, origin.URL)), t: t, server: server, origin: origin}
 }
 
-func newSSHFixture(t testing.TB) *fixture {
+func newSSHFixture(t testing.TB, keyExchanges ...string) *fixture {
 	t.Helper()
 	f := newFixture(t, gitserver.Options{})
-	f.ssh = must(f.server.StartSSH())(t)
+	f.ssh = must(f.server.StartSSH(keyExchanges...))(t)
 	f.SetRemote(remoteAt(t, f.ssh.URL(f.origin), "identity", string(f.ssh.ClientKey), "known_hosts", string(f.ssh.KnownHosts())))
 	return f
 }
@@ -233,3 +233,5 @@ func (f *fixture) onPost(handle func(w http.ResponseWriter, req *http.Request, n
 		handle(w, req, next)
 	})
 }
+
+func checkPush(t testing.TB, remote Remote) error { return open(t, remote).CheckPush(t.Context()) }

@@ -33,7 +33,7 @@ type gitHubApp struct {
 }
 
 func parseGitHubApp(s *secretReader) gitHubApp {
-	app := gitHubApp{id: s.word("githubAppID"), key: s.text("githubAppPrivateKey")}
+	app := gitHubApp{id: s.word("githubAppID", "githubAppClientID"), key: s.text("githubAppPrivateKey")}
 	if app != (gitHubApp{}) {
 		app.installation, app.owner = s.word("githubAppInstallationID"), s.word("githubAppInstallationOwner")
 		app.baseURL = cmp.Or(s.word("githubAppBaseURL", "githubAppEnterpriseBaseUrl"), gitHubAPI)
@@ -49,7 +49,7 @@ func (a gitHubApp) check() error {
 		return errors.New("the Secret's githubAppPrivateKey is not an RSA key in PEM format; store the whole file that GitHub made for the GitHub App")
 	}
 	if a.id == "" {
-		return errors.New("the Secret has no githubAppID; add the GitHub App's ID")
+		return errors.New("the Secret has no githubAppID or githubAppClientID; add the GitHub App's ID")
 	}
 	if _, err := strconv.ParseUint(a.installation, 10, 64); a.installation != "" && err != nil {
 		return errors.New("the Secret's githubAppInstallationID is not a number; copy it from the address of the installation's settings")

@@ -113,6 +113,8 @@ func TestGitHubApp(t *testing.T) {
 	for _, keys := range [][]string{
 		{"githubAppBaseURL", g.url, "githubAppInstallationID", "42"},
 		{"githubAppBaseURL", g.url, "githubAppInstallationOwner", "ada"},
+		{"githubAppBaseURL", g.url, "githubAppID", "", "githubAppClientID", "7"},
+		{"githubAppBaseURL", g.url, "username", "git"},
 		{"githubAppEnterpriseBaseUrl", g.url + "/"},
 	} {
 		f.SetRemote(g.remote(f, keys...))

@@ -9,7 +9,7 @@ import (
 
 // Contains reports whether commit is tip or one of its ancestors; the zero
 // commit is an ancestor of all. If the history at hand does not tell, more is
-// fetched, down to 10,000 commits below the branch's head: what is not found
+// fetched, down to 10,000 commits below the branch's head or as far as fits in memory: what is not found
 // by then is not contained. A commit that was found can be read.
 func (r *Repo) Contains(ctx context.Context, tip, commit Hash) (bool, error) {
 	if commit.IsZero() || tip.IsZero() {
@@ -59,15 +59,25 @@ func (r *Repo) Log(ctx context.Context, tip, since Hash, limit int) ([]LogEntry,
 }
 
 // search deepens the history until ask is sure, or there is no more to be had.
+// History that is too large to hold, as with a huge file that was removed again, is none.
 func (r *Repo) search(ctx context.Context, ask func(commitGraph) (sure bool)) error {
 	const firstDepth, growth = 16, 8
-	for depth, exhausted := 0, false; !ask(r.store.commits) && !exhausted; {
-		depth = min(max(firstDepth, depth*growth), r.limits.searchDepth)
-		complete, err := r.deepen(ctx, depth)
-		if err != nil {
-			return err
+	held, tooDeep := 0, r.limits.searchDepth+1
+	for !ask(r.store.commits) && held+1 < tooDeep {
+		depth := min(max(firstDepth, held*growth), r.limits.searchDepth)
+		if depth >= tooDeep {
+			depth = (held + tooDeep) / 2
 		}
-		exhausted = complete || depth == r.limits.searchDepth
+		switch complete, err := r.deepen(ctx, depth); {
+		case doesNotFit(err):
+			tooDeep = depth
+		case err != nil:
+			return err
+		case complete:
+			held = tooDeep
+		default:
+			held = depth
+		}
 	}
 	return nil
 }

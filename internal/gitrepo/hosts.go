@@ -4,7 +4,17 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 )
+
+// PushGap is the time to leave between pushes to the repository, so as to keep within what its host asks: six a
+// minute on GitHub. The other large hosts allow ten a second or more, or ask for a pause when they want one.
+func (u URL) PushGap() time.Duration {
+	if strings.HasPrefix(u.Repository(), "github.com/") || strings.HasSuffix(u.host, ".ghe.com") {
+		return time.Minute / 6
+	}
+	return 0
+}
 
 // hostedRepository joins a server and a clean path. The large hosts ignore the
 // case of a path, and have other servers for SSH.

@@ -8,7 +8,9 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -21,9 +23,12 @@ type httpTransport struct {
 	client *http.Client
 	// login is nil unless the credentials are a GitHub App's.
 	login *appLogin
+	// base is the repository's URL after the last redirects.
+	base string
 }
 
-func newHTTPTransport(remote Remote) (transport, error) {
+// newHTTPTransport tells pause of each one that the server asks for.
+func newHTTPTransport(remote Remote, pause func(time.Duration)) (transport, error) {
 	client, err := newHTTPClient(remote.Credentials)
 	if err != nil {
 		return nil, err
@@ -31,6 +36,7 @@ func newHTTPTransport(remote Remote) (transport, error) {
 	if remote.network != nil {
 		client.Transport = remote.network
 	}
+	client.Transport = pauseReporter{client.Transport, pause}
 	t := &httpTransport{remote: remote, client: client}
 	if app := remote.Credentials.app; app != (gitHubApp{}) {
 		t.login = &appLogin{app: app, repository: remote.URL, client: client}
@@ -46,7 +52,7 @@ func newHTTPClient(c Credentials) (*http.Client, error) {
 	return &http.Client{
 		CheckRedirect: checkRedirect,
 		Transport: &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
+			Proxy:               c.proxy.forRequest,
 			TLSClientConfig:     config,
 			TLSHandshakeTimeout: time.Minute, // a dial outlives the request that began it
 			IdleConnTimeout:     90 * time.Second,
@@ -76,38 +82,31 @@ func portOf(u *url.URL) string { return cmp.Or(u.Port(), URL{scheme: u.Scheme}.d
 
 func (t *httpTransport) close() { t.client.CloseIdleConnections() }
 
-func (t *httpTransport) open(ctx context.Context, s service, alive func()) (exchange, error) {
+func (t *httpTransport) open(ctx context.Context, s service, direct bool, alive func()) (exchange, error) {
+	start := func() (exchange, error) {
+		e := &httpExchange{ctx: ctx, transport: t, service: s, alive: alive, body: http.NoBody}
+		if direct {
+			return e, nil
+		}
+		if err := e.advertise(); err != nil {
+			return nil, err
+		}
+		return e, nil
+	}
 	if t.login == nil {
-		return t.advertise(ctx, s, alive)
+		return start()
 	}
 	for {
 		fresh, err := t.login.renew(ctx)
 		if err != nil {
 			return nil, err
 		}
-		e, err := t.advertise(ctx, s, alive)
+		e, err := start()
 		if fresh || !errors.Is(err, ErrDenied) {
 			return e, err
 		}
 		t.login.token = "" // it was revoked, or the App's permissions have changed
 	}
-}
-
-func (t *httpTransport) advertise(ctx context.Context, s service, alive func()) (exchange, error) {
-	u := t.remote.URL
-	base := url.URL{Scheme: u.scheme, Host: u.authority(), Path: strings.TrimRight(u.path, "/")}
-	if written, err := url.Parse(u.text); err == nil {
-		base.RawPath = strings.TrimRight(written.EscapedPath(), "/")
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, base.String()+infoRefs+"?service="+string(s), nil)
-	if err != nil {
-		return nil, err
-	}
-	e := &httpExchange{ctx: ctx, transport: t, service: s, alive: alive}
-	if err := e.do(req, "advertisement"); err != nil {
-		return nil, err
-	}
-	return e, nil
 }
 
 // httpExchange is a GET for the advertisement and a POST for the request.
@@ -116,32 +115,59 @@ type httpExchange struct {
 	transport *httpTransport
 	service   service
 	alive     func()
-	base      string // the repository's URL after redirects
 	body      io.ReadCloser
+}
+
+func (e *httpExchange) advertise() error {
+	u := e.transport.remote.URL
+	base := url.URL{Scheme: u.scheme, Host: u.authority(), Path: strings.TrimRight(u.path, "/")}
+	if written, err := url.Parse(u.text); err == nil {
+		base.RawPath = strings.TrimRight(written.EscapedPath(), "/")
+	}
+	req, err := http.NewRequestWithContext(e.ctx, http.MethodGet, base.String()+infoRefs+"?service="+string(e.service), nil)
+	if err != nil {
+		return err
+	}
+	final, err := e.do(req, "advertisement")
+	if err == nil {
+		final.RawQuery, final.User = "", nil
+		e.transport.base = strings.TrimSuffix(final.String(), infoRefs)
+	}
+	return err
 }
 
 func (e *httpExchange) Read(p []byte) (int, error) { return e.body.Read(p) }
 
 func (e *httpExchange) send(request net.Buffers) error {
 	e.close()
-	body := progressReader{&request, e.alive}
-	req, err := http.NewRequestWithContext(e.ctx, http.MethodPost, e.base+"/"+string(e.service), body)
+	var begun atomic.Bool
+	req, err := http.NewRequestWithContext(e.ctx, http.MethodPost, e.transport.base+"/"+string(e.service), nil)
 	if err != nil {
 		return err
 	}
+	// This lets net/http take another connection if the server has closed an idle one, and got nothing.
+	req.GetBody = func() (io.ReadCloser, error) {
+		return io.NopCloser(progressReader{new(slices.Clone(request)), func() { begun.Store(true); e.alive() }}), nil
+	}
+	req.Body, _ = req.GetBody()
 	for _, block := range request {
 		req.ContentLength += int64(len(block))
 	}
 	req.Header.Set("Content-Type", e.mediaType("request"))
 	req.Header.Set("Accept", e.mediaType("result"))
-	return e.do(req, "result")
+	_, err = e.do(req, "result")
+	if _, unanswered := errors.AsType[*url.Error](err); unanswered && !begun.Load() {
+		return errors.Join(errUnsent, err)
+	}
+	return err
 }
 
 func (e *httpExchange) mediaType(part string) string {
 	return "application/x-" + string(e.service) + "-" + part
 }
 
-func (e *httpExchange) do(req *http.Request, answer string) error {
+// do returns the URL that has answered.
+func (e *httpExchange) do(req *http.Request, answer string) (url.URL, error) {
 	remote := e.transport.remote
 	// Some hosts serve the smart protocol only to agents that begin with git/.
 	req.Header.Set("User-Agent", "git/2.0 ("+agent+")")
@@ -155,7 +181,7 @@ func (e *httpExchange) do(req *http.Request, answer string) error {
 	}
 	resp, err := e.transport.client.Do(req) //nolint:bodyclose // closed by e.close
 	if err != nil {
-		return err
+		return url.URL{}, err
 	}
 	e.body = resp.Body
 	switch {
@@ -166,12 +192,8 @@ func (e *httpExchange) do(req *http.Request, answer string) error {
 	}
 	if err != nil {
 		e.close()
-		return err
 	}
-	final := *resp.Request.URL
-	final.RawQuery, final.User = "", nil
-	e.base = strings.TrimSuffix(final.String(), infoRefs)
-	return nil
+	return *resp.Request.URL, err
 }
 
 // close reads the little that is left, so that the connection can be used again.
@@ -179,12 +201,6 @@ func (e *httpExchange) close() {
 	_, _ = io.CopyN(io.Discard, e.body, 4<<10)
 	_ = e.body.Close()
 	e.body = http.NoBody
-}
-
-// isThrottled tells a rate limit from a denial, as GitHub answers 403 to both.
-func isThrottled(resp *http.Response) bool {
-	return resp.StatusCode == http.StatusTooManyRequests ||
-		resp.StatusCode == http.StatusForbidden && (resp.Header.Get("Retry-After") != "" || resp.Header.Get("X-Ratelimit-Remaining") == "0")
 }
 
 func statusError(remote Remote, resp *http.Response) error {
@@ -202,7 +218,7 @@ func statusError(remote Remote, resp *http.Response) error {
 	var remedy string
 	switch {
 	case isThrottled(resp):
-		kind, remedy = errRejected, "make fewer requests, with a longer spec.interval or spec.commit.window"
+		kind, remedy = errThrottled, "make fewer requests, with a longer spec.interval or spec.commit.window"
 	case code == http.StatusUnauthorized && !remote.Credentials.hasHTTPAuth():
 		kind, remedy = ErrDenied, "it needs credentials: set spec.secretRef to a Secret with username and password"
 	case code == http.StatusUnauthorized, code == http.StatusForbidden, code == http.StatusNotFound,

@@ -14,9 +14,13 @@ import (
 
 // CheckPush reports whether the server lets the remote's credentials push. It
 // changes nothing, so it cannot see hooks or the rules of a protected branch.
-func CheckPush(ctx context.Context, remote Remote) error {
-	r := New(remote)
-	defer r.Close()
+func (r *Repo) CheckPush(ctx context.Context) error {
+	// GitLab makes the project of a mistyped URL for whoever begins a push, and not for a reader.
+	if r.link.capabilities[uploadPack] == nil {
+		if _, _, err := r.FindBranch(ctx); err != nil {
+			return err
+		}
+	}
 	_, err := r.pushTip(ctx)
 	return err
 }
@@ -36,6 +40,9 @@ func (r *Repo) pushTip(ctx context.Context) (Tip, error) {
 // at head, the error is ErrMoved. With head == base.Commit it only checks that,
 // except that it creates a missing branch if head is not zero.
 //
+// Where an earlier call has seen the server's capabilities, it takes one request: the
+// command names the commit that it replaces, and the server refuses if the branch is elsewhere.
+//
 // After any error but ErrUnknownOutcome, this push has not changed the branch.
 func (r *Repo) Push(ctx context.Context, base Tip, head Hash) error {
 	err := r.pushFrom(ctx, base, base.Commit, head)
@@ -51,11 +58,27 @@ func (r *Repo) pushFrom(ctx context.Context, expected Tip, base, head Hash) erro
 	if err != nil {
 		return err
 	}
-	err = r.push(ctx, expected, head, commits)
+	u := update{from: expected, to: head, commits: commits}
+	r.rival = Hash{}
+	if expected.Exists && !head.IsZero() && head != expected.Commit && r.link.mayPushDirectly() {
+		err = r.pushDirectly(ctx, u)
+	} else {
+		err = r.push(ctx, u)
+	}
 	if refused, ok := errors.AsType[*refusedError](err); ok {
-		err = r.explainRefusal(ctx, expected, refused)
+		return r.explainRefusal(ctx, u, refused)
+	}
+	if err != nil && !errors.Is(err, ErrMoved) {
+		delete(r.link.capabilities, receivePack)
 	}
 	return err
+}
+
+// update is what a push is to do to the branch.
+type update struct {
+	from    Tip
+	to      Hash
+	commits []*commit
 }
 
 // builtOn returns the commits after base up to head, oldest first.
@@ -75,25 +98,59 @@ func (g commitGraph) builtOn(base, head Hash) ([]*commit, error) {
 	return commits, nil
 }
 
-func (r *Repo) push(ctx context.Context, base Tip, head Hash, commits []*commit) error {
+// pushDirectly falls back on [Repo.push] if the server did not get as far as the command.
+func (r *Repo) pushDirectly(ctx context.Context, u update) error {
+	s, err := r.presume(ctx, receivePack, u.from.Commit)
+	if err != nil {
+		return err
+	}
+	err = r.send(s, u, r.remote.URL.IsSSH())
+	s.close()
+	_, refused := errors.AsType[*refusedError](err)
+	switch {
+	case ctx.Err() != nil, r.Pause() > 0, errors.Is(err, errThrottled), errors.Is(err, errUnsent):
+		return err
+	case errors.Is(err, errNoGreeting): // most likely, the host had dropped the connection
+		if r.link.noteDirectPush(false); r.push(ctx, u) == nil {
+			return nil
+		}
+	case err == nil || refused || errors.Is(err, ErrUnknownOutcome):
+		r.link.noteDirectPush(err == nil || refused)
+	default:
+		if err = r.push(ctx, u); err == nil {
+			r.link.noteDirectPush(false)
+		}
+	}
+	return err
+}
+
+// push waits for the advertisement first.
+func (r *Repo) push(ctx context.Context, u update) error {
 	s, err := r.connect(ctx, receivePack)
 	if err != nil {
 		return err
 	}
 	defer s.close()
 	switch {
-	case s.branch == head && (!head.IsZero() || s.tip() == base):
+	case s.branch == u.to && (!u.to.IsZero() || s.tip() == u.from):
 		return nil
-	case s.tip() != base:
+	case s.tip() != u.from:
+		r.rival = s.branch
 		return ErrMoved
-	case !s.supports("report-status"):
+	}
+	return r.send(s, u, false)
+}
+
+// send returns the server's verdict. If greets is set, an advertisement comes before that.
+func (r *Repo) send(s *session, u update, greets bool) error {
+	if !s.supports("report-status") {
 		return failf(nil, "%s does not report the result of a push; use a server that supports report-status", r.remote.URL.authority())
 	}
 	ref := branchPrefix + r.remote.Branch
-	command := appendPacket(nil, "%s %s %s\x00%s", s.branch, head, ref, s.choose("report-status", capSideband, "quiet"))
+	command := appendPacket(nil, "%s %s %s\x00%s", s.branch, u.to, ref, s.choose("report-status", capSideband, "quiet"))
 	request := net.Buffers{command, []byte(flushPacket)}
-	if !head.IsZero() { // a deletion has no pack
-		pack, err := r.store.pack(s.ctx, commits, !s.supports("no-thin"))
+	if !u.to.IsZero() { // a deletion has no pack
+		pack, err := r.store.pack(s.ctx, u.commits, !s.supports("no-thin"))
 		if err != nil {
 			return s.explain(err)
 		}
@@ -101,8 +158,15 @@ func (r *Repo) push(ctx context.Context, base Tip, head Hash, commits []*commit)
 	}
 	if err := s.send(request); errors.Is(err, ErrDenied) || errors.Is(err, errRejected) {
 		return s.explain(err)
+	} else if errors.Is(err, errUnsent) {
+		return failf(errUnsent, "%v", s.explain(err))
 	} else if err != nil {
 		return unknownOutcome(s.explain(err))
+	}
+	if greets {
+		if _, err := readAdvertisement(s.in, r.remote); err != nil {
+			return unknownOutcome(failf(errNoGreeting, "%v", s.explain(err)))
+		}
 	}
 	refused, err := readReport(s, ref)
 	switch {
@@ -168,14 +232,23 @@ func readReport(s *session, ref string) (*refusedError, error) {
 
 // explainRefusal tells a lost race from a refusal that will last. Hosts word
 // the first in many ways, so in doubt it looks at the branch again.
-func (r *Repo) explainRefusal(ctx context.Context, base Tip, refused *refusedError) error {
-	if !containsAny(refused.reason, "hook declined") {
-		if containsAny(refused.Error(), ".lock': file exists", "but expected", "failed to lock", "lock failure") {
-			return fmt.Errorf("%w, or another push holds its lock on the server", ErrMoved)
+func (r *Repo) explainRefusal(ctx context.Context, u update, refused *refusedError) error {
+	raced := !containsAny(refused.reason, "hook declined") &&
+		containsAny(refused.Error(), ".lock': file exists", "but expected", "failed to lock", "lock failure", "incorrect old value")
+	if raced {
+		before, _, _ := strings.Cut(refused.Error(), " but expected "+u.from.Commit.String())
+		_, named, _ := strings.Cut(before, branchPrefix+r.remote.Branch+"': is at ")
+		r.rival, _ = ParseHash(named) // only git itself is known to say this
+	} else if now, err := r.pushTip(ctx); err == nil && now != u.from {
+		if raced = true; now.Exists {
+			r.rival = now.Commit
 		}
-		if now, err := r.pushTip(ctx); err == nil && now != base {
-			return ErrMoved
-		}
+	}
+	switch {
+	case raced && r.rival == u.to && !u.to.IsZero():
+		return nil
+	case raced:
+		return fmt.Errorf("%w, or another push holds its lock on the server", ErrMoved)
 	}
 	return failf(ErrRefused, "%s refused the push to %s: %v; allow it on the server, or use another branch",
 		r.remote.URL.authority(), r.remote.Branch, refused)

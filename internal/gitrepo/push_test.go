@@ -29,7 +29,7 @@ func wantKind(t *testing.T, err, want error) {
 
 func TestPushToAnEmptyRemoteMakesOnlyThatBranch(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, f *fixture) {
-		check(t, CheckPush(t.Context(), f.remote))
+		check(t, checkPush(t, f.remote))
 		equal(t, Tip{}, f.fetched())
 		check(t, f.Push(t.Context(), Tip{}, Hash{}))
 		equal(t, "", f.git("for-each-ref"))

@@ -46,17 +46,20 @@ func limitsWithin(memory int64) limits {
 // readable at every path; a commit's parents may be absent. A Repo is not safe
 // for concurrent use.
 type Repo struct {
-	remote    Remote
-	limits    limits
-	transport transport // nil until it is needed
-	store     *store
-	tip       Hash // last fetched or pushed
+	remote Remote
+	limits limits
+	link   *link
+	store  *store
+	tip    Hash // last fetched or pushed
 	// defaultBranch is as the last fetch found it.
 	defaultBranch string
-	// oversized is the last head that was too large, which it would be again.
+	// rival is the head that the last push lost to, if the server named it.
+	rival Hash
+	// oversized is the last head that was too large at some depth, which it would be again.
 	oversized struct {
-		head Hash
-		err  error
+		head  Hash
+		depth int
+		err   error
 	}
 }
 
@@ -71,7 +74,7 @@ type Tip struct {
 
 // New returns an empty Repo, whose fetches keep within Go's memory limit. It does no I/O.
 func New(remote Remote) *Repo {
-	return &Repo{remote: remote, limits: limitsWithin(debug.SetMemoryLimit(-1)), store: newStore()}
+	return &Repo{remote: remote, limits: limitsWithin(debug.SetMemoryLimit(-1)), link: &link{}, store: newStore()}
 }
 
 // SetRemote changes the credentials or the spelling of the URL. It must name
@@ -85,8 +88,11 @@ func (r *Repo) SetRemote(remote Remote) {
 
 // Close drops the connection to the remote. A later call makes a new one.
 func (r *Repo) Close() {
-	if r.transport != nil {
-		r.transport.close()
-		r.transport = nil
+	if r.link.transport != nil {
+		r.link.transport.close()
 	}
+	*r.link = link{quietUntil: r.link.quietUntil}
 }
+
+// Pause returns for how much longer the server has asked to be left alone. The caller is to obey that.
+func (r *Repo) Pause() time.Duration { return max(0, time.Until(r.link.quietUntil)) }

@@ -10,31 +10,7 @@ import (
 	"time"
 )
 
-// service is a program on the server.
-type service string
-
-const (
-	uploadPack  service = "git-upload-pack"
-	receivePack service = "git-receive-pack"
-)
-
-// transport reaches one repository, and keeps its connection between uses.
-type transport interface {
-	// open starts a service. Everything about the exchange ends when ctx does.
-	// alive is called as the server accepts data.
-	open(ctx context.Context, s service, alive func()) (exchange, error)
-	close()
-}
-
-// exchange is one run of a service. It reads as the server's advertisement
-// and, after the one request that may be sent, as the answer.
-type exchange interface {
-	io.Reader
-	send(request net.Buffers) error
-	close()
-}
-
-// session is an exchange whose advertisement has been read, under a watchdog.
+// session is an exchange under a watchdog.
 type session struct {
 	advertisement
 	in *bufio.Reader
@@ -49,38 +25,42 @@ type session struct {
 
 // connect starts a service and reads its advertisement.
 func (r *Repo) connect(ctx context.Context, name service) (*session, error) {
-	if r.transport == nil {
-		t, err := newTransport(r.remote)
-		if err != nil {
-			return nil, err
-		}
-		r.transport = t
+	s, err := r.begin(ctx, name, false)
+	if err != nil {
+		return nil, err
+	}
+	if s.advertisement, err = readAdvertisement(s.in, r.remote); err != nil {
+		defer s.close()
+		return nil, s.explain(err)
+	}
+	r.link.capabilities[name] = s.capabilities
+	return s, nil
+}
+
+// presume starts a service, and takes it that the branch is at a commit and the capabilities are those of the last time.
+func (r *Repo) presume(ctx context.Context, name service, branch Hash) (*session, error) {
+	s, err := r.begin(ctx, name, true)
+	if err == nil {
+		s.advertisement = advertisement{capabilities: r.link.capabilities[name], branch: branch}
+	}
+	return s, err
+}
+
+func (r *Repo) begin(ctx context.Context, name service, direct bool) (_ *session, err error) {
+	if err := r.link.prepare(r.remote); err != nil {
+		return nil, err
 	}
 	s := &session{remote: r.remote, silence: r.limits.silence}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	s.watchdog = time.AfterFunc(s.silence, func() {
 		s.cancel(failf(nil, "%s was silent for %s; check the server and the network", s.remote.URL.authority(), s.silence))
 	})
-	var err error
-	if s.exchange, err = r.transport.open(s.ctx, name, s.alive); err == nil {
-		s.in = bufio.NewReader(progressReader{s.exchange, s.alive})
-		s.advertisement, err = readAdvertisement(s.in, r.remote)
-	}
-	if err != nil {
+	if s.exchange, err = r.link.transport.open(s.ctx, name, direct, s.alive); err != nil {
 		defer s.close()
 		return nil, s.explain(err)
 	}
+	s.in = bufio.NewReader(progressReader{s.exchange, s.alive})
 	return s, nil
-}
-
-func newTransport(remote Remote) (transport, error) {
-	if err := remote.Validate(); err != nil {
-		return nil, err
-	}
-	if remote.URL.IsSSH() {
-		return newSSHTransport(remote)
-	}
-	return newHTTPTransport(remote)
 }
 
 func (s *session) alive() { s.watchdog.Reset(s.silence) }

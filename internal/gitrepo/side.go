@@ -11,13 +11,6 @@ import (
 func (r *Repo) onSide(name string, f func(side *Repo) error) error {
 	side := *r
 	side.remote.Branch, side.remote.CreateFrom = name, ""
-	if side.transport == nil {
-		var err error
-		if r.transport, err = newTransport(r.remote); err != nil {
-			return err
-		}
-		side.transport = r.transport
-	}
 	return f(&side)
 }
 

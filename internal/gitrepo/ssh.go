@@ -1,12 +1,14 @@
 package gitrepo
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -20,6 +22,24 @@ type sshTransport struct {
 	config *ssh.ClientConfig
 	client *ssh.Client
 	dialer dialer
+	// spare yields a session that was opened ahead, which saves a round trip. It runs no command until it is used.
+	spare <-chan sshSession
+}
+
+// sshSession has an error if the server did not open it.
+type sshSession struct {
+	ssh.Channel
+	requests <-chan *ssh.Request
+	err      error
+}
+
+func openSession(client *ssh.Client) <-chan sshSession {
+	opened := make(chan sshSession, 1)
+	go func() {
+		channel, requests, err := client.OpenChannel("session", nil)
+		opened <- sshSession{channel, requests, err}
+	}()
+	return opened
 }
 
 func newSSHTransport(remote Remote) (transport, error) {
@@ -31,7 +51,9 @@ func newSSHTransport(remote Remote) (transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &sshTransport{url: remote.URL, keys: keys, dialer: cmp.Or[dialer](remote.network, &net.Dialer{}), config: &ssh.ClientConfig{
+	return &sshTransport{url: remote.URL, keys: keys, dialer: cmp.Or[dialer](remote.network, remote.Credentials.proxy), config: &ssh.ClientConfig{
+		// The default leaves out the group exchange, which is the only one of Azure DevOps without SHA-1.
+		Config:            ssh.Config{KeyExchanges: append(ssh.SupportedAlgorithms().KeyExchanges, ssh.InsecureKeyExchangeDH14SHA1)},
 		User:              cmp.Or(remote.URL.user, "git"),
 		Auth:              []ssh.AuthMethod{ssh.PublicKeys(signer)},
 		HostKeyCallback:   keys.verify,
@@ -42,22 +64,23 @@ func newSSHTransport(remote Remote) (transport, error) {
 func (t *sshTransport) close() {
 	if t.client != nil {
 		_ = t.client.Close()
-		t.client = nil
+		t.client, t.spare = nil, nil
 	}
 }
 
-func (t *sshTransport) open(ctx context.Context, s service, alive func()) (exchange, error) {
+func (t *sshTransport) open(ctx context.Context, s service, direct bool, alive func()) (exchange, error) {
 	if t.client != nil {
-		if e, err := t.start(ctx, s, alive); err == nil {
+		if e, err := t.start(ctx, s, direct, alive); err == nil {
+			t.spare = openSession(t.client)
 			return e, nil
 		}
-		t.close() // hosts drop idle connections
+		// Hosts drop idle connections.
 	}
 	if err := t.dial(ctx); err != nil {
 		return nil, err
 	}
 	alive()
-	return t.start(ctx, s, alive)
+	return t.start(ctx, s, direct, alive)
 }
 
 func (t *sshTransport) dial(ctx context.Context) error {
@@ -81,11 +104,19 @@ func (t *sshTransport) dial(ctx context.Context) error {
 	return err
 }
 
-func (t *sshTransport) start(ctx context.Context, s service, alive func()) (exchange, error) {
+func (t *sshTransport) start(ctx context.Context, s service, direct bool, alive func()) (exchange, error) {
 	client := t.client
 	e := &sshExchange{transport: t, alive: alive, hangUp: func() { _ = client.Close() }}
 	e.release = context.AfterFunc(ctx, e.hangUp)
-	if err := e.start(client, string(s)+" '"+strings.ReplaceAll(t.url.path, "'", `'\''`)+"'"); err != nil {
+	command := string(s) + " '" + strings.ReplaceAll(t.url.path, "'", `'\''`) + "'"
+	var err error
+	if t.spare != nil {
+		err = e.start(<-t.spare, command, direct)
+	}
+	if t.spare == nil || err != nil { // a host may allow one session at a time, or end an idle one
+		err = e.start(<-openSession(client), command, direct)
+	}
+	if t.spare = nil; err != nil {
 		e.release()
 		t.close()
 		return nil, err
@@ -99,26 +130,35 @@ type sshExchange struct {
 	alive     func()
 	hangUp    func()
 	release   func() bool // stops the context from hanging up
-	session   *ssh.Session
-	stdin     io.WriteCloser
-	stdout    io.Reader
+	channel   ssh.Channel
+	// running has the goroutines that end with the command. They set stderr and succeeded.
+	running   sync.WaitGroup
 	stderr    transcript
-	sent      bool
-	ended     error
+	succeeded bool
+	// sent is nil until there is a request, and closed once that is written.
+	sent  chan struct{}
+	ended error
 }
 
-func (e *sshExchange) start(client *ssh.Client, command string) (err error) {
-	if e.session, err = client.NewSession(); err != nil {
-		return err
+func (e *sshExchange) start(session sshSession, command string, direct bool) error {
+	if session.err != nil {
+		return session.err
 	}
-	if e.stdin, err = e.session.StdinPipe(); err != nil {
-		return err
+	started, err := session.SendRequest("exec", !direct, ssh.Marshal(struct{ Command string }{command}))
+	if err != nil || !started && !direct {
+		_ = session.Close()
+		go ssh.DiscardRequests(session.requests)
+		return cmp.Or(err, errors.New("it runs no Git commands"))
 	}
-	if e.stdout, err = e.session.StdoutPipe(); err != nil {
-		return err
-	}
-	e.session.Stderr = &e.stderr
-	return e.session.Start(command)
+	e.channel = session.Channel
+	e.running.Go(func() { _, _ = io.Copy(&e.stderr, session.Stderr()) })
+	e.running.Go(func() {
+		for request := range session.requests {
+			e.succeeded = e.succeeded || request.Type == "exit-status" && bytes.Equal(request.Payload, make([]byte, 4))
+			_ = request.Reply(false, nil)
+		}
+	})
+	return nil
 }
 
 // Read ends with the command's own words, if it failed.
@@ -126,19 +166,23 @@ func (e *sshExchange) Read(p []byte) (int, error) {
 	if e.ended != nil {
 		return 0, e.ended
 	}
-	n, err := e.stdout.Read(p)
+	n, err := e.channel.Read(p)
 	if e.ended = err; errors.Is(err, io.EOF) {
-		if e.session.Wait() != nil && len(e.stderr.text) > 0 {
+		if e.running.Wait(); !e.succeeded && len(e.stderr.text) > 0 {
 			e.ended = refusal(e.transport.url.authority(), e.stderr.String())
 		}
 	}
 	return n, e.ended
 }
 
+// send does not wait, since a server reads nothing until its advertisement has been taken.
 func (e *sshExchange) send(request net.Buffers) error {
-	e.sent = true
-	// A server that stops reading has said why, and reading finds that out.
-	_, _ = io.Copy(e.stdin, progressReader{&request, e.alive})
+	e.sent = make(chan struct{})
+	go func() {
+		defer close(e.sent)
+		// A server that stops reading has said why, and reading finds that out.
+		_, _ = io.Copy(e.channel, progressReader{&request, e.alive})
+	}()
 	return nil
 }
 
@@ -147,12 +191,14 @@ func (e *sshExchange) send(request net.Buffers) error {
 func (e *sshExchange) close() {
 	const patience = 2 * time.Second
 	timer := time.AfterFunc(patience, e.hangUp)
-	if !e.sent {
-		_, _ = io.WriteString(e.stdin, flushPacket)
+	if e.sent == nil {
+		_, _ = io.WriteString(e.channel, flushPacket)
+	} else {
+		<-e.sent
 	}
-	_ = e.stdin.Close()
+	_ = e.channel.CloseWrite()
 	_, _ = io.Copy(io.Discard, e)
-	_ = e.session.Close()
+	_ = e.channel.Close()
 	// A hang-up runs in its own goroutine, so the connection may still work for a
 	// moment. The next exchange must not start on it.
 	if inTime, released := timer.Stop(), e.release(); !inTime || !released {

@@ -23,10 +23,10 @@ import (
 // wantSteadyFailure checks the kind and words of an error, and that a retry gives the same text.
 func wantSteadyFailure(t *testing.T, remote Remote, kind error, words ...string) {
 	t.Helper()
-	err := CheckPush(t.Context(), remote)
+	err := checkPush(t, remote)
 	wantKind(t, err, kind)
 	wantError(t, err, words...)
-	equal(t, err.Error(), fmt.Sprint(CheckPush(t.Context(), remote)))
+	equal(t, err.Error(), fmt.Sprint(checkPush(t, remote)))
 }
 
 func TestHTTPSCredentials(t *testing.T) {
@@ -55,8 +55,8 @@ func TestClientCertificates(t *testing.T) {
 	f := newFixture(t, gitserver.Options{RequireClientCert: true})
 	url, ca := f.origin.URL, string(f.server.CA())
 	cert, key := f.server.ClientCert()
-	check(t, CheckPush(t.Context(), remoteAt(t, url, "ca.crt", ca, "tls.crt", string(cert), "tls.key", string(key))))
-	check(t, CheckPush(t.Context(), remoteAt(t, url, "ca.crt", ca, "tlsClientCertData", string(cert), "tlsClientCertKey", string(key))))
+	check(t, checkPush(t, remoteAt(t, url, "ca.crt", ca, "tls.crt", string(cert), "tls.key", string(key))))
+	check(t, checkPush(t, remoteAt(t, url, "ca.crt", ca, "tlsClientCertData", string(cert), "tlsClientCertKey", string(key))))
 	wantSteadyFailure(t, remoteAt(t, url, "ca.crt", ca), ErrDenied, "tls.crt")
 }
 
@@ -66,7 +66,7 @@ func TestPlainHTTPCarriesCredentialsOnlyWhenAllowed(t *testing.T) {
 	wantSteadyFailure(t, remote, nil, "spec.insecure")
 	equal(t, 0, f.server.Connections())
 	remote.AllowPlainHTTP = true
-	check(t, CheckPush(t.Context(), remote))
+	check(t, checkPush(t, remote))
 }
 
 func TestRedirectsStayOnTheServer(t *testing.T) {
@@ -134,7 +134,7 @@ func TestHostKeys(t *testing.T) {
 		"[127.0.0.?]:* " + key,
 		name + " " + otherKey + name + " " + key,
 	} {
-		check(t, CheckPush(t.Context(), with(knownHosts)))
+		check(t, checkPush(t, with(knownHosts)))
 	}
 	wantSteadyFailure(t, with(name+" "+otherKey), nil, "does not match known_hosts", "SHA256:")
 	for _, knownHosts := range []string{
@@ -168,7 +168,7 @@ func TestSSHCredentials(t *testing.T) {
 
 	key := must(ssh.ParseRawPrivateKey(f.ssh.ClientKey))(t)
 	locked := string(pem.EncodeToMemory(must(ssh.MarshalPrivateKeyWithPassphrase(key, "", []byte("phrase")))(t)))
-	check(t, CheckPush(t.Context(), remoteAt(t, url, "identity", locked, "password", "phrase", "known_hosts", hosts)))
+	check(t, checkPush(t, remoteAt(t, url, "identity", locked, "password", "phrase", "known_hosts", hosts)))
 	_, err := ParseCredentials(secret("identity", locked))
 	wantError(t, err, "passphrase")
 }
@@ -189,7 +189,7 @@ func TestSSHConnectionOfACancelledExchangeIsNotUsedAgain(t *testing.T) {
 	must(io.ReadAll(s.in))(t) // the command has ended, so closing waits for nothing
 	s.cancel(errTooLarge)
 	s.close()
-	if f.transport.(*sshTransport).client != nil {
+	if f.link.transport.(*sshTransport).client != nil {
 		t.Error("the transport keeps a connection that is being closed")
 	}
 	f.fetched()

@@ -11,8 +11,8 @@ import (
 
 const (
 	// maxRaces is how many pushes in a row may lose to another writer before
-	// the next one waits.
-	maxRaces = 5
+	// the next one waits. Each try begins where the last ended, so a run of them finds any gap in a bot's commits.
+	maxRaces = 12
 	// shutdownAttempts is how many failures a shutdown sits through.
 	shutdownAttempts = 2
 )
@@ -30,6 +30,7 @@ type gitState struct {
 	acceptedAt uint64
 
 	stale bool // fetch before the next push
+	raced bool // the same, but only to learn what the last one lost to
 	// refreshing is set while the fetch under way is more than a regular look.
 	refreshing bool
 	fetched    bool
@@ -42,6 +43,8 @@ type gitState struct {
 	reviewErr       error
 	failures, races int
 	retryAt         time.Time
+	// The host wants no request before quietUntil, and no push before restUntil. Commits gather meanwhile.
+	quietUntil, restUntil time.Time
 }
 
 func (g *gitState) healthy() bool {
@@ -73,7 +76,7 @@ func (m *Machine) repoint() {
 
 func (m *Machine) driveGit() {
 	g := &m.git
-	if g.job != 0 || m.settings.Paused || g.retryAt.After(m.now) && !m.stopping {
+	if g.job != 0 || m.settings.Paused || g.quietUntil.After(m.now) || g.retryAt.After(m.now) && !m.stopping {
 		return
 	}
 	if m.stopping && (g.failures >= shutdownAttempts || !m.hasWork()) {
@@ -81,17 +84,19 @@ func (m *Machine) driveGit() {
 	}
 	switch {
 	case g.stale || slices.ContainsFunc(m.targets, (*target).mayRecover) || m.mustLocate():
-		m.fetch()
-	case m.publish():
+		m.fetch(false)
+	case g.raced:
+		m.fetch(true)
+	case (m.stopping || !g.restUntil.After(m.now)) && m.publish():
 	case !g.pollAt.After(m.now) && !m.stopping:
-		m.fetch()
+		m.fetch(false)
 	}
 }
 
 // forgetFailures ends a run of failures once the remote answers and nothing is
 // left whose push could fail again.
 func (m *Machine) forgetFailures() {
-	if g := &m.git; g.failures > 0 && g.job == 0 && !g.stale && !m.hasWork() {
+	if g := &m.git; g.failures > 0 && g.job == 0 && !g.stale && !g.raced && !m.hasWork() {
 		g.pushErr, g.failures = nil, 0
 	}
 }
@@ -102,10 +107,10 @@ func (m *Machine) hasWork() bool {
 	})
 }
 
-func (m *Machine) fetch() {
+func (m *Machine) fetch(raced bool) {
 	g := &m.git
-	g.job, g.stale, g.refreshing = model.Job(m.next()), false, g.stale
-	fetch := model.Fetch{Job: g.job}
+	g.job, g.stale, g.raced, g.refreshing = model.Job(m.next()), false, false, g.stale
+	fetch := model.Fetch{Job: g.job, Raced: raced}
 	for _, d := range g.lost {
 		fetch.Doubtful = append(fetch.Doubtful, d.result.Head)
 	}
@@ -136,7 +141,7 @@ func (m *Machine) fetched(in model.Fetched) {
 	if in.Job != g.job {
 		return
 	}
-	g.job, g.refreshing, g.fetchErr = 0, false, in.Err
+	g.job, g.refreshing, g.fetchErr, g.quietUntil = 0, false, in.Err, m.now.Add(in.Pause)
 	if in.Err != nil {
 		m.gitFailed()
 		return
@@ -213,6 +218,7 @@ func (m *Machine) published(in model.Published) {
 		return
 	}
 	f := g.flight
+	g.quietUntil, g.restUntil = m.now.Add(in.Pause), m.now.Add(in.Rest)
 	if g.job, f.result = 0, in; f.proposal != nil {
 		f.proposalAnswered()
 	}
@@ -234,7 +240,7 @@ func (m *Machine) published(in model.Published) {
 	case in.Outcome == model.PushBehind && g.races < maxRaces:
 		m.recall()
 		g.races++
-		g.stale = true
+		g.raced = true
 	case in.Outcome == model.PushUnknown && in.Head != f.base:
 		g.lost = append(g.lost[max(0, len(g.lost)+1-maxLost):], &lostPush{flight: f})
 		g.pushErr = in.Err

@@ -191,7 +191,7 @@ func (m *Machine) Deadline() (next time.Time) {
 			}
 		}
 	}
-	consider(m.queue.closesAt(m.settings), m.git.retryAt, m.git.pollAt)
+	consider(m.queue.closesAt(m.settings), m.git.retryAt, m.git.pollAt, m.git.quietUntil, m.git.restUntil)
 	for _, s := range m.saves {
 		consider(s.takesUntil, s.expires)
 	}

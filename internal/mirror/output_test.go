@@ -60,7 +60,7 @@ func (s *session) printEffect(effect model.Effect) {
 		recovered := joined(slices.Sorted(maps.Keys(e.Recover)), func(id model.TargetID) string {
 			return fmt.Sprintf("%s since %s", id, cmp.Or(e.Recover[id], "the root"))
 		})
-		s.printf("fetch%s%s", clause(", looking for %s", joined(e.Doubtful, plain))+
+		s.printf("fetch%s%s", map[bool]string{true: " the rival"}[e.Raced]+clause(", looking for %s", joined(e.Doubtful, plain))+
 			clause(", following %s", joined(e.Moves, func(m model.Move) string { return fmt.Sprint(m.From, "..", m.To) })), clause(", with the coverage of %s", recovered))
 	case model.Publish:
 		if len(e.Commits) > 0 || e.Propose != nil {

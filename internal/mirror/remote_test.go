@@ -24,9 +24,12 @@ func (s *session) answer(c *command) bool {
 	publish, publishing := request.(model.Publish)
 	switch {
 	case c.verb == "fetched" && fetching:
-		s.step(s.fetched(c, fetch))
+		in := s.fetched(c, fetch)
+		in.Pause = c.duration(c.option("pause", "0s"))
+		s.step(in)
 	case c.verb == "pushed" && publishing:
 		in := s.published(c, publish)
+		in.Pause, in.Rest = c.duration(c.option("pause", "0s")), c.duration(c.option("rest", "0s"))
 		if s.settings.Proposing.Enabled() {
 			s.proposed(c, publish, &in)
 		} else if in.Outcome == model.PushAccepted && job == &s.job {

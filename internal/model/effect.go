@@ -45,6 +45,8 @@ type ReadVersion struct {
 // or push is under way at a time.
 type Fetch struct {
 	Job Job
+	// Raced is set if its only cause is that the last push was behind. The head that this lost to will do.
+	Raced bool
 	// Doubtful commits, oldest first, were pushed with an unknown outcome.
 	Doubtful []Revision
 	// Recover asks what the commits after a revision cover, for each target.

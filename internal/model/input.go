@@ -1,6 +1,10 @@
 package model
 
-import "backflow.dev/backflow/internal/object"
+import (
+	"time"
+
+	"backflow.dev/backflow/internal/object"
+)
 
 // Input is something that happened.
 type Input interface{ input() }
@@ -158,6 +162,8 @@ type VersionRead struct {
 type Fetched struct {
 	Job Job
 	Err error
+	// Pause is for how long the host has asked to get no request.
+	Pause time.Duration
 	// Head is empty if the branch does not exist.
 	Head Revision
 	// Landed is the newest of the doubtful commits that the branch contains.
@@ -213,6 +219,8 @@ type Published struct {
 	Job     Job
 	Outcome PushOutcome
 	Err     error
+	// Pause is as in [Fetched]. Rest is for how long the host should get no further push.
+	Pause, Rest time.Duration
 	// Head is the commit that the push tried to leave the branch at.
 	Head Revision
 	// Commits has one result for each commit asked for. It may be empty if

@@ -172,6 +172,17 @@ func TestAnAppliersPauseIsMirroredOnlyWhereItsDocumentSetsIt(t *testing.T) {
 	}
 }
 
+func TestAskingArgoCDToLookAgainIsNoEdit(t *testing.T) {
+	r := &remote{t: t, typ: &object.Type{Group: "argoproj.io", Version: "v1alpha1", Kind: "Application", Tools: tools.All()}}
+	before := r.decode(encode(t, parse(t, "metadata: {name: a}")))
+	for _, key := range []string{"refresh", "refresh-timestamp", "hydrate", "hydrate-timestamp"} {
+		after := r.decode(encode(t, parse(t, "metadata: {name: a, annotations: {argocd.argoproj.io/"+key+": now}}")))
+		if edit, isEdit := rules(t, object.Ignore{}).Edit(before, after); isEdit {
+			t.Errorf("%s gave %v", key, edit.Deltas)
+		}
+	}
+}
+
 func TestZerosThatAControllerDropsAreNoEdit(t *testing.T) {
 	manifest := edited(widget, "{run: a}", `{run: ""}`, "color: red", `color: red, note: "", weights: {a: 0}`)
 	inEachWay(t, object.Ignore{}, manifest, func(h *history) {

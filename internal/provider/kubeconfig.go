@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/http"
 	"net/url"
 	"slices"
 
@@ -49,7 +50,15 @@ func ParseKubeconfig(data map[string][]byte) (Kubeconfig, error) {
 	if _, err := rest.TLSConfigFor(config); err != nil {
 		return Kubeconfig{}, fmt.Errorf("its certificates cannot be used: %w", err)
 	}
+	IgnoreProxyVariables(config)
 	return Kubeconfig{text: string(text), config: config}, nil
+}
+
+// IgnoreProxyVariables has a cluster reached directly, unless its kubeconfig has a proxy-url. HTTPS_PROXY is for Git and charts.
+func IgnoreProxyVariables(config *rest.Config) {
+	if config.Proxy == nil {
+		config.Proxy = http.ProxyURL(nil)
+	}
 }
 
 // checkSelfContained looks at every entry, whether or not it is in use.

@@ -20,6 +20,18 @@ func TestAKubeconfigIsFoundUnderEachKey(t *testing.T) {
 	}
 }
 
+func TestOnlyAKubeconfigNamesAProxy(t *testing.T) {
+	for field, want := range map[string]string{"": "<nil>", "proxy-url: http://proxy.invalid": "http://proxy.invalid"} {
+		got, err := ParseKubeconfig(map[string][]byte{"value": fmt.Appendf(nil, kubeconfigText, field, "")})
+		if err != nil || got.config.Proxy == nil {
+			t.Fatalf("%q leaves the proxy to the environment: %v", field, err)
+		}
+		if via, _ := got.config.Proxy(nil); fmt.Sprint(via) != want {
+			t.Errorf("%q gives the proxy %v", field, via)
+		}
+	}
+}
+
 func TestABadKubeconfigIsRefusedByName(t *testing.T) {
 	cluster := func(field string) string { return fmt.Sprintf(kubeconfigText, field, "") }
 	user := func(field string) string { return fmt.Sprintf(kubeconfigText, "", field) }

@@ -19,6 +19,16 @@ const sharedMACReason = "sops encrypted it together with other documents of its 
 
 // Recipients returns the target's, or else those of the nearest .sops.yaml.
 func (w Writer) Recipients(id object.ID, file string) (sops.Recipients, *model.Problem) {
+	recipients, problem := w.findRecipients(id, file)
+	// Flux, the only applier that decrypts, takes no SSH key as an identity.
+	if a := w.Target.Applier; problem == nil && !a.IsZero() && recipients.AreAllSSH() {
+		return nil, &model.Problem{Object: id, Lacks: model.LacksKeys, Reason: fmt.Sprintf(
+			"every recipient is an SSH key, with which %s cannot decrypt; add the age1... public key of its decryption Secret", a)}
+	}
+	return recipients, problem
+}
+
+func (w Writer) findRecipients(id object.ID, file string) (sops.Recipients, *model.Problem) {
 	if recipients := w.Keys.Recipients; len(recipients) > 0 {
 		return recipients, nil
 	}

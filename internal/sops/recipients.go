@@ -30,6 +30,11 @@ func ParseRecipients(list []string) (Recipients, error) {
 	return slices.Compact(recipients), nil
 }
 
+// AreAllSSH reports whether none is a key of age's own.
+func (r Recipients) AreAllSSH() bool {
+	return !slices.ContainsFunc(r, func(text string) bool { return !strings.HasPrefix(text, "ssh-") })
+}
+
 func parseRecipient(text string) (recipient age.Recipient, err error) {
 	switch {
 	case strings.Contains(strings.ToUpper(text), "AGE-SECRET-KEY-") || strings.Contains(text, "PRIVATE KEY"):

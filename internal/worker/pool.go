@@ -22,6 +22,7 @@ var ErrNoWorker = errors.New("the branch has no worker")
 type Pool struct {
 	options Options
 	running sync.WaitGroup
+	pace    pace
 
 	// mu is never held while waiting for a loop. A worker gains a remote, and gains or loses
 	// a target, only on its own loop, so a call that runs there finds keys and homes true of it.
@@ -104,7 +105,7 @@ func (p *Pool) start(name types.NamespacedName) (w *worker, started bool) {
 		return nil, false
 	}
 	if started = p.workers[name] == nil; started {
-		fresh := newWorker(p.options, p.peers, name)
+		fresh := newWorker(p.options, p.peers, &p.pace, name)
 		p.workers[name] = fresh
 		p.running.Go(func() { p.run(fresh) })
 	}

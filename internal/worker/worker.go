@@ -41,6 +41,7 @@ type worker struct {
 	log     logr.Logger
 	metrics metrics.Branch
 	peers   *peers
+	pace    *pace
 
 	calls   chan func()
 	results chan model.Input
@@ -71,10 +72,10 @@ type worker struct {
 	rereads chan struct{}
 }
 
-func newWorker(options Options, peers *peers, name types.NamespacedName) *worker {
+func newWorker(options Options, peers *peers, pace *pace, name types.NamespacedName) *worker {
 	log := options.Log.WithValues("branch", name.String())
 	return &worker{
-		options: options, peers: peers, log: log, metrics: options.Metrics.Branch(name),
+		options: options, peers: peers, pace: pace, log: log, metrics: options.Metrics.Branch(name),
 		calls: make(chan func()), results: make(chan model.Input), queue: watch.NewQueue(queueLimit),
 		stopping: make(chan struct{}), done: make(chan struct{}), stepped: make(chan struct{}, 1), rereads: make(chan struct{}, maxRereads),
 		branch: Branch{Name: name}, machine: mirror.New(model.Settings{Paused: true}),

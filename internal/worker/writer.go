@@ -93,6 +93,7 @@ type writer struct {
 	home func(*Target, *object.Object) folder.Home
 
 	repo *gitrepo.Repo
+	pace *pace
 	// verified is the remote whose credentials were last found able to push.
 	verified gitrepo.Remote
 	tip      gitrepo.Tip
@@ -120,7 +121,7 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 	wr := &writer{
 		jobs: make(chan *job, 1), stop: cancel, mandate: w.options.Mandate, log: w.log,
 		clearUnsigned: w.clearUnsigned, verifiers: verifierSearch{find: w.options.Verifier},
-		repo: gitrepo.New(w.branch.Remote), folders: map[model.TargetID]*folder.Folder{}, doubts: map[model.TargetID]folder.Doubts{},
+		repo: gitrepo.New(w.branch.Remote), pace: w.pace, folders: map[model.TargetID]*folder.Folder{}, doubts: map[model.TargetID]folder.Doubts{},
 		sides: map[string]side{}, renderer: w.options.Renders.Renderer(ctx), fetcher: w.options.Remotes.Fetcher(ctx, w.branch.Remote),
 		outside: outside{installer: w.options.Installer, cluster: w.options.Releases, touched: map[model.TargetID][]object.ID{}},
 	}
@@ -176,25 +177,30 @@ func (w *writer) do(ctx context.Context, j *job) model.Input {
 	case j.publish != nil && w.isOutdated(j):
 		return model.Published{Job: j.publish.Job, Outcome: model.PushBehind, Err: errOutdated}
 	case j.publish != nil && j.publish.Propose != nil:
-		return w.propose(ctx, j)
+		return w.paced(j, w.propose(ctx, j))
 	case j.publish != nil:
-		return w.publish(ctx, j)
+		return w.paced(j, w.publish(ctx, j))
 	}
 	reviews, reviewErr := w.review(ctx, j)
 	fetched, err := w.fetch(ctx, j)
 	fetched.Job, fetched.Err, fetched.Reviews, fetched.ReviewErr = j.fetch.Job, err, reviews, reviewErr
+	fetched.Pause = w.repo.Pause()
 	return fetched
 }
 
 // fetch changes the writer's tip only if it succeeds as a whole.
 func (w *writer) fetch(ctx context.Context, j *job) (model.Fetched, error) {
 	var result model.Fetched
-	tip, err := w.repo.Fetch(ctx)
+	fetch := w.repo.Fetch
+	if j.fetch.Raced {
+		fetch = w.repo.FetchRival
+	}
+	tip, err := fetch(ctx)
 	if err == nil && !tip.Exists && j.branch.PullRequests != nil {
 		err = errNoBase(j.branch.Remote.Branch)
 	}
 	if err == nil && w.verified != j.branch.Remote {
-		err = gitrepo.CheckPush(ctx, j.branch.Remote)
+		err = w.repo.CheckPush(ctx)
 	}
 	if err != nil {
 		return result, err

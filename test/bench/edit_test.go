@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"backflow.dev/backflow/test/cluster/gitserver"
 )
 
 // BenchmarkEdit compares one edit, from API write to finished push, with git
@@ -18,25 +20,35 @@ func BenchmarkEdit(b *testing.B) {
 		b.Run(fmt.Sprintf("objects=%d", objects), func(b *testing.B) {
 			r := newRig(b, objects, "")
 			r.mirror()
-			twin, err := r.Git.Create("twin")
-			r.Must(err)
-			person := clone(r.Scenario)
-			person.git("remote", "set-url", "origin", twin.URL)
-			person.git("push", "--quiet", "origin", "main")
-
-			r.compare(b, "git", 31, func(e edit) time.Duration {
-				path := r.Path("configmaps", e.name)
-				content := r.RunGit("show", "main:"+path) + "\n"
-				if !strings.Contains(content, e.value) {
-					b.Fatalf("the push lacks the edit of %s:\n%s", e.name, content)
-				}
-				r.Must(os.WriteFile(filepath.Join(person.dir, path), []byte(content), 0o644))
-				start := time.Now()
-				person.git("commit", "--quiet", "--message=Edit "+e.name, "--", path)
-				person.git("push", "--quiet", "origin", "main")
-				return time.Since(start)
-			})
+			person, _ := r.twin()
+			r.compare(b, "git", 31, r.byHand(person))
 		})
+	}
+}
+
+// twin returns a copy of the repository on the same server, and a clone of that.
+func (r *rig) twin() (checkout, *gitserver.Repo) {
+	twin, err := r.Git.Create("twin")
+	r.Must(err)
+	person := clone(r.Scenario)
+	person.git("remote", "set-url", "origin", twin.URL)
+	person.git("push", "--quiet", "origin", "main")
+	return person, twin
+}
+
+// byHand returns a baseline that commits and pushes the same change from a clone.
+func (r *rig) byHand(person checkout) func(edit) time.Duration {
+	return func(e edit) time.Duration {
+		path := r.Path("configmaps", e.name)
+		content := r.RunGit("show", "main:"+path) + "\n"
+		if !strings.Contains(content, e.value) {
+			r.T.Fatalf("the push lacks the edit of %s:\n%s", e.name, content)
+		}
+		r.Must(os.WriteFile(filepath.Join(person.dir, path), []byte(content), 0o644))
+		start := time.Now()
+		person.git("commit", "--quiet", "--message=Edit "+e.name, "--", path)
+		person.git("push", "--quiet", "origin", "main")
+		return time.Since(start)
 	}
 }
 
@@ -45,8 +57,8 @@ func BenchmarkEdit(b *testing.B) {
 func (r *rig) compare(b *testing.B, baselineName string, rounds int, baseline func(edit) time.Duration) {
 	baseline(r.edit()) // warms both up
 	var (
-		ours, theirs []time.Duration
-		requests     int64
+		ours, theirs, api, git []time.Duration
+		requests               int64
 	)
 	for b.Loop() {
 		for range rounds {
@@ -54,10 +66,15 @@ func (r *rig) compare(b *testing.B, baselineName string, rounds int, baseline fu
 			e := r.edit()
 			requests += r.requests.Load() - before
 			ours, theirs = append(ours, e.took), append(theirs, baseline(e))
+			api, git = append(api, e.api), append(git, e.git)
 		}
 	}
 	reportRatio(b, baselineName, ours, theirs)
-	b.ReportMetric(float64(requests)/float64(len(ours)), "requests/edit")
+	if requests > 0 {
+		b.ReportMetric(float64(requests)/float64(len(ours)), "requests/edit")
+		b.ReportMetric(medianMilliseconds(api), "apiserver-ms")
+		b.ReportMetric(medianMilliseconds(git), "gitserver-ms")
+	}
 }
 
 func reportRatio(b *testing.B, baselineName string, ours, theirs []time.Duration) {

@@ -34,6 +34,8 @@ type rig struct {
 	// pushed holds the time at which the server last answered a push, until it is taken.
 	pushed   chan time.Time
 	requests atomic.Int64
+	// served is the time that the Git server has spent on them.
+	served atomic.Int64
 }
 
 func nameOf(i int) string { return fmt.Sprintf("config-%05d", i) }
@@ -117,7 +119,9 @@ func (r *rig) mirror(args ...string) {
 func (r *rig) observe() {
 	r.Repo.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 		r.requests.Add(1)
+		start := time.Now()
 		next.ServeHTTP(w, req)
+		r.served.Add(int64(time.Since(start)))
 		if strings.HasSuffix(req.URL.Path, "/git-receive-pack") {
 			select {
 			case <-r.pushed:
@@ -145,6 +149,8 @@ type edit struct {
 	name, value string
 	// took is from before the API request until the push was answered.
 	took time.Duration
+	// api and git are the parts of that which the two servers took.
+	api, git time.Duration
 }
 
 // edit changes another ConfigMap each time.
@@ -152,9 +158,10 @@ func (r *rig) edit() edit {
 	const stride = 7919 // a prime, to spread the edits over the folder
 	r.edits++
 	e := edit{name: nameOf(r.edits * stride % r.objects), value: fmt.Sprintf("edit-%05d", r.edits)}
-	start := time.Now()
+	start, served := time.Now(), r.served.Load()
 	r.SetValue(e.name, e.value)
-	e.took = r.nextPush().Sub(start)
+	e.api = time.Since(start)
+	e.took, e.git = r.nextPush().Sub(start), time.Duration(r.served.Load()-served)
 	return e
 }
 

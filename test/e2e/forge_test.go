@@ -6,8 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -38,6 +42,7 @@ func TestGiteaForge(t *testing.T) {
 		"AClosedOneKeepsItsHead":           aClosedOneKeepsItsHead,
 		"AutoMergeObeysTheRules":           autoMergeObeysTheRules,
 		"AMergeIntoAnotherBranchIsNoMerge": aMergeIntoAnotherBranchIsNoMerge,
+		"APushIsOneRequest":                aPushIsOneRequest,
 		"LostAccessIsNamed":                lostAccessIsNamed,
 	} {
 		tests[name] = func(t *testing.T) {
@@ -65,13 +70,18 @@ func (r *forgeRig) must(err error) {
 	}
 }
 
-func (r *forgeRig) connect(base, user, password string) forge.Forge {
+func (r *forgeRig) remote(address, branch, user, password string) gitrepo.Remote {
 	r.Helper()
-	url, err := gitrepo.ParseURL(r.repo.URL)
+	url, err := gitrepo.ParseURL(address)
 	r.must(err)
 	credentials, err := gitrepo.ParseCredentials(map[string][]byte{"username": []byte(user), "password": []byte(password)})
 	r.must(err)
-	f, err := hosts.New(hosts.Config{Provider: "gitea", Remote: gitrepo.Remote{URL: url, Branch: base, Credentials: credentials, AllowPlainHTTP: true}})
+	return gitrepo.Remote{URL: url, Branch: branch, Credentials: credentials, AllowPlainHTTP: true}
+}
+
+func (r *forgeRig) connect(base, user, password string) forge.Forge {
+	r.Helper()
+	f, err := hosts.New(hosts.Config{Provider: "gitea", Remote: r.remote(r.repo.URL, base, user, password)})
 	r.must(err)
 	return f
 }
@@ -257,4 +267,36 @@ func lostAccessIsNamed(r *forgeRig) {
 	r.fails(err, true, "404")
 	r.configure("", map[string]any{"archived": true})
 	r.fails(r.forge.Check(ctx), false, "archived")
+}
+
+func aPushIsOneRequest(r *forgeRig) {
+	server, err := url.Parse(r.server.URL)
+	r.must(err)
+	var requests atomic.Int64
+	counter := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(req *httputil.ProxyRequest) { requests.Add(1); req.SetURL(server) }})
+	defer counter.Close()
+	remote := r.remote(strings.Replace(r.repo.URL, r.server.URL, counter.URL, 1), "staging", "git", r.server.Token)
+	r.push(remote.Branch, "first")
+	repo := gitrepo.New(remote)
+	defer repo.Close()
+	tip, err := repo.Fetch(r.Context())
+	r.must(errors.Join(err, repo.CheckPush(r.Context())))
+	push := func() error {
+		who := gitrepo.Signature{Name: "alice", Email: "alice@example.org", When: time.Now()}
+		head, err := repo.Commit(tip.Commit, []gitrepo.Change{{Path: "shop/b.yaml", Content: []byte("two\n")}}, gitrepo.CommitInfo{Author: who, Committer: who, Message: "Set b"})
+		r.must(err)
+		return repo.Push(r.Context(), tip, head)
+	}
+
+	r.push(remote.Branch, "theirs")
+	requests.Store(0)
+	if err := push(); !errors.Is(err, gitrepo.ErrMoved) {
+		r.Fatalf("a push behind another's gave %v", err)
+	}
+	tip, err = repo.FetchRival(r.Context())
+	r.must(errors.Join(err, push()))
+	files, err := r.repo.Files(remote.Branch)
+	if r.must(err); files["shop/a.yaml"] != "theirs\n" || files["shop/b.yaml"] != "two\n" || requests.Load() != 3 {
+		r.Errorf("two pushes and a fetch took %d requests, and left %q", requests.Load(), files)
+	}
 }

@@ -42,7 +42,8 @@ func (b Builder) Kustomizes() render.When {
 // Reads implements [render.Tool].
 func (b Builder) Reads(dir, name string, content []byte) bool {
 	d, below := b.Directory, workspace.Relative(dir, name)
-	return !b.Chart && slices.Contains([]string{".yaml", ".yml", ".json", ".jsonnet"}, path.Ext(name)) && (d.Recurse || !strings.Contains(below, "/")) &&
+	named := d.DisableExtensionFilter || slices.Contains([]string{".yaml", ".yml", ".json", ".jsonnet"}, path.Ext(name))
+	return !b.Chart && named && (d.Recurse || !strings.Contains(below, "/")) &&
 		(d.Include == "" || globMatches(d.Include, below)) && (d.Exclude == "" || !globMatches(d.Exclude, below)) &&
 		!bytes.Contains(content, []byte("+argocd:skip-file-rendering"))
 }

@@ -141,6 +141,8 @@ type Directory struct {
 	Recurse bool   `json:"recurse"`
 	Include string `json:"include"`
 	Exclude string `json:"exclude"`
+	// DisableExtensionFilter has files read whatever their names end in.
+	DisableExtensionFilter bool `json:"disableExtensionFilter"`
 }
 
 type destination struct {

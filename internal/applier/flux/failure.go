@@ -60,7 +60,8 @@ func postponed(c metav1.Condition) bool {
 		return !strings.Contains(c.Message, "not found")
 	case meta.ArtifactFailedReason:
 		// A source that is missing or failing is reported in its own right.
-		return strings.Contains(c.Message, "artifact not found") || strings.HasSuffix(c.Message, `" not found`)
+		return strings.Contains(c.Message, "artifact not found") || strings.Contains(c.Message, "artifact digest changed") ||
+			strings.HasSuffix(c.Message, `" not found`)
 	}
 	return false
 }

@@ -5,17 +5,14 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
+
+	"backflow.dev/backflow/internal/gitrepo"
 )
 
-const (
-	// maxAnswer has room for a page of pull requests with long texts.
-	maxAnswer = 16 << 20
-	// maxPause is the longest window of any host's limits.
-	maxPause = time.Hour
-)
+// maxAnswer has room for a page of pull requests with long texts.
+const maxAnswer = 16 << 20
 
 // limiter is a transport that bounds the size of answers and obeys the host's rate limits.
 type limiter struct {
@@ -45,15 +42,15 @@ func (l *limiter) RoundTrip(req *http.Request) (*http.Response, error) {
 	if len(body) > maxAnswer {
 		return nil, problem{what: req.URL.Host + " gave an answer of more than 16 MiB", remedy: "check spec.pullRequest.apiURL"}
 	}
-	pause := askedPause(resp.Header)
+	pause := gitrepo.AskedPause(resp.Header)
 	throttled := isThrottled(resp, body, pause)
 	if !throttled {
 		l.backoff = 0
 	} else if pause <= 0 {
-		l.backoff = min(max(2*l.backoff, time.Minute), maxPause)
+		l.backoff = min(max(2*l.backoff, time.Minute), gitrepo.MaxPause)
 		pause = l.backoff
 	}
-	l.until = time.Now().Add(min(pause, maxPause))
+	l.until = time.Now().Add(pause)
 	if throttled {
 		return nil, paused
 	}
@@ -74,28 +71,4 @@ func isThrottled(resp *http.Response, body []byte, pause time.Duration) bool {
 	}
 	words := strings.ToLower(said.String())
 	return strings.Contains(words, "rate limit") || strings.Contains(words, "submitted too quickly")
-}
-
-// askedPause is how long the headers ask us to wait. Times are read against the host's own clock.
-func askedPause(h http.Header) (pause time.Duration) {
-	now, err := http.ParseTime(h.Get("Date"))
-	if err != nil {
-		now = time.Now()
-	}
-	until := func(text string) time.Duration {
-		if at, err := http.ParseTime(text); err == nil {
-			return at.Sub(now)
-		}
-		seconds, _ := strconv.ParseUint(text, 10, 32)
-		if seconds > 1e9 { // a Unix time
-			return max(time.Unix(int64(seconds), 0).Sub(now), time.Second)
-		}
-		return time.Duration(seconds) * time.Second
-	}
-	for _, prefix := range []string{"X-Ratelimit-", "Ratelimit-"} {
-		if h.Get(prefix+"Remaining") == "0" {
-			pause = max(pause, until(h.Get(prefix+"Reset")))
-		}
-	}
-	return max(pause, until(h.Get("Retry-After")))
 }

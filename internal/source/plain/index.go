@@ -62,7 +62,8 @@ func newIndex(context *render.Context) *index {
 // add fails only if the file cannot be read. What is wrong inside it is kept as damage.
 func (x *index) add(files workspace.Files, entry gitrepo.Entry) error {
 	name, isProgram := entry.Path, path.Ext(entry.Path) == ".jsonnet"
-	if entry.Kind != gitrepo.File || !source.IsManifestName(name) && !isProgram {
+	named := source.IsManifestName(name) || isProgram || x.context != nil && x.context.Reads(name, nil)
+	if entry.Kind != gitrepo.File || !named {
 		return nil
 	}
 	content, err := files.Read(name)

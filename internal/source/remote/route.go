@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/net/proxy"
 )
 
 // route makes the connections of one fetch. Each is checked, wherever a redirect, an index or a registry has pointed it.
@@ -50,8 +52,34 @@ func originOf(u *url.URL) string {
 	return u.Scheme + "://" + net.JoinHostPort(plainHost(u.Hostname()), portOf(u))
 }
 
-// DialContext checks the very address that it connects to, so that a name cannot change its address after the check.
+// DialContext is for SSH, which follows ALL_PROXY.
 func (r route) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	return proxy.FromEnvironmentUsing(firstHop{r, ctx, address}).Dial(network, address)
+}
+
+// firstHop connects to a server, or to the proxy that will.
+type firstHop struct {
+	route  route
+	ctx    context.Context
+	server string
+}
+
+func (h firstHop) Dial(network, address string) (net.Conn, error) {
+	if address == h.server {
+		return h.route.dial(h.ctx, network, address)
+	}
+	if err := h.route.checkByName(h.ctx, &url.URL{Host: h.server}); err != nil {
+		return nil, err
+	}
+	conn, err := (&net.Dialer{Timeout: h.route.connect}).DialContext(h.ctx, network, address)
+	if err == nil {
+		context.AfterFunc(h.ctx, func() { _ = conn.Close() })
+	}
+	return conn, err
+}
+
+// dial checks the very address that it connects to, so that a name cannot change its address after the check.
+func (r route) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
@@ -73,7 +101,7 @@ func (r route) DialContext(ctx context.Context, network, address string) (net.Co
 
 // RoundTrip keeps no connection, since fetches are minutes apart.
 func (r route) RoundTrip(req *http.Request) (*http.Response, error) {
-	t := &http.Transport{DialContext: r.DialContext, DisableKeepAlives: true, TLSHandshakeTimeout: fetchTime, TLSClientConfig: r.tls.Clone()}
+	t := &http.Transport{DialContext: r.dial, DisableKeepAlives: true, TLSHandshakeTimeout: fetchTime, TLSClientConfig: r.tls.Clone()}
 	req = req.Clone(req.Context())
 	req.Header.Set("User-Agent", cmp.Or(req.UserAgent(), "backflow"))
 	switch own := originOf(req.URL) == r.origin; {
@@ -83,10 +111,10 @@ func (r route) RoundTrip(req *http.Request) (*http.Response, error) {
 		t.TLSClientConfig.Certificates = nil
 	}
 	if r.proxy != nil {
-		proxy, err := r.proxy(req)
-		if proxy != nil {
+		via, err := r.proxy(req)
+		if via != nil {
 			// The proxy is the administrator's choice, wherever it is.
-			t.Proxy, t.DialContext = http.ProxyURL(proxy), (&net.Dialer{Timeout: r.connect}).DialContext
+			t.Proxy, t.DialContext = http.ProxyURL(via), (&net.Dialer{Timeout: r.connect}).DialContext
 			err = r.checkByName(req.Context(), req.URL)
 		}
 		if err != nil {

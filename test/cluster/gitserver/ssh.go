@@ -36,8 +36,8 @@ type SSH struct {
 
 const mayPush = "may-push"
 
-// StartSSH serves the repositories over SSH as well, until the Server closes.
-func (s *Server) StartSSH() (*SSH, error) {
+// StartSSH serves the repositories over SSH as well, until the Server closes. It offers only the key exchanges given, if any are.
+func (s *Server) StartSSH(keyExchanges ...string) (*SSH, error) {
 	writerPEM, writer, err1 := newKey()
 	readerPEM, reader, err2 := newKey()
 	_, hostEd25519, err3 := newKey()
@@ -58,6 +58,7 @@ func (s *Server) StartSSH() (*SSH, error) {
 		}
 		return nil, errors.New("unknown key")
 	}}
+	config.KeyExchanges = keyExchanges
 	config.AddHostKey(hostECDSA)
 	config.AddHostKey(hostEd25519)
 

@@ -22,7 +22,8 @@ var traits = object.Traits{
 	// Under Replace=true, Argo CD names no field manager, and so gets its program's name.
 	Replacer: "argocd-application-controller", Account: "argocd-application-controller", TrackingLabel: instanceLabel,
 	Noise: object.Noise(
-		[]string{prefix + "tracking-id", prefix + "installation-id", prefix + "refresh", prefix + "hydrate", "notified.notifications.argoproj.io"},
+		[]string{prefix + "tracking-id", prefix + "installation-id", prefix + "refresh", prefix + "refresh-timestamp",
+			prefix + "hydrate", prefix + "hydrate-timestamp", "notified.notifications.argoproj.io"},
 		[]string{prefix + "instance"}, "applications.argoproj.io:operation"),
 	Pauses:    map[string][]string{"Application.argoproj.io": {"metadata", "annotations", prefix + "skip-reconcile"}},
 	KeptZeros: []string{"automated", "enabled", "revisionHistoryLimit", "plugin"},
