@@ -1,11 +1,16 @@
 package bench
 
 import (
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"backflow.dev/backflow/test/scenario"
 )
 
 // BenchmarkKustomizeEdit compares one edit in a kustomize folder of 1,000
@@ -34,6 +39,36 @@ func BenchmarkKustomizeEdit(b *testing.B) {
 				}
 				return took
 			})
+			b.ReportMetric(r.peakMiB(), "peak-MiB")
+		})
+	}
+}
+
+// BenchmarkKustomizeStart compares the time from creating a target until its overlay is ready with one kustomize build of that.
+func BenchmarkKustomizeStart(b *testing.B) {
+	kustomize := findTool(b, "kustomize")
+	for _, objects := range []int{scaled(500), scaled(5000)} {
+		b.Run(fmt.Sprintf("objects=%d", objects), func(b *testing.B) {
+			r := newRig(b, objects, "app: shop")
+			head := r.Commit(kustomizeFolder(r.Namespace, objects, true))
+			r.start()
+			r.CreateBranch("main", branchSpec)
+			r.WaitReady(scenario.Branch)
+			start := time.Now()
+			r.CreateTarget("shop", "{}")
+			for status, _ := r.Status(scenario.Target); !meta.IsStatusConditionTrue(status.Conditions, "Ready"); status, _ = r.Status(scenario.Target) {
+				if time.Sleep(20 * time.Millisecond); time.Since(start) > scenario.Patience {
+					b.Fatalf("the target is not ready: %+v", status.Conditions)
+				}
+			}
+			ours := time.Since(start)
+			if r.Head() != head {
+				b.Fatal("adopting the folder made a commit")
+			}
+			person := clone(r.Scenario)
+			start = time.Now()
+			person.run(kustomize, "build", "apps/shop")
+			reportRatio(b, "kustomize", []time.Duration{ours}, []time.Duration{time.Since(start)})
 			b.ReportMetric(r.peakMiB(), "peak-MiB")
 		})
 	}

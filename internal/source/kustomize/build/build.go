@@ -60,15 +60,16 @@ type Builder struct {
 	// NoCharts, unless it is empty, is why a Helm chart is refused.
 	NoCharts string
 
-	renderer child.Renderer
-	parsed   map[string]parsedFile
+	renderer  child.Renderer
+	sliceSize int
+	parsed    map[string]parsedFile
 	// last is nil if the next build must be whole.
 	last *previous
 }
 
 // NewBuilder returns one that has a renderer run [Kustomize].
 func NewBuilder(renderer child.Renderer) *Builder {
-	return &Builder{Remotes: NewRemotes(nil), renderer: renderer}
+	return &Builder{Remotes: NewRemotes(nil), renderer: renderer, sliceSize: sliceSize}
 }
 
 // Build renders the kustomization in dir. What is wrong with the files is a
@@ -113,7 +114,7 @@ func (b *Builder) build(s *scan, dir string, outermost *Layer) (*Result, error) 
 // render gives the result of a scan its objects.
 func (b *Builder) render(s *scan, dir string) error {
 	a := partitionOf(s)
-	if !b.last.update(a, dir) {
+	if !b.last.update(a, dir) && !a.buildInSlices(dir, b.sliceSize) {
 		s.result.Objects = nil
 		if err := s.run(dir); err != nil {
 			return s.explain(err)

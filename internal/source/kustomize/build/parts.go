@@ -54,11 +54,14 @@ type partition struct {
 	// layer is the index of the one that is being taken apart.
 	layer  int
 	byFile map[string][]*Origin
+	// supporting are the files that are read other than as resources.
+	supporting map[string]bool
 }
 
 // partitionOf returns nil for a build that can only be done whole.
 func partitionOf(s *scan) *partition {
-	a := &partition{scan: s, recipes: map[name]digest{}, byFile: map[string][]*Origin{}, opaque: s.ownSchema || mayCollide(s.result.Origins)}
+	a := &partition{scan: s, recipes: map[name]digest{}, byFile: map[string][]*Origin{}, supporting: map[string]bool{}}
+	a.opaque = s.ownSchema || mayCollide(s.result.Origins)
 	for _, content := range s.served {
 		// These annotations give an object other names, or hide it from the result. The mark of a chart's objects does neither.
 		count := func(text string) int { return bytes.Count(content, []byte(text)) }
@@ -217,7 +220,9 @@ func (a *partition) content(l *Layer, ref string) []byte {
 	}
 	// kustomize would read the file as it is served, which differs between builds.
 	a.opaque = a.opaque || IsKustomization(ref)
-	return a.scan.served[path.Join(l.Dir, ref)]
+	file := path.Join(l.Dir, ref)
+	a.supporting[file] = true
+	return a.scan.served[file]
 }
 
 func (a *partition) generator(l *Layer, args types.GeneratorArgs, kind string) *part {

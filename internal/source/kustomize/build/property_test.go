@@ -21,7 +21,7 @@ var (
 	overlays = flag.Int("overlays", 4, "how many random overlays to change")
 )
 
-// Whatever a builder has built before, its result is that of a new one.
+// Whatever a builder has built before, and however it slices its first build, its result is that of a whole build.
 func TestPartialAndWholeBuildsAgree(t *testing.T) {
 	var changes, partial int
 	for n := range uint64(*overlays) {
@@ -35,11 +35,14 @@ func TestPartialAndWholeBuildsAgree(t *testing.T) {
 					t.Logf("with %+v, from\n%s\nto\n%s", context, before, o.files())
 				}
 			}()
-			for range 30 {
+			for i := range 30 {
 				earlier := slices.Clone(o.entries)
 				before = o.files()
 				o.change()
 				result, err := rebuild(t, b, o.files(), context)
+				if i%3 == 0 {
+					_, _ = rebuild(t, newBuilder().WithSlicesOf(1+i%4), o.files(), context)
+				}
 				if err != nil {
 					o.entries = earlier
 					continue

@@ -64,17 +64,25 @@ func (p *previous) update(a *partition, dir string) bool {
 		affected.addAll(p.objects, func(o *Object) bool { return changed.hasAny(o.mentions()) })
 	}
 	tie(affected, parts)
-	slice := nameSet{}
-	slice.supply(affected, p.objects)
+	return a.rebuild(p.objects, affected, parts, dir)
+}
+
+// rebuild gives the result the old objects, with those of some names built anew.
+func (a *partition) rebuild(old []*Object, affected nameSet, parts []*part, dir string) bool {
+	slice, built := nameSet{}, a.scan.result.Built
+	slice.supply(affected, old)
 	// What a round yields may call for another: a new reference, for one.
 	for again := true; again; {
 		tie(slice, parts)
+		if origins := a.scan.result.Origins; a.scan.result.Built-built+a.count(slice) > max(smallBuild, len(origins)/2) {
+			return false // a whole build costs no more
+		}
 		fresh, done := a.run(slice, dir)
-		if !done || !a.assemble(p.objects, fresh, affected) {
+		if !done || !a.assemble(old, fresh, affected) {
 			return false
 		}
 		objects := a.scan.result.Objects
-		again = !maps.Equal(homes(objects), homes(p.objects)) && affected.addAll(objects, (*Object).refersByNamespace)
+		again = !maps.Equal(homes(objects), homes(old)) && affected.addAll(objects, (*Object).refersByNamespace)
 		tie(affected, parts)
 		again = slice.supply(affected, objects) || again
 	}
@@ -128,29 +136,35 @@ func homes(objects []*Object) map[home]bool {
 	return all
 }
 
-// run builds the objects of some names. It reports false if that fails, or if a
-// whole build would cost no more.
+func (a *partition) count(slice nameSet) (objects int) {
+	for _, origin := range a.scan.result.Origins {
+		if slice[nameFor(origin.ID.Name)] {
+			objects++
+		}
+	}
+	return objects
+}
+
+// run builds the objects of some names, and reports whether that has worked.
 func (a *partition) run(slice nameSet, dir string) ([]*Object, bool) {
 	if len(slice) == 0 {
 		return nil, true
 	}
 	result := a.scan.result
-	for _, origin := range result.Origins {
-		if slice[nameFor(origin.ID.Name)] {
-			result.Built++
+	result.Built += a.count(slice)
+	s := &scan{renderer: a.scan.renderer, served: map[string][]byte{}, result: &Result{}}
+	for file, content := range a.scan.served {
+		if a.byFile[file] == nil || a.supporting[file] {
+			s.served[file] = content
 		}
 	}
-	if result.Built > max(smallBuild, len(result.Origins)/2) {
-		return nil, false
-	}
-	s := &scan{renderer: a.scan.renderer, served: maps.Clone(a.scan.served), result: &Result{}}
 	for i, l := range result.Layers {
 		if l.parent != nil && l.parent.added == l {
 			continue // it is served with the layer before it
 		}
-		cut := s.cut(l, a.layers[i], slice)
+		cut := s.cut(l, a.layers[i], slice, a.scan.served)
 		if l.added != nil {
-			cut.added = s.cut(l.added, a.layers[i+1], slice)
+			cut.added = s.cut(l.added, a.layers[i+1], slice, a.scan.served)
 		}
 		s.serve(cut)
 	}
@@ -158,8 +172,8 @@ func (a *partition) run(slice nameSet, dir string) ([]*Object, bool) {
 	return s.result.Objects, err == nil
 }
 
-// cut returns a layer with only the parts that bear on some names.
-func (s *scan) cut(whole *Layer, parts layerParts, slice nameSet) *Layer {
+// cut returns a layer with only the parts that bear on some names, and serves their documents.
+func (s *scan) cut(whole *Layer, parts layerParts, slice nameSet, files map[string][]byte) *Layer {
 	l := *whole
 	k := &l.Spec
 	k.Resources = nil
@@ -169,6 +183,9 @@ func (s *scan) cut(whole *Layer, parts layerParts, slice nameSet) *Layer {
 			texts = append(texts, p.text)
 		}
 		if len(texts) == len(parts.resources[i]) {
+			if file := path.Join(l.Dir, ref); len(texts) > 0 {
+				s.served[file] = files[file]
+			}
 			k.Resources = append(k.Resources, ref)
 		} else if len(texts) > 0 {
 			// The file itself may serve a generator too. No path of a repository has a zero byte.

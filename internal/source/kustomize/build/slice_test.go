@@ -14,6 +14,7 @@ import (
 	"backflow.dev/backflow/internal/applier/flux"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/render/child"
 	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
@@ -160,6 +161,23 @@ func TestAChangeBuildsOnlyWhatItAffects(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestALargeOverlayIsNeverBuiltWhole(t *testing.T) {
+	content := shop()
+	content[root] = strings.Replace(content[root], "own.yaml", "own.yaml, native.yaml, many.yaml", 1)
+	for i := range 150 {
+		content["app/many.yaml"] += "---\n"[:min(i, 1)*4] + deployment(fmt.Sprint("copy-", i), "copy", "volumes: [{name: v, configMap: {name: settings}}]")
+	}
+	most := 0
+	sliced, err := build.NewBuilder(func(r child.Request) ([][]byte, error) {
+		objects, err := renderer(r)
+		most = max(most, len(objects))
+		return objects, err
+	}).Build(content, "app")
+	if diff := cmp.Diff(outcome(newBuilder().WithSlicesOf(1000).Build(content, "app")), outcome(sliced, err)); diff != "" || err != nil || most > 70 {
+		t.Errorf("a run had %d objects; %v; the builds differ (-whole +sliced):\n%s", most, err, diff)
 	}
 }
 
