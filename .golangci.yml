@@ -30,9 +30,12 @@ linters:
             - "**/internal/yamledit/**"
             - "**/internal/gitrepo/**"
             - "!$test"
+          list-mode: lax
+          allow:
+            - backflow.dev/backflow/internal/memory$
           deny:
             - pkg: backflow.dev/backflow
-              desc: object, yamledit and gitrepo import no other package of this module
+              desc: of this module, object, yamledit and gitrepo import only memory
         mirror:
           files: ["**/internal/mirror/**", "!$test"]
           list-mode: lax

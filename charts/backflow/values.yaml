@@ -31,7 +31,7 @@ remoteSources:
 # debug, info or error
 logLevel: info
 extraArgs: []
-# For example HTTPS_PROXY.
+# For example HTTPS_PROXY, or ALL_PROXY for SSH. Requests to the API server take neither.
 extraEnv: []
 
 crds:

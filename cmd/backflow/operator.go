@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -27,16 +26,13 @@ import (
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/controller"
 	"backflow.dev/backflow/internal/leader"
+	"backflow.dev/backflow/internal/memory"
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/provider"
 	"backflow.dev/backflow/internal/relist"
 	"backflow.dev/backflow/internal/source/remote"
 	"backflow.dev/backflow/internal/worker"
 )
-
-// gcPercent is below Go's 100, because most of the heap is the bytes of objects
-// and files. Those cost a collection little, and would otherwise take twice their size.
-const gcPercent = 40
 
 type operatorFlags struct {
 	kubeconfig, context, namespace string
@@ -79,7 +75,7 @@ func (f operatorFlags) run(ctx context.Context) error {
 		return err
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		memory.PaceCollector()
 	}
 	shard, err := labels.Parse(f.shard)
 	if err != nil {

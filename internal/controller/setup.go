@@ -31,11 +31,13 @@ import (
 	"backflow.dev/backflow/internal/author"
 	"backflow.dev/backflow/internal/grant"
 	"backflow.dev/backflow/internal/journal"
+	"backflow.dev/backflow/internal/memory"
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/provider"
 	"backflow.dev/backflow/internal/render/child"
 	"backflow.dev/backflow/internal/source/helm"
 	"backflow.dev/backflow/internal/source/remote"
+	"backflow.dev/backflow/internal/watch"
 	"backflow.dev/backflow/internal/worker"
 )
 
@@ -122,7 +124,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 			Mandate: options.Mandate, Applier: applierFactory(applier.NewClient(appliers)), Locate: applierLocator(appliers), Verifier: verifierFinder(appliers),
 			Installer: installerOf, Releases: helm.NewCluster(options.Mandate, appliers),
 			Journals: journals, Observer: observer, Webhooks: options.Webhooks, KeepEdits: options.KeepEdits, Metrics: options.Metrics,
-			Log: mgr.GetLogger().WithName("worker"), MaxObjects: options.MaxObjects, Renders: options.Renders, Remotes: options.Remotes,
+			Log: mgr.GetLogger().WithName("worker"), MaxObjects: options.MaxObjects, Budget: watch.NewBudget(memory.Limit()),
+			Renders: options.Renders, Remotes: options.Remotes,
 			Started: started,
 		}),
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"backflow.dev/backflow/internal/memory"
 	"backflow.dev/backflow/test/cluster/gitserver"
 )
 
@@ -160,8 +161,8 @@ func TestOversizedFetchesAreRefusedAndHeal(t *testing.T) {
 
 func TestAFetchKeepsWithinTheMemoryLimit(t *testing.T) {
 	f := newFixture(t, gitserver.Options{})
-	f.foreign("main", "large", files{"large": strings.Repeat("x", heapStep)})
-	f.limits = limitsWithin(heapStep)
+	f.foreign("main", "large", files{"large": strings.Repeat("x", memory.Step)})
+	f.limits = limitsWithin(memory.Step)
 	m := f.meter()
 	for range 2 {
 		_, err := f.Fetch(t.Context())
@@ -171,8 +172,8 @@ func TestAFetchKeepsWithinTheMemoryLimit(t *testing.T) {
 
 	// The branch is within its own limit, but others have taken the memory.
 	f.foreign("main", "more", files{"a": "1"})
-	f.limits = limitsWithin(4 * heapStep)
-	others := make([]byte, 3*heapStep)
+	f.limits = limitsWithin(4 * memory.Step)
+	others := make([]byte, 3*memory.Step)
 	_, err := f.Fetch(t.Context())
 	wantError(t, err, "does not fit in memory")
 	small := newFixture(t, gitserver.Options{})
@@ -181,7 +182,7 @@ func TestAFetchKeepsWithinTheMemoryLimit(t *testing.T) {
 	small.fetched()
 	runtime.KeepAlive(others)
 
-	f.limits.heapBytes = heapInUse() + 2*heapStep
+	f.limits.heapBytes = memory.InUse() + 2*memory.Step
 	equal(t, f.hash("main"), f.fetched().Commit)
 }
 

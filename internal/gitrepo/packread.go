@@ -7,6 +7,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+
+	"backflow.dev/backflow/internal/memory"
 )
 
 // pack is a fetched pack, not yet in the store.
@@ -36,14 +38,14 @@ type packReader struct {
 	store    *store
 	limits   limits
 	bytes    int64
-	heap     heapGuard
+	heap     memory.Guard
 	byOffset map[int64]*object
 	waiting  map[deltaBase][]packedDelta
 }
 
 func (s *store) readPack(ctx context.Context, in io.Reader, l limits) (pack, error) {
 	r := packReader{
-		pack: pack{objects: objectSet{}}, store: s, limits: l, heap: heapGuard{limit: l.heapBytes},
+		pack: pack{objects: objectSet{}}, store: s, limits: l, heap: memory.Guard{Heap: l.heapBytes},
 		byOffset: map[int64]*object{}, waiting: map[deltaBase][]packedDelta{},
 	}
 	scanner := packfile.NewScanner(in)
@@ -137,7 +139,7 @@ func (r *packReader) patch(base *object, delta packedDelta) (*object, error) {
 	if err := r.checkSize(deltaResultSize(delta.data)); err != nil {
 		return nil, err
 	}
-	if err := r.heap.admit(int64(deltaResultSize(delta.data))); err != nil {
+	if err := r.admit(int64(deltaResultSize(delta.data))); err != nil {
 		return nil, err
 	}
 	old, err := r.store.content(base)
@@ -188,5 +190,12 @@ func (r *packReader) charge(size int64) error {
 		}
 		return failf(errTooLarge, "the branch holds more than %d MiB; use a branch or repository with less in it%s", r.limits.fetchBytes>>20, remedy)
 	}
-	return r.heap.admit(size)
+	return r.admit(size)
+}
+
+func (r *packReader) admit(size int64) error {
+	if r.heap.Admits(size) {
+		return nil
+	}
+	return failf(errNoMemory, "the branch does not fit in memory beside the operator's other work; raise its memory limit, or move the branch to another shard")
 }

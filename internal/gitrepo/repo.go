@@ -12,8 +12,9 @@
 package gitrepo
 
 import (
-	"runtime/debug"
 	"time"
+
+	"backflow.dev/backflow/internal/memory"
 )
 
 const maxFetchBytes = 1 << 30
@@ -30,11 +31,11 @@ type limits struct {
 }
 
 // limitsWithin fits a process that may use so much memory.
-func limitsWithin(memory int64) limits {
+func limitsWithin(bytes int64) limits {
 	return limits{
 		silence:     30 * time.Second,
-		fetchBytes:  min(maxFetchBytes, memory/2),
-		heapBytes:   memory / 4 * 3,
+		fetchBytes:  min(maxFetchBytes, bytes/2),
+		heapBytes:   bytes / 4 * 3,
 		objectBytes: 256 << 20,
 		fetchDepth:  1000,
 		searchDepth: 10_000,
@@ -74,7 +75,7 @@ type Tip struct {
 
 // New returns an empty Repo, whose fetches keep within Go's memory limit. It does no I/O.
 func New(remote Remote) *Repo {
-	return &Repo{remote: remote, limits: limitsWithin(debug.SetMemoryLimit(-1)), link: &link{}, store: newStore()}
+	return &Repo{remote: remote, limits: limitsWithin(memory.Limit()), link: &link{}, store: newStore()}
 }
 
 // SetRemote changes the credentials or the spelling of the URL. It must name

@@ -171,8 +171,9 @@ func tally(objects []folder.ObjectChange) string {
 
 func byVerb(objects []folder.ObjectChange, phrase func([]object.ID) string) string {
 	var clauses []string
+	ids := make([]object.ID, 0, len(objects))
 	for _, op := range []object.Op{object.Add, object.Set, object.Remove} {
-		var ids []object.ID
+		ids = ids[:0]
 		for _, o := range objects {
 			if o.Op == op {
 				ids = append(ids, o.ID)

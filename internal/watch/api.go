@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/rest"
 
+	"backflow.dev/backflow/internal/memory"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -34,7 +35,11 @@ const (
 
 // api makes raw requests, so that objects go from the wire to their compact
 // form without passing through maps.
-type api struct{ client rest.Interface }
+type api struct {
+	client rest.Interface
+	// heap is what a list may bring the process's heap to.
+	heap int64
+}
 
 func (r Resource) groupVersionPath() string {
 	if r.Group == "" {
@@ -121,11 +126,14 @@ func (a api) list(ctx context.Context, scope Scope, t *object.Type, l listing, e
 	if l.brief {
 		accept = acceptMetadataList
 	}
-	decoder := object.NewDecoder(t)
+	decoder, guard := object.NewDecoder(t), memory.Guard{Heap: a.heap}
 	for objects, bytes := 0, 0; ; {
 		body, err := a.read(ctx, pageTimeout, a.request(scope.path(), accept, query))
 		if err != nil {
 			return "", err
+		}
+		if !guard.Admits(int64(len(body))) {
+			return "", errNoMemory
 		}
 		page, err := decoder.Page(body)
 		if err != nil {
@@ -166,7 +174,7 @@ var errInexact = errors.New("the server does not list at an earlier version")
 
 // noHistory reports whether it is no use to ask for a version again.
 func noHistory(err error) bool {
-	return historyLost(err) || errors.Is(err, errInexact) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)
+	return historyLost(err) || errors.Is(err, errInexact) || errors.Is(err, errNoMemory) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)
 }
 
 // explain adds the remedy to an error, and takes out what would differ between

@@ -88,7 +88,7 @@ func (a *audience) remove(sub *Subscription) int {
 	defer a.mu.Unlock()
 	a.subscribers = slices.DeleteFunc(a.subscribers, func(s *Subscription) bool { return s == sub })
 	sub.closed = true
-	sub.count(0)
+	sub.carry(load{})
 	return len(a.subscribers)
 }
 
@@ -115,7 +115,7 @@ func (a *audience) changed(c change, origin func() object.Origin, bookmark bool)
 		default:
 			sub.tellManaged(c)
 			edit, isEdit, growth := sub.filter.edit(c)
-			if growth != 0 && !sub.count(sub.objects+growth) || !isEdit {
+			if growth != (load{}) && !sub.carry(sub.load.plus(growth)) || !isEdit {
 				continue
 			}
 			in := model.Edited{Source: sub.source, Edit: edit.From(origin()), Lineage: a.lineage}

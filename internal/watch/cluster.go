@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
+	"backflow.dev/backflow/internal/memory"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 )
@@ -93,7 +94,7 @@ func NewCluster(config *rest.Config, log logr.Logger) (*Cluster, error) {
 	return &Cluster{
 		metadata:    meta,
 		autoscaling: autoscaling.RESTClient(),
-		api:         api{client: client.RESTClient()},
+		api:         api{client: client.RESTClient(), heap: memory.Limit() / 3 * 2},
 		catalog:     catalog{discovery: client},
 		types:       typeCache{known: map[Resource]*knownType{}},
 		clock:       clock,

@@ -50,21 +50,23 @@ func (f Filter) contents(objects map[object.ID]*object.Object) model.Contents {
 }
 
 // edit returns the edit that a change is to this filter, if it is one, and how
-// the number of mirrored objects moved.
-func (f Filter) edit(c change) (edit object.Edit, isEdit bool, growth int) {
+// the load of mirrored objects moved.
+func (f Filter) edit(c change) (edit object.Edit, isEdit bool, growth load) {
 	was, is := f.admits(c.before), f.admits(c.after)
 	switch {
 	case was && is:
 		edit, isEdit = f.Rules.Edit(c.before, c.after)
+		growth = loadOf(c.after).minus(loadOf(c.before))
 	case is:
-		edit, isEdit, growth = f.Rules.Entry(c.before, c.after), true, 1
+		edit, isEdit, growth = f.Rules.Entry(c.before, c.after), true, loadOf(c.after)
 	case was && c.after == nil:
 		edit, isEdit = f.Rules.Edit(c.before, nil)
 		if !c.before.Deleting {
-			growth = -1
+			growth = load{}.minus(loadOf(c.before))
 		}
 	case was: // it left the filter, which is no deletion
-		if growth = -1; f.selects(c.after) {
+		growth = load{}.minus(loadOf(c.before))
+		if f.selects(c.after) {
 			edit, isEdit = f.Rules.Edit(c.before, c.after)
 		}
 	}

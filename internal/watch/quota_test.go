@@ -12,14 +12,25 @@ import (
 )
 
 func TestCollectionsShareAQuotaAndComeBackWhenTheyFit(t *testing.T) {
+	quota := NewBudget(1 << 30).Quota(2)
+	twoObjectsFit(t, func() *Quota { return quota }, "more than 2 objects")
+}
+
+func TestTargetsShareTheMemory(t *testing.T) {
+	budget := NewBudget(7 << 10)
+	twoObjectsFit(t, func() *Quota { return budget.Quota(100) }, "half of the operator's memory")
+}
+
+func twoObjectsFit(t *testing.T, quota func() *Quota, words string) {
 	rules, err := object.NewRules(object.Ignore{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	queue, filter := NewQueue(1<<20), Filter{Selectors: []object.Selector{{}}, Rules: rules, Quota: NewQuota(2)}
+	queue, filter := NewQueue(1<<20), Filter{Selectors: []object.Selector{{}}, Rules: rules}
 	subscribe := func() *Subscription {
 		s := &stream{audience: newAudience(logr.Discard())}
 		s.synced, s.verifier = true, &verifier{}
+		filter.Quota = quota()
 		sub := &Subscription{stream: s, queue: queue, filter: filter, wantsSnapshot: true}
 		s.add(sub)
 		return sub
@@ -37,7 +48,7 @@ func TestCollectionsShareAQuotaAndComeBackWhenTheyFit(t *testing.T) {
 		var got []string
 		for _, in := range queue.Drain() {
 			got = append(got, strings.TrimPrefix(fmt.Sprintf("%T", in), "model."))
-			if health, is := in.(model.StreamHealth); is && !strings.Contains(fmt.Sprint(health.Err), "more than 2 objects") {
+			if health, is := in.(model.StreamHealth); is && !strings.Contains(fmt.Sprint(health.Err), words) {
 				t.Errorf("the error is %v", health.Err)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"backflow.dev/backflow/internal/memory"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -20,6 +21,8 @@ const (
 	// So many in a row are a failure.
 	briefWatch       = time.Second
 	maxFutileWatches = 4
+	// memoryPause follows a list that did not fit, which is hard on the server too.
+	memoryPause = time.Minute
 )
 
 // errNewSchema calls for a new list. For some seconds after a definition changes,
@@ -74,6 +77,9 @@ func (s *stream) run(ctx context.Context) {
 			s.rewind()
 		case s.synced && (historyLost(err) || errors.Is(err, errCascade) || errors.Is(err, errNewSchema)):
 			s.lostPlace()
+		case errors.Is(err, errNoMemory):
+			s.failed(err)
+			pause(ctx, memoryPause)
 		case errors.Is(err, io.EOF) || errors.Is(err, errDisconnected):
 			if futile >= maxFutileWatches {
 				s.failed(errors.New("every watch ends at once; check what stands between the operator and the API server"))
@@ -171,7 +177,9 @@ func (s *stream) open(ctx context.Context) (*events, error) {
 func (s *stream) list(ctx context.Context, t *object.Type, lineage string) (*events, error) {
 	a := s.cluster.api
 	w, listed, err := s.streamList(ctx, t)
-	if err != nil {
+	if errors.Is(err, errNoMemory) {
+		return nil, err
+	} else if err != nil {
 		// Servers turn a streaming list down in many ways, some after accepting it.
 		s.log.V(1).Info("Listing page by page", "streamingList", err.Error())
 		listed = newState()
@@ -212,9 +220,12 @@ func (s *stream) streamList(ctx context.Context, t *object.Type) (*events, *stat
 	// A server that ignores the request for initial events never ends them.
 	silence := time.AfterFunc(readTimeout, w.close)
 	defer silence.Stop()
-	listed := newState()
+	listed, guard := newState(), memory.Guard{Heap: s.cluster.api.heap}
 	for {
 		e, err := w.next()
+		if err == nil && !guard.Admits(int64(e.object.Size())) {
+			err = errNoMemory
+		}
 		switch {
 		case err != nil:
 			w.close()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -357,5 +358,32 @@ func TestOnlyTheServersWordConfirmsAnAbsence(t *testing.T) {
 	got := l.Confirm(t.Context(), model.Confirm{Objects: ids("gateway", "../secrets/x", "absent", "going", "present")})
 	if diff := cmp.Diff([][]object.ID{ids("absent", "going"), ids("present")}, [][]object.ID{got.Gone, got.Present}); diff != "" || got.Err == nil {
 		t.Errorf("the error is %v; gone and present:\n%s", got.Err, diff)
+	}
+}
+
+func TestAListStopsBeforeMemoryRunsOut(t *testing.T) {
+	limit := debug.SetMemoryLimit(3 << 20)
+	fixtures := []*fixture{newFixtureOn(t, server), newFixtureOn(t, server)}
+	debug.SetMemoryLimit(limit)
+	f, paged := fixtures[0], fixtures[1]
+	for i := range 17 {
+		must(f.configMaps.Create(t.Context(), &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("cm-", i)}, Data: map[string]string{"k": strings.Repeat("x", 1e6)},
+		}, metav1.CreateOptions{}))
+	}
+	paged.scope = f.scope
+	paged.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.URL.Query().Has("sendInitialEvents") {
+			w.WriteHeader(http.StatusUnprocessableEntity)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+	for _, f := range fixtures {
+		l := f.listenToAll()
+		l.await("an input", func() bool { return len(l.inputs) > 0 })
+		if health, _ := l.inputs[0].(model.StreamHealth); !strings.Contains(fmt.Sprint(health.Err), "do not fit in memory") {
+			t.Errorf("the stream's error is %v", health.Err)
+		}
 	}
 }

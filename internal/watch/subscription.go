@@ -26,7 +26,7 @@ type Subscription struct {
 	// started is set by the first snapshot, before which edits mean nothing.
 	started bool
 	closed  bool
-	objects int
+	load    load
 	// overQuota is set from finding too many objects until a snapshot fits.
 	overQuota bool
 	// backlog takes the stream's inputs while a replay fills the queue.
@@ -121,7 +121,7 @@ func (s *Subscription) Object(id object.ID) *object.Object {
 func (s *Subscription) Objects() int {
 	s.stream.mu.Lock()
 	defer s.stream.mu.Unlock()
-	return s.objects
+	return s.load.objects
 }
 
 func (s *Subscription) send(in model.Input) {
@@ -138,7 +138,11 @@ func (s *Subscription) offerSnapshot(earlier *state) {
 		Source: s.source, Generation: s.generation, Position: stream.position(), Type: stream.t,
 		Contents: s.filter.contents(stream.state.objects),
 	}
-	if !s.count(len(listed.Contents.Objects)) {
+	var wanted load
+	for _, o := range listed.Contents.Objects {
+		wanted = wanted.plus(loadOf(o))
+	}
+	if !s.carry(wanted) {
 		return
 	}
 	if earlier != nil {

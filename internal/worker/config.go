@@ -52,6 +52,7 @@ type Options struct {
 	Started <-chan struct{}
 	// MaxObjects is how many one target may mirror.
 	MaxObjects int
+	Budget     *watch.Budget
 	// Renders runs the builds of all workers.
 	Renders *child.Pool
 	// Remotes holds the charts, bases and files that builds have fetched. Without it, none is.

@@ -107,7 +107,7 @@ func (w *worker) setTarget(request targetRequest) {
 	if !known {
 		t = &target{
 			log: w.log.WithValues("target", string(id)), journal: request.journal, damage: request.damage,
-			subscriptions: map[model.CollectionID]*watch.Subscription{}, quota: watch.NewQuota(w.options.MaxObjects),
+			subscriptions: map[model.CollectionID]*watch.Subscription{}, quota: w.options.Budget.Quota(w.options.MaxObjects),
 			rivals: rivals{live: map[model.CollectionID]map[object.ID]object.Applier{}}, unmirrored: newUnmirrored(),
 		}
 		w.targets[id] = t

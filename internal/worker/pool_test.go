@@ -21,6 +21,7 @@ import (
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/watch"
 )
 
 // deafWorld hears nothing and stores nothing.
@@ -53,6 +54,7 @@ func newTestPool(t *testing.T) testPool {
 		t.Fatal(err)
 	}
 	p := NewPool(Options{
+		Budget:  watch.NewBudget(1 << 30),
 		Mandate: t.Context(), Journals: deafWorld{}, Observer: deafWorld{},
 		Verifier: func(context.Context, applier.Branch) (string, error) { return "", nil },
 		Metrics:  metrics.New(prometheus.NewRegistry()), Log: logr.Discard(),

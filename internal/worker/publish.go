@@ -118,7 +118,11 @@ func (w *writer) commit(ctx context.Context, j *job, commit model.Commit) (_ mod
 		if err != nil {
 			return result, err
 		}
-		changes, described.Objects = append(changes, plan.Files...), append(described.Objects, plan.Objects...)
+		if changes == nil && described.Objects == nil {
+			changes, described.Objects = plan.Files, plan.Objects // a copy would add to the peak of a large snapshot
+		} else {
+			changes, described.Objects = append(changes, plan.Files...), append(described.Objects, plan.Objects...)
+		}
 		for _, change := range plan.Files {
 			changedBy[id] = append(changedBy[id], change.Path)
 		}
