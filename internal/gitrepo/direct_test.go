@@ -53,6 +53,20 @@ func TestADirectPushNeverForces(t *testing.T) {
 	})
 }
 
+func TestARefusalThatCannotBeToldFromARaceBlamesNoCommit(t *testing.T) {
+	f := newFixture(t, gitserver.Options{})
+	base := f.acquainted()
+	f.git("update-ref", "-d", "refs/heads/main")
+	f.origin.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		if req.Method == http.MethodGet {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		next.ServeHTTP(w, req)
+	})
+	wantError(t, f.Push(t.Context(), base, f.commit(base.Commit, files{"a": "1"})), "503")
+}
+
 func TestADirectPushOfWhatIsThereSucceeds(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, f *fixture) {
 		base := f.acquainted()

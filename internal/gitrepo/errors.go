@@ -157,6 +157,3 @@ func (t *transcript) Write(p []byte) (int, error) {
 }
 
 func (t *transcript) String() string { return string(t.text) }
-
-// doesNotFit reports whether a fetch failed for its size.
-func doesNotFit(err error) bool { return errors.Is(err, errTooLarge) || errors.Is(err, errNoMemory) }

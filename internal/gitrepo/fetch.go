@@ -31,7 +31,7 @@ func (r *Repo) Fetch(ctx context.Context) (Tip, error) {
 		switch {
 		case errors.Is(err, errIncomplete) && !plan.shallow:
 			plan = fetchPlan{depth: max(depth, 1), shallow: true}
-		case doesNotFit(err) && plan.depth > 1:
+		case (errors.Is(err, errTooLarge) || errors.Is(err, errNoMemory)) && plan.depth > 1:
 			plan = fetchPlan{depth: 1, shallow: true}
 		case err != nil:
 			return Tip{}, err

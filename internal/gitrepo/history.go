@@ -3,13 +3,14 @@ package gitrepo
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 )
 
 // Contains reports whether commit is tip or one of its ancestors; the zero
 // commit is an ancestor of all. If the history at hand does not tell, more is
-// fetched, down to 10,000 commits below the branch's head or as far as fits in memory: what is not found
+// fetched, down to 10,000 commits below the branch's head or as far as the limits allow: what is not found
 // by then is not contained. A commit that was found can be read.
 func (r *Repo) Contains(ctx context.Context, tip, commit Hash) (bool, error) {
 	if commit.IsZero() || tip.IsZero() {
@@ -69,7 +70,7 @@ func (r *Repo) search(ctx context.Context, ask func(commitGraph) (sure bool)) er
 			depth = (held + tooDeep) / 2
 		}
 		switch complete, err := r.deepen(ctx, depth); {
-		case doesNotFit(err):
+		case errors.Is(err, errTooLarge):
 			tooDeep = depth
 		case err != nil:
 			return err

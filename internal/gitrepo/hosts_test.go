@@ -9,9 +9,11 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
+	"backflow.dev/backflow/internal/memory"
 	"backflow.dev/backflow/test/cluster/gitserver"
 )
 
@@ -49,6 +51,31 @@ func TestHistoryThatIsTooLargeIsNotSearched(t *testing.T) {
 	})
 }
 
+func TestAShortageOfMemoryHidesNoHistory(t *testing.T) {
+	f := newFixture(t, gitserver.Options{})
+	before := f.foreign("main", "large", files{"large": strings.Repeat("x", memory.Step)})
+	f.foreign("main", "removed", files{"a": "1"}, "large")
+	tip := f.fetched()
+	f.limits.heapBytes = 1
+	_, err := f.Contains(t.Context(), tip.Commit, before)
+	wantError(t, err, "does not fit in memory")
+}
+
+func TestKeepalivesOnTheSpareSessionAreAnswered(t *testing.T) {
+	f := newSSHFixture(t)
+	tip := f.acquainted()
+	answered := make(chan int)
+	go func() { answered <- f.ssh.KeepAlive() }()
+	select {
+	case n := <-answered:
+		equal(t, 1, n)
+	case <-time.After(time.Minute):
+		t.Fatal("there is no answer")
+	}
+	f.agrees(f.publish(tip, files{"a": "1"}).Commit)
+	equal(t, 1, f.server.Connections())
+}
+
 func TestCloudIdentitiesAreNamed(t *testing.T) {
 	for _, key := range []string{"useAzureWorkloadIdentity", "azureServicePrincipalClientId", "gcpServiceAccountKey"} {
 		_, err := ParseCredentials(secret("url", "u", key, "true"))
@@ -68,6 +95,7 @@ func TestTheProxyOfASecret(t *testing.T) {
 	if via := must(proxySettings{url: f.server.URL, except: "a.invalid, git.invalid"}.forRequest(req))(t); via != nil {
 		t.Errorf("noProxy has the host, which is reached by %s", via)
 	}
+	wantError(t, f.behindSOCKS("proxy", f.server.URL).Validate(), "proxy cannot carry SSH")
 	_, err := ParseCredentials(secret("url", "u", "proxy", "proxy:3128"))
 	wantError(t, err, "proxy is not")
 }

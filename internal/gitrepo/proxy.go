@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/net/proxy"
@@ -37,11 +38,19 @@ func (p proxySettings) forRequest(req *http.Request) (*url.URL, error) {
 	return p.choose(req.URL)
 }
 
-// DialContext is for SSH, which only a SOCKS proxy carries. Without one, it follows ALL_PROXY and NO_PROXY.
+// carriesSSH is false if the Secret names a proxy that cannot.
+func (p proxySettings) carriesSSH() bool {
+	return p.url == "" || strings.HasPrefix(p.url, schemeSOCKS+":")
+}
+
+// DialContext is for SSH. Unless the Secret names a proxy, it follows ALL_PROXY and NO_PROXY.
 func (p proxySettings) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	via, err := p.choose(&url.URL{Scheme: schemeHTTPS, Host: address})
-	if err != nil || via == nil || via.Scheme != schemeSOCKS {
+	if p.url == "" {
 		return proxy.Dial(ctx, network, address)
+	}
+	via, err := p.choose(&url.URL{Scheme: schemeHTTPS, Host: address})
+	if err != nil || via == nil {
+		return proxy.Direct.DialContext(ctx, network, address)
 	}
 	socks, err := proxy.FromURL(via, proxy.Direct)
 	if err != nil {

@@ -233,13 +233,15 @@ func readReport(s *session, ref string) (*refusedError, error) {
 // explainRefusal tells a lost race from a refusal that will last. Hosts word
 // the first in many ways, so in doubt it looks at the branch again.
 func (r *Repo) explainRefusal(ctx context.Context, u update, refused *refusedError) error {
-	raced := !containsAny(refused.reason, "hook declined") &&
-		containsAny(refused.Error(), ".lock': file exists", "but expected", "failed to lock", "lock failure", "incorrect old value")
+	declined := containsAny(refused.reason, "hook declined")
+	raced := !declined && containsAny(refused.Error(), ".lock': file exists", "but expected", "failed to lock", "lock failure", "incorrect old value")
 	if raced {
 		before, _, _ := strings.Cut(refused.Error(), " but expected "+u.from.Commit.String())
 		_, named, _ := strings.Cut(before, branchPrefix+r.remote.Branch+"': is at ")
 		r.rival, _ = ParseHash(named) // only git itself is known to say this
-	} else if now, err := r.pushTip(ctx); err == nil && now != u.from {
+	} else if now, err := r.pushTip(ctx); err != nil && !declined {
+		return err
+	} else if err == nil && now != u.from {
 		if raced = true; now.Exists {
 			r.rival = now.Commit
 		}

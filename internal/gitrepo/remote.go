@@ -45,6 +45,8 @@ func (r Remote) Validate() error {
 	switch {
 	case r.URL.IsSSH() && c.sshKey == "":
 		return errors.New("an SSH URL needs a private key; set spec.secretRef to a Secret with ssh-privatekey (or identity, or sshPrivateKey) and known_hosts")
+	case r.URL.IsSSH() && !c.proxy.carriesSSH():
+		return errors.New("the Secret's proxy cannot carry SSH; give a socks5:// one, remove it, or use an https URL")
 	case r.URL.IsSSH():
 		_, err := hostKeysFor(c.knownHosts, r.URL)
 		return err

@@ -29,15 +29,25 @@ type sshTransport struct {
 // sshSession has an error if the server did not open it.
 type sshSession struct {
 	ssh.Channel
-	requests <-chan *ssh.Request
-	err      error
+	// succeeded yields once the session has ended.
+	succeeded <-chan bool
+	err       error
 }
 
 func openSession(client *ssh.Client) <-chan sshSession {
 	opened := make(chan sshSession, 1)
 	go func() {
 		channel, requests, err := client.OpenChannel("session", nil)
-		opened <- sshSession{channel, requests, err}
+		succeeded, ok := make(chan bool, 1), false
+		if opened <- (sshSession{channel, succeeded, err}); err != nil {
+			return
+		}
+		// OpenSSH sends its keepalives on any session, and one that is not answered blocks the whole connection.
+		for request := range requests {
+			ok = ok || request.Type == "exit-status" && bytes.Equal(request.Payload, make([]byte, 4))
+			_ = request.Reply(false, nil)
+		}
+		succeeded <- ok
 	}()
 	return opened
 }
@@ -115,6 +125,9 @@ func (t *sshTransport) start(ctx context.Context, s service, direct bool, alive 
 	}
 	if t.spare == nil || err != nil { // a host may allow one session at a time, or end an idle one
 		err = e.start(<-openSession(client), command, direct)
+		if _, full := errors.AsType[*ssh.OpenChannelError](err); full { // the last one may only just be ending
+			err = e.start(<-openSession(client), command, direct)
+		}
 	}
 	if t.spare = nil; err != nil {
 		e.release()
@@ -147,17 +160,11 @@ func (e *sshExchange) start(session sshSession, command string, direct bool) err
 	started, err := session.SendRequest("exec", !direct, ssh.Marshal(struct{ Command string }{command}))
 	if err != nil || !started && !direct {
 		_ = session.Close()
-		go ssh.DiscardRequests(session.requests)
 		return cmp.Or(err, errors.New("it runs no Git commands"))
 	}
 	e.channel = session.Channel
 	e.running.Go(func() { _, _ = io.Copy(&e.stderr, session.Stderr()) })
-	e.running.Go(func() {
-		for request := range session.requests {
-			e.succeeded = e.succeeded || request.Type == "exit-status" && bytes.Equal(request.Payload, make([]byte, 4))
-			_ = request.Reply(false, nil)
-		}
-	})
+	e.running.Go(func() { e.succeeded = <-session.succeeded })
 	return nil
 }
 

@@ -57,10 +57,15 @@ func (q *Quota) exchange(held, wanted load) error {
 	b := q.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	// One that is mirrored may grow a little further, or a newcomer that just fits would stop it.
+	room := b.limit
+	if held.objects > 0 {
+		room += room / 10
+	}
 	switch q.used, b.used = q.used-held.objects, b.used-held.bytes; {
 	case q.used+wanted.objects > q.limit:
 		return fmt.Errorf("with these, the target has more than %d objects; narrow spec.collections, split the target, or raise --max-objects-per-target", q.limit)
-	case b.used+wanted.bytes > b.limit:
+	case b.used+wanted.bytes > room:
 		return fmt.Errorf("with these, the mirrored objects of all targets need more than %d MiB, which is half of the operator's memory; %s", b.limit>>20, memoryRemedy)
 	}
 	q.used, b.used = q.used+wanted.objects, b.used+wanted.bytes

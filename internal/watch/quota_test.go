@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -19,6 +20,14 @@ func TestCollectionsShareAQuotaAndComeBackWhenTheyFit(t *testing.T) {
 func TestTargetsShareTheMemory(t *testing.T) {
 	budget := NewBudget(7 << 10)
 	twoObjectsFit(t, func() *Quota { return budget.Quota(100) }, "half of the operator's memory")
+}
+
+func TestACollectionOutlastsANewcomerThatJustFits(t *testing.T) {
+	budget, small := NewBudget(2000), load{1, 100}
+	elder := budget.Quota(9)
+	if err := errors.Join(elder.exchange(load{}, small), budget.Quota(9).exchange(load{}, load{1, 900}), elder.exchange(small, load{2, 200})); err != nil {
+		t.Error(err)
+	}
 }
 
 func twoObjectsFit(t *testing.T, quota func() *Quota, words string) {

@@ -32,6 +32,8 @@ type SSH struct {
 	server *Server
 	config *ssh.ServerConfig
 	conns  sync.Map // of net.Conn
+	// idle has the sessions that run no command yet.
+	idle sync.Map
 }
 
 const mayPush = "may-push"
@@ -110,6 +112,18 @@ func (f *SSH) Disconnect() {
 	}
 }
 
+// KeepAlive asks each idle session for a sign of life, as OpenSSH does, and counts the answers.
+func (f *SSH) KeepAlive() (answers int) {
+	for channel := range f.idle.Range {
+		if channel, ok := channel.(ssh.Channel); ok {
+			if _, err := channel.SendRequest("keepalive@openssh.com", true, nil); err == nil {
+				answers++
+			}
+		}
+	}
+	return answers
+}
+
 func (f *SSH) accept(listener net.Listener) {
 	for {
 		conn, err := listener.Accept()
@@ -139,6 +153,7 @@ func (f *SSH) serve(conn net.Conn) {
 			continue
 		}
 		if channel, requests, err := offer.Accept(); err == nil {
+			f.idle.Store(channel, nil)
 			f.server.running.Go(func() { f.session(channel, requests, client.Permissions.Extensions[mayPush] != "") })
 		}
 	}
@@ -153,6 +168,7 @@ func (f *SSH) session(channel ssh.Channel, requests <-chan *ssh.Request, writer 
 		if !ok {
 			continue
 		}
+		f.idle.Delete(channel)
 		go ssh.DiscardRequests(requests)
 		var exit struct{ Status uint32 }
 		if err := f.run(channel, exec.Command, writer); err != nil {
