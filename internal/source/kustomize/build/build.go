@@ -8,6 +8,7 @@ package build
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -50,6 +51,9 @@ type Object struct {
 	Hashed bool
 	// Origin is never nil, but is empty where the object could not be traced.
 	Origin *Origin
+
+	// shared is set once the fields have been through share.
+	shared bool
 }
 
 // Builder builds again only what may have changed since its last build.
@@ -122,6 +126,12 @@ func (b *Builder) render(s *scan, dir string) error {
 		s.result.Built += len(s.result.Origins)
 		trace(s.result)
 	}
+	for _, o := range s.result.Objects {
+		if !o.shared {
+			share(o.Fields, o.Origin.Fields)
+			o.shared = true
+		}
+	}
 	// Held on to, the scan would keep the files of an old commit alive.
 	s.files, s.earlier = nil, nil
 	b.last = newPrevious(a)
@@ -145,6 +155,17 @@ func (s *scan) run(dir string) error {
 		s.result.Objects = append(s.result.Objects, o)
 	}
 	return err
+}
+
+// share has a rendered object use the very values of its document where they are equal, as most are. That halves the memory of the two.
+func share(rendered, declared object.Fields) {
+	for key, value := range rendered {
+		if same := declared[key]; reflect.DeepEqual(value, same) {
+			rendered[key] = same
+		} else {
+			share(object.AsMap(value), object.AsMap(same))
+		}
+	}
 }
 
 // dropStamps takes out what buildMetadata adds. It describes the build and not

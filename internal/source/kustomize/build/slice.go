@@ -221,7 +221,7 @@ func (a *partition) assemble(old, fresh []*Object, affected nameSet) bool {
 	result.Objects = nil
 	for _, o := range old {
 		if !affected.has(o) {
-			result.Objects = append(result.Objects, &Object{ID: o.ID, Fields: o.Fields, Hashed: HasOwnHash(o.Fields)})
+			result.Objects = append(result.Objects, &Object{ID: o.ID, Fields: o.Fields, Hashed: HasOwnHash(o.Fields), shared: o.shared})
 		}
 	}
 	for _, o := range fresh {
