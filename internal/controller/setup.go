@@ -122,7 +122,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		judge: grant.Judge{Namespace: options.Namespace, Labels: namespaceLabels(mgr.GetCache(), live)},
 		pool: worker.NewPool(worker.Options{
 			Mandate: options.Mandate, Applier: applierFactory(applier.NewClient(appliers)), Locate: applierLocator(appliers), Verifier: verifierFinder(appliers),
-			Installer: installerOf, Releases: helm.NewCluster(options.Mandate, appliers),
+			Installer: installerOf, Declared: declared, Releases: helm.NewCluster(options.Mandate, appliers),
 			Journals: journals, Observer: observer, Webhooks: options.Webhooks, KeepEdits: options.KeepEdits, Metrics: options.Metrics,
 			Log: mgr.GetLogger().WithName("worker"), MaxObjects: options.MaxObjects, Budget: watch.NewBudget(memory.Limit()),
 			Renders: options.Renders, Remotes: options.Remotes,

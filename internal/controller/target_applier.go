@@ -72,6 +72,10 @@ func verifierFinder(c dynamic.Interface) func(context.Context, applier.Branch) (
 	}
 }
 
+func declared(docs []applier.Document) []applier.Declaration {
+	return append(flux.Declared(docs), argocd.Declared(docs)...)
+}
+
 // applierOf returns the one that the spec names, else the one that was found, else the zero one.
 func applierOf(target *v1alpha1.GitTarget) object.Applier {
 	tools := map[v1alpha1.ApplierKind]object.Tool{v1alpha1.ApplierKustomization: fluxtool.Tool, v1alpha1.ApplierApplication: argotool.Tool}

@@ -53,6 +53,8 @@ type Config struct {
 	// Adopts is set if the target mirrors what the folder renders. Such a folder is never created,
 	// and takes only the objects that pass this test, or whose creation was seen.
 	Adopts func(*object.Object) bool
+	// Unwritable, if set, says why nothing may be written, or returns nothing.
+	Unwritable func() string
 	// Unnamed, if set, reports whether an object is mirrored only through "*".
 	Unnamed func(*object.Object) bool
 	// Secrets is nil if none may be written. Without recipients, a .sops.yaml names them.

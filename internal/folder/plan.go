@@ -127,7 +127,15 @@ type readied struct {
 // Accepts reports whether nothing but its source could still refuse a change.
 func (f *Folder) Accepts(c Change) bool { return f.ready(c).Pending() }
 
-func (f *Folder) ready(c Change) (r readied) {
+func (f *Folder) ready(c Change) readied {
+	r := f.compose(c)
+	if r.Pending() && f.config.Unwritable != nil && f.config.Unwritable() != "" {
+		r.Change, r.withheld = r.Refused(&model.Problem{Object: c.ID, Reason: f.config.Unwritable()}), nil
+	}
+	return r
+}
+
+func (f *Folder) compose(c Change) (r readied) {
 	if c.ID.IsSecret() {
 		c, r.values = f.conceal(c)
 	}

@@ -20,6 +20,7 @@ import (
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/reach"
 	"backflow.dev/backflow/internal/render/child"
 	"backflow.dev/backflow/internal/source/helm"
 	"backflow.dev/backflow/internal/source/remote"
@@ -38,6 +39,8 @@ type Options struct {
 	// Installer knows the releases of an applier's tool, and Releases has what they read. Without them, none is rendered.
 	Installer func(object.Tool) helm.Installer
 	Releases  helm.Cluster
+	// Declared reads the documents of appliers.
+	Declared reach.Reader
 	// Verifier says what in the cluster would stop following a branch at an unsigned commit, if anything.
 	Verifier func(context.Context, applier.Branch) (string, error)
 	Journals JournalStore

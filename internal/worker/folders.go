@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"runtime/debug"
+	"sync"
 
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/reach"
 	"backflow.dev/backflow/internal/source/kustomize"
 	"backflow.dev/backflow/internal/workspace"
 )
@@ -37,6 +39,10 @@ func (w *writer) folderConfig(j *job, id model.TargetID) folder.Config {
 			return t.isNamedBy(o) || known && o.Created.After(since)
 		}
 	}
+	// Whoever writes a target by hand has chosen its folder, and a reviewer sees where an edit goes.
+	if reviews := j.branch.PullRequests; t.TrustedWith != "" && (reviews == nil || reviews.AutoMerge) {
+		config.Unwritable = sync.OnceValue(func() string { return w.sharing(j, t) })
+	}
 	state := j.appliers[config.Applier]
 	config.Context, config.Present, config.Releases = j.contexts[id], j.present[id], w.releases(j, id)
 	// A folder that the applier has left for this one keeps nothing from being pruned.
@@ -52,6 +58,18 @@ func (w *writer) folderConfig(j *job, id model.TargetID) folder.Config {
 		return false
 	}
 	return config
+}
+
+// sharing says why an edit of a target's folder would reach another cluster, if it would.
+func (w *writer) sharing(j *job, t *Target) string {
+	switch roots, err := w.reach.Roots(j.followed, t.Folder.Applier.Name, t.Folder.Path); {
+	case err != nil:
+		return err.Error()
+	case len(roots) > 1:
+		return fmt.Sprintf("%q and %q both lead to its folder, so another cluster would deploy the edit too; "+
+			"make the change in Git, or to allow it, set gitBranch.pullRequest in the GitTargetSet or write a GitTarget for the folder", roots[0], roots[1])
+	}
+	return ""
 }
 
 // configureFolders closes those that a job's configuration does not fit.
@@ -77,6 +95,7 @@ func (w *writer) openFolder(j *job, id model.TargetID) (err error) {
 	}
 	if len(w.folders) == 0 {
 		w.neighbours = kustomize.NewNeighbours(w.files())
+		w.reach = reach.New(w.files(), w.neighbours, w.declared)
 	}
 	f, err := folder.OpenAmong(w.neighbours, w.files(), w.folderConfig(j, id))
 	if err == nil {
@@ -133,6 +152,7 @@ func (w *writer) moveFolders(to gitrepo.Hash) map[model.TargetID][]object.ID {
 
 func (w *writer) moveNeighbours(changed []string) (err error) {
 	defer w.containPanic(&err)
+	w.reach.Move(w.files(), changed)
 	return w.neighbours.Move(w.files(), changed)
 }
 

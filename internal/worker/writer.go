@@ -13,6 +13,7 @@ import (
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/reach"
 	"backflow.dev/backflow/internal/render"
 	"backflow.dev/backflow/internal/render/child"
 	"backflow.dev/backflow/internal/source/kustomize"
@@ -100,8 +101,10 @@ type writer struct {
 	// folders are indexed at the commit at, which is the tip between jobs.
 	folders map[model.TargetID]*folder.Folder
 	at      gitrepo.Hash
-	// neighbours are at that commit too, while any folder is open.
+	// neighbours and reach are at that commit too, while any folder is open.
 	neighbours *kustomize.Neighbours
+	reach      *reach.Index
+	declared   reach.Reader
 	// doubts are those of the closed folders.
 	doubts map[model.TargetID]folder.Doubts
 	// ousted are the targets that were last found to share a file with an elder.
@@ -121,7 +124,8 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 	wr := &writer{
 		jobs: make(chan *job, 1), stop: cancel, mandate: w.options.Mandate, log: w.log,
 		clearUnsigned: w.clearUnsigned, verifiers: verifierSearch{find: w.options.Verifier},
-		repo: gitrepo.New(w.branch.Remote), pace: w.pace, folders: map[model.TargetID]*folder.Folder{}, doubts: map[model.TargetID]folder.Doubts{},
+		repo: gitrepo.New(w.branch.Remote), pace: w.pace, declared: w.options.Declared,
+		folders: map[model.TargetID]*folder.Folder{}, doubts: map[model.TargetID]folder.Doubts{},
 		sides: map[string]side{}, renderer: w.options.Renders.Renderer(ctx), fetcher: w.options.Remotes.Fetcher(ctx, w.branch.Remote),
 		outside: outside{installer: w.options.Installer, cluster: w.options.Releases, touched: map[model.TargetID][]object.ID{}},
 	}

@@ -116,6 +116,18 @@ func TestSets(t *testing.T) {
 	f.waitSet("all", v1alpha1.ReasonSucceeded, "2 of 2")
 	equal(t, "head", s.Head(), head)
 
+	t.Log("A folder that another cluster applies too is not written")
+	const sync = "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: b}, spec: {path: a/b, sourceRef: {kind: GitRepository, name: fleet}}}"
+	head = s.Commit(map[string]string{"staging/b.yaml": sync, "production/b.yaml": sync})
+	s.SetValue("b", "three")
+	f.home.WaitStatus("GitTarget/b", func(status v1alpha1.GitTargetStatus) bool {
+		return len(status.Pending) == 1 && status.Pending[0].Reason == "Refused" && strings.Contains(status.Pending[0].Message, "production/b.yaml")
+	})
+	equal(t, "head", s.Head(), head)
+	s.Commit(nil, "production/b.yaml")
+	s.SetValue("b", "four")
+	s.WaitFile("a/b/b.yaml", "value: four")
+
 	t.Log("An edit of a kind that the folder has only just gained is not lost")
 	const account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: b%s}, automountServiceAccountToken: true}\n"
 	s.As("kustomize-controller").Create(account, ", labels: {kustomize.toolkit.fluxcd.io/name: b, kustomize.toolkit.fluxcd.io/namespace: "+s.Namespace+"}")

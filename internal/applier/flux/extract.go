@@ -42,6 +42,11 @@ type generator struct {
 	} `json:"spec"`
 }
 
+// repository returns the place of a GitRepository among its sources, or -1.
+func (g *generator) repository(alias string) int {
+	return slices.IndexFunc(g.Spec.Sources, func(s generatorSource) bool { return "@"+s.Alias == alias && s.Kind == sourcev1.GitRepositoryKind })
+}
+
 type generatorSource struct {
 	Alias     string `json:"alias"`
 	Kind      string `json:"kind"`
@@ -90,7 +95,7 @@ func findExtract(ctx context.Context, get applier.Getter, ref reference, k *kust
 		made = g.Spec.Artifacts[i]
 	}
 	alias, dir, fits := made.layout(fill, Context(&k.Spec, nil).Path)
-	i := slices.IndexFunc(g.Spec.Sources, func(s generatorSource) bool { return "@"+s.Alias == alias && s.Kind == sourcev1.GitRepositoryKind })
+	i := g.repository(alias)
 	switch {
 	case !fits || i < 0:
 		return unfit("is not a plain copy of folders of one GitRepository; have its ArtifactGenerator copy them whole, and keep their places")

@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 
+	"sigs.k8s.io/kustomize/api/konfig"
+
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/source/kustomize/build"
 	"backflow.dev/backflow/internal/workspace"
@@ -66,6 +68,23 @@ func (n *Neighbours) read(entry gitrepo.Entry) error {
 func (n *Neighbours) Lists(name string) (bool, error) {
 	err := n.load()
 	return len(n.includers[name]) > 0, err
+}
+
+// Includers returns the folders of the kustomizations that name a file or a folder.
+func (n *Neighbours) Includers(name string) (dirs []string, _ error) {
+	err := n.load()
+	for _, file := range n.includers[name] {
+		dirs = append(dirs, path.Dir(file))
+	}
+	return dirs, err
+}
+
+// Kustomizes reports whether a folder has a kustomization. Call it after [Neighbours.Includers].
+func (n *Neighbours) Kustomizes(dir string) bool {
+	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool {
+		_, found := n.outlines[path.Join(dir, name)]
+		return found
+	})
 }
 
 // Move goes to other files, which differ in the changed paths. After an error, all is read anew when it is needed.

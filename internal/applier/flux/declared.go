@@ -1,0 +1,91 @@
+package flux
+
+import (
+	"path"
+	"slices"
+
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"backflow.dev/backflow/internal/applier"
+	"backflow.dev/backflow/internal/workspace"
+)
+
+// Declared returns the Kustomizations among the documents of a repository. Of each it reads
+// only the fields that matter, since any other may be a variable.
+func Declared(docs []applier.Document) (all []applier.Declaration) {
+	sources := declaredSources{}
+	for _, doc := range docs {
+		sources.add(doc)
+	}
+	for _, doc := range docs {
+		if doc.GetKind() == kustomizev1.KustomizationKind && doc.GroupVersionKind().Group == kustomizev1.GroupVersion.Group {
+			dir, _, _ := unstructured.NestedString(doc.Object, "spec", "path")
+			ref, _, _ := unstructured.NestedStringMap(doc.Object, "spec", "sourceRef")
+			folders := sources.folders(sourceName{ref["kind"], ref["name"]}, doc.File, path.Join(".", dir))
+			all = append(all, applier.Declaration{File: doc.File, Name: doc.GetName(), Folders: folders})
+		}
+	}
+	return all
+}
+
+type sourceName struct{ kind, name string }
+
+// declaredSource is a GitRepository, or an artifact of a generator.
+type declaredSource struct {
+	file string
+	// folders returns those that a path of the source stands for.
+	folders func(dir string) []applier.Folder
+}
+
+type declaredSources map[sourceName][]declaredSource
+
+func (s declaredSources) add(doc applier.Document) {
+	var (
+		g    generator
+		repo struct {
+			Spec struct {
+				URL string                     `json:"url"`
+				Ref *sourcev1.GitRepositoryRef `json:"ref"`
+			} `json:"spec"`
+		}
+	)
+	switch kind := doc.GetKind(); {
+	case kind == sourcev1.GitRepositoryKind && runtime.DefaultUnstructuredConverter.FromUnstructured(doc.Object, &repo) == nil:
+		name := sourceName{kind, doc.GetName()}
+		s[name] = append(s[name], declaredSource{doc.File, func(dir string) []applier.Folder {
+			if branch, pin := follows(repo.Spec.Ref); pin == "" {
+				return []applier.Folder{{URL: repo.Spec.URL, Revision: branch, Path: dir}}
+			}
+			return nil
+		}})
+	case kind == generatorKind && runtime.DefaultUnstructuredConverter.FromUnstructured(doc.Object, &g) == nil:
+		for _, made := range g.Spec.Artifacts {
+			name := sourceName{sourcev1.ExternalArtifactKind, made.Name}
+			s[name] = append(s[name], declaredSource{doc.File, func(dir string) []applier.Folder {
+				alias, root, fits := made.layout(func(text string) string { return text }, dir)
+				if i := g.repository(alias); fits && i >= 0 {
+					return s.folders(sourceName{sourcev1.GitRepositoryKind, g.Spec.Sources[i].Name}, doc.File, path.Join(root, dir))
+				}
+				return nil
+			}})
+		}
+	}
+}
+
+// folders goes by the sources of a name that are nearest to a file, since each cluster has its own.
+func (s declaredSources) folders(name sourceName, file, dir string) (folders []applier.Folder) {
+	if len(s[name]) == 0 && name.kind == sourcev1.GitRepositoryKind {
+		return []applier.Folder{{Path: dir}} // the Flux Operator makes it, for one
+	}
+	var near []declaredSource
+	for above := path.Dir(file); len(near) == 0 && len(s[name]) > 0; above = path.Dir(above) {
+		near = slices.DeleteFunc(slices.Clone(s[name]), func(other declaredSource) bool { return !workspace.Within(above, other.file) })
+	}
+	for _, source := range near {
+		folders = append(folders, source.folders(dir)...)
+	}
+	return folders
+}
