@@ -28,6 +28,9 @@ type Change struct {
 
 	// whole is set if no field may be written without the others, and cleared if credentials may be.
 	whole, cleared bool
+	// Once it is planned, withheld is what was left out as a likely credential, and replaced are the fields that overrode somebody's commit.
+	withheld *model.Doubt
+	replaced []object.Change
 }
 
 // Pending reports whether there is something to write, and nothing against it.

@@ -10,17 +10,8 @@ import (
 	"backflow.dev/backflow/internal/source"
 )
 
-// Result is a change after it was planned. It is pending if it was written.
-type Result struct {
-	Change
-	// withheld is what was left out as a likely credential.
-	withheld *model.Doubt
-	// replaced are the fields that overrode somebody's commit.
-	replaced []object.Change
-}
-
-// Tally adds what became of some changes to a verdict.
-func Tally(results []Result, v model.Verdict) model.Verdict {
+// Tally adds what became of some planned changes to a verdict.
+func Tally(results []Change, v model.Verdict) model.Verdict {
 	for _, r := range results {
 		if r.withheld != nil {
 			v.Doubts = append(v.Doubts, *r.withheld)
@@ -41,13 +32,14 @@ func Tally(results []Result, v model.Verdict) model.Verdict {
 // looseBatch is how many changes to loose manifests are held as documents at once. A snapshot may bring very many.
 const looseBatch = 128
 
-// Plan has each source write its changes together, so that it can prove them at once. It returns a result for each.
-func (f *Folder) Plan(changes []Change) []Result {
-	results, bySource := make([]Result, len(changes)), map[source.Source][]*Result{}
+// Plan has each source write its changes together, so that it can prove them at once. It notes the outcome
+// in each, and returns them: one that is still pending was written.
+func (f *Folder) Plan(changes []Change) []Change {
+	bySource := map[source.Source][]*Change{}
 	for i, c := range changes {
-		if results[i].Change = c; c.Pending() {
+		if c.Pending() {
 			s := f.sourceFor(c)
-			bySource[s] = append(bySource[s], &results[i])
+			bySource[s] = append(bySource[s], &changes[i])
 		}
 		f.summary.reserve(c)
 	}
@@ -58,7 +50,7 @@ func (f *Folder) Plan(changes []Change) []Result {
 		}
 		for batch := range slices.Chunk(bySource[s], size) {
 			f.planBatch(s, batch)
-			if slices.ContainsFunc(batch, func(r *Result) bool {
+			if slices.ContainsFunc(batch, func(r *Change) bool {
 				return r.Pending() && (r.Found == nil || !r.Found.Installed) && f.releases.Uses(r.ID)
 			}) {
 				f.releases.Update()
@@ -66,7 +58,7 @@ func (f *Folder) Plan(changes []Change) []Result {
 			}
 		}
 	}
-	return results
+	return changes
 }
 
 func (f *Folder) sourceFor(c Change) source.Source {
@@ -81,12 +73,12 @@ func (f *Folder) sourceFor(c Change) source.Source {
 	return f.plain
 }
 
-func (f *Folder) planBatch(s source.Source, batch []*Result) {
+func (f *Folder) planBatch(s source.Source, batch []*Change) {
 	all := make([]readied, len(batch))
 	// A new object needs nothing of the files, which only one goroutine may read.
 	source.InParallel(len(batch), func(i int) {
 		if batch[i].Found == nil {
-			all[i] = f.ready(batch[i].Change)
+			all[i] = f.ready(*batch[i])
 		}
 	})
 	var (
@@ -95,9 +87,9 @@ func (f *Folder) planBatch(s source.Source, batch []*Result) {
 	)
 	for i, r := range batch {
 		if r.Found != nil {
-			all[i] = f.ready(r.Change)
+			all[i] = f.ready(*r)
 		}
-		if *r = all[i].Result; r.Pending() {
+		if *r = all[i].Change; r.Pending() {
 			pending, changes = append(pending, i), append(changes, f.forSource(all[i]))
 		}
 	}
@@ -118,7 +110,7 @@ func (f *Folder) planBatch(s source.Source, batch []*Result) {
 
 // readied is a change with what the files must build for it.
 type readied struct {
-	Result
+	Change
 	want object.Merged
 	// values is set for a Secret, whose change no longer has them.
 	values *secret.Values

@@ -85,7 +85,7 @@ func (f *Folder) Wrote(id object.ID) bool { return f.summary.entries[id] != nil 
 
 // changes may be called once.
 func (s *summary) changes() []ObjectChange {
-	var changes []ObjectChange
+	changes := slices.Grow([]ObjectChange(nil), len(s.order))
 	for _, id := range s.order {
 		e := s.entries[id]
 		delete(s.entries, id) // the order may have it again

@@ -67,7 +67,7 @@ func (r *Repo) Commit(parent Hash, changes []Change, info CommitInfo) (Hash, err
 	if err != nil {
 		return Hash{}, err
 	}
-	w := treeWriter{store: r.store}
+	w := treeWriter{store: r.store, introduced: make([]packItem, 0, len(changes)+len(edits)+2)}
 	before := r.store.subtree(root)
 	after, err := w.write("", before, edits)
 	if err != nil {

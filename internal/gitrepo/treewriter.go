@@ -59,7 +59,7 @@ func (w *treeWriter) write(prefix string, dir *object, edits map[string]*edit) (
 		names = append(names, name)
 	}
 	slices.Sort(names)
-	var updates []treeEntry // one with a zero hash removes
+	updates := make([]treeEntry, 0, len(names)) // one with a zero hash removes
 	for _, name := range names {
 		before := t.find(name)
 		after, err := w.apply(prefix+name, before, edits[name])

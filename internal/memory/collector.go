@@ -7,7 +7,7 @@ import (
 )
 
 // doubling is the live heap that may grow by its own size, as Go lets any heap.
-const doubling = 14 << 20
+const doubling = 9 << 20
 
 // PaceCollector sets GOGC anew after each collection, for the life of the process, so that the room for
 // garbage grows with the square root of the live heap. A small heap is then not collected

@@ -129,20 +129,20 @@ func (p *Planner) Write(w model.Write) (v model.Verdict) {
 	return p.tally(p.folder.Plan(changes), v)
 }
 
-func (p *Planner) tally(results []folder.Result, v model.Verdict) model.Verdict {
-	v.Ahead = v.Ahead || p.hasApplier() && slices.ContainsFunc(results, func(r folder.Result) bool { return p.awaitsAdoption(r.Change) })
+func (p *Planner) tally(results []folder.Change, v model.Verdict) model.Verdict {
+	v.Ahead = v.Ahead || p.hasApplier() && slices.ContainsFunc(results, func(r folder.Change) bool { return p.awaitsAdoption(r) })
 	return folder.Tally(results, v)
 }
 
 // itemize turns what a snapshot has written into doubts.
-func itemize(results []folder.Result, v model.Verdict) model.Verdict {
+func itemize(results []folder.Change, v model.Verdict) model.Verdict {
 	for _, r := range results {
 		if r.Pending() {
 			var paths []object.Path
 			for _, field := range r.Merged.Changes {
 				paths = append(paths, field.Path)
 			}
-			doubt := drift(r.Change, paths)
+			doubt := drift(r, paths)
 			doubt.Reason = model.ReasonInReview
 			v.Doubts = append(v.Doubts, doubt)
 		}

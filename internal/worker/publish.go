@@ -151,6 +151,7 @@ func written(objects []*object.Object, changes []folder.ObjectChange) (ids []obj
 	for _, change := range changes {
 		changed[change.ID] = true
 	}
+	ids = slices.Grow(ids, min(len(objects), len(changes)))
 	for _, o := range objects {
 		if changed[o.ID] {
 			ids = append(ids, o.ID)

@@ -241,7 +241,7 @@ func (w *Workspace) Obstacle(dir string) (entry gitrepo.Entry, found bool, err e
 
 // Changes returns the plan, without the files that it puts back as they were.
 func (w *Workspace) Changes() ([]gitrepo.Change, error) {
-	var changes []gitrepo.Change
+	changes := slices.Grow([]gitrepo.Change(nil), len(w.planned))
 	for _, name := range slices.Sorted(maps.Keys(w.planned)) {
 		old, err := w.base.Read(name)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
