@@ -166,7 +166,7 @@ func TestAChangeBuildsOnlyWhatItAffects(t *testing.T) {
 
 func TestALargeOverlayIsNeverBuiltWhole(t *testing.T) {
 	content := shop()
-	content[root] = strings.Replace(content[root], "own.yaml", "own.yaml, native.yaml, many.yaml", 1)
+	content[root] = strings.Replace(content[root], "own.yaml", "own.yaml, many.yaml, native.yaml", 1)
 	for i := range 150 {
 		content["app/many.yaml"] += "---\n"[:min(i, 1)*4] + deployment(fmt.Sprint("copy-", i), "copy", "volumes: [{name: v, configMap: {name: settings}}]")
 	}
