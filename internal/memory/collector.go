@@ -6,8 +6,13 @@ import (
 	"runtime/debug"
 )
 
-// doubling is the live heap that may grow by its own size, as Go lets any heap.
-const doubling = 9 << 20
+const (
+	// doubling is the live heap that may grow by its own size, as Go lets any heap.
+	doubling = 14 << 20
+	// maxRoom holds for a large heap, until that is less than leastPercent of it.
+	maxRoom      = 56 << 20
+	leastPercent = 15
+)
 
 // PaceCollector sets GOGC anew after each collection, for the life of the process, so that the room for
 // garbage grows with the square root of the live heap. A small heap is then not collected
@@ -19,6 +24,6 @@ func PaceCollector() {
 }
 
 func gcPercent(live int64) int {
-	const least = 15
-	return max(least, int(100*math.Sqrt(doubling/float64(max(live, doubling)))))
+	heap := float64(max(live, doubling))
+	return max(leastPercent, int(100*min(math.Sqrt(doubling*heap), maxRoom)/heap))
 }
