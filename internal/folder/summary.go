@@ -105,5 +105,8 @@ func (s *summary) changes() []ObjectChange {
 			}
 		}
 	}
+	if len(changes) == 0 {
+		return nil
+	}
 	return changes
 }

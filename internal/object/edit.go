@@ -42,7 +42,7 @@ type Edit struct {
 // From returns the edit with what its review has told. A removal leaves no manager's name in the object.
 func (e Edit) From(o Origin) Edit {
 	e.Author, e.Manager = o.Author, cmp.Or(e.Manager, o.Manager)
-	if e.Trace.released && e.Manager == helmManager {
+	if e.Trace.Released && e.Manager == helmManager {
 		e.Trace.Writer, e.Trace.Helm = ByPerson, true
 	}
 	return e

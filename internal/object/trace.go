@@ -28,8 +28,8 @@ type Trace struct {
 	// Helm is set for a release's object if Helm may have made the change, and no entry of the applier shows it:
 	// a person ran it, or it is a removal from what was installed without server-side apply.
 	Helm bool
-	// released is set for a release's object, unless an entry of the applier shows the change.
-	released bool
+	// Released is set for a release's object, unless an entry of the applier shows the change.
+	Released bool
 }
 
 // WithApplier returns rules whose edits have a [Trace].
@@ -49,8 +49,8 @@ func (r *Rules) traceMoves(moves []move, before, after *Object, was, is *reading
 		t.Time = parseTime(person.time)
 	}
 	release := r.applier.Release(before)
-	t.released = t.Writer != ByApplier && !release.IsZero() && release.Tool.Traits().RunsHelm
-	if t.Writer != ByPerson || !t.released {
+	t.Released = t.Writer != ByApplier && !release.IsZero() && release.Tool.Traits().RunsHelm
+	if t.Writer != ByPerson || !t.Released {
 		return t
 	}
 	if person != nil {

@@ -256,5 +256,8 @@ func (w *Workspace) Changes() ([]gitrepo.Change, error) {
 			changes = append(changes, gitrepo.Change{Path: name, Content: content, Frozen: true})
 		}
 	}
+	if len(changes) == 0 {
+		return nil, nil
+	}
 	return changes, nil
 }

@@ -39,10 +39,10 @@ func TestAnOverlayIsEditedStallsWhileBrokenAndRecovers(t *testing.T) {
 	s.Patch("Deployment/web", "spec: {replicas: 3}")
 	s.WaitFile(patch, "replicas: 3")
 
-	broken := s.Commit(map[string]string{base: "resources: [web.yaml]\nhelmCharts: [{name: cache}]\n"})
+	broken := s.Commit(map[string]string{base: "resources: [web.yaml]\nnamePrefx: a-\n"})
 	s.Reconcile(scenario.Branch)
 	s.Patch("Deployment/web", "spec: {replicas: 2}")
-	s.WaitCondition(scenario.Target, v1alpha1.ConditionRenderMatchesLive, metav1.ConditionFalse, base+":2", "Helm chart")
+	s.WaitCondition(scenario.Target, v1alpha1.ConditionRenderMatchesLive, metav1.ConditionFalse, base+":2", "namePrefx")
 	equal(t, "head while broken", s.Head(), broken)
 
 	fixed := s.Commit(map[string]string{base: "resources: [web.yaml]\n"})

@@ -99,7 +99,7 @@ func TestFixturesAreRead(t *testing.T) {
 				Recent: []model.Revision{commitA},
 			},
 			Roots: []*render.Context{{
-				Tool: Builder{Directory: Directory{Recurse: true, Include: "*.yaml", Exclude: "test/*"}}, Path: "apps/shop", DefaultNamespace: "shop",
+				Tool: Builder{Directory: Directory{Recurse: true, Include: "*.yaml", Exclude: "test/*", DisableExtensionFilter: true}}, Path: "apps/shop", DefaultNamespace: "shop",
 			}},
 		},
 		"hydrated.app.json": {

@@ -14,15 +14,15 @@ import (
 func TestRunFailure(t *testing.T) {
 	for change, want := range map[string]string{
 		"start": "",
-		"fail DependencyNotReady dependency 'shop/db' revision is not up to date":          "",
-		"fail HealthCheckCanceled New reconciliation triggered":                            "",
-		"fail ArtifactFailed Source is not ready, artifact digest changed, retrying in 5s": "",
-		"fail ArtifactFailed Source artifact not found":                                    "",
-		`fail ArtifactFailed GitRepository.source.toolkit.fluxcd.io "web" not found`:       "",
-		"fail DependencyNotReady dependency 'shop/db' not found: gone":                     "DependencyNotReady: dependency 'shop/db' not found: gone",
-		"fail ArtifactFailed path not found: stat /tmp/kustomization-817/apps: no":         "ArtifactFailed: path not found: stat ./apps: no",
-		"fail HealthCheckFailed health check failed after 1m0.003s: timeout":               "HealthCheckFailed: health check failed: timeout",
-		"fail BuildFailed cloning 'https://bot:p@ss@git.example/base'":                     "BuildFailed: cloning 'https://git.example/base'",
+		"fail DependencyNotReady dependency 'shop/db' revision is not up to date":    "",
+		"fail HealthCheckCanceled New reconciliation triggered":                      "",
+		"fail ArtifactFailed Source is not ready: artifact digest changed":           "",
+		"fail ArtifactFailed Source artifact not found":                              "",
+		`fail ArtifactFailed GitRepository.source.toolkit.fluxcd.io "web" not found`: "",
+		"fail DependencyNotReady dependency 'shop/db' not found: gone":               "DependencyNotReady: dependency 'shop/db' not found: gone",
+		"fail ArtifactFailed path not found: stat /tmp/kustomization-817/apps: no":   "ArtifactFailed: path not found: stat ./apps: no",
+		"fail HealthCheckFailed health check failed after 1m0.003s: timeout":         "HealthCheckFailed: health check failed: timeout",
+		"fail BuildFailed cloning 'https://bot:p@ss@git.example/base'":               "BuildFailed: cloning 'https://git.example/base'",
 	} {
 		v := settled()
 		play(v, change)
