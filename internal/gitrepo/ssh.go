@@ -62,7 +62,7 @@ func newSSHTransport(remote Remote) (transport, error) {
 		return nil, err
 	}
 	return &sshTransport{url: remote.URL, keys: keys, dialer: cmp.Or[dialer](remote.network, remote.Credentials.proxy), config: &ssh.ClientConfig{
-		// The default leaves out the group exchange, which is the only one of Azure DevOps without SHA-1.
+		// The default leaves out the group exchange, so Azure DevOps would fall back on SHA-1.
 		Config:            ssh.Config{KeyExchanges: append(ssh.SupportedAlgorithms().KeyExchanges, ssh.InsecureKeyExchangeDH14SHA1)},
 		User:              cmp.Or(remote.URL.user, "git"),
 		Auth:              []ssh.AuthMethod{ssh.PublicKeys(signer)},
