@@ -22,6 +22,7 @@ import (
 
 // These tests tie the adapter to the files in testdata. test/tools/argocd-v2/contract
 // ties the files to Argo CD's types, and test/e2e ties v3.json to the CRD of version 3.
+// v3.6.json has what no version that the tests build knows yet.
 
 func readFixture(t *testing.T, name string) *unstructured.Unstructured {
 	t.Helper()
@@ -41,7 +42,7 @@ func fixture(t *testing.T, name string) reading {
 
 func TestFixturesUseEveryField(t *testing.T) {
 	used := map[string]bool{}
-	for _, name := range []string{"automated.app.json", "manual.app.json", "hydrated.app.json", "v3.json"} {
+	for _, name := range []string{"automated.app.json", "manual.app.json", "hydrated.app.json", "v3.json", "v3.6.json"} {
 		noteFields(reflect.ValueOf(fixture(t, name).manifest), used)
 	}
 	for field, set := range used {
@@ -99,7 +100,7 @@ func TestFixturesAreRead(t *testing.T) {
 				Recent: []model.Revision{commitA},
 			},
 			Roots: []*render.Context{{
-				Tool: Builder{Directory: Directory{Recurse: true, Include: "*.yaml", Exclude: "test/*", DisableExtensionFilter: true}}, Path: "apps/shop", DefaultNamespace: "shop",
+				Tool: Builder{Directory: Directory{Recurse: true, Include: "*.yaml", Exclude: "test/*"}}, Path: "apps/shop", DefaultNamespace: "shop",
 			}},
 		},
 		"hydrated.app.json": {
@@ -115,6 +116,10 @@ func TestFixturesAreRead(t *testing.T) {
 				Tool: Builder{}, Path: "apps/shop", DefaultNamespace: "shop", Components: []string{"../tls"},
 				IgnoreMissingComponents: true, BuildLabels: []types.Label{{Pairs: map[string]string{"a": "b"}, IncludeTemplates: true}},
 			}},
+		},
+		"v3.6.json": {
+			Allowed: []string{"argocd"},
+			Roots:   []*render.Context{{Tool: Builder{Directory: Directory{DisableExtensionFilter: true}}, Path: "apps/shop", DefaultNamespace: "shop"}},
 		},
 	} {
 		got := new(memory).observe(fixture(t, name))
