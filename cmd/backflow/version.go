@@ -10,7 +10,7 @@ import (
 
 // release is also the chart's version. It is in the source so that every way
 // of building knows it, with or without a Git checkout.
-const release = "0.1.0"
+const release = "0.2.0"
 
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{

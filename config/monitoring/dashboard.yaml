@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: backflow
     app.kubernetes.io/name: backflow
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     grafana_dashboard: "1"
 data:
   backflow.json: |

@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: backflow
     app.kubernetes.io/name: backflow
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   # A Prometheus rule file. Each gauge is read over 90 seconds, so that a change of
   # leader does not start an alert's wait again.

@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: backflow
     app.kubernetes.io/instance: "backflow"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   selector:
@@ -32,7 +32,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: operator
-          image: "backflow:0.1.0"
+          image: "backflow:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - operator

@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/name: backflow
     app.kubernetes.io/instance: "backflow"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups:
     - ""
@@ -147,7 +147,7 @@ metadata:
   labels:
     app.kubernetes.io/name: backflow
     app.kubernetes.io/instance: "backflow"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups:
     - ""
@@ -276,7 +276,7 @@ metadata:
   labels:
     app.kubernetes.io/name: backflow
     app.kubernetes.io/instance: "backflow"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups:
     - admissionregistration.k8s.io
@@ -296,7 +296,7 @@ metadata:
   labels:
     app.kubernetes.io/name: backflow
     app.kubernetes.io/instance: "backflow"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -313,7 +313,7 @@ metadata:
   labels:
     app.kubernetes.io/name: backflow
     app.kubernetes.io/instance: "backflow"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -330,7 +330,7 @@ metadata:
   labels:
     app.kubernetes.io/name: backflow
     app.kubernetes.io/instance: "backflow"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -348,7 +348,7 @@ metadata:
   labels:
     app.kubernetes.io/name: backflow
     app.kubernetes.io/instance: "backflow"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups:
     - ""
@@ -388,7 +388,7 @@ metadata:
   labels:
     app.kubernetes.io/name: backflow
     app.kubernetes.io/instance: "backflow"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups:
     - ""
@@ -410,7 +410,7 @@ metadata:
   labels:
     app.kubernetes.io/name: backflow
     app.kubernetes.io/instance: "backflow"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -428,7 +428,7 @@ metadata:
   labels:
     app.kubernetes.io/name: backflow
     app.kubernetes.io/instance: "backflow"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role

@@ -10,7 +10,7 @@ metadata:
   labels:
     app.kubernetes.io/name: backflow
     app.kubernetes.io/instance: "backflow"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: v1
 kind: Service
@@ -20,7 +20,7 @@ metadata:
   labels:
     app.kubernetes.io/name: backflow
     app.kubernetes.io/instance: "backflow"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/component: operator
@@ -36,7 +36,7 @@ metadata:
   labels:
     app.kubernetes.io/name: backflow
     app.kubernetes.io/instance: "backflow"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -45,4 +45,4 @@ metadata:
   labels:
     app.kubernetes.io/name: backflow
     app.kubernetes.io/instance: "backflow"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"

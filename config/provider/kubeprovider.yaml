@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/name: backflow
     app.kubernetes.io/instance: "backflow"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   allowSecrets: false
   allowedGitBranches: []
