@@ -9,6 +9,7 @@ vars:
   DEEPCOPY: bin/controller-gen object paths=./api/...
   CRDS: bin/controller-gen crd paths=./api/...
   RBAC: bin/controller-gen rbac:roleName=backflow paths=./internal/...
+  REFERENCE: go run ./config/reference config/crd/backflow.dev_{gitbranches,gittargets,gittargetsets,kubeproviders,commitrequests}.yaml
   MANIFESTS: PATH="{{.ROOT_DIR}}/bin:$PATH" bash config/generate.sh
 
 tasks:
@@ -23,13 +24,14 @@ tasks:
       - "{{.INSTALL}} source-controller kustomize-controller helm-controller argocd argocd-v2 redis-server gitea"
 
   generate:
-    desc: Generate the deep-copy methods, the CRDs, the RBAC roles, and their copies in the chart and config/
+    desc: Generate the deep-copy methods, the CRDs, the RBAC roles, their copies in the chart and config/, and the API reference
     cmds:
       - "{{.INSTALL}} controller-gen helm"
       - "{{.DEEPCOPY}}"
       - "{{.CRDS}} output:dir=config/crd"
       - "{{.RBAC}} output:dir=config/rbac"
       - "{{.MANIFESTS}}"
+      - "{{.REFERENCE}} >docs/api.md"
 
   verify:
     desc: Check that generated files, go.mod and formatting are current; changes nothing
@@ -51,6 +53,7 @@ tasks:
       cat api/*/zz_generated.deepcopy.go | diff -u - "$want/deepcopy" || stale=1
       diff -ru -x kustomization.yaml config/crd "$want/crd" || stale=1
       diff -u config/rbac/role.yaml "$want/rbac/role.yaml" || stale=1
+      {{.REFERENCE}} | diff -u docs/api.md - || stale=1
       cp -R charts config "$want"
       (cd "$want" && {{.MANIFESTS}})
       diff -ru charts "$want/charts" || stale=1

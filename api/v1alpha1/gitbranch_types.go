@@ -127,7 +127,10 @@ type CommitSpec struct {
 	// +optional
 	Committer Committer `json:"committer,omitzero"`
 
-	// MessageTemplate is a Go template for the subject and body of a commit.
+	// MessageTemplate is a Go template for the subject and body of a commit. It has .Subject, .Body,
+	// .Cause, .Target, .Author.Name, .Author.Email, .Count, and the first 100 .Objects, each with
+	// .Action, .Group, .Kind, .Namespace, .Name and .Fields. Beside the comparisons, it may call lower,
+	// upper, join, printf, len, index, slice, and, or and not, and range over .Objects and .Fields.
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
 	MessageTemplate string `json:"messageTemplate,omitempty"`

@@ -196,9 +196,9 @@ const (
 
 // Prune says when documents are removed.
 type Prune struct {
-	// Mode Never removes nothing. OnEvent removes a document when a person deletes
-	// its object, and Confirm once that is approved. Always also sweeps those that a
-	// snapshot lacks. The default is Confirm with an applier, and OnEvent without.
+	// Mode says what removes a document: under OnEvent a person's deletion, under Confirm
+	// its approval, and under Always also a snapshot that lacks the object. The default is
+	// Confirm with an applier, and OnEvent without one or with reviewed pull requests.
 	// +optional
 	Mode PruneMode `json:"mode,omitempty"`
 
@@ -242,7 +242,7 @@ type Fidelity struct {
 	HoldTimeout *metav1.Duration `json:"holdTimeout,omitempty"`
 
 	// PendingTimeout is how long a change that is no longer live waits for a
-	// decision before it expires, and is counted as dropped.
+	// decision before it is dropped, and the longest that an edit is kept live.
 	// +kubebuilder:default="168h"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
@@ -250,7 +250,7 @@ type Fidelity struct {
 	// +optional
 	PendingTimeout *metav1.Duration `json:"pendingTimeout,omitempty"`
 
-	// OnDivergence Stall stops the whole target. Isolate stops only the diverging objects.
+	// OnDivergence says whether a divergence stops the whole target, or under Isolate only its objects.
 	// +kubebuilder:default=Stall
 	// +optional
 	OnDivergence DivergencePolicy `json:"onDivergence,omitempty"`
@@ -299,9 +299,9 @@ type Applier struct {
 
 // ApplierSettings say what is done to an applier.
 type ApplierSettings struct {
-	// CatchUp IfAutomated asks for an apply only to put back an edit, and never has a
-	// manual Application sync across somebody else's commit. Always also has whatever
-	// Git holds applied. Never asks for no apply at all.
+	// CatchUp says when an apply is asked for. IfAutomated does so only to put back an edit,
+	// and never has a manual Application sync across somebody else's commit. Always also
+	// has whatever Git holds applied.
 	// +kubebuilder:default=IfAutomated
 	// +optional
 	CatchUp CatchUpPolicy `json:"catchUp,omitempty"`
@@ -314,9 +314,8 @@ type ApplierSettings struct {
 }
 
 // Placement has the paths of new documents, relative to the target's folder.
-// They may use {namespace}, {resource}, {kind}, {group} and {name}.
 type Placement struct {
-	// Default is the path for any resource without one of its own.
+	// Default is the path for any other resource. A path may use {namespace}, {resource}, {kind}, {group} and {name}.
 	// +kubebuilder:default="{namespace}/{resource}/{name}.yaml"
 	// +kubebuilder:validation:MaxLength=512
 	// +optional

@@ -8,7 +8,7 @@ type Provider string
 
 // PullRequestSpec says how a branch's pull requests are opened.
 type PullRequestSpec struct {
-	// Provider is github, gitlab or gitea, which is for Forgejo too. github.com, gitlab.com, gitea.com and codeberg.org need none.
+	// Provider is the host's software; for Forgejo, say gitea. github.com, *.ghe.com, gitlab.com, gitea.com and codeberg.org need none.
 	// +optional
 	Provider Provider `json:"provider,omitempty"`
 

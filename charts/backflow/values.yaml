@@ -1,5 +1,5 @@
 image:
-  # Build the image from the Dockerfile, and name your registry here.
+  # Build and push the image as docs/install.md says, and name your registry here.
   repository: backflow
   # Defaults to the chart's appVersion.
   tag: ""

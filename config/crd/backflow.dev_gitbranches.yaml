@@ -208,8 +208,11 @@ spec:
                     - message: must be a duration that is not negative, such as 30s
                       rule: duration(self) >= duration('0s')
                   messageTemplate:
-                    description: MessageTemplate is a Go template for the subject
-                      and body of a commit.
+                    description: |-
+                      MessageTemplate is a Go template for the subject and body of a commit. It has .Subject, .Body,
+                      .Cause, .Target, .Author.Name, .Author.Email, .Count, and the first 100 .Objects, each with
+                      .Action, .Group, .Kind, .Namespace, .Name and .Fields. Beside the comparisons, it may call lower,
+                      upper, join, printf, len, index, slice, and, or and not, and range over .Objects and .Fields.
                     maxLength: 4096
                     type: string
                   signing:
@@ -304,8 +307,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   provider:
-                    description: Provider is github, gitlab or gitea, which is for
-                      Forgejo too. github.com, gitlab.com, gitea.com and codeberg.org
+                    description: Provider is the host's software; for Forgejo, say
+                      gitea. github.com, *.ghe.com, gitlab.com, gitea.com and codeberg.org
                       need none.
                     enum:
                     - github

@@ -94,9 +94,9 @@ spec:
                   catchUp:
                     default: IfAutomated
                     description: |-
-                      CatchUp IfAutomated asks for an apply only to put back an edit, and never has a
-                      manual Application sync across somebody else's commit. Always also has whatever
-                      Git holds applied. Never asks for no apply at all.
+                      CatchUp says when an apply is asked for. IfAutomated does so only to put back an edit,
+                      and never has a manual Application sync across somebody else's commit. Always also
+                      has whatever Git holds applied.
                     enum:
                     - Never
                     - IfAutomated
@@ -313,8 +313,8 @@ spec:
                       rule: duration(self) > duration('0s')
                   onDivergence:
                     default: Stall
-                    description: OnDivergence Stall stops the whole target. Isolate
-                      stops only the diverging objects.
+                    description: OnDivergence says whether a divergence stops the
+                      whole target, or under Isolate only its objects.
                     enum:
                     - Stall
                     - Isolate
@@ -323,7 +323,7 @@ spec:
                     default: 168h
                     description: |-
                       PendingTimeout is how long a change that is no longer live waits for a
-                      decision before it expires, and is counted as dropped.
+                      decision before it is dropped, and the longest that an edit is kept live.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -410,8 +410,8 @@ spec:
                     type: object
                   default:
                     default: '{namespace}/{resource}/{name}.yaml'
-                    description: Default is the path for any resource without one
-                      of its own.
+                    description: Default is the path for any other resource. A path
+                      may use {namespace}, {resource}, {kind}, {group} and {name}.
                     maxLength: 512
                     type: string
                 type: object
@@ -440,9 +440,9 @@ spec:
                     type: integer
                   mode:
                     description: |-
-                      Mode Never removes nothing. OnEvent removes a document when a person deletes
-                      its object, and Confirm once that is approved. Always also sweeps those that a
-                      snapshot lacks. The default is Confirm with an applier, and OnEvent without.
+                      Mode says what removes a document: under OnEvent a person's deletion, under Confirm
+                      its approval, and under Always also a snapshot that lacks the object. The default is
+                      Confirm with an applier, and OnEvent without one or with reviewed pull requests.
                     enum:
                     - Never
                     - Confirm

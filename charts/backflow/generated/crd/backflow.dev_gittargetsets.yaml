@@ -176,9 +176,9 @@ spec:
                       catchUp:
                         default: IfAutomated
                         description: |-
-                          CatchUp IfAutomated asks for an apply only to put back an edit, and never has a
-                          manual Application sync across somebody else's commit. Always also has whatever
-                          Git holds applied. Never asks for no apply at all.
+                          CatchUp says when an apply is asked for. IfAutomated does so only to put back an edit,
+                          and never has a manual Application sync across somebody else's commit. Always also
+                          has whatever Git holds applied.
                         enum:
                         - Never
                         - IfAutomated
@@ -373,8 +373,8 @@ spec:
                           rule: duration(self) > duration('0s')
                       onDivergence:
                         default: Stall
-                        description: OnDivergence Stall stops the whole target. Isolate
-                          stops only the diverging objects.
+                        description: OnDivergence says whether a divergence stops
+                          the whole target, or under Isolate only its objects.
                         enum:
                         - Stall
                         - Isolate
@@ -383,7 +383,7 @@ spec:
                         default: 168h
                         description: |-
                           PendingTimeout is how long a change that is no longer live waits for a
-                          decision before it expires, and is counted as dropped.
+                          decision before it is dropped, and the longest that an edit is kept live.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -429,8 +429,9 @@ spec:
                         type: object
                       default:
                         default: '{namespace}/{resource}/{name}.yaml'
-                        description: Default is the path for any resource without
-                          one of its own.
+                        description: Default is the path for any other resource. A
+                          path may use {namespace}, {resource}, {kind}, {group} and
+                          {name}.
                         maxLength: 512
                         type: string
                     type: object
@@ -460,9 +461,9 @@ spec:
                         type: integer
                       mode:
                         description: |-
-                          Mode Never removes nothing. OnEvent removes a document when a person deletes
-                          its object, and Confirm once that is approved. Always also sweeps those that a
-                          snapshot lacks. The default is Confirm with an applier, and OnEvent without.
+                          Mode says what removes a document: under OnEvent a person's deletion, under Confirm
+                          its approval, and under Always also a snapshot that lacks the object. The default is
+                          Confirm with an applier, and OnEvent without one or with reviewed pull requests.
                         enum:
                         - Never
                         - Confirm
@@ -622,8 +623,11 @@ spec:
                                   such as 30s
                                 rule: duration(self) >= duration('0s')
                             messageTemplate:
-                              description: MessageTemplate is a Go template for the
-                                subject and body of a commit.
+                              description: |-
+                                MessageTemplate is a Go template for the subject and body of a commit. It has .Subject, .Body,
+                                .Cause, .Target, .Author.Name, .Author.Email, .Count, and the first 100 .Objects, each with
+                                .Action, .Group, .Kind, .Namespace, .Name and .Fields. Beside the comparisons, it may call lower,
+                                upper, join, printf, len, index, slice, and, or and not, and range over .Objects and .Fields.
                               maxLength: 4096
                               type: string
                             signing:
@@ -718,8 +722,8 @@ spec:
                               type: array
                               x-kubernetes-list-type: atomic
                             provider:
-                              description: Provider is github, gitlab or gitea, which
-                                is for Forgejo too. github.com, gitlab.com, gitea.com
+                              description: Provider is the host's software; for Forgejo,
+                                say gitea. github.com, *.ghe.com, gitlab.com, gitea.com
                                 and codeberg.org need none.
                               enum:
                               - github
