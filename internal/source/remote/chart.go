@@ -100,6 +100,7 @@ func (c Chart) fromRepository(ctx context.Context, via route, held item) (item, 
 		case !strings.Contains(chosen.URLs[0], "//"): // as Helm does, for a repository whose token is in its query
 			u.RawQuery = cmp.Or(u.RawQuery, base.RawQuery)
 		}
+		via.archive = true
 		got, err := via.download(ctx, u, "the chart", maxChartBytes, item{})
 		if err == nil && chosen.Digest != "" && got.Digest != want {
 			return item{}, failure("the chart does not have the digest that the index gives; have the repository corrected, or use another version")

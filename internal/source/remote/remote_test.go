@@ -152,6 +152,36 @@ func TestAChartMustHaveItsDigest(t *testing.T) {
 	}
 }
 
+func TestAChartIsDownloadedAsHelmDoes(t *testing.T) {
+	archive := pack("1.0.0")
+	for name, download := range map[string]http.HandlerFunc{
+		"a server that labels the archive's own compression as an encoding": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Encoding", "gzip")
+			_, _ = w.Write(archive)
+		},
+		"an API that describes the file unless it is asked for the bytes": func(w http.ResponseWriter, req *http.Request) {
+			if !strings.Contains(req.Header.Get("Accept"), "application/octet-stream") {
+				_, _ = io.WriteString(w, `{"name": "web-1.0.0.tgz"}`)
+				return
+			}
+			_, _ = w.Write(archive)
+		},
+	} {
+		server := charts.Start(t)
+		server.Add(archive)
+		server.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+			if strings.Contains(req.URL.Path, "/archives/") {
+				next = download
+			}
+			next.ServeHTTP(w, req)
+		})
+		got, err := allowing(t, server.Host).Chart(Chart{Repository: server.RepositoryURL, Name: "web"})
+		if err != nil || !bytes.Equal(got.Content, archive) {
+			t.Errorf("%s: did not get the archive: %v", name, err)
+		}
+	}
+}
+
 func TestFilesAndArtifacts(t *testing.T) {
 	root := serve(t, func(w http.ResponseWriter, req *http.Request) {
 		switch req.URL.Path {

@@ -29,6 +29,10 @@ type route struct {
 	// origin is the only server that gets the authorization, and the client certificate of tls.
 	origin, authorization string
 	tls                   *tls.Config
+
+	// archive is set to ask for a chart's file as Helm does. Some servers label a .tgz as gzip-encoded,
+	// which Go would unpack, and some APIs describe a file unless the request accepts its bytes.
+	archive bool
 }
 
 // login returns the route with credentials for the server of a URL.
@@ -104,6 +108,10 @@ func (r route) RoundTrip(req *http.Request) (*http.Response, error) {
 	t := &http.Transport{DialContext: r.dial, DisableKeepAlives: true, TLSHandshakeTimeout: fetchTime, TLSClientConfig: r.tls.Clone()}
 	req = req.Clone(req.Context())
 	req.Header.Set("User-Agent", cmp.Or(req.UserAgent(), "backflow"))
+	if r.archive {
+		t.DisableCompression = true
+		req.Header.Set("Accept", "application/gzip,application/octet-stream")
+	}
 	switch own := originOf(req.URL) == r.origin; {
 	case own && r.authorization != "":
 		req.Header.Set("Authorization", r.authorization)
