@@ -54,6 +54,8 @@ func TestGitHubPullRequests(t *testing.T) {
 		err = h.Announce(ctx, 7, []string{"a", "b"}, []string{"stranger", "other/ops", "Acme/ops"})
 		h.fails(err, `"stranger"`)
 		h.fails(err, `"other/ops" is no team of acme`)
+		h.expect(on(reviews+`{"team_reviewers": ["ops"]}`, 422, `{"message": "Validation Failed", "errors": ["Could not resolve to a node with the global id of 'T_1'."]}`))
+		h.fails(h.Announce(ctx, 7, nil, []string{"acme/ops"}), "organization's members")
 	})
 }
 

@@ -81,6 +81,9 @@ func (c *Client) RequestReviews(ctx context.Context, pull, owner string, reviewe
 		}
 		err := c.Call(ctx, http.MethodPost, pull+"/requested_reviewers", body, nil)
 		remedy := fmt.Sprintf("check that %q in spec.pullRequest.reviewers has access to the repository and is not the pull request's author", reviewer)
+		if Says(err, "could not resolve to a node") { // GitHub's words for a team that the credentials cannot see
+			remedy = fmt.Sprintf("to ask the team %q for a review, let the credentials read the organization's members", reviewer)
+		}
 		failed = Join(failed, Advise(err, remedy, http.StatusNotFound, http.StatusUnprocessableEntity))
 	}
 	return failed
