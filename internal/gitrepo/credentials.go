@@ -33,8 +33,8 @@ func ParseCredentials(secretData map[string][]byte) (Credentials, error) {
 		password:    s.line("password"),
 		bearerToken: s.word("bearerToken"),
 		ca:          s.text("ca.crt", "caFile"),
-		clientCert:  s.text("tls.crt", "tlsClientCertData"),
-		clientKey:   s.text("tls.key", "tlsClientCertKey"),
+		clientCert:  s.text("tls.crt", "tlsClientCertData", "certFile"),
+		clientKey:   s.text("tls.key", "tlsClientCertKey", "keyFile"),
 		sshKey:      s.text("ssh-privatekey", "identity", "sshPrivateKey"),
 		knownHosts:  s.text("known_hosts"),
 	}
@@ -163,7 +163,7 @@ func (c Credentials) TLSConfig() (*tls.Config, error) {
 	if c.clientCert != "" || c.clientKey != "" {
 		pair, err := tls.X509KeyPair([]byte(c.clientCert), []byte(c.clientKey))
 		if err != nil {
-			return nil, errors.New("the Secret's tls.crt and tls.key (or tlsClientCertData and tlsClientCertKey) are not a certificate and its key; store both in PEM format")
+			return nil, errors.New("the Secret's tls.crt and tls.key (or tlsClientCertData and tlsClientCertKey, or certFile and keyFile) are not a certificate and its key; store both in PEM format")
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}

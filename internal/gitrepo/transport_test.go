@@ -57,6 +57,7 @@ func TestClientCertificates(t *testing.T) {
 	cert, key := f.server.ClientCert()
 	check(t, checkPush(t, remoteAt(t, url, "ca.crt", ca, "tls.crt", string(cert), "tls.key", string(key))))
 	check(t, checkPush(t, remoteAt(t, url, "ca.crt", ca, "tlsClientCertData", string(cert), "tlsClientCertKey", string(key))))
+	check(t, checkPush(t, remoteAt(t, url, "caFile", ca, "certFile", string(cert), "keyFile", string(key))))
 	wantSteadyFailure(t, remoteAt(t, url, "ca.crt", ca), ErrDenied, "tls.crt")
 }
 
