@@ -62,7 +62,7 @@ func (r *branchReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	}
 	r.metrics.SetBranchServed(request.NamespacedName, r.shard.selects(read))
 	if !r.shard.selects(read) || read.Status.Shard != r.shard.String() {
-		return r.changeHands(ctx, read)
+		return r.handOver(ctx, read)
 	}
 	r.metrics.Branch(request.NamespacedName)
 

@@ -52,7 +52,7 @@ func (r *branchReconciler) contest(ctx context.Context, branch *v1alpha1.GitBran
 		return nil, err
 	}
 	if len(claims) == 1 {
-		// Nobody renews the verdict now, and an old denial would favour the next rival.
+		// Without a rival nothing repeats the probe, and an outdated denial would favour the next rival.
 		r.probes.forget(client.ObjectKeyFromObject(branch))
 		return nil, nil
 	}
@@ -80,7 +80,7 @@ func (r *branchReconciler) contest(ctx context.Context, branch *v1alpha1.GitBran
 	}
 	refusal, err := r.canPush(ctx, asker, branch)
 	who := "GitBranch " + client.ObjectKeyFromObject(owner.obj).String()
-	if refusal != nil && owner.obj.GetNamespace() != branch.Namespace { // knowing a URL earns no names
+	if refusal != nil && owner.obj.GetNamespace() != branch.Namespace { // one who only knows the URL must not learn other tenants' names
 		who = "A GitBranch of another namespace"
 	}
 	lost := because(stalled, v1alpha1.ReasonBranchConflict, "%s owns this branch of this repository; use that one, or choose another branch", who)

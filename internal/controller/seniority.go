@@ -18,7 +18,7 @@ import (
 // claim is an object's standing in a contest for a branch or a folder.
 type claim struct {
 	obj client.Object
-	// holds is set if it has the prize now, and lost if its status says that it lost before.
+	// holds is set if it has the branch or folder now, and lost if its status says that it lost before.
 	holds, lost bool
 }
 

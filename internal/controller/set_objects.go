@@ -41,7 +41,7 @@ func hasUID(sets []v1alpha1.GitTargetSet, uid types.UID) bool {
 	return slices.ContainsFunc(sets, func(set v1alpha1.GitTargetSet) bool { return set.UID == uid })
 }
 
-// all begins with the targets, which need their branches to the last.
+// all returns the targets first, so that they are deleted before the branches that they need.
 func (o setObjects) all() (objects []client.Object) {
 	for _, t := range o.targets {
 		objects = append(objects, t)

@@ -25,7 +25,7 @@ const (
 	// A shard that has not let go of a branch after handoverTimeout is taken to be gone.
 	handoverTimeout = worker.ShutdownGrace + 10*time.Second
 	handoverPoll    = 100 * time.Millisecond
-	// Another shard's branch is looked at only so that its series ends with it.
+	// Another shard's branch is looked at only so that its metrics are removed once it is deleted.
 	recheckForeign = 3 * time.Minute
 )
 
@@ -52,8 +52,8 @@ func shardChanged() predicate.Predicate {
 	}}
 }
 
-// changeHands takes the next step with a branch that the shard should not have, or does not yet.
-func (r *branchReconciler) changeHands(ctx context.Context, branch *v1alpha1.GitBranch) (reconcile.Result, error) {
+// handOver takes the next step with a branch that the shard should not have, or does not yet.
+func (r *branchReconciler) handOver(ctx context.Context, branch *v1alpha1.GitBranch) (reconcile.Result, error) {
 	name, holder := client.ObjectKeyFromObject(branch), branch.Status.Shard
 	if stopped := r.pool.HandOver(name); !stopped {
 		return reconcile.Result{RequeueAfter: handoverPoll}, nil

@@ -291,7 +291,7 @@ func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, 
 		obstacle, err = r.contest(ctx, target)
 	}
 	if obstacle == nil && err == nil {
-		config.Elders, obstacle, err = r.elders(ctx, a, target)
+		config.OlderTargets, obstacle, err = r.olderTargets(ctx, a, target)
 	}
 	if err != nil {
 		return outcome{}, err

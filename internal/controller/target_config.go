@@ -73,7 +73,8 @@ func targetConfig(target *v1alpha1.GitTarget, reviewed bool) (*worker.Target, *o
 	}, nil
 }
 
-// durationOr is for a field whose default is missing while the CRD is that of an earlier release.
+// durationOr supplies a default that the server has not filled in, as happens while the CRD is that of an earlier
+// release.
 func durationOr(d *metav1.Duration, otherwise time.Duration) time.Duration {
 	if d == nil {
 		return otherwise

@@ -26,7 +26,8 @@ func older(a, b *v1alpha1.GitTarget) bool {
 	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) < 0
 }
 
-// mayNest reports whether overlapping folders are judged by their files, which takes the older one's applier.
+// mayNest reports whether two overlapping folders may both be mirrored, as long as they share no file. The older target
+// must have an applier of its own, since that says which files are its.
 func mayNest(a, b *v1alpha1.GitTarget) bool {
 	if !older(a, b) {
 		a, b = b, a
@@ -34,8 +35,8 @@ func mayNest(a, b *v1alpha1.GitTarget) bool {
 	return !applierOf(a).IsZero() && applierOf(a) != applierOf(b)
 }
 
-// elders returns the neighbours with which a target must share no file, or which of them it has to wait for.
-func (r *targetReconciler) elders(ctx context.Context, a *admitter, target *v1alpha1.GitTarget) (names []types.NamespacedName, _ *outcome, _ error) {
+// olderTargets returns the neighbours with which a target must share no file, or which of them it has to wait for.
+func (r *targetReconciler) olderTargets(ctx context.Context, a *admitter, target *v1alpha1.GitTarget) (names []types.NamespacedName, _ *outcome, _ error) {
 	for _, other := range r.neighbours(target) {
 		switch name := client.ObjectKeyFromObject(other); {
 		case !older(other, target) || !mayNest(other, target):

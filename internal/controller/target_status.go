@@ -86,7 +86,7 @@ func (r targetReport) write() outcome {
 	}
 	overall := r.overall(streams, render, applied)
 	if overall.phase == ready {
-		// That process may have pushed again after its last status write.
+		// An earlier process may have pushed again after its last status write.
 		to.LastCommit = cmp.Or(string(from.LastCommit), string(from.FirstHead), to.LastCommit)
 	}
 	return overall

@@ -62,7 +62,7 @@ func (f *Folder) Digest(id object.ID) model.Digest {
 	return digest(found)
 }
 
-// digest takes a nil manifest. It goes by the files alone, and so tells nothing of a Secret's values.
+// digest is empty for a nil manifest. It goes by the files alone, and so tells nothing of a Secret's values.
 func digest(m *source.Manifest) model.Digest {
 	if m == nil {
 		return ""

@@ -68,7 +68,7 @@ func (f *Folder) suspectsIn(r readied) []suspect {
 	}
 	for _, found := range credential.Added(before, after, paths) {
 		// A field whose name is such a copy has been told without that name.
-		if !f.tellsSecret(found.String()) {
+		if !f.revealsSecret(found.String()) {
 			suspects = append(suspects, suspect{found.Change, found.String()})
 		}
 	}
@@ -98,7 +98,7 @@ func (f *Folder) copiesIn(r readied) (copies []suspect) {
 			continue
 		}
 		place := field.Path.String()
-		if f.tellsSecret(place) || credential.HasShape(place) {
+		if f.revealsSecret(place) || credential.HasShape(place) {
 			place = "the name of a field"
 		}
 		copies = append(copies, suspect{field.Path, fmt.Sprintf(
@@ -108,7 +108,7 @@ func (f *Folder) copiesIn(r readied) (copies []suspect) {
 	return copies
 }
 
-func (f *Folder) tellsSecret(text string) bool {
+func (f *Folder) revealsSecret(text string) bool {
 	_, present := f.config.Present.SecretIn(text, "")
 	_, applied := f.config.Context.SecretIn(text, "")
 	return present || applied
@@ -124,7 +124,7 @@ func withoutOrders(changes []object.Change) (rest []object.Change) {
 	return rest
 }
 
-// wordsFor names the first few, so that nobody approves one for another.
+// wordsFor names the first few suspects, so that a person who approves one knows of the others.
 func wordsFor(suspects []suspect) string {
 	const most = 3
 	var words []string

@@ -77,7 +77,7 @@ type Folder struct {
 	// subfolders that have one. The last may be one for the other files, if those need a build.
 	overlays   []*kustomize.Overlay
 	neighbours *kustomize.Neighbours
-	// alone is set if the neighbours are its own to move.
+	// alone is set if no other folder shares the neighbours, so that Sync has to move them.
 	alone       bool
 	releases    *helm.Releases
 	generations map[object.ID]*generations
@@ -107,7 +107,7 @@ func OpenAmong(neighbours *kustomize.Neighbours, files workspace.Files, config C
 		return nil, err
 	}
 	f := &Folder{work: work, target: &source.Target{Work: work}, neighbours: neighbours, generations: map[object.ID]*generations{}}
-	f.releases = helm.New(f.target, owners{f})
+	f.releases = helm.New(f.target, releaseView{f})
 	f.configure(config)
 	if err := f.load(); err != nil {
 		return nil, err
@@ -141,7 +141,7 @@ func (f *Folder) secrets() secret.Writer {
 	return secret.Writer{Target: f.target, Keys: f.config.Secrets}
 }
 
-// sources ends with the releases, whose documents the others have.
+// sources returns the releases last, since the other sources hold the documents that define them.
 func (f *Folder) sources() []source.Source { return append(f.ownSources(), f.releases) }
 
 func (f *Folder) ownSources() []source.Source {
@@ -157,8 +157,8 @@ func (f *Folder) Holds(id object.ID) bool {
 	return slices.ContainsFunc(f.sources(), func(s source.Source) bool { return s.Holds(id) })
 }
 
-// Accounts is Holds for a live object, which may be an earlier generation of what a generator gives.
-func (f *Folder) Accounts(id object.ID) bool { return f.Holds(f.RenderedID(id)) }
+// HoldsLive is Holds for a live object, which may be an earlier generation of what a generator gives.
+func (f *Folder) HoldsLive(id object.ID) bool { return f.Holds(f.RenderedID(id)) }
 
 // Exists reports whether the folder has a file, leaving aside what is planned.
 func (f *Folder) Exists() bool { return f.exists }

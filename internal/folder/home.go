@@ -13,9 +13,10 @@ type Home struct {
 	Undecided string
 }
 
-// House leaves the change of such an object to the one target that answers for it. With created, its creation was seen.
-// The home that it returns is Here only if that is this target, whether or not it takes the object.
-func (f *Folder) House(c Change, created bool) (Change, Home) {
+// ApplyHome skips or refuses the change of a new object unless this target is the one to give it a document. Created
+// says that the object's creation was seen. The home that it returns is Here only if this target answers for the object,
+// whether or not it takes it.
+func (f *Folder) ApplyHome(c Change, created bool) (Change, Home) {
 	if !c.Creates() || f.config.Home == nil || c.Live.ManagedBy() != "" {
 		return c, Home{}
 	}
@@ -35,7 +36,7 @@ func (f *Folder) Adopts(o *object.Object) bool { return f.config.Adopts == nil |
 // prepareEdit also reports whether the edit may make a document.
 func (f *Folder) prepareEdit(w model.Write) (_ Change, _ Home, mayCreate bool) {
 	e := w.Edit
-	c, home := f.House(f.Prepare(e.Before, e.After), e.Before == nil || w.IfMissing != model.MissingAsUsual)
+	c, home := f.ApplyHome(f.Prepare(e.Before, e.After), e.Before == nil || w.IfMissing != model.MissingAsUsual)
 	switch a := f.config.Applier; {
 	case w.IfMissing != model.MissingAsUsual:
 		return c, home, w.IfMissing != model.MissingWasRemoved

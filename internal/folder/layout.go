@@ -71,7 +71,7 @@ func (f *Folder) load() error {
 			}
 		}
 	}
-	if f.plain, err = plain.Open(f.target, around{f}, entries); err != nil {
+	if f.plain, err = plain.Open(f.target, looseView{f}, entries); err != nil {
 		return err
 	}
 	if err := f.buildLoose(); err != nil {
@@ -87,7 +87,7 @@ func (f *Folder) load() error {
 // installs reports whether anything of the folder renders the chart in dir.
 func (f *Folder) installs(dir string) bool {
 	name := path.Join(dir, chart.File)
-	return f.releases.Reads(name) || around{f}.Use(name) != build.Unused
+	return f.releases.Reads(name) || looseView{f}.Use(name) != build.Unused
 }
 
 func chartProblem(dir string) model.Problem {
@@ -122,20 +122,20 @@ func (f *Folder) isLoose(name string) bool {
 		!slices.ContainsFunc(f.layout.charts, func(dir string) bool { return workspace.Within(dir, name) })
 }
 
-// around is the folder as its loose manifests see it.
-type around struct{ *Folder }
+// looseView is the folder as its loose manifests see it.
+type looseView struct{ *Folder }
 
-func (a around) IsLoose(file string) bool { return a.isLoose(file) }
+func (v looseView) IsLoose(file string) bool { return v.isLoose(file) }
 
-func (a around) Use(file string) (use build.Use) {
-	for _, o := range a.overlays {
+func (v looseView) Use(file string) (use build.Use) {
+	for _, o := range v.overlays {
 		use = max(use, o.Use(file))
 	}
 	return use
 }
 
-func (a around) IsListed(file string) bool {
-	listed, err := a.neighbours.Lists(file)
+func (v looseView) IsListed(file string) bool {
+	listed, err := v.neighbours.Lists(file)
 	return listed || err != nil // an empty file does no harm
 }
 
@@ -215,7 +215,7 @@ func (f *Folder) buildLoose() (err error) {
 	for _, other := range f.overlays {
 		unit.Apart = append(unit.Apart, other.Dir)
 	}
-	if f.plain, err = plain.Open(f.target, around{f}, nil); err != nil {
+	if f.plain, err = plain.Open(f.target, looseView{f}, nil); err != nil {
 		return err
 	}
 	return f.addOverlay(unit)

@@ -49,7 +49,7 @@ func (f *Folder) readsLoose(name string) bool {
 
 func (f *Folder) writes(name string) bool {
 	return workspace.Within(f.config.Path, name) &&
-		(around{f}.Use(name) >= build.Support || f.readsLoose(name) || slices.Contains(f.releases.ValueFiles(), name))
+		(looseView{f}.Use(name) >= build.Support || f.readsLoose(name) || slices.Contains(f.releases.ValueFiles(), name))
 }
 
 // leavesTo reports whether a file is another target's, and none that the folder would take in.

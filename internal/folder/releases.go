@@ -19,20 +19,20 @@ func (f *Folder) Faults() (faults []model.Problem) {
 	return append(faults, f.releases.Faults()...)
 }
 
-// owners is the folder as its releases see it.
-type owners struct{ *Folder }
+// releaseView is the folder as its releases see it.
+type releaseView struct{ *Folder }
 
-func (o owners) Document(id object.ID) *source.Manifest {
+func (o releaseView) Document(id object.ID) *source.Manifest {
 	found, _ := o.findIn(o.ownSources(), id)
 	return found
 }
 
-func (o owners) Doubt(id object.ID) *model.Problem {
+func (o releaseView) Doubt(id object.ID) *model.Problem {
 	_, doubt := o.findIn(o.ownSources(), id)
 	return doubt
 }
 
-func (o owners) Declared(group, kind string) (ids []object.ID) {
+func (o releaseView) Declared(group, kind string) (ids []object.ID) {
 	for _, s := range o.ownSources() {
 		for _, id := range s.Objects() {
 			if id.Group == group && id.Kind == kind {
@@ -44,7 +44,7 @@ func (o owners) Declared(group, kind string) (ids []object.ID) {
 	return ids
 }
 
-func (o owners) Rewrite(documents map[object.ID]object.Fields) (undo func(), problem *model.Problem) {
+func (o releaseView) Rewrite(documents map[object.ID]object.Fields) (undo func(), problem *model.Problem) {
 	undos := []func(){o.work.Checkpoint()}
 	for _, overlay := range o.overlays {
 		undos = append(undos, overlay.Checkpoint())
@@ -64,7 +64,7 @@ func (o owners) Rewrite(documents map[object.ID]object.Fields) (undo func(), pro
 }
 
 // rewrite treats new fields like a person's edit of the object, short of the credentials, which were looked for in the real edit.
-func (o owners) rewrite(id object.ID, fields object.Fields) *model.Problem {
+func (o releaseView) rewrite(id object.ID, fields object.Fields) *model.Problem {
 	found := o.Document(id)
 	text, _ := json.Marshal(fields) // it was read from YAML
 	live, err := object.Decode(&object.Type{Group: id.Group, Kind: id.Kind, Namespaced: true}, text)

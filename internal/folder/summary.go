@@ -35,7 +35,7 @@ type summaryEntry struct {
 	concealed []object.Change
 }
 
-// reserve gives a change its place in the order, since sources write in one of their own.
+// reserve gives a change its place in the order before it is written, since the sources write in a different order.
 func (s *summary) reserve(c Change) {
 	if c.Pending() && s.entries[c.ID] == nil {
 		s.order = append(s.order, c.ID)
@@ -83,7 +83,7 @@ func (s *summary) note(r readied, rules *object.Rules) (replaced []object.Change
 // Wrote reports whether the plan so far has changed an object's document.
 func (f *Folder) Wrote(id object.ID) bool { return f.summary.entries[id] != nil }
 
-// changes may be called once.
+// changes returns what the plan does to each document. It empties the summary, and so may be called only once.
 func (s *summary) changes() []ObjectChange {
 	changes := slices.Grow([]ObjectChange(nil), len(s.order))
 	for _, id := range s.order {

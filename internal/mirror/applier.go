@@ -26,10 +26,11 @@ type applier struct {
 	sightings sightings
 
 	standing
-	// requested is set from a reconcile request until it has fetched what the snapshots found.
+	// requested is set from a reconcile request until the applier has fetched the commits of its snapshots.
 	requested bool
-	// misled is set while it may take the cluster to match its commit, because of an edit that is no longer kept.
-	misled bool
+	// needsRefresh is set if the webhook hid an edit from the applier's comparison, and has stopped keeping that edit.
+	// Until it compares again, the applier believes that the cluster matches its commit.
+	needsRefresh bool
 	// rerun has the objects that need one apply which no record calls for, since their pull request was
 	// closed with its edits live. The zero ID stands for all, after an amendment has made a run fail.
 	rerun      []object.ID
@@ -241,9 +242,9 @@ func (m *Machine) introduce(t *target, barred *model.Obstacle, respecified bool)
 	}
 }
 
-// applierMoved is for each reading of a target's applier.
+// applierMoved updates a target after a reading of its applier.
 func (m *Machine) applierMoved(t *target, was model.ApplierState, respecified bool) {
-	// One that leaves, or builds something else, may take any object along.
+	// An applier that is deleted, or whose spec changes, may prune any object.
 	if uid := t.applierUID(); uid != t.knownUID || uid == "" || respecified {
 		t.knownUID, t.applier.readAt = uid, m.next()
 		m.noteUnknownPast(t, 0)

@@ -74,8 +74,9 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 		e.rival = write.Before != nil && c.target.applier.name().Rivals(write.Before)
 		m.enter(e)
 		m.inquire(e, in.Check, write.Before != nil)
-	// Taken for a person's, the first kind would bring back the document of a deleted object.
-	// The second may be the apply of a commit, or an upgrade, which needs none.
+	// Two kinds of write wait as possibly the applier's. One is an automatic update of an object that a person has
+	// deleted, which would bring its document back. The other has no known author, and the apply of a commit or a Helm
+	// upgrade could explain it.
 	case (in.Actor != model.Person || actor.MayBeAutomatic(write)) && write.Before != nil && deletion != nil,
 		unknown && (write.Trace.Helm || ch.mayExplain(write) || c.target.unexplained.aheadOf(c)):
 		c.lastEdit = 0 // no trailer may span it
@@ -87,7 +88,7 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 	}
 }
 
-// accept is for a person's creation or update.
+// accept sends a person's creation or update on its way, or has it wait if it may not belong in the folder as it is.
 func (m *Machine) accept(e *edit) {
 	blind := e.creates() && slices.ContainsFunc(e.earlier(), func(d *edit) bool {
 		return d.op == model.Delete && d.contested && !d.doubted() && m.mayCancel(d)
@@ -117,7 +118,7 @@ func (ch *change) actorOf(in model.Edited) model.Actor {
 	return in.Actor
 }
 
-// opOf takes a write that left an object.
+// opOf returns the operation of a write that is not a deletion.
 func opOf(write object.Edit) model.Op {
 	if write.Before == nil {
 		return model.Create
@@ -157,8 +158,8 @@ func (ch *change) wouldUndo(write object.Edit) bool {
 	})
 }
 
-// mayBeApply is for a write that left no trace. An apply moves the applier's time on the
-// object, so it was none if that is older than something which came before the write.
+// mayBeApply reports whether a write that managedFields attribute to nobody may be the applier's. An apply updates the
+// applier's time in managedFields, so it was none if that time is older than an earlier write.
 func (ch *change) mayBeApply(after *object.Object) bool {
 	since := ch.collection.serverTime
 	for _, e := range ch.edits {
@@ -187,7 +188,7 @@ func (ch *change) mayExplain(write object.Edit) bool {
 	})
 }
 
-// withhold is for a write of the applier, which is never mirrored.
+// withhold records and reports a write of the applier, which is never mirrored.
 func (m *Machine) withhold(ch *change, write object.Edit) {
 	reason := model.SuspectApplied
 	if m.noteApplierWrite(ch, write) {

@@ -63,7 +63,8 @@ func (m *Machine) tryAgain(a *applier) {
 	}
 }
 
-// awaitWrites is for anyone's successful apply. If it put edits back, they are about to show.
+// awaitWrites delays further repairs after a successful apply, whoever asked for it. If it has put edits back, their
+// watch events are about to arrive.
 func (m *Machine) awaitWrites(a *applier) {
 	for _, t := range a.targets {
 		for _, c := range t.overwritten {
@@ -174,7 +175,7 @@ func (m *Machine) purpose(a *applier) model.Purpose {
 		a.fetched.at >= max(a.aheadAt, a.foreignAt) && (!a.state.Automated || a.state.Failure == ""):
 		return model.ToCatchUp
 	// Other people's commits are deployed at the applier's own pace.
-	case stale && (a.fetched.at < a.ownAt || repair || always || a.requested) && !a.refreshesSpent() && !m.fetchMayStray(a), a.misled:
+	case stale && (a.fetched.at < a.ownAt || repair || always || a.requested) && !a.refreshesSpent() && !m.fetchMayStray(a), a.needsRefresh:
 		return model.ToRefresh
 	}
 	return ""
@@ -259,7 +260,7 @@ func (m *Machine) ask(a *applier, purpose model.Purpose) {
 	}
 	a.asking.request, a.asking.seq, a.asking.at = request, m.next(), a.changedAt
 	a.asking.fruitless++
-	a.misled = false
+	a.needsRefresh = false
 	m.emit(request)
 }
 
@@ -329,7 +330,7 @@ func (m *Machine) answered(in model.Answered) {
 	}
 }
 
-// applied is for an apply of ours that succeeded.
+// applied records that an apply which Backflow asked for has succeeded.
 func (m *Machine) applied(a *applier) {
 	s := &a.asking
 	a.redo = false
@@ -346,7 +347,8 @@ func (m *Machine) applied(a *applier) {
 				return e.undone() && !e.proposed() && (e.stage != model.StagePushed || e.at > s.at)
 			})
 			if inGit && c.awaitsApplier() {
-				// One that was overwritten during the apply gets another, but not for ever. So does one that needs the webhook, which may have been down.
+				// An edit that was overwritten again during the apply gets another repair, up to maxRepairs. So does an
+				// edit in review, since only the webhook can put that back, and the webhook may have been down.
 				c.repair.done, c.repair.patientUntil = c.repair.overwrittenAt < s.seq && !m.inReview(c), m.now.Add(repairPatience)
 				c.repair.attempts++
 			}

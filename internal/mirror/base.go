@@ -27,7 +27,8 @@ type base struct {
 	foreign bool
 }
 
-// pinBase is for a commit that the cluster may never have had, after one that is given.
+// pinBase keeps the base from following the tip past a commit that the cluster may never have had. Before is the commit
+// before that one.
 func (t *target) pinBase(before model.Revision, foreign bool) {
 	t.base.revision, t.base.foreign = cmp.Or(t.base.revision, before), t.base.foreign || foreign
 	t.base.commits++
@@ -38,7 +39,7 @@ func (t *target) pinBase(before model.Revision, foreign bool) {
 	}
 }
 
-// forgetBase is for a branch or a folder that is not the one it was, or a cluster that is not.
+// forgetBase drops the base, which says nothing once the branch, the folder or the cluster is a different one.
 func (t *target) forgetBase(agreement model.Agreement) {
 	t.base, t.began = base{}, ""
 	for _, c := range t.allCollections() {
@@ -106,7 +107,8 @@ func (c *collection) prove(e *edit) {
 	})
 }
 
-// noteAgreement is for a snapshot that is on the branch. Applied is the commit whose apply it was known to follow.
+// noteAgreement records whether a collection agrees with Git after its snapshot was pushed, and lets the base follow the
+// tip again once all do. Applied is the commit that the applier had applied before the snapshot.
 func (m *Machine) noteAgreement(c *collection, v model.Verdict, applied model.Revision) {
 	t := c.target
 	if t.mismatched() || c.owed {
@@ -171,7 +173,8 @@ func (c *collection) agreed() model.Agreement {
 	return c.agreement
 }
 
-// rewound is for a cluster that has gone back in time. What it lacks, nobody has taken back.
+// rewound handles a cluster that was restored from a backup. Its versions cannot be compared with the earlier ones, and
+// what it now lacks was not undone by any person.
 func (m *Machine) rewound(in model.Rewound) {
 	c := m.watched(in.Source)
 	if c == nil {

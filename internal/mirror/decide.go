@@ -110,8 +110,9 @@ func (m *Machine) approve(e *edit) {
 	m.git.retryAt = time.Time{}
 }
 
-// meet records what the edit would now replace in Git. If that has changed, the edit gets another ID and is told again.
-func (e *edit) meet(theirs model.Digest) {
+// setTheirs records what the edit would now replace in Git. If that has changed, the edit gets another ID and is
+// reported again.
+func (e *edit) setTheirs(theirs model.Digest) {
 	if e.theirs != theirs {
 		e.theirs, e.round, e.told = theirs, e.round+1, ""
 	}

@@ -31,7 +31,7 @@ func (m *Machine) expireHold(t *target) {
 // before that, it stops gathering edits for a commit if Git can take them.
 func (m *Machine) enforceByteLimit() {
 	for m.retainedBytes() > max(m.settings.ByteLimit, 0) {
-		m.dropAll(slices.MaxFunc(m.targets, func(a, b *target) int { return cmp.Compare(a.bytes-a.flying, b.bytes-b.flying) }))
+		m.dropAll(slices.MaxFunc(m.targets, func(a, b *target) int { return cmp.Compare(a.bytes-a.bytesInFlight, b.bytes-b.bytesInFlight) }))
 	}
 }
 
@@ -42,7 +42,7 @@ func (m *Machine) shortOfRoom() bool {
 // retainedBytes leaves out the push under way.
 func (m *Machine) retainedBytes() (total int64) {
 	for _, t := range m.targets {
-		total += max(t.bytes-t.flying, 0)
+		total += max(t.bytes-t.bytesInFlight, 0)
 	}
 	return total
 }

@@ -43,7 +43,7 @@ func (e *edit) undone() bool {
 	if e.proposed() && (e.op != model.Update || e.lapsed || !e.target().keepsLive()) {
 		return false // only an amended apply could put it back
 	}
-	return e.outstays() || e.wanted() && e.stage != model.StageUnconfirmed && (!e.contested || e.applied == 0) &&
+	return e.keptAgainstRevert() || e.wanted() && e.stage != model.StageUnconfirmed && (!e.contested || e.applied == 0) &&
 		slices.ContainsFunc(e.fields, func(f field) bool { return f.state == overwritten })
 }
 
@@ -85,8 +85,8 @@ func (e *edit) replaceEarlier() {
 	}
 }
 
-// overwriteEarlier is for an edit that was taken for a person's, and may be the applier's
-// after all. What it had replaced then counts as overwritten, and is put back.
+// overwriteEarlier corrects the record when an edit that was taken for a person's may be the applier's after all. What
+// the edit had replaced then counts as overwritten, and is put back.
 func (e *edit) overwriteEarlier() {
 	if e.deletes() && !e.isLive() { // the object is back
 		e.restoreEarlier(e.change.live.Holds())
@@ -117,7 +117,7 @@ func (e *edit) reapplyLater() {
 	}
 }
 
-// markUnseen is for an update whose object may have been written without the record's knowledge.
+// markUnseen notes that an update's fields may no longer be live, since the stream has missed some writes.
 func (e *edit) markUnseen() {
 	for i, f := range e.fields {
 		if f.state == live && e.op == model.Update {
@@ -133,7 +133,8 @@ func (e *edit) cancelRepair() {
 	}
 }
 
-// markTakenOver is for a controller's write. What that replaces is not put back, and no longer has the last word against Git.
+// markTakenOver marks the fields that a controller's write has replaced. They are not put back, and no longer win
+// against a change in Git.
 func (ch *change) markTakenOver(holds func(object.Delta) bool) {
 	for _, e := range ch.edits {
 		for i, f := range e.fields {

@@ -12,7 +12,7 @@ import (
 // maxCommitsPerPush keeps the push after a long outage within a server's patience.
 const maxCommitsPerPush = 500
 
-// flight is one attempt to push.
+// flight is one attempt to push, with the edits and snapshots that are in flight.
 type flight struct {
 	job     model.Job
 	base    model.Revision
@@ -59,7 +59,7 @@ func (f *flight) writes() iter.Seq2[plannedWrite, model.Verdict] {
 	}
 }
 
-// edits takes a nil flight.
+// edits returns those that the push has. The flight may be nil.
 func (f *flight) edits() (edits []*edit) {
 	if f != nil {
 		for w := range f.writes() {
@@ -69,7 +69,7 @@ func (f *flight) edits() (edits []*edit) {
 	return edits
 }
 
-// proposes takes a nil flight.
+// proposes reports whether the push is to a proposal's side branch. The flight may be nil.
 func (f *flight) proposes(p *proposal) bool { return f != nil && f.proposal == p }
 
 func (f *flight) involves(t *target) bool {
@@ -113,7 +113,7 @@ func (m *Machine) publish() bool {
 		request.Propose = m.planProposal(f, p)
 	}
 	for _, e := range f.edits() {
-		e.target().flying += e.size
+		e.target().bytesInFlight += e.size
 	}
 	f.job = model.Job(m.next())
 	g.job, g.flight, request.Job = f.job, f, f.job
@@ -176,8 +176,8 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 	return p
 }
 
-// recall returns the edits of the current flight to the front of the queue.
-func (m *Machine) recall() {
+// requeueFlight returns the edits of the current flight to the front of the queue.
+func (m *Machine) requeueFlight() {
 	edits := slices.DeleteFunc(m.git.flight.edits(), func(e *edit) bool { return e.stage != model.StageQueued || slices.Contains(m.queue.edits, e) })
 	// An edit that was queued during the flight may be older than one of its object that comes back.
 	newest := map[*change]uint64{}
@@ -194,7 +194,7 @@ func (m *Machine) recall() {
 
 func (m *Machine) endFlight() {
 	for _, t := range m.targets {
-		t.flying = 0
+		t.bytesInFlight = 0
 	}
 	m.git.flight = nil
 }

@@ -56,7 +56,7 @@ func (g *gitState) refresh() {
 }
 
 func (m *Machine) repoint() {
-	m.recall()
+	m.requeueFlight()
 	m.git = gitState{stale: true, lost: m.git.lost}
 	m.forgetLine()
 	for _, t := range m.targets {
@@ -183,8 +183,8 @@ func (m *Machine) fetched(in model.Fetched) {
 	}
 }
 
-// folderChanged is for a commit that no record explains. It has the last word on
-// what was pushed before it, and may have put right what kept an edit out.
+// folderChanged handles a commit to the folder that no record explains. It wins against edits that were pushed before
+// it, and may have removed the cause for which an edit waits.
 func (m *Machine) folderChanged(t *target, removed []object.ID) {
 	m.remeasure(t)
 	t.outdateProposals()
@@ -233,12 +233,12 @@ func (m *Machine) published(in model.Published) {
 		}
 		m.foldersSeen(in.Folders)
 	case in.Outcome == model.PushRejected && in.Proposed.Forced:
-		m.recall() // no edit is to blame, unless the host rejects it without force too
+		m.requeueFlight() // no edit is to blame, unless the host rejects it without force too
 	case in.Outcome == model.PushRejected:
 		m.checksAnswered(f)
 		m.pushRejected(f)
 	case in.Outcome == model.PushBehind && g.races < maxRaces:
-		m.recall()
+		m.requeueFlight()
 		g.races++
 		g.raced = true
 	case in.Outcome == model.PushUnknown && in.Head != f.base:
@@ -246,7 +246,7 @@ func (m *Machine) published(in model.Published) {
 		g.pushErr = in.Err
 		m.gitFailed()
 	default:
-		m.recall()
+		m.requeueFlight()
 		g.races, g.pushErr = 0, in.Err
 		m.gitFailed()
 	}

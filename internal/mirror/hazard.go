@@ -52,7 +52,7 @@ type marks struct {
 	// wanted is when the latest apply was found that calls for a mark. read and
 	// passed are when the latest was asked for that has an answer, and that the stream has passed.
 	wanted, read, passed uint64
-	// opened is when the stream was. Its first list serves as a mark.
+	// opened is when the stream was opened. Its first list serves as a mark.
 	opened uint64
 }
 
@@ -149,12 +149,13 @@ func (m *Machine) noteUnexplained(t *target, after uint64) {
 	}
 }
 
-// mayBeDoubted is for an edit that only counts as a person's because nothing was known that could explain it.
+// mayBeDoubted reports whether an edit counts as a person's only because no apply was known that could explain it.
 func (e *edit) mayBeDoubted() bool {
 	return e.actor == model.Unknown && e.unpushed() && !e.proposed() && e.stage != model.StageDiscarded && e.reason != model.ReasonUnknownActor
 }
 
-// noteUnknownPast is for when it is not known what the applier may have applied.
+// noteUnknownPast assumes that the applier may have changed or pruned anything, since it is not known which commits it
+// has applied.
 func (m *Machine) noteUnknownPast(t *target, after uint64) {
 	m.noteRemovals(t, []object.ID{{}}, after)
 	m.noteUnexplained(t, after)

@@ -104,7 +104,7 @@ func (a *applier) amendedSince(moment uint64) bool {
 // precedes reports whether a commit of the applier is taken to be from before a pushed edit. If it is not, an earlier value in it is a revert.
 //
 // There is no time to ask the Git host. A commit that has not been placed yet counts as the head of the moment when
-// the applier first named it. That is wrong only for a revert that overtakes the answer to the push: see [edit.outstays].
+// the applier first named it. That is wrong only for a revert that overtakes the answer to the push: see [edit.keptAgainstRevert].
 func (m *Machine) precedes(commit model.Revision, e *edit) bool {
 	a := e.target().applier
 	// Argo CD's status can fall back to an older commit for a moment. Flux's source does so only if the branch has.
@@ -156,7 +156,7 @@ func (s *sightings) note(was, is model.ApplierState, now uint64) {
 // reviewHidden has the applier compare again once an edit that was hidden from it is not going to reach it.
 func (m *Machine) reviewHidden(e *edit) {
 	if a := e.target().applier; e.hidden && a != nil && !m.isKeepable(e) {
-		e.hidden, a.misled = false, a.misled || e.stage != model.StagePushed && e.applied == 0
+		e.hidden, a.needsRefresh = false, a.needsRefresh || e.stage != model.StagePushed && e.applied == 0
 	}
 }
 
@@ -176,10 +176,10 @@ func (e *edit) leadingTo(isKept func(*edit) bool, isWanted func(*edit, field) bo
 	return deltas
 }
 
-// outstays reports whether the edit is live only because it was kept from a commit that has turned out to
+// keptAgainstRevert reports whether the edit is live only because it was kept from a commit that has turned out to
 // revert it. The applier takes that commit for applied, so it has to be asked again, as for a repair.
 // A release that lags makes such writes under any commit: see [Machine.releaseHas].
-func (e *edit) outstays() bool {
+func (e *edit) keptAgainstRevert() bool {
 	return e.stage == model.StagePushed && e.applied != 0 && e.keptFrom != "" && e.change.release.IsZero() &&
 		e.keptFrom == e.target().applier.applied.revision && e.isLive() && len(e.paths(overwritten)) == 0
 }

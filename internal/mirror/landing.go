@@ -40,13 +40,13 @@ func (m *Machine) land(f *flight) {
 				w.collection.divergences = v.Diverged
 				m.hold(e) // the gate decides
 			case v.Conflict && e.deletes() && !e.approved():
-				e.meet(v.Theirs)
+				e.setTheirs(v.Theirs)
 				m.conflict(e, unappliedCause)
 			case v.Conflict:
-				e.meet(v.Theirs)
+				e.setTheirs(v.Theirs)
 				m.wait(e, model.ReasonConflict, problem)
 			case e.byPerson() && len(v.Doubts) > 0:
-				e.meet(v.Theirs)
+				e.setTheirs(v.Theirs)
 				m.wait(e, v.Doubts[0].Reason, v.Doubts[0].Problem)
 			case refused:
 				m.refuse(e, problem)
@@ -116,7 +116,7 @@ func (m *Machine) keepUnwritten(e *edit, v model.Verdict) {
 	}
 }
 
-// settle is for an edit that Git has.
+// settle finishes an edit that Git has. Under an applier the edit stays in its record, as Pushed, until it is applied.
 func (m *Machine) settle(e *edit, contested bool) {
 	e.spared = false
 	for _, earlier := range e.earlier() {

@@ -42,7 +42,7 @@ func (m *Machine) extendLine(revision model.Revision) {
 	}
 }
 
-// forgetLine is for a branch that no longer contains its former heads.
+// forgetLine drops all that depends on the branch's former heads, once the branch no longer contains them.
 func (m *Machine) forgetLine() {
 	m.line = nil
 	for _, a := range m.appliers {
@@ -65,7 +65,7 @@ type place struct {
 	onBranch bool
 }
 
-// offBranch is for a commit that is not on the branch, so that nothing is known of it.
+// offBranch reports whether the commit is not on the branch, so that nothing is known of it.
 func (p place) offBranch() bool { return p.revision != "" && !p.onBranch }
 
 // standing is how far an applier has followed the branch.
@@ -216,8 +216,8 @@ func (m *Machine) isForeign(a *applier, touch model.Touch) bool {
 	return !m.isOurs(a, touch) && (touch.Built || touch.MayBeBuilt && !touch.Marked)
 }
 
-// noteChange is for a commit of ours that changed the target's folder. To an applier
-// that does not cover the target it is foreign, and a manual one must not be synced across it.
+// noteChange tells the appliers of a commit of ours that changed the target's folder. To an applier that does not cover
+// the target it is foreign, and a manual one must not be synced across it.
 func (m *Machine) noteChange(t *target, bySnapshot bool) {
 	for _, a := range m.appliers {
 		switch {
@@ -233,7 +233,7 @@ func (m *Machine) noteChange(t *target, bySnapshot bool) {
 	}
 }
 
-// noteAhead is for a folder that renders something the applier has yet to apply or adopt.
+// noteAhead records that the folder renders something which the applier has yet to apply or adopt.
 func (t *target) noteAhead() {
 	if a := t.applier; a != nil && t.barred == nil {
 		a.aheadAt = a.changedAt

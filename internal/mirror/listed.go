@@ -93,7 +93,8 @@ func (m *Machine) compareFields(e *edit, state *object.Object, exists bool) (ove
 	return overtaken
 }
 
-// changedUnseen is for an edit of a whole object, and reports whether a listed state has something that the record does not know of.
+// changedUnseen reports whether a listed state has something that the record does not know of. The edit must be of a
+// whole object.
 func (e *edit) changedUnseen(state *object.Object) bool {
 	switch ch := e.change; {
 	case ch.live != nil && ch.live.SameContent(state), e.deletedSince():

@@ -31,7 +31,7 @@ func (g *gitState) mayBePushing(e *edit) bool {
 // it, and puts the rest back in line.
 func (m *Machine) resolveLost(in model.Fetched) {
 	g := &m.git
-	m.recall()
+	m.requeueFlight()
 	if i := slices.IndexFunc(g.lost, func(p *lostPush) bool { return p.result.Head == in.Landed }); i >= 0 {
 		p := g.lost[i]
 		m.land(p.flight)
@@ -47,8 +47,8 @@ func (m *Machine) resolveLost(in model.Fetched) {
 	g.lost = slices.DeleteFunc(g.lost, func(p *lostPush) bool { return p.base != in.Head })
 }
 
-// overtakeLost is for an accepted push, before it is settled. One that made
-// no commit leaves the way open for the earlier ones.
+// overtakeLost updates the lost pushes after a later one was accepted, and must run before that one is settled. If it
+// made no commit, the server may still complete an earlier push.
 func (m *Machine) overtakeLost(f *flight) {
 	if f.result.Head != f.base {
 		m.git.lost = nil

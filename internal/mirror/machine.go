@@ -272,7 +272,7 @@ func (m *Machine) configure(in model.Configure) {
 }
 
 func (m *Machine) abandon() {
-	m.recall()
+	m.requeueFlight()
 	m.settings.Paused = true
 	for _, t := range m.targets {
 		m.dropAll(t)

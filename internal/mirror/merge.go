@@ -31,7 +31,8 @@ func (m *Machine) pollInterval() time.Duration {
 	return m.settings.Interval
 }
 
-// takeReviews is for a fetch, whose head has the merges that it tells of.
+// takeReviews ends the proposals whose pull requests a fetch has found merged or closed. The fetched head has those
+// merges.
 func (m *Machine) takeReviews(in model.Fetched, before model.Revision) {
 	for _, p := range m.proposals() {
 		if review := in.Reviews[p.Branch]; review.State == model.ReviewMerged || review.State == model.ReviewClosed {

@@ -65,7 +65,7 @@ type membership struct {
 
 func (e *edit) proposed() bool { return e.stage == model.StageProposed }
 
-// leaveProposal is for an edit that is not going to Git through its proposal, if it has one.
+// leaveProposal takes the edit out of its proposal, if it has one. A side branch that may have it is planned again.
 func (e *edit) leaveProposal() {
 	if e.sent {
 		e.proposal.Stale = true
@@ -123,7 +123,8 @@ func (m *Machine) endProposal(p *proposal) {
 	m.hurryJournal(p.target)
 }
 
-// endProposals is for a branch that is another, or takes pull requests no more.
+// endProposals puts all proposed edits on their way again, after the branch was repointed or has stopped taking pull
+// requests.
 func (m *Machine) endProposals(t *target) {
 	for len(t.proposals) > 0 {
 		m.endProposal(t.proposals[0])
@@ -131,7 +132,7 @@ func (m *Machine) endProposals(t *target) {
 	m.unproposeFolder(t)
 }
 
-// redirect is for a change in how edits are proposed. What the host has rejected, it may now take.
+// redirect retries what the host has rejected, after spec.pullRequest has changed where edits are pushed.
 func (m *Machine) redirect() {
 	for _, t := range m.targets {
 		for _, p := range slices.Clone(t.proposals) {
@@ -167,7 +168,7 @@ func (m *Machine) reportReview(p *proposal, state model.ReviewState, edits []*ed
 	}
 }
 
-// outdateProposals is for a folder that has changed under them.
+// outdateProposals has the side branches planned again, since the folder has changed under them.
 func (t *target) outdateProposals() {
 	for _, p := range t.proposals {
 		p.Stale, p.unforced = true, false

@@ -30,7 +30,7 @@ func (m *Machine) pushRejected(f *flight) {
 			place++
 		}
 	}
-	m.recall()
+	m.requeueFlight()
 	g.races = 0
 	switch {
 	case len(changed) > 1 || len(changed) == 1 && snapshots:

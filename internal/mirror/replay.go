@@ -166,8 +166,8 @@ func (e *edit) refill(write object.Edit) {
 	e.reapplyLater()
 }
 
-// endRecovery is for when the replays are over. An edit that the branch has and
-// no replay brought is in no record, so what its apply does cannot be explained.
+// endRecovery forgets what the commits from before the start cover, as each replay ends. An edit that the branch has and
+// no replay brought is in no record, so the writes of its apply cannot be explained.
 func (m *Machine) endRecovery(t *target) {
 	r := &t.recovery
 	if len(r.covered) == 0 {

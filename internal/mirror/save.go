@@ -61,7 +61,7 @@ func (s *save) take(e *edit) {
 	}
 }
 
-// offerToSaves is for an edit that has just arrived.
+// offerToSaves lets a save that was asked for a moment ago take an edit that has just arrived.
 func (m *Machine) offerToSaves(e *edit) {
 	for _, s := range m.saves {
 		if s.takesUntil.After(m.now) {

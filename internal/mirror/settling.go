@@ -24,7 +24,7 @@ const (
 	madeAnewCause  = "the object was made anew, and would replace a document that somebody may have changed"
 )
 
-// release is for an edit that has passed the gate.
+// release queues an edit that has passed the gate. A deletion may first have to settle.
 func (m *Machine) release(e *edit, pending removalCounts) {
 	t := e.target()
 	if e.op != model.Delete || e.approved() || e.takesBack() || t.policy.Prune == model.PruneNever {
@@ -46,7 +46,7 @@ func (e *edit) takesBack() bool {
 	})
 }
 
-// readyAt is when the edit may join a commit. Who saves does not want to wait.
+// readyAt is when the edit may join a commit. A deletion skips the prune delay if its author has asked to save.
 func (e *edit) readyAt() time.Time {
 	if e.op != model.Delete || e.save != nil || e.takesBack() {
 		return e.arrived
@@ -140,7 +140,7 @@ func (m *Machine) recentRemovals(c *collection) map[object.ID]time.Time {
 	return c.removed
 }
 
-// countDocument is for an edit that has changed the folder.
+// countDocument updates the counts behind the limit on removals, for an edit that has changed the folder.
 func (m *Machine) countDocument(e *edit, added int) {
 	switch c := e.change.collection; {
 	case e.deletes():
@@ -160,7 +160,7 @@ func (m *Machine) remake(ch *change, in model.Edited) bool {
 	t, made := ch.collection.target, in.Edit
 	deletion := ch.last(func(e *edit) bool { return e.stage != stageEnded })
 	if deletion == nil || deletion.op != model.Delete || deletion.Before == nil || made.Trace.Entered ||
-		deletion.spared || deletion.doubted() || deletion.seq < ch.collection.listedAt || ch.has(m.unsettles) {
+		deletion.spared || deletion.doubted() || deletion.seq < ch.collection.listedAt || ch.has(m.mayLeaveGitDifferent) {
 		return false
 	}
 	last := deletion.Before
@@ -186,8 +186,8 @@ func (m *Machine) remake(ch *change, in model.Edited) bool {
 	return true
 }
 
-// unsettles reports whether Git may not come to have the object as an edit left it.
-func (m *Machine) unsettles(e *edit) bool {
+// mayLeaveGitDifferent reports whether Git may not come to have the object as an edit left it.
+func (m *Machine) mayLeaveGitDifferent(e *edit) bool {
 	if e.deletes() {
 		return e.stage != stageEnded && !m.mayCancel(e)
 	}
@@ -198,7 +198,7 @@ func (m *Machine) mayCancel(deletion *edit) bool {
 	return deletion.unpushed() && !m.git.mayBePushing(deletion) && (!deletion.sent || !deletion.proposal.isAddOnly())
 }
 
-// cancelDeletions is for an object that a person wants after all.
+// cancelDeletions ends the deletions that can still be stopped, since a person wants the object after all.
 func (m *Machine) cancelDeletions(ch *change) {
 	for _, e := range ch.edits {
 		if e.deletes() && m.mayCancel(e) {

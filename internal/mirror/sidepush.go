@@ -84,7 +84,7 @@ func (e *edit) onlyInProposal() bool {
 		e.target().applier.name().Wrote(e.change.live))
 }
 
-// proposalAnswered is for any answer to a push to a side branch.
+// proposalAnswered records what the side branch has or may have after a push, whatever its outcome.
 func (f *flight) proposalAnswered() {
 	p, head := f.proposal, f.result.Proposed.Head
 	if f.result.Outcome == model.PushRejected {
@@ -115,7 +115,7 @@ func (f *flight) proposalAnswered() {
 	p.noteHead(sideHead{revision: head, edits: has})
 }
 
-// editProposed is for an edit that the side branch has taken.
+// editProposed moves an edit that the side branch has taken to Proposed, or settles it if the branch needs no change.
 func (m *Machine) editProposed(f *flight, e *edit, v model.Verdict) {
 	result := f.result.Proposed
 	switch {
@@ -152,7 +152,7 @@ func (m *Machine) editProposed(f *flight, e *edit, v model.Verdict) {
 	f.proposed = append(f.proposed, e)
 }
 
-// proposalLanded is for after the flight's edits have been settled.
+// proposalLanded records the state of the pull request. The flight's edits must have been settled before.
 func (m *Machine) proposalLanded(f *flight) {
 	p, result := f.proposal, f.result.Proposed
 	if m.target(p.Target) != p.target {

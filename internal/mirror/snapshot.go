@@ -58,7 +58,7 @@ func (m *Machine) startGeneration(c *collection) {
 	c.confirming.id, c.confirming.due = 0, true
 }
 
-// passApplied is for a collection whose next list will show all that the applier has reported.
+// passApplied records that the collection's next list will show all that the applier has reported as applied.
 func (m *Machine) passApplied(c *collection) {
 	c.appliedBefore, c.appliedAsOf = c.target.applier.appliedRevision(), m.counter
 }

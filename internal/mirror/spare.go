@@ -75,7 +75,8 @@ func (ch *change) spare(test func(*edit) bool, state *object.Object, seq uint64)
 	return spare
 }
 
-// keepsSnapshotsOff is for a deletion. If its object is there, the applier has made that, perhaps from an older commit.
+// keepsSnapshotsOff reports whether a deletion keeps snapshots from writing its object. If the object exists, the
+// applier has made it again, perhaps from an older commit.
 func (e *edit) keepsSnapshotsOff() bool {
 	return e.unpushed() && e.standsAsPersons() && e.existence() != replaced && e.target().folder < folderMissing
 }

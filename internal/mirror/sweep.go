@@ -173,14 +173,16 @@ func (m *Machine) confirmed(in model.Confirmed) {
 	s.edits, s.err, s.due = nil, in.Err, s.due || in.Err != nil
 }
 
-// passesGate is for a confirmed absence. It completes its collection's snapshot, and so does not wait for the others.
+// passesGate reports whether a confirmed absence may skip the hold. It completes its own collection's snapshot, and so
+// does not wait for those of the others.
 func (e *edit) passesGate() bool {
 	t := e.target()
 	return e.inquiry == nil && !t.recovery.pending && t.folder != folderMissing &&
 		!e.change.collection.pending() && !e.change.collection.diverges(e.ID) && !e.change.has(func(other *edit) bool { return other != e && other.onItsWay() })
 }
 
-// foundBack is for an unconfirmed absence whose object exists. Only an applier can have brought that back against a person's wish.
+// foundBack handles an unconfirmed deletion whose object exists. Only an applier can have brought that back against a
+// person's wish.
 func (m *Machine) foundBack(e *edit) {
 	e.fields[0].state = overwritten
 	switch {

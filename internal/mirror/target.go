@@ -30,7 +30,8 @@ type target struct {
 	// checks are edits that were set aside, and that Git may have by now.
 	checks map[*edit]bool
 
-	// strangers are the accounts that have used some field managers, and told those whose waiting has been reported.
+	// strangers maps a field manager to the unknown service account that has used it. told has the accounts whose
+	// waiting writes have been reported.
 	strangers map[string]object.Author
 	told      map[string]bool
 
@@ -39,8 +40,8 @@ type target struct {
 	proposals      []*proposal
 	// passAt is when edits may pass the inquiry that they are held behind, and expiry when a waiting one may expire.
 	passAt, expiry time.Time
-	// bytes are those of the edits on their way, and flying those of them in the push under way.
-	bytes, flying int64
+	// bytes is the size of the edits on their way. Of that, bytesInFlight is in the push under way.
+	bytes, bytesInFlight int64
 
 	// began is the head that the target first found.
 	began      model.Revision

@@ -103,8 +103,8 @@ func (m *Machine) resume(e *edit) {
 	}
 }
 
-// reconsider is for an edit that was set aside, after something has changed in Git.
-// A refused one is tried again. Of any other, Git is asked whether it has it now.
+// reconsider looks again at an edit that was set aside, after something has changed in Git. A refused one is tried
+// again. Of any other, Git is asked whether it has it now.
 func (m *Machine) reconsider(e *edit) {
 	switch gone := e.op == model.Create && e.existence() != live; {
 	case !e.setAside():
@@ -184,7 +184,7 @@ func (m *Machine) checkAnswered(e *edit, found model.Finding) {
 		m.conflict(e, unappliedCause)
 	case e.stage == model.StageWaiting:
 		if e.reason.NeedsApproval() {
-			e.meet(found.Theirs)
+			e.setTheirs(found.Theirs)
 		}
 		m.tell(e)
 	}
@@ -257,7 +257,8 @@ func (m *Machine) forgetFields(e *edit, test func(field) bool) {
 	}
 }
 
-// mayExpire is for a waiting edit that is no longer live, and for one that cannot go on without a collection that is away.
+// mayExpire reports whether the pending timeout applies: to a waiting edit that is no longer live, and to an unconfirmed
+// deletion whose collection has left the spec.
 func (e *edit) mayExpire() bool {
 	c := e.change.collection // a snapshot that is under way may have what is no longer live
 	return e.stage == model.StageWaiting && e.told != "" && !e.isLive() && c.snapshot == nil || e.stage == model.StageUnconfirmed && c.departed()

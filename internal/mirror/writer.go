@@ -90,7 +90,8 @@ func (m *Machine) absorb(e *edit, write object.Edit) {
 
 func (f field) wentBack() bool { return len(f.Path) > 0 && bytes.Equal(f.From, f.To) }
 
-// followUnseen takes what has replaced a controller's values in a gap for its next ones.
+// followUnseen updates a controller's edit from a listed state. A value that changed while nobody watched is taken to be
+// that controller's next write.
 func (e *edit) followUnseen(state *object.Object) {
 	for i, f := range e.fields {
 		if f.state == replaced && f.replacedBy == 0 && !f.Order {
@@ -105,7 +106,8 @@ func (t *target) noteStranger(e *edit) {
 	}
 }
 
-// reviewWriters is for a spec that may have come to name a stranger. What is no longer live, or a deletion, still takes a decision.
+// reviewWriters ends the wait of writes whose writer the spec has come to name as an editor, or to ignore. An editor's
+// deletion, or write that is no longer live, still needs a decision.
 func (m *Machine) reviewWriters(t *target, editors []string) {
 	maps.DeleteFunc(t.strangers, func(_ string, writer object.Author) bool { return actor.IsEditor(editors, writer.User) })
 	for _, e := range t.edits(func(e *edit) bool { return e.waitsAs(model.ReasonUnknownWriter) }) {

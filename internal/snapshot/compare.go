@@ -46,7 +46,7 @@ func (p *Planner) compare(live *object.Object, spare model.Spare, v *model.Verdi
 	if c.Found == nil && !p.folder.Adopts(live) && !p.approved {
 		return c.Skipped()
 	}
-	c, home := p.folder.House(c, true)
+	c, home := p.folder.ApplyHome(c, true)
 	switch {
 	case c.Diverges():
 		return c

@@ -29,8 +29,7 @@ import (
 
 // Options are what all workers share.
 type Options struct {
-	// Mandate ends when this process may no longer write anything, not even to
-	// finish a shutdown.
+	// Mandate ends when this process is no longer the leader. It may then write nothing, not even to finish a shutdown.
 	Mandate context.Context
 	// Applier returns the client of an applier that should follow a branch.
 	Applier func(object.Applier, applier.Branch) applier.Applier
@@ -126,8 +125,9 @@ type Target struct {
 	Collections []Collection
 	// Rendered is nil if the spec has the collections.
 	Rendered *Rendered
-	// Elders are the older targets whose folders overlap its own. It must share no file with them.
-	Elders []types.NamespacedName
+	// OlderTargets are those whose folders overlap its own, and that were created first. It must share no file with
+	// them.
+	OlderTargets []types.NamespacedName
 	// TrustedWith is the [RemoteKey] for which the target needs no grant or consent, if any. It is never taken along to another.
 	TrustedWith string
 	// Selection changes when the spec chooses other objects.
@@ -258,7 +258,7 @@ type TargetStatus struct {
 	Drops []Drops
 	// JournalErr says that the journal cannot be saved, is full, or could not be used since the last reconcile request.
 	JournalErr error
-	// The rest is the branch's.
+	// These three are copied from the branch's status.
 	Paused            bool
 	FetchErr, PushErr error
 }

@@ -162,7 +162,7 @@ func (w *worker) changeTarget(t *target, old *Target, set model.SetTarget) {
 	all := t.Request != old.Request || t.Folder.Path != old.Folder.Path || t.Folder.Namespace != old.Folder.Namespace ||
 		t.Folder.Applier != old.Folder.Applier || !reflect.DeepEqual(t.Ignore, old.Ignore) ||
 		(t.Rendered == nil) != (old.Rendered == nil) || !slices.Equal(t.Rendered.releases(), old.Rendered.releases()) ||
-		status.Stalled && !slices.Equal(t.Elders, old.Elders) ||
+		status.Stalled && !slices.Equal(t.OlderTargets, old.OlderTargets) ||
 		len(status.Refusals) > 0 && !reflect.DeepEqual(t.Folder.Placement, old.Folder.Placement)
 
 	again := model.Resnapshot{Target: set.Target, Requested: t.Request != old.Request, Reselected: t.Selection != old.Selection}
@@ -210,17 +210,17 @@ func (w *worker) removeTarget(name types.NamespacedName) {
 	}
 }
 
-// giveUpJournal is for a target that is about to be removed for good.
+// giveUpJournal stops saving the journal of a target that is about to be removed for good.
 func (w *worker) giveUpJournal(name types.NamespacedName, why string) {
 	w.targets[targetID(name)].end = why
 	w.journals.forget(name)
 }
 
-// overlapping returns the other targets whose folders overlap that of t, unless one of the two knows the other as its elder.
+// overlapping returns the other targets whose folders overlap that of t, unless one of the two knows the other as an older target.
 func (w *worker) overlapping(t *Target) []types.NamespacedName {
 	var names []types.NamespacedName
 	for id, other := range w.targets {
-		if other.Name != t.Name && workspace.Overlap(other.Folder.Path, t.Folder.Path) && !slices.Contains(other.Elders, t.Name) && !slices.Contains(t.Elders, other.Name) {
+		if other.Name != t.Name && workspace.Overlap(other.Folder.Path, t.Folder.Path) && !slices.Contains(other.OlderTargets, t.Name) && !slices.Contains(t.OlderTargets, other.Name) {
 			if _, running := w.machine.Target(id); running {
 				names = append(names, other.Name)
 			}

@@ -121,7 +121,7 @@ func (w *writer) openAppliedFolders(j *job) map[model.TargetID]bool {
 	exists := map[model.TargetID]bool{}
 	for id, t := range j.targets {
 		if !t.Folder.Applier.IsZero() {
-			exists[id] = w.openFolder(j, id) != nil || w.folders[id].Exists() || t.Rendered != nil || w.ousted[id]
+			exists[id] = w.openFolder(j, id) != nil || w.folders[id].Exists() || t.Rendered != nil || w.pathConflict[id]
 		}
 	}
 	return exists

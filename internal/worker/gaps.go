@@ -50,8 +50,8 @@ func (w *worker) reportGap(in model.Input) {
 	}
 }
 
-// lookForRestore is for the commits since a target's journal was saved. A journal that
-// was restored with its cluster shows no sign of that, but they hold edits that are yet to come.
+// lookForRestore warns if the commits since a target's journal was saved hold resourceVersions that the cluster has yet
+// to reach. That is the only sign of a restore if the journal was restored along with the cluster.
 func (w *worker) lookForRestore(id model.TargetID, commits []model.Logged) {
 	t := w.targets[id]
 	if t == nil || t.journal.Since == "" {
@@ -74,7 +74,7 @@ func (w *worker) lookForRestore(id model.TargetID, commits []model.Logged) {
 	}
 }
 
-// tellGap takes a source without a collection for a finding that is about the whole target.
+// tellGap reports a gap once. The source has no collection if the gap is of the whole target.
 func (w *worker) tellGap(source model.Source, note string) {
 	if t := w.targets[source.Target]; t != nil && t.gap.note(time.Now(), source.Collection) {
 		t.metrics.HistoryGaps.Inc()

@@ -30,16 +30,16 @@ func (j *job) rendersElsewhere(id model.TargetID, release object.Applier) bool {
 	})
 }
 
-// conflict says which file an elder keeps from a target whose folder is open, if any.
+// conflict says which file an older target keeps from a target whose folder is open, if any.
 func (w *writer) conflict(j *job, id model.TargetID) *model.Problem {
-	delete(w.ousted, id)
-	for _, name := range j.targets[id].Elders {
-		elder := targetID(name)
-		if j.targets[elder] == nil || w.ousted[elder] || w.openFolder(j, elder) != nil {
+	delete(w.pathConflict, id)
+	for _, name := range j.targets[id].OlderTargets {
+		older := targetID(name)
+		if j.targets[older] == nil || w.pathConflict[older] || w.openFolder(j, older) != nil {
 			continue
 		}
-		if file := w.folders[id].Shares(w.folders[elder]); file != "" {
-			w.ousted[id] = true
+		if file := w.folders[id].Shares(w.folders[older]); file != "" {
+			w.pathConflict[id] = true
 			return &model.Problem{File: file, Lacks: model.LacksFolder, Reason: fmt.Sprintf(
 				"the older GitTarget %s writes it too; give each a folder of its own, or have the outer folder list only its own files", name)}
 		}
@@ -47,13 +47,13 @@ func (w *writer) conflict(j *job, id model.TargetID) *model.Problem {
 	return nil
 }
 
-// reviewOusted counts a folder as touched if it has begun or ceased to share a file with an elder.
-func (w *writer) reviewOusted(j *job, touched map[model.TargetID][]object.ID) {
-	maps.DeleteFunc(w.ousted, func(id model.TargetID, _ bool) bool { return j.targets[id] == nil })
+// reviewPathConflicts counts a folder as touched if it has begun or ceased to share a file with an older target.
+func (w *writer) reviewPathConflicts(j *job, touched map[model.TargetID][]object.ID) {
+	maps.DeleteFunc(w.pathConflict, func(id model.TargetID, _ bool) bool { return j.targets[id] == nil })
 	isTouched := func(name types.NamespacedName) bool { _, is := touched[targetID(name)]; return is }
 	for id := range w.folders {
-		t, was := j.targets[id], w.ousted[id]
-		if (was || isTouched(t.Name) || slices.ContainsFunc(t.Elders, isTouched)) && was != (w.conflict(j, id) != nil) {
+		t, was := j.targets[id], w.pathConflict[id]
+		if (was || isTouched(t.Name) || slices.ContainsFunc(t.OlderTargets, isTouched)) && was != (w.conflict(j, id) != nil) {
 			touched[id] = slices.Clip(touched[id]) // what it has lost stays
 		}
 	}

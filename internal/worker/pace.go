@@ -13,24 +13,24 @@ import (
 // maxRest bounds how long a branch waits for the others of its repository.
 const maxRest = time.Minute
 
-// pace shares out the pushes that a host wants for a repository among its branches. A push
-// is paid for afterwards, so the first one after a quiet time never waits.
+// pace spaces the pushes of all branches of one repository, as far as its host asks for that. A branch rests after its
+// push, so the first push after a quiet time never waits.
 type pace struct {
 	mu sync.Mutex
-	// paidAt is when the pushes so far will have been paid for, by repository.
-	paidAt map[string]time.Time
+	// restUntil is when the rests that were handed out so far will have ended, by repository.
+	restUntil map[string]time.Time
 }
 
 // charge counts a push, and returns how long its branch is to rest.
 func (p *pace) charge(u gitrepo.URL, now time.Time) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.paidAt == nil {
-		p.paidAt = map[string]time.Time{}
+	if p.restUntil == nil {
+		p.restUntil = map[string]time.Time{}
 	}
-	maps.DeleteFunc(p.paidAt, func(_ string, at time.Time) bool { return !at.After(now) })
-	rest := min(max(0, p.paidAt[u.Repository()].Sub(now))+u.PushGap(), maxRest)
-	p.paidAt[u.Repository()] = now.Add(rest)
+	maps.DeleteFunc(p.restUntil, func(_ string, at time.Time) bool { return !at.After(now) })
+	rest := min(max(0, p.restUntil[u.Repository()].Sub(now))+u.PushGap(), maxRest)
+	p.restUntil[u.Repository()] = now.Add(rest)
 	return rest
 }
 

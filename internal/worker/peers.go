@@ -33,8 +33,8 @@ type peer struct {
 	documented map[object.ID]bool
 	// inventory is its applier's, which stands for its folder before the workers of other branches.
 	inventory map[object.ID]bool
-	// introduced is set once its applier has been read, and ousted while an elder has its files.
-	introduced, ousted bool
+	// introduced is set once its applier has been read, and pathConflict while it shares a file with an older target.
+	introduced, pathConflict bool
 }
 
 // choice is the target that answers for an object. If it is undecided, the object waits there.
@@ -81,7 +81,7 @@ func (ps *peers) update(name types.NamespacedName, change func(*peer)) {
 func (ps *peers) watching(cluster string, o *object.Object) (found []peer) {
 	ps.mu.Lock()
 	for _, p := range ps.targets {
-		if _, selects := p.selecting(o); selects && p.Cluster.ID == cluster && !p.ousted {
+		if _, selects := p.selecting(o); selects && p.Cluster.ID == cluster && !p.pathConflict {
 			found = append(found, p)
 		}
 	}
@@ -118,7 +118,7 @@ func (ps *peers) home(t *Target, o *object.Object, remember bool) folder.Home {
 	case !slices.ContainsFunc(candidates, func(p peer) bool { return p.Name == t.Name }):
 		return folder.Home{Here: len(candidates) == 0} // it has left since the edit
 	case named != "":
-		return folder.Home{Here: waitingRoom(candidates) == t.Name, Undecided: fmt.Sprintf(
+		return folder.Home{Here: showsUndecided(candidates) == t.Name, Undecided: fmt.Sprintf(
 			"its annotation %s names no GitTarget that mirrors this kind in this namespace; name one of %s", v1alpha1.TargetAnnotation, listed(candidates))}
 	case len(candidates) == 1:
 		return folder.Home{Here: true}
@@ -150,12 +150,13 @@ func choose(candidates []peer, related []*object.Object) choice {
 	if len(near) == 1 {
 		return choice{target: near[0].Name}
 	}
-	return choice{target: waitingRoom(candidates), undecided: fmt.Sprintf(
+	return choice{target: showsUndecided(candidates), undecided: fmt.Sprintf(
 		"%d targets could take it; annotate it with %s=NAME, for one of %s", len(candidates), v1alpha1.TargetAnnotation, listed(candidates))}
 }
 
-// waitingRoom returns where an undecided object is shown. A suspended target would not see it.
-func waitingRoom(candidates []peer) types.NamespacedName {
+// showsUndecided returns the target in whose status an object without a home waits. A suspended one would not see the
+// object.
+func showsUndecided(candidates []peer) types.NamespacedName {
 	return candidates[max(0, slices.IndexFunc(candidates, func(p peer) bool { return !p.Policy.Suspended }))].Name
 }
 

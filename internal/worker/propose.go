@@ -110,10 +110,10 @@ func (w *writer) tryToPropose(ctx context.Context, j *job, result *model.Publish
 	return nil
 }
 
-// ErrSideBranch follows a host's refusal of a push to one.
+// ErrSideBranch is added to the error of a push that the host has refused, if that was to a side branch.
 var ErrSideBranch = errors.New("set by spec.pullRequest.branchPrefix")
 
-// errEnded has the machine fetch, which tells it how.
+// errEnded makes the machine fetch, which tells it whether the pull request was merged or closed.
 var errEnded = fmt.Errorf("the pull request has ended: %w", gitrepo.ErrMoved)
 
 func (w *writer) fetchSide(ctx context.Context, name string) (side, error) {
@@ -158,7 +158,7 @@ func (w *writer) planSide(ctx context.Context, j *job, was side, result *model.P
 		return is, base, err
 	}
 	is = side{w.at, append(made, is.commits...)}
-	if err := w.weigh(j, writes, is.fork(), result); err != nil {
+	if err := w.predictMerge(j, writes, is.fork(), result); err != nil {
 		return is, base, err
 	}
 	switch changed, err := w.repo.Changed(was.head, is.head, "."); {
@@ -170,8 +170,8 @@ func (w *writer) planSide(ctx context.Context, j *job, was side, result *model.P
 	return is, base, nil
 }
 
-// weigh finds out what a merge would make of the objects of some writes. It moves the folders back to the tip.
-func (w *writer) weigh(j *job, writes []model.Write, fork gitrepo.Hash, result *model.Published) error {
+// predictMerge finds out what a merge would make of the objects of some writes. It moves the folders back to the tip.
+func (w *writer) predictMerge(j *job, writes []model.Write, fork gitrepo.Hash, result *model.Published) error {
 	id, objects := j.publish.Propose.Target, map[object.ID]*object.Object{}
 	for _, write := range writes {
 		maps.Copy(objects, write.Objects())

@@ -12,7 +12,7 @@ import (
 	"backflow.dev/backflow/internal/model"
 )
 
-// PullRequests is how a branch's are opened.
+// PullRequests says how the pull requests into a branch are opened.
 type PullRequests struct {
 	Host              hosts.Config
 	Labels, Reviewers []string
@@ -107,7 +107,8 @@ func (r *reviews) offer(ctx context.Context, j *job, pr forge.PullRequest, text 
 	if pr.Number != p.Number && len(config.Labels)+len(config.Reviewers) > 0 {
 		lacking = r.forge.Announce(ctx, pr.Number, config.Labels, config.Reviewers)
 	}
-	// Backflow's word must not merge somebody else's commit, or what somebody has put on hold.
+	// Auto-merge is not turned on for a side branch that has somebody else's commit, nor again after a person has turned
+	// it off.
 	if config.AutoMerge && !shared && (pr.Number != p.Number || rearm) {
 		lacking = errors.Join(lacking, r.forge.AutoMerge(ctx, pr.Number, head.String()))
 	}

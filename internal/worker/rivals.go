@@ -43,7 +43,7 @@ func (r rivals) unmirrored(c model.CollectionID) (n int) {
 	return n
 }
 
-// stamps tells, for each that there is, whether it is on an object that has a document.
+// stamps returns the appliers that have stamped the objects, and for each whether one of its objects has a document.
 func (r rivals) stamps() map[object.Applier]bool {
 	stamps := map[object.Applier]bool{}
 	for _, live := range r.live {
@@ -72,20 +72,20 @@ type holdings struct {
 	faults []model.Problem
 	// contents is nil unless the target is rendered, and the folder was built as its applier does.
 	contents *folder.Contents
-	// ousted is set while an elder has its files.
-	ousted bool
+	// pathConflict is set while the target shares a file with an older one.
+	pathConflict bool
 }
 
 func (w *writer) holdings(j *job) map[model.TargetID]holdings {
 	found := map[model.TargetID]holdings{}
 	for target, f := range w.folders {
-		h := holdings{documented: map[object.ID]bool{}, faults: f.Faults(), ousted: w.ousted[target]}
+		h := holdings{documented: map[object.ID]bool{}, faults: f.Faults(), pathConflict: w.pathConflict[target]}
 		// A target that is yet to be set may have one of its releases.
 		if j.targets[target].Rendered != nil && j.contexts[target] != nil && j.complete {
 			h.contents = f.Contents()
 		}
 		for _, id := range j.rivals[target] {
-			if f.Accounts(id) {
+			if f.HoldsLive(id) {
 				h.documented[id] = true
 			}
 		}
@@ -100,7 +100,7 @@ func (w *worker) noteHoldings(found map[model.TargetID]holdings) {
 		for id, h := range found {
 			if t := w.targets[id]; t != nil {
 				t.rivals.holdings = h
-				w.peers.update(t.Name, func(p *peer) { p.documented, p.ousted = h.documented, h.ousted })
+				w.peers.update(t.Name, func(p *peer) { p.documented, p.pathConflict = h.documented, h.pathConflict })
 			}
 		}
 	})

@@ -20,7 +20,7 @@ const (
 )
 
 // search is how a target whose spec names no applier finds one. The stamps on
-// its objects nominate, and a nominee counts if it builds the folder from the branch.
+// its objects name the candidates, and one counts if it builds the folder from the branch.
 //
 // An input with a stamp stays in the queue until that has been looked into, and so do the
 // target's later ones. To the machine, that is a stream that lags. So neither a snapshot
@@ -42,8 +42,8 @@ type declined struct {
 	elsewhere bool
 }
 
-// nominee is an applier that builds a target's folder, as a part of root.
-type nominee struct {
+// candidate is an applier that builds a target's folder, as a part of root.
+type candidate struct {
 	id, stamp object.Applier
 	root      string
 }
@@ -149,18 +149,18 @@ func (w *worker) look(t *target) {
 	go func() {
 		ctx, cancel := context.WithTimeout(w.ctx, readTimeout)
 		defer cancel()
-		var nominees []nominee
+		var candidates []candidate
 		elsewhere := map[object.Applier]bool{}
 		for _, stamp := range stamps {
 			found, exists, err := w.lookInto(ctx, stamp, branch, config)
 			if err != nil {
 				log.V(1).Info("Cannot tell whether an applier builds the folder; this is retried", "cause", err.Error())
 			}
-			nominees, elsewhere[stamp] = append(nominees, found...), exists && len(found) == 0
+			candidates, elsewhere[stamp] = append(candidates, found...), exists && len(found) == 0
 		}
 		_ = w.do(func() { // a worker that has stopped needs no applier
 			if s.looking, s.holding = false, false; t.search == s {
-				w.choose(t, nominees, elsewhere)
+				w.choose(t, candidates, elsewhere)
 			}
 			s.fresh = stamps
 			w.drainQueue()
@@ -170,7 +170,7 @@ func (w *worker) look(t *target) {
 }
 
 // lookInto also reports whether an applier with the stamp exists, and has a source.
-func (w *worker) lookInto(ctx context.Context, stamp object.Applier, branch applier.Branch, t *Target) (found []nominee, exists bool, err error) {
+func (w *worker) lookInto(ctx context.Context, stamp object.Applier, branch applier.Branch, t *Target) (found []candidate, exists bool, err error) {
 	ids, err := w.options.Locate(ctx, stamp)
 	for _, id := range ids {
 		state, err := w.options.Applier(id, branch).Read(ctx)
@@ -183,22 +183,22 @@ func (w *worker) lookInto(ctx context.Context, stamp object.Applier, branch appl
 		}
 		exists = true
 		if root := rootOf(state, t); root != nil {
-			found = append(found, nominee{id: id, stamp: stamp, root: root.Path})
+			found = append(found, candidate{id: id, stamp: stamp, root: root.Path})
 		}
 	}
 	return found, exists, err
 }
 
-// choose takes the nominee with the innermost root. An applier that the target has
+// choose takes the candidate with the innermost root. An applier that the target has
 // gives way to one further in. While it is gone or builds something else, it gives way
 // only to one that is evidently its successor, and not to any that builds a parent folder.
-func (w *worker) choose(t *target, nominees []nominee, elsewhere map[object.Applier]bool) {
+func (w *worker) choose(t *target, candidates []candidate, elsewhere map[object.Applier]bool) {
 	now, root, documented := time.Now(), w.appliedRoot(t), t.rivals.stamps()
 	for stamp, is := range elsewhere {
 		t.search.declined[stamp] = declined{at: now, elsewhere: is}
 	}
 	orphaned := root == "" && !t.Folder.Applier.IsZero()
-	for _, n := range nominees {
+	for _, n := range candidates {
 		if orphaned && n.root != t.Folder.Path && !documented[n.stamp] {
 			continue
 		}

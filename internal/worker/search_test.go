@@ -24,15 +24,15 @@ func TestWhichNomineeIsChosen(t *testing.T) {
 	}
 	for name, test := range map[string]struct {
 		has, documented, want string
-		nominees              []string
+		candidates            []string
 	}{
-		"the innermost":                       {nominees: []string{".", "a/shop", "a"}, want: "a/shop"},
-		"a parent":                            {nominees: []string{".", "a"}, want: "a"},
-		"one further in":                      {has: ".", nominees: []string{"a"}, want: "a"},
-		"none further out":                    {has: "a", nominees: []string{"."}, want: "a"},
-		"no parent of one that is gone":       {has: gone, nominees: []string{"a"}, want: gone},
-		"a successor for the folder":          {has: gone, nominees: []string{"a", "a/shop"}, want: "a/shop"},
-		"a parent that has taken its objects": {has: gone, documented: "a", nominees: []string{"a"}, want: "a"},
+		"the innermost":                       {candidates: []string{".", "a/shop", "a"}, want: "a/shop"},
+		"a parent":                            {candidates: []string{".", "a"}, want: "a"},
+		"one further in":                      {has: ".", candidates: []string{"a"}, want: "a"},
+		"none further out":                    {has: "a", candidates: []string{"."}, want: "a"},
+		"no parent of one that is gone":       {has: gone, candidates: []string{"a"}, want: gone},
+		"a successor for the folder":          {has: gone, candidates: []string{"a", "a/shop"}, want: "a/shop"},
+		"a parent that has taken its objects": {has: gone, documented: "a", candidates: []string{"a"}, want: "a"},
 	} {
 		w := &worker{options: Options{Observer: deafWorld{}}, followers: map[object.Applier]*follower{}}
 		if test.has != "" && test.has != gone {
@@ -43,11 +43,11 @@ func TestWhichNomineeIsChosen(t *testing.T) {
 			live: map[model.CollectionID]map[object.ID]object.Applier{"cm": {id: named(test.documented)}}, holdings: holdings{documented: map[object.ID]bool{id: true}},
 		}}
 		shop.restartSearch()
-		var nominees []nominee
-		for _, root := range test.nominees {
-			nominees = append(nominees, nominee{id: named(root), stamp: named(root), root: root})
+		var candidates []candidate
+		for _, root := range test.candidates {
+			candidates = append(candidates, candidate{id: named(root), stamp: named(root), root: root})
 		}
-		if w.choose(shop, nominees, nil); shop.search.found != named(test.want) {
+		if w.choose(shop, candidates, nil); shop.search.found != named(test.want) {
 			t.Errorf("%s: it has %s", name, shop.search.found)
 		}
 	}

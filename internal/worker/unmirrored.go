@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// So many edits are remembered for so long, for their authors' next saves.
+	// Edits that were not mirrored are remembered within these limits, so that their author's next save can name them.
 	maxUnmirrored    = 50
 	unmirroredMemory = 10 * time.Minute
 	// unmirroredPause is the least time between two Events on the target about one author's edits of an object.

@@ -10,7 +10,8 @@ import (
 	"backflow.dev/backflow/internal/applier"
 )
 
-// It is trusted for so long that nothing in the cluster verifies the branch, and a push waits so long to learn that anew.
+// A finding that nothing in the cluster verifies the branch's signatures holds for trustUnverified. A push then waits up
+// to verifierTimeout for a new one.
 const (
 	trustUnverified = time.Minute
 	verifierTimeout = 5 * time.Second

@@ -43,7 +43,7 @@ func (w *worker) showWebhooks(t *target, status model.TargetStatus, branch Branc
 	w.options.Webhooks.Set(t.shown)
 }
 
-// hideFromWebhooks is for a target that this worker no longer mirrors.
+// hideFromWebhooks tells them that this worker no longer mirrors a target.
 func (w *worker) hideFromWebhooks(t *target) {
 	if t.shown != nil {
 		w.options.Webhooks.Stop(t.shown)

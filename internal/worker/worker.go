@@ -18,9 +18,9 @@ import (
 const (
 	// queueLimit is reached only if the loop falls behind its streams.
 	queueLimit = 64 << 20
-	// lastCall is how long a worker that is told to stop still listens, for the
+	// drainDelay is how long a worker that is told to stop still listens, for the
 	// edits that the API server has accepted and not yet delivered.
-	lastCall = 200 * time.Millisecond
+	drainDelay = 200 * time.Millisecond
 	// ShutdownGrace is how long a worker may then take to push.
 	ShutdownGrace = 20 * time.Second
 )
@@ -68,7 +68,7 @@ type worker struct {
 	expected []model.TargetID
 	// stepped is signalled after each input.
 	stepped chan struct{}
-	// rereads has a value for each follower whose turn it is.
+	// rereads is a semaphore that bounds how many followers read at once.
 	rereads chan struct{}
 }
 
@@ -126,7 +126,7 @@ func (w *worker) run() {
 	go w.journals.run(ctx)
 
 	w.loop(w.stopping)
-	w.loopFor(lastCall)
+	w.loopFor(drainDelay)
 	w.drainQueue()
 	w.step(model.Shutdown{})
 	w.loopFor(ShutdownGrace)

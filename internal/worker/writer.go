@@ -28,9 +28,9 @@ type job struct {
 	// followed is the branch as appliers know it.
 	followed applier.Branch
 	targets  map[model.TargetID]*Target
-	// byApplier has those of each.
+	// byApplier has the targets of each applier.
 	byApplier map[object.Applier][]model.TargetID
-	// complete is set if they include all that are expected.
+	// complete is set if targets has all that are expected.
 	complete bool
 	// appliers are as they were last read.
 	appliers map[object.Applier]applier.State
@@ -90,7 +90,8 @@ type writer struct {
 	renderer      child.Renderer
 	fetcher       *remote.Fetcher
 	outside       outside
-	// home is that of the peers. It waits until they are all there.
+	// home chooses the target of a new object. At a start it waits until all targets are set, so that none is
+	// overlooked.
 	home func(*Target, *object.Object) folder.Home
 
 	repo *gitrepo.Repo
@@ -107,8 +108,8 @@ type writer struct {
 	declared   reach.Reader
 	// doubts are those of the closed folders.
 	doubts map[model.TargetID]folder.Doubts
-	// ousted are the targets that were last found to share a file with an elder.
-	ousted map[model.TargetID]bool
+	// pathConflict has the targets that were last found to share a file with an older one.
+	pathConflict map[model.TargetID]bool
 	// surveys are those of the last fetch.
 	surveys map[object.Applier]survey
 
@@ -129,7 +130,7 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 		sides: map[string]side{}, renderer: w.options.Renders.Renderer(ctx), fetcher: w.options.Remotes.Fetcher(ctx, w.branch.Remote),
 		outside: outside{installer: w.options.Installer, cluster: w.options.Releases, touched: map[model.TargetID][]object.ID{}},
 	}
-	wr.ousted, wr.home = map[model.TargetID]bool{}, func(t *Target, o *object.Object) folder.Home {
+	wr.pathConflict, wr.home = map[model.TargetID]bool{}, func(t *Target, o *object.Object) folder.Home {
 		select {
 		case <-w.options.Started:
 		case <-ctx.Done():
@@ -264,7 +265,7 @@ func (w *writer) fetch(ctx context.Context, j *job) (model.Fetched, error) {
 			result.Touched[id] = []object.ID{{}}
 		}
 	}
-	w.reviewOusted(j, result.Touched)
+	w.reviewPathConflicts(j, result.Touched)
 	result.Folders = w.openAppliedFolders(j)
 	result.Standings, result.History = w.standings(j), map[model.TargetID][]model.Logged{}
 	for id, g := range gaps {
@@ -272,7 +273,7 @@ func (w *writer) fetch(ctx context.Context, j *job) (model.Fetched, error) {
 	}
 	result.Documents = map[model.Source]int{}
 	for id := range result.Touched {
-		if f := w.folders[id]; f != nil && (f.Broken() != nil || w.ousted[id]) {
+		if f := w.folders[id]; f != nil && (f.Broken() != nil || w.pathConflict[id]) {
 			result.Broken = append(result.Broken, id)
 		} else if f != nil {
 			for _, c := range j.targets[id].Collections {

@@ -207,7 +207,7 @@ func (e exporter) plan(ctx context.Context, files workspace.Files, scopes []watc
 	for i, v := range verdicts {
 		result.note(v)
 		for _, o := range snapshots[i].Contents.Objects {
-			if keeper := o.Keeper(); keeper != "" && !f.Accounts(o.ID) {
+			if keeper := o.Keeper(); keeper != "" && !f.HoldsLive(o.ID) {
 				result.Elsewhere = append(result.Elsewhere, Elsewhere{ID: o.ID, Keeper: keeper, Edited: e.Folder.Rules.EditedByHand(o)})
 			}
 		}
