@@ -76,8 +76,8 @@ func (m *Machine) absorb(e *edit, write object.Edit) {
 	if e.After != nil {
 		e.After = write.After
 	}
-	// A snapshot that is under way may have a value in between.
-	back := func(f field) bool { return f.wentBack() && ch.collection.snapshot == nil }
+	// A snapshot that is under way may have a value in between. After a gap, Git may lack the earlier value too.
+	back := func(f field) bool { return f.wentBack() && ch.collection.snapshot == nil && !ch.collection.hasGap() }
 	if e.fields = slices.DeleteFunc(e.fields, back); len(e.fields) == 0 {
 		m.end(e)
 	} else if !slices.Equal(names, e.fieldNames()) && (m.lingers(e) || e.told != "") {

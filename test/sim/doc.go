@@ -27,8 +27,7 @@
 //	with appliers   3004702 3006076 3024562  an edit is in Git, and is not put back
 //	                3047157 3007552          a journal's edit does not reach Git, or lacks its author
 //	                3074097                  a snapshot older than an apply replaces somebody's commit
-//	without         3007908 3044962 3090084  a snapshot commits a value that a controller set back
-//	                3008348 3079190          a document is left with another value than its object
+//	without         3008348 3079190          a document is left with another value than its object
 //	                3036794 3055187 3057342  an edit is committed out of order, or when no longer live
 //	pull requests   404768 407071 414916     a journal's edit does not reach Git
 //	                401153 402204            an edit is committed twice, or Git goes back to an older one
