@@ -25,6 +25,13 @@ func newCheckCommand() *cobra.Command {
 which edits would be refused. For a Helm chart, it names the value that sets each
 field. No cluster is needed, and nothing is written.
 
+It names the place that is tried first for an edit of that field alone. Paths are
+relative to the repository's root. -o json lists every field, under objects,
+beside refusals and errors.
+
+An error is a folder that does not build, a file that is no valid manifest, a
+mistyped kind, or an object that is defined twice.
+
 The exit code is 0 if the folder has no errors, 1 if it has, and 2 if it could
 not be checked.`,
 		Example: "  backflow check apps/shop/overlays/prod",

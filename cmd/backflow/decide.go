@@ -32,6 +32,9 @@ func newDecideCommand(action v1alpha1.DecisionAction, short, objects string) *co
 		Use:   string(action) + " (ID... | --all) [GITTARGET]",
 		Short: short,
 		Long: short + ". backflow pending shows their IDs.\n" + objects + `
+Write it as KIND/NAME or KIND/NAMESPACE/NAME. An ID is refused once a further
+edit, or a commit to its fields, has outdated it. If one name is refused, nothing
+of that target is decided. This needs get, list and patch on GitTargets.
 
 The exit code is 0 once that is done, 1 if a name is refused, and 2 after an
 error or without an answer.`,

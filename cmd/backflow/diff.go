@@ -14,6 +14,8 @@ func newDiffCommand() *cobra.Command {
 		Use:   "diff --resources TYPE,... DIR",
 		Short: "Show what export would change",
 		Long: `Show what export would change, as a unified diff. Nothing is written.
+Paths begin with DIR as you spell it, so from a repository's root the output can
+be piped to git apply, except for a UTF-16 or an empty file.
 
 The exit code is 0 if export would change nothing, and 2 after an error or a
 refusal. It is 1 if export would change something, or would leave out an edit

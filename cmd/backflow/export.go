@@ -14,7 +14,22 @@ func newExportCommand() *cobra.Command {
 		Long: `Write live objects into a local folder, once.
 
 Documents that are already in DIR are edited in place, and only where they
-differ from the cluster. Nothing needs to be installed in the cluster.`,
+differ from the cluster. Nothing needs to be installed in the cluster.
+
+The cluster always wins: no history is read, so review the result before you
+commit it. No applier's settings are read either, so leave out what Flux
+substitutes or patches in with --ignore-field. Secrets are refused.
+
+It needs permission to list the types. With permission to list
+HorizontalPodAutoscalers, it leaves out the replica counts that those set.
+--prune also needs get and watch on the types, and get on the namespace and on
+a custom type's CustomResourceDefinition.
+
+Only files in DIR are written, and symbolic links are not followed. If a type
+cannot be listed, the folder does not build, or a ${...} token differs from its
+live value, nothing is written. If an object is refused, a value looks like a
+credential, or pruning is held back, the rest is written. In each of these cases
+the exit code is 1.`,
 		Example: `  backflow export -n shop --resources deployments,services,configmaps apps/shop
   backflow export -A --resources '*' clusters/prod`,
 		Args: oneDirectory,

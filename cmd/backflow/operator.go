@@ -49,13 +49,25 @@ func newOperatorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "operator",
 		Short: "Run the operator",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) },
+		Long: `Run the operator. It logs JSON lines to standard error.
+
+/healthz answers while the process runs. /readyz answers once the operator has
+listed its own kinds and any webhook is ready, whether or not it leads.
+
+With --leader-elect, replicas elect a leader on the Lease backflow-leader, which
+has a suffix for a shard. Shards must share the operator's namespace.
+
+With the webhooks on, it creates their Secret and two configurations if they are
+missing. It needs get and update on all three, and list and watch on the Secret.
+
+SIGTERM or SIGINT has it push its edits and stop. A second signal ends it at once.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) },
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "path of a kubeconfig (default: as for kubectl, else the pod's own credentials)")
 	flags.StringVar(&f.context, "context", "", "the kubeconfig's context to use (default: its current one)")
-	flags.StringVarP(&f.namespace, "namespace", "n", "", "the operator's own namespace, for its Leases and kubeconfig Secrets (default: the kubeconfig's or the pod's)")
+	flags.StringVarP(&f.namespace, "namespace", "n", "", "the operator's own namespace, for its journals, Leases and kubeconfig Secrets (default: the kubeconfig's or the pod's)")
 	flags.BoolVar(&f.leaderElect, "leader-elect", false, "elect a leader, so that several replicas can run")
 	flags.StringVar(&f.shard, "watch-label-selector", "", "serve only the GitBranch objects with these labels, and their targets")
 	flags.BoolVar(&f.implicitProvider, "implicit-local-provider", true, "while no KubeProvider named local exists, let every target mirror its own namespace")

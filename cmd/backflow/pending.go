@@ -16,9 +16,11 @@ func newPendingCommand() *cobra.Command {
 		Use:   "pending [GITTARGET]",
 		Short: "List what is not in Git yet, why, and what to do",
 		Long: `List the changes that are not in Git yet, why, and what to do. A change that is
-on its way there is listed after five seconds.
+on its way there is listed after five seconds. A target lists at most 50,
+beginning with those that wait, and counts the rest. Values are never shown.
 
-The exit code is 0 whatever is listed, and 2 after an error.`,
+The exit code is 0 whatever is listed, and 2 after an error. To test whether
+anything waits, use backflow status.`,
 		Example: "  backflow pending -n shop\n  backflow pending -A -o json",
 	}
 	flags := addReportFlags(cmd)

@@ -17,6 +17,7 @@ func newReconcileCommand() *cobra.Command {
 		Short: "Ask for a fetch and new snapshots, and wait for the outcome",
 		Long: `Ask the operator to fetch a GitBranch, or to take new snapshots of a GitTarget,
 and wait for the outcome. With no name, all of the namespace's are asked.
+This needs list and patch on them. A request that times out still stands.
 
 The exit code is 0 if all are then ready, 1 if one is not, and 2 after an error
 or without an answer.`,

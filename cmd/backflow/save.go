@@ -19,6 +19,10 @@ func newSaveCommand() *cobra.Command {
 		Short: "Commit your latest edits now, with your own message",
 		Long: `Commit your latest edits now, with your own message, and wait for the push.
 The GitTarget need not be named in a namespace that has only one.
+This needs create and get on CommitRequests.
+
+The message replaces the subject and any template; the changed fields and the
+trailers follow it. A deletion of yours does not wait out prune.delay.
 
 The exit code is 1 if that fails, if a change of yours waits for a decision, or
 if you have edited an object that Helm or another applier manages.`,

@@ -15,6 +15,9 @@ func newStatusCommand() *cobra.Command {
 with them, and what to do. For a GitTargetSet, show which appliers it does not
 cover, and which kinds the operator may not read.
 
+This is what the operator last wrote, so it stays Ready if the operator has gone.
+backflow reconcile has it answer now.
+
 The exit code is 0 if all are ready or suspended, 1 if one is not or a change
 waits for a decision, and 2 after an error.`,
 		Example: "  backflow status -n shop\n  backflow status -A -o json",

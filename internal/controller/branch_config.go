@@ -18,6 +18,8 @@ import (
 	"backflow.dev/backflow/internal/worker"
 )
 
+// Credentials are read by name, so the operator needs no permission to list or watch the cluster's Secrets.
+//
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get
 

@@ -22,7 +22,8 @@ func NewAuthors(registerer prometheus.Registerer) Authors {
 			Name: "backflow_reviews_total", Help: "Admission reviews that this replica took from the API server.",
 		}),
 		attributions: factory.NewCounterVec(prometheus.CounterOpts{
-			Name: "backflow_attributions_total", Help: "Edits whose author was looked for.",
+			Name: "backflow_attributions_total", Help: "Edits whose author was looked for. The outcome is named, unseen (the webhook missed the write) " +
+				"or ambiguous (several users attempted it).",
 		}, []string{"outcome"}),
 	}
 	for _, outcome := range []author.Outcome{author.Named, author.Unseen, author.Ambiguous} {

@@ -41,35 +41,43 @@ func New(registerer prometheus.Registerer) *Metrics {
 	return &Metrics{
 		Workers: factory.NewGauge(prometheus.GaugeOpts{Name: "backflow_workers", Help: "Branch workers that are running."}),
 
-		dropped: counter("git_writes_dropped_total", "Edits of a GitTarget that did not reach Git as they were made.", "reason"),
+		dropped: counter("git_writes_dropped_total", "Edits of a GitTarget that did not reach Git as they were made. A discard is not counted. "+
+			"The reason is render_fidelity_pending, render_fidelity_diverged, retained_bytes, refused or expired.", "reason"),
 		commits: counter("backflow_commits_total", "Pushed commits that changed a GitTarget's folder."),
 		gaps:    counter("backflow_history_gaps_total", "Times that a GitTarget's edits could not be replayed, or its cluster was restored."),
-		applies: counter("backflow_applies_total", "Requests to a GitTarget's applier that have ended.", "purpose", "outcome"),
+		applies: counter("backflow_applies_total", "Requests to a GitTarget's applier that have ended. "+
+			"The purpose is refresh, repair or catch_up, and the outcome done, failed or unanswered.", "purpose", "outcome"),
 		repairs: counter("backflow_repairs_total", "Applies that were asked for because the applier overwrote an edit of a GitTarget."),
 		withheld: counter("backflow_withheld_writes_total",
-			"Changes to a GitTarget's objects that were taken for its applier's, and not mirrored.", "reason"),
+			"Changes to a GitTarget's objects that were taken for its applier's, and not mirrored. The reason is applied, overwrite (it undid an edit), "+
+				"ambiguous (a person may have made it, so it waits) or cascade (a deletion while the applier was missing, which waits too).", "reason"),
 		unmirrored: counter("backflow_unmirrored_edits_total", "People's edits of a GitTarget's objects that Helm or another applier manages."),
 		kept:       counter("backflow_kept_edits_total", "Writes and dry runs of a GitTarget's applier in which an edit was kept."),
 		latency: factory.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "backflow_edit_to_push_seconds", Help: "Time from seeing an edit of a GitTarget to having pushed it.",
+			Name: "backflow_edit_to_push_seconds", Help: "Time from seeing an edit of a GitTarget to having pushed it, the commit window included.",
 			Buckets: []float64{.01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 900},
 		}, labels()),
 		appliedLatency: factory.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "backflow_edit_to_applied_seconds", Help: "Time from seeing an edit of a GitTarget until its applier has applied the commit.",
 			Buckets: []float64{.25, .5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600},
 		}, labels()),
-		heldEdits:         gauge("backflow_held_edits", "Edits of a GitTarget that wait for a snapshot."),
-		pending:           gauge("backflow_pending_changes", "Changes of a GitTarget that are not on the branch yet.", "reason"),
+		heldEdits: gauge("backflow_held_edits", "Edits of a GitTarget that wait for a snapshot, or for a deletion to be checked."),
+		pending: gauge("backflow_pending_changes", "Changes of a GitTarget that are not on the branch yet. "+
+			"With the reason Held, Unpushed or InReview they are on their way; with any other in status.pending they wait for a decision.", "reason"),
 		retainedDocuments: gauge("backflow_retained_documents", "Documents of a GitTarget that are kept although their objects are gone."),
 
 		pushFailures:  counter("backflow_push_failures_total", "Pushes to a GitBranch that failed or got no answer."),
 		fetchFailures: counter("backflow_fetch_failures_total", "Fetches of a GitBranch that failed."),
-		appliersHeld:  gauge("appliers_held", "Appliers of a GitBranch that are not being asked to apply.", "reason"),
+		appliersHeld: gauge("appliers_held", "Appliers of a GitBranch that are not being asked to apply. "+
+			"The reason is initial_snapshots, folder_missing or worker_replaced.", "reason"),
 		retainedBytes: gauge("backflow_retained_bytes", "Memory taken by a GitBranch's held and unpushed edits."),
 
-		targetState:  gauge("backflow_target_state", "1 for the state that a GitTarget is in, and 0 for the others.", "state"),
-		applierState: gauge("backflow_applier_state", "1 for the state that a GitTarget's applier is in, and 0 for the others.", "state"),
-		branchState:  gauge("backflow_branch_state", "1 for the state that a GitBranch is in, and 0 for the others.", "state"),
+		targetState: gauge("backflow_target_state", "1 for the state that a GitTarget is in, and 0 for the others: "+
+			"ready, progressing, retrying, stalled or suspended.", "state"),
+		applierState: gauge("backflow_applier_state", "1 for the state that a GitTarget's applier is in, and 0 for the others: "+
+			"applied, progressing, waiting (suspended, rolled back, in a sync window or left to a person's sync), failing or stalled.", "state"),
+		branchState: gauge("backflow_branch_state", "1 for the state that a GitBranch is in, and 0 for the others: "+
+			"ready, progressing, retrying, stalled or suspended.", "state"),
 		branchServed: gauge("backflow_branch_served", "1 if this shard's selector matches a GitBranch, and 0 if not."),
 	}
 }
