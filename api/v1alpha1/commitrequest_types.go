@@ -3,7 +3,7 @@ package v1alpha1
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // CommitRequest commits its creator's latest edits of a GitTarget now, with a
-// message. It is deleted a while after it has ended.
+// message. It is deleted ten minutes after it has ended.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status

@@ -56,7 +56,8 @@ func yamlDocuments(name, text string) (documents []string) {
 		return yamlSeparator.Split(text, -1)
 	}
 	for _, match := range yamlBlock.FindAllStringSubmatch(text, -1) {
-		documents = append(documents, yamlSeparator.Split(match[1]+match[2], -1)...)
+		expanded := strings.ReplaceAll(match[2], "$PROVIDER", "github") // as the tutorials' shell would
+		documents = append(documents, yamlSeparator.Split(match[1]+expanded, -1)...)
 	}
 	return documents
 }

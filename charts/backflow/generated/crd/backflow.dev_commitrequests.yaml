@@ -38,7 +38,7 @@ spec:
       openAPIV3Schema:
         description: |-
           CommitRequest commits its creator's latest edits of a GitTarget now, with a
-          message. It is deleted a while after it has ended.
+          message. It is deleted ten minutes after it has ended.
         properties:
           apiVersion:
             description: |-
