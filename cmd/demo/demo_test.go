@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -70,26 +69,6 @@ func (r *run) expectCleanExit() {
 	}
 }
 
-// expectReadme checks that the lines of the README's diff were seen, in order.
-func (r *run) expectReadme() {
-	r.t.Helper()
-	readme, err := os.ReadFile("../../README.md")
-	must(r.t, err)
-	_, diff, _ := strings.Cut(string(readme), "```diff\n")
-	diff, _, found := strings.Cut(diff, "\n```")
-	if !found {
-		r.t.Fatal("the README shows no diff")
-	}
-	rest := r.seen
-	for line := range strings.SplitSeq(diff, "\n") {
-		at := slices.Index(rest, line)
-		if at < 0 {
-			r.t.Fatalf("the README shows %q, and the demo printed:\n%s", line, strings.Join(r.seen, "\n"))
-		}
-		rest = rest[at+1:]
-	}
-}
-
 func TestDemo(t *testing.T) {
 	binary := filepath.Join(t.TempDir(), "demo")
 	if out, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", binary, ".").CombinedOutput(); err != nil {
@@ -101,7 +80,7 @@ func TestDemo(t *testing.T) {
 		r.await("there is no commit")
 		r.seen = nil
 		r.await("Delete an object")
-		r.expectReadme()
+		r.expectPicture()
 		var changed []string
 		for _, line := range r.seen {
 			if strings.HasPrefix(line, "+ ") || strings.HasPrefix(line, "- ") || strings.HasPrefix(line, "Author: ") {
