@@ -9,6 +9,7 @@ RUN --mount=type=cache,target=/root/.cache/go-build \
     go build -tags=kustomize_disable_go_plugin_support -trimpath -ldflags='-s -w' -o /out/backflow ./cmd/backflow
 
 # The operator runs no program but itself, and writes no file.
+# task dist makes this image without Docker, and a test in release/image compares the two.
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/backflow /backflow

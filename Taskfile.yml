@@ -87,16 +87,15 @@ tasks:
     cmd: go build -tags=kustomize_disable_go_plugin_support -o bin/ {{.CLI_ARGS}} ./cmd/backflow
 
   dist:
-    desc: "Build the files of a release: task dist IMAGE=example.org/backflow PLATFORMS=linux/amd64 OUT=dist PORTABLE=true"
+    desc: "Build the files of a release: task dist IMAGE=example.org/backflow PLATFORMS=linux/amd64 OUT=dist"
     vars:
       IMAGE: '{{.IMAGE | default "backflow"}}'
       PLATFORMS: '{{.PLATFORMS | default "linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64"}}'
       OUT: '{{.OUT | default "dist"}}'
-      PORTABLE: '{{.PORTABLE | default "true"}}'
     silent: true
     cmds:
       - "{{.INSTALL}} helm kustomize"
-      - PATH="$PWD/bin:$PATH" bash release/dist.sh {{q .OUT}} {{q .IMAGE}} {{q .PLATFORMS}} {{q .PORTABLE}}
+      - PATH="$PWD/bin:$PATH" bash release/dist.sh {{q .OUT}} {{q .IMAGE}} {{q .PLATFORMS}}
 
   test:
     desc: Run the tests that need only Go, git, kube-apiserver and etcd

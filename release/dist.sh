@@ -2,7 +2,7 @@
 # Builds the files of a release. The arguments are the variables of task dist,
 # which runs it from the root of the checkout with helm and kustomize on PATH.
 set -euo pipefail
-OUT=$1 IMAGE=$2 PLATFORMS=$3 PORTABLE=$4
+OUT=$1 IMAGE=$2 PLATFORMS=$3
 
 die() {
   echo "$*" >&2
@@ -19,25 +19,23 @@ done
 
 # Without C and without this machine's paths, a binary runs anywhere and can be
 # reproduced. Such a build shares no compiled package with go build or go test.
-flags=(-tags=kustomize_disable_go_plugin_support -ldflags='-s -w')
-case $PORTABLE in
-  true) export CGO_ENABLED=0 && flags+=(-trimpath) ;;
-  false) ;;
-  *) die "PORTABLE is $PORTABLE; use true or false" ;;
-esac
+export CGO_ENABLED=0
+flags=(-tags=kustomize_disable_go_plugin_support -trimpath -ldflags='-s -w')
 
 version=$(sed -n 's/^appVersion: *//p' charts/backflow/Chart.yaml)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 files=$work/files
 mkdir "$files"
+linux=()
 
 archive() { # os, architecture
   local name=backflow-$version-$1-$2
   echo "building $name" >&2
   mkdir -p "$work/$name/crds" "$work/$name/charts/backflow/files"
   GOOS=$1 GOARCH=$2 go build "${flags[@]}" -o "$work/$name/" ./cmd/backflow
-  cp -R LICENSE README.md CONTRIBUTING.md docs "$work/$name/"
+  [[ $1 != linux ]] || linux+=("$1/$2=$work/$name/backflow")
+  cp -R LICENSE README.md CHANGELOG.md CONTRIBUTING.md docs "$work/$name/"
   # The manual links to these.
   cp charts/backflow/values.yaml "$work/$name/charts/backflow/"
   cp charts/backflow/files/{alerts.yaml,dashboard.json} "$work/$name/charts/backflow/files/"
@@ -63,6 +61,11 @@ manifest() {
     sed -e '/- --implicit-local-provider=false$/d' -e "s|image: backflow:|image: $IMAGE:|" >"$files/backflow-$version-install.yaml"
 }
 
+image() {
+  echo "building the image" >&2
+  go run -trimpath ./release/image "$IMAGE:$version" LICENSE "${linux[@]}" >"$files/backflow-$version-image.tar"
+}
+
 checksums() {
   if command -v sha256sum >/dev/null; then sha256sum -- *; else shasum -a 256 -- *; fi
 }
@@ -72,6 +75,7 @@ manifest
 for platform in ${PLATFORMS//,/ }; do
   archive "${platform%/*}" "${platform#*/}"
 done
+[[ $PLATFORMS != *linux/* ]] || image
 (cd "$files" && checksums) >"$work/checksums"
 mv "$work/checksums" "$files/backflow-$version-checksums.txt"
 
