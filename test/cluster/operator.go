@@ -25,6 +25,9 @@ type OperatorOptions struct {
 	Kubeconfig string
 	// Namespace is the operator's own. It defaults to "default".
 	Namespace string
+	// Command replaces the three fields above with a whole command line, which
+	// must hide the user's own kubeconfig from the operator.
+	Command []string
 	// Args are further flags.
 	Args []string
 	// Log receives the operator's output as it is written. It may be nil.
@@ -41,13 +44,16 @@ type Operator struct {
 // StartOperator runs the operator and waits until it is ready. The context
 // bounds the start only; call Stop or Kill.
 func StartOperator(ctx context.Context, opts OperatorOptions) (op *Operator, err error) {
-	if opts.Kubeconfig == "" {
-		return nil, errors.New("set OperatorOptions.Kubeconfig, or the operator would run against your own cluster")
-	}
-	if opts.Binary == "" {
-		if opts.Binary, err = BuildOperator(ctx); err != nil {
-			return nil, err
+	if opts.Command == nil {
+		if opts.Kubeconfig == "" {
+			return nil, errors.New("set OperatorOptions.Kubeconfig, or the operator would run against your own cluster")
 		}
+		if opts.Binary == "" {
+			if opts.Binary, err = BuildOperator(ctx); err != nil {
+				return nil, err
+			}
+		}
+		opts.Command = []string{opts.Binary, "operator", "--kubeconfig", opts.Kubeconfig, "--namespace", cmp.Or(opts.Namespace, "default")}
 	}
 	dependOnSources()
 	// Another program can take a port between our choosing it and its use.
@@ -66,13 +72,8 @@ func startOperator(ctx context.Context, opts OperatorOptions) (*Operator, error)
 		return nil, err
 	}
 	metrics, probes := addresses[0], addresses[1]
-	process, err := startProcess(opts.Binary, append([]string{
-		"operator",
-		"--kubeconfig", opts.Kubeconfig,
-		"--namespace", cmp.Or(opts.Namespace, "default"),
-		"--metrics-bind-address", metrics,
-		"--health-probe-bind-address", probes,
-	}, opts.Args...), opts.Log)
+	listen := []string{"--metrics-bind-address", metrics, "--health-probe-bind-address", probes}
+	process, err := startProcess(opts.Command[0], slices.Concat(opts.Command[1:], listen, opts.Args), opts.Log)
 	if err != nil {
 		return nil, err
 	}

@@ -117,9 +117,9 @@ func (r *helmRelease) deployment(name string) *appsv1.Deployment {
 	return deployment
 }
 
-// runPod stands in for the kubelet: it has the API server admit a pod of the
-// Deployment, and runs the binary with that pod's arguments and identity.
-func (r *helmRelease) runPod(deployment string) *cluster.Operator {
+// admitPod has the API server admit a pod of the Deployment under the
+// restricted profile, and returns it with a token of its service account.
+func (r *helmRelease) admitPod(deployment string) (*corev1.Pod, string) {
 	r.T.Helper()
 	template := r.deployment(deployment).Spec.Template
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
@@ -138,8 +138,16 @@ func (r *helmRelease) runPod(deployment string) *cluster.Operator {
 	token := &authenticationv1.TokenRequest{}
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: r.home, Name: pod.Spec.ServiceAccountName}}
 	r.Must(r.Client.SubResource("token").Create(r.T.Context(), account, token))
+	return pod, token.Status.Token
+}
+
+// runPod stands in for the kubelet: it runs the binary with the arguments and
+// the identity of a pod of the Deployment.
+func (r *helmRelease) runPod(deployment string) *cluster.Operator {
+	r.T.Helper()
+	pod, token := r.admitPod(deployment)
 	config := rest.AnonymousClientConfig(r.Cluster.Config)
-	config.BearerToken = token.Status.Token
+	config.BearerToken = token
 	kubeconfig, err := r.Cluster.WriteKubeconfig(config)
 	r.Must(err)
 
@@ -147,16 +155,22 @@ func (r *helmRelease) runPod(deployment string) *cluster.Operator {
 	if args[0] != "operator" {
 		r.T.Fatalf("the container's arguments are %q", args)
 	}
-	// There is no Service here, so the API server calls the webhook at its address.
-	webhook, err := cluster.FreeAddresses(1)
-	r.Must(err)
-	args = append(args, "--webhook-bind-address="+webhook[0], "--webhook-replica-host=")
-	operator, err := cluster.StartOperator(r.T.Context(), cluster.OperatorOptions{
+	return r.startPod(cluster.OperatorOptions{
 		Kubeconfig: kubeconfig, Namespace: r.home,
-		Args: slices.DeleteFunc(args[1:], func(arg string) bool {
+		Args: slices.DeleteFunc(append(args[1:], "--webhook-replica-host="), func(arg string) bool {
 			return strings.HasPrefix(arg, "--metrics-bind-address=") || strings.HasPrefix(arg, "--health-probe-bind-address=")
 		}),
 	})
+}
+
+// startPod runs an operator until the test ends, and fails that if it lacked a permission.
+func (r *helmRelease) startPod(options cluster.OperatorOptions) *cluster.Operator {
+	r.T.Helper()
+	// There is no Service here, so the API server calls the webhook at its address.
+	webhook, err := cluster.FreeAddresses(1)
+	r.Must(err)
+	options.Args = append(options.Args, "--webhook-bind-address="+webhook[0])
+	operator, err := cluster.StartOperator(r.T.Context(), options)
 	r.Must(err)
 	r.T.Cleanup(func() {
 		operator.Kill()

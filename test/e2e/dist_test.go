@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build e2e && linux
 
 package e2e_test
 
@@ -27,7 +27,6 @@ type distribution struct {
 
 func TestTheDistributionMirrorsAnEdit(t *testing.T) {
 	t.Parallel()
-	const image = "example.org:5000/ours/backflow"
 	d := distribution{helmRelease: newHelmRelease(t, "backflow"), dir: t.TempDir()}
 	var err error
 	d.checkout, err = cluster.ModuleRoot()
@@ -36,10 +35,9 @@ func TestTheDistributionMirrorsAnEdit(t *testing.T) {
 	d.Must(yaml.Unmarshal(d.read(filepath.Join(chartDir, "Chart.yaml")), &chart))
 	d.version = chart.Version
 
-	// A portable build would compile every dependency again.
-	d.run(d.checkout, installedTool(t, "task"), "dist", "OUT="+d.dir, "IMAGE="+image, "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH, "PORTABLE=false")
+	d.run(d.checkout, installedTool(t, "task"), "dist", "OUT="+d.dir, "IMAGE=example.org:5000/ours/backflow", "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
 	platform := "-" + runtime.GOOS + "-" + runtime.GOARCH
-	d.expectFiles("-install.yaml", platform+".tar.gz", ".tgz")
+	d.expectFiles("-image.tar", "-install.yaml", platform+".tar.gz", ".tgz")
 
 	d.run(d.dir, "tar", "-xzf", d.file(platform+".tar.gz"))
 	d.kubectl("apply", "--server-side", "--filename", filepath.Join(d.file(platform), "crds"))
@@ -52,14 +50,35 @@ func TestTheDistributionMirrorsAnEdit(t *testing.T) {
 	d.mirrorWith(binary, "installed", d.version+"+"+commit+" ")
 
 	d.kubectl("apply", "--server-side", "--filename", d.file("-install.yaml"))
-	if got := d.deployment("backflow").Spec.Template.Spec.Containers[0].Image; got != image+":"+d.version {
-		t.Errorf("the manifest names the image %s", got)
-	}
-	d.runPod("backflow")
+	pod := d.runImage()
 	d.mirrorEdit("deployed")
+	d.stopImage(pod)
 
-	if out := d.helm("", "template", "backflow", d.file(".tgz")); !strings.Contains(out, image+":"+d.version) {
-		t.Errorf("the chart does not name the image:\n%s", out)
+	d.helm("", "install", "backflow", d.file(".tgz"), "--take-ownership", "--force-conflicts")
+	pod = d.runImage()
+	d.mirrorOverlayOverSSH(pod)
+	d.stopImage(pod)
+}
+
+// mirrorOverlayOverSSH needs the most of a container: kustomize runs in a child
+// process of the operator, and known_hosts is read through /dev/fd.
+func (d distribution) mirrorOverlayOverSSH(operator *cluster.Operator) {
+	d.T.Helper()
+	const overlay = "apps/shop/kustomization.yaml"
+	s := d.Stage.Scenario(d.T)
+	ssh, err := s.Git.StartSSH()
+	s.Must(err)
+	s.Create("{apiVersion: v1, kind: Secret, metadata: {name: git}, stringData: {identity: %q, known_hosts: %q}}", ssh.ClientKey, ssh.KnownHosts())
+	s.Commit(map[string]string{
+		overlay: "namespace: " + s.Namespace + "\nconfigMapGenerator:\n- name: b\n  options: {disableNameSuffixHash: true}\n  literals:\n  - value=one\n",
+	})
+	s.ConfigMap("b", "one")
+	s.Mirror(fmt.Sprintf("{url: %q, secretRef: {name: git}}", ssh.URL(s.Repo)), "")
+	s.WaitReviewed("ConfigMap/b", operator)
+	s.AsUser("bob").SetValue("b", "two")
+	s.WaitFile(overlay, "value=two")
+	if author := s.RunGit("log", "-1", "--format=%an", "main"); author != "bob" {
+		s.T.Errorf("the author of bob's edit is %s", author)
 	}
 }
 
@@ -113,11 +132,11 @@ func (d distribution) goInstall() (binary, commit string) {
 	git("add", "--all")
 	git("commit", "--no-verify", "--message", "Release")
 	d.run(clone, "git", "clone", "file://"+origin, ".")
-	// The flag is the default, which GOFLAGS may have changed.
-	d.run(clone, "env", "GOBIN="+bin, "go", "install", "-buildvcs=auto", "./cmd/backflow")
-	commit = git("rev-parse", "HEAD")[:7]
-	d.Must(os.RemoveAll(clone))
-	return filepath.Join(bin, "backflow"), commit
+	// Go's cache goes by a package's path, so the clone is mounted in the place of
+	// the checkout. The last flag is the default, which GOFLAGS may have changed.
+	d.run(clone, installedTool(d.T, "bwrap"), "--dev-bind", "/", "/", "--bind", clone, d.checkout, "--chdir", d.checkout,
+		"--setenv", "GOBIN", bin, "go", "install", "-buildvcs=auto", "./cmd/backflow")
+	return filepath.Join(bin, "backflow"), git("rev-parse", "HEAD")[:7]
 }
 
 func (d distribution) mirrorWith(binary, value, version string) {

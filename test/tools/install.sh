@@ -116,6 +116,7 @@ for tool; do
       applier "$tool" flux "github.com/fluxcd/$tool"
       crds crds flux "github.com/fluxcd/$tool" 'config/crd/bases/*.yaml'
       ;;
+    bwrap) from_conda "$tool" bubblewrap 0.11.1 whole ;;
     controller-gen) from_go "$tool" controller-gen tool ;;
     etcd-3.7) from_go "$tool" etcd tool ;;
     gitea) from_conda "$tool" gitea 1.25.5 ;;
