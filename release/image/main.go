@@ -145,8 +145,12 @@ type file struct {
 
 func readAll(dir fs.FS) (files []file, err error) {
 	err = fs.WalkDir(dir, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+		if err != nil || name == "." {
 			return err
+		}
+		if entry.IsDir() {
+			files = append(files, file{name + "/", 0o755, nil})
+			return nil
 		}
 		content, err := fs.ReadFile(dir, name)
 		files = append(files, file{name, 0o644, content})

@@ -91,6 +91,16 @@ func TestOneNameHasEveryPlatformAndAlwaysTheSameBytes(t *testing.T) {
 	}
 }
 
+// Without root, skopeo fails on a folder that it has to make up.
+func TestTheArchiveListsItsFolders(t *testing.T) {
+	entries := tar.NewReader(bytes.NewReader(archiveOf(t, "linux/amd64")))
+	for _, want := range []string{"blobs/", "blobs/sha256/"} {
+		if entry := must(entries.Next()); entry.Name != want || entry.Typeflag != tar.TypeDir {
+			t.Errorf("%s is where the folder %s should be", entry.Name, want)
+		}
+	}
+}
+
 // dockerImage reads the archive of one platform as Docker does.
 func dockerImage(t *testing.T) v1.Image {
 	archive := archiveOf(t, "linux/amd64")
