@@ -5,6 +5,10 @@ set: [errexit, pipefail]
 
 vars:
   RACE: '{{.RACE | default "false"}}'
+  # Fewer garbage collections save the tests and their servers a tenth of their time. The
+  # tag is the product's: without Go plugins, the linker can leave out dead code.
+  TEST: GOGC=400 go test -count 1 -race={{.RACE}}
+  TAG: kustomize_disable_go_plugin_support
   INSTALL: bash test/tools/install.sh
   DEEPCOPY: bin/controller-gen object paths=./api/...
   CRDS: bin/controller-gen crd paths=./api/...
@@ -84,7 +88,7 @@ tasks:
 
   build:
     desc: Build bin/backflow
-    cmd: go build -tags=kustomize_disable_go_plugin_support -o bin/ {{.CLI_ARGS}} ./cmd/backflow
+    cmd: go build -tags={{.TAG}} -o bin/ {{.CLI_ARGS}} ./cmd/backflow
 
   dist:
     desc: "Build the files of a release: task dist IMAGE=example.org/backflow PLATFORMS=linux/amd64 OUT=dist"
@@ -100,7 +104,7 @@ tasks:
   test:
     desc: Run the tests that need only Go, git, kube-apiserver and etcd
     # Packages mostly wait, so three fit on two cores. The longest is named first, or it would run alone at the end.
-    cmd: go test -p 3 -count 1 -timeout 30m -race={{.RACE}} ./test/operator ./... {{.CLI_ARGS}}
+    cmd: "{{.TEST}} -tags {{.TAG}} -p 3 -timeout 30m ./test/operator ./... {{.CLI_ARGS}}"
 
   lint:
     desc: Lint all code, tests included
@@ -120,11 +124,11 @@ tasks:
     desc: Run the tests that need further programs
     deps: [tools]
     cmds:
-      - PATH="$PWD/bin:$PATH" go test -count 1 -timeout 45m -race={{.RACE}} -tags e2e ./test/e2e/... {{.CLI_ARGS}}
+      - PATH="$PWD/bin:$PATH" {{.TEST}} -tags {{.TAG}},e2e -timeout 45m ./test/e2e/... {{.CLI_ARGS}}
       # The usual etcd may be too old for streaming lists, and then only their fallback runs.
-      - BACKFLOW_TEST_ETCD="$PWD/bin/etcd-3.7" go test -count 1 -race={{.RACE}} ./internal/watch {{.CLI_ARGS}}
+      - BACKFLOW_TEST_ETCD="$PWD/bin/etcd-3.7" {{.TEST}} -tags {{.TAG}} ./internal/watch {{.CLI_ARGS}}
       # The helm program takes the place of its library, as the judge of what was written.
-      - BACKFLOW_TEST_HELM="$PWD/bin/helm" go test -count 1 -race={{.RACE}} ./internal/folder -run TestHelmScripts {{.CLI_ARGS}}
+      - BACKFLOW_TEST_HELM="$PWD/bin/helm" {{.TEST}} -tags {{.TAG}} ./internal/folder -run TestHelmScripts {{.CLI_ARGS}}
       # Built like Argo CD itself in install.sh, so that its packages are compiled once.
       - CGO_ENABLED=0 go -C test/tools/argocd-v2 test -count 1 -vet=off -gcflags='all=-l -dwarf=false' ./contract {{.CLI_ARGS}}
 

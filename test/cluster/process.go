@@ -25,9 +25,12 @@ type Process struct {
 	abrupt bool
 }
 
-// startProcess runs a program, and copies its output to log unless that is nil.
+// startProcess runs a program, and copies its output to log unless that is nil. The
+// tests' own GOGC is left out, since it would replace the operator's pace of collection.
 func startProcess(binary string, args []string, log io.Writer) (*Process, error) {
-	return startCommand(filepath.Base(binary), exec.Command(binary, args...), log)
+	cmd := exec.Command(binary, args...)
+	cmd.Env = append(cmd.Environ(), "GOGC=")
+	return startCommand(filepath.Base(binary), cmd, log)
 }
 
 func startCommand(name string, cmd *exec.Cmd, log io.Writer) (*Process, error) {
