@@ -35,9 +35,10 @@ func scaling(uid, base string, replicas int64) Key {
 }
 
 // Record says that a user attempted a write. It may yet fail, or lose a race.
+// Replicas exchange it as JSON, also across an upgrade, so its fields keep their names.
 type Record struct {
-	Key    Key
-	Origin object.Origin
+	Key Key
+	object.Origin
 }
 
 // Record reads a review. It reports false for a write that changes nothing, or
