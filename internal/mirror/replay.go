@@ -138,7 +138,7 @@ func (m *Machine) repeats(ch *change, in model.Edited) bool {
 	case next.ResourceVersion != version:
 	case next.op == model.Restate && next.stored():
 		next.refill(in.Edit)
-	case next.lacksName() && in.Actor != model.Unknown && len(next.later()) == 0:
+	case next.isExplainedBy(in) && len(next.later()) == 0:
 		m.end(next)
 		return false
 	}
@@ -150,9 +150,11 @@ func (c *collection) repeating() bool {
 	return c.replaying && older(c.seen.Version, c.journaled.Version)
 }
 
-// lacksName reports whether the edit is a deletion that a stream only counted, and that its event may yet explain.
-func (e *edit) lacksName() bool {
-	return e.deletes() && e.actor == model.Unknown && (e.stage == model.StageUnconfirmed || e.stage == model.StageWaiting)
+// isExplainedBy reports whether the edit is a nameless deletion of which its own event tells more. An unconfirmed
+// one gains the object's last state, by which it can be told from a prune. One that waits can only gain a name.
+func (e *edit) isExplainedBy(event model.Edited) bool {
+	return e.deletes() && e.actor == model.Unknown &&
+		(e.stage == model.StageUnconfirmed || e.stage == model.StageWaiting && event.Actor != model.Unknown)
 }
 
 // refill gives a Secret's edit from the journal its values back.
