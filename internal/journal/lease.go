@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
 )
 
 const (
@@ -72,8 +73,12 @@ func (c cursor) journal(arrived time.Time) model.Journal {
 		id, checkpoint := model.CollectionID(name), c.Collections[name]
 		j.Cursors[id], appliers = checkpoint.load(), append(appliers, checkpoint.Applier)
 		for _, d := range checkpoint.Deletions {
+			deleted := identity(d[:4]).load()
+			// A cursor calls an object prunable from its deletion on, and a journal only once Git has that.
+			// Left in, it would have the deletion taken for its own prune.
+			j.Prunable = slices.DeleteFunc(j.Prunable, func(id object.ID) bool { return id == deleted })
 			j.Entries = append(j.Entries, model.Entry{
-				Collection: id, Object: identity(d[:4]).load(), Op: model.Delete, Version: d[4],
+				Collection: id, Object: deleted, Op: model.Delete, Version: d[4],
 				Actor: model.Unknown, Arrived: arrived, Stage: model.StageUnconfirmed,
 			})
 		}
