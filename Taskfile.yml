@@ -25,7 +25,7 @@ tasks:
     desc: Put the development tools into bin/
     cmds:
       - "{{.INSTALL}} controller-gen etcd-3.7 golangci-lint helm kube-controller-manager kubectl kustomize prometheus sops"
-      - "{{.INSTALL}} source-controller kustomize-controller helm-controller argocd argocd-v2 redis-server gitea"
+      - "{{.INSTALL}} source-controller kustomize-controller helm-controller argocd argocd-v2 redis-server gitea last-release"
 
   generate:
     desc: Generate the deep-copy methods, the CRDs, the RBAC roles, their copies in the chart and config/, and the API reference

@@ -95,9 +95,7 @@ func chartLifecycle(r *helmRelease, serverSide bool) {
 	if err := r.Client.Get(r.T.Context(), client.ObjectKey{Namespace: r.home, Name: "backflow"}, r.Ref("Deployment/backflow")); !apierrors.IsNotFound(err) {
 		r.T.Errorf("reading the Deployment after the uninstall: %v", err)
 	}
-	if left := r.kubectl("get", "validatingwebhookconfigurations,mutatingwebhookconfigurations", "--output=name"); left != "" {
-		r.T.Errorf("the uninstall left %s", left)
-	}
+	r.expectNoWebhook()
 	r.waitAccess(false, "get secrets default", "list configmaps default")
 
 	apply("install", chartDir)
@@ -159,8 +157,9 @@ func TestChartPermitsBothAppliers(t *testing.T) {
 	t.Parallel()
 	r := newHelmRelease(t, "platform")
 	r.helm("", "install", "backflow", chartDir, "--create-namespace")
-	r.runPod("backflow")
+	pod := r.runPod("backflow")
 
+	runFlux(r.Scenario)
 	t.Run("Flux", func(t *testing.T) {
 		s := r.Stage.Scenario(t)
 		seedForChart(s)
@@ -168,12 +167,12 @@ func TestChartPermitsBothAppliers(t *testing.T) {
 		chartedWebhookKeeps(s, s.AsUser(gitops.KustomizeControllerUser).As("kustomize-controller"))
 		aSetCoversNestedKustomizations(newEstate(r.Stage.Scenario(t), r.home))
 	})
+	argo, err := gitops.StartArgoCD(t.Context(), r.Cluster, gitops.ArgoV3, gitops.Options{Log: t.Output()})
+	r.Must(err)
+	stopAfterSmokeTest(t, argo)
 	t.Run("ArgoCD", func(t *testing.T) {
 		s := r.Stage.Scenario(t)
 		seedForChart(s)
-		argo, err := gitops.StartArgoCD(t.Context(), s.Cluster, gitops.ArgoV3, gitops.Options{Log: t.Output()})
-		s.Must(err)
-		stopAfterSmokeTest(t, argo)
 		app := gitops.Application{
 			Name: "shop", Remote: gitops.Remote{URL: s.Repo.URL, Branch: "main"}, Path: "apps/shop", Recurse: true,
 			DestinationNamespace: s.Namespace, Automated: true,
@@ -184,17 +183,22 @@ func TestChartPermitsBothAppliers(t *testing.T) {
 		chartedWebhookKeeps(s, s.AsUser(gitops.ArgoControllerUser).As("argocd-controller"))
 		aSetCoversAnAppOfApps(newEstate(r.Stage.Scenario(t), r.home))
 	})
+	uninstallLeavesBothAppliers(r, pod)
 }
 
 func seedForChart(s *scenario.Scenario) {
 	s.Commit(map[string]string{s.Path("configmaps", "a"): "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  value: one\n"})
 }
 
-// applyWithFlux starts a Flux that seldom polls, and returns a target's spec for it.
-func applyWithFlux(s *scenario.Scenario) string {
+// runFlux starts a Flux that lasts as long as the scenario's test.
+func runFlux(s *scenario.Scenario) {
 	flux, err := gitops.StartFlux(s.T.Context(), s.Cluster, gitops.Options{Log: s.T.Output()})
 	s.Must(err)
 	s.T.Cleanup(func() { s.Must(flux.Stop()) })
+}
+
+// applyWithFlux has Flux apply the folder and seldom poll, and returns a target's spec for that.
+func applyWithFlux(s *scenario.Scenario) string {
 	s.Must(s.Client.Create(s.T.Context(), gitops.GitRepository{
 		Namespace: s.Namespace, Name: "shop", Remote: gitops.Remote{URL: s.Repo.URL, Branch: "main"}, Interval: time.Hour,
 	}.Object()))
@@ -275,8 +279,11 @@ func TestKustomizeFilesInstallTheSame(t *testing.T) {
 	r.kubectl("create", "namespace", "shop")
 	r.kubectl("create", "--dry-run=server", "--validate=strict", "--filename=../../config/samples")
 
-	r.runPod("backflow")
+	pod := r.runPod("backflow")
 	r.ConfigMap("a", "one")
 	r.Mirror("", "")
 	r.WaitValue("a", "one")
+
+	// No controller empties the namespace here, so its deletion would never end.
+	r.uninstallUnder(pod, func() { r.kubectl("delete", "--kustomize=../../config", "--wait=false") })
 }

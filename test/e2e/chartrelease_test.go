@@ -38,6 +38,10 @@ type helmRelease struct {
 	*scenario.Scenario
 	// home is the operator's namespace.
 	home string
+	// binary is what a pod runs, if not the present operator.
+	binary string
+	// uninstalled is set once the pods have lost their permissions.
+	uninstalled bool
 }
 
 func newHelmRelease(t *testing.T, home string) *helmRelease {
@@ -156,7 +160,7 @@ func (r *helmRelease) runPod(deployment string) *cluster.Operator {
 		r.T.Fatalf("the container's arguments are %q", args)
 	}
 	return r.startPod(cluster.OperatorOptions{
-		Kubeconfig: kubeconfig, Namespace: r.home,
+		Binary: r.binary, Kubeconfig: kubeconfig, Namespace: r.home,
 		Args: slices.DeleteFunc(append(args[1:], "--webhook-replica-host="), func(arg string) bool {
 			return strings.HasPrefix(arg, "--metrics-bind-address=") || strings.HasPrefix(arg, "--health-probe-bind-address=")
 		}),
@@ -176,7 +180,7 @@ func (r *helmRelease) startPod(options cluster.OperatorOptions) *cluster.Operato
 		operator.Kill()
 		if r.T.Failed() {
 			_, _ = io.WriteString(r.T.Output(), operator.Logs())
-		} else if strings.Contains(operator.Logs(), "is forbidden") {
+		} else if !r.uninstalled && strings.Contains(operator.Logs(), "is forbidden") {
 			r.T.Errorf("the operator lacked a permission:\n%s", operator.Logs())
 		}
 	})

@@ -33,6 +33,7 @@ func TestPrometheusShowsWhatIsAtRisk(t *testing.T) {
 	}
 	leader := s.RunOperator("--leader-elect")
 	seedForChart(s)
+	runFlux(s)
 	chartedApplierApplies(s, applyWithFlux(s))
 	standby := s.RunOperator("--leader-elect")
 	w := watchedShop{Scenario: s, prometheus: startPrometheus(t, monitoring, leader.MetricsURL, standby.MetricsURL), panels: monitoring.panels}

@@ -101,6 +101,23 @@ from_conda() { # name, package, version, optionally "whole"
   die "$1 is missing: install micromamba, or put $1 $3 on PATH"
 }
 
+# from_history keeps the files of an earlier release, with its binary among them.
+from_history() { # name, commit
+  local cached=$cache/$1-${2:0:12}
+  local tree=$staging/${cached##*/}
+  if [[ ! -d $cached ]]; then
+    git -C "$root" cat-file -e "$2^{commit}" 2>/dev/null ||
+      die "$1 is built from commit $2, which this checkout lacks: run git fetch --unshallow, or use a full clone"
+    echo "building $1" >&2
+    mkdir "$tree"
+    git -C "$root" archive "$2" | tar -x -C "$tree"
+    go -C "$tree" build -tags=kustomize_disable_go_plugin_support -buildvcs=false -ldflags='-s -w' ./cmd/backflow
+    keep "$cached"
+  fi
+  # A link to a folder would be followed, and not replaced.
+  [[ $(readlink "$root/bin/$1") == "$cached" ]] || ln -sfn "$cached" "$root/bin/$1"
+}
+
 (($#)) || die "usage: $0 TOOL..."
 for tool; do
   case $tool in
@@ -125,6 +142,7 @@ for tool; do
     kube-controller-manager) from_conda "$tool" kubernetes-server 1.34.3 ;;
     kubectl) from_conda "$tool" kubernetes-client 1.34.3 ;;
     kustomize) from_conda "$tool" kustomize 5.8.1 ;;
+    last-release) from_history "$tool" 9111f3d906d0f49af730ab9d09d1df3852e41e22 ;;
     prometheus) from_conda "$tool" prometheus 2.34.0 ;;
     redis-server) from_conda "$tool" redis-server 8.8.0 whole ;;
     sops) from_conda "$tool" go-sops 3.13.1 ;;
