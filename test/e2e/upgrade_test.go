@@ -21,6 +21,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/sops/sopstest"
@@ -131,7 +132,7 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 		"Create configmap in-window, by bob",
 		"Set value of configmap gap to two, by carol",
 		"Delete configmap deleted, by dave",
-		"Update password of secret edited, by erin") // to name one key of two takes the old hashes, and their key
+		"Update password of secret edited, by erin")
 	expectHistory(down, downSince,
 		"Set value of configmap pushed to two, by alice",
 		"Edit by hand",
@@ -141,8 +142,9 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 		"Delete configmap deleted-late, by dave",
 		"Create configmap created, by erin",
 		"Set value of configmap gap to two, by frank")
-	if secret := up.Path("secrets", "unchanged"); up.RunGit("log", upSince+"..main", "--", secret) != "" {
-		t.Errorf("%s was encrypted again", secret)
+	// No commit above is of the unchanged Secret, so its document is still the old pod's.
+	if was, is := hashKeyOf(up, "unchanged"), hashKeyOf(up, "edited"); was == "" || was != is {
+		t.Errorf("the hashes were made with the key %q, and are now made with %q", was, is)
 	}
 	if dropped := r.Total("git_writes_dropped_total", nil, standby); dropped > 0 {
 		t.Errorf("%v edits were dropped", dropped)
@@ -196,6 +198,19 @@ func mirrorWithSecrets(r *helmRelease, s *scenario.Scenario) {
   collections: [{resources: [configmaps, deployments, secrets]}], encryption: {age: {recipients: [%s]}}}`, s.Namespace, key.Public())
 	s.WaitFile(s.Path("secrets", "unchanged"), "backflow_hashes")
 	waitApplied(s)
+}
+
+// hashKeyOf returns the fingerprint of the key with which a Secret's document was hashed.
+func hashKeyOf(s *scenario.Scenario, name string) string {
+	var document struct {
+		Sops struct {
+			Hashes struct {
+				Key string `json:"key"`
+			} `json:"backflow_hashes"`
+		} `json:"sops"`
+	}
+	s.Must(yaml.Unmarshal([]byte(s.WaitFile(s.Path("secrets", name))), &document))
+	return document.Sops.Hashes.Key
 }
 
 // failAfterNextPush has the Git host carry out a push, and answer 503 to that and to all that follows.
