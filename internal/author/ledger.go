@@ -67,7 +67,7 @@ func (l *Ledger) Add(r Record) {
 		delete(l.attempts, l.order[l.next])
 		l.order[l.next], l.next = r.Key, (l.next+1)%capacity
 	}
-	rival := known && !earlier.expired() && (earlier.contested || earlier.origin.Author.User != r.Origin.Author.User)
+	rival := known && !earlier.expired() && (earlier.contested || earlier.origin.Author.User != r.Author.User)
 	l.attempts[r.Key] = attempt{origin: r.Origin, contested: rival, at: time.Now()}
 }
 
