@@ -1,6 +1,8 @@
 package folder_test
 
 import (
+	"maps"
+	"slices"
 	"testing"
 
 	"backflow.dev/backflow/internal/applier/argocd/argotool"
@@ -102,4 +104,26 @@ func TestASecretFromElsewhereIsNoRefusal(t *testing.T) {
 		v := a.snapshot(live(t, secret, "theirs", a.manager), live(t, secret, "mine", "kubectl-create"))
 		says(t, v, "refused secret shop/mine: a Secret's values are never written in the clear")
 	})
+}
+
+func TestAGenerationThatAPersonMakesWaits(t *testing.T) {
+	generating := func(value string) files {
+		return files{"app/kustomization.yaml": "configMapGenerator:\n- name: a\n  literals:\n  - p=" + value + "\n"}
+	}
+	for _, by := range appliers() {
+		a := openApplied(t, by, "app", generating("two"))
+		name := slices.Collect(maps.Keys((&world{repository: a.repository}).build("app")))[0].Name
+		a.push(generating("one"))
+		says(t, a.edit(nil, a.state(t, "a-5f8h2k9m4t", "!p: one")))
+
+		e, _ := a.config.Rules.Edit(nil, a.state(t, name, "!p: two"))
+		var v model.Verdict
+		for range 2 { // as after a push that failed
+			v = a.writeEdit(e)
+			equal(t, "conflict", v.Conflict, true)
+			a.expect(generating("one"))
+		}
+		says(t, a.Write(model.Write{Edit: &e, Approved: true, Theirs: v.Theirs}, nil))
+		a.expect(generating("two"))
+	}
 }

@@ -78,6 +78,12 @@ func (f *Folder) Follow(e object.Edit) bool {
 	return current
 }
 
+// bypassesApplier reports whether a person has made a generation that Git does not name, as
+// kubectl apply -k does. Only without an applier is that how the folder is applied.
+func (f *Folder) bypassesApplier(e object.Edit) bool {
+	return e.Before == nil && !f.config.Applier.IsZero() && !f.config.Applier.Wrote(e.After) && f.RenderedID(e.After.ID) != e.After.ID
+}
+
 // followRemoval reports false where the generator lives on in another generation.
 func (f *Folder) followRemoval(id object.ID) bool {
 	inGit, found := f.generated(id)

@@ -15,6 +15,8 @@ const undocumentedReason = "the folder has no document for it, because a commit 
 
 const discardedReason = "the object was discarded as a whole, and a new document for it would have all of its fields"
 
+const generationReason = "it has other data than its generator in Git, and may come from a changed copy of the folder or from an old one"
+
 // History knows the commits since the one that is applied.
 type History interface {
 	// Unapplied refuses to replace a Secret's document that one of them may have changed, or returns nil.
@@ -32,7 +34,7 @@ func (f *Folder) Write(w model.Write, history History) model.Verdict {
 		return f.delete(w)
 	}
 	var v model.Verdict
-	if f.Follow(*w.Edit) {
+	if f.Follow(*w.Edit) || f.bypassesApplier(*w.Edit) {
 		v = f.edit(w, history)
 	}
 	v.Elsewhere = !v.Conflict && !f.config.Applier.IsZero() && (v.Elsewhere || f.RenderedID(w.Edit.After.ID) != w.Edit.After.ID)
@@ -60,6 +62,8 @@ func (f *Folder) edit(w model.Write, history History) (v model.Verdict) {
 		return model.Verdict{Conflict: true, Theirs: theirs}
 	}
 	switch c = f.vetSecret(c, e, history); {
+	case c.Pending() && !w.Approved && f.bypassesApplier(e):
+		return model.Verdict{Conflict: true, Theirs: theirs, Refused: []model.Problem{{Object: c.ID, Reason: generationReason}}}
 	case !c.Creates():
 	case w.IfMissing == model.MissingWasDiscarded:
 		return model.Verdict{Conflict: true, Refused: []model.Problem{{Object: c.ID, Reason: discardedReason}}}
