@@ -1,6 +1,7 @@
 package folder_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -125,5 +126,29 @@ func TestAGenerationThatAPersonMakesWaits(t *testing.T) {
 		}
 		says(t, a.Write(model.Write{Edit: &e, Approved: true, Theirs: v.Theirs}, nil))
 		a.expect(generating("two"))
+	}
+}
+
+func TestASwitchToAnotherGenerationIsRefused(t *testing.T) {
+	const (
+		old  = "a-5f8h2k9m4t"
+		user = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: " +
+			"[{name: web, image: %s, envFrom: [{configMapRef: {name: %s}}]}]}}}}"
+	)
+	for _, by := range appliers() {
+		a := openApplied(t, by, "app", files{
+			"app/kustomization.yaml": "resources: [web.yaml]\nconfigMapGenerator:\n- name: a\n  literals:\n  - p=one\n",
+			"app/web.yaml":           fmt.Sprintf(user, "web", "a") + "\n",
+		})
+		named := a.RenderedID(idOf("ConfigMap", old)).Name
+		says(t, a.edit(live(t, user, "web", old), live(t, user, "web", named)))
+
+		e, _ := a.config.Rules.Edit(live(t, user, "web", named), live(t, user, "web", old))
+		says(t, a.writeEdit(e), "refused deployment shop/web: it switches to "+old)
+		equal(t, "in Git", a.Compare(model.Write{Edit: &e}).InGit, false)
+
+		v := a.edit(live(t, user, "web", old), live(t, user, "next", old))
+		says(t, v)
+		equal(t, "beside a reference that lags", v.Changed, true)
 	}
 }

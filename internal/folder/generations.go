@@ -2,6 +2,8 @@ package folder
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"slices"
 
 	"backflow.dev/backflow/internal/model"
@@ -82,6 +84,32 @@ func (f *Folder) Follow(e object.Edit) bool {
 // kubectl apply -k does. Only without an applier is that how the folder is applied.
 func (f *Folder) bypassesApplier(e object.Edit) bool {
 	return e.Before == nil && !f.config.Applier.IsZero() && !f.config.Applier.Wrote(e.After) && f.RenderedID(e.After.ID) != e.After.ID
+}
+
+// vetReferences refuses an edit that does nothing but switch to a generation that Git does not name,
+// as kubectl rollout undo does. It would pass for one that Git has, and the applier would undo it.
+func (f *Folder) vetReferences(c Change, e object.Edit) Change {
+	if !c.Idle || c.Found == nil || e.Before == nil || f.config.Applier.IsZero() {
+		return c
+	}
+	names := func(o *object.Object) []object.ID {
+		return slices.SortedFunc(maps.Keys(f.referencedNames([]model.Contents{{Objects: []*object.Object{o}}})), object.ID.Compare)
+	}
+	had := names(e.Before)
+	for _, name := range names(e.After) {
+		if slices.Contains(had, name) || !slices.ContainsFunc(had, func(was object.ID) bool { return stemOf(was) == stemOf(name) }) {
+			continue
+		}
+		for _, kind := range []string{"ConfigMap", "Secret"} {
+			id := object.ID{Kind: kind, Namespace: name.Namespace, Name: name.Name}
+			if inGit := f.RenderedID(id); inGit != id {
+				c.Idle = false
+				return c.Refused(&model.Problem{Object: c.ID, Reason: fmt.Sprintf(
+					"it switches to %s, but the generator gives %s; change the generator's data in Git", id.Name, inGit.Name)})
+			}
+		}
+	}
+	return c
 }
 
 // followRemoval reports false where the generator lives on in another generation.

@@ -37,6 +37,7 @@ func (f *Folder) Adopts(o *object.Object) bool { return f.config.Adopts == nil |
 func (f *Folder) prepareEdit(w model.Write) (_ Change, _ Home, mayCreate bool) {
 	e := w.Edit
 	c, home := f.ApplyHome(f.Prepare(e.Before, e.After), e.Before == nil || w.IfMissing != model.MissingAsUsual)
+	c = f.vetReferences(c, *e)
 	switch a := f.config.Applier; {
 	case w.IfMissing != model.MissingAsUsual:
 		return c, home, w.IfMissing != model.MissingWasRemoved
