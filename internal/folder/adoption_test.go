@@ -147,7 +147,11 @@ func TestASwitchToAnotherGenerationIsRefused(t *testing.T) {
 		says(t, a.writeEdit(e), "refused deployment shop/web: it switches to "+old)
 		equal(t, "in Git", a.Compare(model.Write{Edit: &e}).InGit, false)
 
-		v := a.edit(live(t, user, "web", old), live(t, user, "next", old))
+		v := a.edit(live(t, user, "web", named), live(t, user, "older", old))
+		says(t, v, "refused deployment shop/web: it switches to "+old)
+		equal(t, "beside another field", v.Changed, false)
+
+		v = a.edit(live(t, user, "web", old), live(t, user, "next", old))
 		says(t, v)
 		equal(t, "beside a reference that lags", v.Changed, true)
 	}

@@ -86,10 +86,11 @@ func (f *Folder) bypassesApplier(e object.Edit) bool {
 	return e.Before == nil && !f.config.Applier.IsZero() && !f.config.Applier.Wrote(e.After) && f.RenderedID(e.After.ID) != e.After.ID
 }
 
-// vetReferences refuses an edit that does nothing but switch to a generation that Git does not name,
-// as kubectl rollout undo does. It would pass for one that Git has, and the applier would undo it.
+// vetReferences refuses an edit that switches to a generation that Git does not name, as kubectl rollout
+// undo does. The switch would pass for something that Git has, and the applier would undo it. The edit's
+// other fields are refused with it, or an old image would be deployed with the new settings.
 func (f *Folder) vetReferences(c Change, e object.Edit) Change {
-	if !c.Idle || c.Found == nil || e.Before == nil || f.config.Applier.IsZero() {
+	if c.Found == nil || e.Before == nil || f.config.Applier.IsZero() {
 		return c
 	}
 	names := func(o *object.Object) []object.ID {
@@ -104,7 +105,7 @@ func (f *Folder) vetReferences(c Change, e object.Edit) Change {
 			id := object.ID{Kind: kind, Namespace: name.Namespace, Name: name.Name}
 			if inGit := f.RenderedID(id); inGit != id {
 				c.Idle = false
-				return c.Refused(&model.Problem{Object: c.ID, Reason: fmt.Sprintf(
+				return c.Refused(&model.Problem{Object: c.ID, Lacks: model.LacksApply, Reason: fmt.Sprintf(
 					"it switches to %s, but the generator gives %s; change the generator's data in Git", id.Name, inGit.Name)})
 			}
 		}

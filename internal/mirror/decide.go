@@ -22,7 +22,7 @@ func (m *Machine) decide(in model.Decide) {
 	named := m.namedChanges(t, in.Discard)
 	for _, name := range in.Names {
 		if len(named[name]) == 0 {
-			answer.Refusals = append(answer.Refusals, name+": there is no such change, or it has changed since it was shown")
+			answer.Refusals = append(answer.Refusals, name+": there is no such change: it has changed since it was shown, or is in Git already")
 		}
 		for _, edits := range named[name] {
 			if why := m.undecidable(edits, in.Discard); why != "" {

@@ -130,8 +130,7 @@ func (s *save) outcome(now time.Time) model.SaveOutcome {
 	case going:
 		return model.SaveTimedOut
 	case len(t.edits(func(e *edit) bool {
-		reason := e.shownAs()
-		return reason != "" && reason.Waits() && (e.Author == s.Author || e.Author == object.Author{} && e.byPerson())
+		return e.shownAs().Waits() && (e.Author == s.Author || e.Author == object.Author{} && e.byPerson())
 	})) > 0:
 		return model.SaveWaiting
 	case s.url() != "":

@@ -76,11 +76,14 @@ func Reasons() []Reason {
 }
 
 // Waits reports whether a change with this reason needs a person's decision.
-func (r Reason) Waits() bool { return r != ReasonHeld && r != ReasonUnpushed && r != ReasonInReview }
+// One with no reason is not pending at all.
+func (r Reason) Waits() bool {
+	return r != "" && r != ReasonHeld && r != ReasonUnpushed && r != ReasonInReview
+}
 
 // NeedsApproval reports whether a wait for this reason lasts until a person ends it. Other changes are tried again.
 func (r Reason) NeedsApproval() bool {
-	return r != "" && r.Waits() && !r.IsRefusal() && r != ReasonRejected
+	return r.Waits() && !r.IsRefusal() && r != ReasonRejected
 }
 
 // IsRefusal reports whether the remedy is in Git or on the object, so that no approval could help.

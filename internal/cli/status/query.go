@@ -131,7 +131,7 @@ func (q Query) Read(ctx context.Context, c client.Reader) (Report, error) {
 			return cmp.Or(n.Name, item.Name) == item.Name && cmp.Or(n.Kind, item.Kind) == item.Kind
 		})
 		if i < 0 {
-			return Report{}, fmt.Errorf("there is no %s %s; check the name, -n and --context", n, q.Where())
+			return Report{}, fmt.Errorf("there is no %s %s; check the name, --context and -n, which for a GitTargetSet's objects is the operator's namespace", n, q.Where())
 		}
 		named.Insert(Name{Kind: all[i].Kind, Name: n.Name})
 	}
