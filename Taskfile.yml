@@ -125,12 +125,27 @@ tasks:
     deps: [tools]
     cmds:
       - PATH="$PWD/bin:$PATH" {{.TEST}} -tags {{.TAG}},e2e -timeout 45m ./test/e2e/... {{.CLI_ARGS}}
-      # The usual etcd may be too old for streaming lists, and then only their fallback runs.
-      - BACKFLOW_TEST_ETCD="$PWD/bin/etcd-3.7" {{.TEST}} -tags {{.TAG}} ./internal/watch {{.CLI_ARGS}}
-      # The helm program takes the place of its library, as the judge of what was written.
-      - BACKFLOW_TEST_HELM="$PWD/bin/helm" {{.TEST}} -tags {{.TAG}} ./internal/folder -run TestHelmScripts {{.CLI_ARGS}}
-      # Built like Argo CD itself in install.sh, so that its packages are compiled once.
-      - CGO_ENABLED=0 go -C test/tools/argocd-v2 test -count 1 -vet=off -gcflags='all=-l -dwarf=false' ./contract {{.CLI_ARGS}}
+      - task: e2e:packages
+
+  # These mostly wait, so they run side by side.
+  e2e:packages:
+    internal: true
+    deps: [e2e:etcd, e2e:helm, e2e:argocd]
+
+  e2e:etcd:
+    internal: true
+    # The usual etcd may be too old for streaming lists, and then only their fallback runs.
+    cmd: BACKFLOW_TEST_ETCD="$PWD/bin/etcd-3.7" {{.TEST}} -tags {{.TAG}} ./internal/watch {{.CLI_ARGS}}
+
+  e2e:helm:
+    internal: true
+    # The helm program takes the place of its library, as the judge of what was written.
+    cmd: BACKFLOW_TEST_HELM="$PWD/bin/helm" {{.TEST}} -tags {{.TAG}} ./internal/folder -run TestHelmScripts {{.CLI_ARGS}}
+
+  e2e:argocd:
+    internal: true
+    # Built like Argo CD itself in install.sh, so that its packages are compiled once.
+    cmd: CGO_ENABLED=0 go -C test/tools/argocd-v2 test -count 1 -vet=off -gcflags='all=-l -dwarf=false' ./contract {{.CLI_ARGS}}
 
   sim:
     desc: "Simulate schedules of the state machine: task sim SEEDS=40000"
