@@ -23,7 +23,7 @@ import (
 )
 
 // Patience is how long a scenario waits for a condition.
-const Patience = 90 * time.Second
+const Patience = cluster.Slowdown * 90 * time.Second
 
 // Scenario is one test's namespace and repository. Its methods fail the test
 // on any error. They name an object as "Kind/name", or as "apiVersion Kind/name"
