@@ -240,6 +240,7 @@ func (st *storm) deleteStrays() {
 				if st.want[match[1]] == "" {
 					st.T.Logf("Flux left %s behind", match[1])
 					st.Must(client.IgnoreNotFound(st.Client.Delete(st.T.Context(), st.Ref("ConfigMap/"+match[1]))))
+					return fmt.Errorf("%s names %s", target, match[1]) // it is not quiet until status has followed
 				}
 			}
 		}
