@@ -38,6 +38,19 @@ func (s *shop) approve(name string) error {
 	return nil
 }
 
+// waitReported waits until status shows a change under the ID that its Event has.
+// Before that, status may have an earlier one, from before Git was asked what it replaces.
+func (s *shop) waitReported(change string) {
+	s.T.Helper()
+	s.Eventually(func() error {
+		id := s.WaitPending(change)[0].ID
+		if !strings.Contains(fmt.Sprint(s.Events()), id) {
+			return fmt.Errorf("no Event names %s", id)
+		}
+		return nil
+	})
+}
+
 func (s *shop) waitImage(want string) {
 	s.T.Helper()
 	waitControlled(s.Scenario, "Deployment/web", "{.spec.template.spec.containers[0].image}", want)
@@ -58,7 +71,7 @@ func (s *shop) openWorkloads(prune string, files map[string]string) (head string
 func aDeletionWaitsForApproval(s *shop) {
 	head := s.openWorkloads(defaultPrune, map[string]string{"apps/shop/job.yaml": migration})
 	s.run("kubectl", "", "delete", "job", "migrate")
-	s.WaitPending("Removal job/migrate")
+	s.waitReported("Removal job/migrate")
 	s.rig.product.rerun(s, s.applier)
 	s.Get("batch/v1 Job/migrate")
 	s.expectCommits(head)
