@@ -96,6 +96,7 @@ type entry struct {
 
 	Proposal string    `json:"proposal,omitempty"`
 	Proposed time.Time `json:"proposed,omitzero"`
+	Left     string    `json:"left,omitempty"`
 	Message  string    `json:"message,omitempty"`
 }
 
@@ -164,7 +165,7 @@ func storeEntry(place int, e model.Entry) entry {
 		Problem: problem{storeID(p.Object), p.File, p.Line, p.Reason, lacks()[p.Lacks]},
 		Deltas:  convert(e.Deltas, storeDelta), Created: string(e.Created), Overwritten: e.Overwritten, Contested: e.Contested,
 		Incomplete: e.Incomplete, Remade: e.Remade, Rival: e.Rival, Theirs: string(e.Theirs), Round: e.Round,
-		Proposal: e.Proposal, Proposed: e.Proposed, Message: e.Message,
+		Proposal: e.Proposal, Proposed: e.Proposed, Message: e.Message, Left: e.Left,
 	}
 }
 
@@ -180,7 +181,7 @@ func (e entry) load() model.Entry {
 		},
 		Deltas: convert(e.Deltas, delta.load), Created: loadJSON(e.Created), Overwritten: e.Overwritten, Contested: e.Contested,
 		Incomplete: e.Incomplete, Remade: e.Remade, Rival: e.Rival, Theirs: model.Digest(e.Theirs), Round: e.Round,
-		Proposal: e.Proposal, Proposed: e.Proposed, Message: e.Message,
+		Proposal: e.Proposal, Proposed: e.Proposed, Message: e.Message, Left: e.Left,
 	}
 }
 

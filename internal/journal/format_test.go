@@ -81,7 +81,7 @@ func sample() model.Journal {
 				},
 			},
 			{Op: model.Create, Stage: model.StageQueued, Actor: model.Controller, Overwritten: []int{0}, Contested: true, Created: []byte(`{"kind":"Deployment"}`)},
-			{Op: model.Delete, Stage: model.StageUnconfirmed, Actor: model.Unknown, Incomplete: true, Theirs: "d1", Round: 2},
+			{Op: model.Delete, Stage: model.StageUnconfirmed, Actor: model.Unknown, Incomplete: true, Theirs: "d1", Round: 2, Left: "backflow/shop/web-1"},
 			{Op: model.Restate, Stage: model.StageHeld, Actor: model.Applier, Problem: model.Problem{Lacks: model.LacksApply}},
 			{Op: model.Sweep, Stage: model.StageDiscarded},
 			{Op: model.Update, Stage: model.StageStored, Problem: model.Problem{

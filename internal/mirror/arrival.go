@@ -69,6 +69,9 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 	case write.After == nil:
 		differs := ch.has(func(e *edit) bool { return !e.deletes() && (e.setAside() || e.undone() || e.op == model.Restate) })
 		m.markOverwritten(ch, write)
+		if doubted := ch.last(func(e *edit) bool { return e.deletes() && e.waitsAs(model.ReasonUnknownActor) }); doubted != nil && in.Actor == model.Person {
+			m.end(doubted) // it may be this very one, which a list had found first
+		}
 		e := m.add(ch, model.Delete, in.Actor, write)
 		e.spared = differs || c.snapshot != nil || c.owed // a snapshot may yet find a difference
 		e.rival = write.Before != nil && c.target.applier.name().Rivals(write.Before)

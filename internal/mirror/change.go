@@ -212,6 +212,7 @@ func (e *edit) setAside() bool {
 	return e.stage == model.StageWaiting || e.stage == model.StageDiscarded
 }
 func (e *edit) stored() bool   { return e.stage == model.StageStored }
+func (e *edit) pushed() bool   { return e.stage == model.StagePushed }
 func (e *edit) unpushed() bool { return e.stage != model.StagePushed && e.stage != stageEnded }
 
 // wanted reports whether the cluster should be as the edit left it.

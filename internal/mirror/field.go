@@ -117,10 +117,10 @@ func (e *edit) reapplyLater() {
 	}
 }
 
-// markUnseen notes that an update's fields may no longer be live, since the stream has missed some writes.
+// markUnseen notes that an edit's fields may no longer be live, since the stream has missed some writes.
 func (e *edit) markUnseen() {
 	for i, f := range e.fields {
-		if f.state == live && e.op == model.Update {
+		if f.state == live && !e.deletes() {
 			e.fields[i].state = unseen
 		}
 	}
@@ -158,6 +158,8 @@ func (m *Machine) markOverwritten(ch *change, write object.Edit) (undid bool) {
 					ch.repair = repair{} // a long review may see several outages of the webhook
 				}
 				f.state = live
+			case write.Before == nil && len(f.Path) > 0 && ch.setByOther(write.After, f.Path):
+				f.state = replaced // to a replay, a person's update of an applied object may look like the applier's creation
 			case write.Before == nil || write.After == nil || e.setAside() || held(f.Delta):
 				// A value that was gone before is the doing of an ignored writer.
 				f.state, undid = overwritten, undid || e.wanted()
@@ -174,4 +176,10 @@ func (m *Machine) markOverwritten(ch *change, write object.Edit) (undid bool) {
 		ch.repair.overwrittenAt, ch.repair.done = m.next(), false
 	}
 	return undid
+}
+
+// setByOther reports whether the value at a path has a field manager, and that is not the applier.
+func (ch *change) setByOther(state *object.Object, path object.Path) bool {
+	a := ch.collection.target.applier
+	return a != nil && state != nil && len(state.Managers(path)) > 0 && !a.id.Owns(state, path)
 }

@@ -129,6 +129,9 @@ func (m *Machine) publish() bool {
 
 func (m *Machine) planEdits(edits []*edit) plannedCommit {
 	p := plannedCommit{Commit: model.Commit{Author: edits[0].Author, Message: edits[0].save.message()}}
+	if edits[0].op == model.Restate {
+		p.Applied = edits[0].change.listedAfter
+	}
 	previous := map[*collection]uint64{}
 	for _, e := range edits {
 		c, t := e.change.collection, e.target()
@@ -158,8 +161,11 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 		}
 		w.Follows, previous[c] = e.follows != 0 && e.follows == previous[c], e.seq
 		if e.op == model.Restate {
-			p.Base, p.Began = t.base.revision, t.began
-			p.Applied, p.Unsettled = e.change.listedAfter, p.Unsettled || c.unsettled()
+			p.Base, p.Began, p.Unsettled = t.base.revision, t.began, p.Unsettled || c.unsettled()
+			// A later list may have brought some of the objects up to date, and not others.
+			if e.change.listedAfter != p.Applied {
+				p.Applied = ""
+			}
 		}
 		// The folder proves many documents at once in less time than one by one.
 		if n := len(p.Writes) - 1; n >= 0 && w.Edit == nil && p.Writes[n].Edit == nil && p.writes[n].collection == c &&

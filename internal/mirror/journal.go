@@ -115,7 +115,7 @@ func (m *Machine) entry(e *edit) model.Entry {
 		Collection: e.change.collection.id, Object: e.ID, Op: e.op, Version: e.ResourceVersion, Previous: e.previous,
 		Actor: e.actor, Author: e.Author, Manager: e.Manager, Arrived: e.arrived, Time: e.Trace.Time,
 		Stage: e.stage, Reason: e.reason, Problem: e.problem, Contested: e.contested, Incomplete: e.incomplete, Remade: e.remade,
-		Rival: e.rival, Theirs: e.theirs, Round: e.round,
+		Rival: e.rival, Theirs: e.theirs, Round: e.round, Left: e.left,
 	}
 	if e.proposal != nil {
 		entry.Proposal, entry.Proposed, entry.Message = e.proposal.Branch, e.proposedAt, e.save.message()

@@ -86,9 +86,8 @@ func (m *Machine) editLanded(e *edit, v model.Verdict) {
 	if e.op == model.Create && !v.Elsewhere || v.Changed && (e.revives() || v.Elsewhere) || v.Ahead {
 		t.noteAhead()
 	}
-	// A creation that replaces a document has no record of the fields that it takes out.
-	if a := t.applier; e.creates() && v.Added == 0 && !v.Elsewhere && t.covered() {
-		a.snapshotAt, a.undid = a.changedAt, a.undid || e.change.collection.appliedAt > e.seq
+	if e.creates() && !v.Elsewhere && (v.Added == 0 || slices.ContainsFunc(e.earlier(), (*edit).pushed)) {
+		e.noteReplacement()
 	}
 	// A controller may have gone back to a value that Git never had.
 	e.incomplete = e.incomplete || e.spared && e.reason == model.ReasonUnknownWriter && !v.Changed
@@ -109,6 +108,15 @@ func (m *Machine) editLanded(e *edit, v model.Verdict) {
 	m.keepUnwritten(e, v)
 }
 
+// noteReplacement is for a creation that takes the place of a document which the applier may yet apply. It has no record
+// of the fields that it takes out, so any write of the applier may have undone it.
+func (e *edit) noteReplacement() {
+	if t, a := e.target(), e.target().applier; t.covered() {
+		t.noteAhead()
+		a.snapshotAt, a.undid = a.changedAt, a.undid || e.change.collection.appliedAt > e.seq
+	}
+}
+
 // keepUnwritten records what a write has left out. That is kept while it is live, so that no snapshot writes it.
 func (m *Machine) keepUnwritten(e *edit, v model.Verdict) {
 	if len(v.Unwritten) > 0 {
@@ -119,6 +127,7 @@ func (m *Machine) keepUnwritten(e *edit, v model.Verdict) {
 // settle finishes an edit that Git has. Under an applier the edit stays in its record, as Pushed, until it is applied.
 func (m *Machine) settle(e *edit, contested bool) {
 	e.spared = false
+	delete(e.target().checks, e)
 	for _, earlier := range e.earlier() {
 		switch {
 		case earlier.unpushed():

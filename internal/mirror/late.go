@@ -31,14 +31,14 @@ func (e *edit) mayBeOvertaken() bool {
 
 // prepareLate keeps an edit that comes late from taking Git back, and reports whether it is still on its way.
 func (m *Machine) prepareLate(e *edit) bool {
-	overtaken, applier := e.mayBeOvertaken(), e.target().applier != nil
+	overtaken := e.mayBeOvertaken()
 	outdated := e.op == model.Create && e.incomplete
 	// A replay that was cut short has not shown what became of it.
 	notLive := len(e.paths(overwritten))+len(e.paths(unseen)) > 0 || e.change.collection.replaying && !e.deletes()
-	retried := e.reason != "" || e.told != "" || e.rejectedAt != 0
+	retried := e.reason != "" || e.told != "" || e.rejectedAt != 0 || e.sent || e.wasListed()
 	// What replaced it may never be committed: nobody watches the object, the applier
 	// may have written it, or it is a deletion that has yet to be confirmed.
-	sequelUnsure := e.change.collection.departed() || e.incomplete && applier ||
+	sequelUnsure := e.change.collection.departed() || e.incomplete ||
 		e.restored && e.change.has(func(other *edit) bool { return other.stage == model.StageUnconfirmed })
 	switch {
 	case e.approved():

@@ -122,7 +122,7 @@ func (m *Machine) compareEdit(e *edit, state *object.Object, exists bool) {
 	case e.op == model.Create && !exists && e.onItsWay() && !slices.ContainsFunc(e.later(), (*edit).deletes):
 		m.conflict(e, "the object has vanished, and somebody may have deleted it")
 	case e.op == model.Update && e.byController() && state != nil:
-		e.followUnseen(state)
+		m.followUnseen(e, state)
 	case e.op == model.Update && e.setAside() && state != nil:
 		m.forgetFields(e, func(f field) bool { return f.state == replaced })
 	}

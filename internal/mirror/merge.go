@@ -51,6 +51,12 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 	// A push may have come a moment too late for the pull request, or have been left without an answer.
 	head, known := p.headAt(review.Head)
 	others := p.edits()
+	if !known && len(p.heads) == 0 && review.Head != p.Head {
+		// After a restart, a commit from before the last push cannot be told from a reviewer's.
+		for _, e := range others {
+			head.edits[e], head.unsure[e] = false, e.sent
+		}
+	}
 	edits := extract(&others, func(e *edit) bool { return head.edits[e] })
 	p.URL, p.Shared = review.URL, p.Shared || review.Head != p.Head && !known
 	m.reportReview(p, review.State, edits)
@@ -80,6 +86,12 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 	for _, e := range others {
 		if head.unsure[e] && e.unpushed() {
 			m.conflict(e, "its pull request has ended, perhaps without it")
+		}
+	}
+	for _, e := range p.leavers() {
+		// It would otherwise be proposed again once it can be written.
+		if review.State == model.ReviewClosed && e.stage != model.StageDiscarded && !e.reason.NeedsApproval() && !m.git.mayBePushing(e) {
+			m.conflict(e, "a pull request that had it was closed")
 		}
 	}
 	if m.endProposal(p); review.State == model.ReviewClosed {

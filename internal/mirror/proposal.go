@@ -61,6 +61,8 @@ type membership struct {
 	// proposedAt is when the pull request was known to have it. Once it has lapsed, it is no longer kept live.
 	proposedAt time.Time
 	lapsed     bool
+	// left is the side branch that still has an edit which is no longer in its proposal.
+	left string
 }
 
 func (e *edit) proposed() bool { return e.stage == model.StageProposed }
@@ -68,15 +70,20 @@ func (e *edit) proposed() bool { return e.stage == model.StageProposed }
 // leaveProposal takes the edit out of its proposal, if it has one. A side branch that may have it is planned again.
 func (e *edit) leaveProposal() {
 	if e.sent {
-		e.proposal.Stale = true
+		e.proposal.Stale, e.left = true, e.proposal.Branch
 	}
-	e.membership = membership{}
+	e.membership = membership{left: e.left}
 }
 
 // edits returns its own, in the order of their commits. A snapshot's new documents come first, since older edits may need them.
 func (p *proposal) edits() []*edit {
 	edits := p.target.edits(func(e *edit) bool { return e.proposal == p })
 	return slices.Concat(extract(&edits, func(e *edit) bool { return e.op == model.Restate }), edits)
+}
+
+// leavers returns the edits that are no longer its own, and that its side branch still has.
+func (p *proposal) leavers() []*edit {
+	return p.target.edits(func(e *edit) bool { return e.left == p.Branch && e.proposal == nil && e.unpushed() })
 }
 
 // isAddOnly reports whether no edit can be taken out of it, short of closing it.

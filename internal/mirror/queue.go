@@ -37,11 +37,15 @@ func (m *Machine) enqueue(e *edit) {
 
 // enqueueBeforeLater puts an edit that was set aside before the later ones of its object, and reports whether the queue has any.
 func (m *Machine) enqueueBeforeLater(e *edit) bool {
-	if !slices.ContainsFunc(e.later(), func(later *edit) bool { return later.stage == model.StageQueued }) {
+	// A creation that has only waited for Git's answer was never shown as waiting, and keeps its place in its collection.
+	unnoticed := e.creates() && e.reason == "" && !e.droppable()
+	if !unnoticed && !slices.ContainsFunc(e.later(), func(later *edit) bool { return later.stage == model.StageQueued }) {
 		return false
 	}
 	q := &m.queue
-	i := slices.IndexFunc(q.edits, func(other *edit) bool { return other.change == e.change && other.seq > e.seq })
+	i := slices.IndexFunc(q.edits, func(other *edit) bool {
+		return (other.change == e.change || unnoticed && other.change.collection == e.change.collection) && other.seq > e.seq
+	})
 	if i >= 0 {
 		e.window, q.edits = m.next(), slices.Insert(q.edits, i, e)
 		q.closeWindow()

@@ -112,7 +112,7 @@ func (m *Machine) skipCovered(e *edit) {
 	// To a replay that lacks the state before, an update looks like a creation. The commit
 	// had only what it changed, so the earlier edits that it left standing are still due.
 	due := func(earlier *edit) bool { return earlier.unpushed() && !earlier.deletes() }
-	if earlier := e.earlier(); e.op == model.Create && !e.restored && slices.ContainsFunc(earlier, due) && !earlier[len(earlier)-1].deletes() {
+	if earlier := e.earlier(); e.op == model.Create && slices.ContainsFunc(earlier, due) && !earlier[len(earlier)-1].deletes() {
 		e.restoreEarlier(e.After.Holds())
 		m.end(e)
 		m.noteUnexplained(t, e.seq)

@@ -84,7 +84,7 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	} else if e.proposed() {
 		e.stage = model.StageQueued
 	}
-	switch {
+	switch e.left = entry.Left; {
 	case e.setAside():
 		if t.checks[e] = true; e.actor == model.Stranger {
 			t.noteStranger(e)

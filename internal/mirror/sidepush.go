@@ -133,7 +133,7 @@ func (m *Machine) editProposed(f *flight, e *edit, v model.Verdict) {
 			e.membership = membership{}
 		}
 		for _, earlier := range e.earlier() {
-			if earlier.proposed() {
+			if earlier.proposed() && !slices.Contains(f.edits(), earlier) { // those have verdicts of their own
 				m.settle(earlier, result.Shared)
 			}
 		}
@@ -157,6 +157,11 @@ func (m *Machine) proposalLanded(f *flight) {
 	p, result := f.proposal, f.result.Proposed
 	if m.target(p.Target) != p.target {
 		return
+	}
+	for _, e := range p.leavers() {
+		if result.Head != "" && f.replans && !p.Stale && !result.Shared {
+			e.left = ""
+		}
 	}
 	empty := len(p.edits()) == 0
 	p.Stale = p.Stale || result.Deferred || empty

@@ -108,7 +108,7 @@ func (m *Machine) resume(e *edit) {
 func (m *Machine) reconsider(e *edit) {
 	switch gone := e.op == model.Create && e.existence() != live; {
 	case !e.setAside():
-	case e.isRefused() && e.op == model.Create && e.incomplete:
+	case e.isRefused() && e.op == model.Create && e.incomplete && len(e.paths(overwritten)) == 0:
 		m.end(e) // the object has changed unseen, and a snapshot writes what it is now
 	case e.isRefused() && !gone && e.writable():
 		m.resume(e)
@@ -143,7 +143,10 @@ func (m *Machine) dueChecks(t *target) (due []*edit) {
 
 func (m *Machine) checksAnswered(f *flight) {
 	for i, found := range f.result.Findings {
-		m.checkAnswered(f.checks[i], found)
+		// A controller's further write may have joined the edit since the question, which is then asked again.
+		if e := f.checks[i]; !found.InGit || e.seq < uint64(f.job) {
+			m.checkAnswered(e, found)
+		}
 	}
 }
 
@@ -157,6 +160,9 @@ func (m *Machine) checkAnswered(e *edit, found model.Finding) {
 	case e.isMergedDocument(found):
 		m.end(e)
 	case found.InGit && slices.ContainsFunc(e.earlier(), e.replacesPushed):
+		if e.creates() {
+			e.noteReplacement()
+		}
 		m.settle(e, true) // it has taken that one's place, and so must be followed to the cluster
 	case found.InGit && !e.cancelsAnother():
 		// Git is not asked about a field that a controller has taken back to its first value.

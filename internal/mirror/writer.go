@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"slices"
 
@@ -64,7 +65,7 @@ func (m *Machine) forgetWriter(ch *change, controller object.Author) {
 func (m *Machine) absorb(e *edit, write object.Edit) {
 	ch, names := e.change, e.fieldNames()
 	ch.edits = append(without(ch.edits, e), e)
-	e.seq, e.ResourceVersion = m.next(), write.ResourceVersion
+	e.seq, e.ResourceVersion, e.Manager = m.next(), write.ResourceVersion, cmp.Or(write.Manager, e.Manager)
 	for _, d := range write.Deltas {
 		same := func(f field) bool { return f.state == live && d.Replaces(f.Delta) && f.Replaces(d) }
 		if i := slices.IndexFunc(e.fields, same); i >= 0 {
@@ -91,12 +92,16 @@ func (m *Machine) absorb(e *edit, write object.Edit) {
 func (f field) wentBack() bool { return len(f.Path) > 0 && bytes.Equal(f.From, f.To) }
 
 // followUnseen updates a controller's edit from a listed state. A value that changed while nobody watched is taken to be
-// that controller's next write.
-func (e *edit) followUnseen(state *object.Object) {
+// that controller's next write, unless another field manager has set it. That one is left to the snapshot.
+func (m *Machine) followUnseen(e *edit, state *object.Object) {
+	missed := func(f field) bool { return f.state == replaced && f.replacedBy == 0 && !f.Order }
 	for i, f := range e.fields {
-		if f.state == replaced && f.replacedBy == 0 && !f.Order {
+		if managers := state.Managers(f.Path); missed(f) && (len(managers) == 0 || slices.Contains(managers, e.Manager)) {
 			e.fields[i].To, e.fields[i].state = state.DeltasAt(nil, []object.Path{f.Path})[0].To, live
 		}
+	}
+	if slices.ContainsFunc(e.fields, missed) {
+		m.forgetFields(e, missed)
 	}
 }
 

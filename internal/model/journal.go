@@ -108,6 +108,8 @@ type Entry struct {
 	Proposal string
 	Proposed time.Time
 	Message  string
+	// Left is a side branch that still has the edit, although it is no longer meant to.
+	Left string
 }
 
 // SaveJournal asks to store a target's journal. A later one replaces it.

@@ -71,10 +71,7 @@ func (a Applier) Rivals(o *Object) bool {
 
 // Owns reports whether the tool is a field manager of the value at a path.
 func (a Applier) Owns(o *Object, path Path) bool {
-	_, exists := path.Get(o.Content())
-	return exists && slices.ContainsFunc(ownershipOf(o), func(w owner) bool {
-		return a.managers(o.ID)(text(w.entry, "manager")) && !within(w.set, []Path{path}).Empty()
-	})
+	return slices.ContainsFunc(o.Managers(path), a.managers(o.ID))
 }
 
 // MayHaveWritten reports whether the tool can have changed the object since a

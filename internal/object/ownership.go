@@ -108,3 +108,16 @@ func own(set *fieldpath.Set, at fieldpath.Path, path Path, value any) {
 		own(set, append(at, item), path[1:], child)
 	}
 }
+
+// Managers returns the field managers of the value at a path. A default, or a value that is absent, has none.
+func (o *Object) Managers(path Path) (managers []string) {
+	if _, exists := path.Get(o.Content()); !exists {
+		return nil
+	}
+	for _, w := range ownershipOf(o) {
+		if !within(w.set, []Path{path}).Empty() {
+			managers = append(managers, text(w.entry, "manager"))
+		}
+	}
+	return managers
+}
