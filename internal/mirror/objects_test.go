@@ -21,8 +21,9 @@ type liveObject struct {
 	id      object.ID
 	version int
 	data    map[string]string
-	// applied are the fields that the applier owns. A person owns the others.
-	applied map[string]bool
+	// applied are the fields that the applier owns. The others belong to their managers, or else to kubectl.
+	applied  map[string]bool
+	managers map[string]string
 	// applier is zero until one has written the object, or a person has copied its stamp.
 	applier             object.Applier
 	appliedAt, editedAt time.Time
@@ -45,7 +46,7 @@ func (s *session) state(o *liveObject) *object.Object {
 	own := func(manager, operation string, at time.Time, applied bool) {
 		owned := object.Fields{}
 		for key := range o.data {
-			if o.applied[key] == applied {
+			if o.applied[key] == applied && (applied || cmp.Or(o.managers[key], "kubectl-edit") == manager) {
 				owned["f:"+key] = object.Fields{}
 			}
 		}
@@ -75,7 +76,9 @@ func (s *session) state(o *liveObject) *object.Object {
 			annotations["argocd.argoproj.io/hook"] = "PreSync"
 		}
 	}
-	own("kubectl-edit", "Update", o.editedAt, false)
+	for _, manager := range slices.Compact(append(slices.Sorted(maps.Values(o.managers)), "kubectl-edit")) {
+		own(manager, "Update", o.editedAt, false)
+	}
 	metadata["managedFields"] = entries
 	raw, err := json.Marshal(object.Fields{"metadata": metadata, "data": o.data})
 	s.check(err)
@@ -114,6 +117,7 @@ func (s *session) write(c *command, by object.Applier) {
 			delete(s.objects, id)
 		} else {
 			old = s.set(id, fields, by)
+			s.objects[id].manage(fields, manager)
 		}
 		if stamped {
 			s.objects[id].applier = s.applierOf(name)
@@ -181,6 +185,17 @@ func (s *session) set(id object.ID, fields map[string]string, by object.Applier)
 	}
 	s.objects[id] = &next
 	return old
+}
+
+func (o *liveObject) manage(fields map[string]string, manager string) {
+	managers := map[string]string{}
+	maps.Copy(managers, o.managers)
+	for key := range fields {
+		if delete(managers, key); manager != "" {
+			managers[key] = manager
+		}
+	}
+	o.managers = managers
 }
 
 func (s *session) liveStates(kind string) (states []*object.Object) {

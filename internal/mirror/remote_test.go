@@ -117,7 +117,7 @@ func (s *session) published(c *command, request model.Publish) model.Published {
 		refused: idsOf(c.list("refused")), diverged: idsOf(c.list("diverged")), absent: idsOf(c.list("absent")),
 		replaced: c.list("replaced"), unchanged: c.flag("unchanged"), broken: c.flag("broken"),
 		conflicts: idsOf(c.list("conflict")), drift: idsOf(c.list("drift")), ahead: c.flag("ahead"), elsewhere: c.flag("elsewhere"),
-		keeper:  c.list("keeper"),
+		keeper: c.list("keeper"), added: c.flag("added"),
 		secrets: idsOf(c.list("secret")), unproven: idsOf(c.list("unproven")), outstanding: c.flag("outstanding"),
 	}
 	for _, check := range request.Checks {
@@ -156,7 +156,7 @@ func (s *session) published(c *command, request model.Publish) model.Published {
 type findings struct {
 	refused, diverged, absent, conflicts, drift, secrets, unproven []object.ID
 	replaced, keeper                                               []string
-	unchanged, broken, ahead, elsewhere, outstanding               bool
+	unchanged, broken, ahead, elsewhere, outstanding, added        bool
 }
 
 func (f findings) verdict(w model.Write, isolate bool) model.Verdict {
@@ -168,6 +168,9 @@ func (f findings) verdict(w model.Write, isolate bool) model.Verdict {
 	}
 	if f.elsewhere {
 		return model.Verdict{Elsewhere: true, Changed: !f.unchanged}
+	}
+	if f.added {
+		return model.Verdict{Changed: true, Added: 1}
 	}
 	var v model.Verdict
 	ids := objectsOf(w)

@@ -96,7 +96,7 @@ func (f field) wentBack() bool { return len(f.Path) > 0 && bytes.Equal(f.From, f
 func (m *Machine) followUnseen(e *edit, state *object.Object) {
 	missed := func(f field) bool { return f.state == replaced && f.replacedBy == 0 && !f.Order }
 	for i, f := range e.fields {
-		if managers := state.Managers(f.Path); missed(f) && (len(managers) == 0 || slices.Contains(managers, e.Manager)) {
+		if managers := state.Managers(f.Path); missed(f) && (len(managers) == 0 || e.Manager == "" || slices.Contains(managers, e.Manager)) {
 			e.fields[i].To, e.fields[i].state = state.DeltasAt(nil, []object.Path{f.Path})[0].To, live
 		}
 	}

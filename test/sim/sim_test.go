@@ -54,6 +54,25 @@ func TestSimulationWithPullRequests(t *testing.T) {
 		"an edit is live in review", "an edit is put back")
 }
 
+// TestRareSchedules has seeds that once broke a promise, in orders that the usual runs are too short to reach.
+func TestRareSchedules(t *testing.T) {
+	for _, rare := range []struct {
+		world simulation
+		seeds []uint64
+	}{
+		{newWorld, []uint64{3008348, 3036794, 3055187, 3057342, 3079190}},
+		{newGitOpsWorld, []uint64{3004702, 3006076, 3007552, 3024562, 3047157, 3074097}},
+		{newEverydayWorld, []uint64{108040}},
+		{newReviewedWorld, []uint64{2484, 8384, 401153, 402204, 404515, 404768, 407071, 414916}},
+	} {
+		for _, s := range rare.seeds {
+			if trace, broken := rare.world.traced(s); broken != "" {
+				t.Errorf("seed %d: %s\n%s", s, broken, trace)
+			}
+		}
+	}
+}
+
 func TestSchedulesReplay(t *testing.T) {
 	for _, sim := range []simulation{newWorld, newGitOpsWorld, newReviewedWorld} {
 		for s := uint64(1); s <= 50; s++ {
