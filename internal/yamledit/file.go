@@ -110,10 +110,14 @@ func (f *File) Update(i int, want any) error {
 }
 
 // Edit returns a file of one value, or of none, with the smallest edit that gives it another.
-func Edit(content []byte, change func(value any) any) ([]byte, error) {
+// An empty map is as much YAML as JSON, so the file's name, which may be empty, says which it becomes.
+func Edit(name string, content []byte, change func(value any) any) ([]byte, error) {
 	f, err := Parse(content)
 	if err != nil {
 		return nil, err
+	}
+	if f.Len() == 1 && !isJSON(f.docs[0].text) && !strings.HasSuffix(name, ".json") {
+		f.json = false
 	}
 	for i := range f.Len() {
 		if value, err := f.Value(i); err != nil {

@@ -286,3 +286,18 @@ func TestRemove(t *testing.T) {
 		same(t, c.before, c.after, string(f.Bytes()))
 	}
 }
+
+func TestEditOfAnEmptyMap(t *testing.T) {
+	for _, c := range []struct{ name, content, want string }{
+		{"values.yaml", "{}\n", "image:\n  tag: v2\n"},
+		{"values.yaml", "# none yet\n{}\n", "# none yet\nimage:\n  tag: v2\n"},
+		{"", "{ }\r\n", "image:\r\n  tag: v2\r\n"},
+		{"values.json", "{}\n", "{\n  \"image\": {\n    \"tag\": \"v2\"\n  }\n}\n"},
+		{"values.yaml", `{"image": {"tag": "v1"}}`, `{"image": {"tag": "v2"}}`},
+	} {
+		got, err := yamledit.Edit(c.name, []byte(c.content), func(any) any { return map[string]any{"image": map[string]any{"tag": "v2"}} })
+		if err != nil || string(got) != c.want {
+			t.Errorf("%q in %q became %q (%v), want %q", c.content, c.name, got, err, c.want)
+		}
+	}
+}

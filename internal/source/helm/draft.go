@@ -101,7 +101,7 @@ func (d *draft) update(l Layer, change func(any) any) {
 
 // edited returns YAML with a value changed, and all its other bytes as they are.
 func (d *draft) edited(l Layer, content []byte, path []any, change func(any) any) []byte {
-	edited, err := yamledit.Edit(content, func(value any) any { return patch.Updated(value, path, change) })
+	edited, err := yamledit.Edit(l.At.File, content, func(value any) any { return patch.Updated(value, path, change) })
 	d.check(l, err)
 	return edited
 }
