@@ -95,7 +95,7 @@ func (r *reviews) look(ctx context.Context, config *PullRequests, p model.Propos
 
 // offer opens or updates the pull request of a side branch that is pushed. Lacking is what it could not do besides.
 func (r *reviews) offer(ctx context.Context, j *job, pr forge.PullRequest, text forge.Text, head gitrepo.Hash, shared bool) (_ forge.PullRequest, lacking, err error) {
-	p, config, rearm := j.publish.Propose, j.branch.PullRequests, pr.Rearm
+	p, config, rearm := j.publish.Propose, j.branch.PullRequests, pr.Rearm && pr.Head != head.String()
 	if pr.Number == 0 {
 		pr, err = r.forge.Open(ctx, p.Branch, text)
 	} else {

@@ -32,7 +32,8 @@ func (p *project) tryMerge(ctx context.Context, number int, head string) (again 
 	case m.SHA != head:
 		return true, rest.ErrOtherHead
 	case m.AutoMerge:
-		return false, nil
+		// GitLab shows a push's commit first, and cancels auto-merge a moment later. If that never comes, it is still set.
+		return true, nil
 	}
 	address := p.request(number) + "/merge"
 	err := p.api.Call(ctx, http.MethodPut, address, merge{SHA: head, Squash: m.Squash, Auto: true, OldAuto: true}, nil)

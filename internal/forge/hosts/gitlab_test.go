@@ -86,7 +86,9 @@ func TestGitLabAutoMerge(t *testing.T) {
 		notYet := on(auto, 405, `{"message": "405 Method Not Allowed"}`)
 
 		h.ok(merge(state("preparing", `, "sha": ""`), state("checking", ""), notYet, state("ci_still_running", ""), on(auto, 200, `{}`)))
-		h.ok(merge(state("ci_still_running", `, "merge_when_pipeline_succeeds": true`)))
+		stillSet := state("ci_still_running", `, "merge_when_pipeline_succeeds": true`)
+		h.ok(merge(stillSet, state("ci_still_running", ""), on(auto, 200, `{}`)))
+		h.ok(merge(slices.Repeat([]exchange{stillSet}, 7)...))
 		h.ok(merge(state("not_open", `, "state": "merged"`)))
 		h.ok(merge(state("mergeable", `, "squash_on_merge": true`), notYet,
 			on(put+`{"sha": "abc", "squash": true, "auto_merge": null, "merge_when_pipeline_succeeds": null}`, 200, `{}`)))
