@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -152,4 +153,28 @@ func merged(old, changes map[string]string) map[string]string {
 	maps.Copy(all, changes)
 	maps.DeleteFunc(all, func(key, value string) bool { _, changed := changes[key]; return changed && value == "" })
 	return all
+}
+
+// redirect has a remedy name the set's fields if a set writes the object, since that would undo a change of its spec.
+func redirect(obj client.Object, message string) string {
+	owner := coverage.Owner(obj)
+	if owner == nil || !strings.Contains(message, "spec.") {
+		return message
+	}
+	if _, isBranch := obj.(*v1alpha1.GitBranch); isBranch {
+		return fmt.Sprintf("%s (in GitTargetSet %s)", asRepository(message), owner.Name)
+	}
+	return fmt.Sprintf("%s (the target's own settings are under spec.gitTarget in GitTargetSet %s)", message, owner.Name)
+}
+
+// asRepository spells the fields of a GitBranch in a message as a set has them.
+func asRepository(message string) string {
+	var pairs []string
+	for _, field := range []string{"url", "secretRef"} {
+		pairs = append(pairs, "spec."+field, "spec.repositories[]."+field)
+	}
+	for _, field := range []string{"insecure", "interval", "retainedBytesLimit", "commit", "pullRequest", "allowedGitTargets"} {
+		pairs = append(pairs, "spec."+field, "spec.repositories[].gitBranch."+field)
+	}
+	return strings.NewReplacer(pairs...).Replace(message)
 }

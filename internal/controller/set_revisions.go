@@ -55,7 +55,7 @@ func (rs *revisions) resolver(ctx context.Context, s shared) func(v1alpha1.GitBr
 		if spec.Branch = "main"; !read {
 			var invalid *outcome
 			if a.remote, invalid, a.err = s.remote(ctx, &v1alpha1.GitBranch{ObjectMeta: metav1.ObjectMeta{Namespace: s.judge.Namespace}, Spec: spec}); invalid != nil {
-				a.err = errors.New(invalid.message)
+				a.err = errors.New(asRepository(invalid.message))
 			}
 			known[key] = a
 		}

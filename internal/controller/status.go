@@ -148,6 +148,7 @@ func (r *reporter) forget(name types.NamespacedName) {
 // finish sets the conditions in status, which is a part of obj, and writes obj
 // if it then differs from read. A routine change waits for its turn.
 func (s shared) finish(ctx context.Context, read, obj client.Object, status *v1alpha1.ReconcileStatus, n *note, o outcome) (reconcile.Result, error) {
+	o.message = redirect(obj, o.message)
 	o.setConditions(status, obj.GetGeneration())
 	if o.phase != progressing && n.request != "" {
 		status.LastHandledReconcileAt = n.request

@@ -72,6 +72,13 @@ func TestSets(t *testing.T) {
 	f.home.Create("{apiVersion: v1, kind: Secret, metadata: {name: git}, stringData: {username: u, password: p}}")
 	f.waitSet("all", v1alpha1.ReasonSucceeded, "2 of 2")
 
+	t.Log("A remedy names the set's field, and not that of its branch")
+	const insecure = "spec: {repositories: [{%s, secretRef: {name: git}, gitBranch: {commit: {window: 0s}, interval: 200ms, insecure: %t}}]}"
+	s.Patch("backflow.dev/v1alpha1 GitTargetSet/all", insecure, url, false)
+	f.waitSet("all", v1alpha1.ReasonGitBranchNotReady, "set spec.repositories[].gitBranch.insecure to true")
+	s.Patch("backflow.dev/v1alpha1 GitTargetSet/all", insecure, url, true)
+	f.waitSet("all", v1alpha1.ReasonSucceeded, "2 of 2")
+
 	t.Log("Other sets are at fault, and harm no target")
 	f.createSet("again", url)
 	f.createSet("none", "url: 'http://127.0.0.1:1/none'")
