@@ -33,6 +33,11 @@ func (m *Machine) decide(in model.Decide) {
 	}
 	if len(answer.Refusals) == 0 {
 		answer.Changes = len(chosen)
+		for _, e := range slices.SortedFunc(maps.Keys(chosen), bySeq) {
+			if in.Discard && e.reason != model.ReasonUnknownWriter {
+				answer.GivenUp = append(answer.GivenUp, model.GivenUp{Change: describe(chosen[e]), Object: e.change.live})
+			}
+		}
 		for _, e := range slices.SortedFunc(slices.Values(slices.Concat(slices.Collect(maps.Values(chosen))...)), bySeq) {
 			if in.Discard {
 				m.discard(e)

@@ -77,7 +77,7 @@ func (s *session) printEffect(effect model.Effect) {
 	case model.Waiting:
 		s.printf("waiting %s: %s", name(e.Change.Object), e.Change.Reason)
 	case model.Decided:
-		s.printf("decided %d%s", e.Changes, clause(", refusing: %s", joined(e.Refusals, func(refusal string) string {
+		s.printf("decided %d%s%s", e.Changes, stillAdded(e.GivenUp), clause(", refusing: %s", joined(e.Refusals, func(refusal string) string {
 			_, why, _ := strings.Cut(refusal, ": ")
 			return why
 		})))
@@ -91,7 +91,7 @@ func (s *session) printEffect(effect model.Effect) {
 		s.printf("committed %s: %s%s%s", e.Target, e.Revision,
 			clause(" after %s", joined(e.Waits, plain)), clause(", replacing %s", joined(e.Replaced, plain)))
 	case model.Reviewed:
-		s.printf("%s is %s%s", e.URL, e.State, clause(" with %s", joined(e.Objects, func(o *object.Object) string { return name(o.ID) })))
+		s.printf("%s is %s%s%s", e.URL, e.State, clause(" with %s", joined(e.Objects, func(o *object.Object) string { return name(o.ID) })), stillAdded(e.GivenUp))
 	case model.Saved:
 		s.printf("saved %s: %s%s%s", e.ID, e.Outcome, clause(" %s", e.Reason), clause(" in %s", string(e.Commit)+e.URL))
 	case model.Retired:
@@ -222,7 +222,7 @@ func (s *session) printPending(id model.TargetID) {
 		s.printf("nothing")
 	}
 	for _, c := range s.shown {
-		s.printf("%s %s%s%s: %s", c.Op, name(c.Object)+clause(" and %d more", c.Others), clause(" [%s]", strings.Join(c.Fields, " ")), clause(" by %s", c.Author.Name), string(c.Reason)+clause(" in %s", c.URL)+clause(" (lapsed: %t)", c.Lapsed))
+		s.printf("%s %s%s%s: %s", c.Op, name(c.Object)+clause(" and %d more", c.Others), clause(" [%s]", strings.Join(c.Fields, " ")), clause(" by %s", c.Author.Name), string(c.Reason)+clause(" in %s", c.URL)+clause(" (lapsed: %t)", c.Lapsed)+clause(" (undone: %t)", c.Undone && c.Reason == model.ReasonDrift))
 	}
 }
 
@@ -271,4 +271,12 @@ func spellApply(a *model.ApplyStatus) string {
 		model.ApplyManual: "manual", model.ApplyCurrent: "current",
 	}[a.Phase]
 	return " applier=" + phase + clause("[%s]", joined(a.Objects, name)) + clause(" release=%s", a.Release.Name) + clause(" applied=%s", a.Commit)
+}
+
+func stillAdded(all []model.GivenUp) string {
+	var fields []string
+	for _, g := range all {
+		fields = append(fields, g.Change.Added...)
+	}
+	return clause(", leaving the added [%s]", strings.Join(fields, " "))
 }

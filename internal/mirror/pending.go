@@ -73,16 +73,18 @@ func describe(edits []*edit) model.Change {
 		if e.Author != c.Author {
 			c.Author = object.Author{}
 		}
-		c.Fields = append(c.Fields, e.fieldNames()...)
+		c.Fields, c.Added = append(c.Fields, e.fieldNames()...), append(c.Added, e.addedNames()...)
 	}
+	c.Undone = !slices.ContainsFunc(edits, (*edit).isLive)
 	for _, e := range edits {
 		if e.op != model.Update {
-			c.Op, c.Fields = e.op, nil
+			c.Op, c.Fields, c.Added = e.op, nil, nil
 		}
 	}
 	c.Others = len(objects) - 1
 	slices.Sort(c.Fields)
-	c.Fields = slices.Compact(c.Fields)
+	slices.Sort(c.Added)
+	c.Fields, c.Added = slices.Compact(c.Fields), slices.Compact(c.Added)
 	return c
 }
 
@@ -95,6 +97,23 @@ func (e *edit) fieldNames() (names []string) {
 	}
 	return names
 }
+
+// addedNames returns those of the field names that came with the edit, and that the object still has.
+func (e *edit) addedNames() (names []string) {
+	for i, name := range e.fieldNames() {
+		f := e.fields[i]
+		stays := f.state == live
+		if f.adds() && f.state == replaced && e.change.live != nil {
+			_, stays = f.Path.Get(e.change.live.Content())
+		}
+		if f.adds() && stays {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (f field) adds() bool { return len(f.Path) > 0 && f.From == nil && f.To != nil }
 
 // idOf uses nothing that a restart changes.
 func idOf(edits []*edit) string {

@@ -168,6 +168,10 @@ func (m *Machine) reportReview(p *proposal, state model.ReviewState, edits []*ed
 	for _, e := range edits {
 		if live := e.change.live; live != nil && e.byPerson() && !told[e.ID] {
 			report.Objects, told[e.ID] = append(report.Objects, live), true
+			if state == model.ReviewClosed {
+				own := slices.DeleteFunc(slices.Clone(edits), func(other *edit) bool { return other.change != e.change })
+				report.GivenUp = append(report.GivenUp, model.GivenUp{Change: describe(own), Object: live})
+			}
 		}
 	}
 	if len(edits) > 0 {

@@ -104,6 +104,9 @@ type Change struct {
 	Author object.Author
 	// Fields are the paths that the edits changed. There are none for a whole object.
 	Fields []string
+	// Added are those that the edits brought in, and that are still live. Undone is set if nothing of the edits is.
+	Added  []string
+	Undone bool
 	Since  time.Time
 	Reason Reason
 	// Problem has the folder's words for [ReasonRefused]. Its Reason has the host's for
@@ -140,7 +143,17 @@ type Decided struct {
 	Changes int
 	// Refusals each begin with a name, and say why it cannot be decided.
 	Refusals []string
+	GivenUp  []GivenUp
 }
+
+// GivenUp is a change that was discarded, with the last state that was seen of its object, which may be nil.
+type GivenUp struct {
+	Change Change
+	Object *object.Object
+}
+
+// String names the object, and shows nothing of its state.
+func (g GivenUp) String() string { return g.Change.Object.String() }
 
 // Waiting reports that a change has begun to wait for a person.
 type Waiting struct {

@@ -145,6 +145,8 @@ type Reviewed struct {
 	Amended bool
 	// Objects are the last known states of those that were created or updated.
 	Objects []*object.Object
+	// GivenUp has the change of each, if it was closed.
+	GivenUp []GivenUp
 }
 
 func (Reviewed) effect() {}
