@@ -204,7 +204,7 @@ func (f *Folder) doubt(id object.ID, live ...*object.Object) *model.Problem {
 func (f *Folder) assess() error {
 	f.broken, f.exists, f.contents = f.layout.broken, !f.work.IsEmpty(), nil
 	if !f.exists && f.config.Adopts != nil {
-		f.broken = &model.Problem{File: f.config.Path, Reason: "the branch has no such folder; add it there, or correct the path"}
+		f.broken = &model.Problem{File: f.config.Path, Lacks: model.LacksPath, Reason: "the branch has no such folder; add it there, or correct the path"}
 	}
 	for _, s := range f.sources() {
 		f.broken = cmp.Or(f.broken, s.Broken())

@@ -51,7 +51,7 @@ func TestAMissingFolderIsNotCreatedIfThatWouldPrune(t *testing.T) {
 		a.past = snapshot.Past{Prunes: true, Inventory: inventoryOf("theirs", "mine", "held", "deleted")}
 		a.past.Inventory[idOf("Service", "web")] = true
 		objects := []*object.Object{a.state(t, "theirs", "value: one"), a.state(t, "held", "value: one"), a.state(t, "mine", "!value: one")}
-		equal(t, "verdict", a.snapshot(objects...), model.Verdict{Diverged: []model.Problem{{File: "app", Reason: fmt.Sprintf(
+		equal(t, "verdict", a.snapshot(objects...), model.Verdict{Diverged: []model.Problem{{File: "app", Lacks: model.LacksPath, Reason: fmt.Sprintf(
 			"the folder is missing, and creating it would have %s prune configmap shop/theirs, service shop/web; "+
 				"restore the folder with those documents, correct spec.path, or turn pruning off", by.Applier)}}})
 		a.expect(files{})

@@ -137,7 +137,7 @@ type mergeKey struct {
 }
 
 func lacks() []string {
-	return []string{model.LacksNothing: "", model.LacksKeys: "Keys", model.LacksApply: "Apply", model.LacksChart: "Chart", model.LacksHome: "Home", model.LacksFolder: "Folder"}
+	return []string{model.LacksNothing: "", model.LacksKeys: "Keys", model.LacksApply: "Apply", model.LacksChart: "Chart", model.LacksHome: "Home", model.LacksFolder: "Folder", model.LacksPath: "Path"}
 }
 
 func storePosition(p model.Position) position { return position{p.Version, p.Lineage} }

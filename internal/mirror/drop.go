@@ -23,6 +23,11 @@ func (t *target) holdExpiry() time.Time {
 
 func (m *Machine) expireHold(t *target) {
 	if at := t.holdExpiry(); !at.IsZero() && !at.After(m.now) {
+		if problem := t.misplaced(); problem != nil {
+			for _, e := range extract(&t.hold, func(e *edit) bool { return e.timesOut() && !e.deletes() }) {
+				m.refuse(e, *problem) // it keeps its author, and is tried again after the next snapshot
+			}
+		}
 		m.drop(t, extract(&t.hold, (*edit).timesOut), model.DropPending)
 	}
 }

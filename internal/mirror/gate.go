@@ -48,6 +48,17 @@ func (t *target) stalled() bool {
 	return t.has(func(c *collection) bool { return c.stalls() && !c.pending() })
 }
 
+// misplaced returns the problem of a target whose folder was last found gone, or nil. Its path is most
+// likely about to follow the folder, so its edits are not dropped.
+func (t *target) misplaced() *model.Problem {
+	for _, c := range t.collections {
+		if i := slices.IndexFunc(c.divergences, func(p model.Problem) bool { return p.Lacks == model.LacksPath }); i >= 0 {
+			return &c.divergences[i]
+		}
+	}
+	return nil
+}
+
 func (t *target) gate() model.Gate {
 	switch {
 	case t.has((*collection).diverged):
@@ -73,6 +84,8 @@ func (m *Machine) settleHold(t *target) {
 	t.passAt = time.Time{}
 	switch {
 	case len(t.hold) == 0:
+		return
+	case t.stalled() && t.misplaced() != nil:
 		return
 	case t.stalled():
 		m.drop(t, extract(&t.hold, (*edit).droppable), model.DropDiverged)

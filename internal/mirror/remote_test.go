@@ -115,7 +115,7 @@ func (s *session) published(c *command, request model.Publish) model.Published {
 	}
 	f := findings{
 		refused: idsOf(c.list("refused")), diverged: idsOf(c.list("diverged")), absent: idsOf(c.list("absent")),
-		replaced: c.list("replaced"), unchanged: c.flag("unchanged"), broken: c.flag("broken"),
+		replaced: c.list("replaced"), unchanged: c.flag("unchanged"), broken: c.flag("broken"), gone: c.flag("gone"),
 		conflicts: idsOf(c.list("conflict")), drift: idsOf(c.list("drift")), ahead: c.flag("ahead"), elsewhere: c.flag("elsewhere"),
 		keeper: c.list("keeper"), added: c.flag("added"),
 		secrets: idsOf(c.list("secret")), unproven: idsOf(c.list("unproven")), outstanding: c.flag("outstanding"),
@@ -156,10 +156,13 @@ func (s *session) published(c *command, request model.Publish) model.Published {
 type findings struct {
 	refused, diverged, absent, conflicts, drift, secrets, unproven []object.ID
 	replaced, keeper                                               []string
-	unchanged, broken, ahead, elsewhere, outstanding, added        bool
+	unchanged, broken, gone, ahead, elsewhere, outstanding, added  bool
 }
 
 func (f findings) verdict(w model.Write, isolate bool) model.Verdict {
+	if f.gone {
+		return model.Verdict{Diverged: []model.Problem{{Lacks: model.LacksPath}}}
+	}
 	if f.broken {
 		return model.Verdict{Diverged: []model.Problem{{}}}
 	}

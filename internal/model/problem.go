@@ -32,6 +32,8 @@ const (
 	LacksHome
 	// LacksFolder means that an older target writes files of the folder.
 	LacksFolder
+	// LacksPath means that the branch does not have the folder, which may have been moved.
+	LacksPath
 )
 
 // WholeFolder reports whether the folder is at fault, and no one object.

@@ -15,12 +15,12 @@ import (
 // returns why it must stay missing: an applier prunes nothing while it is.
 func (p *Planner) establish(snapshots []Snapshot, changes []folder.Change) *model.Problem {
 	if p.Concealed || p.Unread && slices.ContainsFunc(snapshots, p.hasApplied) {
-		return &model.Problem{File: p.config.Path, Reason: fmt.Sprintf(
+		return &model.Problem{File: p.config.Path, Lacks: model.LacksPath, Reason: fmt.Sprintf(
 			"the folder is missing, and creating it might have %s prune its objects; "+
 				"restore the folder, or do what the Applied condition says", p.config.Applier)}
 	}
 	if doomed := p.wouldPrune(snapshots, changes); len(doomed) > 0 {
-		return &model.Problem{File: p.config.Path, Reason: fmt.Sprintf(
+		return &model.Problem{File: p.config.Path, Lacks: model.LacksPath, Reason: fmt.Sprintf(
 			"the folder is missing, and creating it would have %s prune %s; "+
 				"restore the folder with those documents, correct spec.path, or turn pruning off", p.config.Applier, p.listed(doomed))}
 	}

@@ -135,6 +135,18 @@ func TestSets(t *testing.T) {
 	s.SetValue("b", "four")
 	s.WaitFile("a/b/b.yaml", "value: four")
 
+	t.Log("An edit waits for the target to follow its folder")
+	s.Commit(map[string]string{"c/c.yaml": document("c")})
+	f.apply("c", "c")
+	f.waitSet("all", v1alpha1.ReasonSucceeded, "3 of 3")
+	s.Commit(map[string]string{"moved/c.yaml": document("c")}, "c/c.yaml")
+	f.home.WaitNotReady("GitTarget/c", "no such folder")
+	s.As("kubectl-edit").SetValue("c", "two")
+	f.home.WaitStatus("GitTarget/c", func(status v1alpha1.GitTargetStatus) bool { return status.HeldEdits == 1 })
+	s.Patch("kustomize.toolkit.fluxcd.io/v1 Kustomization/c", "spec: {path: moved}")
+	f.report("c")
+	s.WaitFile("moved/c.yaml", "value: two")
+
 	t.Log("An edit of a kind that the folder has only just gained is not lost")
 	const account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: b%s}, automountServiceAccountToken: true}\n"
 	s.As("kustomize-controller").Create(account, ", labels: {kustomize.toolkit.fluxcd.io/name: b, kustomize.toolkit.fluxcd.io/namespace: "+s.Namespace+"}")
