@@ -62,6 +62,9 @@ error or without an answer.`,
 		for _, line := range result.Done {
 			fmt.Fprintln(cmd.OutOrStdout(), line)
 		}
+		if action == v1alpha1.DecisionDiscard && len(result.Done) > 0 {
+			cmd.PrintErrln("The cluster is unchanged. An applier may never remove a field or an object that was added live; the object's Events name what to remove.")
+		}
 		for _, line := range slices.Concat(result.PassedOver, result.Refused) {
 			cmd.PrintErrln(status.Printable(line))
 		}

@@ -31,8 +31,7 @@ func (ts *Targets) warnings(r *admissionv1.AdmissionRequest) (warnings []string)
 		if o := cmp.Or(e.After, e.Before); !t.Applier.Rivals(o) || t.Documented[o.ID] {
 			mirrored = append(mirrored, t.warning(e, c))
 		} else if e.After != nil && !e.ByKeeper() { // nothing tells a person's deletion from that of helm uninstall
-			elsewhere = append(elsewhere, fmt.Sprintf("%s is managed by %s, which may undo this edit, and it will not be committed; make the change where its manifest is",
-				t.nameOf(o.ID), o.Keeper()))
+			elsewhere = append(elsewhere, fmt.Sprintf("this will not be committed: %s %s", t.nameOf(o.ID), pending.Elsewhere(o)))
 		}
 	}
 	if len(mirrored) == 0 {
@@ -95,20 +94,25 @@ func (t *Target) warning(e object.Edit, c Collection) string {
 		}
 		return t.reviewWarning(name)
 	}
+	subject := name
+	// The webhook does not know the files. What the applier has not written may never have been committed.
+	if !t.Applier.Wrote(o) && !t.Documented[o.ID] {
+		subject = "if it was ever committed, " + name
+	}
 	stays := "stays in Git"
 	if !t.Applier.IsZero() {
 		stays += fmt.Sprintf(", so %s may bring it back", t.Applier)
 	}
 	switch t.Policy.Prune {
 	case model.PruneNever:
-		return fmt.Sprintf("%s %s. GitTarget %s never prunes; to be rid of it, remove its document by hand", name, stays, t.Name)
+		return fmt.Sprintf("%s %s. GitTarget %s never prunes; to be rid of it, remove its document by hand", subject, stays, t.Name)
 	case model.PruneConfirm:
-		return fmt.Sprintf("%s %s. To remove it there too, wait %s and run %s", name, stays, t.Policy.PruneDelay, decide("approve"))
+		return fmt.Sprintf("%s %s. To remove it there too, wait %s and run %s", subject, stays, t.Policy.PruneDelay, decide("approve"))
 	}
 	if t.Proposing.Enabled() {
-		return fmt.Sprintf("%s %s, until a pull request that removes it is merged. %s", name, stays, t.findPullRequest())
+		return fmt.Sprintf("%s %s, until a pull request that removes it is merged. %s", subject, stays, t.findPullRequest())
 	}
-	return fmt.Sprintf("%s will be removed from Git in %s. To keep it there, run %s before that", name, t.Policy.PruneDelay, decide("discard"))
+	return fmt.Sprintf("%s will be removed from Git in %s. To keep it there, run %s before that", subject, t.Policy.PruneDelay, decide("discard"))
 }
 
 // reviewWarning is empty without pull requests.

@@ -48,6 +48,9 @@ func (o *Object) Keeper() string {
 	return o.ManagedBy()
 }
 
+// OnlyMarked reports whether neither Helm nor a tool has written an object that has a [Object.Keeper], as with a person's copy of one.
+func (o *Object) OnlyMarked() bool { return o.ManagedBy() != "" && !o.writtenBy(o.tools().keeps) }
+
 // ByTool reports whether the edit has a field manager under which some tool applies.
 func (e Edit) ByTool() bool { return cmp.Or(e.After, e.Before).tools().applying(e.Manager) != nil }
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
 )
 
 // maxQuoted bounds the words of a folder or a Git host, so that the remedy after them fits into an Event.
@@ -52,8 +53,13 @@ func Message(target types.NamespacedName, change model.Change) string {
 		}
 		return fmt.Sprintf("The %s would replace a change in Git. To commit it over that, run %s; to keep Git's, %s", what, approve, discard)
 	case model.ReasonDrift:
-		if change.Op == model.Sweep {
+		switch {
+		case change.Op == model.Sweep:
 			return "The document has no object, and may never have been applied. " + fmt.Sprintf("To remove it, run %s; to keep it, %s", approve, discard)
+		case change.Undone:
+			return fmt.Sprintf("The live object differed from Git, but that has been undone. To commit the value that it had, run %s; to forget it, %s", approve, discard)
+		case len(change.Added) > 0:
+			return "The live object has what Git lacks, as after a revert. " + removeAdded(change) + ". " + choice
 		}
 		return "The live object differs from Git, and may be left from an earlier commit or a backup. " + choice
 	case model.ReasonPossibleSecret:
@@ -76,6 +82,36 @@ func Message(target types.NamespacedName, change model.Change) string {
 	default:
 		return choice
 	}
+}
+
+// Remains says what the cluster still has of a change that is given up.
+func Remains(change model.Change, applier object.Applier) string {
+	switch {
+	case change.Undone:
+		return "It is no longer live"
+	case change.Op == model.Delete || change.Op == model.Sweep:
+		return "The object's document stays"
+	case applier.IsZero():
+		return "It is still live, until you undo it"
+	case change.Op == model.Create:
+		return "The object is still live, and an applier removes none that it has not applied; to be rid of it, delete it"
+	case len(change.Added) > 0:
+		return "It is still live. " + removeAdded(change)
+	}
+	return fmt.Sprintf("It is live until %s sets it back", applier)
+}
+
+func removeAdded(change model.Change) string {
+	return "An applier may never remove a field that it has not applied, so to be rid of these, remove them with kubectl edit: " +
+		Text(strings.Join(change.Added, ", "), maxQuoted)
+}
+
+// Elsewhere says why an object with a keeper and no document is not mirrored, and what to do. It follows the object's name.
+func Elsewhere(o *object.Object) string {
+	if o.OnlyMarked() {
+		return fmt.Sprintf("has the labels or annotations of %s, which has not applied it; if it is a copy, make it anew without those", o.Keeper())
+	}
+	return fmt.Sprintf("is managed by %s, which may undo the edit; make the change where its manifest is", o.Keeper())
 }
 
 func unknownWriter(change model.Change) string {

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"backflow.dev/backflow/internal/applier/argocd/argotool"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/pending"
@@ -55,6 +56,24 @@ func TestOtherPeoplesWordsStayTextAndLeaveRoomForTheRemedy(t *testing.T) {
 		})
 		if len(got) > 1024 || !utf8.ValidString(got) || !strings.Contains(got, "remote: [2J no ") || !strings.HasSuffix(got, "1a2b shop`") {
 			t.Errorf("%s: %q", reason, got)
+		}
+	}
+}
+
+func TestWhatIsStillLiveIsToldAsItIs(t *testing.T) {
+	argo := object.Applier{Tool: argotool.Tool, Name: "shop"}
+	for _, c := range []struct {
+		change         model.Change
+		drift, remains string
+	}{
+		{model.Change{Op: model.Update}, "differs from Git", "until Application shop sets it back"},
+		{model.Change{Op: model.Update, Added: []string{"data.debug"}}, "kubectl edit: data.debug", "kubectl edit: data.debug"},
+		{model.Change{Op: model.Update, Undone: true}, "has been undone", "no longer live"},
+		{model.Change{Op: model.Create}, "differs from Git", "delete it"},
+	} {
+		c.change.Reason = model.ReasonDrift
+		if drift, remains := pending.Message(shop, c.change), pending.Remains(c.change, argo); !strings.Contains(drift, c.drift) || !strings.Contains(remains, c.remains) {
+			t.Errorf("%+v is told as %q, and once discarded as %q", c.change, drift, remains)
 		}
 	}
 }

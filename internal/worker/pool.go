@@ -308,7 +308,11 @@ func (p *Pool) Save(target types.NamespacedName, request model.Save, ended func(
 // Decide approves or discards changes of a target, and reports whether a worker has that target.
 func (p *Pool) Decide(target types.NamespacedName, request model.Decide) (answer model.Decided, found bool) {
 	request.Target = targetID(target)
-	found = p.withTarget(target, func(w *worker) { answer = answerOf[model.Decided](w, request) })
+	found = p.withTarget(target, func(w *worker) {
+		t := w.targets[request.Target]
+		answer = answerOf[model.Decided](w, request)
+		w.reportGivenUp(t, answer.GivenUp, "Discarded", "A change was discarded, and GitTarget "+target.String()+" keeps it out of Git")
+	})
 	return answer, found
 }
 

@@ -125,12 +125,12 @@ func (t *target) conceal(s *model.TargetStatus) {
 func (t *target) concealChange(c *model.Change) {
 	for _, known := range []*render.Context{t.context, t.present} {
 		c.Object, c.Problem.Object = known.Conceal(c.Object), known.Conceal(c.Problem.Object)
-		c.Fields = slices.DeleteFunc(c.Fields, func(field string) bool {
+		tells := func(field string) bool {
 			_, secret := known.SecretIn(field, "")
-			return secret
-		})
+			return secret || credential.HasShape(field)
+		}
+		c.Fields, c.Added = slices.DeleteFunc(c.Fields, tells), slices.DeleteFunc(c.Added, tells)
 	}
-	c.Fields = slices.DeleteFunc(c.Fields, credential.HasShape)
 }
 
 // reportResult counts each failure of Git, and logs it unless it is a repeat.
@@ -237,7 +237,7 @@ func (w *worker) reportCommit(c model.Committed) {
 func (w *worker) reportReview(r model.Reviewed) {
 	t := w.targets[r.Target]
 	t.log.Info("A pull request has changed", "url", r.URL, "state", string(r.State))
-	eventType, reason, note := corev1.EventTypeNormal, "Proposed", "Proposed in %s for %s, by GitTarget %s"
+	reason, note := "Proposed", "Proposed in %s for %s, by GitTarget %s"
 	switch r.State {
 	case model.ReviewMerged:
 		reason, note = "Committed", "Merged from %s into %s, for GitTarget %s"
@@ -245,9 +245,17 @@ func (w *worker) reportReview(r model.Reviewed) {
 			note += ". A reviewer may have changed it or taken it out, and Git has the last word"
 		}
 	case model.ReviewClosed:
-		eventType, reason, note = corev1.EventTypeWarning, "NotMirrored", "%s was closed, so the change will not reach %s; GitTarget %s has discarded it"
+		w.reportGivenUp(t, r.GivenUp, "NotMirrored", fmt.Sprintf("%s was closed, so the change will not reach %s; GitTarget %s has discarded it", r.URL, w.branch.Remote.Branch, t.Name))
+		return
 	}
 	for _, o := range r.Objects {
-		w.tellOutcome(t, o, eventType, reason, fmt.Sprintf(note, r.URL, w.branch.Remote.Branch, t.Name))
+		w.tellOutcome(t, o, corev1.EventTypeNormal, reason, fmt.Sprintf(note, r.URL, w.branch.Remote.Branch, t.Name))
+	}
+}
+
+func (w *worker) reportGivenUp(t *target, all []model.GivenUp, reason, note string) {
+	for _, g := range all {
+		t.concealChange(&g.Change)
+		w.tellOutcome(t, g.Object, corev1.EventTypeWarning, reason, note+". "+pending.Remains(g.Change, t.Folder.Applier))
 	}
 }

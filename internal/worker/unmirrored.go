@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/pending"
 )
 
 const (
@@ -32,7 +32,7 @@ type unmirrored struct {
 type unmirroredEdit struct {
 	id          object.ID
 	author      object.Author
-	keeper      string
+	why         string
 	made, shown time.Time
 }
 
@@ -56,7 +56,7 @@ func (u *unmirrored) note(e unmirroredEdit) bool {
 func (u *unmirrored) take(author object.Author, now time.Time) (told []string) {
 	u.edits = slices.DeleteFunc(u.edits, func(e unmirroredEdit) bool {
 		if e.author == author && now.Sub(e.made) < unmirroredMemory {
-			told = append(told, fmt.Sprintf("%s is managed by %s", e.id, cmp.Or(e.keeper, "no folder")))
+			told = append(told, fmt.Sprintf("%s %s", e.id, e.why))
 		}
 		return e.author == author
 	})
@@ -70,14 +70,15 @@ func (w *worker) reportUnmirrored(e model.NotMirrored) {
 	}
 	t.metrics.Unmirrored.Inc()
 	id := t.context.Conceal(e.Object.ID)
-	note := fmt.Sprintf("An edit of %s is not in Git: %s manages the object and may undo it, and GitTarget %s has no document for it; "+
-		"make the change where its manifest is", id, e.Keeper, t.Name)
+	why := pending.Elsewhere(e.Object)
+	note := fmt.Sprintf("An edit of %s is not in Git: GitTarget %s has no document for the object, and it %s", id, t.Name, why)
 	if e.Keeper == "" {
+		why = "is managed by no folder"
 		note = fmt.Sprintf("An edit of %s is not in Git: no folder has a document for the object, and it is older than GitTarget %s; "+
 			"to give it one, annotate it with %s=%s, or with another target", id, t.Name, v1alpha1.TargetAnnotation, t.Name.Name)
 	}
 	w.tellOutcome(t, e.Object, corev1.EventTypeWarning, "NotMirrored", note)
-	if t.unmirrored.note(unmirroredEdit{id: id, author: e.Author, keeper: e.Keeper, made: time.Now()}) {
+	if t.unmirrored.note(unmirroredEdit{id: id, author: e.Author, why: why, made: time.Now()}) {
 		t.log.Info("An edit is not mirrored, since the object's manifest is elsewhere", "object", id.String(), "managedBy", e.Keeper, "author", e.Author.User)
 		w.options.Observer.Warn(t.Name, t.UID, "NotMirrored", note)
 	}

@@ -11,7 +11,7 @@ import (
 func TestUnmirroredEditsAreToldSparingly(t *testing.T) {
 	u, now, alice := newUnmirrored(), time.Now(), object.Author{User: "alice"}
 	note := func(name string, after time.Duration) bool {
-		return u.note(unmirroredEdit{id: object.ID{Kind: "ConfigMap", Name: name}, author: alice, keeper: "Helm", made: now.Add(after)})
+		return u.note(unmirroredEdit{id: object.ID{Kind: "ConfigMap", Name: name}, author: alice, why: "is managed by Helm", made: now.Add(after)})
 	}
 	if !note("a", 0) || note("a", time.Second) || !note("a", unmirroredPause) {
 		t.Error("an object does not get one Event for each pause")

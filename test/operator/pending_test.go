@@ -104,7 +104,8 @@ func TestADiscardedNewObjectIsNotCommittedByALaterEdit(t *testing.T) {
 	s.WaitNotReady(scenario.Branch, "Suspended")
 	s.ConfigMap("scratch", "private")
 	s.WaitPending("Unpushed configmap/scratch")
-	sh.run(0, "backflow discard -n NS configmap/scratch")
+	sh.run(0, "backflow discard -n NS configmap/scratch", "The cluster is unchanged")
+	waitOutcome(s, "ConfigMap/scratch", "Discarded", "still live")
 	s.Patch(scenario.Branch, "spec: {suspend: false}")
 
 	s.Patch("ConfigMap/scratch", "metadata: {labels: {team: shop}}")

@@ -125,6 +125,17 @@ func TestAnAuthorHearsWhatBecomesOfAnEdit(t *testing.T) {
 	alice.expect("an edit of Helm's object", "deployment/chart", "Helm release data/db", "where its manifest is")
 	waitOutcome(s, "Deployment/chart", "NotMirrored")
 
+	alice.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: copy, labels: {kustomize.toolkit.fluxcd.io/name: apps, kustomize.toolkit.fluxcd.io/namespace: flux}}}")
+	alice.expect("a copy of Flux's object", "labels or annotations of Kustomization flux/apps", "if it is a copy")
+	waitOutcome(s, "ConfigMap/copy", "NotMirrored", "if it is a copy")
+
+	alice.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: scratch}, data: {password: %s}}", leaked)
+	alice.expect("a new object with a password", "backflow approve")
+	s.WaitPending("PossibleSecret configmap/scratch")
+	newShell(s).run(0, "backflow discard -n NS configmap/scratch")
+	alice.Delete("ConfigMap/scratch")
+	alice.expect("a deletion of what Git never had", "if it was ever committed, configmap/scratch")
+
 	alice.Delete("ConfigMap/b")
 	warning = alice.expect("a deletion under Confirm", "configmap/b stays in Git", "backflow approve")
 	s.WaitPending("Removal configmap/b")
