@@ -161,7 +161,9 @@ func (m *Machine) fetched(in model.Fetched) {
 			m.takeHistory(t, in)
 		}
 		if removed, touched := in.Touched[t.id]; touched {
-			t.pinBase(before, true)
+			if t.pinBase(before, true); t.hasAdded {
+				t.base.commits = maxSinceBase // a revert would leave that field live, and only a snapshot after the apply shows it
+			}
 			m.folderChanged(t, removed)
 		}
 		if in.Rewritten {

@@ -109,6 +109,7 @@ func (argoCD) stories() map[string]func(*shop) {
 		"ANewObjectIsAdoptedWithNoRecursion": aNewObjectIsAdoptedWithNoRecursion,
 		"AForcedRecreationIsNotMirrored":     aForcedRecreationIsNotMirrored,
 		"ARevertedAdditionIsDrift":           aRevertedAdditionIsDrift,
+		"ARevertedAdditionIsFoundUnasked":    aRevertedAdditionIsFoundUnasked,
 		"AnIgnoredDifferenceStays":           aFieldThatIsKeptFromBeingAppliedStays,
 		"AWriteBackIsNoEdit":                 aWriteBackIsNoEdit,
 		"EveryTypeStartsNoSync":              everyTypeStartsNoSync,

@@ -3,6 +3,7 @@
 package e2e_test
 
 import (
+	"errors"
 	"fmt"
 
 	"backflow.dev/backflow/test/scenario"
@@ -20,8 +21,33 @@ func aRevertedAdditionIsDrift(s *shop) {
 	s.Eventually(s.checkApplied)
 	s.Reconcile(scenario.Target) // in place of a bookmark, which this etcd is too old to bring about
 	s.WaitPending("Drift deployment/web")
+	s.WaitEvent("Waiting", "kubectl edit", "DEBUG")
 	s.Reconcile(scenario.Target)
+	s.As("kubectl-set").StrategicPatch("Deployment/web", "spec: {template: {spec: {containers: [{name: web, env: null}]}}}")
+	s.WaitPending()
 	s.expectCommits(reverted)
+}
+
+func aRevertedAdditionIsFoundUnasked(s *shop) {
+	s.open(values{"a": "one", "b": "one"})
+	s.As("kubectl-edit").Patch("ConfigMap/a", "data: {debug: all}")
+	s.converge(values{"a": "one", "a.debug": "all", "b": "one"})
+
+	s.seed(values{"a": "one"})
+	s.announce()
+	n := 0
+	s.Eventually(func() error {
+		// An edit stands in for a bookmark, which this etcd is too old to bring about.
+		n++
+		s.set("b", fmt.Sprint("v", n))
+		s.WaitFile("apps/shop/b.yaml", fmt.Sprint("v", n))
+		s.Eventually(s.checkApplied)
+		if status, _ := s.Status(scenario.Target); status.WaitingChanges == 0 {
+			return errors.New("no change waits")
+		}
+		return nil
+	})
+	s.WaitPending("Drift configmap/a")
 }
 
 func aFieldThatIsKeptFromBeingAppliedStays(s *shop) {

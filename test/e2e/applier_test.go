@@ -58,6 +58,7 @@ func runSuite(t *testing.T, p product, host *gitea.Server) {
 			"APinnedRevisionIsNamed", "AnotherNamespaceMustConsent", "TokensAreText", "ANewObjectIsAdoptedWithNoRecursion",
 			"ASuspendedTargetAsksForNothing", "NeverMeansNoSync", "EditsOfNestedReleasesAreRepaired",
 			"AMissingFolderIsMadeFirst", "AWriteBackIsNoEdit", "EveryTypeStartsNoSync", "ARevertedAdditionIsDrift", "AnIgnoredDifferenceStays",
+			"ARevertedAdditionIsFoundUnasked",
 		} {
 			delete(stories, name)
 		}
