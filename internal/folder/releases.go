@@ -19,6 +19,9 @@ func (f *Folder) Faults() (faults []model.Problem) {
 	return append(faults, f.releases.Faults()...)
 }
 
+// Unrendered counts the releases whose objects a later [Folder.Poll] may bring.
+func (f *Folder) Unrendered() int { return f.releases.Unrendered() }
+
 // releaseView is the folder as its releases see it.
 type releaseView struct{ *Folder }
 

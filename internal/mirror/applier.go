@@ -10,6 +10,9 @@ import (
 	"backflow.dev/backflow/internal/object"
 )
 
+// releasePause lets the reports of many appliers share one look for their releases.
+const releasePause = 3 * time.Second
+
 // applier is a Kustomization or an Application that targets name. The methods
 // that targets call take a nil one.
 type applier struct {
@@ -207,6 +210,9 @@ func (m *Machine) observed(in model.Observed) {
 	m.place(a)
 	if was.Applied != in.State.Applied {
 		a.asking.failed = false // it has succeeded since
+		if m.git.retry > 0 {
+			m.git.pollAt = earliest(m.git.pollAt, m.now.Add(releasePause)) // it may have made the release
+		}
 	}
 	if was.Completed != in.State.Completed {
 		a.redo = false

@@ -37,6 +37,8 @@ type gitState struct {
 	head       model.Revision
 	lastPush   time.Time
 	pollAt     time.Time
+	// retry is the last fetch's [model.Fetched.Retry].
+	retry time.Duration
 
 	fetchErr, pushErr error
 	// reviewErr is why the last fetch could not use the host's API.
@@ -148,7 +150,7 @@ func (m *Machine) fetched(in model.Fetched) {
 	}
 	m.resolveLost(in)
 	before := g.head
-	g.fetched, g.head, g.reviewErr = true, in.Head, in.ReviewErr
+	g.fetched, g.head, g.reviewErr, g.retry = true, in.Head, in.ReviewErr, in.Retry
 	m.locate(in)
 	m.takeReviews(in, before)
 	if g.pollAt = m.now.Add(m.pollInterval()); in.ReviewErr != nil {

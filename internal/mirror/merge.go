@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"time"
 
 	"backflow.dev/backflow/internal/model"
@@ -25,10 +26,11 @@ func (m *Machine) proposals() (all []*proposal) {
 
 // pollInterval is shorter while there are pull requests, since closing one leaves no trace on the branch.
 func (m *Machine) pollInterval() time.Duration {
+	interval := min(m.settings.Interval, cmp.Or(m.git.retry, m.settings.Interval))
 	if n := len(m.proposals()); n > 0 {
-		return min(m.settings.Interval, max(reviewInterval, time.Duration(n)*reviewIntervalEach))
+		return min(interval, max(reviewInterval, time.Duration(n)*reviewIntervalEach))
 	}
-	return m.settings.Interval
+	return interval
 }
 
 // takeReviews ends the proposals whose pull requests a fetch has found merged or closed. The fetched head has those

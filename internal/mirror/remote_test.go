@@ -60,6 +60,7 @@ func (s *session) fetched(c *command, request model.Fetch) model.Fetched {
 		return model.Fetched{Job: request.Job, Err: errScripted}
 	}
 	in := model.Fetched{Job: request.Job, Landed: model.Revision(c.option("contains", "")), Rewritten: c.flag("rewritten"), Reviews: s.reviews(c)}
+	in.Retry = c.duration(c.option("retry", "0s"))
 	if in.Landed != "" {
 		s.head = in.Landed
 	}

@@ -178,6 +178,8 @@ type Fetched struct {
 	Touched map[TargetID][]object.ID
 	// Broken has those of them whose folders no longer build.
 	Broken []TargetID
+	// Retry, unless it is zero, is when to look again for a release that cannot be rendered yet.
+	Retry time.Duration
 	// Documents counts those of their collections.
 	Documents map[Source]int
 	// Rewritten says that the branch no longer contains its former head.

@@ -29,6 +29,25 @@ type outside struct {
 	stamps map[model.TargetID][]object.Applier
 	// touched has the folders that have changed since the last fetch, with the objects that they lost.
 	touched map[model.TargetID][]object.ID
+	// unrendered counts such releases as of the last fetch, and grewAt is when that number last grew.
+	unrendered int
+	grewAt     time.Time
+}
+
+// releaseRetry says when to try the unrendered releases again, or is zero. A new one and its chart's source are often
+// applied a moment after their commit is fetched, and until it is rendered, the kinds of its objects may not be watched.
+func (w *writer) releaseRetry() time.Duration {
+	o, unrendered := &w.outside, 0
+	for _, f := range w.folders {
+		unrendered += f.Unrendered()
+	}
+	if unrendered > o.unrendered {
+		o.grewAt = time.Now()
+	}
+	if o.unrendered = unrendered; unrendered == 0 {
+		return 0
+	}
+	return max(helm.Fresh, time.Since(o.grewAt)/4)
 }
 
 // releases says which of them a target with an applier renders.

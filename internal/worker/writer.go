@@ -267,6 +267,7 @@ func (w *writer) fetch(ctx context.Context, j *job) (model.Fetched, error) {
 	}
 	w.reviewPathConflicts(j, result.Touched)
 	result.Folders = w.openAppliedFolders(j)
+	result.Retry = w.releaseRetry()
 	result.Standings, result.History = w.standings(j), map[model.TargetID][]model.Logged{}
 	for id, g := range gaps {
 		result.History[id] = w.history(j, id, g)

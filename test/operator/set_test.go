@@ -7,10 +7,12 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/test/cluster/charts"
 	"backflow.dev/backflow/test/scenario"
 )
 
@@ -155,5 +157,32 @@ func TestSets(t *testing.T) {
 	f.report("b")
 	f.home.WaitStatus("GitTarget/b", func(status v1alpha1.GitTargetStatus) bool {
 		return len(status.Pending) == 1 && status.Pending[0].Reason == "Drift"
+	})
+}
+
+func TestAChartIsWatchedSoonAfterItsReleaseIsApplied(t *testing.T) {
+	s := private(t)
+	f, server := fleet{s, s}, charts.Start(t)
+	server.Add(charts.Pack(charts.Created(t, "web")))
+	s.Define("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "kustomizations")
+	s.Define("source.toolkit.fluxcd.io/v1", "GitRepository", "gitrepositories")
+	s.Define("source.toolkit.fluxcd.io/v1", "HelmRepository", "helmrepositories")
+	s.Define("helm.toolkit.fluxcd.io/v2", "HelmRelease", "helmreleases")
+	const release = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: web%s}, spec: {chart: {spec: {chart: web, sourceRef: {kind: HelmRepository, name: charts}}}}}"
+	s.Commit(map[string]string{"apps/shop/web.yaml": fmt.Sprintf(release, "")})
+	s.Eventually(func() error {
+		return s.TryCreate("{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: fleet}, spec: {url: %q, ref: {branch: main}}}", s.Repo.URL)
+	})
+	f.apply("shop", "apps/shop")
+	s.RunOperator()
+	s.CreateBranch("main", "interval: 1h")
+	s.CreateTarget("shop", "{collections: null, applier: {kind: Kustomization, name: shop}}")
+	s.WaitReady(scenario.Target)
+
+	s.As("kustomize-controller").Create(release, ", labels: {kustomize.toolkit.fluxcd.io/name: shop, kustomize.toolkit.fluxcd.io/namespace: "+s.Namespace+"}")
+	s.WaitCondition(scenario.Target, v1alpha1.ConditionRenderMatchesLive, metav1.ConditionFalse, "HelmRepository")
+	s.Create("{apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmRepository, metadata: {name: charts}, spec: {url: %q}}", server.RepositoryURL)
+	s.WaitStatus(scenario.Target, func(status v1alpha1.GitTargetStatus) bool {
+		return slices.ContainsFunc(status.Rendered.Collections, func(c v1alpha1.RenderedCollection) bool { return c.Kind == "Deployment" })
 	})
 }

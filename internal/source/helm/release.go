@@ -19,6 +19,8 @@ import (
 // release is one resource, with the charts that it installs.
 type release struct {
 	*Releases
+	// unapplied is set if it is not rendered, since the applier has yet to make its resource.
+	unapplied bool
 	installer Installer
 	id        object.ID
 	stamp     object.Applier
@@ -78,8 +80,11 @@ func (r *release) describe(drafts map[object.ID]object.Fields) ([]Spec, error) {
 	ref.Namespace, ref.Name = r.id.Namespace, r.id.Name
 	live, err := r.config.Cluster.Get(ref)
 	switch {
-	case err != nil || !r.mayRead(live):
+	case err != nil:
 		return nil, err
+	case !r.mayRead(live):
+		r.unapplied = true
+		return nil, nil
 	case r.doubt != nil:
 		return nil, errors.New(r.doubt.Reason)
 	case r.document != nil && r.document.Sealed != "":

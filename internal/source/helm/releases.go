@@ -163,6 +163,16 @@ func (s *Releases) Faults() (faults []model.Problem) {
 	return faults
 }
 
+// Unrendered counts the releases that have a fault, or are not applied yet.
+func (s *Releases) Unrendered() (n int) {
+	for _, r := range s.releases {
+		if r.fault != "" || r.unapplied {
+			n++
+		}
+	}
+	return n
+}
+
 // Refresh implements [source.Source]. The owners must have followed the changes.
 func (s *Releases) Refresh([]string) (had []object.ID, err error) {
 	had, _ = s.Update()
