@@ -71,6 +71,8 @@ func TestAMissingFolderIsNotCreatedOnAGuess(t *testing.T) {
 		says(t, a.snapshot(mine), stalled)
 		a.past = snapshot.Past{Unread: true}
 		says(t, a.snapshot(mine, a.state(t, "theirs", "value: one")), stalled)
+		a.past = snapshot.Past{Elsewhere: true}
+		says(t, a.snapshot(mine, a.state(t, "theirs", "value: one")), fmt.Sprintf("diverged app: the folder is missing, and %s applies its objects from another;", by.Applier))
 		a.expect(files{})
 
 		says(t, a.snapshot(mine))

@@ -19,6 +19,10 @@ func (p *Planner) establish(snapshots []Snapshot, changes []folder.Change) *mode
 			"the folder is missing, and creating it might have %s prune its objects; "+
 				"restore the folder, or do what the Applied condition says", p.config.Applier)}
 	}
+	if p.Elsewhere && slices.ContainsFunc(snapshots, p.hasApplied) {
+		return &model.Problem{File: p.config.Path, Lacks: model.LacksPath, Reason: fmt.Sprintf(
+			"the folder is missing, and %s applies its objects from another; correct spec.path", p.config.Applier)}
+	}
 	if doomed := p.wouldPrune(snapshots, changes); len(doomed) > 0 {
 		return &model.Problem{File: p.config.Path, Lacks: model.LacksPath, Reason: fmt.Sprintf(
 			"the folder is missing, and creating it would have %s prune %s; "+

@@ -38,6 +38,8 @@ type Past struct {
 	// Concealed says that it prunes, and has objects of which the target may not learn.
 	// Unread says that nothing is known of it but its marks on live objects.
 	Concealed, Unread bool
+	// Elsewhere says that it applies other folders of the branch, and not this one.
+	Elsewhere bool
 }
 
 // find returns an object as a commit renders it, and reports false if that cannot be told.

@@ -84,6 +84,7 @@ func (w *writer) past(ctx context.Context, j *job, id model.TargetID, applied mo
 		root := rootOf(state, t)
 		past.Concealed = root != nil && root.Path == t.Folder.Path && state.Prunes && len(inventory) > 0
 		past.Unread = state.UID == "" && state.Obstacle != nil && state.Obstacle.Kind == model.ApplierForbidden
+		past.Elsewhere = root == nil && state.Obstacle == nil && len(state.Roots) > 0
 		return past, nil
 	}
 	past.Inventory, past.Prunes, past.PrunesStrays = inventory, state.Prunes, state.PrunesStrays
