@@ -119,6 +119,23 @@ func TestADiscardedNewObjectIsNotCommittedByALaterEdit(t *testing.T) {
 	s.WaitPending()
 }
 
+func TestRemovingADiscardedFieldCommitsNothing(t *testing.T) {
+	s := shared(t)
+	s.ConfigMap("a", "one")
+	s.Mirror("", "")
+	s.Patch("ConfigMap/a", "data: {password: hunter2}")
+	s.WaitPending("PossibleSecret configmap/a")
+	newShell(s).run(0, "backflow discard -n NS configmap/a")
+	waitOutcome(s, "ConfigMap/a", "Discarded")
+	head := s.Head()
+
+	s.Patch("ConfigMap/a", "data: {password: null}")
+	s.SetValue("a", "two")
+	s.WaitValue("a", "two")
+	s.WaitPending()
+	equal(t, "commits", len(s.Subjects(head)), 1)
+}
+
 const podWithEnv = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}},
   template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: "web:1", env: [{name: A, value: one}, {name: B, value: $(A)/x}]}]}}}}`
 
