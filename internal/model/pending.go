@@ -152,9 +152,6 @@ type GivenUp struct {
 	Object *object.Object
 }
 
-// String names the object, and shows nothing of its state.
-func (g GivenUp) String() string { return g.Change.Object.String() }
-
 // Waiting reports that a change has begun to wait for a person.
 type Waiting struct {
 	Target TargetID

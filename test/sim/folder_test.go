@@ -138,6 +138,8 @@ func (f *folder) conflict(e *object.Edit, v *model.Verdict) {
 
 func (f *folder) write(w *model.Write) (v model.Verdict) {
 	switch t := tenantOf(w.Target); {
+	case f.tree.broken[t] && f.w.foldersMove:
+		v.Diverged = []model.Problem{{Reason: "moved", Lacks: model.LacksPath}}
 	case f.tree.broken[t]:
 		v.Diverged = []model.Problem{{Reason: "broken"}}
 	case w.Edit != nil && w.Edit.After == nil:

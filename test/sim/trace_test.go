@@ -57,6 +57,8 @@ func describe(value any) string {
 	case model.Waiting:
 		c := v.Change
 		text = fmt.Sprintf("%s: %s of %v %v by %q as %s", c.ID, c.Op, c.Object, c.Fields, c.Author.User, c.Reason)
+	case model.Decided:
+		text = fmt.Sprint(v.Changes, " changes, refusing ", v.Refusals)
 	case model.Committed:
 		text = fmt.Sprintf("%s %s, after %v, replacing %v", v.Target, v.Revision, v.Waits, v.Replaced)
 	case model.Reviewed:

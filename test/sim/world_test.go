@@ -31,6 +31,8 @@ type world struct {
 	roomy bool
 	// crampedJournal has a journal leave out some of the edits that it is given.
 	crampedJournal bool
+	// foldersMove is set if a folder that does not render is one that has been moved away.
+	foldersMove bool
 	// In a paced schedule time passes after a write to the cluster, which was last at pacedAt.
 	// In the others a dozen writes may share one instant, and the machine may never catch up.
 	paced   bool
@@ -79,7 +81,7 @@ func emptyWorld(seed uint64, trace *strings.Builder, reached tally) *world {
 	w.things, w.authors = 1+w.rand.IntN(perSlot), 1+w.rand.IntN(3)
 	w.gitFaults, w.readFaults = oneOf(w, 0, 10, 30), oneOf(w, 0, 30)
 	w.named, w.roomy, w.remote.hook = seed%2 == 0, w.chance(60), w.chance(15)
-	w.paced, w.crampedJournal = w.chance(25), seed%16 < 2
+	w.paced, w.crampedJournal, w.foldersMove = w.chance(25), seed%16 < 2, seed%6 < 2
 	w.passwords, w.controller = w.chance(15), w.named && w.chance(20)
 	w.editsWhileDown, w.settings = oneOf(w, 0, 3), w.someSettings()
 	w.note("names: %t, hook: %t, %+v", w.named, w.remote.hook, w.settings)
