@@ -20,8 +20,8 @@ type probe struct {
 	name  string
 	path  object.Path
 	value any
-	// first puts a new item at the start of its list.
-	first bool
+	// first puts a new item at the start of its list, and last appends the value to the list at the path.
+	first, last bool
 }
 
 func keys(names ...string) (path object.Path) {
@@ -54,6 +54,10 @@ func probesOf(doc object.Fields) (probes []probe) {
 		container := slices.Concat(pod, keys("containers")).Below(byName.Step(c))
 		add("7Mi", container, keys("resources", "requests", "memory"))
 		add("7Mi", container, keys("resources", "limits", "ephemeral-storage"))
+		if args, _ := container.Below(object.Step{Key: "args"}).Get(doc); args != nil {
+			add("--later", container, keys("args"))
+			probes[len(probes)-1].last = true
+		}
 		for _, first := range []bool{false, true} {
 			variable := object.Fields{"name": fmt.Sprint("LATER_", first), "value": "later"}
 			add(variable, container, keys("env").Below(byName.Step(variable)))
@@ -64,7 +68,9 @@ func probesOf(doc object.Fields) (probes []probe) {
 }
 
 func (p probe) apply(node any, path object.Path) any {
-	if len(path) == 0 {
+	if len(path) == 0 && p.last {
+		return append(object.AsList(node), p.value)
+	} else if len(path) == 0 {
 		return p.value
 	}
 	if step := path[0]; step.Item == nil {
@@ -104,7 +110,8 @@ func (w *world) shown(base string) (shown []probe) {
 	}
 	for _, o := range result.Objects {
 		for _, p := range probes {
-			if value, _ := p.path.Get(o.Fields); o.ID.Kind == "Deployment" && o.Origin.ID.Name == p.name && object.Equal(value, p.value) {
+			if value, _ := p.path.Get(o.Fields); o.ID.Kind == "Deployment" && o.Origin.ID.Name == p.name &&
+				(object.Equal(value, p.value) || p.last && slices.Contains(object.AsList(value), p.value)) {
 				shown = append(shown, p)
 			}
 		}
@@ -129,11 +136,11 @@ func TestNoPatchHidesALaterChangeOfTheBase(t *testing.T) {
 			randomEdit(t, fields)
 			fields = parse(t, string(encode(t, fields)))
 			for _, c := range object.Diff(types[id.Kind], w.objects[id], fields) {
-				// A new order is no edit of the items, and a struct that goes takes only the fields that it had.
+				// A list's new order or items are no edit of its other items, and a struct that goes takes only the fields that it had.
 				_, key := c.Path.LastKeys()
 				visible = slices.DeleteFunc(visible, func(p probe) bool {
 					_, had := p.path.Get(w.objects[id])
-					return strings.Contains(id.Name, p.name) && c.Path.Overlaps(p.path) && (key != "env" || c.Op != object.Set) && (key != "resources" || had)
+					return strings.Contains(id.Name, p.name) && c.Path.Overlaps(p.path) && (key != "env" || c.Op != object.Set) && key != "args" && (key != "resources" || had)
 				})
 			}
 			if v := w.put(id, fields); len(v.Refused) > 0 {

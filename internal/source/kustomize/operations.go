@@ -32,11 +32,31 @@ func (e *fieldEdit) operationSetter(p *build.Patch) []setter {
 				e.updateOperation(d, p, i, e.WithinValue)
 			}
 		})
-		if p.Broad || e.Reorders() {
+		if p.Broad {
+			return candidates
+		}
+		if candidates = append(e.respliced(p), candidates...); e.Reorders() {
 			return candidates
 		}
 		return append(candidates, e.extend(p)...)
 	}}}
+}
+
+// respliced writes a patch's operations on a list anew. Kustomize's own keys do better for a new order.
+func (e *fieldEdit) respliced(p *build.Patch) []candidate {
+	ops := object.AsList(p.Value)
+	if e.Reorders() && !e.IsSpliced(ops) {
+		return nil
+	}
+	return e.spelled(patchCandidate(p), func(e *fieldEdit, d *draft) {
+		replaced, appended := e.Resplice(ops)
+		for i, op := range replaced {
+			e.updateOperation(d, p, i, func(object.Fields) any { return op })
+		}
+		if len(appended) > 0 {
+			d.updatePatch(p, func(old any) any { return append(e.WithTests(object.AsList(old)), appended...) })
+		}
+	})
 }
 
 // keyOperation is an operation that sets the merge key of an item, such as a

@@ -87,7 +87,7 @@ func (e *fieldEdit) unset(d *draft, p *build.Patch, held int, trim bool) {
 }
 
 // copiedLists returns how to find the items of the lists that a patch of a
-// shared document would replace whole, and none does yet.
+// shared document would replace whole, and none replaces or splices yet.
 func (o *Overlay) copiedLists(r *rendered) patch.ListKeys {
 	if o.owns(r.Origin.Document.File) {
 		return nil
@@ -95,7 +95,8 @@ func (o *Overlay) copiedLists(r *rendered) patch.ListKeys {
 	return func(list object.Path, was, is []any) object.Keys {
 		if patch.MergeKeys(r.fields, list) != nil || slices.ContainsFunc(r.Origin.Patches, func(p *build.Patch) bool {
 			_, holds := list.Get(object.AsMap(p.Value))
-			return holds && o.owns(p.Text.File)
+			e := patch.Edit{Change: object.Change{Path: list}, Before: r.fields}
+			return (holds || e.IsSpliced(object.AsList(p.Value))) && o.owns(p.Text.File)
 		}) {
 			return nil
 		}

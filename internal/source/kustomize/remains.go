@@ -22,7 +22,8 @@ func (o *Overlay) withRemains(g goal, r *rendered, live *object.Object) goal {
 		}
 		at := change.Path[:len(steps)+1]
 		had, _ := at.Get(r.fields)
-		if object.IsScalar(had) || object.IsHollow(had) || len(at) == len(change.Path) && object.AsList(had) != nil {
+		_, shared := at.Get(r.Origin.Fields)
+		if object.IsScalar(had) || object.IsHollow(had) || len(at) == len(change.Path) && object.AsList(had) != nil && !shared {
 			continue
 		}
 		want := object.AsMap(patch.Updated(object.Copy(g.want), append(steps, at[len(steps)].Key), func(any) any { return emptied(had) }))

@@ -9,18 +9,17 @@ import (
 
 func isTest(op any) bool { return object.AsMap(op)["op"] == "test" }
 
-// withTests adds a test of each item that the field's pointer has by its index.
+// WithTests adds a test of each item that the field's pointer has by its index.
 // If the base moves one, the build then fails, and does not change another item.
-func (e Edit) withTests(ops []any) []any {
-	pointer := ""
+func (e Edit) WithTests(ops []any) []any {
 	for depth, step := range e.Path {
 		if _, had := e.Have(depth + 1); !had {
 			break
 		}
-		if pointer += "/" + e.segment(ops, depth); step.Item == nil {
+		if step.Item == nil {
 			continue
 		}
-		key := step.Item[0]
+		key, pointer := step.Item[0], e.pointer(ops, depth+1)
 		parent, _ := e.Path[:depth].LastKeys()
 		test := object.Fields{"op": "test", "path": pointer + "/" + escaped(key.Name), "value": object.Respell(key.Value, parent, key.Name, e.Spell)}
 		if !key.Default && !object.Equal(keyTest(ops, PointerOf(object.Fields{"path": pointer}), key.Name), test) {
@@ -30,17 +29,17 @@ func (e Edit) withTests(ops []any) []any {
 	return ops
 }
 
-// segment is a step of the field's path, for an operation that follows ops.
-func (e Edit) segment(ops []any, depth int) string {
+// pointer is the field's path down to a depth, for an operation that follows ops.
+func (e Edit) pointer(ops []any, depth int) string {
 	var pointer []string
-	for _, step := range e.Path[:depth+1] {
+	for _, step := range e.Path[:depth] {
 		if step.Item == nil {
 			pointer = append(pointer, step.Key)
 		} else {
 			pointer = append(pointer, e.itemIndex(ops, pointer))
 		}
 	}
-	return escaped(pointer[depth])
+	return pathOf(pointer)
 }
 
 // itemIndex finds the item on the field's path in the list at a pointer. It is

@@ -14,8 +14,8 @@ const maxStubs = 2
 // RepeatsList reports whether the edit would have a strategic merge patch repeat more of a list than it must,
 // beyond what the patch has already. That would hide later changes to those items.
 func (e Edit) RepeatsList(patch object.Fields) bool {
-	switch {
-	case e.MergeDepth() < len(e.Path) || e.extension() != nil && !e.Reorders():
+	switch _, _, areLists := e.lists(); {
+	case e.MergeDepth() < len(e.Path) || areLists && !e.Reorders():
 		return true
 	case e.HidesSiblings() && e.Indexes() <= 1:
 		return false // naming some containers hides less than writing all of one's resources
@@ -54,15 +54,6 @@ func (e Edit) Appends() bool {
 		!slices.ContainsFunc(object.AsList(want)[at:], func(item any) bool { return keys.Index(object.AsList(have), item) >= 0 })
 }
 
-// extension returns the items that the edit adds to the end of a list which is edited as one value, if that is all.
-func (e Edit) extension() []any {
-	was, is := object.AsList(e.Old), object.AsList(e.New)
-	if len(was) == 0 || len(is) <= len(was) || !object.Equal(was, is[:len(was)]) {
-		return nil
-	}
-	return is[len(was):]
-}
-
 func isAppend(op any) bool {
 	pointer, _ := object.AsMap(op)["path"].(string)
 	return strings.HasSuffix(pointer, "/-")
@@ -71,11 +62,11 @@ func isAppend(op any) bool {
 func likelyKeys() object.Keys { return object.Keys{"name", "alert", "record", "host", "path", "key"} }
 
 // GuessKeys returns a key by which to edit a list that has no merge key.
-// Items may change, and either come or go, but not move.
+// Items may change, and either one comes or some go. None may move.
 func GuessKeys(was, is []any) object.Keys {
 	for _, key := range likelyKeys() {
 		keys := object.Keys{key}
-		if !keys.Identify(was, is) {
+		if len(is) > len(was)+1 || !keys.Identify(was, is) {
 			continue
 		}
 		var kept []int

@@ -159,7 +159,7 @@ func (e Edit) isInMetadata(depth int) bool {
 }
 
 // HidesSiblings reports whether the operation would write the map or the list around the
-// field, or a whole list to change its order, and so hide what the base later does there.
+// field, or whole items to change their order, and so stand in the way of what the base later does there.
 func (e Edit) HidesSiblings() bool {
 	_, depth := e.reach()
 	return depth < len(e.Path) || e.Reorders()
@@ -180,27 +180,22 @@ func (e Edit) Indexes() (n int) {
 
 // WithOperation appends the operation that writes the field, after tests of the items that it finds by position.
 func (e Edit) WithOperation(ops []any) []any {
-	ops = e.withTests(ops)
+	ops = e.WithTests(ops)
 	verb, depth := e.reach()
-	op, pointer := object.Fields{"op": verb}, ""
-	for at, step := range e.Path[:depth] {
-		segment := e.segment(ops, at)
-		if verb == "add" && at == depth-1 && step.Item != nil {
-			have, _ := e.Have(at)
-			want, _ := e.Want(at)
-			if segment = "-"; step.Index(object.AsList(want)) < len(object.AsList(have)) && !e.Appends() {
-				segment = strconv.Itoa(step.Index(object.AsList(want)))
-			}
-		}
-		pointer += "/" + segment
+	op := object.Fields{"op": verb, "path": e.pointer(ops, depth)}
+	if was, is, areLists := e.lists(); areLists {
+		return append(ops, splice(e.pointer(ops, depth), was, is)...)
 	}
-	if items := e.extension(); items != nil {
-		for _, item := range items {
-			ops = append(ops, object.Fields{"op": "add", "path": pointer + "/-", "value": e.carry(nil, nil, item, e.Path)})
+	if step := e.Path[depth-1]; verb == "add" && step.Item != nil {
+		have, _ := e.Have(depth - 1)
+		want, _ := e.Want(depth - 1)
+		index := "-"
+		if step.Index(object.AsList(want)) < len(object.AsList(have)) && !e.Appends() {
+			index = strconv.Itoa(step.Index(object.AsList(want)))
 		}
-		return ops
+		op["path"] = e.pointer(ops, depth-1) + "/" + index
 	}
-	if op["path"] = pointer; op["op"] != "remove" {
+	if verb != "remove" {
 		op["value"] = e.CarryAt(nil, depth)
 	}
 	// Two fields may need the same map to come or go.
