@@ -1,8 +1,6 @@
 package applier
 
 import (
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/object"
 )
@@ -30,19 +28,4 @@ type Folder struct {
 	Path     string
 	// Writes are the files of values that a target would write, if the folder has no manifests. Reads are all that its charts take.
 	Writes, Reads []string
-}
-
-// Document is an object as a file of a repository has it.
-type Document struct {
-	*unstructured.Unstructured
-	File string
-}
-
-// Declaration is what the documents of a repository say of an applier.
-type Declaration struct {
-	File, Name string
-	// A folder has no URL if its source is in no file.
-	Folders []Folder
-	// Flat is set if it takes no files from subfolders that no kustomization lists.
-	Flat bool
 }

@@ -3,11 +3,14 @@
 //
 // Each cluster has a root: an applier's document that no other applier applies.
 // All of one cluster's appliers lead up to it, so a folder that leads up to two is shared.
+// A path that the repository does not spell out counts as every folder that it may be.
 package reach
 
 import (
 	"fmt"
 	"maps"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,7 +21,6 @@ import (
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/source"
 	"backflow.dev/backflow/internal/source/kustomize"
-	"backflow.dev/backflow/internal/source/kustomize/build"
 	"backflow.dev/backflow/internal/workspace"
 	"backflow.dev/backflow/internal/yamledit"
 )
@@ -33,6 +35,8 @@ type Index struct {
 	reader     Reader
 	// documents are those of appliers and their sources, by file. It is nil until it is needed.
 	documents map[string][]applier.Document
+	// templates has what the templates of charts may make, by file.
+	templates map[string][]applier.Declaration
 	// declared is what they say, if known is set.
 	declared []applier.Declaration
 	known    bool
@@ -47,8 +51,9 @@ func New(files workspace.Files, neighbours *kustomize.Neighbours, reader Reader)
 func (x *Index) Move(files workspace.Files, changed []string) {
 	x.files = files
 	for i := 0; x.documents != nil && i < len(changed); i++ {
-		x.known = x.known && x.documents[changed[i]] == nil
+		x.known = x.known && x.documents[changed[i]] == nil && x.templates[changed[i]] == nil
 		delete(x.documents, changed[i])
+		delete(x.templates, changed[i])
 		if entry, exists, err := workspace.Lookup(files, changed[i]); err != nil || exists && x.read(entry) != nil {
 			x.documents, x.known = nil, false // all is read anew
 		}
@@ -58,7 +63,7 @@ func (x *Index) Move(files workspace.Files, changed []string) {
 func (x *Index) load() error {
 	if x.documents == nil {
 		entries, err := x.files.List(".")
-		x.documents = map[string][]applier.Document{}
+		x.documents, x.templates = map[string][]applier.Document{}, map[string][]applier.Declaration{}
 		for i := 0; err == nil && i < len(entries); i++ {
 			err = x.read(entries[i])
 		}
@@ -69,27 +74,66 @@ func (x *Index) load() error {
 	}
 	if !x.known {
 		x.declared, x.known = x.reader(slices.Concat(slices.Collect(maps.Values(x.documents))...)), true
+		for _, made := range x.templates {
+			x.declared = append(x.declared, made...)
+		}
 	}
 	return nil
 }
 
-// read passes over what does not parse, which no applier could apply either.
+// These read a template, which is no YAML.
+var (
+	groupLine = regexp.MustCompile(`apiVersion:\W*(kustomize\.toolkit\.fluxcd|argoproj)\.io/`)
+	kindLine  = regexp.MustCompile(`kind:\W*(Kustomization|Application|ApplicationSet)\b`)
+	pathLine  = regexp.MustCompile(`(?m)^[\s-]*path:\s*["']?(.*?)["']?\s*( #.*)?$`)
+)
+
+// read passes over what does not parse, which no applier could apply either, unless it is a chart's template.
 func (x *Index) read(entry gitrepo.Entry) error {
-	if entry.Kind != gitrepo.File || !source.IsManifestName(entry.Path) || entry.Size > workspace.MaxFileSize || build.IsKustomization(entry.Path) {
+	chart, _, inChart := strings.Cut("./"+entry.Path, "/templates/")
+	if entry.Kind != gitrepo.File || entry.Size > workspace.MaxFileSize || !inChart && !source.IsManifestName(entry.Path) {
 		return nil
 	}
-	kinds := []string{"Kustomization", "GitRepository", "ArtifactGenerator", "Application"}
 	content, err := x.files.Read(entry.Path)
+	text, _, _ := yamledit.DecodeText(content)
 	// Parsing every manifest of a large repository would take seconds.
-	if text, _, _ := yamledit.DecodeText(content); !slices.ContainsFunc(kinds, func(kind string) bool { return strings.Contains(text, kind) }) {
+	hints := []string{"Kustomization", "GitRepository", "ArtifactGenerator", "Application", "repoURL", "/spec/path", "/spec/source", "fieldPaths"}
+	if !slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(text, hint) }) {
 		return err
+	}
+	if inChart {
+		if _, inChart, err = workspace.Lookup(x.files, path.Join(chart, "Chart.yaml")); inChart {
+			// Whatever installs the chart reads its values.
+			x.templates[entry.Path], x.known = templated(path.Join(chart, "values.yaml"), text), false
+			return err
+		}
 	}
 	file, unparsed := yamledit.Parse(content)
 	for i := 0; unparsed == nil && i < file.Len(); i++ {
 		value, _ := file.Value(i)
-		if doc := (&unstructured.Unstructured{Object: object.AsMap(value)}); slices.Contains(kinds, doc.GetKind()) {
-			x.documents[entry.Path], x.known = append(x.documents[entry.Path], applier.Document{Unstructured: doc, File: entry.Path}), false
+		if operations := object.AsList(value); operations != nil {
+			value = object.Fields{"operations": operations}
+		}
+		doc := applier.Document{Unstructured: &unstructured.Unstructured{Object: object.AsMap(value)}, File: entry.Path}
+		if doc.GetKind() == "GitRepository" || doc.GetKind() == "ArtifactGenerator" || x.reader([]applier.Document{doc}) != nil {
+			x.documents[entry.Path], x.known = append(x.documents[entry.Path], doc), false
 		}
 	}
-	return nil
+	return err
+}
+
+// templated returns the appliers that a chart's template may make. They may take any folder, unless it says which.
+func templated(file, text string) []applier.Declaration {
+	if !groupLine.MatchString(text) || !kindLine.MatchString(text) {
+		return nil
+	}
+	d := applier.Declaration{File: file, Name: applier.Unknown}
+	for _, match := range pathLine.FindAllStringSubmatch(text, -1) {
+		d.Folders = append(d.Folders, applier.Folder{Path: match[1]})
+	}
+	// The top of a repository has every cluster's root, and may be that of another repository.
+	if d.Folders == nil || strings.Contains(text, "valueFiles") || slices.ContainsFunc(d.Folders, func(f applier.Folder) bool { return path.Join(".", f.Path) == "." }) {
+		d.Folders = []applier.Folder{{Path: applier.Unknown}}
+	}
+	return []applier.Declaration{d}
 }

@@ -2,39 +2,43 @@ package reach
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"slices"
 
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/source/kustomize"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
-// Roots returns, in order, the files with the roots of the clusters that get an edit of an applier's folder on a branch.
+// Roots returns, in order, the files with the roots of the clusters that may get an edit of an applier's folder on a branch.
 func (x *Index) Roots(branch applier.Branch, name, dir string) (roots []string, _ error) {
 	if err := x.load(); err != nil {
 		return nil, err
 	}
 	s := search{neighbours: x.neighbours, users: map[string][]applier.Declaration{}}
-	var written []string
+	written, onlyValues := []string{}, false
 	for _, d := range x.declared {
 		for _, f := range d.Folders {
-			if f.URL != "" && !branch.Is(f.URL, f.Revision) {
+			if !mayFollow(f, branch) {
 				continue
 			}
-			takes := []string{f.Path}
+			takes := []string{path.Join(".", f.Path)}
 			// Clusters may share a chart, and each have values of its own.
 			if len(f.Writes) > 0 {
-				if takes = f.Reads; d.Name == name && f.Path == dir {
-					written = append(written, f.Writes[len(f.Writes)-1])
+				if takes = f.Reads; mayMatch(d.Name, name) && mayMatch(f.Path, dir) {
+					written, onlyValues = append(written, f.Writes[len(f.Writes)-1]), onlyValues || f.Path == dir
 				}
 			}
 			for _, taken := range takes {
-				s.users[taken] = append(s.users[taken], d)
+				if s.users[taken] = append(s.users[taken], d); isPattern(taken) {
+					s.patterns = union(s.patterns, taken)
+				}
 			}
 		}
 	}
-	if slices.Sort(written); written == nil {
-		written = []string{dir}
+	if slices.Sort(written); !onlyValues {
+		written = append(written, dir)
 	}
 	for _, start := range written {
 		if found := s.roots(start); len(found) > len(roots) {
@@ -44,32 +48,49 @@ func (x *Index) Roots(branch applier.Branch, name, dir string) (roots []string, 
 	return roots, s.err
 }
 
-type search struct {
-	neighbours *kustomize.Neighbours
-	// users are the appliers that name each file or folder.
-	users map[string][]applier.Declaration
-	err   error
+func mayFollow(f applier.Folder, branch applier.Branch) bool {
+	return f.URL == "" || (isUnknown(f.URL) || applier.Repository(f.URL) == branch.URL.Repository()) && (isUnknown(f.Revision) || branch.IsNamed(f.Revision))
 }
 
+type search struct {
+	neighbours *kustomize.Neighbours
+	// users are the appliers that name each file or folder. Patterns are those names that stand for several.
+	users    map[string][]applier.Declaration
+	patterns []string
+	err      error
+}
+
+// roots follows every applier that may take a file. Only one that surely does keeps it from being a root,
+// or else one cluster's variable would hide the root of another. Of files that apply each other, the first is the root.
 func (s *search) roots(start string) (roots []string) {
-	for files, i := s.appliersOf(start), 0; i < len(files); i++ {
-		above := slices.DeleteFunc(s.appliersOf(files[i]), func(file string) bool { return file == files[i] })
-		if len(above) == 0 {
-			roots = append(roots, files[i])
+	for _, file := range s.above(start, false) {
+		if !slices.ContainsFunc(s.above(file, true), func(other string) bool { return other < file || !slices.Contains(s.above(other, true), file) }) {
+			roots = append(roots, file)
 		}
-		files = union(files, above...)
 	}
 	slices.Sort(roots)
 	return roots
 }
 
+// above returns the files of the appliers that lead to a file or a folder.
+func (s *search) above(start string, surely bool) []string {
+	files := s.appliersOf(start, surely)
+	for i := 0; i < len(files); i++ {
+		files = union(files, s.appliersOf(files[i], surely)...)
+	}
+	return files
+}
+
 // appliersOf returns the files of those that take a file or a folder: by its name, through kustomizations, or with a folder that has none.
-func (s *search) appliersOf(start string) (files []string) {
+func (s *search) appliersOf(start string, surely bool) (files []string) {
+	if build.IsKustomization(start) {
+		start = path.Dir(start)
+	}
 	for names, i := []string{start}, 0; i < len(names); i++ {
 		includers, err := s.neighbours.Includers(names[i])
 		s.err, names = cmp.Or(s.err, err), union(names, includers...)
 		for name, depth := names[i], 0; ; depth++ {
-			for _, u := range s.users[name] {
+			for _, u := range s.usersOf(name, surely) {
 				if !u.Flat || depth == 0 || depth == 1 && path.Ext(names[i]) != "" {
 					files = union(files, u.File)
 				}
@@ -81,6 +102,19 @@ func (s *search) appliersOf(start string) (files []string) {
 		}
 	}
 	return files
+}
+
+func (s *search) usersOf(name string, surely bool) []applier.Declaration {
+	users, candidates := slices.Clip(s.users[name]), s.patterns
+	if isPattern(name) {
+		candidates = slices.Collect(maps.Keys(s.users))
+	}
+	for _, taken := range candidates {
+		if (!surely || !isUnknown(taken)) && mayMatch(taken, name) {
+			users = append(users, s.users[taken]...)
+		}
+	}
+	return users
 }
 
 func union(list []string, more ...string) []string {

@@ -46,6 +46,19 @@ func application(dir, more string) string {
 	return fmt.Sprintf("{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: web}, spec: {source: {repoURL: %q, path: %s, %s}}}\n", url, dir, more)
 }
 
+func applicationSet(generator, source string) string {
+	return fmt.Sprintf("{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, spec: {generators: [%s], template: {spec: {source: {repoURL: %q, %s}}}}}\n", generator, url, source)
+}
+
+// chartOfAppliers adds a chart that makes one.
+func chartOfAppliers(dir string, more files) files {
+	more["chart/Chart.yaml"] = "name: apps\n"
+	more["chart/templates/apps.yaml"] = "{{- range .Values.apps }}\napiVersion: argoproj.io/v1alpha1\nkind: Application\nspec:\n  source:\n    " + dir + "\n{{- end }}\n"
+	return more
+}
+
+const release = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, spec: {chart: {spec: {chart: ./chart, sourceRef: {kind: GitRepository, name: flux-system}}}}}\n"
+
 func TestRoots(t *testing.T) {
 	staging := files{
 		"staging/flux/sync.yaml":          bootstrap("./staging", "branch: main"),
@@ -61,6 +74,16 @@ func TestRoots(t *testing.T) {
 	}
 	const one, both = "staging/flux/sync.yaml", "prod/flux/sync.yaml staging/flux/sync.yaml"
 	values := func(file string) string { return application("chart", "helm: {valueFiles: [all.yaml, "+file+"]}") }
+	patched := func(settings string) files {
+		content := production("branch: main", kustomization("infra", "elsewhere"))
+		content["prod/kustomization.yaml"] = "resources: [flux/sync.yaml, all.yaml]\n" + settings
+		content["prod/ops.yaml"] = "- {op: replace, path: /spec/path, value: ./infra}\n"
+		return content
+	}
+	besideWeb := func(generator, source string) files {
+		return files{"a.yaml": application("apps/web", ""), "b.yaml": applicationSet(generator, source)}
+	}
+	const folders = "{git: {directories: [{path: 'apps/*'}]}}"
 	for name, c := range map[string]struct {
 		files     files
 		dir, want string
@@ -84,6 +107,34 @@ func TestRoots(t *testing.T) {
 		"one that recurses":            {files{"a.yaml": application("apps", "directory: {recurse: true}"), "b.yaml": application("apps/web", "")}, "apps/web", "a.yaml b.yaml"},
 		"values of their own":          {files{"a.yaml": values("a.yaml"), "b.yaml": values("b.yaml")}, "chart", "a.yaml"},
 		"the same values":              {files{"a.yaml": values("a.yaml"), "b.yaml": values("a.yaml")}, "chart", "a.yaml b.yaml"},
+
+		"a variable":                      {production("branch: main", kustomization("web", "'./apps/${ENV}'")), "apps/staging", both},
+		"a variable of other folders":     {production("branch: main", kustomization("web", "'./apps/${ENV}'")), "infra", one},
+		"a variable that may be empty":    {production("branch: main", kustomization("web", "'infra/${PART}'")), "infra", both},
+		"a variable that may hide a root": {production("branch: main", kustomization("web", "'${DIR}'")), "infra", both},
+		"a variable in one cluster":       {with(files{"staging/any.yaml": kustomization("any", "'${DIR}'")}), "infra", one},
+		"a variable branch":               {production("branch: '${BRANCH}'", kustomization("infra", "infra")), "infra", both},
+		"a JSON patch":                    {patched("patches: [{path: ops.yaml}]"), "infra", both},
+		"an inline JSON patch":            {patched("patches: [{patch: '[{op: add, path: /spec/path, value: apps/staging}]'}]"), "apps/staging", both},
+		"an inline merge patch":           {patched("patches: [{patch: '{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, spec: {path: apps/staging}}'}]"), "apps/staging", both},
+		"a patch of the source alone":     {patched("patches: [{patch: '{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, spec: {sourceRef: {name: flux-system}, patches: [{patch: path}]}}'}]"), "apps/staging", one},
+		"a replacement":                   {patched("replacements: [{targets: [{fieldPaths: [spec.path]}]}]"), "apps/staging", both},
+		"patches of other folders":        {patched("patches: [{path: ops.yaml}]"), "apps/staging", one},
+		"a root that patches itself":      {with(files{"staging/flux/kustomization.yaml": "resources: [sync.yaml]\npatches: [{patch: '[{op: add, path: /spec/path, value: staging}]'}]"}), "infra", "staging/flux/kustomization.yaml"},
+		"a set of folders":                {besideWeb(folders, "path: '{{ .path.path }}'"), "apps/web", "a.yaml b.yaml"},
+		"a set of other folders":          {besideWeb("{git: {directories: [{path: 'infra/*'}]}}", "path: '{{path}}'"), "apps/web", "a.yaml"},
+		"a matrix of other folders":       {besideWeb("{matrix: {generators: [{clusters: {}}, "+folders+"]}}", "path: '{{path}}/prod'"), "apps/web", "a.yaml"},
+		"a list":                          {besideWeb("{list: {elements: [{app: db}, {app: web}]}}", "path: 'apps/{{app}}'"), "apps/web", "a.yaml b.yaml"},
+		"a list of others":                {besideWeb("{list: {elements: [{app: db}]}}", "path: 'apps/{{app}}'"), "apps/web", "a.yaml"},
+		"a generator that asks elsewhere": {besideWeb("{list: {elements: [{name: db}]}}, {clusters: {}}", "path: 'apps/{{name}}'"), "apps/web", "a.yaml b.yaml"},
+		"a set of apps of apps":           {files{"set.yaml": applicationSet(folders, "path: '{{path}}'"), "apps/a/web.yaml": application("web", "")}, "web", "set.yaml"},
+		"a set that may share values":     {files{"a.yaml": values("a.yaml"), "b.yaml": applicationSet("{clusters: {}}", "path: chart, helm: {valueFiles: ['{{name}}.yaml']}")}, "chart", "a.yaml b.yaml"},
+		"a chart of another cluster":      {chartOfAppliers("path: {{ .path }}", production("branch: main", release)), "infra", both},
+		"a chart that does not say where": {chartOfAppliers("{{ toYaml .source }}", production("branch: main", release)), "infra", both},
+		"a chart of other folders":        {chartOfAppliers(`path: "apps/{{ .name }}"`, production("branch: main", release)), "infra", one},
+		"a chart in one cluster":          {chartOfAppliers("path: {{ .path }}", files{"root.yaml": application("chart", "")}), "web", "root.yaml"},
+		"a chart with values, in one":     {chartOfAppliers("path: {{ .path }}", files{"root.yaml": values("a.yaml")}), "web", "root.yaml"},
+		"the values of a chart from afar": {production("branch: main", "{kind: HelmRelease, spec: {values: {apps: [{source: {repoURL: '"+url+"', path: infra}}]}}}"), "infra", both},
 	} {
 		t.Run(name, func(t *testing.T) {
 			remote, _ := gitrepo.ParseURL(url)

@@ -66,7 +66,7 @@ func (w *writer) sharing(j *job, t *Target) string {
 	case err != nil:
 		return err.Error()
 	case len(roots) > 1:
-		return fmt.Sprintf("%q and %q both lead to its folder, so another cluster would deploy the edit too; "+
+		return fmt.Sprintf("%q and %q both lead to its folder, so another cluster may deploy the edit too; "+
 			"make the change in Git, or to allow it, set gitBranch.pullRequest in the GitTargetSet or write a GitTarget for the folder", roots[0], roots[1])
 	}
 	return ""

@@ -39,22 +39,6 @@ func List(index applier.Index) (all []applier.Listing, _ error) {
 	return all, err
 }
 
-// Declared returns the Applications among the documents of a repository.
-func Declared(docs []applier.Document) (all []applier.Declaration) {
-	for _, doc := range docs {
-		if traits := argotool.Tool.Traits(); doc.GetKind() != traits.Kind || doc.GroupVersionKind().Group != traits.Group {
-			continue
-		}
-		if app, err := decode(doc.Unstructured); err == nil {
-			var l applier.Listing
-			app.describe(&l)
-			recurses := slices.ContainsFunc(app.Spec.all(), func(s source) bool { return s.Directory.Recurse })
-			all = append(all, applier.Declaration{File: doc.File, Name: doc.GetName(), Folders: l.Folders, Flat: !recurses})
-		}
-	}
-	return all
-}
-
 func (app *manifest) describe(l *applier.Listing) {
 	sources, inline, explicit := app.Spec.all(), false, false
 	l.Release = len(sources) > 0 && app.Spec.Destination.local()

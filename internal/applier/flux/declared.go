@@ -1,7 +1,9 @@
 package flux
 
 import (
+	"cmp"
 	"path"
+	"regexp"
 	"slices"
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
@@ -10,23 +12,34 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"backflow.dev/backflow/internal/applier"
+	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/workspace"
 )
 
-// Declared returns the Kustomizations among the documents of a repository. Of each it reads
-// only the fields that matter, since any other may be a variable.
+var pathField = regexp.MustCompile(`^spec.path$`)
+
+// Declared returns the Kustomizations that the documents of a repository are, make or patch, and the releases of its
+// charts, which may make more. Of each it reads only the fields that matter, since any other may be a variable.
 func Declared(docs []applier.Document) (all []applier.Declaration) {
 	sources := declaredSources{}
 	for _, doc := range docs {
 		sources.add(doc)
 	}
 	for _, doc := range docs {
-		if doc.GetKind() == kustomizev1.KustomizationKind && doc.GroupVersionKind().Group == kustomizev1.GroupVersion.Group {
-			dir, _, _ := unstructured.NestedString(doc.Object, "spec", "path")
-			ref, _, _ := unstructured.NestedStringMap(doc.Object, "spec", "sourceRef")
-			folders := sources.folders(sourceName{ref["kind"], ref["name"]}, doc.File, path.Join(".", dir))
-			all = append(all, applier.Declaration{File: doc.File, Name: doc.GetName(), Folders: folders})
-		}
+		applier.EachMap(doc.Object, func(m object.Fields) {
+			all = append(all, doc.Patched(m, pathField)...)
+			u, spec := unstructured.Unstructured{Object: m}, object.AsMap(m["spec"])
+			ref, _, _ := unstructured.NestedStringMap(spec, "sourceRef")
+			dir, hasPath := spec["path"].(string)
+			chart, isChart := spec["chart"].(string)
+			isKustomization := u.GetKind() == kustomizev1.KustomizationKind && u.GroupVersionKind().Group == kustomizev1.GroupVersion.Group
+			// A patch within a document that has no path leaves it as it is.
+			if isKustomization && (hasPath || ref != nil && object.Equal(m, doc.Object)) || isChart && ref["kind"] == sourcev1.GitRepositoryKind {
+				// A patch need not name the source.
+				source := sourceName{cmp.Or(ref["kind"], sourcev1.GitRepositoryKind), ref["name"]}
+				all = append(all, applier.Declaration{File: doc.File, Name: u.GetName(), Folders: sources.folders(source, doc.File, path.Join(".", dir, chart))})
+			}
+		})
 	}
 	return all
 }

@@ -1,0 +1,67 @@
+package applier
+
+import (
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/yamledit"
+)
+
+// Unknown stands for text that the repository does not tell.
+const Unknown = "${unknown}"
+
+// Placeholder matches a variable, or an expression of a template as Helm, Argo CD and the Flux Operator write them.
+var Placeholder = regexp.MustCompile(`\$\{.*?\}|\{\{.*?\}\}|<<.*?>>`)
+
+// Document is an object as a file of a repository has it.
+type Document struct {
+	*unstructured.Unstructured
+	File string
+}
+
+// Declaration is what the documents of a repository say of an applier. Any text in it may have placeholders, and a path may be a glob.
+type Declaration struct {
+	File, Name string
+	// A folder has no URL if its source is in no file.
+	Folders []Folder
+	// Flat is set if it takes no files from subfolders that no kustomization lists.
+	Flat bool
+}
+
+// EachMap visits a value's maps, also those in YAML within a string. An applier may be any of them: a template, a chart's values or a patch.
+func EachMap(value any, visit func(object.Fields)) {
+	object.Any(value, "", func(_ string, value any) bool {
+		if m, isMap := value.(object.Fields); isMap {
+			visit(m)
+		}
+		if text, _ := value.(string); strings.Contains(text, "path") && (strings.Contains(text, ": ") || strings.Contains(text, `":`)) {
+			file, err := yamledit.Parse([]byte(text))
+			for i := 0; err == nil && i < file.Len(); i++ {
+				if inner, _ := file.Value(i); !object.IsScalar(inner) {
+					EachMap(inner, visit)
+				}
+			}
+		}
+		return false
+	})
+}
+
+// Patched returns the applier that a map makes, if it is a JSON patch operation or a replacement's target that sets a field with a folder.
+func (d Document) Patched(m object.Fields, field *regexp.Regexp) (all []Declaration) {
+	declare := func(dir string) {
+		all = append(all, Declaration{File: d.File, Name: Unknown, Folders: []Folder{{Path: dir}}})
+	}
+	pointer, _ := m["path"].(string)
+	if dir, isText := m["value"].(string); isText && field.MatchString(strings.TrimPrefix(pointer, "/")) {
+		declare(dir)
+	}
+	for _, target := range object.AsList(m["fieldPaths"]) {
+		if text, _ := target.(string); field.MatchString(text) {
+			declare(Unknown)
+		}
+	}
+	return all
+}
