@@ -18,6 +18,7 @@ import (
 
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/author"
+	"backflow.dev/backflow/internal/coverage"
 	"backflow.dev/backflow/internal/model"
 )
 
@@ -103,7 +104,7 @@ func (r *requestReconciler) advance(ctx context.Context, request *v1alpha1.Commi
 	} else if err != nil {
 		return nil, 0, err
 	}
-	admission, waited := r.admitterOf(ctx, branchOf(target), r.live), time.Since(s.seen)
+	admission, waited := r.admitterOf(ctx, coverage.BranchOf(target), r.live), time.Since(s.seen)
 	p, refusal, err := admission.admit(ctx, target)
 	switch {
 	case err != nil:

@@ -27,6 +27,7 @@ import (
 
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/admission"
+	"backflow.dev/backflow/internal/coverage"
 	"backflow.dev/backflow/internal/journal"
 	"backflow.dev/backflow/internal/pending"
 	"backflow.dev/backflow/internal/provider"
@@ -59,11 +60,6 @@ type targetReconciler struct {
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;list;watch
 // +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=get
 
-func branchOf(target *v1alpha1.GitTarget) types.NamespacedName {
-	ref := target.Spec.GitBranchRef
-	return types.NamespacedName{Namespace: cmp.Or(ref.Namespace, target.Namespace), Name: ref.Name}
-}
-
 func (r *targetReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer *observer) error {
 	informer, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.GitTarget{})
 	if err != nil {
@@ -71,13 +67,13 @@ func (r *targetReconciler) setup(ctx context.Context, mgr ctrl.Manager, observer
 	}
 	r.indexer = informer.(toolscache.SharedIndexInformer).GetIndexer()
 	if err := informer.AddIndexers(toolscache.Indexers{branchIndex: func(obj any) ([]string, error) {
-		return []string{branchOf(obj.(*v1alpha1.GitTarget)).String()}, nil
+		return []string{coverage.BranchOf(obj.(*v1alpha1.GitTarget)).String()}, nil
 	}}); err != nil {
 		return err
 	}
 	for index, keys := range map[string]func(*v1alpha1.GitTarget) []string{
 		providerIndex:  func(t *v1alpha1.GitTarget) []string { return []string{t.Spec.KubeProviderRef.Name} },
-		namespaceIndex: func(t *v1alpha1.GitTarget) []string { return []string{t.Namespace, branchOf(t).Namespace} },
+		namespaceIndex: func(t *v1alpha1.GitTarget) []string { return []string{t.Namespace, coverage.BranchOf(t).Namespace} },
 	} {
 		err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.GitTarget{}, index, func(obj client.Object) []string {
 			return keys(obj.(*v1alpha1.GitTarget))
@@ -182,9 +178,9 @@ func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		return reconcile.Result{}, err
 	}
 	note := r.reporter.note(read, &read.Status.ReconcileStatus)
-	admitter := r.admitterOf(ctx, branchOf(read), r.cached)
+	admitter := r.admitterOf(ctx, coverage.BranchOf(read), r.cached)
 	if !r.isSettled(read) || !admitter.upholds(ctx, read, note.access) {
-		admitter = r.admitterOf(ctx, branchOf(read), r.live)
+		admitter = r.admitterOf(ctx, coverage.BranchOf(read), r.live)
 	}
 	if !r.answersFor(read, admitter) {
 		r.leaveOtherBranch(read)
@@ -219,7 +215,7 @@ func (r *targetReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 func (r *targetReconciler) isSettled(target *v1alpha1.GitTarget) bool {
 	requests := requestsOf(target)
 	answered := requests == [2]string{} || target.Status.LastHandledReconcileAt != "" && slices.Contains(requests[:], target.Status.LastHandledReconcileAt)
-	return answered && pending.Unanswered(target) == nil && target.Status.ObservedGeneration == target.Generation && r.pool.Home(client.ObjectKeyFromObject(target)) == branchOf(target)
+	return answered && pending.Unanswered(target) == nil && target.Status.ObservedGeneration == target.Generation && r.pool.Home(client.ObjectKeyFromObject(target)) == coverage.BranchOf(target)
 }
 
 func (r *targetReconciler) forget(name types.NamespacedName) {
@@ -241,7 +237,7 @@ func (r *targetReconciler) answersFor(target *v1alpha1.GitTarget, a *admitter) b
 // leaveOtherBranch removes a target from any worker but that of its branch,
 // which on its way out still pushes the target's edits and saves its journal.
 func (r *targetReconciler) leaveOtherBranch(target *v1alpha1.GitTarget) {
-	if name := client.ObjectKeyFromObject(target); r.pool.Home(name) != branchOf(target) {
+	if name := client.ObjectKeyFromObject(target); r.pool.Home(name) != coverage.BranchOf(target) {
 		r.pool.RemoveTarget(name)
 	}
 }
@@ -324,12 +320,12 @@ func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, 
 		config.Cluster.Name = permit.provider.Name
 	}
 
-	expected, err := r.expectedTargets(ctx, a, branchOf(target))
+	expected, err := r.expectedTargets(ctx, a, coverage.BranchOf(target))
 	if err != nil {
 		return outcome{}, err
 	}
 	decide(r.pool, target, &n.decision)
-	status, err := r.pool.SetTarget(ctx, branchOf(target), config, expected)
+	status, err := r.pool.SetTarget(ctx, coverage.BranchOf(target), config, expected)
 	if errors.Is(err, worker.ErrNoWorker) {
 		return notMirroring(target, branchObstacle(a.branch)), nil
 	}

@@ -112,7 +112,7 @@ func (a *admitter) upholds(ctx context.Context, target *v1alpha1.GitTarget, has 
 }
 
 func (a *admitter) askBranch(ctx context.Context, target *v1alpha1.GitTarget) (*outcome, error) {
-	name := branchOf(target)
+	name := coverage.BranchOf(target)
 	switch {
 	case a.branchErr != nil:
 		return nil, a.branchErr
@@ -128,7 +128,7 @@ func (a *admitter) askBranch(ctx context.Context, target *v1alpha1.GitTarget) (*
 }
 
 func (a *admitter) askProvider(ctx context.Context, target *v1alpha1.GitTarget, trusted bool) (permit, *outcome, error) {
-	name, destination := target.Spec.KubeProviderRef.Name, branchOf(target).Namespace
+	name, destination := target.Spec.KubeProviderRef.Name, coverage.BranchOf(target).Namespace
 	refuse := func(reason, format string, args ...any) (permit, *outcome, error) {
 		return permit{}, new(because(stalled, reason, format, args...)), nil
 	}

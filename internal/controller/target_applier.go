@@ -3,8 +3,6 @@ package controller
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +22,7 @@ import (
 	"backflow.dev/backflow/internal/applier/argocd/argotool"
 	"backflow.dev/backflow/internal/applier/flux"
 	"backflow.dev/backflow/internal/applier/flux/fluxtool"
+	"backflow.dev/backflow/internal/coverage"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/source/helm"
@@ -76,32 +75,15 @@ func declared(docs []applier.Document) []applier.Declaration {
 	return append(flux.Declared(docs), argocd.Declared(docs)...)
 }
 
-// applierOf returns the one that the spec names, else the one that was found, else the zero one.
-func applierOf(target *v1alpha1.GitTarget) object.Applier {
-	tools := map[v1alpha1.ApplierKind]object.Tool{v1alpha1.ApplierKustomization: fluxtool.Tool, v1alpha1.ApplierApplication: argotool.Tool}
-	if named := target.Spec.Applier; named != nil {
-		return object.Applier{Tool: tools[named.Kind], Namespace: cmp.Or(named.Namespace, target.Namespace), Name: named.Name}
-	}
-	if found := target.Status.Applier; found != nil && found.FoundFor == placeOf(target) {
-		return object.Applier{Tool: tools[found.Kind], Namespace: found.Namespace, Name: found.Name}
-	}
-	return object.Applier{}
-}
-
-// placeOf says what a target mirrors, and where to. An applier is found for one such place.
-func placeOf(target *v1alpha1.GitTarget) string {
-	return fmt.Sprintf("%s to %s:%s", target.Spec.KubeProviderRef.Name, branchOf(target), path.Clean(target.Spec.Path))
-}
-
 func foundApplier(target *v1alpha1.GitTarget, id object.Applier) *v1alpha1.FoundApplier {
-	return &v1alpha1.FoundApplier{Kind: v1alpha1.ApplierKind(id.Tool.Traits().Kind), Namespace: id.Namespace, Name: id.Name, FoundFor: placeOf(target)}
+	return &v1alpha1.FoundApplier{Kind: v1alpha1.ApplierKind(id.Tool.Traits().Kind), Namespace: id.Namespace, Name: id.Name, FoundFor: coverage.PlaceOf(target)}
 }
 
 // recallApplier puts the found applier into the status, in case the write that had it was
 // lost. It forgets one that the spec has replaced, or has moved away from.
 func recallApplier(target *v1alpha1.GitTarget, n *note) {
 	found := cmp.Or(n.applier, target.Status.Applier)
-	if found != nil && (target.Spec.Applier != nil || found.FoundFor != placeOf(target)) {
+	if found != nil && (target.Spec.Applier != nil || found.FoundFor != coverage.PlaceOf(target)) {
 		found = nil
 	}
 	n.applier, target.Status.Applier = found, found.DeepCopy()
@@ -115,7 +97,7 @@ func isExpected(target *v1alpha1.GitTarget) bool {
 		v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonPathConflict, v1alpha1.ReasonGitBranchNotAllowed,
 		v1alpha1.ReasonKubeProviderNotFound, v1alpha1.ReasonKubeProviderNotAllowed, v1alpha1.ReasonKubeProviderNotReady,
 	}, c.Reason)
-	return !applierOf(target).IsZero() && !excused
+	return !coverage.ApplierOf(target).IsZero() && !excused
 }
 
 func (r *targetReconciler) expectedTargets(ctx context.Context, a *admitter, branch types.NamespacedName) ([]types.NamespacedName, error) {
@@ -148,7 +130,7 @@ func (r *targetReconciler) awaitStart(ctx context.Context) {
 		list.Items = slices.DeleteFunc(list.Items, func(t v1alpha1.GitTarget) bool {
 			branch := &v1alpha1.GitBranch{}
 			return !isExpected(&t) || t.Status.ClusterID == "" || meta.IsStatusConditionFalse(t.Status.Conditions, v1alpha1.ConditionReady) ||
-				r.pool.Home(client.ObjectKeyFromObject(&t)) != types.NamespacedName{} || r.cached.Get(ctx, branchOf(&t), branch) != nil || !r.shard.selects(branch)
+				r.pool.Home(client.ObjectKeyFromObject(&t)) != types.NamespacedName{} || r.cached.Get(ctx, coverage.BranchOf(&t), branch) != nil || !r.shard.selects(branch)
 		})
 		return len(list.Items) == 0, nil
 	})
@@ -161,18 +143,18 @@ func expectationChanged() predicate.Predicate {
 		DeleteFunc: func(e event.DeleteEvent) bool { return isExpected(e.Object.(*v1alpha1.GitTarget)) },
 		UpdateFunc: func(e event.UpdateEvent) bool {
 			old, target := e.ObjectOld.(*v1alpha1.GitTarget), e.ObjectNew.(*v1alpha1.GitTarget)
-			return isExpected(old) && (!isExpected(target) || branchOf(old) != branchOf(target))
+			return isExpected(old) && (!isExpected(target) || coverage.BranchOf(old) != coverage.BranchOf(target))
 		},
 	}
 }
 
 // barrierRequests returns the targets whose appliers may have been waiting for one.
 func (r *targetReconciler) barrierRequests(_ context.Context, obj client.Object) []reconcile.Request {
-	return requestsOfAll(slices.DeleteFunc(r.targetsOf(branchOf(obj.(*v1alpha1.GitTarget))), func(t *v1alpha1.GitTarget) bool { return applierOf(t).IsZero() }))
+	return requestsOfAll(slices.DeleteFunc(r.targetsOf(coverage.BranchOf(obj.(*v1alpha1.GitTarget))), func(t *v1alpha1.GitTarget) bool { return coverage.ApplierOf(t).IsZero() }))
 }
 
 func setApplied(target *v1alpha1.GitTarget, o outcome) {
-	if applierOf(target).IsZero() {
+	if coverage.ApplierOf(target).IsZero() {
 		target.Status.LastAppliedCommit = ""
 		meta.RemoveStatusCondition(&target.Status.Conditions, v1alpha1.ConditionApplied)
 		return

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/coverage"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
@@ -33,7 +34,7 @@ func targetConfig(target *v1alpha1.GitTarget, reviewed bool) (*worker.Target, *o
 	if err != nil {
 		return nil, invalidSpec("spec.ignore", err)
 	}
-	rules = rules.WithApplier(applierOf(target))
+	rules = rules.WithApplier(coverage.ApplierOf(target))
 	for i, c := range spec.Collections {
 		if _, err := selectorOf(c.LabelSelector); err != nil {
 			return nil, invalidSpec(fmt.Sprintf("spec.collections[%d].labelSelector", i), err)
@@ -59,7 +60,7 @@ func targetConfig(target *v1alpha1.GitTarget, reviewed bool) (*worker.Target, *o
 		Name: client.ObjectKeyFromObject(target), UID: target.UID, Ignore: ignore, Editors: spec.Editors,
 		Selection: string(collections) + string(ignored),
 		Folder: folder.Config{
-			Path: path, Rules: rules, Applier: applierOf(target),
+			Path: path, Rules: rules, Applier: coverage.ApplierOf(target),
 			Placement: source.Placement{Default: spec.Placement.Default},
 		},
 		Policy: model.Policy{
@@ -90,7 +91,7 @@ func pruneMode(target *v1alpha1.GitTarget, reviewed bool) model.PruneMode {
 		return model.PruneNever
 	case mode == v1alpha1.PruneAlways:
 		return model.PruneAlways
-	case mode == v1alpha1.PruneConfirm, mode == "" && !applierOf(target).IsZero() && !reviewed:
+	case mode == v1alpha1.PruneConfirm, mode == "" && !coverage.ApplierOf(target).IsZero() && !reviewed:
 		return model.PruneConfirm
 	}
 	return model.PruneOnEvent

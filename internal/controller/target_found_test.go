@@ -5,6 +5,7 @@ import (
 
 	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/applier/argocd/argotool"
+	"backflow.dev/backflow/internal/coverage"
 	"backflow.dev/backflow/internal/object"
 )
 
@@ -27,8 +28,8 @@ func TestWhenAFoundApplierIsForgotten(t *testing.T) {
 		recallApplier(target, n)
 		test.change(target)
 		recallApplier(target, n)
-		if (applierOf(target) == found) != test.kept || (target.Status.Applier != nil) != test.kept || test.kept && !isExpected(target) {
-			t.Errorf("after %s, the applier is %s, and the status has %v", name, applierOf(target), target.Status.Applier)
+		if (coverage.ApplierOf(target) == found) != test.kept || (target.Status.Applier != nil) != test.kept || test.kept && !isExpected(target) {
+			t.Errorf("after %s, the applier is %s, and the status has %v", name, coverage.ApplierOf(target), target.Status.Applier)
 		}
 	}
 }

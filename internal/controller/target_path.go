@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/coverage"
 	"backflow.dev/backflow/internal/folder"
 	"backflow.dev/backflow/internal/workspace"
 )
@@ -18,7 +19,7 @@ import (
 // overlaps is false if either path is not valid.
 func overlaps(a, b *v1alpha1.GitTarget) bool {
 	isValid := func(t *v1alpha1.GitTarget) bool { _, err := folder.CleanPath(t.Spec.Path); return err == nil }
-	return workspace.Overlap(path.Clean(a.Spec.Path), path.Clean(b.Spec.Path)) && branchOf(a) == branchOf(b) && isValid(a) && isValid(b)
+	return workspace.Overlap(path.Clean(a.Spec.Path), path.Clean(b.Spec.Path)) && coverage.BranchOf(a) == coverage.BranchOf(b) && isValid(a) && isValid(b)
 }
 
 // older orders all targets, in a way that nothing changes.
@@ -32,7 +33,7 @@ func mayNest(a, b *v1alpha1.GitTarget) bool {
 	if !older(a, b) {
 		a, b = b, a
 	}
-	return !applierOf(a).IsZero() && applierOf(a) != applierOf(b)
+	return !coverage.ApplierOf(a).IsZero() && coverage.ApplierOf(a) != coverage.ApplierOf(b)
 }
 
 // olderTargets returns the neighbours with which a target must share no file, or which of them it has to wait for.
@@ -63,7 +64,7 @@ func idleBranch(branch *v1alpha1.GitBranch) outcome {
 
 // neighbours returns the other targets of the branch whose folders overlap. They are the cache's own.
 func (r *targetReconciler) neighbours(target *v1alpha1.GitTarget) []*v1alpha1.GitTarget {
-	return slices.DeleteFunc(r.targetsOf(branchOf(target)), func(other *v1alpha1.GitTarget) bool {
+	return slices.DeleteFunc(r.targetsOf(coverage.BranchOf(target)), func(other *v1alpha1.GitTarget) bool {
 		return other.Namespace == target.Namespace && other.Name == target.Name || !overlaps(other, target)
 	})
 }
@@ -86,7 +87,7 @@ func (r *targetReconciler) contest(ctx context.Context, target *v1alpha1.GitTarg
 		if !exists || !overlaps(other, target) || bySeniority(r.claimOf(other), r.claimOf(target)) >= 0 {
 			continue
 		}
-		if admitted, err := r.admitterOf(ctx, branchOf(target), r.live).admits(ctx, other); err != nil {
+		if admitted, err := r.admitterOf(ctx, coverage.BranchOf(target), r.live).admits(ctx, other); err != nil {
 			return nil, err
 		} else if !admitted {
 			continue
@@ -105,7 +106,7 @@ func (r *targetReconciler) contest(ctx context.Context, target *v1alpha1.GitTarg
 func (r *targetReconciler) claimOf(target *v1alpha1.GitTarget) claim {
 	path, _ := folder.CleanPath(target.Spec.Path)
 	return claim{
-		obj: target, holds: r.pool.Holds(branchOf(target), client.ObjectKeyFromObject(target), path),
+		obj: target, holds: r.pool.Holds(coverage.BranchOf(target), client.ObjectKeyFromObject(target), path),
 		lost: lostFor(v1alpha1.ReasonPathConflict, target.Status.Conditions),
 	}
 }

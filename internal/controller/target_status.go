@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/coverage"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/provider"
@@ -76,7 +77,7 @@ func (r targetReport) write() outcome {
 	streams, render := r.streams(), r.render()
 	setCondition(&to.ReconcileStatus, r.target.Generation, streams.condition(v1alpha1.ConditionStreamsRunning))
 	setCondition(&to.ReconcileStatus, r.target.Generation, render.condition(v1alpha1.ConditionRenderMatchesLive))
-	applied := appliedOutcome(applierOf(r.target), from.Apply)
+	applied := appliedOutcome(coverage.ApplierOf(r.target), from.Apply)
 	if to.Applier != nil && (applied.reason == v1alpha1.ReasonApplierNotFound || applied.reason == v1alpha1.ReasonApplierMismatch) {
 		applied.message += ". It was found applying the folder; if nothing will apply that again, delete the GitTarget and create it anew"
 	}

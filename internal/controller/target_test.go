@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"backflow.dev/backflow/api/v1alpha1"
+	"backflow.dev/backflow/internal/coverage"
 	"backflow.dev/backflow/internal/grant"
 )
 
@@ -58,7 +59,7 @@ func TestTheCacheServesOnlyWhileItTakesNothingFromATarget(t *testing.T) {
 	} {
 		server := &shelf{objects: test.server}
 		s := shared{live: server, cached: &shelf{objects: test.cache}, shard: shard{labels.Everything()}, implicitProvider: true}
-		got := s.admitterOf(t.Context(), branchOf(target), s.cached).upholds(t.Context(), target, grant.Access{Own: true, ClusterWide: test.wide})
+		got := s.admitterOf(t.Context(), coverage.BranchOf(target), s.cached).upholds(t.Context(), target, grant.Access{Own: true, ClusterWide: test.wide})
 		if got != test.want || server.reads != test.reads {
 			t.Errorf("%s: upheld: %t, in %d direct reads; want %t in %d", name, got, server.reads, test.want, test.reads)
 		}

@@ -72,13 +72,13 @@ type planner struct {
 	Cluster
 	objects
 	// claims has the set that each applier belongs to.
-	claims map[appliedBy]string
+	claims map[object.Applier]string
 }
 
 // Plans returns one for each set that is not being deleted.
 func (c Cluster) Plans() (plans []*Plan) {
 	c.Appliers = slices.SortedFunc(slices.Values(c.Appliers), func(a, b applier.Listing) int { return cmp.Compare(a.ID.String(), b.ID.String()) })
-	p := &planner{Cluster: c, objects: index(c), claims: map[appliedBy]string{}}
+	p := &planner{Cluster: c, objects: index(c), claims: map[object.Applier]string{}}
 	for _, set := range oldestFirst(c.Sets) {
 		if set.DeletionTimestamp == nil {
 			plans = append(plans, p.plan(set))
@@ -145,8 +145,8 @@ func (p *planner) plan(set *v1alpha1.GitTargetSet) *Plan {
 			}
 		}
 	}
-	for _, by := range slices.SortedFunc(maps.Keys(p.made[set.UID]), appliedBy.compare) {
-		if p.Unlisted[by.kind] != nil {
+	for _, by := range slices.SortedFunc(maps.Keys(p.made[set.UID]), func(a, b object.Applier) int { return cmp.Compare(a.String(), b.String()) }) {
+		if !by.IsZero() && p.Unlisted[KindOf(by)] != nil {
 			d.keep(by, false)
 		}
 	}
@@ -176,7 +176,7 @@ func (p *planner) selector(set *v1alpha1.GitTargetSet) (func(applier.Listing) bo
 
 // cover adds an applier's targets to the plan, or why it has none, and reports which.
 func (d *draft) cover(l applier.Listing, parents []applier.Listing) bool {
-	by, why := identify(l.ID), d.refusals[l.ID]
+	by, why := l.ID, d.refusals[l.ID]
 	byParent := l.Release && slices.ContainsFunc(parents, func(parent applier.Listing) bool { return parent.ID.Tool == l.ID.Tool && parent.ID.Stamps(l.Marks) })
 	switch mine := len(d.places[l.ID]) > 0 || why.passes() && d.made[d.Set.UID][by] != nil; {
 	case byParent:
@@ -196,7 +196,7 @@ func (d *draft) cover(l applier.Listing, parents []applier.Listing) bool {
 	if why == (refusal{}) {
 		d.Covered++
 	} else {
-		d.Uncovered = append(d.Uncovered, v1alpha1.UncoveredApplier{Kind: by.kind, Namespace: by.namespace, Name: by.name, Reason: why.reason, Message: why.message})
+		d.Uncovered = append(d.Uncovered, v1alpha1.UncoveredApplier{Kind: KindOf(by), Namespace: by.Namespace, Name: by.Name, Reason: why.reason, Message: why.message})
 	}
 	return why == refusal{}
 }

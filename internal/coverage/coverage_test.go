@@ -86,7 +86,7 @@ func (w *world) expect(want ...string) []*Plan {
 			}
 			for _, t := range p.Targets {
 				w.Targets = append(w.Targets, *t)
-				got = append(got, fmt.Sprintf("%s: %s writes %s through %s", p.Set.Name, t.Name, t.Spec.Path, branchOf(t)))
+				got = append(got, fmt.Sprintf("%s: %s writes %s through %s", p.Set.Name, t.Name, t.Spec.Path, BranchOf(t)))
 			}
 			for _, u := range p.Uncovered {
 				got = append(got, fmt.Sprintf("%s: %s is %s", p.Set.Name, u.Name, u.Reason))

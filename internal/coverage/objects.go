@@ -18,29 +18,6 @@ import (
 	"backflow.dev/backflow/internal/object"
 )
 
-// appliedBy names an applier as a target does.
-type appliedBy struct {
-	kind            v1alpha1.ApplierKind
-	namespace, name string
-}
-
-func identify(id object.Applier) appliedBy { return appliedBy{KindOf(id), id.Namespace, id.Name} }
-
-func (a appliedBy) compare(b appliedBy) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }
-
-func applierOf(t *v1alpha1.GitTarget) appliedBy {
-	if a := t.Spec.Applier; a != nil {
-		return appliedBy{a.Kind, cmp.Or(a.Namespace, t.Namespace), a.Name}
-	} else if a := t.Status.Applier; a != nil {
-		return appliedBy{a.Kind, a.Namespace, a.Name}
-	}
-	return appliedBy{}
-}
-
-func branchOf(t *v1alpha1.GitTarget) types.NamespacedName {
-	return types.NamespacedName{Namespace: cmp.Or(t.Spec.GitBranchRef.Namespace, t.Namespace), Name: t.Spec.GitBranchRef.Name}
-}
-
 func nameOf(obj metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}
 }
@@ -51,7 +28,7 @@ type objects struct {
 	branches map[remote][]*v1alpha1.GitBranch
 	named    map[types.NamespacedName]*v1alpha1.GitBranch
 	// made are the targets of each set, and written those of each branch that no set has made and that are admitted.
-	made    map[types.UID]map[appliedBy][]*v1alpha1.GitTarget
+	made    map[types.UID]map[object.Applier][]*v1alpha1.GitTarget
 	written map[types.NamespacedName][]*v1alpha1.GitTarget
 	// used are the branches of the sets' targets.
 	used map[types.NamespacedName]bool
@@ -75,7 +52,7 @@ func oldestFirst[T any, P interface {
 func index(c Cluster) objects {
 	x := objects{
 		branches: map[remote][]*v1alpha1.GitBranch{}, named: map[types.NamespacedName]*v1alpha1.GitBranch{}, taken: map[string]bool{},
-		made: map[types.UID]map[appliedBy][]*v1alpha1.GitTarget{}, written: map[types.NamespacedName][]*v1alpha1.GitTarget{}, used: map[types.NamespacedName]bool{},
+		made: map[types.UID]map[object.Applier][]*v1alpha1.GitTarget{}, written: map[types.NamespacedName][]*v1alpha1.GitTarget{}, used: map[types.NamespacedName]bool{},
 	}
 	for _, b := range oldestFirst(c.Branches) {
 		x.branches[remoteOf(b.Spec)], x.named[nameOf(b)] = append(x.branches[remoteOf(b.Spec)], b), b
@@ -83,12 +60,12 @@ func index(c Cluster) objects {
 	for _, t := range oldestFirst(c.Targets) {
 		x.taken[t.Name] = x.taken[t.Name] || t.Namespace == c.Namespace
 		if owner := Owner(t); owner != nil && t.Namespace == c.Namespace {
-			if x.used[branchOf(t)] = true; x.made[owner.UID] == nil {
-				x.made[owner.UID] = map[appliedBy][]*v1alpha1.GitTarget{}
+			if x.used[BranchOf(t)] = true; x.made[owner.UID] == nil {
+				x.made[owner.UID] = map[object.Applier][]*v1alpha1.GitTarget{}
 			}
-			x.made[owner.UID][applierOf(t)] = append(x.made[owner.UID][applierOf(t)], t)
+			x.made[owner.UID][ApplierOf(t)] = append(x.made[owner.UID][ApplierOf(t)], t)
 		} else if !says(t.Status.ReconcileStatus, v1alpha1.ReasonGitBranchNotAllowed, v1alpha1.ReasonKubeProviderNotAllowed) && t.Status.ObservedGeneration > 0 {
-			x.written[branchOf(t)] = append(x.written[branchOf(t)], t)
+			x.written[BranchOf(t)] = append(x.written[BranchOf(t)], t)
 		}
 	}
 	return x
@@ -158,7 +135,7 @@ func uniqueName(words string, identity ...string) string {
 
 // addTargets adds all of an applier's, or none.
 func (d *draft) addTargets(l applier.Listing) refusal {
-	by, places := identify(l.ID), d.places[l.ID]
+	by, places := l.ID, d.places[l.ID]
 	branches := make([]*v1alpha1.GitBranch, len(places))
 	for i, p := range places {
 		var why refusal
@@ -185,8 +162,8 @@ func (d *draft) addTargets(l applier.Listing) refusal {
 	}
 	for i, p := range places {
 		if names[i] == "" {
-			if names[i] = by.name; d.taken[by.name] {
-				names[i] = uniqueName(by.name, d.Set.Name, l.ID.String(), p.branch.Branch, p.Path)
+			if names[i] = by.Name; d.taken[by.Name] {
+				names[i] = uniqueName(by.Name, d.Set.Name, l.ID.String(), p.branch.Branch, p.Path)
 			}
 			d.taken[names[i]] = true
 		}
@@ -195,9 +172,9 @@ func (d *draft) addTargets(l applier.Listing) refusal {
 	return refusal{}
 }
 
-func (d *draft) handWritten(by appliedBy, branch *v1alpha1.GitBranch, p place) refusal {
+func (d *draft) handWritten(by object.Applier, branch *v1alpha1.GitBranch, p place) refusal {
 	for _, t := range d.written[nameOf(branch)] {
-		if its := applierOf(t); its == by || its == (appliedBy{}) && path.Clean(t.Spec.Path) == p.Path {
+		if its := ApplierOf(t); its == by || its.IsZero() && path.Clean(t.Spec.Path) == p.Path {
 			return refuse(v1alpha1.UncoveredHandWritten, "GitTarget %s mirrors it; delete that to leave it to the set", nameOf(t))
 		}
 	}
@@ -205,9 +182,9 @@ func (d *draft) handWritten(by appliedBy, branch *v1alpha1.GitBranch, p place) r
 }
 
 // keep leaves an applier's targets where they are, for as long as that is in the set's repositories. One that the set has suspended stays so.
-func (d *draft) keep(by appliedBy, suspend bool) {
+func (d *draft) keep(by object.Applier, suspend bool) {
 	for _, t := range d.made[d.Set.UID][by] {
-		was := d.named[branchOf(t)]
+		was := d.named[BranchOf(t)]
 		if was == nil {
 			continue
 		}
@@ -221,12 +198,12 @@ func (d *draft) keep(by appliedBy, suspend bool) {
 	}
 }
 
-func (d *draft) addTarget(name string, by appliedBy, branch *v1alpha1.GitBranch, dir string) *v1alpha1.GitTargetSpec {
+func (d *draft) addTarget(name string, by object.Applier, branch *v1alpha1.GitBranch, dir string) *v1alpha1.GitTargetSpec {
 	template := d.Set.Spec.GitTarget
 	d.Targets = append(d.Targets, &v1alpha1.GitTarget{ObjectMeta: d.metadata(name), Spec: v1alpha1.GitTargetSpec{
 		GitBranchRef:    v1alpha1.GitBranchReference{Namespace: branch.Namespace, Name: branch.Name},
 		KubeProviderRef: v1alpha1.KubeProviderReference{Name: v1alpha1.LocalProvider},
-		Applier:         &v1alpha1.Applier{Kind: by.kind, Namespace: by.namespace, Name: by.name, ApplierSettings: template.Applier},
+		Applier:         &v1alpha1.Applier{Kind: KindOf(by), Namespace: by.Namespace, Name: by.Name, ApplierSettings: template.Applier},
 		Path:            dir, GitTargetSettings: template.GitTargetSettings,
 	}})
 	return &d.Targets[len(d.Targets)-1].Spec
