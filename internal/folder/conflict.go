@@ -85,8 +85,7 @@ func (f *Folder) Compare(w model.Write) model.Finding {
 	case f.broken != nil:
 		return model.Finding{}
 	case len(w.Sweep) > 0:
-		found, _ := f.Find(w.Sweep[0])
-		return model.Finding{InGit: f.lacks(w.Sweep[0]), Theirs: digest(found)}
+		return model.Finding{InGit: f.lacks(w.Sweep[0]), Theirs: f.Digest(w.Sweep[0])}
 	case len(w.Restate) > 0:
 		c = f.Prepare(nil, w.Restate[0])
 	case w.Edit.After == nil:

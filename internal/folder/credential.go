@@ -59,14 +59,14 @@ func (f *Folder) screen(r readied) readied {
 
 func (f *Folder) suspectsIn(r readied) []suspect {
 	suspects := f.copiesIn(r)
-	before, after, paths := object.Fields(nil), r.want.Fields, []object.Path{nil}
+	before, paths := object.Fields(nil), []object.Path{nil}
 	if r.Found != nil {
-		before, after, paths = r.Found.Built, r.want.Fields, nil
+		before, paths = r.Found.Built, nil
 		for _, field := range withoutOrders(r.want.Changes) {
 			paths = append(paths, field.Path)
 		}
 	}
-	for _, found := range credential.Added(before, after, paths) {
+	for _, found := range credential.Added(before, r.want.Fields, paths) {
 		// A field whose name is such a copy has been told without that name.
 		if !f.revealsSecret(found.String()) {
 			suspects = append(suspects, suspect{found.Change, found.String()})
@@ -128,12 +128,10 @@ func withoutOrders(changes []object.Change) (rest []object.Change) {
 func wordsFor(suspects []suspect) string {
 	const most = 3
 	var words []string
-	for i, s := range suspects {
-		if i == 0 || s.words != suspects[i-1].words {
-			words = append(words, s.words)
-		}
+	for _, s := range suspects {
+		words = append(words, s.words)
 	}
-	if len(words) > most {
+	if words = slices.Compact(words); len(words) > most {
 		words = append(words[:most], fmt.Sprintf("and there are %d more", len(words)-most))
 	}
 	return strings.Join(words, ", ")

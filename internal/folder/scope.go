@@ -53,10 +53,8 @@ func (f *Folder) inScope(scope Scope, id object.ID) bool {
 	if found == nil {
 		return false
 	}
-	metadata, _ := found.Fields["metadata"].(object.Fields)
-	written, _ := metadata["labels"].(object.Fields)
 	set := labels.Set{}
-	for key, value := range written {
+	for key, value := range object.AsMap(object.AsMap(found.Fields["metadata"])["labels"]) {
 		set[key], _ = value.(string)
 	}
 	return object.Selects(scope.Selectors, id.Namespace, set) && f.config.Rules.Covers(scope.Type, id, found.Fields)

@@ -116,8 +116,5 @@ func (a *APIClient) Quote(words string) string {
 			words = strings.ReplaceAll(words, secret, "***")
 		}
 	}
-	if words = tidy(words); len(words) > maxLength {
-		return strings.ToValidUTF8(words[:maxLength], "") + " [cut]"
-	}
-	return words
+	return cut(tidy(words), maxLength)
 }

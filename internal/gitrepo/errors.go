@@ -139,11 +139,14 @@ func tidy(words string) string {
 			fields = append(fields, strings.FieldsFunc(line, func(c rune) bool { return c == ' ' || !unicode.IsPrint(c) })...)
 		}
 	}
-	text := strings.Join(fields, " ")
+	return strings.TrimSuffix(cut(strings.Join(fields, " "), maxLength), ".")
+}
+
+func cut(text string, maxLength int) string {
 	if len(text) > maxLength {
 		return strings.ToValidUTF8(text[:maxLength], "") + " [cut]"
 	}
-	return strings.TrimSuffix(text, ".")
+	return text
 }
 
 // transcript collects the start of what a server says to people.

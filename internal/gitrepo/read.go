@@ -21,17 +21,7 @@ const (
 
 // String names the kind for messages.
 func (k Kind) String() string {
-	switch k {
-	case File:
-		return "file"
-	case Symlink:
-		return "symbolic link"
-	case Submodule:
-		return "submodule"
-	case Dir:
-		return "directory"
-	}
-	return fmt.Sprintf("Kind(%d)", int(k))
+	return [...]string{"file", "symbolic link", "submodule", "directory"}[k]
 }
 
 // Entry describes a path in a commit.

@@ -7,21 +7,17 @@ import (
 
 // A side branch is another branch of the same repository, whose commits share the Repo's store.
 
-// onSide runs f on a Repo that stands for a side branch.
-func (r *Repo) onSide(name string, f func(side *Repo) error) error {
+// side returns a Repo that stands for one.
+func (r *Repo) side(name string) *Repo {
 	side := *r
 	side.remote.Branch, side.remote.CreateFrom = name, ""
-	return f(&side)
+	return &side
 }
 
 // FetchSide returns the head of a side branch, or zero if there is none, and makes readable the commits that the Repo's own branch lacks.
 func (r *Repo) FetchSide(ctx context.Context, name string) (head Hash, err error) {
-	err = r.onSide(name, func(side *Repo) error {
-		tip, err := side.Fetch(ctx)
-		head = tip.Commit
-		return err
-	})
-	return head, err
+	tip, err := r.side(name).Fetch(ctx)
+	return tip.Commit, err
 }
 
 // PushSide moves a side branch to head, which Commit must have built on base, or deletes it if both are zero.
@@ -30,7 +26,5 @@ func (r *Repo) PushSide(ctx context.Context, name string, lease, base, head Hash
 	if name == r.remote.Branch {
 		return errors.New("the side branch is the branch itself")
 	}
-	return r.onSide(name, func(side *Repo) error {
-		return side.pushFrom(ctx, Tip{Commit: lease, Exists: !lease.IsZero()}, base, head)
-	})
+	return r.side(name).pushFrom(ctx, Tip{Commit: lease, Exists: !lease.IsZero()}, base, head)
 }

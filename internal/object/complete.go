@@ -47,8 +47,7 @@ func lacking(old, doc any, live *field, at place, path Path) Path {
 			}
 		}
 	}
-	list, _ := doc.([]any)
-	earlier, _ := old.([]any)
+	list, earlier := AsList(doc), AsList(old)
 	values, items := live.list()
 	_, keyed := at.schema.identities(list)
 	for i, item := range list {
@@ -61,7 +60,7 @@ func lacking(old, doc any, live *field, at place, path Path) Path {
 		case len(list) != len(values) || len(list) <= len(earlier):
 			return nil // no item is known to be new
 		default:
-			was = slices.IndexFunc(earlier, func(e any) bool { return Equal(e, item) })
+			was = slices.IndexFunc(earlier, equalTo(item))
 		}
 		var oldItem any
 		if was >= 0 {

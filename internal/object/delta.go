@@ -41,7 +41,7 @@ func (d Delta) Size() int {
 // Touches reports whether one of two deltas cannot be written without regard to the other.
 func (d Delta) Touches(other Delta) bool {
 	if d.Order || other.Order {
-		return d.Order == other.Order && slices.EqualFunc(d.Path, other.Path, Step.equal)
+		return d.Order == other.Order && d.Path.Equal(other.Path)
 	}
 	return d.Path[:d.Unit].Overlaps(other.Path[:other.Unit]) && !d.passes(other) && !other.passes(d)
 }
@@ -51,12 +51,12 @@ func (d Delta) Replaces(earlier Delta) bool {
 	if d.Order {
 		return d.Touches(earlier)
 	}
-	return len(d.Path) <= len(earlier.Path) && d.Path.Overlaps(earlier.Path) && !d.passes(earlier)
+	return d.Path.Contains(earlier.Path) && !d.passes(earlier)
 }
 
 // passes reports whether d changes only other leaves of an atomic value than another delta does.
 func (d Delta) passes(other Delta) bool {
-	if !d.hasLeaves() || !other.hasLeaves() || !slices.EqualFunc(d.Path, other.Path, Step.equal) {
+	if !d.hasLeaves() || !other.hasLeaves() || !d.Path.Equal(other.Path) {
 		return false
 	}
 	before, after := d.values()
@@ -118,10 +118,9 @@ func (d Delta) HeldBy(content Fields) bool {
 
 // placesOf returns where a list has the items with some merge keys, disregarding those that it lacks.
 func placesOf(keys json.RawMessage, value any) (places []int) {
-	list, _ := value.([]any)
 	for item := range rawJSON(keys).elements() {
 		fields, _ := item.decode().(Fields)
-		if i := slices.IndexFunc(list, itemSet{keys: fields}.selects); i >= 0 && !slices.Contains(places, i) {
+		if i := slices.IndexFunc(AsList(value), itemSet{keys: fields}.selects); i >= 0 && !slices.Contains(places, i) {
 			places = append(places, i)
 		}
 	}
@@ -151,7 +150,7 @@ func deltasOf(moves []move) (deltas []Delta) {
 		case m.before == nil:
 			deltas = leaves(deltas, d, m.after, m.schema, true)
 		case m.reorders:
-			d.From, d.To, d.Order = keysInOrder(m.before, m.schema), keysInOrder(m.after, m.schema), true
+			d.From, d.To, d.Order = keysInOrder(m.before.value, m.schema), keysInOrder(m.after.value, m.schema), true
 			deltas = append(deltas, d)
 		default:
 			d.From, d.To = encode(m.before.value), encode(m.after.value)
@@ -162,10 +161,10 @@ func deltasOf(moves []move) (deltas []Delta) {
 	return deltas
 }
 
-func keysInOrder(list *field, s *Schema) json.RawMessage {
+func keysInOrder(list any, s *Schema) json.RawMessage {
 	var keys []Fields
-	for _, item := range list.items {
-		keys = append(keys, s.step(item.value).keys())
+	for _, item := range AsList(list) {
+		keys = append(keys, s.step(item).keys())
 	}
 	return encode(keys)
 }

@@ -66,8 +66,7 @@ func (f *field) list() ([]any, []*field) {
 	if f == nil || f.items == nil {
 		return nil, nil
 	}
-	values, _ := f.value.([]any)
-	return values, f.items
+	return AsList(f.value), f.items
 }
 
 // holds reports whether any child passes the test.

@@ -86,7 +86,7 @@ func (k *keeping) widens(d Delta) bool {
 		return false
 	}
 	found, _ := d.Path.Get(k.live)
-	live, _ := found.([]any)
+	live := AsList(found)
 	list, _ := f.list()
 	return len(list) > len(live) && Equal(list[:len(live)], live)
 }
@@ -167,12 +167,7 @@ func (k *keeping) dropDefaults(structure Path) {
 // restoreOrder undoes what an item's coming or going has done to the order of a list, which may be enough for a rollout.
 func (k *keeping) restoreOrder(list Path) {
 	live, _ := list.Get(k.live)
-	items, _ := live.([]any)
-	var keys []Fields
-	for _, item := range items {
-		keys = append(keys, k.schema.at(list).step(item).keys())
-	}
-	Delta{Path: list, To: encode(keys), Order: true}.setIn(k.amended)
+	Delta{Path: list, To: keysInOrder(live, k.schema.at(list)), Order: true}.setIn(k.amended)
 }
 
 // list returns the one that the delta reorders, or whose item it adds or removes.

@@ -36,14 +36,11 @@ func (o *Object) ManagedBy() string {
 
 // Keeper names the release or the applier that has the object's manifest. It is empty if [Object.ManagedBy] is.
 func (o *Object) Keeper() string {
-	named := func(kind, namespace, name string) string {
-		return kind + " " + strings.TrimPrefix(namespace+"/"+name, "/")
-	}
 	switch stamp, release := o.Stamp(), o.Annotation(helmRelease); {
 	case release != "" && (stamp.IsZero() || !stamp.Tool.Traits().RunsHelm):
-		return named("Helm release", o.Annotation("meta.helm.sh/release-namespace"), release)
+		return "Helm release " + strings.TrimPrefix(o.Annotation("meta.helm.sh/release-namespace")+"/"+release, "/")
 	case !stamp.IsZero():
-		return named(stamp.Tool.Traits().Kind, stamp.Namespace, stamp.Name)
+		return stamp.String()
 	}
 	return o.ManagedBy()
 }

@@ -290,8 +290,7 @@ func markForeign(c *Change, before *field, at place) {
 			before, at = nil, at.item(-1, c.Old)
 		}
 	}
-	old, _ := c.Old.([]any)
-	now, _ := c.New.([]any)
+	old, now := AsList(c.Old), AsList(c.New)
 	oldIDs, wasKeyed := at.schema.identities(old)
 	_, isKeyed := at.schema.identities(now)
 	switch live, ok := before.keyed(at.schema); {

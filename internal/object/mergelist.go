@@ -135,13 +135,7 @@ func (m merger) rewrite(doc any, before, item *field, at place) any {
 // alignItems writes a list that is one value. Items that the document has
 // already keep their text, wherever they have moved.
 func (m merger) alignItems(doc []any, live []*field, at place) []any {
-	source := matchItems(doc, live, at)
-	used := make([]bool, len(doc))
-	for _, j := range source {
-		if j >= 0 {
-			used[j] = true
-		}
-	}
+	source, used := matchItems(doc, live, at)
 	out := make([]any, 0, len(live))
 	next := 0 // the document's item after the last one placed
 	for i, item := range live {
@@ -166,10 +160,9 @@ func (m merger) alignItems(doc []any, live []*field, at place) []any {
 }
 
 // matchItems returns, for each live item, the index of a document's item that
-// gives it, or -1.
-func matchItems(doc []any, live []*field, at place) []int {
-	source := make([]int, len(live))
-	taken := make([]bool, len(doc))
+// gives it, or -1. It also says which of the document's items those are.
+func matchItems(doc []any, live []*field, at place) (source []int, taken []bool) {
+	source, taken = make([]int, len(live)), make([]bool, len(doc))
 	start := 0
 	for i, item := range live {
 		source[i] = -1
@@ -186,5 +179,5 @@ func matchItems(doc []any, live []*field, at place) []int {
 			}
 		}
 	}
-	return source
+	return source, taken
 }

@@ -2,6 +2,7 @@ package object
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -23,12 +24,7 @@ type noise struct {
 func builtinNoise() []noise {
 	annotated := func(names ...string) func(*Object) bool {
 		return func(o *Object) bool {
-			for _, name := range names {
-				if o.Annotation(name) != "" {
-					return true
-				}
-			}
-			return false
+			return slices.ContainsFunc(names, func(name string) bool { return o.Annotation(name) != "" })
 		}
 	}
 	// A generated Secret's name starts with that of its ServiceAccount.

@@ -129,15 +129,11 @@ func (d Delta) set(value any, depth int) any {
 		return missing{}
 	}
 	if step := d.Path[depth]; step.Item == nil {
-		fields, _ := value.(Fields)
-		if fields == nil {
-			fields = Fields{}
-		}
+		fields := AsMap(value)
 		store(fields, step.Key, d.set(lookup(fields, step.Key), depth+1))
 		value = fields
 	} else {
-		list, _ := value.([]any)
-		value = d.setItem(list, depth)
+		value = d.setItem(AsList(value), depth)
 	}
 	if d.To == nil && depth >= d.Depth && isEmpty(value) {
 		return missing{}

@@ -102,12 +102,7 @@ func (s Step) equal(other Step) bool { return s.Key == other.Key && s.identity()
 // what c does. The order of a list is a value apart from those of its items.
 func (m Merged) Touches(t *Type, c Change) bool {
 	return slices.ContainsFunc(m.Changes, func(own Change) bool {
-		outer, inner := own, c
-		if len(outer.Path) > len(inner.Path) {
-			outer, inner = inner, outer
-		}
-		return slices.EqualFunc(outer.Path, inner.Path[:len(outer.Path)], Step.equal) &&
-			(len(outer.Path) == len(inner.Path) || !outer.reorders(t))
+		return own.Path.Equal(c.Path) || own.Path.Contains(c.Path) && !own.reorders(t) || c.Path.Contains(own.Path) && !c.reorders(t)
 	})
 }
 

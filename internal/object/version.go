@@ -130,10 +130,8 @@ func withChange(value any, rest Path, c Change) any {
 		}
 		return list
 	}
-	fields, _ := value.(Fields)
-	out := make(Fields, len(fields)+1)
-	maps.Copy(out, fields)
-	store(out, rest[0].Key, withChange(fields[rest[0].Key], rest[1:], c))
+	out := overlay(value)
+	store(out, rest[0].Key, withChange(out[rest[0].Key], rest[1:], c))
 	if len(out) == 0 {
 		return missing{}
 	}

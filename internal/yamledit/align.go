@@ -60,20 +60,16 @@ func pairItems(before, after []any) []int {
 	return p.from
 }
 
-func mapSlice(items []any, f func(any) string) []string {
-	out := make([]string, len(items))
-	for i, item := range items {
-		out[i] = f(item)
+func mapSlice(items []any, f func(any) string) (out []string) {
+	for _, item := range items {
+		out = append(out, f(item))
 	}
 	return out
 }
 
 // fingerprint is the same for two values exactly if they are equal.
 func fingerprint(v any) string {
-	text, err := json.Marshal(v)
-	if err != nil {
-		return "" // not for a normalized value
-	}
+	text, _ := json.Marshal(v) // it is normalized
 	return string(text)
 }
 

@@ -10,8 +10,8 @@ func isJSON(text string) bool { return strings.Contains(text, `"`) && json.Valid
 
 // jsonError restates the JSON parser's error without the character it quotes.
 func jsonError(text string, err error) *Error {
-	var syntax *json.SyntaxError
-	if !errors.As(err, &syntax) {
+	syntax, found := errors.AsType[*json.SyntaxError](err)
+	if !found {
 		return &Error{Line: lineNumber(text, len(text)), Reason: "invalid JSON: a bracket or a quote is not closed"}
 	}
 	if strings.Contains(syntax.Error(), "exceeded max depth") {

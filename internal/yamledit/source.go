@@ -50,8 +50,7 @@ func (s source) jsonStart() (int, bool) {
 		at = len("---")
 	}
 	at = skipFiller(s.text, at)
-	body := s.text[at:]
-	return at, strings.HasPrefix(body, "{") && strings.Contains(body, `"`) && json.Valid([]byte(body))
+	return at, strings.HasPrefix(s.text[at:], "{") && isJSON(s.text[at:])
 }
 
 // forParser returns the text with the harmless forms that the YAML library

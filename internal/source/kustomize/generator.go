@@ -227,12 +227,5 @@ func (e *fieldEdit) optionSetter(g build.Generator) []setter {
 	if len(e.Path) != 3 || parent != "labels" && parent != "annotations" || !e.o.owns(g.File) {
 		return nil
 	}
-	at := g.At("options", parent, key)
-	return []setter{{file: g.File, change: only(candidate{file: g.File, what: "generator options", apply: func(d *draft) {
-		if e.Op == object.Remove {
-			d.drop(at)
-		} else {
-			d.set(at, e.New)
-		}
-	}})}}
+	return []setter{{file: g.File, change: only(candidate{file: g.File, what: "generator options", apply: e.assign(g.At("options", parent, key))})}}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -124,13 +125,10 @@ func (d *draft) addResource(name string, doc object.Fields) {
 	}
 	root := d.o.view.Root()
 	listed := func(entry any) bool { ref, _ := entry.(string); return path.Join(root.Dir, ref) == name }
-	if _, exists, _ := workspace.Lookup(d.o.target.Work, name); exists || d.sheets[sheetKey{file: name}] != nil {
-		for _, entry := range object.AsList(d.get(root.At("resources"))) {
-			if listed(entry) && d.o.owns(name) {
-				d.sheet(workspace.Place{File: name}).add(doc)
-				return
-			}
-		}
+	if _, exists, _ := workspace.Lookup(d.o.target.Work, name); (exists || d.sheets[sheetKey{file: name}] != nil) &&
+		slices.ContainsFunc(object.AsList(d.get(root.At("resources"))), listed) && d.o.owns(name) {
+		d.sheet(workspace.Place{File: name}).add(doc)
+		return
 	}
 	name = d.freeName(name)
 	d.sheet(workspace.Place{File: name}).add(doc)

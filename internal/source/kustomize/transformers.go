@@ -61,13 +61,11 @@ func (e *fieldEdit) replicasEntry(l *build.Layer) []setter {
 	if i < 0 || e.Path.String() != "spec.replicas" {
 		return nil
 	}
-	c := candidate{file: l.ReplicasAt.File, what: "replicas entry", apply: func(d *draft) {
-		if e.Op == object.Remove {
-			d.drop(l.ReplicasAt.At(i))
-		} else {
-			d.set(l.ReplicasAt.At(i, "count"), e.New)
-		}
-	}}
+	at := l.ReplicasAt.At(i)
+	if e.Op != object.Remove {
+		at = at.At("count")
+	}
+	c := candidate{file: at.File, what: "replicas entry", apply: e.assign(at)}
 	yields := func(int) bool { return object.Equal(l.Spec.Replicas[i].Count, e.New) }
 	return []setter{{file: c.file, overrides: l, change: only(c), yields: yields}}
 }
@@ -109,12 +107,14 @@ func (e *fieldEdit) pairs(l *build.Layer, among prove.Extent) []setter {
 			return []setter{s}
 		}
 	}
-	s.change = only(candidate{file: l.File, what: "common " + parent, broad: labelled > 1 || !e.o.view.isWhole(), apply: func(d *draft) {
-		if e.Op == object.Remove {
-			d.drop(at)
-		} else {
-			d.set(at, e.New)
-		}
-	}})
+	s.change = only(candidate{file: l.File, what: "common " + parent, broad: labelled > 1 || !e.o.view.isWhole(), apply: e.assign(at)})
 	return []setter{s}
+}
+
+// assign gives a place the field's new value, or takes it out with the field.
+func (e *fieldEdit) assign(at workspace.Place) func(*draft) {
+	if e.Op == object.Remove {
+		return func(d *draft) { d.drop(at) }
+	}
+	return func(d *draft) { d.set(at, e.New) }
 }
