@@ -35,14 +35,22 @@ spec:
 	}
 }
 
-// wantUntold checks that the arguments, of which the second has a secret, are not written, and that the replicas are.
-func (w helmWorld) wantUntold(secret string) {
+// wantUntold checks that the second argument, which has a secret, is not written, and that the replicas are.
+// The first is written if a patch can change it alone.
+func (w helmWorld) wantUntold(secret string, patchesFirst bool) {
 	w.t.Helper()
 	if live := string(encode(w.t, w.objects[w.named("Deployment/small")])); !strings.Contains(live, secret) {
 		w.t.Fatalf("the secret is not in\n%s", live)
 	}
-	before := w.files()
-	for _, patch := range []string{"{op: replace, path: CONTAINER/0/args/0, value: --v=2}", "{op: replace, path: CONTAINER/0/args/1, value: other}"} {
+	before, edits := w.files(), []string{"{op: replace, path: CONTAINER/0/args/0, value: --v=2}", "{op: replace, path: CONTAINER/0/args/1, value: other}"}
+	if patchesFirst {
+		says(w.t, w.run("edit Deployment/small\n["+edits[0]+"]"))
+		if diff := before.diff(w.t, w.files()); !strings.Contains(diff, "--v=2") || strings.Contains(diff, secret) || strings.Count(diff, "value: --") != 2 {
+			w.t.Errorf("%s gave\n%s", edits[0], diff)
+		}
+		before, edits = w.files(), edits[1:]
+	}
+	for _, patch := range edits {
 		v := w.run("edit Deployment/small\n[" + patch + "]")
 		if told := fmt.Sprint(v); len(v.Refused) != 1 || strings.Contains(told, secret) {
 			w.t.Errorf("%s gave %s", patch, told)
@@ -66,7 +74,7 @@ func TestNoPartOfASecretIsWritten(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			content := smallChart(c.args)
-			newHelmWorld(t, content.with(files{releaseFile: content[releaseFile] + fromSecret, clusterFile: valuesSecret(c.values)})).wantUntold("tangerine")
+			newHelmWorld(t, content.with(files{releaseFile: content[releaseFile] + fromSecret, clusterFile: valuesSecret(c.values)})).wantUntold("tangerine", true)
 		})
 	}
 }
@@ -87,7 +95,7 @@ func TestWhatOnlyTheInstallerKnowsIsNotWritten(t *testing.T) {
 			w.down = true
 			w.run("edit Deployment/small\n[{op: replace, path: CONTAINER/0/args/1, value: --licence=tangerine}]")
 			w.down = false
-			w.wantUntold("tangerine")
+			w.wantUntold("tangerine", name == "a lookup")
 		})
 	}
 }
