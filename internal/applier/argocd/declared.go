@@ -29,7 +29,9 @@ func Declared(docs []applier.Document) (all []applier.Declaration) {
 				app := &manifest{}
 				text, _ := json.Marshal(sources)    // it was read from YAML
 				_ = json.Unmarshal(text, &app.Spec) // this skips a field of another type, which may be a variable
-				if slices.ContainsFunc(app.Spec.all(), func(s source) bool { return s.Path != "" || s.Chart != "" || s.RepoURL != "" && name != applier.Unknown }) {
+				if slices.ContainsFunc(app.Spec.all(), func(s source) bool {
+					return s.Path != "" || s.Chart != "" || s.RepoURL != "" && name != applier.Unknown
+				}) {
 					var l applier.Listing
 					app.describe(&l)
 					recurses := slices.ContainsFunc(app.Spec.all(), func(s source) bool { return s.Directory.Recurse })
