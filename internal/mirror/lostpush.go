@@ -35,9 +35,12 @@ func (m *Machine) resolveLost(in model.Fetched) {
 	if i := slices.IndexFunc(g.lost, func(p *lostPush) bool { return p.result.Head == in.Landed }); i >= 0 {
 		p := g.lost[i]
 		m.land(p.flight)
-		for w := range p.writes() {
+		for w, v := range p.writes() {
 			if p.overtaken {
 				w.collection.owe()
+			}
+			if t := w.collection.target; v.Changed && p.proposal == nil && t.folder == folderMissing {
+				t.folder = folderUnknown // if the fetch finds none, it has gone missing again
 			}
 		}
 		for _, e := range p.needless {

@@ -61,7 +61,7 @@ func TestRareSchedules(t *testing.T) {
 		seeds []uint64
 	}{
 		{newWorld, []uint64{3008348, 3036794, 3055187, 3057342, 3079190}},
-		{newGitOpsWorld, []uint64{3004702, 3006076, 3007552, 3024562, 3047157, 3074097}},
+		{newGitOpsWorld, []uint64{3004702, 3006076, 3007552, 3024562, 3047157, 3074097, 5004535}},
 		{newEverydayWorld, []uint64{108040}},
 		{newReviewedWorld, []uint64{2484, 8384, 401153, 402204, 404515, 404768, 407071, 414916}},
 	} {
