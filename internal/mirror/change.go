@@ -172,7 +172,7 @@ func (m *Machine) moveTo(e *edit, stage model.Stage) {
 	// The journal must not go on saying that the edit is on its way.
 	switch {
 	case from == model.StagePushed || from == stageEnded:
-	case m.lingers(e) || e.told != "" || from == model.StageProposed || e.approved() && from != model.StageWaiting:
+	case m.lingers(e) && (e.restored || !e.arrived.After(t.journal.savedAt)) || e.told != "" || from == model.StageProposed || e.approved() && from != model.StageWaiting:
 		m.hurryJournal(t)
 	case !e.arrived.After(t.journal.savedAt):
 		m.touchJournal(t) // it was stored along with others
@@ -243,7 +243,8 @@ func (e *edit) doubted() bool {
 
 // disputed reports whether the edit was set aside because Git may have a change of its own in that place.
 func (e *edit) disputed() bool {
-	return e.setAside() && !e.deletes() && (e.reason == model.ReasonDrift || e.reason == model.ReasonConflict)
+	rejected := e.reason == model.ReasonRejected && (e.wasListed() || e.theirs != "") // it may have been approved over one
+	return e.setAside() && !e.deletes() && (e.reason == model.ReasonDrift || e.reason == model.ReasonConflict || rejected)
 }
 
 // approved reports whether a person has ended its wait.

@@ -104,8 +104,8 @@ func (m *Machine) approve(e *edit) {
 	}
 	e.actor, e.told, e.inquiry = model.Person, "", nil
 	for i, f := range e.fields {
-		if f.state == replaced && f.replacedBy == 0 {
-			e.fields[i].state = overwritten // it is wanted again
+		if f.state == replaced && !slices.ContainsFunc(e.later(), func(later *edit) bool { return later.seq == f.replacedBy }) {
+			e.fields[i] = field{Delta: f.Delta, state: overwritten} // it is wanted again
 		}
 	}
 	e.replaceEarlier()

@@ -61,7 +61,9 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 	}
 	edits := extract(&others, func(e *edit) bool { return head.edits[e] })
 	p.URL, p.Shared = review.URL, p.Shared || review.Head != p.Head && !known
-	m.reportReview(p, review.State, edits)
+	if m.reportReview(p, review.State, edits); p.Shared && review.State == model.ReviewMerged {
+		m.noteUnexplained(t, m.counter) // after a restart, a reviewer's changes would pass for the target's own
+	}
 	for _, e := range edits {
 		switch {
 		case !e.unpushed(): // a later one has settled it

@@ -121,6 +121,8 @@ func (m *Machine) skipCovered(e *edit) {
 	e.replaceEarlier()
 	if m.settle(e, true); e.deletes() {
 		m.noteRemovals(t, []object.ID{e.ID}, e.seq)
+	} else {
+		delete(e.change.collection.removed, e.ID) // the document is back, and must not count twice
 	}
 }
 

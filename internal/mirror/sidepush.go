@@ -141,7 +141,10 @@ func (m *Machine) editProposed(f *flight, e *edit, v model.Verdict) {
 		e.contested = e.contested || result.Shared // a reviewer may have taken it back
 		return
 	}
-	if e.proposed() {
+	if e.deletes() && e.existence() == replaced && m.mayCancel(e) {
+		m.end(e) // a person has made the object anew during the push
+	}
+	if e.proposed() || !e.unpushed() {
 		return
 	}
 	if e.proposedAt = m.now; !e.approved() {

@@ -28,7 +28,10 @@ func (m *Machine) missedDeletion(c *collection, d model.Deletion) *edit {
 	t := c.target
 	ch := t.change(c, d.Object)
 	gone := object.Edit{ResourceVersion: d.Version}
-	if ch.has(func(e *edit) bool { return e.stage != stageEnded && notAfter(d.Version, e.ResourceVersion) }) {
+	known := func(e *edit) bool {
+		return e.stage != stageEnded && notAfter(d.Version, e.ResourceVersion) || e.op == model.Delete && e.stage == model.StageWaiting && e.isLive()
+	}
+	if ch.has(known) {
 		return nil
 	}
 	earlier := ch.deletion()

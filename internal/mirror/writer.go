@@ -95,13 +95,19 @@ func (f field) wentBack() bool { return len(f.Path) > 0 && bytes.Equal(f.From, f
 // that controller's next write, unless another field manager has set it. That one is left to the snapshot.
 func (m *Machine) followUnseen(e *edit, state *object.Object) {
 	missed := func(f field) bool { return f.state == replaced && f.replacedBy == 0 && !f.Order }
+	removed := false
 	for i, f := range e.fields {
 		if managers := state.Managers(f.Path); missed(f) && (len(managers) == 0 || e.Manager == "" || slices.Contains(managers, e.Manager)) {
 			e.fields[i].To, e.fields[i].state = state.DeltasAt(nil, []object.Path{f.Path})[0].To, live
+			removed = removed || e.fields[i].To == nil
 		}
 	}
 	if slices.ContainsFunc(e.fields, missed) {
 		m.forgetFields(e, missed)
+	}
+	if removed && e.actor == model.Stranger && e.stage == model.StageDiscarded {
+		e.told = "" // a removal names no manager, and may be a person's
+		m.wait(e, model.ReasonUnknownWriter, model.Problem{})
 	}
 }
 

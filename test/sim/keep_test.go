@@ -39,8 +39,10 @@ func (a *applier) admit(o thing, write state) state {
 		case value == write.fields[f]:
 		case value != live.fields[f] && w.forge == nil:
 			violate("%v of %v is amended to %d, which is neither live nor the applier's", part(f), o, value)
-		case !slices.ContainsFunc(w.cluster.eventsOf[o], func(e *event) bool { return e.run == nil && e.changes(part(f)) && e.after.fields[f] == value }):
-			violate("%v of %v is kept, and no person has set it", part(f), o)
+		case !slices.ContainsFunc(w.cluster.eventsOf[o], func(e *event) bool {
+			return (e.run == nil || e.version() <= w.referee.things[o].approvedUntil[f]) && e.changes(part(f)) && e.after.fields[f] == value
+		}):
+			violate("%v of %v is kept, and no person has set or approved it", part(f), o)
 		default:
 			write.fields[f] = value
 			for m := range write.entries {

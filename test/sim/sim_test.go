@@ -60,10 +60,10 @@ func TestRareSchedules(t *testing.T) {
 		world simulation
 		seeds []uint64
 	}{
-		{newWorld, []uint64{3008348, 3036794, 3055187, 3057342, 3079190}},
+		{newWorld, []uint64{3008348, 3036794, 3055187, 3057342, 3079190, 5004926, 5023020, 5030032, 5034418, 5057430}},
 		{newGitOpsWorld, []uint64{3004702, 3006076, 3007552, 3024562, 3047157, 3074097, 5004535}},
 		{newEverydayWorld, []uint64{108040}},
-		{newReviewedWorld, []uint64{2484, 8384, 401153, 402204, 404515, 404768, 407071, 414916}},
+		{newReviewedWorld, []uint64{2484, 8384, 401153, 402204, 404515, 404768, 407071, 414916, 5001009, 5001848, 5009284, 5009846}},
 	} {
 		for _, s := range rare.seeds {
 			if trace, broken := rare.world.traced(s); broken != "" {
