@@ -16,13 +16,10 @@ import (
 )
 
 // otherBuilds returns, by folder, the other builds that read what the overlay writes. An edit cannot be proven
-// while one that transforms the overlay fails. The rest need only go on building if they do now: the overlay by
-// itself, where the applier adds to it, and those that gather it, in which a new object may meet its namesake.
+// while one that transforms the overlay fails. Those that gather it, in which a new object may meet its namesake,
+// need only go on building if they do now.
 func (o *Overlay) otherBuilds(creates bool) (map[string]*view, *prove.Failure) {
 	dirs := slices.Clone(o.readers.dependents)
-	if o.Applied && !o.isRootless() {
-		dirs = append(dirs, o.Dir)
-	}
 	if creates {
 		dirs = append(dirs, o.readers.gatherers...)
 	}
@@ -45,6 +42,30 @@ func (o *Overlay) otherBuilds(creates bool) (map[string]*view, *prove.Failure) {
 		}
 	}
 	return views, nil
+}
+
+// guardOwnBuild returns a test of what is planned later. An overlay that the applier adds to must go on building by itself.
+func (o *Overlay) guardOwnBuild() (test func() *prove.Setback, failure *prove.Failure) {
+	if !o.Applied || o.isRootless() {
+		return func() *prove.Setback { return nil }, nil
+	}
+	broken, err := o.builder.Guard(o.target.Work, o.Dir)
+	if err != nil {
+		return nil, &prove.Failure{Problem: model.Problem{File: o.Dir, Reason: err.Error()}, Kind: prove.Fatal}
+	}
+	return func() *prove.Setback {
+		if broken() {
+			return o.view.refuse(noLongerBuilds, o.Dir)
+		}
+		return nil
+	}, nil
+}
+
+const noLongerBuilds = "`kustomize build %s` would no longer work; make the change in Git"
+
+// refuse blames the kustomization of a build.
+func (v *view) refuse(format string, args ...any) *prove.Setback {
+	return &prove.Setback{Failure: prove.Failure{Problem: model.Problem{File: v.Root().File, Reason: fmt.Sprintf(format, args...)}}}
 }
 
 func (o *Overlay) buildOther(dir string) (*view, error) {
@@ -70,16 +91,13 @@ func (b *batch) checkOthers(before *view, others map[string]*view) *prove.Setbac
 		edited[declarationOf(r)] = append(edited[declarationOf(r)], field)
 	}
 	for _, dir := range slices.Sorted(maps.Keys(others)) {
-		refuse := func(format string, args ...any) *prove.Setback {
-			return &prove.Setback{Failure: prove.Failure{Problem: model.Problem{File: others[dir].Root().File, Reason: fmt.Sprintf(format, args...)}}}
-		}
 		after, err := b.o.buildOther(dir)
 		if err != nil {
-			return refuse("`kustomize build %s` would no longer work; make the change in Git", dir)
+			return others[dir].refuse(noLongerBuilds, dir)
 		}
 		for r, field := range differences(others[dir], after) {
-			if dir != b.o.Dir && !slices.ContainsFunc(edited[declarationOf(r)], field.Overlaps) {
-				return refuse("%s includes the folder, and its %s would change in more than the edit; make the change in Git", dir, r.ID)
+			if !slices.ContainsFunc(edited[declarationOf(r)], field.Overlaps) {
+				return others[dir].refuse("%s includes the folder, and its %s would change in more than the edit; make the change in Git", dir, r.ID)
 			}
 		}
 	}

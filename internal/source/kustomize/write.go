@@ -135,12 +135,16 @@ func (b *batch) attempt() *prove.Setback {
 	o := b.o
 	before, undo := o.view, o.Checkpoint()
 	others, failure := o.otherBuilds(slices.ContainsFunc(b.changes, func(c *source.Change) bool { return c.Found == nil }))
-	if failure != nil {
+	checkOwnBuild, unguarded := o.guardOwnBuild()
+	if failure = cmp.Or(failure, unguarded); failure != nil {
 		return &prove.Setback{Failure: *failure}
 	}
 	setback := b.write()
 	if setback == nil {
 		setback = b.encrypt()
+	}
+	if setback == nil {
+		setback = checkOwnBuild()
 	}
 	if setback == nil {
 		setback = b.checkOthers(before, others)

@@ -59,7 +59,9 @@ func (set nameSet) has(o *Object) bool { return set[nameFor(o.ID.Name)] }
 
 // mentions returns every name that a rendered object may refer to. A reference
 // that kustomize resolved has one of its object's names, and any other is as written.
-func (o *Object) mentions() (names []name) {
+func (o *Object) mentions() []name { return mentionsIn(o.Fields) }
+
+func mentionsIn(value any) (names []name) {
 	var walk func(value any)
 	walk = func(value any) {
 		switch v := value.(type) {
@@ -83,7 +85,7 @@ func (o *Object) mentions() (names []name) {
 			names = append(names, unquoted)
 		}
 	}
-	walk(o.Fields)
+	walk(value)
 	return names
 }
 

@@ -60,6 +60,40 @@ func TestPartialAndWholeBuildsAgree(t *testing.T) {
 	}
 }
 
+// A guard reports just the changes that a whole build fails after, and did not before.
+func TestAGuardAgreesWithWholeBuilds(t *testing.T) {
+	for n := range uint64(*overlays) {
+		o := randomOverlay{Rand: rand.New(rand.NewPCG(*seed+n, 0))}
+		o.start()
+		for range 30 {
+			earlier, before, content := slices.Clone(o.entries), o.files(), o.files()
+			broken, err := newBuilder().Guard(content, "app")
+			if err != nil {
+				t.Fatal(err)
+			}
+			o.change()
+			clear(content)
+			maps.Copy(content, o.files())
+			_, err = newBuilder().Build(content, "app")
+			if got := broken(); got != (err != nil) {
+				t.Fatalf("seed %d: the guard says %t, and the build %v, from\n%s\nto\n%s", *seed+n, got, err, before, content)
+			}
+			// Now and then, one more change is made to what does not build.
+			if err != nil && o.IntN(4) == 0 {
+				broken, _ = newBuilder().Guard(content, "app")
+				o.change()
+				clear(content)
+				if maps.Copy(content, o.files()); broken() {
+					t.Fatalf("seed %d: the guard blames a change for an earlier fault in\n%s", *seed+n, content)
+				}
+			}
+			if err != nil {
+				o.entries = earlier
+			}
+		}
+	}
+}
+
 // randomOverlay is app, with two bases, a component and a base of those. Its
 // objects refer to each other, and some share a name or collide.
 type randomOverlay struct {

@@ -74,8 +74,8 @@ func (a *partition) rebuild(old []*Object, affected nameSet, parts []*part, dir 
 	// What a round yields may call for another: a new reference, for one.
 	for again := true; again; {
 		tie(slice, parts)
-		if origins := a.scan.result.Origins; a.scan.result.Built-built+a.count(slice) > max(smallBuild, len(origins)/2) {
-			return false // a whole build costs no more
+		if a.costsAWholeBuild(a.scan.result.Built - built + a.count(slice)) {
+			return false
 		}
 		fresh, done := a.run(slice, dir)
 		if !done || !a.assemble(old, fresh, affected) {
@@ -87,6 +87,10 @@ func (a *partition) rebuild(old []*Object, affected nameSet, parts []*part, dir 
 		again = slice.supply(affected, objects) || again
 	}
 	return true
+}
+
+func (a *partition) costsAWholeBuild(objects int) bool {
+	return objects > max(smallBuild, len(a.scan.result.Origins)/2)
 }
 
 // addAll adds the names of the objects that pass a test, and reports whether any is new.

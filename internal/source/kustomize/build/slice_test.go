@@ -181,6 +181,19 @@ func TestALargeOverlayIsNeverBuiltWhole(t *testing.T) {
 	}
 }
 
+func TestAGuardBuildsOnlyTheChange(t *testing.T) {
+	content, built := shop(), 0
+	broken, err := build.NewBuilder(func(r child.Request) ([][]byte, error) {
+		objects, err := renderer(r)
+		built += len(objects)
+		return objects, err
+	}).Guard(content, "app")
+	content["base/bystanders.yaml"] = strings.Replace(content["base/bystanders.yaml"], "v7", "other", 1)
+	if err != nil || broken() || built != 1 {
+		t.Errorf("%d objects were built; %v", built, err)
+	}
+}
+
 // kustomize resolves a subject by the namespaces in which other objects were declared.
 func TestASubjectDependsOnObjectsThatItDoesNotName(t *testing.T) {
 	content, b := shop(), newBuilder()
