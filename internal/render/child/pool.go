@@ -66,19 +66,20 @@ type Renderer func(Request) ([][]byte, error)
 func (p *Pool) Renderer(ctx context.Context) Renderer {
 	return func(r Request) ([][]byte, error) {
 		if p.stopped.Len() > 0 {
-			if why, found := p.stopped.Get(r.digest()); found {
+			if why, found := p.stopped.Get(r.Digest()); found {
 				return nil, why.(Stopped)
 			}
 		}
 		objects, err := p.render(ctx, r)
 		if why, found := errors.AsType[Stopped](err); found {
-			p.stopped.Set(r.digest(), why, stoppedFor)
+			p.stopped.Set(r.Digest(), why, stoppedFor)
 		}
 		return objects, err
 	}
 }
 
-func (r Request) digest() [sha256.Size]byte {
+// Digest is the same for two requests only if they are.
+func (r Request) Digest() [sha256.Size]byte {
 	text, _ := json.Marshal(r) // it has only strings and bytes, and its keys come out sorted
 	return sha256.Sum256(text)
 }

@@ -22,6 +22,8 @@ type Neighbours struct {
 	includers map[string][]string
 	// moved are the paths that the kustomizations named, or name, which the last move changed.
 	moved []string
+	// awake are the overlays that may rest and do not, with the last used at the end.
+	awake []*Overlay
 }
 
 // NewNeighbours reads nothing yet.

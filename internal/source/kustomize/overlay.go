@@ -81,6 +81,7 @@ func (o *Overlay) load() error {
 		result = &build.Result{Inputs: result.Inputs}
 	}
 	o.view, o.broken = o.viewOf(result), nil
+	o.neighbours.noteUse(o)
 	if fault, found := errors.AsType[*render.Error](err); found {
 		o.broken = &model.Problem{File: fault.File, Line: fault.Line, Reason: fault.Reason}
 		return nil
@@ -197,6 +198,12 @@ func (o *Overlay) lookup(id object.ID) (found []*rendered) {
 
 // Find implements [source.Source].
 func (o *Overlay) Find(id object.ID, live ...*object.Object) (*source.Manifest, *model.Problem) {
+	if !o.Holds(id) && len(o.view.byName[source.Key(id)]) == 0 {
+		return nil, nil
+	}
+	if err := o.wake(); err != nil {
+		return nil, &model.Problem{Object: id, File: o.Dir, Reason: err.Error()}
+	}
 	switch found := o.lookup(id); len(found) {
 	case 0:
 		for _, r := range o.view.byName[source.Key(id)] {

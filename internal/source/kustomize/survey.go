@@ -15,8 +15,11 @@ import (
 
 // Survey implements [source.Source].
 func (o *Overlay) Survey() (s source.Survey) {
-	var err error
-	if o.readers, err = o.neighbours.readersOf(o.Dir, o.view.Inputs); err != nil {
+	err := o.wake()
+	if err == nil {
+		o.readers, err = o.neighbours.readersOf(o.Dir, o.view.Inputs)
+	}
+	if err != nil {
 		return source.Survey{Faults: []model.Problem{{File: o.Dir, Reason: err.Error()}}}
 	}
 	s.Faults = o.Faults()

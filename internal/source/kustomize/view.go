@@ -19,6 +19,8 @@ const anyHash = "-0000000000"
 // references to it thus stay the same from one generation to the next.
 type view struct {
 	*build.Result
+	// resting is set if it has only the inputs, and the identities of the own objects.
+	resting bool
 	// list has every object, and own those that the overlay mirrors.
 	list, own []*rendered
 	byKey     map[object.ID]*rendered
@@ -69,19 +71,22 @@ func newView(result *build.Result, context *render.Context, claims func(*build.O
 		if r.key.Name != o.Origin.ID.Name {
 			v.declared[r.key.Name] = o.Origin.ID.Name
 		}
-		if !claims(o.Origin) {
-			continue
-		}
-		v.own = append(v.own, r)
-		named := r.id
-		named.Name = v.maskName(named.Name)
-		if t, found := render.TemplateOf(named); found {
-			v.templates = append(v.templates, template{t, r})
-		} else {
-			v.byName[source.Key(named)] = append(v.byName[source.Key(named)], r)
+		if claims(o.Origin) {
+			v.addOwn(r)
 		}
 	}
 	return v
+}
+
+func (v *view) addOwn(r *rendered) {
+	v.own = append(v.own, r)
+	named := r.id
+	named.Name = v.maskName(named.Name)
+	if t, found := render.TemplateOf(named); found {
+		v.templates = append(v.templates, template{t, r})
+	} else {
+		v.byName[source.Key(named)] = append(v.byName[source.Key(named)], r)
+	}
 }
 
 func (v *view) maskName(name string) string {

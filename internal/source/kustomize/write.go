@@ -82,6 +82,9 @@ func (o *Overlay) Write(changes []source.Change) []source.Outcome {
 
 // prepare brings up to date what a write depends on.
 func (o *Overlay) prepare() (err error) {
+	if err := o.wake(); err != nil {
+		return err
+	}
 	if o.Applied && len(o.view.own) < len(o.view.list) {
 		// Another overlay of the folder may have changed them.
 		if result, err := o.build(); err == nil {

@@ -38,6 +38,8 @@ type Result struct {
 
 	root    *Layer
 	fetches bool
+	// request is the digest of what kustomize is given for a whole build. It is zero unless the build is small.
+	request digest
 }
 
 // Root returns the kustomization that was asked for, or the outermost one if the build does not reach that.
@@ -68,7 +70,8 @@ type Builder struct {
 	sliceSize int
 	parsed    map[string]parsedFile
 	// last is nil if the next build must be whole.
-	last *previous
+	last   *previous
+	rested rested
 }
 
 // NewBuilder returns one that has a renderer run [Kustomize].
@@ -118,7 +121,10 @@ func (b *Builder) build(s *scan, dir string, outermost *Layer) (*Result, error) 
 // render gives the result of a scan its objects.
 func (b *Builder) render(s *scan, dir string) error {
 	a := partitionOf(s)
-	if !b.last.update(a, dir) && !a.buildInSlices(dir, b.sliceSize) {
+	if s.size <= restSize {
+		s.result.request = s.request(dir).Digest()
+	}
+	if !b.rested.restore(s.result) && !b.last.update(a, dir) && !a.buildInSlices(dir, b.sliceSize) {
 		s.result.Objects = nil
 		if err := s.run(dir); err != nil {
 			return s.explain(err)
@@ -134,13 +140,17 @@ func (b *Builder) render(s *scan, dir string) error {
 	}
 	// Held on to, the scan would keep the files of an old commit alive.
 	s.files, s.earlier = nil, nil
-	b.last = newPrevious(a)
+	b.last, b.rested = newPrevious(a), rested{}
 	return nil
 }
 
-func (s *scan) run(dir string) error {
+func (s *scan) request(dir string) child.Request {
 	// kustomize keeps a schema for as long as its process lives.
-	texts, err := s.renderer(child.Request{Tool: Tool, Dir: dir, Files: s.served, Alone: s.ownSchema})
+	return child.Request{Tool: Tool, Dir: dir, Files: s.served, Alone: s.ownSchema}
+}
+
+func (s *scan) run(dir string) error {
+	texts, err := s.renderer(s.request(dir))
 	for _, text := range texts {
 		o := &Object{}
 		if err := utiljson.Unmarshal(text, &o.Fields); err != nil {

@@ -47,6 +47,14 @@ func TestPartialAndWholeBuildsAgree(t *testing.T) {
 					o.entries = earlier
 					continue
 				}
+				if i%4 == 0 {
+					b.Rest(result)
+					if again, _ := rebuild(t, b, o.files(), context); again.Built > 0 {
+						t.Fatalf("%d objects were built after a rest", again.Built)
+					}
+				} else if i%9 == 0 {
+					b.Rest(result)
+				}
 				if changes++; result.Built < len(result.Origins) {
 					partial++
 				} else if o.IntN(2) == 0 {
