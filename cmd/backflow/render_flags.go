@@ -12,6 +12,7 @@ import (
 	"backflow.dev/backflow/internal/applier/flux"
 	"backflow.dev/backflow/internal/cli/localdir"
 	"backflow.dev/backflow/internal/gitrepo"
+	"backflow.dev/backflow/internal/memory"
 	"backflow.dev/backflow/internal/render/child"
 	"backflow.dev/backflow/internal/source/helm"
 	"backflow.dev/backflow/internal/source/remote"
@@ -36,14 +37,13 @@ func (f *renderFlags) addTo(cmd *cobra.Command) {
 
 // pool also checks the other flags.
 func (f *renderFlags) pool() (*child.Pool, error) {
-	const leastMemory = 64 << 20
 	switch {
 	case f.timeout <= 0:
 		return nil, fmt.Errorf("--render-timeout is %s; give a positive time, such as 2m", f.timeout)
-	case f.memory.Value() < leastMemory:
+	case f.memory.Value() < child.LeastMemory:
 		return nil, fmt.Errorf("--render-memory is %s; give at least 64Mi", f.memory.String())
 	}
-	return child.NewPool(child.Limits{Time: f.timeout, Memory: f.memory.Value()}), f.remote.Validate()
+	return child.NewPool(child.Limits{Time: f.timeout, Memory: f.memory.Value(), Total: memory.Limit()}), f.remote.Validate()
 }
 
 // fetcher is for a command that has no branch.

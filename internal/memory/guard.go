@@ -37,6 +37,13 @@ func (g *Guard) Admits(size int64) bool {
 // InUse is the size of the heap, with its garbage.
 func InUse() int64 { return read("/memory/classes/heap/objects:bytes") }
 
+// Held is all that the process has from the system for its data, with what is free and not yet given back.
+func Held() int64 {
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(samples)
+	return int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
+}
+
 func read(metric string) int64 {
 	sample := []metrics.Sample{{Name: metric}}
 	metrics.Read(sample)

@@ -10,9 +10,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/metrics"
 	"syscall"
 	"time"
+
+	"backflow.dev/backflow/internal/memory"
 )
 
 // command is the first argument of a child. It reads as a flag, so that a program
@@ -86,14 +87,13 @@ func (c call) answer(tool Tool) (a answer) {
 
 // exitAbove ends the process if it takes more memory than the limit, which Go itself only aims for.
 func exitAbove(limit int64, done <-chan struct{}) {
-	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/memory/classes/heap/free:bytes"}}
 	ticks := time.Tick(5 * time.Millisecond)
 	for {
 		select {
 		case <-done:
 			return
 		case <-ticks:
-			if metrics.Read(samples); samples[0].Value.Uint64()-samples[1].Value.Uint64()-samples[2].Value.Uint64() > uint64(limit) {
+			if memory.Held() > limit {
 				os.Exit(exitOutOfMemory)
 			}
 		}

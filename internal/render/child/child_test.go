@@ -6,7 +6,11 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strconv"
+	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -22,11 +26,14 @@ func TestMain(m *testing.M) {
 		"fail":  func(child.Request) ([][]byte, error) { return nil, errors.New("no good") },
 		"panic": func(child.Request) ([][]byte, error) { panic("broken") },
 		"exit":  func(child.Request) ([][]byte, error) { os.Exit(1); return nil, nil },
-		// hang leaves its process ID in a file.
-		"hang": func(r child.Request) ([][]byte, error) {
-			_ = os.WriteFile(r.Dir, []byte(strconv.Itoa(os.Getpid())), 0o644)
-			time.Sleep(time.Hour)
-			return nil, nil
+		"hang":  hang,
+		// hoard hangs with 80 MiB.
+		"hoard": func(r child.Request) ([][]byte, error) {
+			defer runtime.KeepAlive(bytes.Repeat([]byte{1}, 80<<20))
+			if r.Alone {
+				return hang(r)
+			}
+			return hang(child.Request{}) // until it is stopped, and tried again as a large one
 		},
 		// hold takes as many MiB as Dir says, a little at a time.
 		"hold": func(r child.Request) ([][]byte, error) {
@@ -38,6 +45,13 @@ func TestMain(m *testing.M) {
 		},
 	})
 	m.Run()
+}
+
+// hang leaves its process ID in a file.
+func hang(r child.Request) ([][]byte, error) {
+	_ = os.WriteFile(r.Dir, []byte(strconv.Itoa(os.Getpid())), 0o644)
+	time.Sleep(time.Hour)
+	return nil, nil
 }
 
 func pid(t *testing.T, render child.Renderer, alone bool) int {
@@ -127,5 +141,51 @@ func TestAHangingRenderHoldsUpNoOtherAndEndsWithItsContext(t *testing.T) {
 	cancel()
 	if err := <-ended; !errors.Is(err, context.Canceled) || !isGone(hanging) {
 		t.Errorf("got %v, and the child is gone: %t", err, isGone(hanging))
+	}
+}
+
+func TestTheChildrenShareOneBudget(t *testing.T) {
+	for name, test := range map[string]struct {
+		// idle is set if a child waits for the next render.
+		idle    bool
+		running []child.Request
+	}{
+		"a large one and a small one": {running: []child.Request{{Tool: "hoard"}, {Tool: "hang"}}},
+		"four that end the idle one":  {idle: true, running: slices.Repeat([]child.Request{{Tool: "hang", Alone: true}}, 4)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pool, idle := child.NewPool(child.Limits{Time: time.Hour, Memory: 256 << 20}), 0
+			ctx, cancel := context.WithCancel(t.Context())
+			var running sync.WaitGroup
+			defer running.Wait()
+			defer cancel()
+			if test.idle {
+				idle = pid(t, pool.Renderer(ctx), false)
+			}
+			for _, request := range test.running {
+				request.Dir = filepath.Join(t.TempDir(), "pid")
+				running.Go(func() { _, _ = pool.Renderer(ctx)(request) })
+				await(t, func() bool { _, err := os.Stat(request.Dir); return err == nil })
+			}
+			await(t, func() bool { return !test.idle || isGone(idle) })
+			brief, stop := context.WithTimeout(ctx, time.Second)
+			defer stop()
+			if _, err := pool.Renderer(brief)(child.Request{Tool: "pid"}); !errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("one more render gave %v, and did not wait", err)
+			}
+			cancel()
+			pid(t, pool.Renderer(t.Context()), false)
+		})
+	}
+}
+
+func TestARenderGetsOnlyWhatItsParentLeaves(t *testing.T) {
+	render := child.NewPool(child.Limits{Time: time.Minute, Memory: 256 << 20, Total: 400 << 20}).Renderer(t.Context())
+	if _, err := render(child.Request{Tool: "hold", Dir: "150"}); err != nil {
+		t.Fatal(err)
+	}
+	defer runtime.KeepAlive(make([]byte, 256<<20))
+	if _, err := render(child.Request{Tool: "hold", Dir: "150"}); err == nil || !strings.Contains(err.Error(), "memory limit leaves") {
+		t.Errorf("got %v", err)
 	}
 }

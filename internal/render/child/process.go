@@ -50,28 +50,20 @@ func (p *process) read(answers *gob.Decoder) {
 	}
 }
 
-// call ends the child, unless it has answered and there is room for it in idle.
-func (p *process) call(ctx context.Context, c call, idle chan<- *process) ([][]byte, error) {
+// call returns an error only if the child has ended.
+func (p *process) call(ctx context.Context, c call) (answer, error) {
 	spare := context.AfterFunc(ctx, p.kill)
 	_ = p.requests.Encode(c) // it fails only if the child is gone, which answers then shows
 	a, answered := <-p.answers
 	switch {
 	case !spare():
-		return nil, context.Cause(ctx)
-	case !answered && p.cmd.ProcessState.ExitCode() == exitOutOfMemory:
-		return nil, errOutOfMemory
-	case !answered:
-		return nil, errCrashed
+		return answer{}, context.Cause(ctx)
+	case answered:
+		return a, nil
+	case p.cmd.ProcessState.ExitCode() == exitOutOfMemory:
+		return answer{}, errOutOfMemory
 	}
-	select {
-	case idle <- p:
-	default:
-		p.kill()
-	}
-	if a.Error != "" {
-		return nil, Failure(a.Error)
-	}
-	return a.Objects, nil
+	return answer{}, errCrashed
 }
 
 func (p *process) kill() { _ = p.cmd.Process.Kill() } // it may have exited already
