@@ -23,8 +23,10 @@ type rested struct {
 // IsSmall reports whether the build is cheap to have again after [Builder.Rest].
 func (r *Result) IsSmall() bool { return r.request != digest{} }
 
-// Outline returns the result with only its inputs and its root.
-func (r *Result) Outline() *Result { return &Result{Inputs: r.Inputs, root: r.root} }
+// Outline returns the result with only its inputs, and the place of its root.
+func (r *Result) Outline() *Result {
+	return &Result{Inputs: r.Inputs, root: &Layer{Place: r.root.Place}}
+}
 
 // Rest frees the files, documents and objects of a small build, and keeps only what kustomize changed in
 // them. If the next build finds the same files, it runs no kustomize. Otherwise it is whole.
