@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	"runtime"
 
 	"github.com/spf13/cobra"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // for kubeconfigs that kubectl accepts
@@ -14,6 +15,7 @@ import (
 )
 
 func main() {
+	runtime.MemProfileRate = 0 // nothing serves the profile, whose tables take some MiB in each process
 	child.Serve(map[string]child.Tool{build.Tool: build.Kustomize, chart.Tool: chart.Helm})
 	os.Exit(report(os.Stderr, calledAs(newRootCommand(), os.Args).ExecuteContext(signals.SetupSignalHandler())))
 }

@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"math"
 	"runtime"
 	"runtime/debug"
 )
@@ -15,7 +14,7 @@ const (
 )
 
 // PaceCollector sets GOGC anew after each collection, for the life of the process, so that the room for
-// garbage grows with the square root of the live heap. A small heap is then not collected
+// garbage grows far slower than the live heap. A small heap is then not collected
 // all the time. A large one is mostly the bytes of objects and files, which cost a collection little.
 func PaceCollector() {
 	debug.SetGCPercent(gcPercent(read("/gc/heap/live:bytes")))
@@ -24,6 +23,7 @@ func PaceCollector() {
 }
 
 func gcPercent(live int64) int {
-	heap := float64(max(live, doubling))
-	return max(leastPercent, int(100*min(math.Sqrt(doubling*heap), maxRoom)/heap))
+	heap := max(live, doubling)
+	room := doubling + (heap-doubling)*leastPercent/100
+	return max(leastPercent, int(100*min(room, maxRoom)/heap))
 }
