@@ -108,7 +108,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
-	journals := journal.Store{Client: live, Namespace: options.Namespace}
+	journals := &journal.Store{Client: live, Namespace: options.Namespace}
 	observer := &observer{events: events, outcomes: newOutcomes()}
 	go observer.outcomes.write(options.Mandate, events)
 	clusters := provider.NewRegistry(ctx, mgr.GetConfig(), observer.TargetChanged, mgr.GetLogger().WithName("watch"))

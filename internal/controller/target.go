@@ -48,7 +48,7 @@ type targetReconciler struct {
 	webhooks    *admission.Targets
 	reporter    reporter
 	clusters    *provider.Registry
-	journals    journal.Store
+	journals    *journal.Store
 	hashKeys    hashKeys
 	indexer     toolscache.Indexer
 	// wake has a target reconciled.

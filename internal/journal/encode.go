@@ -28,7 +28,7 @@ type line struct {
 }
 
 // encode also returns how many pending entries it had to leave out.
-func encode(j model.Journal, key Key) (data []byte, omitted int, err error) {
+func encode(j model.Journal, key Key, compressor *gzip.Writer) (data []byte, omitted int, err error) {
 	var pushed []line
 	var pending [ranks][]line
 	for i := range j.Entries {
@@ -43,7 +43,7 @@ func encode(j model.Journal, key Key) (data []byte, omitted int, err error) {
 		}
 	}
 
-	entries := newPacker(entryBytes, entryPlainBytes)
+	entries := &packer{writer: compressor, limit: entryBytes, plainRoom: entryPlainBytes}
 	var left []line
 	for _, lines := range pending {
 		left = append(left, entries.fill(lines)...)
@@ -61,7 +61,7 @@ func encode(j model.Journal, key Key) (data []byte, omitted int, err error) {
 	if len(pushed) > 0 && (len(left) > 0 || !entries.add(pushed...)) {
 		h.Unsettled, h.Entries = true, h.Entries-len(pushed)
 	}
-	data, err = packHeader(h)
+	data, err = packHeader(h, compressor)
 	return append(data, entries.packed.Bytes()...), len(left), err
 }
 
@@ -108,8 +108,8 @@ func compareVersions(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)
 
 // packHeader makes room by calling every object prunable or unproven, and by leaving
 // out removals and cursors. A collection without one is not replayed, and its snapshot serves.
-func packHeader(h header) ([]byte, error) {
-	p := newPacker(headerBytes, headerPlainBytes)
+func packHeader(h header, compressor *gzip.Writer) ([]byte, error) {
+	p := &packer{writer: compressor, limit: headerBytes, plainRoom: headerPlainBytes}
 	for {
 		text, err := marshalLine(h)
 		switch {
@@ -145,10 +145,6 @@ type packer struct {
 	packed           bytes.Buffer
 	writer           *gzip.Writer
 	limit, plainRoom int
-}
-
-func newPacker(limit, plainLimit int) *packer {
-	return &packer{writer: gzip.NewWriter(nil), limit: limit, plainRoom: plainLimit}
 }
 
 // add appends all the lines or none, and reports which.

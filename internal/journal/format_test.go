@@ -106,7 +106,7 @@ func TestTheStoredFormat(t *testing.T) {
 	must(t, err)
 	equal(t, sample(), got)
 
-	data, _, err := encode(sample(), shop)
+	data, _, err := encode(sample(), shop, gzip.NewWriter(nil))
 	must(t, err)
 	equal(t, golden(t), unpack(t, data))
 }
@@ -119,7 +119,7 @@ func TestProposalsOutlastAChangeOfSpec(t *testing.T) {
 			{Object: web, Op: model.Delete, Stage: model.StageProposed, Proposal: "backflow/web", Proposed: time.Unix(1, 0).UTC(), Message: "Retire it"},
 		},
 	}
-	data, _, err := encode(j, shop)
+	data, _, err := encode(j, shop, gzip.NewWriter(nil))
 	must(t, err)
 	got, err := decode(data, shop)
 	must(t, err)
@@ -168,7 +168,7 @@ func TestADamagedJournalIsEmpty(t *testing.T) {
 }
 
 func TestEveryTruncationIsNoticed(t *testing.T) {
-	data, _, err := encode(sample(), shop)
+	data, _, err := encode(sample(), shop, gzip.NewWriter(nil))
 	must(t, err)
 	for n := range data {
 		if _, err := decode(data[:n], shop); err == nil {
@@ -182,7 +182,7 @@ func TestASecretsValuesAreNeverEncoded(t *testing.T) {
 	e := kept
 	e.Created = []byte(`{"data":"hunter2"}`)
 	e.Deltas = []object.Delta{{Path: object.Path{{Key: "data"}}, To: []byte(`"hunter2"`)}}
-	data, _, err := encode(model.Journal{Entries: []model.Entry{e}}, shop)
+	data, _, err := encode(model.Journal{Entries: []model.Entry{e}}, shop, gzip.NewWriter(nil))
 	must(t, err)
 	if text := unpack(t, data); strings.Contains(text, "hunter2") {
 		t.Errorf("the value is in %s", text)
@@ -230,7 +230,7 @@ func TestAJournalComesBackAsItWas(t *testing.T) {
 
 func roundTrip(t rapid.TB, j model.Journal) (model.Journal, int) {
 	t.Helper()
-	data, omitted, err := encode(j, shop)
+	data, omitted, err := encode(j, shop, gzip.NewWriter(nil))
 	must(t, err)
 	if len(data) > 768<<10 {
 		t.Errorf("it takes %d bytes", len(data))

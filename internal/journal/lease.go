@@ -40,12 +40,12 @@ type cursor struct {
 
 // +kubebuilder:rbac:groups=coordination.k8s.io,namespace=backflow,resources=leases,verbs=get;list;delete
 
-func (s Store) lease(target types.NamespacedName) *coordinationv1.Lease {
+func (s *Store) lease(target types.NamespacedName) *coordinationv1.Lease {
 	return &coordinationv1.Lease{ObjectMeta: s.named("backflow-cursor-", target)}
 }
 
 // loadLease gives nothing under another fingerprint, since a cursor does not name its owner apart from it.
-func (s Store) loadLease(ctx context.Context, key Key) (model.Journal, error) {
+func (s *Store) loadLease(ctx context.Context, key Key) (model.Journal, error) {
 	lease := s.lease(key.Target)
 	name := client.ObjectKeyFromObject(lease)
 	if err := s.Client.Get(ctx, name, lease); apierrors.IsNotFound(err) {

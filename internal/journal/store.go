@@ -3,6 +3,7 @@
 package journal
 
 import (
+	"compress/gzip"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -10,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -53,6 +55,9 @@ type Store struct {
 	// Client must not read from a cache.
 	Client    client.Client
 	Namespace string
+
+	// compressors are reused, since each takes nearly 1 MiB, and one commit may change the journals of all targets.
+	compressors sync.Pool
 }
 
 // +kubebuilder:rbac:groups="",namespace=backflow,resources=secrets,verbs=get;list;create;update;delete
@@ -60,7 +65,7 @@ type Store struct {
 // Load returns what was saved under the key. Under another owner that is
 // nothing, and under another fingerprint only the entries that are not pushed.
 // With [ErrDamaged] or [ErrOrphaned] it returns an empty journal, from which the target can go on.
-func (s Store) Load(ctx context.Context, key Key) (model.Journal, error) {
+func (s *Store) Load(ctx context.Context, key Key) (model.Journal, error) {
 	secret := s.secret(key.Target)
 	name := client.ObjectKeyFromObject(secret)
 	if err := s.Client.Get(ctx, name, secret); apierrors.IsNotFound(err) {
@@ -82,10 +87,15 @@ func damaged(kind string, name client.ObjectKey, cause error) error {
 
 // Save replaces a target's journal, with one request unless it is the first.
 // With [ErrFull] it has stored what fits, and trying again stores no more.
-func (s Store) Save(ctx context.Context, key Key, journal model.Journal) error {
+func (s *Store) Save(ctx context.Context, key Key, journal model.Journal) error {
 	secret := s.secret(key.Target)
 	name := client.ObjectKeyFromObject(secret)
-	data, omitted, err := encode(journal, key)
+	compressor, reused := s.compressors.Get().(*gzip.Writer)
+	if !reused {
+		compressor = gzip.NewWriter(nil)
+	}
+	data, omitted, err := encode(journal, key, compressor)
+	s.compressors.Put(compressor)
 	if err != nil {
 		return fmt.Errorf("encoding the journal for Secret %s: %w", name, err)
 	}
@@ -112,7 +122,7 @@ func (s Store) Save(ctx context.Context, key Key, journal model.Journal) error {
 }
 
 // Delete removes a target's journal, if it has one.
-func (s Store) Delete(ctx context.Context, target types.NamespacedName) error {
+func (s *Store) Delete(ctx context.Context, target types.NamespacedName) error {
 	// The Lease goes first, because it would be read in place of a missing Secret.
 	for _, stored := range []client.Object{s.lease(target), s.secret(target)} {
 		if err := s.Client.Delete(ctx, stored); client.IgnoreNotFound(err) != nil {
@@ -123,7 +133,7 @@ func (s Store) Delete(ctx context.Context, target types.NamespacedName) error {
 }
 
 // Targets returns those that have a journal, in order.
-func (s Store) Targets(ctx context.Context) ([]types.NamespacedName, error) {
+func (s *Store) Targets(ctx context.Context) ([]types.NamespacedName, error) {
 	var targets []types.NamespacedName
 	for label, kind := range map[string]schema.GroupVersionKind{
 		journalLabel: corev1.SchemeGroupVersion.WithKind("SecretList"),
@@ -144,11 +154,11 @@ func (s Store) Targets(ctx context.Context) ([]types.NamespacedName, error) {
 	return slices.Compact(targets), nil
 }
 
-func (s Store) secret(target types.NamespacedName) *corev1.Secret {
+func (s *Store) secret(target types.NamespacedName) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: s.named("backflow-journal-", target)}
 }
 
-func (s Store) named(prefix string, target types.NamespacedName) metav1.ObjectMeta {
+func (s *Store) named(prefix string, target types.NamespacedName) metav1.ObjectMeta {
 	sum := sha256.Sum256([]byte(target.String()))
 	return metav1.ObjectMeta{Namespace: s.Namespace, Name: prefix + hex.EncodeToString(sum[:10])}
 }
