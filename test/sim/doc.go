@@ -20,16 +20,10 @@
 //
 // # Known failures
 //
-// Faults were mended on seeds 1 to 200,000 of the first three worlds, and those pass but for
-// 108040 of everyday use: a replay takes a person's edit for the applier's. These fail among the
-// 100,000 from -first 3000001, and with pull requests among the 15,000 from -first 400001:
+// Seeds that no run has tried still find orders of faults that break a promise: about one in 60,000 with
+// appliers, one in 10,000 without, and one in 2,000 with pull requests. Those that were mended are in
+// TestRareSchedules. These are not:
 //
-//	with appliers   3004702 3006076 3024562  an edit is in Git, and is not put back
-//	                3047157 3007552          a journal's edit does not reach Git, or lacks its author
-//	                3074097                  a snapshot older than an apply replaces somebody's commit
-//	without         3008348 3079190          a document is left with another value than its object
-//	                3036794 3055187 3057342  an edit is committed out of order, or when no longer live
-//	pull requests   404768 407071 414916     a journal's edit does not reach Git
-//	                401153 402204            an edit is committed twice, or Git goes back to an older one
-//	                404515                   a document is left with another value than its object
+//	without appliers  5053536  after a rejection and a full journal, a field that was removed in a gap stays in Git
+//	pull requests     5005646  a closed change is proposed again, after a later edit of its object was dropped
 package sim
