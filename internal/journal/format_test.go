@@ -81,7 +81,7 @@ func sample() model.Journal {
 				},
 			},
 			{Op: model.Create, Stage: model.StageQueued, Actor: model.Controller, Overwritten: []int{0}, Contested: true, Created: []byte(`{"kind":"Deployment"}`)},
-			{Op: model.Delete, Stage: model.StageUnconfirmed, Actor: model.Unknown, Incomplete: true, Theirs: "d1", Round: 2, Left: "backflow/shop/web-1"},
+			{Op: model.Delete, Stage: model.StageUnconfirmed, Actor: model.Unknown, Incomplete: true, Theirs: "d1", Round: 2},
 			{Op: model.Restate, Stage: model.StageHeld, Actor: model.Applier, Problem: model.Problem{Lacks: model.LacksApply}},
 			{Op: model.Sweep, Stage: model.StageDiscarded},
 			{Op: model.Update, Stage: model.StageStored, Problem: model.Problem{
@@ -117,6 +117,7 @@ func TestProposalsOutlastAChangeOfSpec(t *testing.T) {
 		Proposals: []model.Proposal{{Branch: "backflow/web", Owner: object.Author{User: "ann"}, Number: 7, URL: "https://example.org/7", Head: "c0ffee", Shared: true}},
 		Entries: []model.Entry{
 			{Object: web, Op: model.Delete, Stage: model.StageProposed, Proposal: "backflow/web", Proposed: time.Unix(1, 0).UTC(), Message: "Retire it"},
+			{Object: web, Op: model.Delete, Stage: model.StageQueued, Left: "backflow/web"},
 		},
 	}
 	data, _, err := encode(j, shop, gzip.NewWriter(nil))
