@@ -24,7 +24,7 @@ func (m *Machine) applyStatus(t *target) *model.ApplyStatus {
 		s.Phase = model.ApplyUnread
 	case t.obstacle() != nil:
 		s.Phase, s.Obstacle = model.ApplyObstructed, *t.obstacle()
-	case a.held != "" && (pending || a.held == model.HoldFolder):
+	case a.held != "" && (pending && !a.state.RolledBack || a.held == model.HoldFolder):
 		s.Phase, s.Held = model.ApplyHeld, a.held
 	case pending && a.state.RolledBack:
 		s.Phase = model.ApplyRolledBack

@@ -144,9 +144,10 @@ func (e *edit) mayYetRestate() bool {
 }
 
 // reviewBase has snapshots move a base that is far behind, once the applier has caught up.
+// They wait for queued edits, behind whose push they would keep the gate closed.
 func (m *Machine) reviewBase(t *target) {
 	t.began = cmp.Or(t.began, m.git.head)
-	if t.base.revision != "" && t.base.commits >= maxSinceBase && t.unexplained == nil && !t.applier.trailsOthers() {
+	if t.base.revision != "" && t.base.commits >= maxSinceBase && t.unexplained == nil && !t.applier.trailsOthers() && !m.hasQueued(t, anyEdit) {
 		t.base.commits = 0
 		for _, c := range t.collections {
 			c.owed = c.owed || c.behind
