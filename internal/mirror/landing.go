@@ -32,7 +32,10 @@ func (m *Machine) land(f *flight) {
 				problem, refused = v.Refused[0], true
 			}
 			if e.deletes() && v.Changed && !refused && f.proposal == nil {
-				removed[t] = append(removed[t], e.ID)
+				if removed[t] = append(removed[t], e.ID); e.stage == stageEnded {
+					e.reason = "" // it was given up while the push had no answer, and counts as not approved
+					m.countDocument(e, 0)
+				}
 			}
 			switch {
 			case !e.unpushed():
