@@ -222,6 +222,37 @@ func TestAParentThatOnlyListsTheFolderIsNotBuilt(t *testing.T) {
 	r.expect(before.replace("app/a.yaml", "one", "two"))
 }
 
+func TestAFolderIsRenderedThroughTheKustomizationBesideIt(t *testing.T) {
+	const top, overlay = "clusters/eu/kustomization.yaml", "overlays/eu/kustomization.yaml"
+	for _, tool := range []render.Tool{flux.Builder{}, argocd.Builder{}} {
+		before := files{
+			top: "resources: [../../overlays/eu]\n", overlay: "namePrefix: pre-\nresources: [../../app]\nreplicas:\n- {name: web, count: 3}\n",
+			"app/kustomization.yaml": "resources:\n- web.yaml\n", "app/web.yaml": webSource,
+		}
+		r := open(t, "app", before).under(render.Context{Tool: tool, Path: "clusters/eu"})
+		state := strings.NewReplacer("name: web\nspec", "name: pre-web\nspec", "replicas: 1", "replicas: 3").Replace(webSource)
+		refuses(t, r.edit(state, "replicas: 3", "replicas: 4"), "no change in app renders the live spec.replicas")
+		equal(t, "problems", r.edit(state, "Seconds: 5", "Seconds: 6"), nil)
+		says(t, r.add(configMap(t, "pre-a", "one")))
+		r.expect(before.replace("app/web.yaml", "Seconds: 5", "Seconds: 6").withNew("a", created("a", "one")))
+
+		equal(t, "touched by another cluster", r.push(files{"clusters/us/kustomization.yaml": "resources: []\n"}).Touched, false)
+		r.push(files{top: "resources: [../../app]\n"})
+		equal(t, "holds, listed as it is", r.Holds(idOf("ConfigMap", "a")), true)
+		r.push(files{top: "namePrefix: new-\nresources: [../../app]\n"})
+		equal(t, "holds, with a prefix", r.Holds(idOf("ConfigMap", "new-a")), true)
+	}
+}
+
+func TestAKustomizationThatOnlyListsTheFolderFromAsideIsNotBuilt(t *testing.T) {
+	before := files{
+		"eu/apps/kustomization.yaml": "resources: [../../app, broken]\n", "app/kustomization.yaml": "resources: [a.yaml]\n", "app/a.yaml": written("a", "one"),
+	}
+	r := open(t, "app", before).under(render.Context{Tool: flux.Builder{}, Path: "eu"})
+	says(t, r.set("a", "one", "two"))
+	r.expect(before.replace("app/a.yaml", "one", "two"))
+}
+
 func TestWhatAParentDoesNotListIsNotRendered(t *testing.T) {
 	inBothLayouts(t, files{"app/a.yaml": written("a", "one"), "app/b.yaml": written("b", "one")}, func(t *testing.T, r *repository, before files) {
 		parent := files{"kustomization.yaml": "resources: [app/a.yaml]\n"}

@@ -160,9 +160,24 @@ func (f *Folder) findLayout() (l layout, err error) {
 			}
 		}
 		if dir == "." {
-			return l, nil
+			break
 		}
 	}
+	if f.liesBeside() {
+		l.above, err = f.way()
+		l.verbatim = l.verbatim && len(l.above) == 0
+	}
+	return l, err
+}
+
+// liesBeside reports whether only a kustomization's reference can lead the applier to the folder.
+func (f *Folder) liesBeside() bool {
+	return f.config.Context != nil && !workspace.Overlap(f.config.Context.Path, f.config.Path)
+}
+
+func (f *Folder) way() ([]string, error) {
+	links, err := f.neighbours.Links()
+	return links.Way(f.target.Context, f.config.Path), err
 }
 
 // standsAlone reports whether the applier takes a kustomization just as it builds by itself.
@@ -229,6 +244,9 @@ func (f *Folder) reshapes(name string) bool {
 		return true
 	case path.Base(name) == chart.File:
 		return workspace.Overlap(dir, f.config.Path)
+	case build.IsKustomization(name) && f.liesBeside() && !workspace.Within(f.config.Path, name):
+		way, err := f.way()
+		return err != nil || slices.Contains(f.layout.above, name) || !slices.Equal(way, f.layout.above)
 	case !build.IsKustomization(name) || !workspace.Within(f.config.Path, name):
 		return false
 	}

@@ -82,6 +82,9 @@ func (w *worker) setBranch(b Branch, predecessor <-chan struct{}) {
 		w.step(model.Refresh{})
 	}
 	w.step(model.Configure{Settings: b.Settings})
+	if w.links == nil && b.Settings.Paused {
+		w.reviewRoots() // no fetch will tell
+	}
 }
 
 func (w *worker) expect(names []types.NamespacedName) {
@@ -131,7 +134,7 @@ func (w *worker) setTarget(request targetRequest) {
 	}
 	set.Policy.KeepEdits = w.keepsEdits(t)
 	if f := w.followers[t.Folder.Applier]; f != nil && t.context == nil {
-		t.takeContext(f.state)
+		t.takeContext(f.state, w.links)
 	}
 	if known {
 		if w.changeTarget(t, old, set); t.Request != old.Request {

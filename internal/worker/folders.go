@@ -47,7 +47,7 @@ func (w *writer) folderConfig(j *job, id model.TargetID) folder.Config {
 	config.Context, config.Present, config.Releases = j.contexts[id], j.present[id], w.releases(j, id)
 	// A folder that the applier has left for this one keeps nothing from being pruned.
 	sibling := func(other *Target) bool {
-		return other.Folder.Applier == config.Applier && (rootOf(state, other) != nil || rootOf(state, t) == nil)
+		return other.Folder.Applier == config.Applier && (rootOf(state, j.links, other) != nil || rootOf(state, j.links, t) == nil)
 	}
 	config.HeldElsewhere = func(o object.ID) bool {
 		for other, f := range w.folders {
@@ -93,10 +93,7 @@ func (w *writer) openFolder(j *job, id model.TargetID) (err error) {
 	if w.folders[id] != nil {
 		return nil
 	}
-	if len(w.folders) == 0 {
-		w.neighbours = kustomize.NewNeighbours(w.files())
-		w.reach = reach.New(w.files(), w.neighbours, w.declared)
-	}
+	w.meetNeighbours()
 	f, err := folder.OpenAmong(w.neighbours, w.files(), w.folderConfig(j, id))
 	if err == nil {
 		f.Inherit(w.doubts[id])
@@ -104,6 +101,14 @@ func (w *writer) openFolder(j *job, id model.TargetID) (err error) {
 		w.folders[id] = f
 	}
 	return err
+}
+
+// meetNeighbours begins anew unless a folder is open, since they move only with the folders.
+func (w *writer) meetNeighbours() {
+	if len(w.folders) == 0 {
+		w.neighbours = kustomize.NewNeighbours(w.files())
+		w.reach = reach.New(w.files(), w.neighbours, w.declared)
+	}
 }
 
 // containPanic is deferred around code that reads whatever is in the repository.

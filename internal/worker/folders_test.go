@@ -70,16 +70,16 @@ func TestWithoutConsentAFolderIsBuiltWithNoVariables(t *testing.T) {
 	state := applier.State{ApplierState: model.ApplierState{UID: "1"}, Roots: []*render.Context{root}}
 	shop := &target{Target: &Target{Name: types.NamespacedName{Namespace: "shop"}, Folder: folder.Config{Path: "apps"}}}
 
-	barred := shop.takeContext(state)
+	barred := shop.takeContext(state, nil)
 	first := shop.context
 	if barred == nil || first.NamePrefix != "prod-" || len(first.Substitution.Variables) > 0 || !first.Substitution.Partial {
 		t.Fatalf("it is barred by %v, with the prefix %q and %+v", barred, first.NamePrefix, first.Substitution)
 	}
-	if shop.takeContext(state); shop.context != first {
+	if shop.takeContext(state, nil); shop.context != first {
 		t.Error("an equal reading would have the folder opened again")
 	}
 	state.Allowed = []string{"shop"}
-	if barred := shop.takeContext(state); barred != nil || shop.context != root {
+	if barred := shop.takeContext(state, nil); barred != nil || shop.context != root {
 		t.Errorf("with consent it is barred by %v, or lacks the variables", barred)
 	}
 }

@@ -7,17 +7,15 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"backflow.dev/backflow/api/v1alpha1"
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/metrics"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize"
 )
 
 const (
@@ -164,8 +162,8 @@ func (w *worker) observe(f *follower, state applier.State, err error) {
 		f.state, f.answered = state, true
 	}
 	for id, t := range w.targets {
-		if t.Folder.Applier == f.id {
-			in.Targets[id] = t.takeContext(state)
+		if t.Folder.Applier == f.id && !(w.awaitsLinks() && len(state.Roots) > 0 && rootOf(state, nil, t.Target) == nil) {
+			in.Targets[id] = t.takeContext(state, w.links)
 			w.peers.update(t.Name, func(p *peer) { p.introduced, p.inventory = p.introduced || err == nil, f.state.Inventory })
 		}
 	}
@@ -174,57 +172,16 @@ func (w *worker) observe(f *follower, state applier.State, err error) {
 
 // takeContext notes how an applier builds the target's folder, and returns why it does not cover that.
 // One that is gone or barred has still made the live objects what they are.
-func (t *target) takeContext(state applier.State) *model.Obstacle {
-	root, barred := contextFor(state, t.Target)
+func (t *target) takeContext(state applier.State, links kustomize.Links) *model.Obstacle {
+	root, barred := contextFor(state, links, t.Target)
 	if barred != nil && barred.Kind == model.ApplierNotAllowed {
-		root = rootOf(state, t.Target).WithoutVariables()
+		root = rootOf(state, links, t.Target).WithoutVariables()
 	}
 	// A folder stays open for as long as its context is the same one.
 	if root != nil && !reflect.DeepEqual(root, t.context) {
 		t.context = root
 	}
 	return barred
-}
-
-// contextFor returns the context in which an applier builds a target's folder,
-// or why it is not that target's. Both are nil if the applier's own obstacle says why.
-func contextFor(state applier.State, t *Target) (*render.Context, *model.Obstacle) {
-	id := t.Folder.Applier
-	if state.UID == "" {
-		return nil, nil
-	}
-	if !slices.Contains(state.Allowed, t.asksAs()) {
-		barred := &model.Obstacle{Kind: model.ApplierNotAllowed, Astray: rootOf(state, t) == nil, Message: fmt.Sprintf(
-			"%s does not allow targets of namespace %s, so it is not asked to apply edits; add that namespace to its %s annotation",
-			id, t.Name.Namespace, v1alpha1.AllowedNamespacesAnnotation)}
-		if barred.Astray {
-			barred.Message += ". It does not apply the folder from this branch just now, so edits wait"
-		}
-		return nil, barred
-	}
-	if root := rootOf(state, t); root != nil || state.Obstacle != nil && state.Obstacle.Kind != model.ApplierSuspended {
-		return root, nil
-	}
-	var paths []string
-	for _, root := range state.Roots {
-		paths = append(paths, root.Path)
-	}
-	return nil, &model.Obstacle{Kind: model.ApplierMismatch, Message: fmt.Sprintf(
-		"%s applies %q, and the target's folder is %q; correct its path, or spec.path", id, paths, t.Folder.Path)}
-}
-
-// rootOf returns the innermost root that includes a target's folder, with or without
-// consent. An applier whose source is missing or unreadable keeps its roots.
-func rootOf(state applier.State, t *Target) (nearest *render.Context) {
-	if state.Obstacle != nil && state.Obstacle.Kind == model.ApplierMismatch {
-		return nil
-	}
-	for _, root := range state.Roots {
-		if root.Serves(t.Folder.Path) && (nearest == nil || nearest.Covers(root.Path)) {
-			nearest = root
-		}
-	}
-	return nearest
 }
 
 func (w *worker) ask(e model.Ask) {

@@ -80,8 +80,8 @@ func (w *writer) past(ctx context.Context, j *job, id model.TargetID, applied mo
 	if inventory == nil && !w.folders[id].Exists() {
 		inventory = state.Tracked
 	}
-	if covering, _ := contextFor(state, t); covering == nil {
-		root := rootOf(state, t)
+	if covering, _ := contextFor(state, j.links, t); covering == nil {
+		root := rootOf(state, j.links, t)
 		past.Concealed = root != nil && root.Path == t.Folder.Path && state.Prunes && len(inventory) > 0
 		past.Unread = state.UID == "" && state.Obstacle != nil && state.Obstacle.Kind == model.ApplierForbidden
 		past.Elsewhere = root == nil && state.Obstacle == nil && len(state.Roots) > 0

@@ -10,6 +10,8 @@ import (
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/render"
+	"backflow.dev/backflow/internal/source/kustomize"
 )
 
 // The stamps of objects at rest are looked into again after these times: if
@@ -45,22 +47,24 @@ type declined struct {
 // candidate is an applier that builds a target's folder, as a part of root.
 type candidate struct {
 	id, stamp object.Applier
-	root      string
+	root      *render.Context
 }
 
-// appliedRoot returns the folder of which its applier builds the target's, or "" if it does not just now.
-func (w *worker) appliedRoot(t *target) string {
+// appliedRoot returns the root of which its applier builds the target's folder, or nil if it does not just now.
+func (w *worker) appliedRoot(t *target) *render.Context {
 	if f := w.followers[t.Folder.Applier]; f != nil {
-		if root := rootOf(f.state, t.Target); root != nil {
-			return root.Path
-		}
+		return rootOf(f.state, w.links, t.Target)
 	}
-	return ""
+	return nil
 }
 
 // seeks is false once no other applier could be a better one.
 func (w *worker) seeks(t *target) bool {
-	return t.FindsApplier && w.appliedRoot(t) != t.Folder.Path
+	if !t.FindsApplier {
+		return false
+	}
+	root := w.appliedRoot(t)
+	return root == nil || root.Path != t.Folder.Path
 }
 
 // takeInputs takes from the queue all that need not wait for a search.
@@ -139,12 +143,12 @@ func (w *worker) lookAgain(t *target) {
 // look reads the wanted appliers off the loop. One that cannot be read counts as missing.
 func (w *worker) look(t *target) {
 	s := t.search
-	if s.looking || len(s.wanted) == 0 {
+	if s.looking || len(s.wanted) == 0 || w.awaitsLinks() {
 		return
 	}
 	stamps := slices.SortedFunc(maps.Keys(s.wanted), func(a, b object.Applier) int { return cmp.Compare(a.String(), b.String()) })
 	s.looking, s.wanted = true, map[object.Applier]bool{}
-	config, log := t.Target, t.log
+	config, links, log := t.Target, w.links, t.log
 	branch := w.followed(t.Cluster.Remote)
 	go func() {
 		ctx, cancel := context.WithTimeout(w.ctx, readTimeout)
@@ -152,7 +156,7 @@ func (w *worker) look(t *target) {
 		var candidates []candidate
 		elsewhere := map[object.Applier]bool{}
 		for _, stamp := range stamps {
-			found, exists, err := w.lookInto(ctx, stamp, branch, config)
+			found, exists, err := w.lookInto(ctx, stamp, branch, links, config)
 			if err != nil {
 				log.V(1).Info("Cannot tell whether an applier builds the folder; this is retried", "cause", err.Error())
 			}
@@ -170,7 +174,7 @@ func (w *worker) look(t *target) {
 }
 
 // lookInto also reports whether an applier with the stamp exists, and has a source.
-func (w *worker) lookInto(ctx context.Context, stamp object.Applier, branch applier.Branch, t *Target) (found []candidate, exists bool, err error) {
+func (w *worker) lookInto(ctx context.Context, stamp object.Applier, branch applier.Branch, links kustomize.Links, t *Target) (found []candidate, exists bool, err error) {
 	ids, err := w.options.Locate(ctx, stamp)
 	for _, id := range ids {
 		state, err := w.options.Applier(id, branch).Read(ctx)
@@ -182,27 +186,27 @@ func (w *worker) lookInto(ctx context.Context, stamp object.Applier, branch appl
 			continue
 		}
 		exists = true
-		if root := rootOf(state, t); root != nil {
-			found = append(found, candidate{id: id, stamp: stamp, root: root.Path})
+		if root := rootOf(state, links, t); root != nil {
+			found = append(found, candidate{id: id, stamp: stamp, root: root})
 		}
 	}
 	return found, exists, err
 }
 
-// choose takes the candidate with the innermost root. An applier that the target has
-// gives way to one further in. While it is gone or builds something else, it gives way
+// choose takes the candidate with the nearest root. An applier that the target has
+// gives way to a nearer one. While it is gone or builds something else, it gives way
 // only to one that is evidently its successor, and not to any that builds a parent folder.
 func (w *worker) choose(t *target, candidates []candidate, elsewhere map[object.Applier]bool) {
 	now, root, documented := time.Now(), w.appliedRoot(t), t.rivals.stamps()
 	for stamp, is := range elsewhere {
 		t.search.declined[stamp] = declined{at: now, elsewhere: is}
 	}
-	orphaned := root == "" && !t.Folder.Applier.IsZero()
+	orphaned := root == nil && !t.Folder.Applier.IsZero()
 	for _, n := range candidates {
-		if orphaned && n.root != t.Folder.Path && !documented[n.stamp] {
+		if orphaned && n.root.Path != t.Folder.Path && !documented[n.stamp] {
 			continue
 		}
-		if root == "" || n.root != "." && (root == "." || len(n.root) > len(root)) {
+		if nearness(n.root, t.Folder.Path) > nearness(root, t.Folder.Path) {
 			t.search.found, root = n.id, n.root
 		}
 	}

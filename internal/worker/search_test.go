@@ -28,6 +28,8 @@ func TestWhichNomineeIsChosen(t *testing.T) {
 	}{
 		"the innermost":                       {candidates: []string{".", "a/shop", "a"}, want: "a/shop"},
 		"a parent":                            {candidates: []string{".", "a"}, want: "a"},
+		"an includer before a parent":         {candidates: []string{"a", "z", "."}, want: "z"},
+		"the folder before an includer":       {candidates: []string{"clusters/production", "a/shop"}, want: "a/shop"},
 		"one further in":                      {has: ".", candidates: []string{"a"}, want: "a"},
 		"none further out":                    {has: "a", candidates: []string{"."}, want: "a"},
 		"no parent of one that is gone":       {has: gone, candidates: []string{"a"}, want: gone},
@@ -45,7 +47,7 @@ func TestWhichNomineeIsChosen(t *testing.T) {
 		shop.restartSearch()
 		var candidates []candidate
 		for _, root := range test.candidates {
-			candidates = append(candidates, candidate{id: named(root), stamp: named(root), root: root})
+			candidates = append(candidates, candidate{id: named(root), stamp: named(root), root: &render.Context{Path: root}})
 		}
 		if w.choose(shop, candidates, nil); shop.search.found != named(test.want) {
 			t.Errorf("%s: it has %s", name, shop.search.found)

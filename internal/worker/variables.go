@@ -29,6 +29,7 @@ func (w *worker) presentReader(commits []model.Commit) func(context.Context) (ma
 	if len(readers) == 0 {
 		return nil
 	}
+	links := w.links
 	return func(ctx context.Context) (map[model.TargetID]*render.Context, error) {
 		ctx, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
@@ -39,7 +40,7 @@ func (w *worker) presentReader(commits []model.Commit) func(context.Context) (ma
 				return nil, fmt.Errorf("the edits cannot be checked for the values of the Secrets that %s substitutes: %w", f.id, err)
 			}
 			for id, t := range targets {
-				present[id] = rootOf(state, t) // it takes no consent to keep a value out of Git
+				present[id] = rootOf(state, links, t) // it takes no consent to keep a value out of Git
 			}
 		}
 		return present, w.do(func() {

@@ -12,6 +12,7 @@ import (
 	"backflow.dev/backflow/internal/mirror"
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/source/kustomize"
 	"backflow.dev/backflow/internal/watch"
 )
 
@@ -56,6 +57,8 @@ type worker struct {
 	branch Branch
 	// headIsElsewhere is set if the last fetch found that the remote's default is another branch.
 	headIsElsewhere bool
+	// links are those of the last fetch, and nil before the first. They are replaced, and never changed.
+	links kustomize.Links
 
 	machine   *mirror.Machine
 	targets   map[model.TargetID]*target

@@ -34,6 +34,7 @@ type job struct {
 	complete bool
 	// appliers are as they were last read.
 	appliers map[object.Applier]applier.State
+	links    kustomize.Links
 	// contexts are the last in which an applier was known to build each folder.
 	contexts map[model.TargetID]*render.Context
 	// rivals are the objects of which the worker asks whether they have documents.
@@ -54,7 +55,7 @@ type job struct {
 func (w *worker) job(fetch *model.Fetch, publish *model.Publish) *job {
 	n := len(w.targets)
 	j := &job{
-		fetch: fetch, publish: publish, branch: w.branch, followed: w.followed(false),
+		fetch: fetch, publish: publish, branch: w.branch, followed: w.followed(false), links: w.links,
 		targets: make(map[model.TargetID]*Target, n), appliers: make(map[object.Applier]applier.State, len(w.followers)),
 		contexts: make(map[model.TargetID]*render.Context, n), rivals: map[model.TargetID][]object.ID{}, storeJournals: w.journals.flush,
 		stamps: map[model.TargetID][]object.Applier{}, byApplier: make(map[object.Applier][]model.TargetID, n),
@@ -106,6 +107,8 @@ type writer struct {
 	neighbours *kustomize.Neighbours
 	reach      *reach.Index
 	declared   reach.Reader
+	// links are the last that the worker was given.
+	links kustomize.Links
 	// doubts are those of the closed folders.
 	doubts map[model.TargetID]folder.Doubts
 	// pathConflict has the targets that were last found to share a file with an older one.
@@ -146,14 +149,9 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 		for {
 			select {
 			case j := <-wr.jobs:
-				was := wr.repo.HeadIsElsewhere()
 				if result := wr.do(ctx, j); ctx.Err() == nil {
-					if elsewhere := wr.repo.HeadIsElsewhere(); elsewhere != was {
-						_ = w.do(func() { // a worker that has stopped follows nothing
-							if w.writer == wr {
-								w.noteHead(elsewhere)
-							}
-						})
+					if j.fetch != nil {
+						w.noteBranch(wr)
 					}
 					w.noteHoldings(wr.holdings(j))
 					w.deliver(ctx, result)
@@ -163,6 +161,23 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 			}
 		}
 	}()
+}
+
+// noteBranch runs on a writer's goroutine. It brings the loop what a fetch has shown of how appliers see the branch.
+func (w *worker) noteBranch(wr *writer) {
+	elsewhere, links := wr.repo.HeadIsElsewhere(), wr.newLinks()
+	_ = w.do(func() { // a worker that has stopped follows nothing
+		if w.writer != wr {
+			return
+		}
+		if elsewhere != w.headIsElsewhere {
+			w.noteHead(elsewhere)
+		}
+		if links != nil {
+			w.links = links
+			w.reviewRoots()
+		}
+	})
 }
 
 func (w *writer) do(ctx context.Context, j *job) model.Input {

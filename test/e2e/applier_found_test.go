@@ -116,6 +116,44 @@ func anUnnamedApplierIsFound(s *shop) {
 	s.expectCommits(edited)
 }
 
+// aFolderBesideTheAppliersIsCovered has the layout in which a cluster's folder lists those of its apps.
+func aFolderBesideTheAppliersIsCovered(s *shop) {
+	const top = "apps/cluster/kustomization.yaml"
+	s.applier.target = "cluster"
+	s.seed(values{"a": "one", "b": "one"})
+	seeded := s.Commit(map[string]string{top: "namePrefix: eu-\nresources: [../shop]\n", "apps/shop/kustomization.yaml": "resources: [a.yaml, b.yaml]\n"})
+	s.install(s.applier)
+	s.waitLive(values{"eu-a": "one", "eu-b": "one"})
+	s.mirrorUnnamed()
+	if status, _ := s.Status(scenario.Target); status.Applier == nil {
+		s.T.Fatal("the target is ready before it knows its applier")
+	}
+
+	// The applier undoes the edit before it is in Git, and has to put it back.
+	s.pushes.shut()
+	s.set("eu-a", "two")
+	s.waitHeld(&s.pushes)
+	s.rig.product.rerun(s, s.applier)
+	s.waitLive(values{"eu-a": "one", "eu-b": "one"})
+	s.pushes.open()
+	s.waitCommitted(values{"a": "two", "b": "one"})
+	s.settle(values{"eu-a": "two", "eu-b": "one"})
+	s.expectCommits(seeded, "two")
+
+	// Its prune is no edit once the folder is taken off the list.
+	unlisted := s.Commit(map[string]string{top: "resources: [c.yaml]\n", "apps/cluster/c.yaml": document("c", "one")})
+	s.announce()
+	s.waitLive(values{"c": "one"})
+	s.waitApplied(metav1.ConditionFalse, v1alpha1.ReasonApplierMismatch)
+	s.expectCommits(unlisted)
+
+	listed := s.Commit(map[string]string{top: "resources: [c.yaml, ../shop]\n"})
+	s.announce()
+	s.settle(values{"a": "two", "b": "one", "c": "one"})
+	s.WaitStatus(scenario.Target, func(status v1alpha1.GitTargetStatus) bool { return status.PendingChanges == 0 })
+	s.expectCommits(listed)
+}
+
 // aRestoredBackupTakesNothingBack ends with a restart of the operator.
 func aRestoredBackupTakesNothingBack(s *shop) {
 	s.seed(values{"a": "old", "b": "same"})

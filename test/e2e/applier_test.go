@@ -44,6 +44,7 @@ func runSuite(t *testing.T, p product, host *gitea.Server) {
 		"TheCascadeRemovesNoDocument":         theCascadeRemovesNoDocument,
 		"AMissingFolderIsMadeFirst":           aMissingFolderIsMadeBeforeAnyRequest,
 		"AnUnnamedApplierIsFound":             anUnnamedApplierIsFound,
+		"AFolderBesideTheAppliersIsCovered":   aFolderBesideTheAppliersIsCovered,
 		"EditsOfNestedReleasesAreRepaired":    editsOfNestedReleasesAreRepaired,
 		"AMissingApplierIsNamed":              aMissingApplierIsNamed,
 		"AFailingApplierIsNamed":              aFailingApplierIsNamed,
@@ -58,7 +59,7 @@ func runSuite(t *testing.T, p product, host *gitea.Server) {
 			"APinnedRevisionIsNamed", "AnotherNamespaceMustConsent", "TokensAreText", "ANewObjectIsAdoptedWithNoRecursion",
 			"ASuspendedTargetAsksForNothing", "NeverMeansNoSync", "EditsOfNestedReleasesAreRepaired",
 			"AMissingFolderIsMadeFirst", "AWriteBackIsNoEdit", "EveryTypeStartsNoSync", "ARevertedAdditionIsDrift", "AnIgnoredDifferenceStays",
-			"ARevertedAdditionIsFoundUnasked",
+			"ARevertedAdditionIsFoundUnasked", "AFolderBesideTheAppliersIsCovered",
 		} {
 			delete(stories, name)
 		}

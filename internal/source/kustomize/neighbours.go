@@ -5,8 +5,6 @@ import (
 	"path"
 	"slices"
 
-	"sigs.k8s.io/kustomize/api/konfig"
-
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/source/kustomize/build"
 	"backflow.dev/backflow/internal/workspace"
@@ -16,8 +14,8 @@ import (
 // and looks for them only when they are first needed. All folders at one commit may share it.
 type Neighbours struct {
 	files workspace.Files
-	// outlines are by file, and nil until they are needed.
-	outlines map[string]build.Outline
+	// outlines are nil until they are needed.
+	outlines Links
 	// includers has the kustomizations that name each path. It is nil until it is needed.
 	includers map[string][]string
 	// moved are the paths that the kustomizations named, or name, which the last move changed.
@@ -35,7 +33,7 @@ func (n *Neighbours) load() error {
 		if err != nil {
 			return fmt.Errorf("looking for kustomizations: %w", err)
 		}
-		n.outlines = map[string]build.Outline{}
+		n.outlines = Links{}
 		for _, entry := range entries {
 			if err := n.read(entry); err != nil {
 				n.outlines = nil
@@ -82,12 +80,7 @@ func (n *Neighbours) Includers(name string) (dirs []string, _ error) {
 }
 
 // Kustomizes reports whether a folder has a kustomization. Call it after [Neighbours.Includers].
-func (n *Neighbours) Kustomizes(dir string) bool {
-	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool {
-		_, found := n.outlines[path.Join(dir, name)]
-		return found
-	})
-}
+func (n *Neighbours) Kustomizes(dir string) bool { return n.outlines.fileIn(dir) != "" }
 
 // Move goes to other files, which differ in the changed paths. After an error, all is read anew when it is needed.
 func (n *Neighbours) Move(files workspace.Files, changed []string) error {
