@@ -162,7 +162,7 @@ func (w *worker) observe(f *follower, state applier.State, err error) {
 		f.state, f.answered = state, true
 	}
 	for id, t := range w.targets {
-		if t.Folder.Applier == f.id && !(w.awaitsLinks() && len(state.Roots) > 0 && rootOf(state, nil, t.Target) == nil) {
+		if t.Folder.Applier == f.id && w.canPlace(state, t) {
 			in.Targets[id] = t.takeContext(state, w.links)
 			w.peers.update(t.Name, func(p *peer) { p.introduced, p.inventory = p.introduced || err == nil, f.state.Inventory })
 		}

@@ -71,6 +71,11 @@ func nearness(root *render.Context, dir string) int {
 // an applier that includes a folder from aside would pass for one that builds something else.
 func (w *worker) awaitsLinks() bool { return w.links == nil && !w.branch.Settings.Paused }
 
+// canPlace reports whether it can be told yet if an applier builds a target's folder.
+func (w *worker) canPlace(state applier.State, t *target) bool {
+	return !w.awaitsLinks() || len(state.Roots) == 0 || rootOf(state, nil, t.Target) != nil
+}
+
 // reviewRoots asks anew about the appliers that may build their targets' folders from aside.
 func (w *worker) reviewRoots() {
 	for _, t := range w.targets {
