@@ -122,7 +122,7 @@ func aFolderBesideTheAppliersIsCovered(s *shop) {
 	s.applier.target = "cluster"
 	s.seed(values{"a": "one", "b": "one"})
 	seeded := s.Commit(map[string]string{top: "namePrefix: eu-\nresources: [../shop]\n", "apps/shop/kustomization.yaml": "resources: [a.yaml, b.yaml]\n"})
-	s.install(s.applier)
+	s.install(s.applier, s.with("Application", "spec.source.directory", "null"))
 	s.waitLive(values{"eu-a": "one", "eu-b": "one"})
 	s.mirrorUnnamed()
 	if status, _ := s.Status(scenario.Target); status.Applier == nil {
