@@ -126,7 +126,7 @@ func TestAHostThatInsistsOnItsAdvertisement(t *testing.T) {
 func TestADirectPushThatCannotConnectHasAKnownOutcome(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, f *fixture) {
 		base := f.acquainted()
-		check(t, f.server.Close())
+		f.stopServer()
 		f.link.transport.close()
 		err := f.Push(t.Context(), base, f.commit(base.Commit, files{"a": "1"}))
 		wantKind(t, err, nil)

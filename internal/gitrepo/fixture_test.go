@@ -2,16 +2,21 @@ package gitrepo
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os/exec"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"backflow.dev/backflow/test/cluster/gitserver"
 )
@@ -103,6 +108,19 @@ func newSSHFixture(t testing.TB, keyExchanges ...string) *fixture {
 func onEachTransport(t *testing.T, test func(*testing.T, *fixture)) {
 	t.Run("http", func(t *testing.T) { test(t, newFixture(t, gitserver.Options{RequireMultiAck: true})) })
 	t.Run("ssh", func(t *testing.T) { test(t, newSSHFixture(t)) })
+}
+
+// stopServer returns once the port refuses. It listens for a moment longer
+// if a process that another test is starting has inherited the socket.
+func (f *fixture) stopServer() {
+	check(f.t, f.server.Close())
+	check(f.t, wait.PollUntilContextTimeout(f.t.Context(), time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", f.remote.URL.address())
+		if err == nil {
+			_ = conn.Close()
+		}
+		return errors.Is(err, syscall.ECONNREFUSED), nil
+	}))
 }
 
 func info(message string) CommitInfo {

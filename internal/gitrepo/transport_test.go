@@ -116,7 +116,7 @@ func TestServersThatAreNotGit(t *testing.T) {
 
 	f.origin.Intercept(func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) })
 	wantSteadyFailure(t, f.remote, nil, "closed the connection")
-	check(t, f.server.Close())
+	f.stopServer()
 	wantSteadyFailure(t, f.remote, nil, "connection refused")
 }
 
