@@ -50,7 +50,9 @@ type applierLink struct {
 	// target. If not, barred is why.
 	introduced bool
 	barred     *model.Obstacle
-	folder     folderState
+	// moved is set while that reading is of a folder that the target has left.
+	moved  bool
+	folder folderState
 	// folderAsked is set once a fetch has begun that should tell.
 	folderAsked bool
 	// held is why it keeps appliers waiting. repointed is set from a change of branch until it does not.
@@ -237,7 +239,7 @@ func (m *Machine) observed(in model.Observed) {
 // introduce tells a target whether its applier covers it.
 func (m *Machine) introduce(t *target, barred *model.Obstacle, respecified bool) {
 	first, changed := !t.introduced, (barred == nil) != (t.barred == nil)
-	t.introduced, t.barred = true, barred
+	t.introduced, t.barred, t.moved = true, barred, false
 	if first || changed {
 		t.applier.unsure() // what it builds now includes another folder
 	}

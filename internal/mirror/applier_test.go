@@ -19,8 +19,8 @@ const firstCommit model.Revision = "c0"
 type scriptedApplier struct {
 	id    object.Applier
 	state model.ApplierState
-	// barred are the targets that it does not consent to.
-	barred []string
+	// barred are the targets that it does not consent to, and left those whose folders it does not apply.
+	barred, left []string
 	// ask and inspect are the last requests.
 	ask     model.Ask
 	inspect model.Inspect
@@ -155,6 +155,8 @@ func (s *session) report(c *command, a *scriptedApplier) {
 		}
 		if in.Targets[id] = nil; slices.Contains(a.barred, string(id)) {
 			in.Targets[id] = &model.Obstacle{Kind: model.ApplierNotAllowed}
+		} else if slices.Contains(a.left, string(id)) {
+			in.Targets[id] = &model.Obstacle{Kind: model.ApplierMismatch}
 		}
 	}
 	s.step(in)
@@ -202,6 +204,9 @@ func (a *scriptedApplier) change(c *command) {
 	state.Source = c.option("source", state.Source)
 	if _, given := c.options["barring"]; given {
 		a.barred = c.list("barring")
+	}
+	if _, given := c.options["leaving"]; given {
+		a.left = c.list("leaving")
 	}
 	if _, given := c.options["inventory"]; given {
 		state.Inventory = map[object.ID]bool{}

@@ -63,7 +63,7 @@ func (m *Machine) snapshotTheRest(t *target) {
 // unsettled says why an apply could undo what is live in a target, or is empty.
 // A failed, diverged or suspended target has nothing to wait for but its folder.
 func (t *target) unsettled() model.HoldReason {
-	waiting := !t.introduced || t.policy.AwaitsRender || t.folder == folderUnknown || t.has((*collection).pending)
+	waiting := !t.introduced || t.moved || t.policy.AwaitsRender || t.folder == folderUnknown || t.has((*collection).pending)
 	switch {
 	case t.barred != nil:
 		return ""

@@ -41,7 +41,7 @@ func (t *target) holding() bool {
 
 // waits reports whether edits must stay in the hold.
 func (t *target) waits() bool {
-	return t.holding() || t.recovery.pending || t.folder == folderMissing
+	return t.holding() || t.recovery.pending || t.folder == folderMissing || t.moved
 }
 
 func (t *target) stalled() bool {

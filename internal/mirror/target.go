@@ -151,6 +151,7 @@ func (m *Machine) setTarget(in model.SetTarget) {
 		t.outdateProposals()
 	}
 	if m.setApplier(t, in.Applier); in.Moved && t.applier != nil {
+		t.moved = true
 		t.folder, m.git.stale = folderUnknown, true // an edit must not be what creates it
 	}
 	// The replay of a collection that returns goes back to before hazards that are over for the others.
