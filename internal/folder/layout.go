@@ -97,7 +97,7 @@ func chartProblem(dir string) model.Problem {
 
 // isMarker reports whether a file makes its folder a source of its own.
 func (f *Folder) isMarker(name string) bool {
-	return path.Base(name) == chart.File || build.IsKustomization(name) && !f.layout.verbatim
+	return path.Base(name) == chart.File || build.IsKustomization(name) && !f.layout.verbatim && !f.target.Context.Overlooks(path.Dir(name))
 }
 
 func (f *Folder) addOverlay(unit kustomize.Unit) error {

@@ -184,6 +184,21 @@ func TestFilesThatFluxIgnoresAreNotApplied(t *testing.T) {
 	}
 }
 
+func TestWhatFluxDoesNotCheckOutIsNotApplied(t *testing.T) {
+	content := files{
+		"app/in/a.yaml": written("a", "one"), "app/out/b.yaml": written("b", "one"),
+		"app/in/unit/c.yaml": written("c", "one"), "app/in/unit/kustomization.yaml": "resources: [c.yaml]\n",
+		"app/out/unit/d.yaml": written("d", "one"), "app/out/unit/kustomization.yaml": "resources: [d.yaml]\n",
+	}
+	for _, spec := range []sourcev1.GitRepositorySpec{{SparseCheckout: []string{"./app/in"}}, {Ignore: new("out/")}} {
+		for _, prefix := range []string{"", "p-"} {
+			r := open(t, "app", content).under(*flux.Context(&kustomizev1.KustomizationSpec{Path: "app", NamePrefix: prefix}, &sourcev1.GitRepository{Spec: spec}))
+			held := slices.DeleteFunc([]string{"a", "b", "c", "d"}, func(name string) bool { return !r.Holds(idOf("ConfigMap", prefix+name)) })
+			equal(t, "held", held, []string{"a", "c"})
+		}
+	}
+}
+
 func TestAMistypedDocumentIsNamedAndNotRepeated(t *testing.T) {
 	for _, test := range []struct{ from, to, reason string }{
 		{"kind: Deployment", "kind: deployment", "its document has the kind \"deployment\", which Kubernetes does not know; write Deployment"},

@@ -145,6 +145,11 @@ func (c *Context) Reads(name string, content []byte) bool {
 	return c == nil || c.Tool.Reads(c.Path, name, content)
 }
 
+// Overlooks reports whether the applier, which seeks kustomizations in its subfolders, is not given the one in dir.
+func (c *Context) Overlooks(dir string) bool {
+	return c.Covers(dir) && dir != c.Path && c.Tool.Kustomizes() == Always && !c.Reads(path.Join(dir, "kustomization.yaml"), nil)
+}
+
 // Transforms reports whether the applier adds more than a namespace to the kustomization that it builds.
 func (c *Context) Transforms() bool {
 	return c != nil && (c.NamePrefix+c.NameSuffix != "" ||

@@ -12,6 +12,7 @@ import (
 	"github.com/fluxcd/pkg/sourceignore"
 	"github.com/fluxcd/pkg/sourceignore/gitignore"
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
@@ -24,7 +25,9 @@ import (
 // Builder is how Flux turns a folder into objects.
 type Builder struct {
 	// Ignore has the GitRepository's patterns for the files to leave out.
-	Ignore   string
+	Ignore string
+	// Sparse has the beginnings of the only paths that the GitRepository checks out, unless it is empty.
+	Sparse   []string
 	Decrypts bool
 	// patterns are those of the .sourceignore files and then of Ignore, once Configure has read them.
 	patterns []gitignore.Pattern
@@ -36,12 +39,14 @@ func (Builder) Kustomizes() render.When { return render.Always }
 // Reads implements [render.Tool].
 func (b Builder) Reads(_, name string, _ []byte) bool {
 	ext := path.Ext(name)
-	return (ext == ".yaml" || ext == ".yml") && !gitignore.NewMatcher(b.patterns).Match(strings.Split(name, "/"), false)
+	checkedOut := func(start string) bool { return strings.HasPrefix(name, strings.TrimPrefix(start, "./")) }
+	return (ext == ".yaml" || ext == ".yml") && (len(b.Sparse) == 0 || slices.ContainsFunc(b.Sparse, checkedOut)) &&
+		!gitignore.NewMatcher(b.patterns).Match(strings.Split(name, "/"), false)
 }
 
 // ReadRemedy implements [render.Tool].
 func (Builder) ReadRemedy() string {
-	return "let spec.placement name a .yaml file that Flux does not ignore"
+	return "let spec.placement name a .yaml file that Flux checks out and does not ignore"
 }
 
 // CannotDecrypt implements [render.Tool].
@@ -109,8 +114,8 @@ func (b Builder) Configure(c *render.Context, files workspace.Files) (*render.Co
 // Context returns what a Kustomization adds to the files, short of its variables. Its source may be nil.
 func Context(spec *kustomizev1.KustomizationSpec, source *sourcev1.GitRepository) *render.Context {
 	b := Builder{Decrypts: spec.Decryption != nil && spec.Decryption.Provider == "sops"}
-	if source != nil && source.Spec.Ignore != nil {
-		b.Ignore = *source.Spec.Ignore
+	if source != nil {
+		b.Ignore, b.Sparse = ptr.Deref(source.Spec.Ignore, ""), source.Spec.SparseCheckout
 	}
 	c := &render.Context{
 		Tool: b,

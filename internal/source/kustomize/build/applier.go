@@ -23,7 +23,7 @@ func (s *scan) generate() *Layer {
 	}
 	units, listed := map[string]bool{}, map[string]bool{}
 	for _, entry := range entries {
-		if IsKustomization(entry.Path) {
+		if IsKustomization(entry.Path) && !c.Overlooks(path.Dir(entry.Path)) {
 			units[path.Dir(entry.Path)] = true
 		}
 	}
