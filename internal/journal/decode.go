@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
@@ -46,7 +47,10 @@ func parse(text []byte, key Key) (model.Journal, error) {
 	if len(entries) != h.Entries {
 		return model.Journal{}, fmt.Errorf("it has %d entries in place of %d", len(entries), h.Entries)
 	}
-	if h.Owner != key.Owner {
+	if uid, _, _ := strings.Cut(h.Owner, " "); h.Owner != key.Owner {
+		if strings.HasPrefix(key.Owner, uid+" ") {
+			return model.Journal{Entries: entries}.InAnotherCluster(), nil
+		}
 		if slices.ContainsFunc(entries, func(e model.Entry) bool { return e.Stage != model.StagePushed && e.Stage != model.StageDiscarded }) {
 			return model.Journal{}, ErrOrphaned
 		}

@@ -36,7 +36,7 @@ var (
 	// ErrDamaged means that a journal was read and could not be decoded.
 	ErrDamaged = errors.New("the journal is damaged")
 	// ErrOrphaned means that a journal has pending changes, and is another owner's.
-	ErrOrphaned = errors.New("pending changes of another cluster, or of an earlier GitTarget of this name, are dropped; " +
+	ErrOrphaned = errors.New("the pending changes of an earlier GitTarget of this name are dropped; " +
 		"make again any edit that is neither live nor in Git")
 	// ErrFull means that a journal was stored without some of its pending changes.
 	ErrFull = errors.New("the journal is full")
@@ -45,7 +45,7 @@ var (
 // Key names a journal, and what it was written for.
 type Key struct {
 	Target types.NamespacedName
-	// Owner stands for the target's UID and cluster. Fingerprint stands for those
+	// Owner is the target's UID, a space, and its cluster. Fingerprint stands for those
 	// and for its branch, folder and selection.
 	Owner, Fingerprint string
 }
@@ -62,8 +62,8 @@ type Store struct {
 
 // +kubebuilder:rbac:groups="",namespace=backflow,resources=secrets,verbs=get;list;create;update;delete
 
-// Load returns what was saved under the key. Under another owner that is
-// nothing, and under another fingerprint only the entries that are not pushed.
+// Load returns what was saved under the key. Under another UID that is nothing, and
+// under another cluster or fingerprint only the entries that are not pushed.
 // With [ErrDamaged] or [ErrOrphaned] it returns an empty journal, from which the target can go on.
 func (s *Store) Load(ctx context.Context, key Key) (model.Journal, error) {
 	secret := s.secret(key.Target)

@@ -16,9 +16,6 @@ import (
 // maxSinceBase is how many commits may gather after a base before snapshots try to move it. Only so many can be read.
 const maxSinceBase = 40
 
-// lostVersion stands for a resourceVersion from before a restore. It can be compared with no other.
-const lostVersion = "0"
-
 type base struct {
 	// revision is empty while it is the tip. commits counts those since, or since the last try to move it.
 	revision model.Revision
@@ -186,7 +183,7 @@ func (m *Machine) rewound(in model.Rewound) {
 	c.seen, c.journaled, c.replaying, c.replayedTo, c.lastEdit = model.Position{}, model.Position{}, false, "", 0
 	c.marks.ahead, c.marks.id, c.marks.read, c.marks.opened = nil, 0, 0, m.next()
 	for _, e := range t.edits(func(e *edit) bool { return e.change.collection == c && e.ResourceVersion != "" }) {
-		e.ResourceVersion, e.previous, e.follows = lostVersion, model.Position{}, 0
+		e.ResourceVersion, e.previous, e.follows = model.LostVersion, model.Position{}, 0
 	}
 	m.noteUnknownPast(t, m.counter)
 	m.hurryJournal(t)

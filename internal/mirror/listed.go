@@ -80,6 +80,8 @@ func (m *Machine) compareFields(e *edit, state *object.Object, exists bool) (ove
 		case !exists && (f.state == overwritten || a != nil && e.op == model.Update):
 			f.state = overwritten // its deletion is known, or may be the applier's
 		case f.state == overwritten && unchanged():
+		case e.stage == model.StageWaiting && e.ResourceVersion == model.LostVersion:
+			f.state = overwritten // the cluster is restored or another, so no person need have taken it back
 		case state != nil && a != nil && actor.Undid(a.id, state, f.Delta, e.Trace.Time):
 			if f.state == live {
 				ch.repair.overwrittenAt, ch.repair.done = m.counter, false

@@ -254,7 +254,9 @@ func (s *session) setTarget(c *command) {
 		in.Rules, err = object.NewRules(object.Ignore{Managers: managers})
 		s.check(err)
 	}
-	in.Policy.OtherCluster = c.flag("otherCluster")
+	if in.Policy.OtherCluster = c.flag("otherCluster"); in.Policy.OtherCluster {
+		in.Journal = in.Journal.InAnotherCluster()
+	}
 	if mode := c.option("prune", ""); mode != "" {
 		in.Policy.Prune = model.PruneMode(slices.Index([]string{"OnEvent", "Never", "Always", "Confirm"}, mode))
 	}

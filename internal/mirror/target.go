@@ -239,14 +239,13 @@ func (m *Machine) unwatch(c *collection) {
 }
 
 func (m *Machine) removeTarget(in model.RemoveTarget) {
-	switch t := m.target(in.Target); {
-	case t == nil:
-	case in.AtOnce:
-		m.stop(t)
-		m.retire(t)
-	case !t.removed:
+	t := m.target(in.Target)
+	if t != nil && !t.removed {
 		m.stop(t)
 		m.saveJournal(t)
+	}
+	if t != nil && in.AtOnce {
+		m.retire(t)
 	}
 }
 

@@ -51,7 +51,7 @@ type SetTarget struct {
 // that had passed its gate are pushed. If it is set again before, it goes on where it was.
 type RemoveTarget struct {
 	Target TargetID
-	// AtOnce retires it without pushing or saving anything more.
+	// AtOnce retires it without pushing anything more.
 	AtOnce bool
 }
 

@@ -34,6 +34,27 @@ type Journal struct {
 	Proposals []Proposal
 }
 
+// LostVersion stands for a resourceVersion from before a restore, or of another cluster. It can be compared with no other.
+const LostVersion = "0"
+
+const otherClusterCause = "it was made in a cluster that the target no longer reads"
+
+// InAnotherCluster returns what a target takes along when it finds another cluster: the edits that people
+// have made and Git lacks. They wait for a decision, since a commit would deploy them there.
+func (j Journal) InAnotherCluster() (carried Journal) {
+	for _, e := range j.Entries {
+		if e.Stage == StagePushed || e.Stage == StageDiscarded || e.Version == "" && e.Op != Delete {
+			continue
+		}
+		carried.Entries = append(carried.Entries, Entry{
+			Collection: e.Collection, Object: e.Object, Op: e.Op, Version: LostVersion, Deltas: e.Deltas, Created: e.Created,
+			Actor: e.Actor, Author: e.Author, Manager: e.Manager, Arrived: e.Arrived,
+			Stage: StageWaiting, Reason: ReasonConflict, Problem: Problem{Object: e.Object, Reason: otherClusterCause},
+		})
+	}
+	return carried
+}
+
 // Removal records that a document was removed lately, with nobody's approval.
 type Removal struct {
 	Collection CollectionID
@@ -110,6 +131,11 @@ type Entry struct {
 	Message  string
 	// Left is a side branch that still has the edit, although it is no longer meant to.
 	Left string
+}
+
+// IsOfAnotherCluster reports whether it comes from [Journal.InAnotherCluster].
+func (e Entry) IsOfAnotherCluster() bool {
+	return e.Stage == StageWaiting && e.Problem.Reason == otherClusterCause
 }
 
 // SaveJournal asks to store a target's journal. A later one replaces it.

@@ -43,8 +43,8 @@ type target struct {
 	gap       toldGap
 	// drops are the totals, and untold those not yet logged.
 	drops, untold []Drops
-	// end says why its journal will never be read again, if that is so.
-	end string
+	// deleted is set if its journal will never be read again.
+	deleted bool
 }
 
 type targetRequest struct {
@@ -100,10 +100,9 @@ func (w *worker) expect(names []types.NamespacedName) {
 
 func (w *worker) setTarget(request targetRequest) {
 	id := targetID(request.Name)
-	// Nothing that is known of one cluster says anything of another, whose snapshot will replace the old edits.
 	if t := w.targets[id]; t != nil && t.Cluster.ID != request.Cluster.ID {
-		w.giveUpJournal(request.Name, "now reads another cluster")
 		w.step(model.RemoveTarget{Target: id, AtOnce: true})
+		request.journal = t.journal.InAnotherCluster()
 	}
 	t := w.targets[id]
 	known := t != nil
@@ -123,7 +122,7 @@ func (w *worker) setTarget(request targetRequest) {
 	if moved || known && old.Folder.Applier != request.Folder.Applier {
 		t.context = nil
 	}
-	t.Target, t.metrics, t.end = request.Target, w.options.Metrics.Target(request.Name), ""
+	t.Target, t.metrics, t.deleted = request.Target, w.options.Metrics.Target(request.Name), false
 	if !known || moved || old.Folder.Applier != t.Folder.Applier || old.FindsApplier != t.FindsApplier {
 		t.restartSearch()
 	}
@@ -146,6 +145,8 @@ func (w *worker) setTarget(request targetRequest) {
 	}
 	if w.step(set); known {
 		w.refollow(old.Folder.Applier)
+	} else if slices.ContainsFunc(request.journal.Entries, model.Entry.IsOfAnotherCluster) {
+		w.options.Observer.Warn(t.Name, t.UID, "OtherCluster", otherClusterNote)
 	}
 	w.refollow(t.Folder.Applier)
 	if f := w.followers[t.Folder.Applier]; f != nil && (!known || moved || old.Folder.Applier != f.id) {
@@ -211,12 +212,6 @@ func (w *worker) removeTarget(name types.NamespacedName) {
 		w.step(model.RemoveTarget{Target: targetID(name)})
 		w.refollow(t.Folder.Applier)
 	}
-}
-
-// giveUpJournal stops saving the journal of a target that is about to be removed for good.
-func (w *worker) giveUpJournal(name types.NamespacedName, why string) {
-	w.targets[targetID(name)].end = why
-	w.journals.forget(name)
 }
 
 // overlapping returns the other targets whose folders overlap that of t, unless one of the two knows the other as an older target.

@@ -74,7 +74,7 @@ func (w *worker) reportLeft(t *target, left []model.Change) {
 	if len(left) == 0 {
 		return
 	}
-	if t.end == "" {
+	if !t.deleted {
 		t.log.Info("Stopping with changes that are not pushed; the target's next start takes them up", "changes", len(left))
 		return
 	}
@@ -84,10 +84,10 @@ func (w *worker) reportLeft(t *target, left []model.Change) {
 		if c.Reason != model.ReasonRefused { // that was counted when it was refused
 			t.metrics.Dropped[model.DropPending].Inc()
 		}
-		t.log.Info("Dropped a change, since the GitTarget "+t.end,
+		t.log.Info("Dropped a change, since the GitTarget was deleted",
 			"object", c.Object.String(), "reason", string(c.Reason), "author", c.Author.User, "fields", c.Fields)
 		names = append(names, fmt.Sprintf("%s (%s)", c.Object, c.Reason))
 	}
-	w.options.Observer.Warn(t.Name, t.UID, "EditsDropped", fmt.Sprintf(
-		"The GitTarget %s, so its pending changes are dropped; make again any that is neither live nor in Git: %s", t.end, strings.Join(names, ", ")))
+	w.options.Observer.Warn(t.Name, t.UID, "EditsDropped",
+		"The GitTarget was deleted, so its pending changes are dropped; make again any that is neither live nor in Git: "+strings.Join(names, ", "))
 }

@@ -13,6 +13,8 @@ const gapSpread = time.Minute
 const (
 	restoredNote = "The cluster has gone back in time, as after a restore of etcd. Git stays as it is: " +
 		"an object that differs waits as Drift, and one that is gone keeps its document; see backflow pending"
+	otherClusterNote = "The target reads another cluster than before. Edits of the earlier one that are not in Git wait as Conflict, " +
+		"since a commit would deploy them here; see backflow pending"
 	expiredNote = "The API server no longer has the history of a time in which the target was not watching. " +
 		"Edits of that time arrive through a snapshot, without their authors, and deleted objects may keep their documents; " +
 		"make again any edit that an applier has undone since"

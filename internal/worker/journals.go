@@ -58,7 +58,7 @@ func journalKey(remoteKey string, t *Target) journal.Key {
 
 func (w *worker) saveJournal(t *target) {
 	// Without a remote there is no fingerprint, and the stored journal is the better one.
-	if key := w.branch.key(); key != "" && t.end == "" && len(t.journal.Cursors)+len(t.journal.Agreements)+len(t.journal.Entries) > 0 {
+	if key := w.branch.key(); key != "" && !t.deleted && len(t.journal.Cursors)+len(t.journal.Agreements)+len(t.journal.Entries) > 0 {
 		w.journals.save(journalKey(key, t.Target), t.journal)
 	}
 }

@@ -334,7 +334,8 @@ func (p *Pool) RemoveTarget(name types.NamespacedName) {
 // DeleteTarget stops a target for good, and drops what it does not push. Its folder stays.
 func (p *Pool) DeleteTarget(name types.NamespacedName) {
 	p.withTarget(name, func(w *worker) {
-		w.giveUpJournal(name, "was deleted")
+		w.targets[targetID(name)].deleted = true
+		w.journals.forget(name)
 		p.removeTarget(w, name)
 	})
 }

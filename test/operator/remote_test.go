@@ -112,3 +112,58 @@ func TestASecondClusterIsMirroredThroughOutagesAndNewCredentials(t *testing.T) {
 	s.Patch(scenario.Target, "metadata: {annotations: {%s: %q}}", v1alpha1.ConfirmPruneAnnotation, id)
 	s.WaitGone(s.Path("configmaps", "b"))
 }
+
+func TestEditsOfOneClusterWaitOnceTheTargetReadsAnother(t *testing.T) {
+	for name, whileDown := range map[string]bool{"while the operator runs": false, "while it is down": true} {
+		t.Run(name, func(t *testing.T) {
+			s := private(t)
+			remote := scenario.NewStage(t).Scenario(t).In(s.Namespace)
+			remote.Create("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", s.Namespace)
+			for _, name := range []string{"same", "differs", "lacking", "doomed"} {
+				s.ConfigMap(name, "one")
+			}
+			remote.ConfigMap("same", "one")
+			remote.ConfigMap("differs", "remote")
+			remote.ConfigMap("doomed", "one")
+			kubeconfig, err := os.ReadFile(remote.Cluster.Kubeconfig)
+			s.Must(err)
+			s.In("default").Create(secret, s.Namespace, fmt.Sprintf("value: %q", kubeconfig))
+			s.RunOperator()
+			s.WaitReady(createProvider(s, "kubeConfig: {secretRef: {name: %s}}, allowedGitTargets: [{from: All}]", s.Namespace))
+			s.Mirror("", "")
+
+			head, restore := s.Head(), s.FailGit()
+			for _, name := range []string{"same", "differs", "lacking"} {
+				s.SetValue(name, "two")
+			}
+			s.ConfigMap("new", "two")
+			s.Delete("ConfigMap/doomed")
+			s.WaitJournal(scenario.Target, `"op":"Delete"`)
+			if whileDown {
+				s.Operator.Kill()
+			}
+			s.Patch(scenario.Target, "spec: {kubeProviderRef: {name: %s}}", s.Namespace)
+			if whileDown {
+				s.RunOperator()
+			}
+			s.WaitEvent("OtherCluster", "wait as Conflict")
+			restore()
+			s.WaitReady(scenario.Target)
+			remote.ConfigMap("later", "one")
+			s.WaitValue("later", "one")
+			s.WaitJournal(scenario.Target, `"theirs":`) // an ID is final once Git has been asked
+			s.Reconcile(scenario.Target)
+			s.WaitPending("Conflict configmap/same", "Conflict configmap/differs", "Conflict configmap/lacking", "Conflict configmap/new", "Conflict configmap/doomed")
+			equal(t, "changed files", s.RunGit("diff", "--name-only", head, "main"), s.Path("configmaps", "later"))
+
+			newShell(s).run(0, "backflow approve -n NS --all shop")
+			for _, name := range []string{"same", "differs", "new"} {
+				s.WaitValue(name, "two")
+			}
+			s.WaitGone(s.Path("configmaps", "doomed"))
+			// No edit can be checked against an object that this cluster lacks.
+			s.WaitEvent("EditRefused", "lacking", "the object is gone")
+			equal(t, "edits dropped", s.Metric("git_writes_dropped_total"), 1)
+		})
+	}
+}
