@@ -29,15 +29,22 @@ type Declaration struct {
 	Folders []Folder
 	// Flat is set if it takes no files from subfolders that no kustomization lists.
 	Flat bool
+	// Revisions are those that a patch has some other applier follow.
+	Revisions []string
 }
+
+// Pinned stands for a revision that is no branch.
+const Pinned = "refs/tags/"
+
+var declaringKey = regexp.MustCompile(`(?:path|\bref|targetRevision)["']?\s*:`)
 
 // EachMap visits a value's maps, also those in YAML within a string. An applier may be any of them: a template, a chart's values or a patch.
 func EachMap(value any, visit func(object.Fields)) {
-	object.Any(value, "", func(_ string, value any) bool {
+	object.Each(value, func(_ string, value any) {
 		if m, isMap := value.(object.Fields); isMap {
 			visit(m)
 		}
-		if text, _ := value.(string); strings.Contains(text, "path") && (strings.Contains(text, ": ") || strings.Contains(text, `":`)) {
+		if text, _ := value.(string); declaringKey.MatchString(text) {
 			file, err := yamledit.Parse([]byte(text))
 			for i := 0; err == nil && i < file.Len(); i++ {
 				if inner, _ := file.Value(i); !object.IsScalar(inner) {
@@ -45,23 +52,27 @@ func EachMap(value any, visit func(object.Fields)) {
 				}
 			}
 		}
-		return false
 	})
 }
 
-// Patched returns the applier that a map makes, if it is a JSON patch operation or a replacement's target that sets a field with a folder.
-func (d Document) Patched(m object.Fields, field *regexp.Regexp) (all []Declaration) {
-	declare := func(dir string) {
-		all = append(all, Declaration{File: d.File, Name: Unknown, Folders: []Folder{{Path: dir}}})
+// Patched returns what a map declares, if it is a JSON patch operation or a replacement's target that sets a field with a folder or a revision.
+func (d Document) Patched(m object.Fields, folder, revision *regexp.Regexp) (all []Declaration) {
+	declare := func(field, value string) {
+		if folder.MatchString(field) {
+			all = append(all, Declaration{File: d.File, Name: Unknown, Folders: []Folder{{Path: value}}})
+		} else if revision.MatchString(field) {
+			all = append(all, Declaration{File: d.File, Revisions: []string{value}})
+		}
 	}
 	pointer, _ := m["path"].(string)
-	if dir, isText := m["value"].(string); isText && field.MatchString(strings.TrimPrefix(pointer, "/")) {
-		declare(dir)
-	}
-	for _, target := range object.AsList(m["fieldPaths"]) {
-		if text, _ := target.(string); field.MatchString(text) {
-			declare(Unknown)
+	object.Each(m["value"], func(_ string, value any) {
+		if text, isText := value.(string); isText {
+			declare(strings.TrimPrefix(pointer, "/"), text)
 		}
+	})
+	for _, target := range object.AsList(m["fieldPaths"]) {
+		text, _ := target.(string)
+		declare(text, Unknown)
 	}
 	return all
 }

@@ -97,7 +97,7 @@ func (x *Index) read(entry gitrepo.Entry) error {
 	content, err := x.files.Read(entry.Path)
 	text, _, _ := yamledit.DecodeText(content)
 	// Parsing every manifest of a large repository would take seconds.
-	hints := []string{"Kustomization", "GitRepository", "ArtifactGenerator", "Application", "repoURL", "/spec/path", "/spec/source", "fieldPaths"}
+	hints := []string{"Kustomization", "GitRepository", "ArtifactGenerator", "Application", "repoURL", "targetRevision", "/spec/path", "/spec/ref", "/spec/source", "fieldPaths"}
 	if !slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(text, hint) }) {
 		return err
 	}

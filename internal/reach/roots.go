@@ -18,9 +18,13 @@ func (x *Index) Roots(branch applier.Branch, name, dir string) (roots []string, 
 	}
 	s := search{neighbours: x.neighbours, users: map[string][]applier.Declaration{}}
 	written, onlyValues := []string{}, false
+	mayBeBranch := func(revision string) bool { return isUnknown(revision) || branch.IsNamed(revision) }
+	// A patch that has some applier follow the branch may be meant for any.
+	moved := slices.ContainsFunc(x.declared, func(d applier.Declaration) bool { return slices.ContainsFunc(d.Revisions, mayBeBranch) })
 	for _, d := range x.declared {
 		for _, f := range d.Folders {
-			if !mayFollow(f, branch) {
+			inRepository := isUnknown(f.URL) || applier.Repository(f.URL) == branch.URL.Repository()
+			if f.URL != "" && (!inRepository || !moved && !mayBeBranch(f.Revision)) {
 				continue
 			}
 			takes := []string{path.Join(".", f.Path)}
@@ -46,10 +50,6 @@ func (x *Index) Roots(branch applier.Branch, name, dir string) (roots []string, 
 		}
 	}
 	return roots, s.err
-}
-
-func mayFollow(f applier.Folder, branch applier.Branch) bool {
-	return f.URL == "" || (isUnknown(f.URL) || applier.Repository(f.URL) == branch.URL.Repository()) && (isUnknown(f.Revision) || branch.IsNamed(f.Revision))
 }
 
 type search struct {

@@ -80,6 +80,14 @@ func TestRoots(t *testing.T) {
 		content["prod/ops.yaml"] = "- {op: replace, path: /spec/path, value: ./infra}\n"
 		return content
 	}
+	moved := func(ref, settings string) files {
+		content := production(ref, kustomization("infra", "infra"))
+		content["prod/kustomization.yaml"] = "resources: [flux/sync.yaml, all.yaml]\n" + settings
+		return content
+	}
+	movedApp := func(revision, patch string) files {
+		return files{"a.yaml": application("web", ""), "b/web.yaml": application("web", "targetRevision: "+revision), "b/patch.yaml": patch}
+	}
 	besideWeb := func(generator, source string) files {
 		return files{"a.yaml": application("apps/web", ""), "b.yaml": applicationSet(generator, source)}
 	}
@@ -121,6 +129,14 @@ func TestRoots(t *testing.T) {
 		"a replacement":                   {patched("replacements: [{targets: [{fieldPaths: [spec.path]}]}]"), "apps/staging", both},
 		"patches of other folders":        {patched("patches: [{path: ops.yaml}]"), "apps/staging", one},
 		"a root that patches itself":      {with(files{"staging/flux/kustomization.yaml": "resources: [sync.yaml]\npatches: [{patch: '[{op: add, path: /spec/path, value: staging}]'}]"}), "infra", "staging/flux/kustomization.yaml"},
+		"a patch of the branch":           {moved("branch: release", "patches: [{patch: '[{op: replace, path: /spec/ref/branch, value: main}]'}]"), "infra", both},
+		"a patch to another branch":       {moved("branch: release", "patches: [{patch: '[{op: replace, path: /spec/ref/branch, value: next}]'}]"), "infra", one},
+		"a patch of a whole ref":          {moved("tag: v1", "patches: [{patch: '[{op: replace, path: /spec/ref, value: {branch: main}}]'}]"), "infra", both},
+		"a merge patch of the branch":     {moved("branch: release", "patches: [{patch: '{kind: GitRepository, spec: {ref: {name: refs/heads/main}}}'}]"), "infra", both},
+		"a replacement of the branch":     {moved("branch: release", "replacements: [{targets: [{fieldPaths: [spec.ref.branch]}]}]"), "infra", both},
+		"a patch of the revision":         {movedApp("release", "- {op: add, path: /spec/sources/0/targetRevision, value: HEAD}"), "web", "a.yaml b/web.yaml"},
+		"a merge patch of a commit":       {movedApp(strings.Repeat("a", 40), "{kind: Application, spec: {source: {targetRevision: main}}}"), "web", "a.yaml b/web.yaml"},
+		"a patch of a chart's version":    {movedApp("release", "{kind: Application, spec: {source: {targetRevision: 1.2.3}}}"), "web", "a.yaml"},
 		"a set of folders":                {besideWeb(folders, "path: '{{ .path.path }}'"), "apps/web", "a.yaml b.yaml"},
 		"a set of other folders":          {besideWeb("{git: {directories: [{path: 'infra/*'}]}}", "path: '{{path}}'"), "apps/web", "a.yaml"},
 		"a matrix of other folders":       {besideWeb("{matrix: {generators: [{clusters: {}}, "+folders+"]}}", "path: '{{path}}/prod'"), "apps/web", "a.yaml"},

@@ -11,7 +11,12 @@ import (
 	"backflow.dev/backflow/internal/object"
 )
 
-var pathField = regexp.MustCompile(`^spec.(template.spec.)?(source|sources.[^./]+).path$`)
+const sourceField = `^spec.(template.spec.)?(source|sources.[^./]+).`
+
+var (
+	pathField     = regexp.MustCompile(sourceField + "path$")
+	revisionField = regexp.MustCompile(sourceField + "targetRevision$")
+)
 
 // Declared returns the Applications that the documents of a repository are, make or patch.
 func Declared(docs []applier.Document) (all []applier.Declaration) {
@@ -21,14 +26,17 @@ func Declared(docs []applier.Document) (all []applier.Declaration) {
 			name = doc.GetName()
 		}
 		applier.EachMap(doc.Object, func(m object.Fields) {
-			all = append(all, doc.Patched(m, pathField)...)
+			all = append(all, doc.Patched(m, pathField, revisionField)...)
+			if revision, moves := m["targetRevision"].(string); moves && m["repoURL"] == nil {
+				all = append(all, applier.Declaration{File: doc.File, Revisions: []string{revision}}) // it is a merge patch
+			}
 			if m["source"] == nil && m["sources"] == nil {
 				return
 			}
 			for _, sources := range generated(doc, object.Fields{"source": m["source"], "sources": m["sources"]}) {
 				app := &manifest{}
-				text, _ := json.Marshal(sources)    // it was read from YAML
-				_ = json.Unmarshal(text, &app.Spec) // this skips a field of another type, which may be a variable
+				text, _ := json.Marshal(object.Respell(sources, "", "", unpin)) // it was read from YAML
+				_ = json.Unmarshal(text, &app.Spec)                             // this skips a field of another type, which may be a variable
 				if slices.ContainsFunc(app.Spec.all(), func(s source) bool {
 					return s.Path != "" || s.Chart != "" || s.RepoURL != "" && name != applier.Unknown
 				}) {
@@ -41,6 +49,14 @@ func Declared(docs []applier.Document) (all []applier.Declaration) {
 		})
 	}
 	return all
+}
+
+// unpin keeps a source at a commit among the folders, since a patch may move it.
+func unpin(text, _, key string) string {
+	if key == "targetRevision" && isCommit(text) {
+		return applier.Pinned + text
+	}
+	return text
 }
 
 // generated returns a part of a document once for each set of parameters that its generators spell out. Other placeholders stay.

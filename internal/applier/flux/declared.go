@@ -2,6 +2,7 @@ package flux
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -16,7 +17,10 @@ import (
 	"backflow.dev/backflow/internal/workspace"
 )
 
-var pathField = regexp.MustCompile(`^spec.path$`)
+var (
+	pathField     = regexp.MustCompile(`^spec.path$`)
+	revisionField = regexp.MustCompile(`^spec.ref(.branch|.name)?$`)
+)
 
 // Declared returns the Kustomizations that the documents of a repository are, make or patch, and the releases of its
 // charts, which may make more. Of each it reads only the fields that matter, since any other may be a variable.
@@ -27,8 +31,13 @@ func Declared(docs []applier.Document) (all []applier.Declaration) {
 	}
 	for _, doc := range docs {
 		applier.EachMap(doc.Object, func(m object.Fields) {
-			all = append(all, doc.Patched(m, pathField)...)
+			all = append(all, doc.Patched(m, pathField, revisionField)...)
 			u, spec := unstructured.Unstructured{Object: m}, object.AsMap(m["spec"])
+			// A merge patch is within another document, or lacks what a GitRepository needs.
+			if moved, _, _ := unstructured.NestedStringMap(spec, "ref"); moved != nil && u.GetKind() == sourcev1.GitRepositoryKind &&
+				(spec["url"] == nil || doc.GetKind() != u.GetKind()) {
+				all = append(all, applier.Declaration{File: doc.File, Revisions: slices.Collect(maps.Values(moved))})
+			}
 			ref, _, _ := unstructured.NestedStringMap(spec, "sourceRef")
 			dir, hasPath := spec["path"].(string)
 			chart, isChart := spec["chart"].(string)
@@ -69,10 +78,8 @@ func (s declaredSources) add(doc applier.Document) {
 	case kind == sourcev1.GitRepositoryKind && runtime.DefaultUnstructuredConverter.FromUnstructured(doc.Object, &repo) == nil:
 		name := sourceName{kind, doc.GetName()}
 		s[name] = append(s[name], declaredSource{doc.File, func(dir string) []applier.Folder {
-			if branch, pin := follows(repo.Spec.Ref); pin == "" {
-				return []applier.Folder{{URL: repo.Spec.URL, Revision: branch, Path: dir}}
-			}
-			return nil
+			branch, _ := follows(repo.Spec.Ref)
+			return []applier.Folder{{URL: repo.Spec.URL, Revision: cmp.Or(branch, applier.Pinned), Path: dir}}
 		}})
 	case kind == generatorKind && runtime.DefaultUnstructuredConverter.FromUnstructured(doc.Object, &g) == nil:
 		for _, made := range g.Spec.Artifacts {
