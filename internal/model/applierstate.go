@@ -24,8 +24,7 @@ type ApplierState struct {
 
 	// Freeze, unless it is empty, says why no apply may be started just now, and when that ends if it is known.
 	Freeze string
-	// RolledBack is set if its last full run, under way or done, is a person's, and of another
-	// commit than the one that it had fetched by then.
+	// RolledBack is set if its last full run, under way or done, is a person's, back to an earlier state.
 	RolledBack bool
 
 	// Fetched is the newest commit that it has seen, and Applied the last that

@@ -101,6 +101,7 @@ func (argoCD) stories() map[string]func(*shop) {
 	const skip = "argocd.argoproj.io/skip-reconcile"
 	return map[string]func(*shop){
 		"ARollbackHolds":                     aRollbackHolds,
+		"ARollbackBeforeThePushHolds":        aRollbackBeforeThePushHolds,
 		"ADenyWindowStopsEverySync":          aDenyWindowStopsEverySync,
 		"NeverMeansNoSync":                   neverMeansNoSync,
 		"TokensAreText":                      tokensAreText,

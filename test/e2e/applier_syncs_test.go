@@ -71,6 +71,20 @@ func aRollbackHolds(s *shop) {
 	s.expectSyncs("admin", "admin", "admin", "admin", "backflow")
 }
 
+// Argo CD has compared no later commit, so the rollback is to the very one that it has applied.
+func aRollbackBeforeThePushHolds(s *shop) {
+	s.openManual(values{"a": "one"})
+	s.pushes.shut()
+	s.set("a", "bad")
+	s.rig.product.rollBack(s, s.Head())
+	s.waitLive(values{"a": "one"})
+	s.pushes.open()
+	s.waitCommitted(values{"a": "bad"})
+	s.waitApplied(metav1.ConditionFalse, v1alpha1.ReasonRolledBack)
+	s.expectStill(values{"a": "one"})
+	s.expectSyncs("admin", "admin")
+}
+
 func aDenyWindowStopsEverySync(s *shop) {
 	home, project := s.In(s.applier.namespace), "argoproj.io/v1alpha1 AppProject/"+s.Namespace
 	home.Create(`{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: %s},

@@ -236,7 +236,7 @@ func (c *child) rolledBack() bool {
 			return true
 		}
 	}
-	return c.Status.OperationState.likeRollback()
+	return c.likeRollback()
 }
 
 // rollsBack reports whether a person's full sync is under way, and takes it back to what it had before its last one.

@@ -24,7 +24,7 @@ type rollbackWatch struct {
 
 // verdict is about one full sync. The zero one is for a sync that is no rollback.
 type verdict struct {
-	// to is the commit that a person synced, and from the other one that had been compared by then.
+	// to is the commit that a person synced, and from the one that had been compared by then. A rollback to that very commit undoes live edits.
 	from, to model.Revision
 	// older is set once it is known that to is not the newer one.
 	older bool
@@ -44,12 +44,12 @@ func (w *rollbackWatch) observe(r reading, fetched model.Revision, rests bool) b
 	}
 	if w.observeEnd(r) && first && r.comparedSinceSync() >= 0 {
 		// The compared commit may have come after that sync, so only the sync itself can show a rollback.
-		if w.last.older = w.last.older || w.last.to != "" && r.Status.OperationState.likeRollback(); !w.last.older || rests {
+		if w.last.older = w.last.older || w.last.to != "" && r.likeRollback(); !w.last.older || rests {
 			w.last = verdict{}
 		}
 	}
 	switch v := &w.last; {
-	case fetched == v.to && (v.open() || r.comparedSinceSync() >= 0), fetched != v.from && (rests || v.open()):
+	case fetched == v.to && v.to != v.from && (v.open() || r.comparedSinceSync() >= 0), fetched != v.from && (rests || v.open()):
 		*v = verdict{}
 	case v.open() && r.Operation == nil && r.comparedSinceSync() >= 0: // a new request wipes the time of the last sync
 		v.older = true // Argo CD has resolved the branch again, and found it where it was
@@ -63,7 +63,7 @@ func (w *rollbackWatch) observe(r reading, fetched model.Revision, rests bool) b
 		// The state of a sync under way may still have the initiator and the result of the one before.
 		v = w.judge(r, op.InitiatedBy, deployment{r.Spec.sourceList, op.Sync.revisionList}, r.Status.History)
 	}
-	return v.older && v.to != fetched
+	return v.older && (v.to != fetched || v.to == v.from)
 }
 
 // observeEnd reports whether a full sync has ended since the last reading. A rollback that failed still says what was wanted.
@@ -96,7 +96,9 @@ func (w *rollbackWatch) judge(r reading, by initiator, synced deployment, earlie
 		// A release can be taken back before Argo CD has compared it.
 		v.from = commitOf(earlier[len(earlier)-1].deployment)
 	}
-	if by.Automated || by.Username == username || !isCommit(string(v.to)) || v.to == v.from {
+	// Only its form tells a rollback to the compared commit from a sync. Argo CD allows none under automation.
+	plainSync := v.to == v.from && (!repeats || !r.likeRollback() || r.Spec.SyncPolicy.automated())
+	if by.Automated || by.Username == username || !isCommit(string(v.to)) || plainSync {
 		return verdict{}
 	}
 	// To sync a release again, before Argo CD has compared it, makes it no older.
@@ -105,7 +107,11 @@ func (w *rollbackWatch) judge(r reading, by initiator, synced deployment, earlie
 	return v
 }
 
-// likeRollback reports whether a sync has the form that "argocd app rollback" gives it.
-func (s *operationState) likeRollback() bool {
-	return s != nil && s.Operation.Sync.full() && s.Operation.Sync.SyncStrategy.Apply != nil
+// likeRollback reports whether the last sync has the form that "argocd app rollback" gives it.
+func (app *manifest) likeRollback() bool {
+	op := app.Operation
+	if state := app.Status.OperationState; op == nil && state != nil {
+		op = &state.Operation
+	}
+	return op != nil && op.Sync.full() && op.Sync.SyncStrategy.Apply != nil
 }

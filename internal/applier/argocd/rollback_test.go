@@ -74,6 +74,18 @@ func TestRollback(t *testing.T) {
 			s.wantRolledBack(false)
 			s.compareLater(commitC, outOfSync, true)
 		},
+		"of an edit whose commit Argo CD has yet to compare": func(s *script) {
+			s.sync(syncBy("admin", commitB))
+			s.compareLater(commitB, outOfSync, false)
+			op := syncBy("admin", commitB)
+			op.Sync.SyncStrategy.Apply = &forcing{}
+			s.set(op)
+			s.wantRolledBack(true)
+			s.succeed()
+			s.compareLater(commitB, synced, true)
+			s.compareLater(commitC, outOfSync, true)
+			s.compareLater(unseen, synced, false)
+		},
 		"that failed, and whose state is wiped": func(s *script) {
 			s.set(syncBy("admin", commitA))
 			s.start()
@@ -101,6 +113,15 @@ func TestRollback(t *testing.T) {
 			s.compareLater(commitB, outOfSync, true)
 		},
 
+		"not an automated Application's sync without hooks": func(s *script) {
+			s.sync(syncBy("admin", commitB))
+			s.compareLater(commitB, synced, false)
+			s.Spec.SyncPolicy.Automated = &automation{}
+			op := syncBy("admin", commitB)
+			op.Sync.SyncStrategy.Apply = &forcing{}
+			s.sync(op)
+			s.wantRolledBack(false)
+		},
 		"not a release that waits across a restart": func(s *script) {
 			s.restartOperator()
 			s.compareLater(commitC, outOfSync, false)
