@@ -60,8 +60,10 @@ func (m *Machine) leaveOutReplaced(e *edit) {
 	case e.deletedSince(), e.op == model.Create && e.existence() == replaced:
 		m.end(e)
 	case len(paths) == 0:
-	case e.op == model.Update && rejected && len(paths) == len(e.fields) && slices.ContainsFunc(e.later(), (*edit).revives):
-		m.moveTo(e, model.StageDiscarded) // the edit that makes the document must know to leave its values out
+	case e.op == model.Update && rejected && e.reason != "" && !e.approved() && len(paths) == len(e.fields) && slices.ContainsFunc(e.later(), (*edit).revives):
+		// It goes on waiting, untried, since the edit that makes the document must know to leave its values out.
+		m.wait(e, e.reason, e.problem)
+		m.git.rejected = without(m.git.rejected, e)
 	case e.op == model.Update:
 		m.forgetFields(e, func(f field) bool { return f.state == replaced })
 	case e.op == model.Create && rejected && e.change.live != nil:
