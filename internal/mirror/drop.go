@@ -88,18 +88,6 @@ func (m *Machine) drop(t *target, edits []*edit, reason model.DropReason) {
 			m.moveTo(e, model.StageUnconfirmed)
 			continue
 		}
-		// The snapshot is to write the new value, and must not leave its field to an edit that was set aside or is in review.
-		for _, earlier := range e.earlier() {
-			if (earlier.setAside() || earlier.proposed()) && earlier.isBuiltOn(e) && earlier.op == model.Update {
-				if earlier.proposed() {
-					earlier.proposal.Stale = true
-				}
-				m.forgetFields(earlier, func(f field) bool { return f.replacedBy == e.seq })
-				if c.snapshot != nil {
-					m.requestSnapshot(c) // that one has the old value
-				}
-			}
-		}
 		m.end(e)
 	}
 	if remeasure {

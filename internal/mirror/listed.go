@@ -33,6 +33,9 @@ func (m *Machine) compareRecords(c *collection, in model.Listed) {
 				m.compareEdit(e, state, exists)
 			}
 		}
+		if state != nil {
+			m.settleReplaced(ch, state)
+		}
 		for _, e := range ch.edits {
 			if e.deletes() {
 				e.spared = e.spared || state != nil && e.keepsSnapshotsOff()
@@ -116,8 +119,6 @@ func (m *Machine) compareEdit(e *edit, state *object.Object, exists bool) {
 	case e.stage == model.StageWaiting && e.lostItsValues(state):
 		m.reportUnrestored(e, noValues)
 		m.end(e)
-	case !overtaken && e.op == model.Update && e.setAside() && state != nil:
-		m.forgetLost(e, state)
 	case !overtaken || !e.unpushed():
 	case e.deletes():
 		m.end(e) // a person has made the object anew
@@ -125,19 +126,30 @@ func (m *Machine) compareEdit(e *edit, state *object.Object, exists bool) {
 		m.conflict(e, "the object has vanished, and somebody may have deleted it")
 	case e.op == model.Update && e.byController() && state != nil:
 		m.followUnseen(e, state)
-	case e.op == model.Update && e.setAside() && state != nil:
-		m.forgetFields(e, func(f field) bool { return f.state == replaced })
 	}
 }
 
-// forgetLost takes out of an edit the fields in which a listed state has the value of a later one that was dropped. The snapshot is to write those.
-func (m *Machine) forgetLost(e *edit, state *object.Object) {
+// settleReplaced is for the updates that stay out of Git for now, and so keep snapshots off their fields. Where what
+// has replaced such a field is in no record, since it was dropped or made in a gap, only a listed state tells what
+// became of it. Either it is still live, or the snapshot is to write the new value.
+func (m *Machine) settleReplaced(ch *change, state *object.Object) {
 	holds := state.Holds()
-	lost := func(f field) bool {
-		return f.state == replaced && !holds(f.Delta) &&
-			!slices.ContainsFunc(e.later(), func(later *edit) bool { return later.seq == f.replacedBy && later.stage != stageEnded })
-	}
-	if slices.ContainsFunc(e.fields, lost) {
-		m.forgetFields(e, lost)
+	for _, e := range slices.Backward(ch.edits) {
+		if e.op != model.Update || !e.setAside() && !e.proposed() {
+			continue
+		}
+		lost := func(f field) bool {
+			return f.state == replaced && !slices.ContainsFunc(e.later(), func(later *edit) bool {
+				return later.stage != stageEnded && slices.ContainsFunc(later.fields, func(own field) bool { return own.Touches(f.Delta) })
+			})
+		}
+		for i, f := range e.fields {
+			if lost(f) && holds(f.Delta) {
+				e.fields[i] = field{Delta: f.Delta, state: live}
+			}
+		}
+		if slices.ContainsFunc(e.fields, lost) {
+			m.forgetFields(e, lost)
+		}
 	}
 }

@@ -255,7 +255,9 @@ func (m *Machine) yieldFields(e, later *edit, related func(own, earlier object.D
 
 func (m *Machine) forgetFields(e *edit, test func(field) bool) {
 	e.dropStates()
-	e.change.touch()
+	if e.change.touch(); e.proposed() {
+		e.proposal.Stale = true
+	}
 	if e.fields = slices.DeleteFunc(e.fields, test); len(e.fields) == 0 {
 		m.end(e)
 	} else if m.lingers(e) {

@@ -24,6 +24,6 @@
 // appliers, one in 10,000 without, and one in 2,000 with pull requests. Those that were mended are in
 // TestRareSchedules. These are not:
 //
-//	without appliers  5053536  after a rejection and a full journal, a field that was removed in a gap stays in Git
-//	pull requests     5005646  a closed change is proposed again, after a later edit of its object was dropped
+//	without appliers  6011692  an edit that waited is written after a later one, and a dropped edit had taken it back
+//	without appliers  6028411  a removal that reached the old branch unanswered is not counted against the limit after a repointing
 package sim
