@@ -90,6 +90,11 @@ func (m *Machine) drop(t *target, edits []*edit, reason model.DropReason) {
 		}
 		m.end(e)
 	}
+	for _, e := range edits {
+		if ch := e.change; ch.live != nil && m.settleReplaced(ch, ch.live) && ch.collection.snapshot != nil {
+			m.requestSnapshot(ch.collection) // that one has the old value
+		}
+	}
 	if remeasure {
 		m.remeasure(t)
 	}

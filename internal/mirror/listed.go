@@ -130,9 +130,9 @@ func (m *Machine) compareEdit(e *edit, state *object.Object, exists bool) {
 }
 
 // settleReplaced is for the updates that stay out of Git for now, and so keep snapshots off their fields. Where what
-// has replaced such a field is in no record, since it was dropped or made in a gap, only a listed state tells what
-// became of it. Either it is still live, or the snapshot is to write the new value.
-func (m *Machine) settleReplaced(ch *change, state *object.Object) {
+// has replaced such a field is in no record, since it was dropped or made in a gap, the object's latest state decides.
+// Either the field is still live, or it is left to a snapshot. It reports whether any was left to one.
+func (m *Machine) settleReplaced(ch *change, state *object.Object) (left bool) {
 	holds := state.Holds()
 	for _, e := range slices.Backward(ch.edits) {
 		if e.op != model.Update || !e.setAside() && !e.proposed() {
@@ -144,12 +144,14 @@ func (m *Machine) settleReplaced(ch *change, state *object.Object) {
 			})
 		}
 		for i, f := range e.fields {
-			if lost(f) && holds(f.Delta) {
+			if lost(f) && holds(f.Delta) && !e.byController() { // a person may adopt a controller's value
 				e.fields[i] = field{Delta: f.Delta, state: live}
 			}
 		}
 		if slices.ContainsFunc(e.fields, lost) {
 			m.forgetFields(e, lost)
+			left = true
 		}
 	}
+	return left
 }

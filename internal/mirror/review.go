@@ -99,9 +99,9 @@ func (e *edit) isMoot() bool {
 	case e.stage == model.StageDiscarded && slices.ContainsFunc(e.later(), e.isBuiltOn):
 		return false
 	case e.stage == model.StageDiscarded && e.byPerson(), e.keepsObjectOut():
-		// A replay may bring it again, the next list may find it live, and a snapshot or an edit that is under way may have been taken while it was.
+		// A replay may bring it again, and a snapshot or an edit that is under way may have been taken while it was live.
 		c := e.change.collection
-		return !c.replaying && !c.hasGap() && c.snapshot == nil && !slices.ContainsFunc(e.later(), (*edit).onItsWay)
+		return !c.replaying && c.snapshot == nil && !slices.ContainsFunc(e.later(), (*edit).onItsWay)
 	}
 	return !e.byPerson() // what a snapshot found is no longer so
 }
