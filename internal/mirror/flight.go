@@ -140,6 +140,10 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 			m.end(e)
 			continue
 		}
+		if e.op == model.Sweep && !e.isLive() && m.mayCancel(e) {
+			m.end(e) // the object came back during an earlier push
+			continue
+		}
 		if !e.approved() && e.byPerson() && t.mismatched() {
 			m.doubt(e)
 			continue
