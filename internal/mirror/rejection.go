@@ -108,7 +108,8 @@ func (m *Machine) pushAccepted(f *flight) {
 	}
 }
 
-// forgetRejected also ends the tries of an edit that a controller has written over, since the host may have objected to that value.
+// forgetRejected also ends the tries of an edit that a controller or a doubted write has changed, since the host may
+// have objected to the value that is gone.
 func (m *Machine) forgetRejected() {
 	m.git.rejected = slices.DeleteFunc(m.git.rejected, func(e *edit) bool {
 		return e.shownAs() != model.ReasonRejected || slices.ContainsFunc(e.later(), e.isTakenOverBy)
@@ -138,7 +139,7 @@ func (m *Machine) retryRejected(e *edit) {
 }
 
 func (e *edit) isTakenOverBy(later *edit) bool {
-	return later.byController() && later.stage != stageEnded && slices.ContainsFunc(e.fields, func(f field) bool {
+	return later.setAside() && later.doubted() && slices.ContainsFunc(e.fields, func(f field) bool {
 		return f.state != live && slices.ContainsFunc(later.deltas(), f.Touches)
 	})
 }
