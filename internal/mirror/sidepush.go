@@ -126,6 +126,10 @@ func (m *Machine) editProposed(f *flight, e *edit, v model.Verdict) {
 			m.enqueue(e)
 		}
 		return
+	case result.Needless[e.ID] && result.Shared && e.restored && !e.proposed() && !v.Changed:
+		// A push from before the restart is taken to have written it, and may have found it refused.
+		m.conflict(e, "somebody else has committed to its pull request, which does not have it")
+		return
 	}
 	if result.Needless[e.ID] {
 		// The branch has the object as its edits leave it, as when the last one takes the others back.
