@@ -155,7 +155,8 @@ func (m *Machine) settle(e *edit, contested bool) {
 	}
 	m.moveTo(e, model.StagePushed)
 	e.Before, e.After, e.inquiry, e.reason = nil, nil, nil, ""
-	e.milestone, e.contested, e.change.repair.done = *newMilestone(), contested, false
+	e.milestone, e.contested = *newMilestone(), contested
+	e.change.repair.done, e.change.repair.attempts = false, 0 // the earlier repairs were of commits that lacked it
 }
 
 // commitLanded tells each target that a commit changed its folder.
