@@ -39,7 +39,6 @@ func (m *Machine) wait(e *edit, reason model.Reason, problem model.Problem) {
 	overtaken := func(f field) bool { return f.state == replaced && f.replacedBy == 0 }
 	if e.op == model.Update && slices.ContainsFunc(e.fields, overtaken) {
 		m.forgetFields(e, overtaken)
-		e.change.collection.owe()
 	}
 }
 
@@ -226,8 +225,10 @@ func (m *Machine) yield(e, later *edit) {
 		return
 	case m.yieldFields(e, later, object.Delta.Touches) && e.waitsAs(model.ReasonRejected):
 		m.resume(e) // what the host objected to may be among them
-	case e.op == model.Update && e.waitsAs(model.ReasonPossibleSecret) && later.revives():
-		e.reason = "" // it is not approved: the credential may have been in the document that it would have made
+	case e.op == model.Update && e.waitsAs(model.ReasonPossibleSecret) && later.revives() && len(e.paths(unseen)) == 0:
+		// The credential may have been in the document that it would have made, so it is tried again, unapproved. That
+		// document is of a later state, and so may have a newer value wherever the stream has missed a write.
+		e.reason = ""
 		m.resume(e)
 	}
 	m.reconsider(e)
@@ -257,6 +258,9 @@ func (m *Machine) forgetFields(e *edit, test func(field) bool) {
 	e.dropStates()
 	if e.change.touch(); e.proposed() {
 		e.proposal.Stale = true
+	}
+	if e.incomplete {
+		e.change.collection.owe() // the snapshot for those fields must not wait for the rest of the edit
 	}
 	if e.fields = slices.DeleteFunc(e.fields, test); len(e.fields) == 0 {
 		m.end(e)
