@@ -21,9 +21,13 @@
 // # Known failures
 //
 // Seeds that no run has tried still find orders of faults that break a promise: about one in 60,000 with
-// appliers, one in 10,000 without, and one in 2,000 with pull requests. Those that were mended are in
-// TestRareSchedules. These are not:
+// appliers, one in 15,000 without, and one in 4,000 with pull requests. Those that were mended are in
+// TestRareSchedules, or are scripts of package mirror. These are not:
 //
-//	without appliers  6011692  an edit that waited is written after a later one, and a dropped edit had taken it back
-//	without appliers  6028411  a removal that reached the old branch unanswered is not counted against the limit after a repointing
+//	without appliers  6028411  a removal that reached the former branch during a repointing does not count towards the limit
+//	without appliers  6056508  the same
+//	without appliers  6079995  the journal is written once without need
+//	pull requests     6028416  a missing document is made with Git's former value, which the next commit corrects
+//	pull requests     6029406  after a restart, a removal that was kept in an apply is proposed without its author
+//	pull requests     6033723  a proposed new document stays proposed after somebody has added and removed it in Git
 package sim
