@@ -70,7 +70,7 @@ func (m *Machine) reviewEdit(e *edit, crowded bool) {
 	case e.stage == stageEnded:
 	case e.stage == model.StagePushed:
 		m.reviewPushed(e, crowded)
-	case e.isMoot():
+	case e.isMoot() && (e.proposal == nil || !m.git.mayBePushing(e)): // later edits must join a side branch that may get it
 		m.end(e)
 	case e.proposed():
 		m.reviewProposed(e)
