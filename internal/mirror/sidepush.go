@@ -121,7 +121,7 @@ func (m *Machine) editProposed(f *flight, e *edit, v model.Verdict) {
 	switch {
 	case e.proposal != f.proposal: // it has left during the push
 		return
-	case result.Deferred:
+	case result.Deferred && len(v.Doubts) == 0: // a restated object with doubts would defer the next push too
 		if !e.proposed() {
 			m.enqueue(e)
 		}
