@@ -244,7 +244,8 @@ func (e *edit) doubted() bool {
 // disputed reports whether the edit was set aside because Git may have a change of its own in that place.
 func (e *edit) disputed() bool {
 	rejected := e.reason == model.ReasonRejected && (e.wasListed() || e.theirs != "") // it may have been approved over one
-	return e.setAside() && !e.deletes() && (e.reason == model.ReasonDrift || e.reason == model.ReasonConflict || rejected)
+	turnedDown := e.reason == "" && e.wasListed() && e.op == model.Update && !e.byController()
+	return e.setAside() && !e.deletes() && (e.reason == model.ReasonDrift || e.reason == model.ReasonConflict || rejected || turnedDown)
 }
 
 // approved reports whether a person has ended its wait.

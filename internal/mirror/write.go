@@ -179,8 +179,9 @@ func (e *edit) rebuilt() object.Edit {
 	case !e.revives() && slices.ContainsFunc(e.earlier(), (*edit).onItsWay):
 		return made.Onto(e.change.live, skipped)
 	}
-	// A missing document would be made from this state, which must then lack the later edits.
-	return made.Onto(e.change.live.Before(deltasOf(e.later(), (*edit).unpushed)), skipped)
+	// A missing document would be made from this state, which must then lack the later edits. What a snapshot found is no later write.
+	undone := func(later *edit) bool { return later.unpushed() && (later.setAside() || !later.wasListed()) }
+	return made.Onto(e.change.live.Before(deltasOf(e.later(), undone)), skipped)
 }
 
 // deltasOf returns those of the updates that pass a test.
