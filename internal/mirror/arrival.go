@@ -63,8 +63,8 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 		}
 	case in.Actor == model.Controller || in.Actor == model.Stranger:
 		m.setAsideWrite(ch, in.Actor, write)
-	case write.After == nil && unknown && deletion != nil && deletion.op == model.Delete && deletion.unpushed():
-		m.markOverwritten(ch, write) // what the applier brought back is gone again
+	case write.After == nil && unknown && deletion != nil && deletion.op == model.Delete && deletion.unpushed() && !c.target.recovery.pending:
+		m.markOverwritten(ch, write) // what the applier brought back is gone again, and the branch is known to lack the deletion
 		deletion.counted, deletion.Before = false, write.Before
 	case write.After == nil:
 		differs := ch.has(func(e *edit) bool { return !e.deletes() && (e.setAside() || e.undone() || e.op == model.Restate) })
@@ -113,6 +113,8 @@ func (m *Machine) accept(e *edit) {
 func (ch *change) actorOf(in model.Edited) model.Actor {
 	switch writer := in.Edit.Trace.Writer; {
 	case in.Actor != model.Unknown || ch.collection.target.applier == nil:
+	case writer == object.ByEither && ch.onlyPutsBack(in.Edit):
+		return model.Applier // an apply that is amended to remove a field leaves no trace
 	case writer == object.ByEither && !in.Edit.Trace.Helm && !ch.mayBeApply(in.Edit.After):
 		return model.Person
 	case writer == object.ByApplier && (ch.deletion() != nil || ch.wouldUndo(in.Edit)):
@@ -158,6 +160,17 @@ func (ch *change) wouldUndo(write object.Edit) bool {
 	held, holds := write.Before.Holds(), write.After.Holds()
 	return ch.has(func(e *edit) bool {
 		return e.wanted() && slices.ContainsFunc(e.fields, func(f field) bool { return f.state == live && held(f.Delta) && !holds(f.Delta) })
+	})
+}
+
+// onlyPutsBack reports whether an update does nothing but restore what pending edits want.
+func (ch *change) onlyPutsBack(write object.Edit) bool {
+	holds := write.After.Holds()
+	return write.Before != nil && len(write.Deltas) > 0 && !slices.ContainsFunc(write.Deltas, func(d object.Delta) bool {
+		restored := func(f field) bool {
+			return f.state == overwritten && f.Replaces(d) && len(f.Path) > 0 && holds(f.Delta)
+		}
+		return !ch.has(func(e *edit) bool { return e.wanted() && e.unpushed() && slices.ContainsFunc(e.fields, restored) })
 	})
 }
 
