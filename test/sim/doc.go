@@ -21,13 +21,20 @@
 // # Known failures
 //
 // Seeds that no run has tried still find orders of faults that break a promise: about one in 60,000 with
-// appliers, one in 15,000 without, and one in 4,000 with pull requests. Those that were mended are in
+// appliers, one in 20,000 without, and one in 4,000 with pull requests. Those that were mended are in
 // TestRareSchedules, or are scripts of package mirror. These are not:
 //
 //	without appliers  6028411  a removal that reached the former branch during a repointing does not count towards the limit
 //	without appliers  6056508  the same
 //	without appliers  6079995  the journal is written once without need
-//	pull requests     6028416  a missing document is made with Git's former value, which the next commit corrects
-//	pull requests     6029406  after a restart, a removal that was kept in an apply is proposed without its author
+//	without appliers  7035133  the limit on removals is passed, after a repointing
 //	pull requests     6033723  a proposed new document stays proposed after somebody has added and removed it in Git
+//	pull requests     7003414  a repair is due, and the machine has no deadline for it
+//	pull requests     7004117  after a restart, a side branch steps back to a replaced value before it gets the last one
+//	pull requests     7011020  two pull requests remove the same document
+//	pull requests     7015619  after a restart, an edit is added again to a side branch on which a reviewer has undone it
+//	pull requests     7019472  an approved drift is in review, and is not kept live
+//	pull requests     7022389  a merged edit that was overwritten is not put back
+//	pull requests     7028899  a repair is asked for, and nothing was edited
+//	pull requests     7029423  a closed restatement of an object is proposed again, after a later edit of it was merged
 package sim
