@@ -113,7 +113,7 @@ func (m *Machine) accept(e *edit) {
 func (ch *change) actorOf(in model.Edited) model.Actor {
 	switch writer := in.Edit.Trace.Writer; {
 	case in.Actor != model.Unknown || ch.collection.target.applier == nil:
-	case writer == object.ByEither && ch.onlyPutsBack(in.Edit):
+	case writer == object.ByEither && ch.collection.target.keepsLive() && ch.onlyPutsBack(in.Edit):
 		return model.Applier // an apply that is amended to remove a field leaves no trace
 	case writer == object.ByEither && !in.Edit.Trace.Helm && !ch.mayBeApply(in.Edit.After):
 		return model.Person
