@@ -11,9 +11,9 @@ type suspicion int
 
 const (
 	unnamed suspicion = iota
-	// faint is for a name such as key or auth. Only a random value counts.
+	// faint is for a name such as key or salt. Only a random value counts.
 	faint
-	// ambiguous is for one such as secret or secretKey, whose value is often the name of a Secret or of its entry.
+	// ambiguous is for one such as secret or auth, whose value is often the name of a Secret or of its entry.
 	ambiguous
 	// token and password are for names that mean nothing else. A password may be shorter, or a number.
 	token
@@ -23,8 +23,9 @@ const (
 var (
 	flagName = regexp.MustCompile(`^--?[A-Za-z][\w.-]*$`)
 
-	passwordWord = regexp.MustCompile(`(password|passwd|passphrase|passcode)$|^(db|admin|root|user|smtp|ssh|bind|require|store|key)?(pass|pwd?)$|^masterauth$`)
-	tokenWord    = regexp.MustCompile(`token$|^(api|private|secret|master|license)key$|^authorization$`)
+	passwordWord = regexp.MustCompile(`(password|passwd|passphrase|passcode)$|^(db|admin|root|user|smtp|ssh|bind|require|store|key)?(pass|pwd?)$|^(master|redis(cli)?)auth$`)
+	tokenWord    = regexp.MustCompile(`token$|^(api|private|secret|master|license)key$|^authorization$|^psk$`)
+	faintWord    = regexp.MustCompile(`^(accesskey|appkey|auth|salt|pepper|sig|cookie|pat)$`)
 	// keyPurpose makes a key a credential, and secretPurpose a secret a value.
 	keyPurpose    = regexp.MustCompile(`^(api|private|master|encryption|signing|license|licence|preshared)$`)
 	secretPurpose = regexp.MustCompile(`^(client|consumer|jwt|session|cookie|signing|shared|hmac|app|api)$`)
@@ -49,7 +50,7 @@ var (
 // hasCue is a quick test, which every suspicious name passes.
 func hasCue(name string) bool {
 	name = strings.ToLower(name)
-	return slices.ContainsFunc([]string{"pass", "pw", "token", "secret", "key", "auth", "cred", "salt", "sig"},
+	return slices.ContainsFunc([]string{"pass", "pw", "token", "secret", "key", "auth", "cred", "salt", "sig", "psk", "cookie", "pepper", "_pat"},
 		func(cue string) bool { return strings.Contains(name, cue) })
 }
 
@@ -97,6 +98,9 @@ func suspicionOf(name string) suspicion {
 		return unnamed
 	}
 	found := suspicionOfLast(words, variable)
+	if words[len(words)-1] == "auth" {
+		found = max(found, ambiguous) // earlier in a name, it only says what the setting is about
+	}
 	for n := 1; n < len(words); n++ {
 		switch suspicionOfLast(words[:n], variable) {
 		case password:
@@ -116,7 +120,7 @@ func suspicionOfLast(words []string, variable bool) suspicion {
 	}
 	switch singular := strings.TrimSuffix(last, "s"); {
 	case last == "pass" && !variable && gateway.MatchString(previous):
-	case passwordWord.MatchString(last):
+	case passwordWord.MatchString(last), last == "auth" && passwordWord.MatchString(previous+last):
 		return password
 	case tokenWord.MatchString(last), last == "key" && (keyPurpose.MatchString(previous) || variable && (previous == "secret" || previous == "access")):
 		return token
@@ -126,7 +130,7 @@ func suspicionOfLast(words []string, variable bool) suspicion {
 		singular == "key" && (previous == "secret" || previous == "access" || keyPurpose.MatchString(previous)),
 		singular == "credential", singular == "cred":
 		return ambiguous
-	case singular == "key" && !openKey.MatchString(previous), last == "accesskey", last == "appkey", last == "auth", last == "salt", last == "sig":
+	case singular == "key" && !openKey.MatchString(previous), faintWord.MatchString(last):
 		return faint
 	}
 	return unnamed
