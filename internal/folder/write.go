@@ -79,6 +79,10 @@ func (f *Folder) edit(w model.Write, history History) (v model.Verdict) {
 		v.Theirs = theirs
 	} else if r.Found != nil && r.Refusal == nil {
 		v.Unwritten = f.config.Rules.Unwritten(r.Merged.Fields, e)
+		v.Defaulted = e.Before != nil && slices.ContainsFunc(r.Merged.Changes, func(field object.Change) bool {
+			_, had := field.Path.Get(e.Before.Content())
+			return had && field.Op == object.Add
+		})
 	}
 	return Tally(results, v)
 }

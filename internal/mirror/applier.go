@@ -64,7 +64,7 @@ type applierLink struct {
 	reviewedAt point
 	// appliedAfter has the ages of the edits that this step has found applied.
 	appliedAfter []time.Duration
-	// hasAdded is set once an edit has added a field that a client-side apply may never come to own.
+	// hasAdded is set once an edit has added a field to a document, and the applier may never come to own it.
 	hasAdded bool
 	hazards
 }

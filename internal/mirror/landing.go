@@ -89,7 +89,7 @@ func (m *Machine) editLanded(e *edit, v model.Verdict) {
 	if e.op == model.Create && !v.Elsewhere || v.Changed && (e.revives() || v.Elsewhere) || v.Ahead {
 		t.noteAhead()
 	}
-	if t.applier != nil && t.applier.id.Tool.Traits().ClientSide && e.op == model.Update && slices.ContainsFunc(e.fields, field.adds) {
+	if t.applier != nil && (v.Defaulted || t.applier.id.Tool.Traits().ClientSide && e.op == model.Update && slices.ContainsFunc(e.fields, field.adds)) {
 		t.hasAdded = true
 	}
 	if e.creates() && !v.Elsewhere && (v.Added == 0 || slices.ContainsFunc(e.earlier(), (*edit).pushed)) {

@@ -282,6 +282,8 @@ type Verdict struct {
 	Keeper     string
 	// Replaced names the fields where an edit overrode a foreign commit.
 	Replaced []string
+	// Defaulted is set if an edit has changed a default of the server's, for which the document had no line.
+	Defaulted bool
 	// Unwritten is what an ignored manager has changed beside an edit, in an atomic value that the editor now owns.
 	Unwritten []object.Delta
 	// Documents counts those within a snapshot's scope, and Absent lists the

@@ -5,6 +5,7 @@ package e2e_test
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"backflow.dev/backflow/test/scenario"
 )
@@ -28,6 +29,30 @@ func aRevertedAdditionIsDrift(s *shop) {
 	s.expectCommits(reverted)
 }
 
+// The document has no replicas, so the applier never comes to own them, and does not set them back.
+func aRevertedScaleIsDrift(s *shop) {
+	s.Commit(map[string]string{"apps/shop/web.yaml": fmt.Sprintf(webDeployment, "web:1")})
+	s.install(s.applier)
+	s.waitImage("web:1")
+	s.mirror(values{}, "collections: [{resources: [deployments.apps]}],")
+	s.run("kubectl", "", "scale", "deployment", "web", "--replicas=4")
+	s.WaitFile("apps/shop/web.yaml", "replicas: 4")
+	s.Eventually(s.checkApplied)
+
+	reverted := s.Commit(map[string]string{"apps/shop/web.yaml": fmt.Sprintf(webDeployment, "web:1")})
+	s.announce()
+	s.editUntilAChangeWaits(func(value string) {
+		s.As("kubectl-label").Patch("Deployment/web", "metadata: {labels: {n: %s}}", value)
+		s.WaitFile("apps/shop/web.yaml", value)
+	})
+	s.WaitPending("Drift deployment/web")
+	s.run("kubectl", "", "scale", "deployment", "web", "--replicas=1")
+	s.WaitPending()
+	if changed := strings.Join(s.ChangedLines(reverted), "|"); strings.Contains(changed, "replicas") {
+		s.T.Errorf("the changed lines are %q", changed)
+	}
+}
+
 func aRevertedAdditionIsFoundUnasked(s *shop) {
 	s.open(values{"a": "one", "b": "one"})
 	s.As("kubectl-edit").Patch("ConfigMap/a", "data: {debug: all}")
@@ -35,19 +60,26 @@ func aRevertedAdditionIsFoundUnasked(s *shop) {
 
 	s.seed(values{"a": "one"})
 	s.announce()
+	s.editUntilAChangeWaits(func(value string) {
+		s.set("b", value)
+		s.WaitFile("apps/shop/b.yaml", value)
+	})
+	s.WaitPending("Drift configmap/a")
+}
+
+// editUntilAChangeWaits has edits stand in for a bookmark, which this etcd is too old to bring about.
+func (s *shop) editUntilAChangeWaits(edit func(value string)) {
+	s.T.Helper()
 	n := 0
 	s.Eventually(func() error {
-		// An edit stands in for a bookmark, which this etcd is too old to bring about.
 		n++
-		s.set("b", fmt.Sprint("v", n))
-		s.WaitFile("apps/shop/b.yaml", fmt.Sprint("v", n))
+		edit(fmt.Sprint("try-", n))
 		s.Eventually(s.checkApplied)
 		if status, _ := s.Status(scenario.Target); status.WaitingChanges == 0 {
 			return errors.New("no change waits")
 		}
 		return nil
 	})
-	s.WaitPending("Drift configmap/a")
 }
 
 func aFieldThatIsKeptFromBeingAppliedStays(s *shop) {

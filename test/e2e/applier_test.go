@@ -46,6 +46,7 @@ func runSuite(t *testing.T, p product, host *gitea.Server) {
 		"AnUnnamedApplierIsFound":             anUnnamedApplierIsFound,
 		"AFolderBesideTheAppliersIsCovered":   aFolderBesideTheAppliersIsCovered,
 		"EditsOfNestedReleasesAreRepaired":    editsOfNestedReleasesAreRepaired,
+		"ARevertedScaleIsDrift":               aRevertedScaleIsDrift,
 		"AMissingApplierIsNamed":              aMissingApplierIsNamed,
 		"AFailingApplierIsNamed":              aFailingApplierIsNamed,
 		"ASuspendedTargetAsksForNothing":      aSuspendedTargetAsksForNothing,
@@ -59,7 +60,7 @@ func runSuite(t *testing.T, p product, host *gitea.Server) {
 			"APinnedRevisionIsNamed", "AnotherNamespaceMustConsent", "TokensAreText", "ANewObjectIsAdoptedWithNoRecursion",
 			"ASuspendedTargetAsksForNothing", "NeverMeansNoSync", "EditsOfNestedReleasesAreRepaired",
 			"AMissingFolderIsMadeFirst", "AWriteBackIsNoEdit", "EveryTypeStartsNoSync", "ARevertedAdditionIsDrift", "AnIgnoredDifferenceStays",
-			"ARevertedAdditionIsFoundUnasked", "AFolderBesideTheAppliersIsCovered",
+			"ARevertedAdditionIsFoundUnasked", "AFolderBesideTheAppliersIsCovered", "ARevertedScaleIsDrift",
 		} {
 			delete(stories, name)
 		}
