@@ -45,7 +45,7 @@ func listPending(cmd *cobra.Command, flags *reportFlags, args []string) error {
 	case *flags.output == outputJSON:
 		return changes.WriteJSON(cmd.OutOrStdout())
 	case len(changes.Items) == 0:
-		cmd.PrintErrln("No change is pending.")
+		cmd.PrintErrln("No change is pending. An edit is listed once it is five seconds old.")
 		return nil
 	default:
 		return changes.WriteTable(cmd.OutOrStdout(), namespace == "", time.Now())

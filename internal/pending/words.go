@@ -66,7 +66,8 @@ func Message(target types.NamespacedName, change model.Change) string {
 		return fmt.Sprintf("The %s may hold a credential: %s. Move that into a Secret; or if it may be published, run %s; to keep it out of Git, %s",
 			what, Text(change.Problem.Reason, maxQuoted), approve, discard)
 	case model.ReasonRejected:
-		return fmt.Sprintf("The Git host rejected the %s: %q. To push it again, run %s; to give it up, %s",
+		return fmt.Sprintf("The Git host rejected the %s: %q. If it rejects every commit, this one lands by itself once that ends. "+
+			"To push it again, run %s; to give it up, %s",
 			what, Text(change.Problem.Reason, maxQuoted), approve, discard)
 	case model.ReasonRefused:
 		return fmt.Sprintf("The folder cannot take the %s: %s. It is tried again when the folder changes; to give it up, run %s",
@@ -98,7 +99,7 @@ func Remains(change model.Change, applier object.Applier) string {
 	case len(change.Added) > 0:
 		return "It is still live. " + removeAdded(change)
 	}
-	return fmt.Sprintf("It is live until %s sets it back", applier)
+	return fmt.Sprintf("It is live until %s sets it back, but only if Git has the field; undo a scale yourself if the document has no replicas", applier)
 }
 
 func removeAdded(change model.Change) string {
