@@ -72,7 +72,9 @@ func (s *shop) editUntilAChangeWaits(edit func(value string)) {
 	s.T.Helper()
 	n := 0
 	s.Eventually(func() error {
-		n++
+		if n++; n > 30 {
+			s.T.Fatal("no change waits, and 40 commits would bring a snapshot by themselves")
+		}
 		edit(fmt.Sprint("try-", n))
 		s.Eventually(s.checkApplied)
 		if status, _ := s.Status(scenario.Target); status.WaitingChanges == 0 {
