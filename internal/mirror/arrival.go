@@ -63,9 +63,9 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 		}
 	case in.Actor == model.Controller || in.Actor == model.Stranger:
 		m.setAsideWrite(ch, in.Actor, write)
-	case write.After == nil && unknown && deletion != nil && deletion.op == model.Delete && deletion.unpushed() && !c.target.recovery.pending:
+	case write.After == nil && unknown && deletion != nil && deletion.op == model.Delete && deletion.unpushed() && !deletion.proposed() && !c.target.recovery.pending:
 		m.markOverwritten(ch, write) // what the applier brought back is gone again, and the branch is known to lack the deletion
-		deletion.counted, deletion.Before = false, write.Before
+		deletion.counted = false
 	case write.After == nil:
 		differs := ch.has(func(e *edit) bool { return !e.deletes() && (e.setAside() || e.undone() || e.op == model.Restate) })
 		m.markOverwritten(ch, write)

@@ -346,7 +346,8 @@ func (m *Machine) applied(a *applier) {
 			inGit := !slices.ContainsFunc(c.edits, func(e *edit) bool {
 				return e.undone() && !e.proposed() && (e.stage != model.StagePushed || e.at > s.at)
 			})
-			if inGit && c.awaitsApplier() {
+			reached := len(s.request.Rewrite) == 0 || slices.Contains(s.request.Rewrite, c.id)
+			if inGit && reached && c.awaitsApplier() {
 				// An edit that was overwritten again during the apply gets another repair, up to maxRepairs. So does an
 				// edit in review, since only the webhook can put that back, and the webhook may have been down.
 				c.repair.done, c.repair.patientUntil = c.repair.overwrittenAt < s.seq && !m.inReview(c), m.now.Add(repairPatience)

@@ -91,9 +91,15 @@ func (m *Machine) drop(t *target, edits []*edit, reason model.DropReason) {
 		m.end(e)
 	}
 	for _, e := range edits {
+		for _, earlier := range e.earlier() {
+			earlier.incomplete = earlier.incomplete || earlier.op == model.Create && e.change.live != nil && earlier.needsAnotherSnapshot(e.change.live)
+		}
 		if ch := e.change; ch.live != nil && m.settleReplaced(ch, ch.live) && ch.collection.snapshot != nil {
 			m.requestSnapshot(ch.collection) // that one has the old value
 		}
+	}
+	if t.recovery.pending {
+		m.noteUnknownPast(t, m.counter) // they may be on the branch already, and no record explains their apply
 	}
 	if remeasure {
 		m.remeasure(t)

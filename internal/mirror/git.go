@@ -58,6 +58,12 @@ func (g *gitState) refresh() {
 }
 
 func (m *Machine) repoint() {
+	// The new branch may begin as a copy of the former one, with the removals of a push that is never answered.
+	for _, e := range m.git.unanswered() {
+		if e.deletes() {
+			m.countDocument(e, 0)
+		}
+	}
 	m.requeueFlight()
 	m.git = gitState{stale: true, lost: m.git.lost}
 	m.forgetLine()
@@ -66,7 +72,8 @@ func (m *Machine) repoint() {
 		t.lastCommit, t.recovery.since = "", ""
 		t.folder, t.repointed = folderUnknown, true
 		t.forgetBase(model.AgreementUnknown)
-		for _, e := range t.edits((*edit).setAside) {
+		for _, e := range t.edits((*edit).unpushed) {
+			e.setTheirs("") // nobody has been shown what it replaces on this branch
 			m.retryRejected(e)
 			m.reconsider(e)
 		}

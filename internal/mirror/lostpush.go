@@ -27,6 +27,17 @@ func (g *gitState) mayBePushing(e *edit) bool {
 	return slices.Contains(g.flight.edits(), e) || e.reason != model.ReasonRejected && slices.ContainsFunc(g.lost, func(p *lostPush) bool { return slices.Contains(p.edits(), e) })
 }
 
+// unanswered returns the edits of the pushes whose outcome is not known.
+func (g *gitState) unanswered() []*edit {
+	edits := g.flight.edits()
+	for _, p := range g.lost {
+		if p.flight != g.flight {
+			edits = append(edits, p.edits()...)
+		}
+	}
+	return edits
+}
+
 // resolveLost settles a push whose answer was lost if the branch contains
 // it, and puts the rest back in line.
 func (m *Machine) resolveLost(in model.Fetched) {

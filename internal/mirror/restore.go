@@ -74,6 +74,9 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	e.arrived, e.previous, e.restored, e.milestone = entry.Arrived, entry.Previous, true, *newMilestone()
 	// A later edit may have been pushed too, and be in no record.
 	e.contested, e.counted = entry.Contested || pushed, entry.Reason == model.ReasonRefused
+	if entry.Reason == model.ReasonRejected {
+		e.rejectedAt = e.seq
+	}
 	for _, i := range entry.Overwritten {
 		if i < len(e.fields) {
 			e.fields[i].state = overwritten

@@ -126,7 +126,8 @@ func (m *Machine) reviewPushed(e *edit, crowded bool) {
 			m.noteApplied(e)
 		}
 	}
-	if a.state.RolledBack && e.undone() {
+	// The sync that ends a rollback is of the fetched commit, so an edit that came after that still needs its repair.
+	if a.state.RolledBack && e.undone() && e.at <= a.fetched.at {
 		e.cancelRepair()
 	}
 	switch {
