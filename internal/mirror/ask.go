@@ -83,7 +83,7 @@ func (c *change) inGit() bool {
 // inReview reports whether a pull request has something of it that was undone, which the webhook would put into an apply.
 func (m *Machine) inReview(c *change) bool {
 	return c.has(func(e *edit) bool {
-		return e.proposed() && e.undone() && !e.proposal.Stale && !slices.Contains(m.git.flight.edits(), e)
+		return e.proposed() && e.undone() && !e.proposal.Stale && !m.git.flight.proposes(e.proposal)
 	})
 }
 
@@ -250,6 +250,10 @@ func (m *Machine) ask(a *applier, purpose model.Purpose) {
 		if t.covered() {
 			request.Targets = append(request.Targets, t.id)
 			request.Deleted = append(request.Deleted, t.resurrected()...)
+		}
+		// An automated one may go back to the commit that it has fetched, and prune what others have added since.
+		if purpose != model.ToRefresh && a.state.Automated && a.fetched.at < a.foreignAt {
+			m.noteRemovals(t, []object.ID{{}}, m.counter)
 		}
 	}
 	if a.asking.reruns = nil; purpose != model.ToRefresh {

@@ -42,11 +42,18 @@ func (p *proposal) headAt(revision model.Revision) (head sideHead, known bool) {
 			return head, true
 		}
 	}
-	head = sideHead{revision, map[*edit]bool{}, map[*edit]bool{}}
+	return p.nextHead(revision), false
+}
+
+// nextHead returns what a commit inherits from the side branch. A push without an answer
+// may have added an edit or taken one out, also before a restart, which then leaves no head.
+func (p *proposal) nextHead(revision model.Revision) sideHead {
+	head, n := sideHead{revision, map[*edit]bool{}, map[*edit]bool{}}, len(p.heads)
 	for _, e := range p.edits() {
-		head.edits[e], head.unsure[e] = e.proposed(), e.sent && !e.proposed()
+		head.edits[e] = e.proposed() && (n == 0 && p.Head != "" || n > 0 && p.heads[n-1].edits[e])
+		head.unsure[e] = e.sent && !head.edits[e]
 	}
-	return head, false
+	return head
 }
 
 func (p *proposal) noteHead(head sideHead) {

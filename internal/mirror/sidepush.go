@@ -98,21 +98,21 @@ func (f *flight) proposalAnswered() {
 		p.noteHead(found)
 		p.Shared = p.Shared || f.result.Proposed.Shared
 	}
-	has := map[*edit]bool{}
-	for _, e := range p.edits() {
-		has[e] = e.proposed()
-	}
+	next := p.nextHead(head)
 	for w, v := range f.writes() {
 		for _, e := range w.edits {
 			refused := slices.ContainsFunc(v.Refused, func(problem model.Problem) bool { return problem.Object == e.ID })
-			if has[e] = v.Taken() || !e.byPerson() && !refused; e.proposal == p {
-				e.sent = e.sent || has[e]
+			if !e.proposed() || !f.result.Proposed.Shared { // a shared one is only added to
+				next.edits[e], next.unsure[e] = v.Taken() || !e.byPerson() && !refused, false
+			}
+			if e.proposal == p {
+				e.sent = e.sent || next.edits[e]
 			} else {
 				p.Stale = true // it has left during the push
 			}
 		}
 	}
-	p.noteHead(sideHead{revision: head, edits: has})
+	p.noteHead(next)
 }
 
 // editProposed moves an edit that the side branch has taken to Proposed, or settles it if the branch needs no change.
