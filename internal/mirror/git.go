@@ -210,6 +210,8 @@ func (m *Machine) folderChanged(t *target, removed []object.ID) {
 		e.change.touch()
 		m.overtake(e)
 		switch {
+		case lacking[e.ID] && e.op == model.Restate && e.sent:
+			m.conflict(e, "somebody has removed its document from the branch")
 		case !lacking[e.ID] || t.applier == nil:
 		case e.stage == model.StagePushed && !e.deletes():
 			e.cancelRepair()

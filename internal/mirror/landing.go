@@ -38,6 +38,8 @@ func (m *Machine) land(f *flight) {
 				}
 			}
 			switch {
+			case e.stage == stageEnded && !e.deletes() && v.Changed && f.proposal == nil:
+				m.noteUnexplained(t, uint64(f.job)) // it was dropped while the push had no answer
 			case !e.unpushed():
 			case len(v.Diverged) > 0:
 				w.collection.divergences = v.Diverged

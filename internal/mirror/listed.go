@@ -40,7 +40,7 @@ func (m *Machine) compareRecords(c *collection, in model.Listed) {
 			if e.deletes() {
 				e.spared = e.spared || state != nil && e.keepsSnapshotsOff()
 			} else {
-				e.spared = state != nil && e.unpushed() && e.byPerson() && e.stage != model.StageDiscarded
+				e.spared = state != nil && e.unpushed() && (e.byPerson() || e.existence() == replaced) && e.stage != model.StageDiscarded
 			}
 			e.incomplete = e.incomplete || state != nil && e.needsAnotherSnapshot(state)
 		}

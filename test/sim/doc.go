@@ -24,28 +24,11 @@
 // appliers, one in 25,000 without, and one in 2,500 with pull requests. Those that were mended are in
 // TestRareSchedules, or are scripts of package mirror. These are not:
 //
-//	without appliers  6028411  a removal that reached the former branch during a repointing does not count towards the limit
-//	without appliers  6056508  the same
 //	without appliers  6079995  the journal is written once without need
-//	without appliers  7035133  the limit on removals is passed, after a repointing
-//	without appliers  8033536  a rejected value that was taken back is committed
-//	everyday use      8009198  an edit is in Git and not live
-//	pull requests     6033723  a proposed new document stays proposed after somebody has added and removed it in Git
-//	pull requests     7003414  a repair is due, and the machine has no deadline for it
-//	pull requests     7004117  after a restart, a side branch steps back to a replaced value before it gets the last one
 //	pull requests     7011020  two pull requests remove the same document
-//	pull requests     7015619  after a restart, an edit is added again to a side branch on which a reviewer has undone it
+//	pull requests     7015619  after a restart and a change of its collection, an edit is added again to a side branch on which a reviewer has undone it
 //	pull requests     7019472  an approved drift is in review, and is not kept live
-//	pull requests     7022389  a merged edit that was overwritten is not put back
 //	pull requests     7028899  a repair is asked for, and nothing was edited
 //	pull requests     7029423  a closed restatement of an object is proposed again, after a later edit of it was merged
-//	pull requests     8000125  a closed change is proposed again; also 8013889
-//	pull requests     8004997  a second deletion, without a name, is given up with the closed pull request of the first
-//	pull requests     8008883  an edit that is no longer live replaces a foreign commit's value
-//	pull requests     8011548  as 7003414
-//	pull requests     8011851  a push without an answer takes a refused edit out of its side branch, and after the merge it is lost
-//	pull requests     8012685  an object that the applier made is proposed
-//	pull requests     8018363  an edit is committed twice
-//	pull requests     8019617  an edit is in Git and not live
-//	pull requests     8020303  a live object gets no document
+//	pull requests     8018363  the same as 7015619
 package sim
