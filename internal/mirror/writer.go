@@ -67,7 +67,11 @@ func (m *Machine) absorb(e *edit, write object.Edit) {
 	ch.edits = append(without(ch.edits, e), e)
 	e.seq, e.ResourceVersion, e.Manager = m.next(), write.ResourceVersion, cmp.Or(write.Manager, e.Manager)
 	// It now comes after the edits that have replaced some of its fields, and an approval must not undo those.
-	e.fields = slices.DeleteFunc(e.fields, func(f field) bool { return f.replacedBy != 0 })
+	overruled := func(f field) bool { return f.replacedBy != 0 }
+	if ch.collection.snapshot != nil && slices.ContainsFunc(e.fields, overruled) {
+		m.requestSnapshot(ch.collection) // that one may have the values, and nothing would spare them
+	}
+	e.fields = slices.DeleteFunc(e.fields, overruled)
 	for _, d := range write.Deltas {
 		same := func(f field) bool { return f.state == live && d.Replaces(f.Delta) && f.Replaces(d) }
 		if i := slices.IndexFunc(e.fields, same); i >= 0 {

@@ -25,6 +25,7 @@
 // TestRareSchedules, or are scripts of package mirror. These are not:
 //
 //	without appliers  6079995  the journal is written once without need
+//	pull requests     6029076  after restarts and changes of its collection, a document is proposed for removal with a change that its object never had
 //	pull requests     7011020  two pull requests remove the same document
 //	pull requests     7015619  after a restart and a change of its collection, an edit is added again to a side branch on which a reviewer has undone it
 //	pull requests     7019472  an approved drift is in review, and is not kept live
