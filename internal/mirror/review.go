@@ -126,8 +126,7 @@ func (m *Machine) reviewPushed(e *edit, crowded bool) {
 			m.noteApplied(e)
 		}
 	}
-	// The sync that ends a rollback is of the fetched commit, so an edit that came after that still needs its repair.
-	if a.state.RolledBack && e.undone() && e.at <= a.fetched.at {
+	if a.state.RolledBack && e.undone() {
 		e.cancelRepair()
 	}
 	switch {
