@@ -69,8 +69,12 @@ func (p PullRequest) Body() string {
 	var b strings.Builder
 	changes := p.changes()
 	fence := strings.Repeat("`", max(3, longestRun(changes, '`')+1))
-	fmt.Fprintf(&b, "These changes are **already live** in the cluster %s. GitTarget %s proposes them for %s.\n\n%stext\n%s%[4]s\n\n",
-		code(p.Cluster), code(string(p.Target)), code(p.Branch), fence, changes)
+	state, rollout := "are **already live**", "Nothing rolls out, unless a generator gives a ConfigMap a new name. "
+	if len(p.Deletes) > 0 {
+		state, rollout = "were made", "" // an applier brings a deleted object back until the merge
+	}
+	fmt.Fprintf(&b, "These changes %s in the cluster %s. GitTarget %s proposes them for %s.\n\n%stext\n%s%[5]s\n\n",
+		state, code(p.Cluster), code(string(p.Target)), code(p.Branch), fence, changes)
 	if len(p.Deletes) > 0 {
 		var names []string
 		for _, id := range p.Deletes[:min(len(p.Deletes), maxDeletes)] {
@@ -89,8 +93,7 @@ func (p PullRequest) Body() string {
 	case p.KeptFor == 0:
 		fmt.Fprintf(&b, "- **Merge** to keep them. Until then, %s may undo them at any time.\n", applier)
 	default:
-		fmt.Fprintf(&b, "- **Merge** to keep them. Nothing rolls out, unless a generator gives a ConfigMap a new name. "+
-			"Until then, each edit is kept from %s for up to %s.\n", applier, duration.HumanDuration(p.KeptFor))
+		fmt.Fprintf(&b, "- **Merge** to keep them. %sUntil then, each edit is kept from %s for up to %s.\n", rollout, applier, duration.HumanDuration(p.KeptFor))
 	}
 	if !p.Applier.IsZero() {
 		fmt.Fprintf(&b, "- **Close** to have %s take the cluster back to what Git says. They are not proposed again. "+

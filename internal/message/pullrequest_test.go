@@ -43,7 +43,11 @@ func TestAPullRequestSaysWhatMergingAndClosingDo(t *testing.T) {
 	pr.Applier = object.Applier{Tool: fluxtool.Tool, Namespace: "flux-system", Name: "shop"}
 	expect("may undo them at any time", "take the cluster back")
 	pr.KeptFor = 24 * time.Hour
-	expect("Nothing rolls out", "for up to 24h")
+	expect("already live", "Nothing rolls out", "for up to 24h")
+	pr.Deletes = []object.ID{{Kind: "Service", Namespace: "shop", Name: "web"}}
+	if body := pr.Body(); strings.Contains(body, "already live") || strings.Contains(body, "Nothing rolls out") || !strings.Contains(body, "Merging deletes") {
+		t.Errorf("a deletion, which the applier undoes until the merge, is told as:\n%s", body)
+	}
 }
 
 func FuzzUsersWordsStayTextInAPullRequest(f *testing.F) {

@@ -29,6 +29,9 @@ func Message(target types.NamespacedName, change model.Change) string {
 	approve, discard := decide("approve"), decide("discard")
 	status := fmt.Sprintf("`backflow status -n %s %s`", target.Namespace, target.Name)
 	what := noun(change.Op)
+	if change.Undone && change.Op == model.Update && (change.Reason == model.ReasonPossibleSecret || change.Reason == model.ReasonRejected) {
+		what += " (no longer live)"
+	}
 	choice := fmt.Sprintf("To commit it, run %s; to leave Git as it is, %s", approve, discard)
 	switch change.Reason {
 	case model.ReasonHeld:

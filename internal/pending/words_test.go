@@ -77,3 +77,13 @@ func TestWhatIsStillLiveIsToldAsItIs(t *testing.T) {
 		}
 	}
 }
+
+func TestAWaitingEditThatWasUndoneSaysSo(t *testing.T) {
+	for _, reason := range []model.Reason{model.ReasonPossibleSecret, model.ReasonRejected} {
+		for _, undone := range []bool{false, true} {
+			if got := pending.Message(shop, model.Change{Op: model.Update, Reason: reason, Undone: undone}); strings.Contains(got, "no longer live") != undone {
+				t.Errorf("with undone = %t: %q", undone, got)
+			}
+		}
+	}
+}
