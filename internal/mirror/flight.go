@@ -160,6 +160,9 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 		}
 		w := e.write()
 		w.Proposed, w.Sent = e.proposed(), e.sent && (e.op == model.Update || e.op == model.Restate) && e.reason == ""
+		if e.proposal != nil {
+			w.Collection = e.from // a side branch knows the edit by its trailer, wherever the record moves to
+		}
 		if w.Proposed && e.deletes() {
 			w.Theirs = e.theirs
 		}

@@ -119,6 +119,9 @@ func (m *Machine) entry(e *edit) model.Entry {
 	}
 	if e.proposal != nil {
 		entry.Proposal, entry.Proposed, entry.Message = e.proposal.Branch, e.proposedAt, e.save.message()
+		if !e.proposed() && e.ResourceVersion != "" {
+			entry.Collection = e.from // as in the trailer of a push that may have reached the side branch
+		}
 	}
 	switch {
 	case e.onItsWay() && e.inquiry != nil && e.inquiry.check != 0:

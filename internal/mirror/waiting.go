@@ -109,6 +109,8 @@ func (m *Machine) reconsider(e *edit) {
 	case !e.setAside():
 	case e.isRefused() && e.op == model.Create && e.incomplete && len(e.paths(overwritten)) == 0:
 		m.end(e) // the object has changed unseen, and a snapshot writes what it is now
+	case e.isRefused() && e.op == model.Restate && e.wasListed() && m.settings.Proposing.Enabled():
+		e.change.collection.owe() // a snapshot proposes it field by field, and a review can then turn down no more than those
 	case e.isRefused() && !gone && e.writable():
 		m.resume(e)
 	default:

@@ -197,7 +197,8 @@ func (r *referee) checkPurpose(ask model.Ask, a *applier) {
 			policy, active = min(policy, spec.policy.CatchUp), active || !spec.policy.Suspended
 		}
 	}
-	committed := slices.ContainsFunc(w.remote.commits[1:], func(c *commit) bool { return c.pushed && !c.foreign })
+	committed := slices.ContainsFunc(w.remote.commits[1:], func(c *commit) bool { return c.pushed && !c.foreign }) ||
+		w.forge != nil && slices.ContainsFunc(w.forge.requests, func(pr *pullRequest) bool { return pr.state == model.ReviewMerged })
 	edited := slices.ContainsFunc(w.cluster.events[2:], func(e *event) bool { return e.run == nil })
 	switch applies := ask.Purpose != model.ToRefresh; {
 	case !active || w.settings.Paused:
