@@ -93,8 +93,8 @@ type edit struct {
 	remade bool
 	// rival is set for a deletion if Helm or another applier kept the object, and so may have taken it along.
 	rival bool
-	// restored is set if it came from the journal.
-	restored bool
+	// journaled is set once a journal has had it, and restored if it came from one.
+	journaled, restored bool
 	// counted is set once it was reported as dropped.
 	counted bool
 }
@@ -172,9 +172,9 @@ func (m *Machine) moveTo(e *edit, stage model.Stage) {
 	// The journal must not go on saying that the edit is on its way.
 	switch {
 	case from == model.StagePushed || from == stageEnded:
-	case m.lingers(e) && (e.restored || !e.arrived.After(t.journal.savedAt)) || e.told != "" || from == model.StageProposed || e.approved() && from != model.StageWaiting:
+	case m.lingers(e) && e.journaled || e.told != "" || from == model.StageProposed || e.approved() && from != model.StageWaiting:
 		m.hurryJournal(t)
-	case !e.arrived.After(t.journal.savedAt):
+	case e.journaled:
 		m.touchJournal(t) // it was stored along with others
 	}
 }

@@ -93,7 +93,7 @@ func (m *Machine) saveJournal(t *target) {
 		}
 	}
 	for _, e := range t.edits(func(e *edit) bool { return e.stage != stageEnded }) {
-		saved.Entries = append(saved.Entries, m.entry(e))
+		saved.Entries, e.journaled = append(saved.Entries, m.entry(e)), true
 	}
 	for _, p := range t.proposals {
 		stored := p.Proposal

@@ -151,12 +151,12 @@ func pendingOf(shown [][]*edit) (p model.Pending) {
 		if p.Counts == nil {
 			p.Counts = map[model.Reason]int{}
 		}
-		reason := edits[0].shownAs()
-		if p.Counts[reason]++; len(p.Changes) < maxShown {
-			p.Changes = append(p.Changes, describe(edits))
+		c := describe(edits)
+		if p.Counts[c.Reason]++; len(p.Changes) < maxShown {
+			p.Changes = append(p.Changes, c)
 		}
-		if reason.Waits() {
-			hash.Write([]byte(idOf(edits)))
+		if c.Reason.Waits() {
+			hash.Write([]byte(c.ID))
 			p.Digest = hex.EncodeToString(hash.Sum(nil)[:8])
 		}
 	}

@@ -71,7 +71,8 @@ func (m *Machine) restoreEntry(ch *change, entry model.Entry) {
 	e := m.add(ch, op, entry.Actor, write)
 	e.stage, e.reason, e.problem = entry.Stage, entry.Reason, entry.Problem
 	e.theirs, e.round, e.incomplete, e.remade, e.rival = entry.Theirs, entry.Round, entry.Incomplete, entry.Remade, entry.Rival
-	e.arrived, e.previous, e.restored, e.milestone = entry.Arrived, entry.Previous, true, *newMilestone()
+	e.arrived, e.previous, e.milestone = entry.Arrived, entry.Previous, *newMilestone()
+	e.journaled, e.restored = true, true
 	// A later edit may have been pushed too, and be in no record.
 	e.contested, e.counted = entry.Contested || pushed, entry.Reason == model.ReasonRefused
 	if entry.Reason == model.ReasonRejected {

@@ -60,7 +60,7 @@ type applyRun struct {
 	name   string
 	commit int
 	// partial is a self-heal.
-	partial, planned bool
+	partial, planned, rollback bool
 	// only has the objects of a selective sync.
 	only []object.ID
 	// cascade deletes the objects of an applier that is being deleted.
@@ -404,7 +404,7 @@ func (a *applier) rollBack() {
 	}
 	if commit := oneOf(a.w, a.runs...).commit; commit != 0 && commit < a.fetched {
 		a.begin(commit)
-		a.rolledBack = true
+		a.rolledBack, a.run.rollback = true, true
 	}
 }
 
@@ -418,7 +418,7 @@ func (a *applier) toggle(setting *bool) {
 func (a *applier) restart() {
 	a.w.note("%s: restarts", a.id.Name)
 	if a.due = true; a.run != nil && !a.run.cascade {
-		*a.run = applyRun{name: a.run.name, commit: a.run.commit, partial: a.run.partial, only: a.run.only}
+		*a.run = applyRun{name: a.run.name, commit: a.run.commit, partial: a.run.partial, rollback: a.run.rollback, only: a.run.only}
 	}
 }
 
