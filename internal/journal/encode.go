@@ -107,7 +107,7 @@ func rewound(cursors map[model.CollectionID]model.Position, left []line) map[str
 func compareVersions(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 
 // packHeader makes room by calling every object prunable or unproven, and by leaving
-// out removals and cursors. A collection without one is not replayed, and its snapshot serves.
+// out removals, what has left proposals, and cursors. A collection without one is not replayed, and its snapshot serves.
 func packHeader(h header, compressor *gzip.Writer) ([]byte, error) {
 	p := &packer{writer: compressor, limit: headerBytes, plainRoom: headerPlainBytes}
 	for {
@@ -121,6 +121,10 @@ func packHeader(h header, compressor *gzip.Writer) ([]byte, error) {
 			h.Prunable = []identity{{}}
 		case len(h.Removals) > 0:
 			h.Removals = h.Removals[:len(h.Removals)*3/4]
+		case slices.ContainsFunc(h.Proposals, func(p proposal) bool { return len(p.Left) > 0 }):
+			for i, p := range h.Proposals {
+				h.Proposals[i].Left = p.Left[:len(p.Left)*3/4]
+			}
 		case len(h.Unproven) > 0:
 			h.Agreements = maps.Clone(h.Agreements)
 			for _, u := range h.Unproven {

@@ -58,13 +58,14 @@ type removal struct {
 }
 
 type proposal struct {
-	Branch string `json:"branch"`
-	Owner  author `json:"owner,omitzero"`
-	Number int    `json:"number,omitempty"`
-	URL    string `json:"url,omitempty"`
-	Stale  bool   `json:"stale,omitempty"`
-	Head   string `json:"head,omitempty"`
-	Shared bool   `json:"shared,omitempty"`
+	Branch string     `json:"branch"`
+	Owner  author     `json:"owner,omitzero"`
+	Number int        `json:"number,omitempty"`
+	URL    string     `json:"url,omitempty"`
+	Stale  bool       `json:"stale,omitempty"`
+	Head   string     `json:"head,omitempty"`
+	Shared bool       `json:"shared,omitempty"`
+	Left   []identity `json:"left,omitempty"`
 }
 
 type entry struct {
@@ -186,12 +187,15 @@ func (e entry) load() model.Entry {
 }
 
 func storeProposal(p model.Proposal) proposal {
-	return proposal{p.Branch, author{p.Owner.Name, p.Owner.Email, p.Owner.User}, p.Number, p.URL, p.Stale, string(p.Head), p.Shared}
+	return proposal{p.Branch, author{p.Owner.Name, p.Owner.Email, p.Owner.User}, p.Number, p.URL, p.Stale, string(p.Head), p.Shared, convert(p.Left, storeID)}
 }
 
 func (p proposal) load() model.Proposal {
 	owner := object.Author{Name: p.Owner.Name, Email: p.Owner.Email, User: p.Owner.User}
-	return model.Proposal{Branch: p.Branch, Owner: owner, Number: p.Number, URL: p.URL, Stale: p.Stale, Head: model.Revision(p.Head), Shared: p.Shared}
+	return model.Proposal{
+		Branch: p.Branch, Owner: owner, Number: p.Number, URL: p.URL, Stale: p.Stale, Head: model.Revision(p.Head), Shared: p.Shared,
+		Left: convert(p.Left, identity.load),
+	}
 }
 
 func storeRemoval(r model.Removal) removal { return removal{r.Collection, storeID(r.Object), r.At} }

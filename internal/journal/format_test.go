@@ -114,7 +114,7 @@ func TestTheStoredFormat(t *testing.T) {
 func TestProposalsOutlastAChangeOfSpec(t *testing.T) {
 	j := model.Journal{
 		Cursors:   map[model.CollectionID]model.Position{},
-		Proposals: []model.Proposal{{Branch: "backflow/web", Owner: object.Author{User: "ann"}, Number: 7, URL: "https://example.org/7", Head: "c0ffee", Shared: true}},
+		Proposals: []model.Proposal{{Branch: "backflow/web", Owner: object.Author{User: "ann"}, Number: 7, URL: "https://example.org/7", Head: "c0ffee", Shared: true, Left: []object.ID{web}}},
 		Entries: []model.Entry{
 			{Object: web, Op: model.Delete, Stage: model.StageProposed, Proposal: "backflow/web", Proposed: time.Unix(1, 0).UTC(), Message: "Retire it"},
 			{Object: web, Op: model.Delete, Stage: model.StageQueued, Left: "backflow/web"},

@@ -344,7 +344,9 @@ func (m *Machine) applied(a *applier) {
 	if s.caughtUpAt != s.at {
 		s.caughtUpAt, s.catchUps = s.at, 0
 	}
-	s.catchUps++
+	if len(s.request.Rewrite) == 0 { // an apply of some objects is no try to catch up
+		s.catchUps++
+	}
 	for _, t := range a.targets {
 		for _, c := range t.overwritten {
 			inGit := !slices.ContainsFunc(c.edits, func(e *edit) bool {

@@ -104,7 +104,11 @@ func (m *Machine) approve(e *edit) {
 	}
 	e.actor, e.told, e.inquiry = model.Person, "", nil
 	for i, f := range e.fields {
-		if f.state == replaced && !slices.ContainsFunc(e.later(), func(later *edit) bool { return later.seq == f.replacedBy }) {
+		// No commit will bring the value back soon if it goes to a review, so it is kept against one that was turned down.
+		replaces := func(later *edit) bool {
+			return later.seq == f.replacedBy && (later.stage != model.StageDiscarded || !m.settings.Proposing.Enabled())
+		}
+		if f.state == replaced && !slices.ContainsFunc(e.later(), replaces) {
 			e.fields[i] = field{Delta: f.Delta, state: overwritten} // it is wanted again
 		}
 	}

@@ -140,7 +140,7 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 			m.end(e)
 			continue
 		}
-		if e.op == model.Sweep && !e.isLive() && m.mayCancel(e) {
+		if e.op == model.Sweep && !e.isLive() && (m.mayCancel(e) || e.proposal != nil && !e.proposed()) {
 			m.end(e) // the object came back during an earlier push
 			continue
 		}
@@ -159,7 +159,7 @@ func (m *Machine) planEdits(edits []*edit) plannedCommit {
 			continue
 		}
 		w := e.write()
-		w.Proposed, w.Sent = e.proposed(), e.sent && (e.op == model.Update || e.op == model.Restate) && e.reason == ""
+		w.Proposed, w.Sent = e.proposed(), e.sent && e.op == model.Restate && e.reason == ""
 		if e.proposal != nil {
 			w.Collection = e.from // a side branch knows the edit by its trailer, wherever the record moves to
 		}

@@ -97,7 +97,7 @@ func (m *Machine) saveJournal(t *target) {
 	}
 	for _, p := range t.proposals {
 		stored := p.Proposal
-		if m.git.flight.proposes(p) || len(p.heads) > 0 && p.heads[len(p.heads)-1].revision != p.Head {
+		if stored.Left = sortedIDs(p.left); m.git.flight.proposes(p) || len(p.heads) > 0 && p.heads[len(p.heads)-1].revision != p.Head {
 			stored.Stale, stored.Head = true, ""
 		}
 		saved.Proposals = append(saved.Proposals, stored)
@@ -119,9 +119,9 @@ func (m *Machine) entry(e *edit) model.Entry {
 	}
 	if e.proposal != nil {
 		entry.Proposal, entry.Proposed, entry.Message = e.proposal.Branch, e.proposedAt, e.save.message()
-		if !e.proposed() && e.ResourceVersion != "" {
-			entry.Collection = e.from // as in the trailer of a push that may have reached the side branch
-		}
+	}
+	if (e.proposal != nil && !e.proposed() || e.left != "" && e.stage == model.StageWaiting) && e.ResourceVersion != "" {
+		entry.Collection = e.from // as in the trailer that a side branch may have
 	}
 	switch {
 	case e.onItsWay() && e.inquiry != nil && e.inquiry.check != 0:

@@ -39,11 +39,13 @@ func (m *Machine) takeReviews(in model.Fetched, before model.Revision) {
 	for _, p := range m.proposals() {
 		if review := in.Reviews[p.Branch]; review.State == model.ReviewMerged || review.State == model.ReviewClosed {
 			if review.State == model.ReviewMerged {
-				p.target.pinBase(before, true) // after a restart, its commits would pass for the target's own
+				// After a restart, its commits would pass for the target's own.
+				p.target.pinBase(before, true)
+				m.noteUnexplained(p.target, m.counter)
 			}
 			m.reviewEnded(p, review)
-		} else if len(p.edits()) == 0 {
-			p.Stale = true // the next push ends it
+		} else if p.isSpent() || len(p.left) > 0 && !p.isAddOnly() {
+			p.Stale = true // the next push ends it, or takes out what an earlier one could not
 		}
 	}
 }
@@ -61,9 +63,7 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 	}
 	edits := extract(&others, func(e *edit) bool { return head.edits[e] })
 	p.URL, p.Shared = review.URL, p.Shared || review.Head != p.Head && !known
-	if m.reportReview(p, review.State, edits); p.Shared && review.State == model.ReviewMerged {
-		m.noteUnexplained(t, m.counter) // after a restart, a reviewer's changes would pass for the target's own
-	}
+	m.reportReview(p, review.State, edits)
 	for _, e := range edits {
 		switch {
 		case !e.unpushed(): // a later one has settled it
@@ -94,8 +94,8 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 	}
 	for _, e := range p.leavers() {
 		// It would otherwise be proposed again once it can be written.
-		if review.State == model.ReviewClosed && e.stage != model.StageDiscarded && !e.reason.NeedsApproval() && !m.git.mayBePushing(e) {
-			m.conflict(e, "a pull request that had it was closed")
+		if e.stage != model.StageDiscarded && !e.reason.NeedsApproval() && !m.git.mayBePushing(e) {
+			m.conflict(e, "a pull request that had it was "+string(review.State))
 		}
 	}
 	if m.endProposal(p); review.State == model.ReviewClosed {

@@ -20,10 +20,22 @@ type proposal struct {
 	target *target
 	// heads are the last that this process has found on the side branch, has pushed to it, or may have, oldest first.
 	heads []sideHead
+	// left are the objects of which the side branch may still have edits that are no longer its own. A merge would bring
+	// those to Git, so what is done to these objects meanwhile belongs in the same pull request.
+	left map[object.ID]bool
 	// unforced is set if the host has rejected its last forced push.
 	unforced bool
 	// triedAt is when it was last in a push.
 	triedAt uint64
+}
+
+func (t *target) addProposal(stored model.Proposal) *proposal {
+	p := &proposal{Proposal: stored, target: t, left: map[object.ID]bool{}}
+	for _, id := range stored.Left {
+		p.left[id] = true
+	}
+	p.Target, p.Left, t.proposals = t.id, nil, append(t.proposals, p)
+	return p
 }
 
 // maxSideHeads is more than can be pushed while a host carries out one merge.
@@ -74,13 +86,36 @@ type membership struct {
 
 func (e *edit) proposed() bool { return e.stage == model.StageProposed }
 
-// leaveProposal takes the edit out of its proposal, if it has one. A side branch that may have it is planned again.
+// leaveProposal takes the edit out of its proposal, if it has one.
 func (e *edit) leaveProposal() {
 	if e.sent {
-		e.proposal.Stale, e.left = true, e.proposal.Branch
+		e.proposal.takeOut(e.ID)
+		e.left = e.proposal.Branch
 	}
 	e.membership = membership{left: e.left}
 }
+
+// takeOut has the side branch planned again, since it may have something of an object that it should not.
+func (p *proposal) takeOut(id object.ID) { p.Stale, p.left[id] = true, true }
+
+// forgetLeft is for a side branch that a merge can no longer bring anything from but its own edits.
+func (p *proposal) forgetLeft() {
+	for _, e := range p.target.edits(func(e *edit) bool { return p.left[e.ID] && e.stage == model.StageWaiting }) {
+		p.target.checks[e] = true
+	}
+	clear(p.left)
+}
+
+// leftIn returns the proposal whose side branch may still have former edits of an object, or nil.
+func (t *target) leftIn(id object.ID) *proposal {
+	if i := slices.IndexFunc(t.proposals, func(p *proposal) bool { return p.left[id] }); i >= 0 {
+		return t.proposals[i]
+	}
+	return nil
+}
+
+// isSpent reports whether its pull request is to be closed. One with somebody else's commits is left for people to end.
+func (p *proposal) isSpent() bool { return len(p.edits()) == 0 && !p.Shared }
 
 // edits returns its own, in the order of their commits. A snapshot's new documents come first, since older edits may need them.
 func (p *proposal) edits() []*edit {
@@ -105,13 +140,15 @@ func (m *Machine) proposalFor(e *edit) *proposal {
 	if member := e.change.first(func(other *edit) bool { return other.proposal != nil }); member != nil {
 		return member.proposal
 	}
+	if p := t.leftIn(e.ID); p != nil {
+		return p
+	}
 	i := slices.IndexFunc(t.proposals, func(p *proposal) bool {
 		// One that was never opened may have a name that the host rejects, from before a change of the prefix.
 		return (p.Owner == e.Author || t.folder == folderProposed) && (p.Number != 0 || len(p.heads) > 0 || strings.HasPrefix(p.Branch, m.settings.Proposing.BranchPrefix))
 	})
 	if i < 0 {
-		p := &proposal{target: t, Proposal: model.Proposal{Target: t.id, Branch: m.sideBranch(e), Owner: e.Author}}
-		i, t.proposals = len(t.proposals), append(t.proposals, p)
+		return t.addProposal(model.Proposal{Branch: m.sideBranch(e), Owner: e.Author})
 	}
 	return t.proposals[i]
 }
@@ -133,6 +170,7 @@ func (m *Machine) endProposal(p *proposal) {
 			m.resume(e)
 		}
 	}
+	p.forgetLeft()
 	p.target.proposals = slices.DeleteFunc(p.target.proposals, func(other *proposal) bool { return other == p })
 	m.hurryJournal(p.target)
 }

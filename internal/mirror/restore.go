@@ -34,8 +34,7 @@ func (m *Machine) restore(t *target, j model.Journal) {
 		}
 	}
 	for _, p := range j.Proposals {
-		p.Target = t.id
-		t.proposals = append(t.proposals, &proposal{Proposal: p, target: t})
+		t.addProposal(p)
 	}
 	for _, entry := range j.Entries {
 		if entry.Op == model.Delete && t.applier != nil && entry.Stage == model.StageQueued {

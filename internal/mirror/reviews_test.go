@@ -51,11 +51,12 @@ func (s *session) proposed(c *command, request model.Publish, in *model.Publishe
 	}
 	number := s.numberOf(request.Propose.Branch)
 	pr := &s.requests[number-1]
-	in.Proposed = model.Proposed{Shared: c.flag("shared"), Forced: c.flag("forced"), Needless: map[object.ID]bool{}}
+	in.Proposed = model.Proposed{Shared: c.flag("shared") || request.Propose.Shared, Forced: c.flag("forced"), Needless: map[object.ID]bool{}}
+	in.Proposed.Replanned = request.Propose.Stale && !request.Propose.AddOnly && !in.Proposed.Shared
 	for _, id := range idsOf(c.list("needless")) {
 		in.Proposed.Needless[id] = true
 	}
-	if c.flag("closed") || request.Propose.Empty {
+	if c.flag("closed") || request.Propose.Empty && !in.Proposed.Shared {
 		return
 	}
 	if n := len(pr.heads); n > 0 {

@@ -18,6 +18,7 @@ func (m *Machine) dueProposal() *proposal {
 			break
 		}
 		e.proposal = m.proposalFor(e)
+		e.sent = e.sent || e.left == e.proposal.Branch
 		due = append(due, e.proposal)
 	}
 	for _, t := range m.targets {
@@ -77,6 +78,11 @@ func (e *edit) sharesProposedCommit(next *edit) bool {
 	return e.window == next.window && e.stage == next.stage && e.wasListed() == next.wasListed() && e.save.message() == next.save.message() && sharesCommit(e, next)
 }
 
+// mayMeetReviewer reports whether the edit is added to a side branch on which somebody else may have changed its document.
+func (e *edit) mayMeetReviewer() bool {
+	return e.proposal != nil && !e.proposed() && (e.proposal.Shared || e.change.has((*edit).proposed))
+}
+
 // onlyInProposal reports whether nothing but the side branch has what it takes to write the edit.
 // After a restart that holds for an object that is gone, and for a Secret that the applier may have set back.
 func (e *edit) onlyInProposal() bool {
@@ -106,9 +112,9 @@ func (f *flight) proposalAnswered() {
 				next.edits[e], next.unsure[e] = v.Taken() || !e.byPerson() && !refused, false
 			}
 			if e.proposal == p {
-				e.sent = e.sent || next.edits[e]
+				e.sent = e.sent || next.edits[e] || f.result.Outcome != model.PushAccepted // its next try may come after later ones
 			} else {
-				p.Stale = true // it has left during the push
+				p.takeOut(e.ID) // it has left during the push
 			}
 		}
 	}
@@ -165,17 +171,17 @@ func (m *Machine) proposalLanded(f *flight) {
 	if m.target(p.Target) != p.target {
 		return
 	}
-	for _, e := range p.leavers() {
-		if result.Head != "" && f.replans && !p.Stale && !result.Shared {
+	if result.Replanned && !result.Deferred && !p.Stale {
+		for _, e := range p.leavers() {
 			e.left = ""
 		}
+		p.forgetLeft()
 	}
-	empty := len(p.edits()) == 0
-	p.Stale = p.Stale || result.Deferred || empty
 	p.Number, p.URL, p.Head, p.Shared = result.Number, result.URL, cmp.Or(result.Head, p.Head), result.Shared
+	p.Stale = p.Stale || result.Deferred || p.isSpent()
 	m.hurryJournal(p.target)
 	m.reportReview(p, model.ReviewOpen, f.proposed)
-	if result.State != model.ReviewOpen || empty && p.Shared {
-		m.endProposal(p) // it is closed, or all that is left in it is somebody else's
+	if result.State != model.ReviewOpen {
+		m.endProposal(p)
 	}
 }

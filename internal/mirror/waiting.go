@@ -153,7 +153,7 @@ func (m *Machine) checksAnswered(f *flight) {
 
 func (m *Machine) checkAnswered(e *edit, found model.Finding) {
 	t := e.target()
-	found.InGit = found.InGit && !slices.ContainsFunc(e.earlier(), e.takesBackProposed)
+	found.InGit = found.InGit && !slices.ContainsFunc(e.earlier(), e.takesBackProposed) && (e.stage != model.StageWaiting || t.leftIn(e.ID) == nil)
 	switch delete(t.checks, e); {
 	case e.overtaken != 0:
 		e.revertChecked(found)
@@ -182,7 +182,7 @@ func (m *Machine) checkAnswered(e *edit, found model.Finding) {
 			m.emit(model.Withheld{Target: t.id, Object: e.ID, Reason: model.SuspectApplied})
 		}
 		m.end(e)
-	case found.Removed != nil && e.waitsAs(model.ReasonConflict):
+	case found.Removed != nil && e.waitsAs(model.ReasonConflict) && e.left == "": // one that a review may have turned down is not retried
 		m.wait(e, model.ReasonRefused, *found.Removed) // an approval could not help
 	case found.Missing && e.waitsAs(model.ReasonConflict) && e.problem.Reason == madeAnewCause && e.told == "" && len(e.later()) == 0:
 		e.reason, e.problem = "", model.Problem{} // there is nothing to replace
@@ -258,8 +258,8 @@ func (m *Machine) yieldFields(e, later *edit, related func(own, earlier object.D
 
 func (m *Machine) forgetFields(e *edit, test func(field) bool) {
 	e.dropStates()
-	if e.change.touch(); e.proposed() {
-		e.proposal.Stale = true
+	if e.change.touch(); e.sent {
+		e.proposal.takeOut(e.ID)
 	}
 	if e.incomplete {
 		e.change.collection.owe() // the snapshot for those fields must not wait for the rest of the edit

@@ -71,7 +71,7 @@ func (e *edit) notLive() (byPerson, otherwise []object.Path) {
 	// A creation also says which fields the object lacks, so its own fields do not tell whether it is live.
 	case e.existence() == unseen, e.incomplete:
 		return nil, whole
-	case e.contested && (e.existence() != live || !e.leadsTo(e.change.live, (*edit).wanted)):
+	case (e.contested || e.mayMeetReviewer()) && (e.existence() != live || !e.leadsTo(e.change.live, (*edit).wanted)):
 		return nil, whole
 	}
 	byPerson = e.paths(replaced)

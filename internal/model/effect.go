@@ -111,8 +111,8 @@ type Write struct {
 	// Follows is set if the edit came right after the commit's previous one from the same source.
 	Follows bool
 	// Proposed is set if the side branch has the write already, and needs it only to be planned again.
-	// A deletion is then only a conflict if its document is no longer Theirs. Sent is set if it may have an update, which
-	// then came before all later ones, or some restated objects, whose new documents are not doubted again.
+	// A deletion is then only a conflict if its document is no longer Theirs. Sent is set if it may have some
+	// restated objects, whose new documents are not doubted again.
 	Proposed, Sent bool
 	// IfMissing says what the edit does if its object has no document.
 	IfMissing IfMissing

@@ -23,6 +23,8 @@ type Proposal struct {
 	Head Revision
 	// Shared is set once somebody else has moved it.
 	Shared bool
+	// Left are the objects of which it may still have edits that are no longer its own. Only a journal has them.
+	Left []object.ID
 }
 
 // Propose is a [Publish]'s request to put its commits on a side branch, and to open, update or close the pull
@@ -73,8 +75,11 @@ type Proposed struct {
 	Found Revision
 	// Shared is set if somebody else has committed to the side branch, and Forced if the push would take commits off it.
 	Shared, Forced bool
+	// Replanned is set if the commits were made on the tip, so that the side branch has nothing but the push's writes.
+	Replanned bool
 	// Deferred is set if nothing was pushed, since some writes were not taken and the rest would leave the pull request empty.
 	// It is closed by the next push, without those. If that answer is lost, they cannot then pass for turned down by a reviewer.
+	// It is also set if some were stranded: see [Published.Strand].
 	Deferred bool
 	// Needless are those of the written objects that a merge would not change.
 	Needless map[object.ID]bool
@@ -94,15 +99,18 @@ func (p Proposed) IsNeedless(w Write) bool {
 
 // Strand makes conflicts of the new edits whose objects pass a test. It is for those that leave a document as it was
 // where the side branch began, when the branch has changed it since: a merge would keep the branch's without a word.
-func (p Published) Strand(asked []Commit, test func(object.ID) bool) {
+// It reports whether there were any. The commits have them, and so must not be pushed.
+func (p Published) Strand(asked []Commit, test func(object.ID) bool) (stranded bool) {
 	const cause = "the branch has changed its document, and its pull request cannot be rebased; merge or close that first"
 	for i, commit := range asked {
 		for j, w := range commit.Writes {
 			if w.Edit != nil && !w.Proposed && p.Commits[i].Verdicts[j].Taken() && test(w.Edit.ID) {
 				p.Commits[i].Verdicts[j] = Verdict{Conflict: true, Refused: []Problem{{Object: w.Edit.ID, Reason: cause}}}
+				stranded = true
 			}
 		}
 	}
+	return stranded
 }
 
 // Deletions returns the objects whose documents the side branch removes after a push.
@@ -132,7 +140,7 @@ func (p Published) TookAll() bool {
 // IsOn reports whether a side branch, whose commits cover some edits, has a write already. The answer to its push may have been lost.
 func (w Write) IsOn(side []Coverage) bool {
 	return w.Proposed || w.Edit != nil && slices.ContainsFunc(side, func(c Coverage) bool {
-		return c.Source == w.Source && (c.Includes(w.Edit.ResourceVersion) || w.Sent && notAfter(w.Edit.ResourceVersion, c.Last))
+		return c.Source == w.Source && c.Includes(w.Edit.ResourceVersion)
 	})
 }
 

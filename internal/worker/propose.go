@@ -72,9 +72,9 @@ func (w *writer) tryToPropose(ctx context.Context, j *job, result *model.Publish
 	if err != nil {
 		return err
 	}
-	if len(changed) == 0 || len(beyondTip) == 0 || p.Empty && !answer.Shared {
-		if answer.Deferred = pr.State == forge.Open && !result.TookAll(); answer.Deferred {
-			answer.State, answer.Number, answer.URL = model.ReviewOpen, pr.Number, pr.URL
+	if answer.Deferred || len(changed) == 0 || len(beyondTip) == 0 || p.Empty && !answer.Shared {
+		if pr.State == forge.Open && !result.TookAll() {
+			answer.Deferred, answer.State, answer.Number, answer.URL = true, model.ReviewOpen, pr.Number, pr.URL
 			return nil
 		}
 		return w.withdraw(ctx, j, pr, was)
@@ -137,7 +137,7 @@ func (w *writer) planSide(ctx context.Context, j *job, was side, result *model.P
 	if is = was; was.head.IsZero() || mayReplan && (p.Stale || was.fork() != tip) {
 		is = side{head: tip}
 	}
-	base = is.head
+	base, result.Proposed.Replanned = is.head, is.head == tip
 	w.moveFolders(base)
 	if base == was.head {
 		j = new(*j) // the caller may plan again, from the tip
@@ -194,7 +194,7 @@ func (w *writer) predictMerge(j *job, writes []model.Write, fork gitrepo.Hash, r
 		result.Proposed.Needless[o] = planned[o] == present[o] ||
 			o.IsSecret() && last != nil && w.folders[id].Compare(model.Write{Restate: []*object.Object{last}}).InGit
 	}
-	result.Strand(j.publish.Commits, func(o object.ID) bool { return planned[o] == forked[o] && planned[o] != present[o] })
+	result.Proposed.Deferred = result.Strand(j.publish.Commits, func(o object.ID) bool { return planned[o] == forked[o] && planned[o] != present[o] })
 	return nil
 }
 

@@ -27,10 +27,4 @@
 //	without appliers  6079995  the journal is written once without need
 //	everyday use      8009198  after a rollback, an edit is in Git and not live
 //	pull requests     6029076  after restarts and changes of its collection, a document is proposed for removal with a change that its object never had
-//	pull requests     7011020  two pull requests remove the same document
-//	pull requests     7015619  after a restart and a change of its collection, an edit is added again to a side branch on which a reviewer has undone it
-//	pull requests     7019472  an approved drift is in review, and is not kept live
-//	pull requests     7028899  a repair is asked for, and nothing was edited
-//	pull requests     7029423  a closed restatement of an object is proposed again, after a later edit of it was merged
-//	pull requests     8018363  the same as 7015619
 package sim

@@ -338,7 +338,9 @@ func (f *folder) restate(live *object.Object, w *model.Write, v *model.Verdict) 
 		case writer == model.Applier:
 			v.Ahead = true
 		case writer == model.Unknown && !w.Approved, side == actor.Either:
-			doubts = append(doubts, fieldPaths[field])
+			if doubts = append(doubts, fieldPaths[field]); f.w.forge != nil {
+				f.w.cluster.listedBy[o][field][value] = s.by[field] // a review turns down this write, and no later one of the same value
+			}
 		case side == actor.Git:
 			v.Outstanding = true
 		default:

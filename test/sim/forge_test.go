@@ -35,9 +35,9 @@ type pullRequest struct {
 
 // proposing is the part of a push that goes to a side branch.
 type proposing struct {
-	was, is  *side
-	needless map[object.ID]bool
-	empty    bool
+	was, is         *side
+	needless        map[object.ID]bool
+	empty, stranded bool
 }
 
 func newReviewedWorld(seed uint64, trace *strings.Builder, reached tally) *world {
@@ -120,7 +120,7 @@ func (w *world) planSide(request model.Publish) *push {
 			}
 		}
 	}
-	model.Published{Commits: p.results}.Strand(request.Commits, func(id object.ID) bool {
+	p.stranded = model.Published{Commits: p.results}.Strand(request.Commits, func(id object.ID) bool {
 		return !p.needless[id] && r.commits[is.head].tree.documents[thingOf(id)].body == r.commits[is.fork].tree.documents[thingOf(id)].body
 	})
 	p.empty = base == w.known && !needed || r.commits[is.head].tree.sameFiles(&r.commits[is.fork].tree) || asked.Empty && !was.shared
@@ -130,7 +130,7 @@ func (w *world) planSide(request model.Publish) *push {
 // propose may fail before the push, after it, or after the pull request was opened or closed.
 func (w *world) propose(p *push) model.Published {
 	f, asked := w.forge, p.request.Propose
-	in := model.Published{Job: p.request.Job, Head: revision(p.base), Proposed: model.Proposed{Found: revision(p.was.head), Shared: p.was.shared, Needless: p.needless}}
+	in := model.Published{Job: p.request.Job, Head: revision(p.base), Proposed: model.Proposed{Found: revision(p.was.head), Shared: p.was.shared, Needless: p.needless, Replanned: len(p.is.pushes) == 1}}
 	in.Commits = p.results
 	fails := func() bool {
 		if w.gitFails() {
@@ -145,8 +145,10 @@ func (w *world) propose(p *push) model.Published {
 	case pr != nil && pr.state != model.ReviewOpen, p.base != w.remote.tip, cmp.Or(f.sides[asked.Branch], p.was) != p.was:
 		in.Outcome = model.PushBehind
 		return in
-	case p.empty && pr != nil && !in.TookAll():
-		in.Proposed.Deferred, in.Proposed.Review = true, model.Review{State: pr.state, Number: pr.Number, URL: pr.URL}
+	case p.stranded, p.empty && pr != nil && !in.TookAll():
+		if in.Proposed.Deferred = true; pr != nil {
+			in.Proposed.Review = model.Review{State: pr.state, Number: pr.Number, URL: pr.URL}
+		}
 		w.referee.proposed(&push{request: p.request, results: p.results, writers: p.writers})
 		return in
 	case p.empty:

@@ -38,14 +38,11 @@ func (r *referee) proposed(p *push) {
 func (r *referee) opened(pr *pullRequest) {
 	r.reached["a pull request is opened"]++
 	for _, other := range r.w.forge.open() {
-		if other != pr && other.Target == pr.Target && other.Owner == pr.Owner && !r.mayBeLeft(other) {
+		if other != pr && other.Target == pr.Target && other.Owner == pr.Owner {
 			violate("%s is a second pull request, beside %s", pr.Branch, other.Branch)
 		}
 	}
 }
-
-// mayBeLeft reports whether the machine may have let go of an open pull request, since all that is left in it is a reviewer's.
-func (r *referee) mayBeLeft(pr *pullRequest) bool { return r.w.forge.sides[pr.Branch].shared }
 
 // merged is for a merge that turns one tree into another. What a reviewer wrote has the last word.
 func (r *referee) merged(s *side, was, is *tree) {
@@ -99,22 +96,23 @@ func (r *referee) checkReviews() {
 	for _, pr := range w.forge.open() {
 		s, t := w.forge.sides[pr.Branch], tenantOf(pr.Target)
 		status, _ := w.machine.Target(pr.Target)
-		if r.mayBeLeft(pr) || status.Stalled || status.Gate != model.GateOpen {
+		if status.Stalled || status.Gate != model.GateOpen {
 			continue
 		}
+		addOnly := s.shared || w.addOnly[pr.Branch]
 		for _, o := range w.remote.differences(s.fork, s.head) {
 			if in[o] != "" {
 				violate("%v is in the pull requests %s and %s", o, in[o], pr.Branch)
 			}
 			in[o] = pr.Branch
-			if r.w.addOnly[pr.Branch] {
+			if addOnly {
 				continue
 			}
 			if !slices.ContainsFunc(w.machine.Pending(pr.Target), func(c model.Change) bool { return c.Object == o.id() && c.URL == pr.URL }) {
 				violate("%s changes %v, and no pending change says so", pr.Branch, o)
 			}
 		}
-		if !w.addOnly[pr.Branch] && !w.remote.commits[s.fork].tree.sameFolder(w.remote.tree(), t) {
+		if !addOnly && !w.remote.commits[s.fork].tree.sameFolder(w.remote.tree(), t) {
 			violate("%s is behind the folder", pr.Branch)
 		}
 	}
