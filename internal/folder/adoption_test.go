@@ -77,7 +77,7 @@ func TestARemovedDocumentStaysRemoved(t *testing.T) {
 		says(t, a.edit(a.state(t, "fresh", "!p: one"), fresh), "refused configmap shop/fresh"+undocumented)
 		says(t, a.writeEdit(a.config.Rules.Entry(a.state(t, "adopted", "p: one"), adopted)), "refused configmap shop/adopted"+undocumented)
 
-		objects, want := []*object.Object{a.state(t, "a", "p: one"), adopted, fresh}, model.Verdict{Documents: 1, Outstanding: true}
+		objects, want := []*object.Object{a.state(t, "a", "p: one"), adopted, fresh}, model.Verdict{Documents: 1, Outstanding: true, Unproven: configMaps("adopted")}
 		equal(t, "snapshot", a.snapshot(objects...), want)
 		a.past.Prunes, a.past.Inventory, want.Ahead = true, map[object.ID]bool{adopted.ID: true}, true
 		equal(t, "snapshot with a prune to come", a.snapshot(objects...), want)

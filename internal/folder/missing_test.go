@@ -57,7 +57,7 @@ func TestAMissingFolderIsNotCreatedIfThatWouldPrune(t *testing.T) {
 		a.expect(files{})
 
 		a.past.Prunes = false
-		equal(t, "without pruning", a.snapshot(objects...), model.Verdict{Changed: true, Added: 1, Ahead: true})
+		equal(t, "without pruning", a.snapshot(objects...), model.Verdict{Changed: true, Added: 1, Ahead: true, Unproven: configMaps("theirs")})
 		a.expect(files{"app/shop/configmaps/mine.yaml": created("mine", "one")})
 	}
 }

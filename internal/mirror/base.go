@@ -53,7 +53,7 @@ func (t *target) allCollections() []*collection {
 
 // noteUnproven remembers the fields that a pushed snapshot left to an edit or to a person. It has not
 // compared those with other people's commits, which the base is about to move past.
-func (c *collection) noteUnproven(w model.Write, v model.Verdict) {
+func (c *collection) noteUnproven(w model.Write, states map[object.ID]*object.Object, v model.Verdict) {
 	unsure := c.agreement != model.Agreed || c.behind && c.target.base.foreign
 	first := c.agreement == model.AgreementUnknown || c.agreement == model.AgreementNew
 	next := model.Unproven{}
@@ -80,7 +80,9 @@ func (c *collection) noteUnproven(w model.Write, v model.Verdict) {
 		}
 	}
 	for _, p := range v.Refused {
-		note(p.Object, nil, unsure && !first)
+		// In a first snapshot the cluster wins, unless an applier may have filled it from an older commit.
+		live := states[p.Object]
+		note(p.Object, nil, unsure && (!first || live != nil && live.ManagedBy() != ""))
 	}
 	for id, spare := range w.Spared {
 		for _, path := range spare.Fields {

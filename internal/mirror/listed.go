@@ -122,7 +122,7 @@ func (m *Machine) compareEdit(e *edit, state *object.Object, exists bool) {
 	case !overtaken || !e.unpushed():
 	case e.deletes():
 		m.end(e) // a person has made the object anew
-	case e.op == model.Create && !exists && e.onItsWay() && !slices.ContainsFunc(e.later(), (*edit).deletes):
+	case e.op == model.Create && !exists && (e.onItsWay() || e.waitsAs(model.ReasonRejected)) && !slices.ContainsFunc(e.later(), (*edit).deletes):
 		m.conflict(e, "the object has vanished, and somebody may have deleted it")
 	case e.op == model.Update && e.byController() && state != nil:
 		m.followUnseen(e, state)

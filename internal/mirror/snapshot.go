@@ -206,13 +206,14 @@ func (m *Machine) snapshotsLanded(commit plannedCommit, verdicts []model.Verdict
 			t.folder = folderProposed
 		}
 		m.noteRefusals(c, commit.Writes[i], v.Refused)
-		m.noteDoubts(c, w.snapshot.latest(), v.Doubts)
+		states := w.snapshot.latest()
+		m.noteDoubts(c, states, v.Doubts)
 		c.absent, c.listedNone, c.sweepDue = map[object.ID]bool{}, len(w.snapshot.contents.Objects) == 0, true
 		c.documents, c.added = v.Documents+v.Added, v.Added
 		for _, id := range v.Written {
 			delete(c.removed, id)
 		}
-		c.noteUnproven(commit.Writes[i], v)
+		c.noteUnproven(commit.Writes[i], states, v)
 		m.noteAgreement(c, v, commit.Applied)
 		for _, e := range t.edits(func(e *edit) bool { return e.deletes() && e.unpushed() && c.unproven.Has(e.ID, nil) }) {
 			e.contested = true

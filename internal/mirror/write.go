@@ -95,7 +95,7 @@ func (e *edit) ifMissing() model.IfMissing {
 	}
 	for _, earlier := range slices.Backward(e.earlier()) {
 		switch created := earlier.op == model.Create && earlier.stage != stageEnded || earlier.keepsObjectOut(); {
-		case e.op != model.Update, created && !earlier.setAside():
+		case e.op != model.Update, created && !earlier.setAside(), earlier.op == model.Create && earlier.isRefused() && earlier.adopted():
 			return model.MissingAsUsual
 		case earlier.keepsObjectOut() && !e.approved():
 			return model.MissingWasDiscarded

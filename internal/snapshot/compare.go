@@ -88,7 +88,12 @@ func (p *Planner) compare(live *object.Object, spare model.Spare, v *model.Verdi
 func (p *Planner) leaveToApplier(c folder.Change, v *model.Verdict) (_ folder.Change, kept bool) {
 	a := p.config.Applier
 	if c.Creates() {
-		c.Idle = actor.OfUndocumented(a, c.Live, p.rendering(p.lastHolder(c.ID))) != model.Person
+		rendered := p.rendering(p.lastHolder(c.ID))
+		c.Idle = actor.OfUndocumented(a, c.Live, rendered) != model.Person
+		// The list may be older than the removal, which then also stands against an object that was made anew meanwhile.
+		if c.Idle && a.Stamps(c.Live) && (!p.Complete || rendered == actor.BeforeOthers) {
+			v.Unproven = append(v.Unproven, c.ID)
+		}
 		v.Ahead = v.Ahead || c.Idle && p.awaitsPrune(c.Live)
 		v.Outstanding = v.Outstanding || c.Idle && !a.Wrote(c.Live)
 		return c, c.Idle

@@ -24,8 +24,6 @@
 // appliers, one in 25,000 without, and one in 2,500 with pull requests. Those that were mended are in
 // TestRareSchedules, or are scripts of package mirror. These are not:
 //
-//	without appliers  6079995  the journal is written once without need
-//	everyday use      8009198  after a rollback, an edit is in Git and not live
 //	pull requests     6029076  after restarts and changes of its collection, a document is proposed for removal with a change that its object never had
 //	pull requests     7011020  two pull requests remove the same document
 //	pull requests     7015619  after a restart and a change of its collection, an edit is added again to a side branch on which a reviewer has undone it

@@ -300,6 +300,9 @@ func (f *folder) restate(live *object.Object, w *model.Write, v *model.Verdict) 
 	if !d.exists {
 		if p != nil && actor.OfUndocumented(p.applier.id, live, p.rendering(o, existence, 1)) != model.Person {
 			v.Ahead, v.Outstanding = v.Ahead || p.awaitsPrune(o, adopted), v.Outstanding || !adopted
+			if s.stamped && p.awaitsOthers(o) {
+				v.Unproven = append(v.Unproven, o.id())
+			}
 			return
 		}
 		if len(spared.Fields) > 0 && spared.Initial == nil {
