@@ -129,7 +129,8 @@ func (m *Machine) inspect(a *applier) {
 
 func (e *edit) needsReading(a *applier) bool {
 	q := e.inquiry
-	if q == nil || !q.reading || q.suspect && (q.restedAt != 0 || e.change.collection.hasGap()) {
+	// Until the commits from before the start are known, a reading would clear what one of them may have pruned.
+	if q == nil || !q.reading || e.target().recovery.pending || q.suspect && (q.restedAt != 0 || e.change.collection.hasGap()) {
 		return false
 	}
 	return q.run == "" || q.run != a.state.Run
