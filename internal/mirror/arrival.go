@@ -71,8 +71,11 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 	case write.After == nil:
 		differs := ch.has(func(e *edit) bool { return !e.deletes() && (e.setAside() || e.undone() || e.op == model.Restate) })
 		m.markOverwritten(ch, write)
-		if doubted := ch.last(func(e *edit) bool { return e.deletes() && e.waitsAs(model.ReasonUnknownActor) }); doubted != nil && in.Actor == model.Person {
-			m.end(doubted) // it may be this very one, which a list had found first
+		nameless := ch.last(func(e *edit) bool {
+			return e.deletes() && (e.waitsAs(model.ReasonUnknownActor) || e.stage == model.StageUnconfirmed && e.ResourceVersion == "")
+		})
+		if nameless != nil && in.Actor == model.Person {
+			m.end(nameless) // it may be this very one, which a list had found first
 		}
 		e := m.add(ch, model.Delete, in.Actor, write)
 		e.spared = differs || c.snapshot != nil || c.owed // a snapshot may yet find a difference

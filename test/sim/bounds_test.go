@@ -40,20 +40,24 @@ func (r *referee) checkStatus() {
 		if status.Held > len(facts.arrivals)+facts.restored {
 			violate("%s holds an edit past its timeout", t.id())
 		}
-		switch listing := r.listing(t); {
-		case listing && status.Gate == model.GateOpen:
+		if r.listing(t) && status.Gate == model.GateOpen {
 			violate("the gate of %s is open during a list", t.id())
-		case !listing && facts.wasListing:
-			r.openGate(t)
 		}
-		facts.wasListing = r.listing(t)
 	}
+	r.followGates()
 }
 
-func (r *referee) openGate(t tenant) {
-	for _, o := range t.things() {
-		for _, e := range r.w.cluster.eventsOf[o] {
-			e.gated = false
+// followGates lets go of the edits of each target that has ceased to wait for a list.
+func (r *referee) followGates() {
+	for t := range tenant(r.w.tenants) {
+		was := r.targets[t].wasListing
+		if r.targets[t].wasListing = r.listing(t); !was || r.listing(t) {
+			continue
+		}
+		for _, o := range t.things() {
+			for _, e := range r.w.cluster.eventsOf[o] {
+				e.gated = false
+			}
 		}
 	}
 }

@@ -332,6 +332,7 @@ func (r *referee) output(in model.Input, effects []model.Effect) {
 		r.decided(decision, effects)
 	}
 	r.noteReasonsToSave(in, effects)
+	r.followGates() // an effect may close a gate again that the input has opened
 	for _, e := range effects {
 		r.effect(e)
 	}
