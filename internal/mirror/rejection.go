@@ -65,13 +65,14 @@ func (m *Machine) splitSnapshots(f *flight) (split bool) {
 			continue
 		}
 		for j, w := range commit.writes {
-			verdicts[j].Changed = false
+			written := verdicts[j].Written
+			verdicts[j].Changed, verdicts[j].Written, verdicts[j].Added = false, nil, 0
 			if w.collection.snapshot != w.snapshot {
 				split = true // a later one takes its place
 				continue
 			}
 			listed := index(w.snapshot.contents)
-			for _, id := range verdicts[j].Written {
+			for _, id := range written {
 				if ch := t.changes[id]; t.folder == folderMissing && (t.applier.hasApplied(id) || ch != nil && ch.has((*edit).onItsWay)) {
 					continue
 				}
