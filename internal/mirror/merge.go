@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"cmp"
+	"maps"
 	"time"
 
 	"backflow.dev/backflow/internal/model"
@@ -54,7 +55,7 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 	t := p.target
 	// A push may have come a moment too late for the pull request, or have been left without an answer.
 	head, known := p.headAt(review.Head)
-	others := p.edits()
+	others, left := p.edits(), maps.Clone(p.left)
 	if !known && len(p.heads) == 0 && review.Head != p.Head {
 		// After a restart, a commit from before the last push cannot be told from a reviewer's.
 		for _, e := range others {
@@ -65,7 +66,8 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 	p.URL, p.Shared = review.URL, p.Shared || review.Head != p.Head && !known
 	m.reportReview(p, review.State, edits)
 	for _, e := range edits {
-		switch {
+		// No apply undoes such an edit, if the merge lacks it.
+		switch staysLive := t.applier == nil || e.op == model.Create || e.op == model.Restate; {
 		case !e.unpushed(): // a later one has settled it
 		case review.State == model.ReviewClosed:
 			m.turnDown(e)
@@ -74,8 +76,10 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 					t.applier.rerun = append(t.applier.rerun, e.ID)
 				}
 			}
-		// A reviewer may have taken it out, and no apply would then undo it. It must not come back with a snapshot.
-		case p.Shared && (t.applier == nil || e.op == model.Create || e.op == model.Restate):
+		case left[e.ID] && staysLive:
+			m.conflict(e, "its pull request was merged with another change of the object, which had been taken back")
+		// A reviewer may have taken it out. It must not come back with a snapshot.
+		case p.Shared && staysLive:
 			m.turnDown(e)
 			e.reason, t.checks[e] = model.ReasonInReview, true
 		default:

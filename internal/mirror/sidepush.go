@@ -139,7 +139,7 @@ func (m *Machine) editProposed(f *flight, e *edit, v model.Verdict) {
 	}
 	if result.Needless[e.ID] {
 		// The branch has the object as its edits leave it, as when the last one takes the others back.
-		if !v.Changed {
+		if !v.Changed && !result.Deferred {
 			e.membership = membership{}
 		}
 		for _, earlier := range e.earlier() {
