@@ -72,11 +72,13 @@ func (w *writer) tryToPropose(ctx context.Context, j *job, result *model.Publish
 	if err != nil {
 		return err
 	}
-	if answer.Deferred || len(changed) == 0 || len(beyondTip) == 0 || p.Empty && !answer.Shared {
-		if pr.State == forge.Open && !result.TookAll() {
-			answer.Deferred, answer.State, answer.Number, answer.URL = true, model.ReviewOpen, pr.Number, pr.URL
-			return nil
-		}
+	switch empty := len(changed) == 0 || len(beyondTip) == 0 || p.Empty && !answer.Shared; {
+	case pr.State == forge.Open && (answer.Deferred || empty && !result.TookAll()):
+		answer.Deferred, answer.State, answer.Number, answer.URL = true, model.ReviewOpen, pr.Number, pr.URL
+		return nil
+	case answer.Deferred:
+		return nil // the proposal ends, and its other edits begin a new one
+	case empty:
 		return w.withdraw(ctx, j, pr, was)
 	}
 	if is.head != was.head {
