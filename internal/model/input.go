@@ -293,7 +293,7 @@ type Verdict struct {
 	// Added counts the documents that were made besides.
 	Added int
 	// Unproven has the documents without an object, Absent or not applied yet, that one may never have had as they are.
-	// It also has the applier's objects whose documents somebody may have removed since they were listed.
+	// It also has those of unmirrored objects, and the applier's objects whose documents somebody may have removed since the list.
 	Unproven []object.ID
 	// Undone is set if a snapshot found the applier's value where a commit of the target's has another.
 	Undone bool

@@ -16,6 +16,9 @@ func (p *Planner) measure(s Snapshot, all []model.Contents, v *model.Verdict) (c
 	exists := make(map[object.ID]bool, len(s.Contents.Objects))
 	for _, id := range s.Contents.Unmirrored {
 		exists[f.RenderedID(id)] = true
+		if found, _ := f.Find(id); found != nil {
+			v.Unproven = append(v.Unproven, id) // it may come back into scope, and is not compared meanwhile
+		}
 	}
 	for _, live := range f.Current(s.Contents, all) {
 		exists[f.RenderedID(live.ID)] = true

@@ -279,7 +279,9 @@ func (f *folder) snapshot(w *model.Write, v *model.Verdict) {
 			if f.restate(live, w, v); !d.exists && f.tree.documents[o].exists {
 				v.Added++
 			}
-		case !d.exists || slices.Contains(w.Snapshot.Unmirrored, o.id()):
+		case !d.exists:
+		case slices.Contains(w.Snapshot.Unmirrored, o.id()):
+			v.Unproven = append(v.Unproven, o.id())
 		case p == nil || p.applied(o):
 			if v.Absent = append(v.Absent, o.id()); f.lapse(w).doubtsAbsence(o) || p.awaitsOthers(o) {
 				v.Unproven = append(v.Unproven, o.id())
