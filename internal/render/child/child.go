@@ -23,6 +23,10 @@ const command = "--render-child"
 // exitOutOfMemory is how a child says that it has passed its cap.
 const exitOutOfMemory = 3
 
+// answerShare is how many times its answer a render counts as needing. Handing that over takes
+// several copies of it, also in the parent, whose memory nothing caps.
+const answerShare = 8
+
 // Request is a folder to render.
 type Request struct {
 	// Tool is a key of the map that [Serve] was given.
@@ -64,6 +68,9 @@ func Serve(tools map[string]Tool) {
 			os.Exit(0)
 		}
 		go func() {
+			done := make(chan struct{})
+			defer close(done)
+			go exitAbove(c.Memory, done)
 			_ = answers.Encode(c.answer(tools[c.Tool])) // the next read finds that the parent is gone
 		}()
 	}
@@ -75,12 +82,16 @@ func (c call) answer(tool Tool) (a answer) {
 			a.Error = fmt.Sprintf("%s gave up: %v", c.Tool, cause)
 		}
 	}()
-	done := make(chan struct{})
-	defer close(done)
-	go exitAbove(c.Memory, done)
 	objects, err := tool(c.Request)
 	if err != nil {
 		return answer{Error: err.Error()}
+	}
+	size := 0
+	for _, text := range objects {
+		size += len(text)
+	}
+	if int64(size) > c.Memory/answerShare {
+		os.Exit(exitOutOfMemory)
 	}
 	return answer{Objects: objects}
 }

@@ -35,6 +35,11 @@ func TestMain(m *testing.M) {
 			}
 			return hang(child.Request{}) // until it is stopped, and tried again as a large one
 		},
+		// answer gives as many MiB as Dir says, and holds only one.
+		"answer": func(r child.Request) ([][]byte, error) {
+			n, _ := strconv.Atoi(r.Dir)
+			return slices.Repeat([][]byte{make([]byte, 1<<20)}, n), nil
+		},
 		// hold takes as many MiB as Dir says, a little at a time.
 		"hold": func(r child.Request) ([][]byte, error) {
 			var held [][]byte
@@ -99,6 +104,8 @@ func TestAFailedRenderFailsAlone(t *testing.T) {
 		{"panic"}:         child.Failure("panic gave up: broken"),
 		{"exit"}:          child.Stopped("crashed"),
 		{"hold", "64"}:    nil,
+		{"answer", "16"}:  nil,
+		{"answer", "17"}:  child.Stopped("needed more than 128 MiB of memory"),
 		{"hold", "10000"}: child.Stopped("needed more than 128 MiB of memory"),
 	} {
 		if _, err := render(child.Request{Tool: request[0], Dir: request[1]}); !errors.Is(err, want) {

@@ -56,6 +56,8 @@ type Object struct {
 
 	// shared is set once the fields have been through share.
 	shared bool
+	// size is about what the fields take in memory.
+	size int
 }
 
 // Builder builds again only what may have changed since its last build.
@@ -124,13 +126,16 @@ func (b *Builder) render(s *scan, dir string) error {
 	if s.size <= restSize {
 		s.result.request = s.request(dir).Digest()
 	}
-	if !b.rested.restore(s.result) && !b.last.update(a, dir) && !a.buildInSlices(dir, b.sliceSize) {
+	if !b.rested.restore(s.result) && !b.last.update(a, dir) && !a.buildInSlices(dir, b.sliceSize) && s.err == nil {
 		s.result.Objects = nil
 		if err := s.run(dir); err != nil {
 			return s.explain(err)
 		}
 		s.result.Built += len(s.result.Origins)
 		trace(s.result)
+	}
+	if !s.countRendered(s.result.Objects) {
+		return s.err
 	}
 	for _, o := range s.result.Objects {
 		if !o.shared {
@@ -160,7 +165,7 @@ func (s *scan) run(dir string) error {
 		if o.ID, named = object.Identify(o.Fields); !named {
 			return child.Failure(fmt.Sprintf("a %s lacks apiVersion or metadata.name", o.Fields["kind"]))
 		}
-		o.Hashed = HasOwnHash(o.Fields)
+		o.Hashed, o.size = HasOwnHash(o.Fields), sizeOf(o.Fields)
 		dropStamps(object.AsMap(o.Fields["metadata"]))
 		s.result.Objects = append(s.result.Objects, o)
 	}

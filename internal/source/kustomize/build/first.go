@@ -35,7 +35,9 @@ func (a *partition) buildInSlices(dir string, size int) bool {
 				unsure = append(unsure, nameFor(o.ID.Name))
 			}
 		}
-		objects = append(objects, fresh...)
+		if objects = append(objects, fresh...); !a.scan.countRendered(objects) {
+			return false
+		}
 	}
 	if !a.assemble(objects, nil, nil) {
 		return false

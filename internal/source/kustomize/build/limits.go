@@ -17,6 +17,8 @@ const (
 	maxSize    = 64 << 20
 	valueSize  = 64
 	maxObjects = 20_000
+	// maxRendered is for the objects that kustomize returns, which count like parsed values.
+	maxRendered = 2 * maxSize
 	// maxAddresses is for remote bases and files, each of which may have to be waited for.
 	maxAddresses = 200
 	// maxVisits is for the objects, counted once for each kustomization, patch and replacement that may change them.
@@ -26,6 +28,17 @@ const (
 func (s *scan) countBytes(file string, n int) {
 	s.size += n
 	s.limit(file, s.size > maxSize, "more than %d MiB", maxSize>>20)
+}
+
+// countRendered reports whether some objects of the build may be kept. A patch or an annotation can repeat a value
+// in each of them, and the cap of a child does not notice that, since it builds only a slice at a time.
+func (s *scan) countRendered(objects []*Object) bool {
+	size := 0
+	for _, o := range objects {
+		size += o.size
+	}
+	s.limit(cmp.Or(s.result.root.File, s.result.root.Dir), size > maxRendered, "more than %d MiB of rendered objects", maxRendered>>20)
+	return s.err == nil
 }
 
 // sizeOf is about what a value takes in memory, where an alias counts in full.

@@ -50,6 +50,25 @@ func TestAScanPastALimitIsRefusedWithoutABuild(t *testing.T) {
 	}
 }
 
+func TestABuildThatRepeatsAValueInEveryObjectEndsAtALimit(t *testing.T) {
+	built := 0
+	b := build.NewBuilder(func(r child.Request) (objects [][]byte, _ error) {
+		// This stands in for kustomize, which takes half a minute for so much text.
+		for _, content := range r.Files {
+			for range strings.Count(string(content), "kind: ConfigMap") {
+				built++
+				objects = append(objects, fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a%d", "annotations": {"a": "%s"}}}`,
+					built, strings.Repeat("x", 200<<10)))
+			}
+		}
+		return objects, nil
+	})
+	_, err := b.Build(crowd(2000, ""), "app")
+	if want := root + ": with this file the build has more than 128 MiB of rendered objects"; err == nil || !strings.HasPrefix(err.Error(), want) || built > 750 {
+		t.Errorf("got %v after %d objects\nwant %s", err, built, want)
+	}
+}
+
 func TestARunawayBuildIsStoppedAndTheNextOneWorks(t *testing.T) {
 	const (
 		kind  = `"T": {"Schema": {"properties": {"kind": {}, "apiVersion": {}, "metadata": {}, "a": {"$ref": "A"}}}}`

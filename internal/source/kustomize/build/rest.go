@@ -57,6 +57,7 @@ func (r rested) restore(result *Result) bool {
 		}
 		o := &Object{Hashed: entry[1].(bool), Fields: object.AsMap(unpack(entry[2], declared)), shared: true}
 		o.ID, _ = object.Identify(o.Fields)
+		o.size = sizeOf(o.Fields)
 		result.Objects = append(result.Objects, o)
 	}
 	trace(result)

@@ -225,7 +225,7 @@ func (a *partition) assemble(old, fresh []*Object, affected nameSet) bool {
 	result.Objects = nil
 	for _, o := range old {
 		if !affected.has(o) {
-			result.Objects = append(result.Objects, &Object{ID: o.ID, Fields: o.Fields, Hashed: HasOwnHash(o.Fields), shared: o.shared})
+			result.Objects = append(result.Objects, &Object{ID: o.ID, Fields: o.Fields, Hashed: HasOwnHash(o.Fields), shared: o.shared, size: o.size})
 		}
 	}
 	for _, o := range fresh {
