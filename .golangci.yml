@@ -104,6 +104,9 @@ linters:
       # Test flags and what TestMain starts have nowhere else to live.
       - path: _test\.go$
         linters: [gochecknoglobals]
+      # Folders still have the fields that kustomize has deprecated.
+      - path: internal/source/kustomize/
+        text: 'SA1019: \S*\b(CommonLabels|PatchesStrategicMerge|PatchesJson6902|Vars) is deprecated'
 
 formatters:
   enable: [gofmt, goimports]

@@ -206,8 +206,8 @@ func (f *Folder) assess() error {
 	if !f.exists && f.config.Adopts != nil {
 		f.broken = &model.Problem{File: f.config.Path, Lacks: model.LacksPath, Reason: "the branch has no such folder; add it there, or correct the path"}
 	}
-	for _, s := range f.sources() {
-		f.broken = cmp.Or(f.broken, s.Broken())
+	for _, o := range f.overlays {
+		f.broken = cmp.Or(f.broken, o.Broken())
 	}
 	entry, blocked, err := f.work.Obstacle(f.config.Path)
 	if blocked {

@@ -26,8 +26,8 @@ func stemOf(id object.ID) object.ID {
 
 // generated returns the name in Git of the object of which id is some generation.
 func (f *Folder) generated(id object.ID) (name string, found bool) {
-	for _, s := range f.sources() {
-		if name, found := s.Generated(id); found {
+	for _, o := range f.overlays {
+		if name, found := o.Generated(id); found {
 			return name, true
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"backflow.dev/backflow/internal/model"
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/render"
-	"backflow.dev/backflow/internal/source"
 	"backflow.dev/backflow/internal/source/kustomize"
 	"backflow.dev/backflow/internal/workspace"
 )
@@ -95,10 +94,6 @@ func (f *Folder) Retry() {
 	}
 }
 
-// Undecided returns the objects that the folder had before a Sync, and that a
-// broken build or a damaged file may now hide.
-func (f *Folder) Undecided() []object.ID { return slices.Clone(f.undecided) }
-
 // Doubts are what a closed folder leaves to the one that is opened in its place.
 type Doubts struct {
 	path      string
@@ -106,7 +101,7 @@ type Doubts struct {
 }
 
 // Doubts returns what the folder's files alone do not tell.
-func (f *Folder) Doubts() Doubts { return Doubts{f.config.Path, f.Undecided()} }
+func (f *Folder) Doubts() Doubts { return Doubts{f.config.Path, slices.Clone(f.undecided)} }
 
 // Inherit takes over the doubts of a folder at the same path.
 func (f *Folder) Inherit(d Doubts) {
@@ -143,7 +138,7 @@ func (f *Folder) gone(ids []object.ID) (gone []object.ID) {
 	}
 	ids = append(ids, f.undecided...)
 	slices.SortFunc(ids, object.ID.Compare)
-	broken := f.layout.broken != nil || slices.ContainsFunc(f.sources(), func(s source.Source) bool { return s.Broken() != nil })
+	broken := f.layout.broken != nil || slices.ContainsFunc(f.overlays, func(o *kustomize.Overlay) bool { return o.Broken() != nil })
 	f.undecided = nil
 	for _, id := range slices.Compact(ids) {
 		switch _, isTemplate := render.TemplateOf(id); {

@@ -19,14 +19,8 @@ type Source interface {
 	Find(id object.ID, live ...*object.Object) (*Manifest, *model.Problem)
 	// MayYield is for an object that was not found. It says why the object may be this source's all the same, or returns nil.
 	MayYield(live *object.Object) *Refusal
-	// Generated returns the present name of an object whose name ends in a hash of its content, given any of its names.
-	Generated(id object.ID) (name string, found bool)
-	// Reads reports whether a change to a file may change what it yields.
-	Reads(name string) bool
 	// Refresh follows somebody else's changes and what has changed outside the repository, and returns the objects that it may have lost. It fails only if the repository does.
 	Refresh(changed []string) (had []object.ID, err error)
-	// Broken returns why it yields nothing just now, or nil.
-	Broken() *model.Problem
 	// Write plans each change whole or not at all, and returns an outcome for each.
 	Write(changes []Change) []Outcome
 	// Survey describes it without a cluster.

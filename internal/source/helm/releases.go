@@ -179,16 +179,10 @@ func (s *Releases) Refresh([]string) (had []object.ID, err error) {
 	return had, nil
 }
 
-// Reads implements [source.Source].
+// Reads reports whether a change to a file may change what the releases yield.
 func (s *Releases) Reads(name string) bool {
 	return slices.ContainsFunc(s.releases, func(r *release) bool { return r.used.has(name) })
 }
-
-// Broken implements [source.Source]. A release that cannot be rendered stops only its own objects.
-func (s *Releases) Broken() *model.Problem { return nil }
-
-// Generated implements [source.Source].
-func (s *Releases) Generated(object.ID) (string, bool) { return "", false }
 
 // Objects implements [source.Source].
 func (s *Releases) Objects() (ids []object.ID) {

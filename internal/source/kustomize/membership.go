@@ -22,7 +22,7 @@ func (d *draft) create(live *object.Object, fields object.Fields) {
 		for _, label := range l.Spec.Labels {
 			withoutPairs(doc, "labels", label.Pairs, label.IncludeSelectors || label.IncludeTemplates, label.IncludeSelectors)
 		}
-		withoutPairs(doc, "labels", l.CommonLabels, true, true)
+		withoutPairs(doc, "labels", l.Spec.CommonLabels, true, true)
 		withoutPairs(doc, "annotations", l.Spec.CommonAnnotations, true, false)
 	}
 	if d.o.target.SuppliesNamespace(id.Namespace) && renamed(id.Anywhere(), outer).Namespace == "" {

@@ -111,14 +111,6 @@ func (n *Neighbours) Near(dir string) bool {
 	return slices.ContainsFunc(n.moved, func(to string) bool { return workspace.Within(dir, to) })
 }
 
-// readers is how other kustomizations depend on an overlay.
-type readers struct {
-	// dependents are the folders that include the overlay and may transform it.
-	dependents []string
-	// gatherers include it too, and only list it with other resources.
-	gatherers []string
-}
-
 // shares reports whether other kustomizations read a file without going through the overlay in dir.
 func (n *Neighbours) shares(file, dir string, own build.Inputs) bool {
 	if n.load() != nil {
@@ -140,11 +132,10 @@ func (n *Neighbours) shares(file, dir string, own build.Inputs) bool {
 	return false
 }
 
-func (n *Neighbours) readersOf(dir string, own build.Inputs) (readers, error) {
-	if err := n.load(); err != nil {
-		return readers{}, err
-	}
-	r, seen := readers{}, map[string]bool{dir: true}
+// readersOf returns the folders that include the overlay in dir: the dependents, which may
+// transform it, and the gatherers, which only list it with other resources. Call load first.
+func (n *Neighbours) readersOf(dir string, own build.Inputs) (dependents, gatherers []string) {
+	seen := map[string]bool{dir: true}
 	for queue := []string{dir}; len(queue) > 0; queue = queue[1:] {
 		for _, name := range n.includers[queue[0]] {
 			above := path.Dir(name)
@@ -155,12 +146,12 @@ func (n *Neighbours) readersOf(dir string, own build.Inputs) (readers, error) {
 			switch outline := n.outlines[name]; {
 			case outline.Component:
 			case outline.ListOnly:
-				r.gatherers = append(r.gatherers, above)
+				gatherers = append(gatherers, above)
 			default:
-				r.dependents = append(r.dependents, above)
+				dependents = append(dependents, above)
 			}
 		}
 	}
-	slices.Sort(r.dependents)
-	return r, nil
+	slices.Sort(dependents)
+	return dependents, gatherers
 }

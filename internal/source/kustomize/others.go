@@ -19,9 +19,10 @@ import (
 // while one that transforms the overlay fails. Those that gather it, in which a new object may meet its namesake,
 // need only go on building if they do now.
 func (o *Overlay) otherBuilds(creates bool) (map[string]*view, *prove.Failure) {
-	dirs := slices.Clone(o.readers.dependents)
+	dependents, gatherers := o.neighbours.readersOf(o.Dir, o.view.Inputs)
+	dirs := dependents
 	if creates {
-		dirs = append(dirs, o.readers.gatherers...)
+		dirs = slices.Concat(dependents, gatherers)
 	}
 	views, builders := map[string]*view{}, map[string]*build.Builder{}
 	for _, dir := range dirs {
@@ -36,7 +37,7 @@ func (o *Overlay) otherBuilds(creates bool) (map[string]*view, *prove.Failure) {
 			views[dir] = v
 		case !isFault:
 			return nil, &prove.Failure{Problem: model.Problem{File: dir, Reason: err.Error()}, Kind: prove.Fatal}
-		case slices.Contains(o.readers.dependents, dir):
+		case slices.Contains(dependents, dir):
 			return nil, &prove.Failure{Kind: prove.Fatal, Problem: model.Problem{File: fault.File, Line: fault.Line, Reason: fmt.Sprintf(
 				"%s includes %s, and what the edit would do there cannot be checked: %s", dir, o.Dir, fault.Reason)}}
 		}
@@ -45,20 +46,11 @@ func (o *Overlay) otherBuilds(creates bool) (map[string]*view, *prove.Failure) {
 }
 
 // guardOwnBuild returns a test of what is planned later. An overlay that the applier adds to must go on building by itself.
-func (o *Overlay) guardOwnBuild() (test func() *prove.Setback, failure *prove.Failure) {
+func (o *Overlay) guardOwnBuild() (broken func() bool, err error) {
 	if !o.Applied || o.isRootless() {
-		return func() *prove.Setback { return nil }, nil
+		return func() bool { return false }, nil
 	}
-	broken, err := o.builder.Guard(o.target.Work, o.Dir)
-	if err != nil {
-		return nil, &prove.Failure{Problem: model.Problem{File: o.Dir, Reason: err.Error()}, Kind: prove.Fatal}
-	}
-	return func() *prove.Setback {
-		if broken() {
-			return o.view.refuse(noLongerBuilds, o.Dir)
-		}
-		return nil
-	}, nil
+	return o.builder.Guard(o.target.Work, o.Dir)
 }
 
 const noLongerBuilds = "`kustomize build %s` would no longer work; make the change in Git"

@@ -45,8 +45,6 @@ type Overlay struct {
 	// view is the build with all that is planned. It is empty while broken is set.
 	view   *view
 	broken *model.Problem
-	// readers is loaded before anything is written.
-	readers readers
 }
 
 // Open builds an overlay. It fails only if the repository does.
@@ -122,7 +120,7 @@ func (o *Overlay) claims(origin *build.Origin) bool {
 	return inside(o.Dir) && !slices.ContainsFunc(o.Apart, inside)
 }
 
-// Broken implements [source.Source].
+// Broken returns why it yields nothing just now, or nil.
 func (o *Overlay) Broken() *model.Problem { return o.broken }
 
 // Use says what the build wants of a file.
@@ -137,7 +135,7 @@ func (o *Overlay) Files(yield func(string) bool) {
 	}
 }
 
-// Reads implements [source.Source].
+// Reads reports whether a change to a file may change what it yields.
 func (o *Overlay) Reads(name string) bool {
 	c := o.target.Context
 	mayBeListed := o.Applied && c.Covers(name) && (c.Reads(name, nil) || build.IsKustomization(name))
@@ -174,7 +172,7 @@ func (o *Overlay) Objects() (ids []object.ID) {
 // Holds implements [source.Source].
 func (o *Overlay) Holds(id object.ID) bool { return len(o.lookup(id)) > 0 }
 
-// Generated implements [source.Source].
+// Generated returns the present name of an object whose name ends in a hash of its content, given any of its names.
 func (o *Overlay) Generated(id object.ID) (name string, found bool) {
 	if _, hashed := build.CutHash(id.Name); hashed {
 		if found := o.lookup(id); len(found) == 1 && found[0].Hashed {

@@ -17,7 +17,7 @@ import (
 func (o *Overlay) Survey() (s source.Survey) {
 	err := o.wake()
 	if err == nil {
-		o.readers, err = o.neighbours.readersOf(o.Dir, o.view.Inputs)
+		err = o.neighbours.load()
 	}
 	if err != nil {
 		return source.Survey{Faults: []model.Problem{{File: o.Dir, Reason: err.Error()}}}

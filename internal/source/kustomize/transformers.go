@@ -92,7 +92,7 @@ func (e *fieldEdit) pairs(l *build.Layer, among prove.Extent) []setter {
 				has(label.Pairs, l.At("labels", i, "pairs"))
 			}
 		}
-		has(l.CommonLabels, l.At("commonLabels"))
+		has(l.Spec.CommonLabels, l.At("commonLabels"))
 	}
 	if at.Path == nil {
 		return nil

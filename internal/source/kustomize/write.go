@@ -91,7 +91,7 @@ func (o *Overlay) prepare() (err error) {
 			o.view = o.viewOf(result)
 		}
 	}
-	if o.readers, err = o.neighbours.readersOf(o.Dir, o.view.Inputs); err == nil && len(o.view.Layers) == 0 {
+	if err = o.neighbours.load(); err == nil && len(o.view.Layers) == 0 {
 		err = errors.New("a new document would be in a component; change spec.placement")
 	}
 	return err
@@ -138,16 +138,19 @@ func (b *batch) attempt() *prove.Setback {
 	o := b.o
 	before, undo := o.view, o.Checkpoint()
 	others, failure := o.otherBuilds(slices.ContainsFunc(b.changes, func(c *source.Change) bool { return c.Found == nil }))
-	checkOwnBuild, unguarded := o.guardOwnBuild()
-	if failure = cmp.Or(failure, unguarded); failure != nil {
+	if failure != nil {
 		return &prove.Setback{Failure: *failure}
+	}
+	breaksOwnBuild, err := o.guardOwnBuild()
+	if err != nil {
+		return &prove.Setback{Failure: prove.Failure{Problem: model.Problem{File: o.Dir, Reason: err.Error()}, Kind: prove.Fatal}}
 	}
 	setback := b.write()
 	if setback == nil {
 		setback = b.encrypt()
 	}
-	if setback == nil {
-		setback = checkOwnBuild()
+	if setback == nil && breaksOwnBuild() {
+		setback = o.view.refuse(noLongerBuilds, o.Dir)
 	}
 	if setback == nil {
 		setback = b.checkOthers(before, others)

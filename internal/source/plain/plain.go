@@ -37,7 +37,7 @@ type Manifests struct {
 func Open(target *source.Target, around Around, entries []gitrepo.Entry) (*Manifests, error) {
 	p := &Manifests{target: target, around: around, index: newIndex(target.Context)}
 	for _, entry := range entries {
-		if !p.Reads(entry.Path) {
+		if !around.IsLoose(entry.Path) {
 			continue
 		}
 		if err := p.index.add(target.Work, entry); err != nil {
@@ -47,13 +47,10 @@ func Open(target *source.Target, around Around, entries []gitrepo.Entry) (*Manif
 	return p, nil
 }
 
-// Reads implements [source.Source].
-func (p *Manifests) Reads(name string) bool { return p.around.IsLoose(name) }
-
 // Refresh implements [source.Source].
 func (p *Manifests) Refresh(changed []string) (had []object.ID, err error) {
 	for _, name := range changed {
-		if !p.Reads(name) {
+		if !p.around.IsLoose(name) {
 			continue
 		}
 		had = append(had, p.index.drop(name)...)
@@ -67,12 +64,6 @@ func (p *Manifests) Refresh(changed []string) (had []object.ID, err error) {
 	}
 	return had, nil
 }
-
-// Broken implements [source.Source]. A broken file stops only its own objects.
-func (p *Manifests) Broken() *model.Problem { return nil }
-
-// Generated implements [source.Source].
-func (p *Manifests) Generated(object.ID) (string, bool) { return "", false }
 
 // Files yields those that have documents.
 func (p *Manifests) Files() iter.Seq[string] { return maps.Keys(p.index.files) }

@@ -24,10 +24,8 @@ func IsKustomization(name string) bool {
 type Layer struct {
 	workspace.Place
 	Dir string
-	// Spec has no deprecated fields. The old names of resources, images and env
-	// files are folded in, and the others are kept beside it. It has paths in place of addresses and charts.
-	Spec         types.Kustomization
-	CommonLabels map[string]string
+	// Spec has the old names of resources, images and env files folded in, and paths in place of addresses and charts.
+	Spec types.Kustomization
 	// Outer layers transform whatever the root lists as a resource.
 	Outer bool
 	// Imposed layers are what the applier adds: its own settings, and its components.
@@ -35,14 +33,11 @@ type Layer struct {
 	// ImagesAt and ReplicasAt are where a file has these lists of the spec.
 	ImagesAt, ReplicasAt workspace.Place
 
-	mergePatches []types.PatchStrategicMerge
-	jsonPatches  []types.Patch
-	vars         []types.Var
-	charts       []*Chart
-	listOnly     bool
-	parent       *Layer
-	added        *Layer
-	content      []byte
+	charts   []*Chart
+	listOnly bool
+	parent   *Layer
+	added    *Layer
+	content  []byte
 	// addresses has what was written, for each entry of Spec that stands for something fetched.
 	addresses map[string]string
 	// fetched is set if it is remote, or transforms by something remote.

@@ -25,15 +25,15 @@ func (s *scan) localize(l *Layer) {
 	}
 	all(aFile, k.Crds, k.Configurations)
 	all(either, k.Generators, k.Transformers, k.Validators)
-	for _, patches := range [][]types.Patch{k.Patches, l.jsonPatches} {
+	for _, patches := range [][]types.Patch{k.Patches, k.PatchesJson6902} {
 		for i, p := range patches {
 			if isAddress(p.Path, false) { // the applier's list is shared
 				patches[i].Path = s.fetch(l, p.Path, aFile)
 			}
 		}
 	}
-	for i, ref := range l.mergePatches {
-		l.mergePatches[i] = types.PatchStrategicMerge(s.fetch(l, string(ref), aFile))
+	for i, ref := range k.PatchesStrategicMerge {
+		k.PatchesStrategicMerge[i] = types.PatchStrategicMerge(s.fetch(l, string(ref), aFile))
 	}
 	for i, r := range k.Replacements {
 		k.Replacements[i].Path = s.fetch(l, r.Path, aFile)

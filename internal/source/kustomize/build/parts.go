@@ -113,7 +113,7 @@ func renames(patch any) bool { return patchedID(object.ID{}, patch) != object.ID
 
 func (a *partition) split(l *Layer) (parts layerParts) {
 	k, rest := &l.Spec, l.Spec
-	if len(k.Configurations)+len(k.Crds)+len(k.Generators)+len(k.Validators)+len(k.BuildMetadata)+len(l.vars) > 0 || k.SortOptions != nil {
+	if len(k.Configurations)+len(k.Crds)+len(k.Generators)+len(k.Validators)+len(k.BuildMetadata)+len(k.Vars) > 0 || k.SortOptions != nil {
 		a.opaque = true
 	}
 	rest.Resources = nil
@@ -129,13 +129,13 @@ func (a *partition) split(l *Layer) (parts layerParts) {
 	for _, args := range k.SecretGenerator {
 		parts.secrets = append(parts.secrets, a.generator(l, args.GeneratorArgs, "Secret "+args.Type))
 	}
-	for _, entry := range l.mergePatches {
+	for _, entry := range k.PatchesStrategicMerge {
 		parts.mergePatches = append(parts.mergePatches, a.patch(l, mergePatch(entry), "patchesStrategicMerge"))
 	}
 	for _, entry := range k.Patches {
 		parts.patches = append(parts.patches, a.patch(l, entry, "patches"))
 	}
-	for _, entry := range l.jsonPatches {
+	for _, entry := range k.PatchesJson6902 {
 		p := a.patch(l, entry, "patchesJson6902")
 		// Unlike the others, such a patch does not keep the name that it replaces.
 		a.opaque = a.opaque || slices.ContainsFunc(p.values, renames)
@@ -151,9 +151,9 @@ func (a *partition) split(l *Layer) (parts layerParts) {
 		parts.plugins = append(parts.plugins, a.lastPatches(l, ref))
 	}
 	rest.ConfigMapGenerator, rest.SecretGenerator, rest.Patches, rest.Replicas = nil, nil, nil, nil
-	rest.Replacements, rest.Transformers, rest.Images = nil, nil, nil
+	rest.PatchesStrategicMerge, rest.PatchesJson6902, rest.Replacements, rest.Transformers, rest.Images = nil, nil, nil, nil, nil
 	// Any entry of images has kustomize look into every object, which can fail.
-	a.frame = a.sum(nil, a.frame[:], l.File, l.Dir, l.CommonLabels, rest, len(k.Images) > 0)
+	a.frame = a.sum(nil, a.frame[:], l.File, l.Dir, rest, len(k.Images) > 0)
 	return parts
 }
 

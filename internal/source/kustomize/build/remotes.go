@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,8 +46,10 @@ type Remotes struct {
 	mounts             map[string]*mounted
 	renders, forgotten map[string]renders
 	// archives are by repository, name and version.
-	archives map[[3]string]*answer[remote.Blob]
-	served   *answer[chart.Capabilities]
+	archives map[[3]string]func() (remote.Blob, error)
+	served   func() (chart.Capabilities, error)
+	// outdated has a test for each answer that the builds rest on.
+	outdated []func() bool
 }
 
 // mounted is the answer for one address: an error, a file, or a folder of a repository.
@@ -55,8 +58,6 @@ type mounted struct {
 	// entry is the path that the address stands for.
 	entry string
 	show  func(name string) string
-	// outdated has a test for each answer of the fetcher that it rests on.
-	outdated []func() bool
 
 	// A repository is not held, since the cache could then not free it. Only what builds have used of it is.
 	git      remote.Git
@@ -78,22 +79,30 @@ func NewRemotes(fetcher *remote.Fetcher) *Remotes {
 
 // Forget has the next build ask the fetcher anew.
 func (r *Remotes) Forget() {
-	r.mounts, r.archives, r.served = map[string]*mounted{}, map[[3]string]*answer[remote.Blob]{}, nil
+	r.mounts, r.archives, r.served, r.outdated = map[string]*mounted{}, map[[3]string]func() (remote.Blob, error){}, nil, nil
 	r.renders, r.forgotten = map[string]renders{}, r.renders
 }
 
 // Outdated reports whether the fetcher now has another answer to anything.
 func (r *Remotes) Outdated() (outdated bool) {
-	for _, m := range r.mounts {
-		for _, test := range m.outdated {
-			outdated = test() || outdated // asking also starts the fetches that are due
-		}
+	for _, test := range r.outdated {
+		outdated = test() || outdated // asking also starts the fetches that are due
 	}
-	for _, a := range r.archives {
-		outdated = a.outdated() || outdated
-	}
-	return outdated || r.served != nil && r.served.outdated()
+	return outdated
 }
+
+// ask returns the answer to a question, and has [Remotes.Outdated] ask again. Only the gist of the answer is kept for that.
+func ask[T, G any](r *Remotes, question func() (T, error), gist func(T) G) (T, error) {
+	answer, err := question()
+	was, failure := gist(answer), fmt.Sprint(err)
+	r.outdated = append(r.outdated, func() bool {
+		answer, err := question()
+		return fmt.Sprint(err) != failure || !reflect.DeepEqual(gist(answer), was)
+	})
+	return answer, err
+}
+
+func digestOf(blob remote.Blob) string { return blob.Digest }
 
 // Show replaces the paths of what was fetched with their addresses.
 func (r *Remotes) Show(text string) string {
@@ -129,6 +138,7 @@ func (r *Remotes) mount(address string, wanted accepts) *mounted {
 	m := &mounted{entry: root, stats: map[string]statResult{}, contents: map[string][]byte{}}
 	m.show = func(string) string { return remote.WithoutCredentials(address) }
 	r.mounts[root] = m
+	asked := len(r.outdated)
 	b, isBase := parseBase(address)
 	isBase = isBase && (wanted == aFolder || wanted == either && !slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(b.dir)))
 	if wanted != aFolder && webAddress.MatchString(address) {
@@ -143,7 +153,7 @@ func (r *Remotes) mount(address string, wanted accepts) *mounted {
 	asFile := m.err
 	switch r.mountBase(m, b); {
 	case m.err == nil:
-		m.outdated = m.outdated[len(m.outdated)-1:] // the page is of no interest
+		r.outdated = slices.Delete(r.outdated, asked, len(r.outdated)-1) // the page is of no interest
 	case asFile != nil && !b.marked && asFile.Error() != m.err.Error():
 		cause, _, _ := strings.Cut(asFile.Error(), "; ")
 		m.err = fmt.Errorf("%s, and as a repository: %w", cause, m.err)
@@ -152,27 +162,20 @@ func (r *Remotes) mount(address string, wanted accepts) *mounted {
 }
 
 func (r *Remotes) mountFile(m *mounted, address string) {
-	blob, err := r.fetcher.File(address)
-	m.err, m.contents["."] = err, blob.Content
-	m.stats["."] = statResult{entry: gitrepo.Entry{Kind: gitrepo.File, Size: int64(len(blob.Content))}}
-	was := blob.Digest + fmt.Sprint(err)
-	m.outdated = append(m.outdated, func() bool {
-		blob, err := r.fetcher.File(address)
-		return blob.Digest+fmt.Sprint(err) != was
-	})
+	blob, err := ask(r, func() (remote.Blob, error) { return r.fetcher.File(address) }, digestOf)
+	m.err = err
+	m.setFile(blob.Content)
+}
+
+func (m *mounted) setFile(content []byte) {
+	m.contents = map[string][]byte{".": content}
+	m.stats = map[string]statResult{".": {entry: gitrepo.Entry{Kind: gitrepo.File, Size: int64(len(content))}}}
 }
 
 func (r *Remotes) mountBase(m *mounted, b base) {
-	clear(m.contents)
-	clear(m.stats)
+	m.contents, m.stats = map[string][]byte{}, map[string]statResult{}
 	m.git, m.entry, m.show = remote.Git{URL: b.url, Ref: b.ref}, path.Join(m.entry, b.dir), b.show
-	tree, err := r.fetcher.Tree(m.git)
-	m.err = err
-	was := tree.Commit + fmt.Sprint(err)
-	m.outdated = append(m.outdated, func() bool {
-		tree, err := r.fetcher.Tree(m.git)
-		return tree.Commit+fmt.Sprint(err) != was
-	})
+	_, m.err = ask(r, func() (remote.Tree, error) { return r.fetcher.Tree(m.git) }, func(tree remote.Tree) string { return tree.Commit })
 }
 
 func holdsManifests(content []byte) bool {

@@ -1,10 +1,6 @@
 package build
 
 import (
-	"fmt"
-	"reflect"
-
-	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/render/child"
 	"backflow.dev/backflow/internal/source/helm/chart"
 	"backflow.dev/backflow/internal/source/remote"
@@ -43,36 +39,17 @@ func (r *Remotes) render(root string, renderer child.Renderer, in chart.Input) (
 
 // mountRender makes a chart's objects a file, which messages call by the name of the kustomization.
 func (r *Remotes) mountRender(root string, text []byte, kustomization string) {
-	r.mounts[root] = &mounted{
-		entry: root, show: func(string) string { return kustomization }, contents: map[string][]byte{".": text},
-		stats: map[string]statResult{".": {entry: gitrepo.Entry{Kind: gitrepo.File, Size: int64(len(text))}}},
-	}
-}
-
-// answer is the first one to a question, and has a test of whether there is another by now.
-type answer[T any] struct {
-	value    T
-	err      error
-	outdated func() bool
-}
-
-// ask compares answers by what a function makes of them.
-func ask[T, K any](question func() (T, error), gist func(T) K) *answer[T] {
-	a := &answer[T]{}
-	a.value, a.err = question()
-	a.outdated = func() bool {
-		value, err := question()
-		return fmt.Sprint(err) != fmt.Sprint(a.err) || !reflect.DeepEqual(gist(value), gist(a.value))
-	}
-	return a
+	r.mounts[root] = &mounted{entry: root, show: func(string) string { return kustomization }}
+	r.mounts[root].setFile(text)
 }
 
 func (r *Remotes) chart(c remote.Chart) (remote.Blob, error) {
 	key := [...]string{c.Repository, c.Name, c.Version}
 	if r.archives[key] == nil {
-		r.archives[key] = ask(func() (remote.Blob, error) { return r.fetcher.Chart(c) }, func(b remote.Blob) string { return b.Digest })
+		blob, err := ask(r, func() (remote.Blob, error) { return r.fetcher.Chart(c) }, digestOf)
+		r.archives[key] = func() (remote.Blob, error) { return blob, err }
 	}
-	return r.archives[key].value, r.archives[key].err
+	return r.archives[key]()
 }
 
 func (r *Remotes) capabilities() (chart.Capabilities, error) {
@@ -80,7 +57,8 @@ func (r *Remotes) capabilities() (chart.Capabilities, error) {
 		return chart.Capabilities{}, nil
 	}
 	if r.served == nil {
-		r.served = ask(r.Cluster, func(c chart.Capabilities) chart.Capabilities { return c })
+		served, err := ask(r, r.Cluster, func(c chart.Capabilities) chart.Capabilities { return c })
+		r.served = func() (chart.Capabilities, error) { return served, err }
 	}
-	return r.served.value, r.served.err
+	return r.served()
 }

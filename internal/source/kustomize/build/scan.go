@@ -166,16 +166,8 @@ func (s *scan) decode(l *Layer) {
 	}
 	l.listOnly = isListOnly(*k)
 	l.ImagesAt, l.ReplicasAt = l.At("images"), l.At("replicas")
-	l.takeDeprecated()
 	l.takeCharts(charts)
 	s.localize(l)
-}
-
-//nolint:staticcheck // folders still have these fields
-func (l *Layer) takeDeprecated() {
-	k := &l.Spec
-	l.CommonLabels, l.mergePatches, l.jsonPatches, l.vars = k.CommonLabels, k.PatchesStrategicMerge, k.PatchesJson6902, k.Vars
-	k.CommonLabels, k.PatchesStrategicMerge, k.PatchesJson6902, k.Vars = nil, nil, nil, nil
 }
 
 // layer adds a layer's origins to those that it is given, and transforms them all.

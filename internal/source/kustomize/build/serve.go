@@ -9,25 +9,17 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 )
 
-// serve gives kustomize a layer as the scan has it, with what the applier adds.
-//
-//nolint:staticcheck // folders still have these fields
+// serve gives kustomize a layer as the scan has it, with what the applier adds. It always writes
+// resources, so that an empty kustomization builds to nothing, as it does for an applier that edits it first.
 func (s *scan) serve(l *Layer) {
 	k := l.Spec
 	if l.added != nil {
 		k = merged(k, l.added.Spec)
 	}
-	k.CommonLabels, k.PatchesStrategicMerge, k.PatchesJson6902, k.Vars = l.CommonLabels, l.mergePatches, l.jsonPatches, l.vars
-	s.serveSpec(cmp.Or(l.File, path.Join(l.Dir, konfig.DefaultKustomizationFileName())), k)
-}
-
-// serveSpec always writes resources, so that an empty kustomization builds to
-// nothing, as it does for an applier that edits it first.
-func (s *scan) serveSpec(name string, k types.Kustomization) {
 	text, err := json.Marshal(struct {
 		types.Kustomization
 		Resources []string `json:"resources"`
 	}{k, append([]string{}, k.Resources...)})
 	s.fail(err)
-	s.served[name] = text
+	s.served[cmp.Or(l.File, path.Join(l.Dir, konfig.DefaultKustomizationFileName()))] = text
 }

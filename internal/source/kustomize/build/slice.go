@@ -200,9 +200,9 @@ func (s *scan) cut(whole *Layer, parts layerParts, slice nameSet, files map[stri
 	}
 	k.ConfigMapGenerator = kept(k.ConfigMapGenerator, parts.configMaps, slice)
 	k.SecretGenerator = kept(k.SecretGenerator, parts.secrets, slice)
-	l.mergePatches = kept(l.mergePatches, parts.mergePatches, slice)
+	k.PatchesStrategicMerge = kept(k.PatchesStrategicMerge, parts.mergePatches, slice)
 	k.Patches = kept(k.Patches, parts.patches, slice)
-	l.jsonPatches = kept(l.jsonPatches, parts.jsonPatches, slice)
+	k.PatchesJson6902 = kept(k.PatchesJson6902, parts.jsonPatches, slice)
 	k.Replicas = kept(k.Replicas, parts.replicas, slice)
 	k.Replacements = kept(k.Replacements, parts.replacements, slice)
 	k.Transformers = kept(k.Transformers, parts.plugins, slice)

@@ -39,7 +39,7 @@ func (s *scan) standInForTransformers(l *Layer, origins []*Origin) []*Origin {
 	}
 	added := cmp.Or(l.added, &Layer{}).Spec
 	patches := slices.Concat(l.Spec.Patches, added.Patches)
-	for _, entry := range l.mergePatches {
+	for _, entry := range l.Spec.PatchesStrategicMerge {
 		patches = append(patches, mergePatch(entry))
 	}
 	for _, entry := range slices.DeleteFunc(patches, func(p types.Patch) bool { return p.Target != nil }) {

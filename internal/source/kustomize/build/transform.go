@@ -97,7 +97,7 @@ func (s *scan) transform(l *Layer, origins []*Origin) {
 			origin.Layers = append(origin.Layers, l.added)
 		}
 	}
-	for i, entry := range l.mergePatches {
+	for i, entry := range k.PatchesStrategicMerge {
 		s.patch(l, First, l.At("patchesStrategicMerge", i), mergePatch(entry), origins)
 	}
 	for i, patch := range k.Patches {
@@ -115,11 +115,11 @@ func (s *scan) transform(l *Layer, origins []*Origin) {
 		}
 		origin.rename(naming.Apply(origin.Final))
 	}
-	for i, patch := range l.jsonPatches {
+	for i, patch := range k.PatchesJson6902 {
 		s.patch(l, Middle, l.At("patchesJson6902", i, "patch"), patch, origins)
 	}
 	s.replacements(l, k.Replacements, origins)
-	for _, v := range l.vars {
+	for _, v := range k.Vars {
 		s.result.Copied = append(s.result.Copied, Copy{Layer: l, source: resid.NewResId(v.ObjRef.GVK(), v.ObjRef.Name), From: v.FieldRef.FieldPath})
 	}
 	for _, ref := range slices.Concat(k.Generators, k.Transformers, k.Validators) {
