@@ -193,20 +193,7 @@ func (w *Workspace) Line(at Place) int {
 	if err != nil {
 		return 0
 	}
-	return at.LineIn(file)
-}
-
-// LineIn is [Workspace.Line] for a file that is at hand.
-func (p Place) LineIn(file *yamledit.File) int {
-	steps := make([]yamledit.Step, len(p.Path))
-	for i, step := range p.Path {
-		if key, isKey := step.(string); isKey {
-			steps[i] = yamledit.Key(key)
-		} else {
-			steps[i] = yamledit.Index(step.(int))
-		}
-	}
-	return file.Line(p.Document, steps...)
+	return file.Line(at.Document, at.Path...)
 }
 
 // Checkpoint returns a function that undoes all that is planned later. It may be called once.

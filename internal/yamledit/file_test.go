@@ -196,15 +196,15 @@ func TestLongText(t *testing.T) {
 }
 
 func TestLine(t *testing.T) {
-	type path = []yamledit.Step
-	const spec, items = yamledit.Key("spec"), yamledit.Key("items")
+	type path = []any
+	const spec, items = "spec", "items"
 	f := mustParse(t, "a: 1\r\n---\n# c\nkind: A\nspec:\n  items:\n  - x\n  - k: 1\n    l: 2\n---\n[\n")
 	for want, p := range map[int]path{
 		4: nil,
-		5: {spec, yamledit.Key("missing"), items},
-		6: {spec, items, yamledit.Index(2)},
-		7: {spec, items, yamledit.Index(0)},
-		9: {spec, items, yamledit.Index(1), yamledit.Key("l")},
+		5: {spec, "missing", items},
+		6: {spec, items, 2},
+		7: {spec, items, 0},
+		9: {spec, items, 1, "l"},
 	} {
 		same(t, fmt.Sprint(p), want, f.Line(1, p...))
 	}

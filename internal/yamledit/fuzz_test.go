@@ -28,7 +28,7 @@ func FuzzUpdate(f *testing.F) {
 		}
 		g := newGenerator(seed, true)
 		i := g.IntN(file.Len())
-		file.Line(i, yamledit.Key("a"), yamledit.Index(0))
+		file.Line(i, "a", 0)
 		want, err := file.Value(i)
 		if err != nil {
 			return

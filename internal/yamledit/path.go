@@ -1,39 +1,26 @@
 package yamledit
 
-// Step is one step of a path into a document: a Key or an Index.
-type Step interface {
-	find(n *node) *entry
-}
+import "slices"
 
-// Key steps to the value of a map's key.
-type Key string
-
-// Index steps to an item of a list, counting from 0.
-type Index int
-
-func (k Key) find(n *node) *entry {
-	if n.kind != mapNode {
-		return nil
+// find returns the entry of a map's key (string) or a list's index (int), or nil.
+func (n *node) find(step any) *entry {
+	if i, isIndex := step.(int); isIndex && n.kind == listNode && i >= 0 && i < len(n.entries) {
+		return n.entries[i]
 	}
-	for i := len(n.entries) - 1; i >= 0; i-- {
-		if en := n.entries[i]; en.provides(string(k)) {
-			return en
+	if key, isKey := step.(string); isKey && n.kind == mapNode {
+		for _, en := range slices.Backward(n.entries) {
+			if en.provides(key) {
+				return en
+			}
 		}
 	}
 	return nil
 }
 
-func (i Index) find(n *node) *entry {
-	if n.kind != listNode || i < 0 || int(i) >= len(n.entries) {
-		return nil
-	}
-	return n.entries[i]
-}
-
-// Line returns the 1-based line, in the file, of the deepest key or item on
+// Line returns the 1-based line, in the file, of the deepest key (string) or index (int) on
 // path that exists in document i. A path stops at an alias or a merge key. A
 // broken document gives its first line, and one that does not exist gives 0.
-func (f *File) Line(i int, path ...Step) int {
+func (f *File) Line(i int, path ...any) int {
 	if f.checkIndex(i) != nil {
 		return 0
 	}
@@ -47,7 +34,7 @@ func (f *File) Line(i int, path ...Step) int {
 	}
 	n, at := t.root, t.root.start
 	for _, step := range path {
-		en := step.find(n)
+		en := n.find(step)
 		if en == nil {
 			break
 		}

@@ -98,7 +98,7 @@ func (s site) under(key string) site {
 	parent := s.example
 	s.place, s.example = placeOf(key), nil
 	if parent != nil {
-		if en := Key(key).find(parent); en != nil && !en.merge {
+		if en := parent.find(key); en != nil && !en.merge {
 			s.example = en.value
 		}
 	}

@@ -118,7 +118,7 @@ func (s *scan) refuseChart(l *Layer, c *Chart, err error) {
 	}
 	line := 0
 	if file, err := yamledit.Parse(l.content); err == nil {
-		line = c.Entry.LineIn(file)
+		line = file.Line(c.Entry.Document, c.Entry.Path...)
 	}
 	s.fail(&render.Error{
 		File: l.File, Line: line, Stopped: fault.Stopped,
