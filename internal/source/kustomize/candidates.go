@@ -150,11 +150,15 @@ func (e *fieldEdit) setters(among prove.Extent) (setters []setter) {
 }
 
 // spelled returns a candidate in each spelling that makes a difference: as a document
-// would name things, as they are rendered, and with the live hashes.
+// would have items and name things, as they are rendered, and with the live hashes.
 func (e *fieldEdit) spelled(c candidate, apply func(e *fieldEdit, d *draft)) (candidates []candidate) {
 	depth := e.MergeDepth()
 	want, _ := e.Want(depth)
 	parent, key := e.Path[:depth].LastKeys()
+	if variant := e.withWrittenItems(); variant != nil {
+		c.apply = func(d *draft) { apply(variant, d) }
+		candidates = append(candidates, c)
+	}
 	var seen []any
 	for _, spell := range []object.Spelling{
 		e.o.view.asDeclared(e.in.Origin.Layers),
