@@ -86,14 +86,16 @@ func (c call) answer(tool Tool) (a answer) {
 	if err != nil {
 		return answer{Error: err.Error()}
 	}
-	size := 0
-	for _, text := range objects {
-		size += len(text)
-	}
-	if int64(size) > c.Memory/answerShare {
-		os.Exit(exitOutOfMemory)
-	}
+	exitIfLarger(objects, c.Memory/answerShare)
 	return answer{Objects: objects}
+}
+
+func exitIfLarger(objects [][]byte, limit int64) {
+	for _, text := range objects {
+		if limit -= int64(len(text)); limit < 0 {
+			os.Exit(exitOutOfMemory)
+		}
+	}
 }
 
 // exitAbove ends the process if it takes more memory than the limit, which Go itself only aims for.
