@@ -241,11 +241,11 @@ func (e *edit) doubted() bool {
 	return e.reason == model.ReasonUnknownWriter || e.reason == model.ReasonUnknownActor || e.reason == model.ReasonApplierMismatch
 }
 
-// disputed reports whether the edit was set aside because Git may have a change of its own in that place.
+// disputed reports whether the edit was set aside, and Git may have a change of its own in that place.
 func (e *edit) disputed() bool {
-	rejected := e.reason == model.ReasonRejected && (e.wasListed() || e.theirs != "") // it may have been approved over one
-	turnedDown := e.reason == "" && e.wasListed() && e.op == model.Update && !e.byController()
-	return e.setAside() && !e.deletes() && (e.reason == model.ReasonDrift || e.reason == model.ReasonConflict || rejected || turnedDown)
+	listed := e.wasListed() && !e.byController()                   // the object may never have had what it replaces
+	rejected := e.reason == model.ReasonRejected && e.theirs != "" // it may have been approved over one
+	return e.setAside() && !e.deletes() && (e.reason == model.ReasonDrift || e.reason == model.ReasonConflict || listed || rejected)
 }
 
 // approved reports whether a person has ended its wait.
