@@ -99,10 +99,10 @@ func (r *referee) checkWords() tally {
 					continue
 				}
 				why, fault := r.excuseFor(word, part(i), waiting)
-				for fault != "" && word.kept[i] {
+				for (fault != "" || why == counted || why == countedWithRoom) && word.kept[i] {
 					earlier := word.previous(&r.w.cluster).ended[i]
 					if earlier == nil || earlier.after.at(part(i)) != word.after.at(part(i)) {
-						fault = ""
+						why, fault = "", ""
 						break
 					}
 					word = earlier
