@@ -160,9 +160,8 @@ func (w *world) syncIfAsked() {
 		if slices.ContainsFunc(a.tenants, func(t tenant) bool {
 			phase := w.applyStatus(t).Phase
 			// No sync is asked for an edit whose record went with the branch, the applier or the spec that it was pushed under,
-			// or that a rollback has undone.
-			forgotten := w.rewrites+a.replacements+w.specs[t].revision > 0 ||
-				slices.ContainsFunc(w.cluster.events[2:], func(e *event) bool { return e.thing.tenant() == t && e.run != nil && e.run.rollback })
+			// or whose repair a rollback has ended.
+			forgotten := w.rewrites+a.replacements+w.specs[t].revision > 0 || slices.ContainsFunc(a.runs, func(r *applyRun) bool { return r.rollback })
 			return phase == model.ApplyManual && forgotten || phase == model.ApplyForeign || phase == model.ApplyUnasked || a.rolledBack || phase == model.ApplyFailing && !a.flux()
 		}) {
 			w.note("a person syncs, as the status asks")
