@@ -194,8 +194,8 @@ func (r *referee) faultOfOrder(a alteration) string {
 	}
 	events := r.w.cluster.events
 	// An edit from a journal cannot be told from a later one, made in a gap, that gave the field the same value.
-	restored := func(e *event) bool { return e != nil && e.journaled && e.life != r.targets[a.thing.tenant()].life }
-	if (restored(events[from.version]) || a.write.Edit != nil && restored(events[number(a.write.Edit.ResourceVersion)])) &&
+	earlier := func(e *event) bool { return e != nil && e.life != 0 && e.life != r.targets[a.thing.tenant()].life }
+	if (earlier(events[from.version]) && events[from.version].journaled || a.write.Edit != nil && earlier(events[number(a.write.Edit.ResourceVersion)])) &&
 		r.things[a.thing].told.at(a.part) == a.is.at(a.part) {
 		return ""
 	}
