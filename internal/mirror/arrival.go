@@ -53,6 +53,10 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 	c, write, deletion := ch.collection, in.Edit, ch.deletion()
 	in.Actor = ch.actorOf(in)
 	unknown := in.Actor == model.Unknown && c.target.applier != nil
+	// A deletion stays compared with what the person deleted, so a later creation is no update of that if the applier's state was another.
+	if write.After == nil && in.Actor != model.Person && deletion != nil && deletion.unpushed() && deletion.Before != nil {
+		deletion.spared = deletion.spared || write.Before == nil || !deletion.Before.SameContent(write.Before)
+	}
 	switch {
 	case in.Actor == model.Applier:
 		m.withhold(ch, write)
@@ -66,8 +70,6 @@ func (m *Machine) judge(ch *change, in model.Edited) {
 	case write.After == nil && unknown && deletion != nil && deletion.op == model.Delete && deletion.unpushed() && !deletion.proposed() && !c.target.recovery.pending:
 		m.markOverwritten(ch, write) // what the applier brought back is gone again, and the branch is known to lack the deletion
 		deletion.counted = false
-		// It stays compared with what the person deleted, so a later creation is no update of that if the applier's state was another.
-		deletion.spared = deletion.spared || deletion.Before != nil && (write.Before == nil || !deletion.Before.SameContent(write.Before))
 	case write.After == nil:
 		differs := ch.has(func(e *edit) bool { return !e.deletes() && (e.setAside() || e.undone() || e.op == model.Restate) })
 		m.markOverwritten(ch, write)
