@@ -99,10 +99,10 @@ func (r *referee) checkWords() tally {
 					continue
 				}
 				why, fault := r.excuseFor(word, part(i), waiting)
-				for (fault != "" || why == counted || why == countedWithRoom) && word.kept[i] {
+				for fault != "" && word.kept[i] {
 					earlier := word.previous(&r.w.cluster).ended[i]
 					if earlier == nil || earlier.after.at(part(i)) != word.after.at(part(i)) {
-						why, fault = "", ""
+						fault = ""
 						break
 					}
 					word = earlier
@@ -114,7 +114,7 @@ func (r *referee) checkWords() tally {
 				if outcomes[lastWords]++; why != "" {
 					outcomes[string(why)]++
 				}
-				if (why == counted || why == countedWithRoom) && word.seen && !slices.Contains(dropped, word) {
+				if (why == counted || why == countedWithRoom) && word.seen && !word.kept[i] && !slices.Contains(dropped, word) {
 					dropped = append(dropped, word)
 				}
 			}
