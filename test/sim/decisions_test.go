@@ -150,7 +150,7 @@ func (r *referee) isPartOf(e *event, p part, c model.Change) bool {
 	}
 	stored := slices.ContainsFunc(r.targets[e.thing.tenant()].saved.Entries, func(entry model.Entry) bool { return r.eventIn(entry) == e })
 	return (stored || !e.journaled) && e.seen && !e.written && !e.droppable && e.changes(p) && !e.arrived.Before(c.Since) && (c.Op == model.Delete) == !e.after.exists &&
-		c.Op != model.Restate && c.Op != model.Sweep
+		(c.Op != model.Update || !e.kept[p]) && c.Op != model.Restate && c.Op != model.Sweep
 }
 
 // noteDrift takes the doubts of a snapshot, or of some restated objects.
