@@ -108,7 +108,7 @@ func (r *referee) faultOfSnapshot(a alteration) string {
 	if a.write.Edit != nil || a.write.Approved || r.approved(a) || r.w.remote.commits[a.parent].tree.missing[a.thing.tenant()] {
 		return ""
 	}
-	if a.origin().version <= r.things[a.thing].winsUntil || a.is.from[a.part] == leftOut || !a.was.exists && (a.part != existence || r.isEmpty(a)) {
+	if a.origin().version <= r.things[a.thing].winsUntil || a.is.from[a.part] == leftOut || !a.was.exists && (a.part != existence || r.w.remote.commits[a.parent].tree.isEmpty(a.thing.tenant())) {
 		return ""
 	}
 	// It makes up for a dropped edit, which is live and so would have won.
@@ -159,7 +159,7 @@ func (r *referee) noteAgreement(w model.Write, commit int) {
 	for _, live := range states {
 		o, version := thingOf(live.ID), number(live.ResourceVersion)
 		listed := r.w.cluster.at(o, version)
-		if first && !listed.stamped || tree.missing[o.tenant()] {
+		if first && !listed.stamped || tree.missing[o.tenant()] || len(r.w.appliers) == 0 && tree.isEmpty(o.tenant()) {
 			r.things[o].winsUntil = version
 		}
 		for p := range numParts {
@@ -170,9 +170,8 @@ func (r *referee) noteAgreement(w model.Write, commit int) {
 	}
 }
 
-func (r *referee) isEmpty(a alteration) bool {
-	tree := &r.w.remote.commits[a.parent].tree
-	return !slices.ContainsFunc(a.thing.tenant().things(), func(o thing) bool { return tree.documents[o].exists })
+func (t *tree) isEmpty(owner tenant) bool {
+	return !slices.ContainsFunc(owner.things(), func(o thing) bool { return t.documents[o].exists })
 }
 
 // faultOfValue keeps a password out of Git unless that was approved, and so too an edit while the applier follows something else.

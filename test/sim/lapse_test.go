@@ -22,7 +22,7 @@ type lapse struct {
 func (f *folder) lapse(w *model.Write) *lapse {
 	r, t := &f.w.remote, tenantOf(w.Target)
 	l := &lapse{tip: &r.commits[f.parent].tree, agreement: w.Agreement, unproven: w.Unproven}
-	l.missing = l.tip.missing[t] || len(f.w.appliers) == 0 && !slices.ContainsFunc(t.things(), func(o thing) bool { return l.tip.documents[o].exists })
+	l.missing = l.tip.missing[t] || len(f.w.appliers) == 0 && l.tip.isEmpty(t)
 	l.applied = f.past(t) != nil && f.past(t).known
 	if f.commit.Base != "" {
 		l.stages, l.unread = r.stages(number(f.commit.Base), f.parent, t), r.since(number(f.commit.Base), f.parent) == nil
