@@ -253,7 +253,9 @@ func (c *cluster) originOf(e *object.Edit, f part, value uint8) origin {
 		return origin{version: by, latest: true}
 	}
 	// A creation takes over the fields of later edits that have passed it.
-	later := slices.IndexFunc(c.eventsOf[o], func(write *event) bool { return write.version() > version && write.after.at(f) == int(value) })
+	later := slices.IndexFunc(c.eventsOf[o], func(write *event) bool {
+		return write.version() > version && write.after.at(f) == int(value) && (!write.after.hidden || write.life != 0)
+	})
 	for _, write := range slices.Backward(c.eventsOf[o]) {
 		if (e.Before != nil || later < 0) && write.version() <= max(version, number(e.After.ResourceVersion)) && write.after.at(f) == int(value) {
 			return origin{version: write.after.by[f], latest: true}
