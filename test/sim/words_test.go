@@ -114,7 +114,7 @@ func (r *referee) checkWords() tally {
 				if outcomes[lastWords]++; why != "" {
 					outcomes[string(why)]++
 				}
-				if (why == counted || why == countedWithRoom) && word.seen && !slices.Contains(dropped, word) {
+				if (why == counted || why == countedWithRoom) && word.seen && !word.kept[i] && !slices.Contains(dropped, word) {
 					dropped = append(dropped, word)
 				}
 			}
