@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"backflow.dev/backflow/internal/model"
+	"backflow.dev/backflow/internal/object"
 )
 
 // Only the Git host can say how a pull request has ended. To the branch, a merge is a commit
@@ -104,6 +105,20 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 	}
 	if m.endProposal(p); review.State == model.ReviewClosed {
 		m.unproposeFolder(t)
+		t.unprove(left)
+	}
+}
+
+// unprove has the next snapshots leave some objects to a person, where they differ from Git.
+// No record says what a review has turned down of those.
+func (t *target) unprove(objects map[object.ID]bool) {
+	for _, c := range t.collections {
+		unproven := model.Unproven{}
+		maps.Copy(unproven, c.unproven)
+		for id := range objects {
+			unproven[id] = []object.Path{nil}
+		}
+		c.unproven = unproven
 	}
 }
 

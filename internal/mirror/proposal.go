@@ -123,9 +123,9 @@ func (p *proposal) edits() []*edit {
 	return slices.Concat(extract(&edits, func(e *edit) bool { return e.op == model.Restate }), edits)
 }
 
-// leavers returns the edits that are no longer its own, and that its side branch still has.
+// leavers returns the edits that have left it and that its side branch still has, also if they are about to join it again.
 func (p *proposal) leavers() []*edit {
-	return p.target.edits(func(e *edit) bool { return e.left == p.Branch && e.proposal == nil && e.unpushed() })
+	return p.target.edits(func(e *edit) bool { return e.left == p.Branch && e.unpushed() })
 }
 
 // isAddOnly reports whether no edit can be taken out of it, short of closing it.

@@ -95,6 +95,8 @@ func (f *flight) proposalAnswered() {
 	p, head := f.proposal, f.result.Proposed.Head
 	if f.result.Outcome == model.PushRejected {
 		p.unforced, head = f.result.Proposed.Forced, ""
+	} else if f.result.Outcome != model.PushAccepted && head == f.result.Proposed.Found {
+		head = "" // it has not moved
 	}
 	if p.Stale = p.Stale || f.result.Outcome != model.PushAccepted && (f.replans || head != ""); head == "" {
 		return
@@ -139,8 +141,8 @@ func (m *Machine) editProposed(f *flight, e *edit, v model.Verdict) {
 	}
 	if result.Needless[e.ID] {
 		// The branch has the object as its edits leave it, as when the last one takes the others back.
-		if !v.Changed && !result.Deferred {
-			e.membership = membership{}
+		if !v.Changed && !result.Deferred && !result.Shared {
+			e.membership = membership{} // the side branch has nothing of it
 		}
 		for _, earlier := range e.earlier() {
 			if earlier.proposed() && !slices.Contains(f.edits(), earlier) { // those have verdicts of their own
