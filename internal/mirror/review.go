@@ -134,9 +134,7 @@ func (m *Machine) reviewPushed(e *edit, crowded bool) {
 	case e.undone(), ch.has((*edit).inQuestion), e.deletes() && slices.ContainsFunc(e.later(), (*edit).unpushed):
 		// It has yet to be put back, or another edit of the object is judged by it.
 	case e.passedBy(ch.collection):
-		if e.deletes() && e.existence() == overwritten && ch.live != nil {
-			ch.collection.checkForStray(ch.live)
-		}
+		e.checkForStray()
 		m.end(e)
 	case a.sure && crowded:
 		// As after a snapshot, any write of the applier may then have undone it, and is followed by a catch-up.

@@ -68,6 +68,13 @@ func (c *collection) checkForStray(o *object.Object) {
 	}
 }
 
+// checkForStray is for an edit that ends because Git has it. If it is a deletion, the applier may have brought the object back for good.
+func (e *edit) checkForStray() {
+	if ch := e.change; e.deletes() && e.existence() == overwritten && ch.live != nil {
+		ch.collection.checkForStray(ch.live)
+	}
+}
+
 // noteStray follows an object through a change.
 func (c *collection) noteStray(edit object.Edit) {
 	if len(c.strays) == 0 || c.target.applier == nil {

@@ -179,6 +179,7 @@ func (m *Machine) checkAnswered(e *edit, found model.Finding) {
 		if e.told == "" && e.stage == model.StageWaiting && e.doubted() && !e.byController() {
 			m.emit(model.Withheld{Target: t.id, Object: e.ID, Reason: model.SuspectApplied})
 		}
+		e.checkForStray()
 		m.end(e)
 	case found.Removed != nil && e.waitsAs(model.ReasonConflict):
 		m.wait(e, model.ReasonRefused, *found.Removed) // an approval could not help
