@@ -106,6 +106,10 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 	if m.endProposal(p); review.State == model.ReviewClosed {
 		m.unproposeFolder(t)
 		t.unprove(left)
+		return
+	}
+	for _, e := range head.needless {
+		m.repeat(e)
 	}
 }
 

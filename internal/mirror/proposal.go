@@ -45,6 +45,20 @@ const maxSideHeads = 8
 type sideHead struct {
 	revision      model.Revision
 	edits, unsure map[*edit]bool
+	// needless has copies of the later edits that were settled because they took back some of those.
+	// If a merge of this commit was under way by then, they are written again.
+	needless []edit
+}
+
+// noteNeedless must be called before the edit is settled.
+func (p *proposal) noteNeedless(e *edit) {
+	kept := *e
+	kept.fields, kept.membership = slices.Clone(e.fields), membership{}
+	for i, head := range p.heads {
+		if e.byPerson() && !head.edits[e] && slices.ContainsFunc(e.earlier(), func(earlier *edit) bool { return head.edits[earlier] }) {
+			p.heads[i].needless = append(head.needless, kept)
+		}
+	}
 }
 
 // headAt returns what the side branch has at a commit, which may be a reviewer's or from before a restart.
@@ -60,7 +74,7 @@ func (p *proposal) headAt(revision model.Revision) (head sideHead, known bool) {
 // nextHead returns what a commit inherits from the side branch. A push without an answer
 // may have added an edit or taken one out, also before a restart, which then leaves no head.
 func (p *proposal) nextHead(revision model.Revision) sideHead {
-	head, n := sideHead{revision, map[*edit]bool{}, map[*edit]bool{}}, len(p.heads)
+	head, n := sideHead{revision: revision, edits: map[*edit]bool{}, unsure: map[*edit]bool{}}, len(p.heads)
 	for _, e := range p.edits() {
 		head.edits[e] = e.proposed() && (n == 0 && p.Head != "" || n > 0 && p.heads[n-1].edits[e])
 		head.unsure[e] = e.sent && !head.edits[e]

@@ -141,7 +141,7 @@ func (m *Machine) editProposed(f *flight, e *edit, v model.Verdict) {
 	}
 	if result.Needless[e.ID] {
 		// The branch has the object as its edits leave it, as when the last one takes the others back.
-		if !v.Changed && !result.Deferred && !result.Shared {
+		if f.proposal.noteNeedless(e); !v.Changed && !result.Deferred && !result.Shared {
 			e.membership = membership{} // the side branch has nothing of it
 		}
 		for _, earlier := range e.earlier() {

@@ -160,7 +160,7 @@ func (m *Machine) checkAnswered(e *edit, found model.Finding) {
 	case !e.setAside():
 	case e.isMergedDocument(found):
 		m.end(e)
-	case found.InGit && slices.ContainsFunc(e.earlier(), e.replacesPushed):
+	case found.InGit && (slices.ContainsFunc(e.earlier(), e.replacesPushed) || e.deletes() && e.reason == model.ReasonInReview):
 		if e.creates() {
 			e.noteReplacement()
 		}
@@ -174,7 +174,8 @@ func (m *Machine) checkAnswered(e *edit, found model.Finding) {
 			if e.deletes() && earlier.stage == model.StagePushed && !earlier.deletes() {
 				earlier.cancelRepair() // its document is gone
 			}
-			if e.actor == model.Person && (e.op == model.Update || e.creates() && !e.wasListed()) && earlier.op == model.Update && earlier.unpushed() && earlier.stage != model.StageDiscarded {
+			yields := earlier.op == model.Update || earlier.op == model.Create && earlier.left != "" // a merge may have had both
+			if e.actor == model.Person && (e.op == model.Update || e.creates() && !e.wasListed()) && yields && earlier.unpushed() && earlier.stage != model.StageDiscarded {
 				m.yield(earlier, e)
 			}
 		}
