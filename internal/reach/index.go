@@ -7,6 +7,7 @@
 package reach
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -19,6 +20,7 @@ import (
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/object"
+	"backflow.dev/backflow/internal/reach/jsonnet"
 	"backflow.dev/backflow/internal/source"
 	"backflow.dev/backflow/internal/source/kustomize"
 	"backflow.dev/backflow/internal/workspace"
@@ -37,9 +39,18 @@ type Index struct {
 	documents map[string][]applier.Document
 	// templates has what the templates of charts may make, by file.
 	templates map[string][]applier.Declaration
-	// declared is what they say, if known is set.
+	// jsonnet has the files in that language, and whether each names an applier's kind. Programs is nil until it is needed.
+	jsonnet  map[string]bool
+	programs *programs
+	// declared is what the documents, templates and programs say, if known is set.
 	declared []applier.Declaration
 	known    bool
+}
+
+// programs is what Jsonnet may make. Parts are the entry files that others import.
+type programs struct {
+	declared []applier.Declaration
+	parts    map[string]bool
 }
 
 // New takes neighbours that are kept at the same commit as the index.
@@ -52,6 +63,10 @@ func (x *Index) Move(files workspace.Files, changed []string) {
 	x.files = files
 	for i := 0; x.documents != nil && i < len(changed); i++ {
 		x.known = x.known && x.documents[changed[i]] == nil && x.templates[changed[i]] == nil
+		if jsonnet.IsSource(changed[i]) {
+			x.programs = nil
+		}
+		delete(x.jsonnet, changed[i])
 		delete(x.documents, changed[i])
 		delete(x.templates, changed[i])
 		if entry, exists, err := workspace.Lookup(files, changed[i]); err != nil || exists && x.read(entry) != nil {
@@ -64,6 +79,7 @@ func (x *Index) load() error {
 	if x.documents == nil {
 		entries, err := x.files.List(".")
 		x.documents, x.templates = map[string][]applier.Document{}, map[string][]applier.Declaration{}
+		x.jsonnet, x.programs = map[string]bool{}, nil
 		for i := 0; err == nil && i < len(entries); i++ {
 			err = x.read(entries[i])
 		}
@@ -72,13 +88,34 @@ func (x *Index) load() error {
 			return fmt.Errorf("looking for the appliers of other clusters: %w", err)
 		}
 	}
+	if x.programs == nil {
+		if err := x.readPrograms(); err != nil {
+			return fmt.Errorf("looking for the appliers of other clusters: %w", err)
+		}
+	}
 	if !x.known {
 		x.declared, x.known = x.reader(slices.Concat(slices.Collect(maps.Values(x.documents))...)), true
+		x.declared = append(x.declared, x.programs.declared...)
 		for _, made := range x.templates {
 			x.declared = append(x.declared, made...)
 		}
 	}
 	return nil
+}
+
+func (x *Index) readPrograms() (err error) {
+	var read programs
+	if slices.Contains(slices.Collect(maps.Values(x.jsonnet)), true) {
+		read.declared, read.parts = jsonnet.Declared(slices.Sorted(maps.Keys(x.jsonnet)), func(name string) string {
+			content, failure := x.files.Read(name)
+			err = cmp.Or(err, failure)
+			return string(content)
+		})
+	}
+	if err == nil {
+		x.programs, x.known = &read, false
+	}
+	return err
 }
 
 // These read a template, which is no YAML.
@@ -91,11 +128,15 @@ var (
 // read passes over what does not parse, which no applier could apply either, unless it is a chart's template.
 func (x *Index) read(entry gitrepo.Entry) error {
 	chart, _, inChart := strings.Cut("./"+entry.Path, "/templates/")
-	if entry.Kind != gitrepo.File || entry.Size > workspace.MaxFileSize || !inChart && !source.IsManifestName(entry.Path) {
+	if entry.Kind != gitrepo.File || entry.Size > workspace.MaxFileSize || !inChart && !source.IsManifestName(entry.Path) && !jsonnet.IsSource(entry.Path) {
 		return nil
 	}
 	content, err := x.files.Read(entry.Path)
 	text, _, _ := yamledit.DecodeText(content)
+	if jsonnet.IsSource(entry.Path) {
+		x.jsonnet[entry.Path] = jsonnet.NamesAppliers(text)
+		return err
+	}
 	// Parsing every manifest of a large repository would take seconds.
 	hints := []string{"Kustomization", "GitRepository", "ArtifactGenerator", "Application", "repoURL", "targetRevision", "/spec/path", "/spec/ref", "/spec/source", "fieldPaths"}
 	if !slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(text, hint) }) {

@@ -7,7 +7,9 @@ import (
 	"backflow.dev/backflow/internal/applier"
 )
 
-func isUnknown(text string) bool { return applier.Placeholder.MatchString(text) }
+func isUnknown(text string) bool {
+	return strings.ContainsAny(text, "{<") && applier.Placeholder.MatchString(text)
+}
 
 func isPattern(text string) bool { return strings.ContainsAny(text, "*?[") || isUnknown(text) }
 

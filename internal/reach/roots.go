@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"backflow.dev/backflow/internal/applier"
+	"backflow.dev/backflow/internal/reach/jsonnet"
 	"backflow.dev/backflow/internal/source/kustomize"
 	"backflow.dev/backflow/internal/source/kustomize/build"
 )
@@ -16,7 +17,7 @@ func (x *Index) Roots(branch applier.Branch, name, dir string) (roots []string, 
 	if err := x.load(); err != nil {
 		return nil, err
 	}
-	s := search{neighbours: x.neighbours, users: map[string][]applier.Declaration{}}
+	s := search{neighbours: x.neighbours, parts: x.programs.parts, users: map[string][]applier.Declaration{}, direct: map[question][]string{}, all: map[question][]string{}}
 	written, onlyValues := []string{}, false
 	mayBeBranch := func(revision string) bool { return isUnknown(revision) || branch.IsNamed(revision) }
 	// A patch that has some applier follow the branch may be meant for any.
@@ -35,9 +36,10 @@ func (x *Index) Roots(branch applier.Branch, name, dir string) (roots []string, 
 				}
 			}
 			for _, taken := range takes {
-				if s.users[taken] = append(s.users[taken], d); isPattern(taken) {
-					s.patterns = union(s.patterns, taken)
+				if s.users[taken] == nil && isPattern(taken) {
+					s.patterns = append(s.patterns, taken)
 				}
+				s.users[taken] = append(s.users[taken], d)
 			}
 		}
 	}
@@ -57,14 +59,24 @@ type search struct {
 	// users are the appliers that name each file or folder. Patterns are those names that stand for several.
 	users    map[string][]applier.Declaration
 	patterns []string
-	err      error
+	// parts are files of Jsonnet that count only where something applies them, since others import them.
+	parts map[string]bool
+	// direct and all have the answers of appliersOf and above so far.
+	direct, all map[question][]string
+	err         error
+}
+
+type question struct {
+	start  string
+	surely bool
 }
 
 // roots follows every applier that may take a file. Only one that surely does keeps it from being a root,
 // or else one cluster's variable would hide the root of another. Of files that apply each other, the first is the root.
 func (s *search) roots(start string) (roots []string) {
 	for _, file := range s.above(start, false) {
-		if !slices.ContainsFunc(s.above(file, true), func(other string) bool { return other < file || !slices.Contains(s.above(other, true), file) }) {
+		above := s.above(file, true)
+		if (above != nil || !s.parts[file]) && !slices.ContainsFunc(above, func(upper string) bool { return s.hides(upper, file) }) {
 			roots = append(roots, file)
 		}
 	}
@@ -72,17 +84,36 @@ func (s *search) roots(start string) (roots []string) {
 	return roots
 }
 
+// hides reports whether a file that leads to another keeps that from being a root.
+func (s *search) hides(upper, file string) bool {
+	// A program seems to take the default of a setting too, which may be the folder of a cluster that manages itself.
+	if jsonnet.IsSource(upper) && slices.Contains(s.above(file, true), file) {
+		return s.above(upper, true) == nil && !s.parts[upper]
+	}
+	return upper < file || !slices.Contains(s.above(upper, true), file)
+}
+
 // above returns the files of the appliers that lead to a file or a folder.
 func (s *search) above(start string, surely bool) []string {
-	files := s.appliersOf(start, surely)
+	files, known := s.all[question{start, surely}]
+	if known {
+		return files
+	}
+	files = slices.Clone(s.appliersOf(start, surely))
 	for i := 0; i < len(files); i++ {
 		files = union(files, s.appliersOf(files[i], surely)...)
 	}
+	s.all[question{start, surely}] = files
 	return files
 }
 
 // appliersOf returns the files of those that take a file or a folder: by its name, through kustomizations, or with a folder that has none.
-func (s *search) appliersOf(start string, surely bool) (files []string) {
+func (s *search) appliersOf(start string, surely bool) []string {
+	asked := question{start, surely}
+	files, known := s.direct[asked]
+	if known {
+		return files
+	}
 	if build.IsKustomization(start) {
 		start = path.Dir(start)
 	}
@@ -101,6 +132,7 @@ func (s *search) appliersOf(start string, surely bool) (files []string) {
 			name = path.Dir(name)
 		}
 	}
+	s.direct[asked] = files
 	return files
 }
 

@@ -153,15 +153,22 @@ func TestRoots(t *testing.T) {
 		"the values of a chart from afar": {production("branch: main", "{kind: HelmRelease, spec: {values: {apps: [{source: {repoURL: '"+url+"', path: infra}}]}}}"), "infra", both},
 	} {
 		t.Run(name, func(t *testing.T) {
-			remote, _ := gitrepo.ParseURL(url)
-			repo := commit(t, c.files)
-			index := reach.New(repo, kustomize.NewNeighbours(repo), func(docs []applier.Document) []applier.Declaration {
-				return append(flux.Declared(docs), argocd.Declared(docs)...)
-			})
-			if roots, err := index.Roots(applier.Branch{URL: remote, Name: "main"}, "web", c.dir); strings.Join(roots, " ") != c.want || err != nil {
-				t.Errorf("the roots are %q, want %q: %v", roots, c.want, err)
-			}
+			expectRoots(t, newIndex(commit(t, c.files)), c.dir, c.want)
 		})
+	}
+}
+
+func newIndex(repo workspace.Files) *reach.Index {
+	return reach.New(repo, kustomize.NewNeighbours(repo), func(docs []applier.Document) []applier.Declaration {
+		return append(flux.Declared(docs), argocd.Declared(docs)...)
+	})
+}
+
+func expectRoots(t *testing.T, index *reach.Index, dir, want string) {
+	t.Helper()
+	remote, _ := gitrepo.ParseURL(url)
+	if roots, err := index.Roots(applier.Branch{URL: remote, Name: "main"}, "web", dir); strings.Join(roots, " ") != want || err != nil {
+		t.Errorf("the roots are %q, want %q: %v", roots, want, err)
 	}
 }
 
