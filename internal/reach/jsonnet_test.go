@@ -18,6 +18,7 @@ local repo = '` + url + `';
   overlay(name, env):: local dir = 'apps/' + name; self.app(name, dir + '/' + env),
   of(settings):: $.app(settings.name, settings.dir),
   monitoring():: self.app('monitoring', 'monitoring'),
+  unused():: { spec: { source: { path: 'web' } } },
   probe:: { httpGet: { path: 'web' } },
 }`
 
@@ -31,9 +32,9 @@ func TestRootsInJsonnet(t *testing.T) {
 			"lib/apps.libsonnet":                       library,
 			"vendor/argo/main.libsonnet":               "{ argoproj:: import '_gen/application.libsonnet' }",
 			"vendor/argo/_gen/application.libsonnet":   generated,
-			"vendor/argo/examples/application.jsonnet": lib + "lib.app('web', std.extVar('dir'))",
+			"vendor/argo/examples/application.jsonnet": "{ apiVersion: 'argoproj.io/v1alpha1', spec: { source: { path: 'web' } } }",
 			"dashboards/main.jsonnet":                  "{ title: 'argoproj', panels: [{ path: 'web' }] }",
-			"projects/main.jsonnet":                    "(import 'argo/main.libsonnet').argoproj.appProject.new('web')",
+			"projects/main.jsonnet":                    "(import 'argo/main.libsonnet').argoproj.appProject.new('web') + { rules: std.map(function(r) r.withPath('web'), []) }",
 			"workloads/main.jsonnet":                   lib + "{ kind: 'Pod', probe: lib.probe }",
 		}
 		maps.Copy(content, more)

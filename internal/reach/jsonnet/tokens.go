@@ -7,8 +7,11 @@ import (
 	"strings"
 )
 
-// maxDepth bounds the nesting of brackets. Deeper ones are read as if they were not there.
-const maxDepth = 200
+// These bound the work that a text can cause. Deeper brackets are read as if they were not there, and a longer run as if it had a comma.
+const (
+	maxDepth = 200
+	maxRun   = 10_000
+)
 
 var lexeme = regexp.MustCompile(`(?s)//[^\n]*|#[^\n]*|/\*.*?\*/|\|\|\|.*?\|\|\||@'[^']*'|@"[^"]*"|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\w+|\+?:+|[=!<>]=|\S`)
 
@@ -32,10 +35,10 @@ func parse(text string) (file token, imports []string) {
 		case word == ",":
 			open[len(open)-1].parts = append(open[len(open)-1].parts, nil)
 			continue
-		case strings.Contains("([{", word) && len(open) < maxDepth:
+		case (word == "(" || word == "[" || word == "{") && len(open) < maxDepth:
 			open = append(open, token{text: word, parts: []tokens{nil}})
 			continue
-		case strings.Contains(")]}", word) && len(open) > 1:
+		case (word == ")" || word == "]" || word == "}") && len(open) > 1:
 			t, open = open[len(open)-1], open[:len(open)-1]
 		case len(word) > 1 && strings.ContainsAny(word[:1], `'"@|`):
 			t = token{text: strings.Trim(word, `'"@|`), quoted: true}
@@ -47,7 +50,9 @@ func parse(text string) (file token, imports []string) {
 		if n := len(*last) - 1; t.quoted && (last.is(n, "import") || last.is(n, "importstr")) {
 			imports, *last, t = append(imports, t.text), (*last)[:n], token{text: importWord(t.text)}
 		}
-		*last = append(*last, t)
+		if *last = append(*last, t); len(*last) == maxRun {
+			open[len(open)-1].parts = append(open[len(open)-1].parts, nil)
+		}
 	}
 	return open[0], imports
 }
