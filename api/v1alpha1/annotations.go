@@ -20,6 +20,9 @@ const (
 	SetLabel = "backflow.dev/set"
 	// SuspendedBySetAnnotation marks what a GitTargetSet has suspended, and so may resume.
 	SuspendedBySetAnnotation = "backflow.dev/suspended-by-set"
+	// ParentBranchesAnnotation on a GitTargetSet's target lists the other GitBranch objects
+	// that its applier descends from, as namespace/name and separated by commas. The set writes it.
+	ParentBranchesAnnotation = "backflow.dev/parent-branches"
 	// AllowedNamespacesAnnotation on a Kustomization or an Application lists the
 	// other namespaces whose targets may drive it, separated by commas.
 	AllowedNamespacesAnnotation = "backflow.dev/allowed-namespaces"

@@ -25,6 +25,8 @@ type Document struct {
 // Declaration is what the documents of a repository say of an applier. Any text in it may have placeholders, and a path may be a glob.
 type Declaration struct {
 	File, Name string
+	// Kind and Namespace are those of its document.
+	Kind, Namespace string
 	// A folder has no URL if its source is in no file.
 	Folders []Folder
 	// Flat is set if it takes no files from subfolders that no kustomization lists.

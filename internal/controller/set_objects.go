@@ -126,7 +126,7 @@ func ensure[T, Spec any, P objectPointer[T]](ctx context.Context, live client.Cl
 	wantedSpec, bySet := parts(want)
 	byPerson := *suspend && next.GetAnnotations()[v1alpha1.SuspendedBySetAnnotation] == "" && have != nil
 	*spec, *suspend = *wantedSpec, *bySet || byPerson
-	marks := map[string]string{v1alpha1.SuspendedBySetAnnotation: ""}
+	marks := map[string]string{v1alpha1.SuspendedBySetAnnotation: "", v1alpha1.ParentBranchesAnnotation: want.GetAnnotations()[v1alpha1.ParentBranchesAnnotation]}
 	if *bySet && !byPerson {
 		marks[v1alpha1.SuspendedBySetAnnotation] = "true"
 	}

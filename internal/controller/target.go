@@ -313,7 +313,7 @@ func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, 
 		return outcome{}, err
 	}
 	if config.Request, config.FindsApplier = n.request, target.Spec.Applier == nil; permit.trusted {
-		config.TrustedWith = remoteKey(a.branch)
+		config.TrustedWith, config.Parents = remoteKey(a.branch), coverage.ParentsOf(target)
 	}
 	advice := from.configure(target, config)
 	if config.Cluster.Name = r.clusterName; config.Cluster.Remote {

@@ -150,6 +150,7 @@ func (p *planner) plan(set *v1alpha1.GitTargetSet) *Plan {
 			d.keep(by, false)
 		}
 	}
+	d.noteParents()
 	for i := range set.Spec.Repositories {
 		if !d.matched[i] {
 			d.Unmatched = append(d.Unmatched, i)

@@ -1,9 +1,9 @@
 // Package reach tells whether several clusters apply a folder, as far as the
-// Kustomizations and Applications in the repository itself show that.
+// Kustomizations and Applications in some repositories show that.
 //
 // Each cluster has a root: an applier's document that no other applier applies.
 // All of one cluster's appliers lead up to it, so a folder that leads up to two is shared.
-// A path that the repository does not spell out counts as every folder that it may be.
+// A path that a repository does not spell out counts as every folder that it may be.
 package reach
 
 import (
@@ -23,6 +23,7 @@ import (
 	"backflow.dev/backflow/internal/reach/jsonnet"
 	"backflow.dev/backflow/internal/source"
 	"backflow.dev/backflow/internal/source/kustomize"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 	"backflow.dev/backflow/internal/workspace"
 	"backflow.dev/backflow/internal/yamledit"
 )
@@ -39,12 +40,16 @@ type Index struct {
 	documents map[string][]applier.Document
 	// templates has what the templates of charts may make, by file.
 	templates map[string][]applier.Declaration
+	// patches are those that may move an applier, by the file that lists them.
+	patches map[string][]patch
 	// jsonnet has the files in that language, and whether each names an applier's kind. Programs is nil until it is needed.
 	jsonnet  map[string]bool
 	programs *programs
 	// declared is what the documents, templates and programs say, if known is set.
 	declared []applier.Declaration
 	known    bool
+	// current is nil until it is needed.
+	current *Map
 }
 
 // programs is what Jsonnet may make. Parts are the entry files that others import.
@@ -63,10 +68,14 @@ func (x *Index) Move(files workspace.Files, changed []string) {
 	x.files = files
 	for i := 0; x.documents != nil && i < len(changed); i++ {
 		x.known = x.known && x.documents[changed[i]] == nil && x.templates[changed[i]] == nil
+		if build.IsKustomization(changed[i]) {
+			x.current = nil
+		}
 		if jsonnet.IsSource(changed[i]) {
 			x.programs = nil
 		}
 		delete(x.jsonnet, changed[i])
+		delete(x.patches, changed[i])
 		delete(x.documents, changed[i])
 		delete(x.templates, changed[i])
 		if entry, exists, err := workspace.Lookup(files, changed[i]); err != nil || exists && x.read(entry) != nil {
@@ -78,7 +87,7 @@ func (x *Index) Move(files workspace.Files, changed []string) {
 func (x *Index) load() error {
 	if x.documents == nil {
 		entries, err := x.files.List(".")
-		x.documents, x.templates = map[string][]applier.Document{}, map[string][]applier.Declaration{}
+		x.documents, x.templates, x.patches = map[string][]applier.Document{}, map[string][]applier.Declaration{}, map[string][]patch{}
 		x.jsonnet, x.programs = map[string]bool{}, nil
 		for i := 0; err == nil && i < len(entries); i++ {
 			err = x.read(entries[i])
@@ -94,6 +103,7 @@ func (x *Index) load() error {
 		}
 	}
 	if !x.known {
+		x.current = nil
 		x.declared, x.known = x.reader(slices.Concat(slices.Collect(maps.Values(x.documents))...)), true
 		x.declared = append(x.declared, x.programs.declared...)
 		for _, made := range x.templates {
@@ -138,7 +148,7 @@ func (x *Index) read(entry gitrepo.Entry) error {
 		return err
 	}
 	// Parsing every manifest of a large repository would take seconds.
-	hints := []string{"Kustomization", "GitRepository", "ArtifactGenerator", "Application", "repoURL", "targetRevision", "/spec/path", "/spec/ref", "/spec/source", "fieldPaths"}
+	hints := []string{"Kustomization", "GitRepository", "ArtifactGenerator", "Application", "repoURL", "targetRevision", "/spec/path", "/spec/ref", "/spec/source", "fieldPaths", "patches"}
 	if !slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(text, hint) }) {
 		return err
 	}
@@ -158,6 +168,9 @@ func (x *Index) read(entry gitrepo.Entry) error {
 		doc := applier.Document{Unstructured: &unstructured.Unstructured{Object: object.AsMap(value)}, File: entry.Path}
 		if doc.GetKind() == "GitRepository" || doc.GetKind() == "ArtifactGenerator" || x.reader([]applier.Document{doc}) != nil {
 			x.documents[entry.Path], x.known = append(x.documents[entry.Path], doc), false
+		}
+		if patches := x.patchesOf(doc); patches != nil {
+			x.patches[entry.Path] = append(x.patches[entry.Path], patches...)
 		}
 	}
 	return err

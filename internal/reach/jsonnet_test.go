@@ -112,20 +112,6 @@ func TestRootsInJsonnet(t *testing.T) {
 		"a default that is a cluster":  {two("local all = { id: 'staging' } + { id: 'ENV' }; [lib.app('root', all.id), lib.app('web')]"), "apps/web", both},
 		"a list of all clusters":       {two("local all = { prod: { dir: 'prod' }, staging: { dir: 'staging' } }; [lib.app('root', all.ENV.dir), lib.app('web')]"), "apps/web", both},
 	} {
-		t.Run(name, func(t *testing.T) { expectRoots(t, newIndex(commit(t, c.files)), c.dir, c.want) })
-	}
-}
-
-func TestJsonnetIsReadAnewAfterACommit(t *testing.T) {
-	content := files{"a.yaml": application("web", "")}
-	index := newIndex(commit(t, content))
-	for _, step := range []struct{ file, text, want string }{
-		{"prod/main.jsonnet", "(import 'apps.libsonnet').app('web', 'web')", "a.yaml"},
-		{"lib/apps.libsonnet", library, "a.yaml prod/main.jsonnet"},
-		{"prod/main.jsonnet", "[]", "a.yaml"},
-	} {
-		content[step.file] = step.text
-		index.Move(commit(t, content), []string{step.file})
-		expectRoots(t, index, "web", step.want)
+		t.Run(name, func(t *testing.T) { expectRoots(t, branch(t, url, "main", c.files), nil, c.dir, c.want) })
 	}
 }

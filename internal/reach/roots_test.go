@@ -153,23 +153,31 @@ func TestRoots(t *testing.T) {
 		"the values of a chart from afar": {production("branch: main", "{kind: HelmRelease, spec: {values: {apps: [{source: {repoURL: '"+url+"', path: infra}}]}}}"), "infra", both},
 	} {
 		t.Run(name, func(t *testing.T) {
-			expectRoots(t, newIndex(commit(t, c.files)), c.dir, c.want)
+			expectRoots(t, branch(t, url, "main", c.files), nil, c.dir, c.want)
 		})
 	}
 }
 
-func newIndex(repo workspace.Files) *reach.Index {
-	return reach.New(repo, kustomize.NewNeighbours(repo), func(docs []applier.Document) []applier.Declaration {
-		return append(flux.Declared(docs), argocd.Declared(docs)...)
-	})
+func expectRoots(t *testing.T, own reach.Branch, others []reach.Branch, dir, want string) {
+	t.Helper()
+	roots := reach.Roots(own, others, "web", dir)
+	if strings.ReplaceAll(strings.Join(roots, " "), `"`, "") != want {
+		t.Errorf("the roots are %s, want %q", roots, want)
+	}
 }
 
-func expectRoots(t *testing.T, index *reach.Index, dir, want string) {
-	t.Helper()
+func declared(docs []applier.Document) []applier.Declaration {
+	return append(flux.Declared(docs), argocd.Declared(docs)...)
+}
+
+func branch(t *testing.T, url, name string, content files) reach.Branch {
+	repo := commit(t, content)
 	remote, _ := gitrepo.ParseURL(url)
-	if roots, err := index.Roots(applier.Branch{URL: remote, Name: "main"}, "web", dir); strings.Join(roots, " ") != want || err != nil {
-		t.Errorf("the roots are %q, want %q: %v", roots, want, err)
+	m, err := reach.New(repo, kustomize.NewNeighbours(repo), declared).Map()
+	if err != nil {
+		t.Fatal(err)
 	}
+	return reach.Branch{Branch: applier.Branch{URL: remote, Name: name, HeadIsElsewhere: name != "main"}, Map: m}
 }
 
 func commit(t *testing.T, content files) workspace.Files {

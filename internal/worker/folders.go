@@ -41,7 +41,7 @@ func (w *writer) folderConfig(j *job, id model.TargetID) folder.Config {
 	}
 	// Whoever writes a target by hand has chosen its folder, and a reviewer sees where an edit goes.
 	if reviews := j.branch.PullRequests; t.TrustedWith != "" && (reviews == nil || reviews.AutoMerge) {
-		config.Unwritable = sync.OnceValue(func() string { return w.sharing(j, t) })
+		config.Unwritable = sync.OnceValue(func() string { return w.sharing(t) })
 	}
 	state := j.appliers[config.Applier]
 	config.Context, config.Present, config.Releases = j.contexts[id], j.present[id], w.releases(j, id)
@@ -60,18 +60,6 @@ func (w *writer) folderConfig(j *job, id model.TargetID) folder.Config {
 	return config
 }
 
-// sharing says why an edit of a target's folder would reach another cluster, if it would.
-func (w *writer) sharing(j *job, t *Target) string {
-	switch roots, err := w.reach.Roots(j.followed, t.Folder.Applier.Name, t.Folder.Path); {
-	case err != nil:
-		return err.Error()
-	case len(roots) > 1:
-		return fmt.Sprintf("%q and %q both lead to its folder, so another cluster may deploy the edit too; "+
-			"make the change in Git, or to allow it, set gitBranch.pullRequest in the GitTargetSet or write a GitTarget for the folder", roots[0], roots[1])
-	}
-	return ""
-}
-
 // configureFolders closes those that a job's configuration does not fit.
 func (w *writer) configureFolders(j *job) {
 	for id, f := range w.folders {
@@ -79,6 +67,7 @@ func (w *writer) configureFolders(j *job) {
 			w.closeFolder(id)
 		}
 	}
+	maps.DeleteFunc(w.refused, func(id model.TargetID, _ refusal) bool { return j.targets[id] == nil })
 	maps.DeleteFunc(w.doubts, func(id model.TargetID, _ folder.Doubts) bool { return j.targets[id] == nil })
 }
 

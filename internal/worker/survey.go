@@ -108,7 +108,7 @@ func (w *writer) extend(ctx context.Context, s survey, tip gitrepo.Hash, committ
 
 // anchors are the commits from which the next fetch or snapshot reads on.
 func (w *writer) anchors() []gitrepo.Hash {
-	anchors := []gitrepo.Hash{w.tip.Commit}
+	anchors := []gitrepo.Hash{w.tip.Commit, w.latest}
 	for _, s := range w.surveys {
 		if anchors = append(anchors, s.tip); !s.unread && s.commits < maxHistory {
 			anchors = append(anchors, hashOf(s.of.Applied))

@@ -107,6 +107,7 @@ type writer struct {
 	neighbours *kustomize.Neighbours
 	reach      *reach.Index
 	declared   reach.Reader
+	sharer
 	// links are the last that the worker was given.
 	links kustomize.Links
 	// doubts are those of the closed folders.
@@ -140,6 +141,7 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 		}
 		return w.peers.home(t, o, true)
 	}
+	wr.sharer = sharer{name: w.branch.Name, atlas: w.peers.atlas, page: w.page, consulted: w.options.Consulted, refused: map[model.TargetID]refusal{}}
 	w.writer = wr
 	go func() {
 		defer wr.repo.Close()
@@ -155,7 +157,12 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 					}
 					w.noteHoldings(wr.holdings(j))
 					w.deliver(ctx, result)
+					wr.share()
 				}
+			case <-wr.page.wanted:
+				wr.share()
+			case <-wr.recheck:
+				w.retry(wr.outdatedRefusals())
 			case <-ctx.Done():
 				return
 			}
@@ -216,6 +223,7 @@ func (w *writer) fetch(ctx context.Context, j *job) (model.Fetched, error) {
 		fetch = w.repo.FetchRival
 	}
 	tip, err := fetch(ctx)
+	w.noteFetch(j, tip.Commit, err)
 	if err == nil && !tip.Exists && j.branch.PullRequests != nil {
 		err = errNoBase(j.branch.Remote.Branch)
 	}

@@ -43,7 +43,7 @@ func Declared(docs []applier.Document) (all []applier.Declaration) {
 					var l applier.Listing
 					app.describe(&l)
 					recurses := slices.ContainsFunc(app.Spec.all(), func(s source) bool { return s.Directory.Recurse })
-					all = append(all, applier.Declaration{File: doc.File, Name: name, Folders: l.Folders, Flat: !recurses})
+					all = append(all, applier.Declaration{File: doc.File, Name: name, Kind: doc.GetKind(), Namespace: doc.GetNamespace(), Folders: l.Folders, Flat: !recurses})
 				}
 			}
 		})

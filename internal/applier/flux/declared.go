@@ -46,7 +46,10 @@ func Declared(docs []applier.Document) (all []applier.Declaration) {
 			if isKustomization && (hasPath || ref != nil && object.Equal(m, doc.Object)) || isChart && ref["kind"] == sourcev1.GitRepositoryKind {
 				// A patch need not name the source.
 				source := sourceName{cmp.Or(ref["kind"], sourcev1.GitRepositoryKind), ref["name"]}
-				all = append(all, applier.Declaration{File: doc.File, Name: u.GetName(), Folders: sources.folders(source, doc.File, path.Join(".", dir, chart))})
+				all = append(all, applier.Declaration{
+					File: doc.File, Name: u.GetName(), Kind: u.GetKind(), Namespace: u.GetNamespace(),
+					Folders: sources.folders(source, doc.File, path.Join(".", dir, chart)),
+				})
 			}
 		})
 	}
