@@ -126,7 +126,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 			Journals: journals, Observer: observer, Webhooks: options.Webhooks, KeepEdits: options.KeepEdits, Metrics: options.Metrics,
 			Log: mgr.GetLogger().WithName("worker"), MaxObjects: options.MaxObjects, Budget: watch.NewBudget(memory.Limit()),
 			Renders: options.Renders, Remotes: options.Remotes,
-			Started: started, Consulted: consulted(ctx, mgr.GetCache(), shard{options.Shard}, options.Namespace),
+			Started: started,
 		}),
 	}
 	targets := &targetReconciler{

@@ -75,26 +75,6 @@ func declared(docs []applier.Document) []applier.Declaration {
 	return append(flux.Declared(docs), argocd.Declared(docs)...)
 }
 
-// consulted takes the branches of administrators, and the parents. Any other could be a tenant's, made up to have edits refused.
-func consulted(ctx context.Context, cached client.Reader, own shard, namespace string) func([]types.NamespacedName) []types.NamespacedName {
-	return func(parents []types.NamespacedName) []types.NamespacedName {
-		var list v1alpha1.GitBranchList
-		_ = cached.List(ctx, &list, client.UnsafeDisableDeepCopy) // only the end of ctx fails a cache that has started
-		names := slices.Clone(parents)
-		for i := range list.Items {
-			b := &list.Items[i]
-			name, ready := client.ObjectKeyFromObject(b), meta.FindStatusCondition(b.Status.Conditions, v1alpha1.ConditionReady)
-			if !own.selects(b) {
-				names = slices.DeleteFunc(names, func(parent types.NamespacedName) bool { return parent == name })
-			} else if b.Namespace == namespace && (ready == nil || ready.Reason != v1alpha1.ReasonBranchConflict) {
-				names = append(names, name)
-			}
-		}
-		slices.SortFunc(names, byName)
-		return slices.Compact(names)
-	}
-}
-
 func foundApplier(target *v1alpha1.GitTarget, id object.Applier) *v1alpha1.FoundApplier {
 	return &v1alpha1.FoundApplier{Kind: v1alpha1.ApplierKind(id.Tool.Traits().Kind), Namespace: id.Namespace, Name: id.Name, FoundFor: coverage.PlaceOf(target)}
 }

@@ -7,7 +7,6 @@
 package reach
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -20,7 +19,6 @@ import (
 	"backflow.dev/backflow/internal/applier"
 	"backflow.dev/backflow/internal/gitrepo"
 	"backflow.dev/backflow/internal/object"
-	"backflow.dev/backflow/internal/reach/jsonnet"
 	"backflow.dev/backflow/internal/source"
 	"backflow.dev/backflow/internal/source/kustomize"
 	"backflow.dev/backflow/internal/source/kustomize/build"
@@ -42,20 +40,13 @@ type Index struct {
 	templates map[string][]applier.Declaration
 	// patches are those that may move an applier, by the file that lists them.
 	patches map[string][]patch
-	// jsonnet has the files in that language, and whether each names an applier's kind. Programs is nil until it is needed.
-	jsonnet  map[string]bool
-	programs *programs
-	// declared is what the documents, templates and programs say, if known is set.
+	// scripts are the files of Jsonnet.
+	scripts map[string]*script
+	// declared is what the documents, templates and scripts say, if known is set.
 	declared []applier.Declaration
 	known    bool
 	// current is nil until it is needed.
 	current *Map
-}
-
-// programs is what Jsonnet may make. Parts are the entry files that others import.
-type programs struct {
-	declared []applier.Declaration
-	parts    map[string]bool
 }
 
 // New takes neighbours that are kept at the same commit as the index.
@@ -67,14 +58,11 @@ func New(files workspace.Files, neighbours *kustomize.Neighbours, reader Reader)
 func (x *Index) Move(files workspace.Files, changed []string) {
 	x.files = files
 	for i := 0; x.documents != nil && i < len(changed); i++ {
-		x.known = x.known && x.documents[changed[i]] == nil && x.templates[changed[i]] == nil
+		x.known = x.known && x.documents[changed[i]] == nil && x.templates[changed[i]] == nil && x.scripts[changed[i]] == nil
 		if build.IsKustomization(changed[i]) {
 			x.current = nil
 		}
-		if jsonnet.IsSource(changed[i]) {
-			x.programs = nil
-		}
-		delete(x.jsonnet, changed[i])
+		delete(x.scripts, changed[i])
 		delete(x.patches, changed[i])
 		delete(x.documents, changed[i])
 		delete(x.templates, changed[i])
@@ -88,7 +76,7 @@ func (x *Index) load() error {
 	if x.documents == nil {
 		entries, err := x.files.List(".")
 		x.documents, x.templates, x.patches = map[string][]applier.Document{}, map[string][]applier.Declaration{}, map[string][]patch{}
-		x.jsonnet, x.programs = map[string]bool{}, nil
+		x.scripts = map[string]*script{}
 		for i := 0; err == nil && i < len(entries); i++ {
 			err = x.read(entries[i])
 		}
@@ -97,35 +85,15 @@ func (x *Index) load() error {
 			return fmt.Errorf("looking for the appliers of other clusters: %w", err)
 		}
 	}
-	if x.programs == nil {
-		if err := x.readPrograms(); err != nil {
-			return fmt.Errorf("looking for the appliers of other clusters: %w", err)
-		}
-	}
 	if !x.known {
 		x.current = nil
 		x.declared, x.known = x.reader(slices.Concat(slices.Collect(maps.Values(x.documents))...)), true
-		x.declared = append(x.declared, x.programs.declared...)
+		x.declared = append(x.declared, scripted(x.scripts)...)
 		for _, made := range x.templates {
 			x.declared = append(x.declared, made...)
 		}
 	}
 	return nil
-}
-
-func (x *Index) readPrograms() (err error) {
-	var read programs
-	if slices.Contains(slices.Collect(maps.Values(x.jsonnet)), true) {
-		read.declared, read.parts = jsonnet.Declared(slices.Sorted(maps.Keys(x.jsonnet)), func(name string) string {
-			content, failure := x.files.Read(name)
-			err = cmp.Or(err, failure)
-			return string(content)
-		})
-	}
-	if err == nil {
-		x.programs, x.known = &read, false
-	}
-	return err
 }
 
 // These read a template, which is no YAML.
@@ -138,18 +106,19 @@ var (
 // read passes over what does not parse, which no applier could apply either, unless it is a chart's template.
 func (x *Index) read(entry gitrepo.Entry) error {
 	chart, _, inChart := strings.Cut("./"+entry.Path, "/templates/")
-	if entry.Kind != gitrepo.File || entry.Size > workspace.MaxFileSize || !inChart && !source.IsManifestName(entry.Path) && !jsonnet.IsSource(entry.Path) {
+	if entry.Kind != gitrepo.File || entry.Size > workspace.MaxFileSize || !inChart && !source.IsManifestName(entry.Path) && !isJsonnet(entry.Path) {
 		return nil
 	}
 	content, err := x.files.Read(entry.Path)
 	text, _, _ := yamledit.DecodeText(content)
-	if jsonnet.IsSource(entry.Path) {
-		x.jsonnet[entry.Path] = jsonnet.NamesAppliers(text)
+	if isJsonnet(entry.Path) {
+		x.scripts[entry.Path], x.known = readScript(text), false
 		return err
 	}
 	// Parsing every manifest of a large repository would take seconds.
-	hints := []string{"Kustomization", "GitRepository", "ArtifactGenerator", "Application", "repoURL", "targetRevision", "/spec/path", "/spec/ref", "/spec/source", "fieldPaths", "patches"}
-	if !slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(text, hint) }) {
+	hints := []string{"Kustomization", "GitRepository", "ArtifactGenerator", "Application", "repoURL", "targetRevision", "/spec/path", "/spec/ref", "/spec/source", "fieldPaths"}
+	hinted := slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(text, hint) })
+	if !hinted && (!build.IsKustomization(entry.Path) || !strings.Contains(text, "patches")) {
 		return err
 	}
 	if inChart {
@@ -166,7 +135,7 @@ func (x *Index) read(entry gitrepo.Entry) error {
 			value = object.Fields{"operations": operations}
 		}
 		doc := applier.Document{Unstructured: &unstructured.Unstructured{Object: object.AsMap(value)}, File: entry.Path}
-		if doc.GetKind() == "GitRepository" || doc.GetKind() == "ArtifactGenerator" || x.reader([]applier.Document{doc}) != nil {
+		if hinted && (doc.GetKind() == "GitRepository" || doc.GetKind() == "ArtifactGenerator" || x.reader([]applier.Document{doc}) != nil) {
 			x.documents[entry.Path], x.known = append(x.documents[entry.Path], doc), false
 		}
 		if patches := x.patchesOf(doc); patches != nil {

@@ -20,8 +20,6 @@ type Map struct {
 	kustomized map[string]bool
 	// patches are those that replace the path of an applier, by its name.
 	patches map[string][]patch
-	// parts are files of Jsonnet that count only where something applies them, since others import them.
-	parts map[string]bool
 }
 
 // Map returns the same one until a move changes what it says.
@@ -36,7 +34,6 @@ func (x *Index) Map() (*Map, error) {
 		return nil, err
 	}
 	x.current = newMap(x.declared, links, slices.Concat(slices.Collect(maps.Values(x.patches))...))
-	x.current.parts = x.programs.parts
 	return x.current, nil
 }
 

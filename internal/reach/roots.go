@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"backflow.dev/backflow/internal/applier"
-	"backflow.dev/backflow/internal/reach/jsonnet"
 	"backflow.dev/backflow/internal/source/kustomize/build"
 )
 
@@ -15,13 +14,17 @@ import (
 type Branch struct {
 	applier.Branch
 	Map *Map
-	// Parent is set if the folder's applier is known to descend from it.
-	Parent bool
 }
 
 // Roots names, in order, the files with the roots of the clusters that may get an edit of an applier's folder on a branch.
-func Roots(own Branch, others []Branch, name, dir string) (roots []string) {
-	s := search{branches: distinct(own, others), users: map[int]*users{}, surelyAbove: map[place][]place{}}
+// The parents are the other branches that the applier descends from. They never clear a folder that its own branch shows to be shared.
+func Roots(own Branch, parents []Branch, name, dir string) (roots []string) {
+	if len(parents) > 0 {
+		if alone := Roots(own, nil, name, dir); len(alone) > 1 {
+			return alone
+		}
+	}
+	s := search{branches: append([]Branch{own}, parents...), users: map[int]*users{}, surelyAbove: map[place][]place{}}
 	written, onlyValues := []string{}, false
 	s.eachFolder(0, func(u user, f applier.Folder) {
 		// Clusters may share a chart, and each have values of its own.
@@ -48,25 +51,6 @@ func Roots(own Branch, others []Branch, name, dir string) (roots []string) {
 	return roots
 }
 
-// distinct keeps all parents, and one branch of each other repository. Further ones mostly hold copies, which would pass for clusters.
-func distinct(own Branch, others []Branch) []Branch {
-	all := []Branch{own}
-	for _, wanted := range []func(Branch) bool{
-		func(b Branch) bool { return b.Parent }, func(b Branch) bool { return !b.Parent && !b.HeadIsElsewhere }, func(b Branch) bool { return !b.Parent },
-	} {
-		for _, b := range others {
-			if wanted(b) && (b.Parent || !slices.ContainsFunc(all, b.sharesRepository)) {
-				all = append(all, b)
-			}
-		}
-	}
-	return all
-}
-
-func (b Branch) sharesRepository(other Branch) bool {
-	return b.URL.Repository() == other.URL.Repository()
-}
-
 // place is a file or a folder of one of the branches of a search.
 type place struct {
 	branch int
@@ -78,6 +62,7 @@ func (p place) compare(q place) int {
 }
 
 type search struct {
+	// branches begin with that of the folder.
 	branches []Branch
 	// users has those of each branch that the search has come to.
 	users map[int]*users
@@ -91,7 +76,8 @@ func (s *search) roots(start place) (roots []place) {
 	files := s.above(start, false)
 	for _, file := range files {
 		above := s.above(file, true)
-		if (above != nil || !s.isPart(file) && !s.isCopy(file, files)) && !slices.ContainsFunc(above, func(other place) bool { return s.hides(other, file) }) {
+		hides := func(upper place) bool { return upper.compare(file) < 0 || !slices.Contains(s.above(upper, true), file) }
+		if !slices.ContainsFunc(above, hides) && (above != nil || !s.isCopy(file, files)) {
 			roots = append(roots, file)
 		}
 	}
@@ -99,22 +85,11 @@ func (s *search) roots(start place) (roots []place) {
 	return roots
 }
 
-func (s *search) isPart(file place) bool { return s.branches[file.branch].Map.parts[file.name] }
-
-// isCopy reports whether a parent branch of a file's repository has it too.
+// isCopy reports whether a later branch of the same repository has a file too. A branch begins as a copy of another, which would pass for a cluster.
 func (s *search) isCopy(file place, files []place) bool {
 	return slices.ContainsFunc(files, func(other place) bool {
-		return other.name == file.name && other.branch > file.branch && s.branches[file.branch].sharesRepository(s.branches[other.branch])
+		return other.name == file.name && other.branch > file.branch && s.branches[file.branch].URL.Repository() == s.branches[other.branch].URL.Repository()
 	})
-}
-
-// hides reports whether a file that leads to another keeps that from being a root.
-func (s *search) hides(upper, file place) bool {
-	// A program seems to take the default of a setting too, which may be the folder of a cluster that manages itself.
-	if jsonnet.IsSource(upper.name) && slices.Contains(s.above(file, true), file) {
-		return s.above(upper, true) == nil && !s.isPart(upper)
-	}
-	return upper.compare(file) < 0 || !slices.Contains(s.above(upper, true), file)
 }
 
 // above returns the files of the appliers that lead to a file or a folder.
@@ -122,6 +97,7 @@ func (s *search) above(start place, surely bool) (files []place) {
 	if known, found := s.surelyAbove[start]; found && surely {
 		return known
 	}
+	// A patched applier reaches fewer clusters than the others in its file, so it is followed by itself.
 	type way struct {
 		place
 		patched *applier.Declaration
@@ -129,10 +105,13 @@ func (s *search) above(start place, surely bool) (files []place) {
 	seen := map[way]bool{}
 	for queue := s.appliersOf(start, nil, surely); len(queue) > 0; queue = queue[1:] {
 		u := queue[0]
-		next, patches := way{place: place{u.branch, u.File}}, s.branches[u.branch].Map.movers(u.Declaration)
-		if surely {
-			patches = nil // a patched file is still applied, and so no root
-		} else if patches != nil {
+		next := way{place: place{u.branch, u.File}}
+		// A parent's base for its tenants often has a path that each cluster replaces. A patched file is still applied, and so no root.
+		var patches []patcher
+		if !surely && u.branch > 0 {
+			patches = s.branches[u.branch].Map.movers(u.Declaration)
+		}
+		if patches != nil {
 			next.patched = u.Declaration
 		}
 		if !seen[next] {

@@ -70,7 +70,7 @@ func (s *search) eachFolder(in int, visit func(user, applier.Folder)) {
 		// A patch that has some applier follow the branch may be meant for any.
 		moved := slices.ContainsFunc(m.revisions, mayBeBranch)
 		// What names no repository, as a patch or a template, may be meant for any that its branch is known to lead to.
-		related := i == in || in == 0 && from.Parent || len(m.urls[repository]) > 0
+		related := i == in || in == 0 || len(m.urls[repository]) > 0
 		for j := range m.declared {
 			d := &m.declared[j]
 			for _, f := range d.Folders {

@@ -72,8 +72,8 @@ func TestRootsInOtherRepositories(t *testing.T) {
 		"an applier in a shared folder":  {direct(tenant("main", "deploy"), tenant("main", "deploy")), nested, "web", both},
 		"an applier in a patched folder": {patched(".", merge), nested, "apps/staging", one},
 		"a cluster in each repository":   {direct(tenant("main", "deploy"), ""), files{"prod.yaml": app("deploy")}, "deploy", "prod.yaml " + one},
-		"a guess that would hide roots":  {overlays(tenant("main", "."), merge, merge), files{"a.yaml": app("deploy"), "b.yaml": app("deploy")}, "deploy", "a.yaml b.yaml"},
-		"a patch for another repository": {overlays(kustomization("web", "x"), "", merge), files{"a.yaml": app("prod")}, "prod", "a.yaml"},
+		"two clusters below one applier": {direct(tenant("main", "all"), ""), files{"all/a.yaml": app("deploy"), "all/b.yaml": app("deploy")}, "deploy", "all/a.yaml all/b.yaml"},
+		"a guess that would hide one":    {patched(".", merge), files{"a.yaml": app("staging")}, "staging", "a.yaml " + one},
 
 		"a shared base":                 {patched("deploy", ""), nil, "deploy", both},
 		"a merge patch for each":        {patched(".", merge), nil, "staging", one},
@@ -98,11 +98,9 @@ func TestRootsInOtherRepositories(t *testing.T) {
 	}
 }
 
-func TestWhichBranchesCount(t *testing.T) {
-	parent := func(b reach.Branch) reach.Branch { b.Parent = true; return b }
+func TestRootsInParentBranches(t *testing.T) {
 	shop := branch(t, shopURL, "main", nil)
 	unnamed := branch(t, url, "main", files{"a.yaml": kustomization("web", "deploy")})
-	fleet := files{"staging/flux/sync.yaml": bootstrap("staging", "branch: main"), "staging/web.yaml": tenant("main", "deploy")}
 	trial := files{"root.yaml": application("apps", ""), "apps/web.yaml": application("deploy", "targetRevision: trial")}
 	follows := func(name string) files {
 		return files{"flux/sync.yaml": bootstrap(".", "branch: "+name), "web.yaml": application("deploy", "targetRevision: prod")}
@@ -113,11 +111,9 @@ func TestWhichBranchesCount(t *testing.T) {
 		others []reach.Branch
 		want   string
 	}{
-		"a source in no file":           {shop, []reach.Branch{unnamed}, ""},
-		"a parent's source in no file":  {shop, []reach.Branch{parent(unnamed)}, "a.yaml" + in},
-		"a copy of the fleet":           {shop, []reach.Branch{branch(t, url, "trial", fleet), branch(t, url, "main", fleet)}, "staging/flux/sync.yaml" + in},
-		"a copy of the parent":          {branch(t, url, "trial", trial), []reach.Branch{parent(branch(t, url, "main", trial))}, "root.yaml" + in},
-		"a branch that a cluster roots": {branch(t, url, "prod", follows("prod")), []reach.Branch{parent(branch(t, url, "main", follows("main")))}, "flux/sync.yaml flux/sync.yaml" + in},
+		"a parent's source in no file":  {shop, []reach.Branch{unnamed}, "a.yaml" + in},
+		"a copy of the parent":          {branch(t, url, "trial", trial), []reach.Branch{branch(t, url, "main", trial)}, "root.yaml" + in},
+		"a branch that a cluster roots": {branch(t, url, "prod", follows("prod")), []reach.Branch{branch(t, url, "main", follows("main"))}, "flux/sync.yaml flux/sync.yaml" + in},
 	} {
 		t.Run(name, func(t *testing.T) { expectRoots(t, c.own, c.others, "deploy", c.want) })
 	}
@@ -137,7 +133,7 @@ func TestAMapFollowsCommits(t *testing.T) {
 		{"tenants/prod/kustomization.yaml", "resources: [../base]", 2},
 		{"tenants/prod/kustomization.yaml", "resources: []", 1},
 		{"dev/main.jsonnet", "import 'web.libsonnet'", 1},
-		{"dev/web.libsonnet", "{apiVersion: 'argoproj.io/v1alpha1', spec: {source: {repoURL: '" + shopURL + "', path: 'staging'}}}", 2},
+		{"dev/web.libsonnet", "{apiVersion: 'argoproj.io/v1alpha1', kind: 'Application', spec: {source: {path: dir}}}", 2},
 		{"dev/main.jsonnet", "[]", 1},
 	} {
 		content[step.file] = step.text

@@ -40,8 +40,6 @@ type Options struct {
 	Releases  helm.Cluster
 	// Declared reads the documents of appliers.
 	Declared reach.Reader
-	// Consulted returns the branches whose appliers count for a target with some [Target.Parents]. It does no I/O.
-	Consulted func(parents []types.NamespacedName) []types.NamespacedName
 	// Verifier says what in the cluster would stop following a branch at an unsigned commit, if anything.
 	Verifier func(context.Context, applier.Branch) (string, error)
 	Journals JournalStore
@@ -132,8 +130,6 @@ type Target struct {
 	OlderTargets []types.NamespacedName
 	// TrustedWith is the [RemoteKey] for which the target needs no grant or consent, if any. It is never taken along to another.
 	TrustedWith string
-	// Parents are the other branches that its applier descends from, if it is trusted.
-	Parents []types.NamespacedName
 	// Selection changes when the spec chooses other objects.
 	Selection string
 	// Request asks for new snapshots whenever it changes.

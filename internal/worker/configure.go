@@ -60,10 +60,6 @@ func (w *worker) setBranch(b Branch, predecessor <-chan struct{}) {
 		b.Remote, b.Settings.Paused = old.Remote, true
 	}
 	w.branch = b
-	if w.page == nil || b.key() != old.key() {
-		w.page = w.peers.atlas.open(b)
-	}
-	w.peers.atlas.update(w.page, func(r *reading) { r.paused = b.Settings.Paused })
 	if b.key() != old.key() {
 		w.replaceWriter(predecessor)
 		w.noteHead(false)
@@ -171,7 +167,7 @@ func (w *worker) changeTarget(t *target, old *Target, set model.SetTarget) {
 		t.Folder.Applier != old.Folder.Applier || !reflect.DeepEqual(t.Ignore, old.Ignore) ||
 		(t.Rendered == nil) != (old.Rendered == nil) || !slices.Equal(t.Rendered.releases(), old.Rendered.releases()) ||
 		status.Stalled && !slices.Equal(t.OlderTargets, old.OlderTargets) ||
-		len(status.Refusals) > 0 && (!reflect.DeepEqual(t.Folder.Placement, old.Folder.Placement) || !slices.Equal(t.Parents, old.Parents))
+		len(status.Refusals) > 0 && !reflect.DeepEqual(t.Folder.Placement, old.Folder.Placement)
 
 	again := model.Resnapshot{Target: set.Target, Requested: t.Request != old.Request, Reselected: t.Selection != old.Selection}
 	for _, before := range old.Collections {

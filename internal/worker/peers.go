@@ -24,7 +24,6 @@ type peers struct {
 	targets map[types.NamespacedName]peer
 	// choices has one for each UID. Targets ask at different times, and must get the same answer.
 	choices *lru.Cache
-	atlas   *atlas
 }
 
 // peer is a target as it was last set, with what its worker has found since.
@@ -45,7 +44,7 @@ type choice struct {
 }
 
 func newPeers() *peers {
-	return &peers{targets: map[types.NamespacedName]peer{}, choices: lru.New(maxChoices), atlas: &atlas{pages: map[types.NamespacedName]*page{}, askers: map[string]bool{}}}
+	return &peers{targets: map[types.NamespacedName]peer{}, choices: lru.New(maxChoices)}
 }
 
 func (ps *peers) set(t *Target) {

@@ -269,7 +269,6 @@ func (p *Pool) claimTarget(w *worker, t *Target, running bool) bool {
 	}
 	p.homes[name] = branch
 	p.peers.set(t)
-	p.peers.atlas.ask(t.TrustedWith)
 	return true
 }
 

@@ -55,7 +55,6 @@ type worker struct {
 	ctx context.Context
 
 	branch Branch
-	page   *page
 	// headIsElsewhere is set if the last fetch found that the remote's default is another branch.
 	headIsElsewhere bool
 	// links are those of the last fetch, and nil before the first. They are replaced, and never changed.
@@ -130,7 +129,6 @@ func (w *worker) run() {
 	go w.journals.run(ctx)
 
 	w.loop(w.stopping)
-	w.peers.atlas.close(w.branch.Name, w.page)
 	w.loopFor(drainDelay)
 	w.drainQueue()
 	w.step(model.Shutdown{})

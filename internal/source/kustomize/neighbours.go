@@ -70,18 +70,6 @@ func (n *Neighbours) Lists(name string) (bool, error) {
 	return len(n.includers[name]) > 0, err
 }
 
-// Includers returns the folders of the kustomizations that name a file or a folder.
-func (n *Neighbours) Includers(name string) (dirs []string, _ error) {
-	err := n.load()
-	for _, file := range n.includers[name] {
-		dirs = append(dirs, path.Dir(file))
-	}
-	return dirs, err
-}
-
-// Kustomizes reports whether a folder has a kustomization. Call it after [Neighbours.Includers].
-func (n *Neighbours) Kustomizes(dir string) bool { return n.outlines.fileIn(dir) != "" }
-
 // Move goes to other files, which differ in the changed paths. After an error, all is read anew when it is needed.
 func (n *Neighbours) Move(files workspace.Files, changed []string) error {
 	n.files, n.moved = files, nil
