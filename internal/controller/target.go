@@ -313,7 +313,7 @@ func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, 
 		return outcome{}, err
 	}
 	if config.Request, config.FindsApplier = n.request, target.Spec.Applier == nil; permit.trusted {
-		config.TrustedWith, config.Parents = remoteKey(a.branch), coverage.ParentsOf(target)
+		config.TrustedWith, config.Parents = remoteKey(a.branch), r.parentsOf(ctx, target)
 	}
 	advice := from.configure(target, config)
 	if config.Cluster.Name = r.clusterName; config.Cluster.Remote {
@@ -351,6 +351,14 @@ func (r *targetReconciler) run(ctx context.Context, target *v1alpha1.GitTarget, 
 		report.pause = branchObstacle(a.branch)
 	}
 	return report.write(), nil
+}
+
+// parentsOf leaves out the branches of other shards, which this process does not fetch.
+func (r *targetReconciler) parentsOf(ctx context.Context, target *v1alpha1.GitTarget) []types.NamespacedName {
+	return slices.DeleteFunc(coverage.ParentsOf(target), func(name types.NamespacedName) bool {
+		branch := &v1alpha1.GitBranch{}
+		return r.cached.Get(ctx, name, branch) == nil && !r.shard.selects(branch)
+	})
 }
 
 // branchObstacle says why a branch takes no commits.

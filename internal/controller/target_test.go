@@ -65,3 +65,21 @@ func TestTheCacheServesOnlyWhileItTakesNothingFromATarget(t *testing.T) {
 		}
 	}
 }
+
+func TestAParentOfAnotherShardIsLeftOut(t *testing.T) {
+	target := &v1alpha1.GitTarget{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{v1alpha1.ParentBranchesAnnotation: "backflow/fleet"}}}
+	own := labels.Set{"size": "large"}
+	for name, c := range map[string]struct {
+		cache []client.Object
+		want  int
+	}{
+		"its own shard":           {[]client.Object{&v1alpha1.GitBranch{ObjectMeta: metav1.ObjectMeta{Labels: own}}}, 1},
+		"another":                 {[]client.Object{&v1alpha1.GitBranch{}}, 0},
+		"one that is yet to come": {nil, 1},
+	} {
+		r := &targetReconciler{shared: shared{cached: &shelf{objects: c.cache}, shard: shard{own.AsSelector()}}}
+		if got := r.parentsOf(t.Context(), target); len(got) != c.want {
+			t.Errorf("%s: the parents are %v, want %d", name, got, c.want)
+		}
+	}
+}

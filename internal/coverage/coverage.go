@@ -72,13 +72,14 @@ type planner struct {
 	Cluster
 	objects
 	// claims has the set that each applier belongs to.
-	claims map[object.Applier]string
+	claims   map[object.Applier]string
+	stampers map[object.Applier][]object.Applier
 }
 
 // Plans returns one for each set that is not being deleted.
 func (c Cluster) Plans() (plans []*Plan) {
 	c.Appliers = slices.SortedFunc(slices.Values(c.Appliers), func(a, b applier.Listing) int { return cmp.Compare(a.ID.String(), b.ID.String()) })
-	p := &planner{Cluster: c, objects: index(c), claims: map[object.Applier]string{}}
+	p := &planner{Cluster: c, objects: index(c), claims: map[object.Applier]string{}, stampers: stampers(c.Appliers)}
 	for _, set := range oldestFirst(c.Sets) {
 		if set.DeletionTimestamp == nil {
 			plans = append(plans, p.plan(set))
@@ -91,10 +92,12 @@ func (c Cluster) Plans() (plans []*Plan) {
 type refusal struct {
 	reason  v1alpha1.UncoveredReason
 	message string
+	// denied is set if Backflow has no access to the repository.
+	denied bool
 }
 
 func refuse(reason v1alpha1.UncoveredReason, format string, args ...any) refusal {
-	return refusal{reason, fmt.Sprintf(format, args...)}
+	return refusal{reason: reason, message: fmt.Sprintf(format, args...)}
 }
 
 // passes reports whether the cause may go by itself. An applier's targets then stay, with what is pending in them.
@@ -150,7 +153,9 @@ func (p *planner) plan(set *v1alpha1.GitTargetSet) *Plan {
 			d.keep(by, false)
 		}
 	}
-	d.noteParents()
+	for _, t := range d.Targets {
+		d.noteParents(t)
+	}
 	for i := range set.Spec.Repositories {
 		if !d.matched[i] {
 			d.Unmatched = append(d.Unmatched, i)

@@ -94,23 +94,30 @@ func (d *draft) useBranch(spec v1alpha1.GitBranchSpec) (*v1alpha1.GitBranch, ref
 	if i := slices.IndexFunc(d.Branches, func(b *v1alpha1.GitBranch) bool { return remoteOf(b.Spec) == at }); i >= 0 {
 		return d.Branches[i], refusal{}
 	}
-	all := d.branches[at]
-	i := slices.IndexFunc(all, func(b *v1alpha1.GitBranch) bool {
-		// Any tenant can name the repository, so one of another namespace must first show that it can push.
-		trusted := b.Namespace == d.Namespace || meta.IsStatusConditionTrue(b.Status.Conditions, v1alpha1.ConditionReady) || d.used[nameOf(b)]
-		return trusted && !says(b.Status.ReconcileStatus, v1alpha1.ReasonBranchConflict, v1alpha1.ReasonAccessDenied, v1alpha1.ReasonInvalidCredentials, v1alpha1.ReasonInvalidSpec)
-	})
+	owner := d.ownerOf(at)
 	b := &v1alpha1.GitBranch{ObjectMeta: d.metadata(uniqueName(path.Base(at.repository)+"-"+at.branch, d.Set.Name, at.repository, at.branch)), Spec: spec}
 	switch {
-	case i < 0 || d.owns(all[i]):
-		d.branches[at] = append(all, b)
-	case lacks(all[i].Spec, spec) != "":
-		return nil, refuse(v1alpha1.UncoveredBranchNotReady, "GitBranch %s owns its branch; give that %s as in the set, or delete it", nameOf(all[i]), lacks(all[i].Spec, spec))
+	case owner == nil || d.owns(owner):
+		d.branches[at] = append(d.branches[at], b)
+	case lacks(owner.Spec, spec) != "":
+		return nil, refuse(v1alpha1.UncoveredBranchNotReady, "GitBranch %s owns its branch; give that %s as in the set, or delete it", nameOf(owner), lacks(owner.Spec, spec))
 	default:
-		b = all[i]
+		b = owner
 	}
 	d.Branches = append(d.Branches, b)
 	return b, refusal{}
+}
+
+// ownerOf returns the oldest GitBranch of a remote branch that works, or nil.
+func (d *draft) ownerOf(at remote) *v1alpha1.GitBranch {
+	for _, b := range d.branches[at] {
+		// Any tenant can name the repository, so one of another namespace must first show that it can push.
+		trusted := b.Namespace == d.Namespace || meta.IsStatusConditionTrue(b.Status.Conditions, v1alpha1.ConditionReady) || d.used[nameOf(b)]
+		if trusted && !says(b.Status.ReconcileStatus, v1alpha1.ReasonBranchConflict, v1alpha1.ReasonAccessDenied, v1alpha1.ReasonInvalidCredentials, v1alpha1.ReasonInvalidSpec) {
+			return b
+		}
+	}
+	return nil
 }
 
 // lacks names a safeguard that is wanted and missing, if any.
@@ -136,6 +143,9 @@ func uniqueName(words string, identity ...string) string {
 // addTargets adds all of an applier's, or none.
 func (d *draft) addTargets(l applier.Listing) refusal {
 	by, places := l.ID, d.places[l.ID]
+	if why := d.awaitParents(by); why != (refusal{}) {
+		return why
+	}
 	branches := make([]*v1alpha1.GitBranch, len(places))
 	for i, p := range places {
 		var why refusal
@@ -184,18 +194,22 @@ func (d *draft) handWritten(by object.Applier, branch *v1alpha1.GitBranch, p pla
 // keep leaves an applier's targets where they are, for as long as that is in the set's repositories. One that the set has suspended stays so.
 func (d *draft) keep(by object.Applier, suspend bool) {
 	for _, t := range d.made[d.Set.UID][by] {
-		was := d.named[BranchOf(t)]
-		if was == nil {
-			continue
-		}
-		if spec, _, found := d.specFor(was.Spec.URL); found {
-			spec.Branch = was.Spec.Branch
-			if branch, _ := d.useBranch(spec); branch != nil {
-				kept := d.addTarget(t.Name, by, branch, t.Spec.Path)
-				kept.Suspend = kept.Suspend || suspend || t.Annotations[v1alpha1.SuspendedBySetAnnotation] != ""
-			}
+		if branch := d.keepBranch(BranchOf(t)); branch != nil {
+			kept := d.addTarget(t.Name, by, branch, t.Spec.Path)
+			kept.Suspend = kept.Suspend || suspend || t.Annotations[v1alpha1.SuspendedBySetAnnotation] != ""
 		}
 	}
+}
+
+// keepBranch goes on using the remote branch of a GitBranch. It returns nil if that is gone, or not in the set's repositories.
+func (d *draft) keepBranch(name types.NamespacedName) (branch *v1alpha1.GitBranch) {
+	if was := d.named[name]; was != nil {
+		if spec, _, found := d.specFor(was.Spec.URL); found {
+			spec.Branch = was.Spec.Branch
+			branch, _ = d.useBranch(spec)
+		}
+	}
+	return branch
 }
 
 func (d *draft) addTarget(name string, by object.Applier, branch *v1alpha1.GitBranch, dir string) *v1alpha1.GitTargetSpec {

@@ -78,7 +78,7 @@ func (d *draft) locate(l applier.Listing) {
 	}
 	switch {
 	case l.Reason != "":
-		d.refusals[l.ID] = refusal{l.Reason, l.Message}
+		d.refusals[l.ID] = refusal{reason: l.Reason, message: l.Message}
 	case why.reason == v1alpha1.UncoveredBranchNotReady, why != (refusal{}) && len(d.places[l.ID]) == 0:
 		d.refusals[l.ID] = why
 	case len(d.places[l.ID]) == 0:
@@ -99,7 +99,7 @@ func (d *draft) branchOf(repository v1alpha1.GitBranchSpec, f applier.Folder) (n
 	case errors.Is(err, ErrNoBranch):
 		return "", refuse(v1alpha1.UncoveredPinned, "its revision %q is no branch, so no commit would reach it; have it follow one", applier.Quote(cmp.Or(f.Revision, "HEAD")))
 	case err != nil:
-		return "", refuse(v1alpha1.UncoveredBranchNotReady, "%s", err)
+		return "", refusal{reason: v1alpha1.UncoveredBranchNotReady, message: err.Error(), denied: errors.Is(err, gitrepo.ErrDenied)}
 	}
 	return name, refusal{}
 }

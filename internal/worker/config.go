@@ -130,6 +130,8 @@ type Target struct {
 	OlderTargets []types.NamespacedName
 	// TrustedWith is the [RemoteKey] for which the target needs no grant or consent, if any. It is never taken along to another.
 	TrustedWith string
+	// Parents are the other branches that its applier descends from, if it is trusted.
+	Parents []types.NamespacedName
 	// Selection changes when the spec chooses other objects.
 	Selection string
 	// Request asks for new snapshots whenever it changes.

@@ -60,6 +60,7 @@ func (w *worker) setBranch(b Branch, predecessor <-chan struct{}) {
 		b.Remote, b.Settings.Paused = old.Remote, true
 	}
 	w.branch = b
+	w.readings.update(w.reading, func(r *reading) { r.outdated, r.paused = r.outdated || r.paused, b.Settings.Paused })
 	if b.key() != old.key() {
 		w.replaceWriter(predecessor)
 		w.noteHead(false)
@@ -166,7 +167,7 @@ func (w *worker) changeTarget(t *target, old *Target, set model.SetTarget) {
 	all := t.Request != old.Request || t.Folder.Path != old.Folder.Path || t.Folder.Namespace != old.Folder.Namespace ||
 		t.Folder.Applier != old.Folder.Applier || !reflect.DeepEqual(t.Ignore, old.Ignore) ||
 		(t.Rendered == nil) != (old.Rendered == nil) || !slices.Equal(t.Rendered.releases(), old.Rendered.releases()) ||
-		status.Stalled && !slices.Equal(t.OlderTargets, old.OlderTargets) ||
+		!slices.Equal(t.Parents, old.Parents) || status.Stalled && !slices.Equal(t.OlderTargets, old.OlderTargets) ||
 		len(status.Refusals) > 0 && !reflect.DeepEqual(t.Folder.Placement, old.Folder.Placement)
 
 	again := model.Resnapshot{Target: set.Target, Requested: t.Request != old.Request, Reselected: t.Selection != old.Selection}

@@ -20,9 +20,10 @@ var ErrNoWorker = errors.New("the branch has no worker")
 // Pool has at most one worker for each remote branch, and each target in at
 // most one worker. It is safe for concurrent use.
 type Pool struct {
-	options Options
-	running sync.WaitGroup
-	pace    pace
+	options  Options
+	running  sync.WaitGroup
+	pace     pace
+	readings *readings
 
 	// mu is never held while waiting for a loop. A worker gains a remote, and gains or loses
 	// a target, only on its own loop, so a call that runs there finds keys and homes true of it.
@@ -45,7 +46,7 @@ func NewPool(options Options) *Pool {
 	return &Pool{
 		options: options, workers: map[types.NamespacedName]*worker{}, keys: map[types.NamespacedName]string{},
 		homes: map[types.NamespacedName]types.NamespacedName{}, leaving: map[string]*worker{},
-		handovers: map[types.NamespacedName]<-chan struct{}{}, peers: newPeers(),
+		handovers: map[types.NamespacedName]<-chan struct{}{}, peers: newPeers(), readings: newReadings(),
 	}
 }
 
@@ -105,7 +106,7 @@ func (p *Pool) start(name types.NamespacedName) (w *worker, started bool) {
 		return nil, false
 	}
 	if started = p.workers[name] == nil; started {
-		fresh := newWorker(p.options, p.peers, &p.pace, name)
+		fresh := newWorker(p.options, p.peers, &p.pace, p.readings, name)
 		p.workers[name] = fresh
 		p.running.Go(func() { p.run(fresh) })
 	}
@@ -126,6 +127,9 @@ func (p *Pool) claimRemote(w *worker, b Branch) (predecessor <-chan struct{}, cl
 				p.removeBranch(name)
 				p.options.Observer.BranchChanged(name)
 			}
+		}
+		if p.keys[b.Name] != key {
+			w.reading = p.readings.open(b.Name)
 		}
 		p.keys[b.Name] = key
 		if last := p.leaving[key]; last != nil {
@@ -198,6 +202,7 @@ func (p *Pool) removeBranch(name types.NamespacedName) {
 	p.leaving[p.keys[name]] = w
 	delete(p.workers, name)
 	delete(p.keys, name)
+	p.readings.remove(name)
 	for target, home := range p.homes {
 		if home == name {
 			delete(p.homes, target)
@@ -269,6 +274,9 @@ func (p *Pool) claimTarget(w *worker, t *Target, running bool) bool {
 	}
 	p.homes[name] = branch
 	p.peers.set(t)
+	for _, parent := range t.Parents {
+		p.readings.ask(parent) // so that it is read before the first edit comes
+	}
 	return true
 }
 

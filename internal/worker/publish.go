@@ -28,7 +28,7 @@ func (w *writer) publish(ctx context.Context, j *job) model.Published {
 	}
 	if result.Outcome = outcomeOf(result.Err); result.Err == nil {
 		w.tip = gitrepo.Tip{Commit: w.at, Exists: !w.at.IsZero()}
-		w.latest = w.at
+		w.latest, w.unoffered = w.at, true
 	}
 	switch w.moveFolders(w.tip.Commit); result.Outcome {
 	case model.PushAccepted:

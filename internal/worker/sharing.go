@@ -1,10 +1,8 @@
 package worker
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
-	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -15,60 +13,56 @@ import (
 	"backflow.dev/backflow/internal/source/kustomize"
 )
 
-// recheckSharing is how often a writer that has refused an edit looks for news of any branch.
-const recheckSharing = time.Second
-
 // sharer is the part of a writer that finds out whether other clusters apply a folder, and lets other writers do so.
 type sharer struct {
-	name      types.NamespacedName
-	atlas     *atlas
-	page      *page
-	consulted func([]types.NamespacedName) []types.NamespacedName
+	name     types.NamespacedName
+	readings *readings
+	// reading is that of its own branch.
+	reading *reading
+	stopped <-chan struct{}
 
-	// followed is zero until a fetch has ended, and fetchErr is from the last.
-	followed applier.Branch
-	fetchErr error
+	// followed and fetchErr are from the last fetch. Unoffered is set if the reading lacks that, or a later push.
+	followed  applier.Branch
+	fetchErr  error
+	unoffered bool
 	// latest is the last commit that was fetched or pushed. Unlike the tip, it takes no right to push.
 	latest gitrepo.Hash
-	// shared is the map on the page, as of the commit sharedAt.
-	shared   *reach.Map
-	sharedAt gitrepo.Hash
+	// offered is the map of the commit offeredAt, or nil.
+	offered   *reach.Map
+	offeredAt gitrepo.Hash
 
-	// refused has the targets that were last found unwritable. Recheck fires while there are any.
+	// refused has the targets with parents that were found unwritable, until their edits are tried again.
 	refused map[model.TargetID]refusal
-	recheck <-chan time.Time
 }
 
-// refusal is why a target was unwritable, with what the branches said then.
 type refusal struct {
-	target   *Target
-	why      string
-	readings []reading
+	target *Target
+	why    string
 }
 
 func (w *writer) noteFetch(j *job, commit gitrepo.Hash, err error) {
-	w.followed, w.fetchErr = j.followed, err
+	w.followed, w.fetchErr, w.unoffered = j.followed, err, true
 	if w.followed.HeadIsElsewhere = w.repo.HeadIsElsewhere(); err == nil {
 		w.latest = commit
 	}
 }
 
-// share brings the page up to date, if any other branch needs it.
-func (w *writer) share() {
-	if w.followed == (applier.Branch{}) || !w.atlas.wants(w.page) {
+// offer brings the branch's reading up to date, if it is a parent.
+func (w *writer) offer() {
+	if !w.unoffered || !w.readings.isAsked(w.name) {
 		return
 	}
-	err, failure := w.fetchErr, ""
-	if err == nil && (w.shared == nil || w.sharedAt != w.latest) {
-		var m *reach.Map
-		if m, err = w.mapAt(w.latest); err == nil {
-			w.shared, w.sharedAt = m, w.latest
+	err := w.fetchErr
+	if w.unoffered = false; errors.Is(err, gitrepo.ErrDenied) {
+		err = nil // a repository that Backflow has no access to counts as it was last seen, or as empty
+	}
+	if err == nil && (w.offered == nil || w.offeredAt != w.latest) {
+		if w.offered, err = w.mapAt(w.latest); err != nil {
+			w.log.Error(err, "Cannot read the branch's appliers, so edits of those that descend from them are refused")
 		}
+		w.offeredAt = w.latest
 	}
-	if err != nil {
-		failure = err.Error()
-	}
-	w.atlas.update(w.page, func(r *reading) { r.Branch, r.failure = reach.Branch{Branch: w.followed, Map: w.shared}, failure })
+	w.readings.update(w.reading, func(r *reading) { r.Branch, r.outdated = reach.Branch{Branch: w.followed, Map: w.offered}, err != nil })
 }
 
 func (w *writer) mapAt(commit gitrepo.Hash) (_ *reach.Map, err error) {
@@ -82,84 +76,63 @@ func (w *writer) mapAt(commit gitrepo.Hash) (_ *reach.Map, err error) {
 
 // sharing says why an edit of a target's folder may reach another cluster, if it may.
 func (w *writer) sharing(t *Target) string {
-	id, readings := targetID(t.Name), w.readings(t)
-	why := whyShared(t, readings)
-	if earlier, found := w.refused[id]; found {
-		w.refused[id] = refusal{t, earlier.why, earlier.readings} // the edits of that time may still be owed a retry
-	} else if why != "" {
-		w.refused[id], w.recheck = refusal{t, why, readings}, cmp.Or(w.recheck, time.After(recheckSharing))
+	for _, name := range t.Parents {
+		w.awaitReading(name)
+	}
+	why := w.whyShared(t)
+	if why != "" && len(t.Parents) > 0 {
+		w.refused[targetID(t.Name)] = refusal{t, why}
 	}
 	return why
 }
 
-// readings returns that of the writer's own branch, and then those of the others.
-func (w *writer) readings(t *Target) []reading {
-	own, err := w.mapAt(w.at)
-	if err != nil {
-		return []reading{{failure: err.Error()}}
-	}
-	all := []reading{{Branch: reach.Branch{Branch: w.followed, Map: own}}}
-	for _, name := range w.consulted(t.Parents) {
-		if r := w.atlas.read(name); name != w.name {
-			r.Parent = slices.Contains(t.Parents, name)
-			all = append(all, r)
+// awaitReading holds up the push until a branch has answered once, so that a restart refuses nothing.
+func (w *writer) awaitReading(name types.NamespacedName) {
+	for {
+		changed := w.readings.nextChange()
+		r, until := w.readings.ask(name)
+		if r != (reading{}) {
+			return
+		}
+		w.offer() // that branch may be waiting for this one
+		select {
+		case <-changed:
+		case <-at(until):
+			return
+		case <-w.stopped:
+			return
 		}
 	}
-	return all
 }
 
-// whyShared needs a first answer of every branch. After that, only a parent's outage counts, or one repository's would stop the edits of all.
-func whyShared(t *Target, readings []reading) string {
-	if readings[0].Map == nil {
-		return readings[0].failure
+func (w *writer) whyShared(t *Target) string {
+	var parents []reach.Branch
+	for _, name := range t.Parents {
+		r, _ := w.readings.ask(name)
+		if r.Map == nil || r.outdated || r.paused {
+			return fmt.Sprintf("its applier comes from GitBranch %s, which cannot be read just now and may show that another cluster applies its folder too; "+
+				"see the status of that branch; the edit is tried again once it can", name)
+		}
+		parents = append(parents, r.Branch)
 	}
-	var (
-		branches []reach.Branch
-		doubt    string
-	)
-	for _, r := range readings[1:] {
-		if r.paused {
-			r.failure = "it is suspended, or its spec cannot be used"
-		}
-		if r.Map != nil {
-			branches = append(branches, r.Branch)
-		}
-		if r.failure != "" && r.Parent {
-			doubt = fmt.Sprintf("its applier comes from GitBranch %s, which shows whether another cluster applies its folder too, and cannot be read: %s; "+
-				"the edit is tried again once it can", r.name, r.failure)
-		} else if r.failure == "" && r.Map == nil && doubt == "" {
-			doubt = fmt.Sprintf("GitBranch %s may show that another cluster applies its folder too, and has not been read yet; the edit is tried again once it has", r.name)
-		}
+	own, err := w.mapAt(w.at)
+	if err != nil {
+		return err.Error()
 	}
-	if roots := reach.Roots(readings[0].Branch, branches, t.Folder.Applier.Name, t.Folder.Path); len(roots) > 1 {
+	if roots := reach.Roots(reach.Branch{Branch: w.followed, Map: own}, parents, t.Folder.Applier.Name, t.Folder.Path); len(roots) > 1 {
 		return fmt.Sprintf("%s and %s both lead to its folder, so another cluster may deploy the edit too; "+
 			"make the change in Git, or to allow it, set gitBranch.pullRequest in the GitTargetSet or write a GitTarget for the folder", roots[0], roots[1])
 	}
-	return doubt
+	return ""
 }
 
-// outdatedRefusals returns the targets for which news of a branch has changed the answer.
-func (w *writer) outdatedRefusals() (ids []model.TargetID) {
-	for id, r := range w.refused {
-		if now := w.readings(r.target); !slices.Equal(now, r.readings) {
-			why := whyShared(r.target, now)
-			if w.refused[id] = (refusal{r.target, why, now}); why == "" {
-				delete(w.refused, id)
-			}
-			if why != r.why {
-				ids = append(ids, id)
-			}
+// retryRefused runs on a writer's goroutine. Each target for which the answer has changed takes snapshots, which has its refused edits tried again.
+func (w *worker) retryRefused(wr *writer) {
+	for id, r := range wr.refused {
+		if wr.whyShared(r.target) == r.why {
+			continue
 		}
-	}
-	if w.recheck = nil; len(w.refused) > 0 {
-		w.recheck = time.After(recheckSharing)
-	}
-	return ids
-}
-
-// retry runs on a writer's goroutine. A snapshot has a target's refused edits tried again.
-func (w *worker) retry(ids []model.TargetID) {
-	for _, id := range ids {
+		delete(wr.refused, id)
 		_ = w.do(func() { // a worker that has stopped writes nothing
 			if t := w.targets[id]; t != nil {
 				again := model.Resnapshot{Target: id}

@@ -43,6 +43,9 @@ type worker struct {
 	metrics metrics.Branch
 	peers   *peers
 	pace    *pace
+	// reading is that of its present remote, among the readings of all workers.
+	readings *readings
+	reading  *reading
 
 	calls   chan func()
 	results chan model.Input
@@ -75,10 +78,10 @@ type worker struct {
 	rereads chan struct{}
 }
 
-func newWorker(options Options, peers *peers, pace *pace, name types.NamespacedName) *worker {
+func newWorker(options Options, peers *peers, pace *pace, readings *readings, name types.NamespacedName) *worker {
 	log := options.Log.WithValues("branch", name.String())
 	return &worker{
-		options: options, peers: peers, pace: pace, log: log, metrics: options.Metrics.Branch(name),
+		options: options, peers: peers, pace: pace, readings: readings, reading: &reading{}, log: log, metrics: options.Metrics.Branch(name),
 		calls: make(chan func()), results: make(chan model.Input), queue: watch.NewQueue(queueLimit),
 		stopping: make(chan struct{}), done: make(chan struct{}), stepped: make(chan struct{}, 1), rereads: make(chan struct{}, maxRereads),
 		branch: Branch{Name: name}, machine: mirror.New(model.Settings{Paused: true}),

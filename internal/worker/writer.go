@@ -141,14 +141,14 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 		}
 		return w.peers.home(t, o, true)
 	}
-	wr.sharer = sharer{name: w.branch.Name, atlas: w.peers.atlas, page: w.page, consulted: w.options.Consulted, refused: map[model.TargetID]refusal{}}
+	wr.sharer = sharer{name: w.branch.Name, readings: w.readings, reading: w.reading, stopped: ctx.Done(), refused: map[model.TargetID]refusal{}}
 	w.writer = wr
 	go func() {
 		defer wr.repo.Close()
 		if predecessor != nil {
 			<-predecessor
 		}
-		for {
+		for changed := wr.readings.nextChange(); ; {
 			select {
 			case j := <-wr.jobs:
 				if result := wr.do(ctx, j); ctx.Err() == nil {
@@ -157,12 +157,12 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 					}
 					w.noteHoldings(wr.holdings(j))
 					w.deliver(ctx, result)
-					wr.share()
+					wr.offer()
 				}
-			case <-wr.page.wanted:
-				wr.share()
-			case <-wr.recheck:
-				w.retry(wr.outdatedRefusals())
+			case <-changed:
+				changed = wr.readings.nextChange()
+				wr.offer()
+				w.retryRefused(wr)
 			case <-ctx.Done():
 				return
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"backflow.dev/backflow/api/v1alpha1"
 )
@@ -71,27 +72,38 @@ func TestAFolderThatAnotherRepositoryShares(t *testing.T) {
 	equal(t, "changes", s.RunGit("diff", "--name-only", head, "main"), "both/map.yaml")
 	head = s.Head()
 
-	t.Log("At a start, no edit gets ahead of it")
+	t.Log("At a start, edits wait for it, and only that of the shared folder is refused")
 	s.Must(operator.Stop())
 	answer := make(chan struct{})
-	platform.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+	platform.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		select {
 		case <-answer:
+			next.ServeHTTP(w, r)
 		case <-r.Context().Done():
 		}
-		http.Error(w, "down for maintenance", http.StatusServiceUnavailable)
 	})
 	s.As("kubectl-edit").SetValue("own", "three")
+	s.As("kubectl-edit").SetValue("both", "three")
 	s.RunOperator()
-	waitRefused("own", "has not been read yet")
+	time.Sleep(3 * time.Second)
+	equal(t, "head", s.Head(), head)
+	close(answer)
+	waitRefused("own", "clusters/production/sync.yaml")
+	s.WaitFile("both/map.yaml", "value: three")
+	equal(t, "edits refused", home.Metric("git_writes_dropped_total", "name", "both", "reason", "refused"), 0)
 
 	t.Log("Its outage holds up only the appliers that come from it")
-	close(answer)
-	waitRefused("own", "cannot be read", "503")
+	head = s.Head()
+	platform.Repo.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		http.Error(w, "down for maintenance", http.StatusServiceUnavailable)
+	})
+	waitRefused("own", "cannot be read")
+	s.As("kubectl-edit").SetValue("both", "four")
+	waitRefused("both", "cannot be read")
 	equal(t, "head", s.Head(), head)
 	s.As("kubectl-edit").SetValue("manual", "two")
 	s.WaitFile("manual/map.yaml", "value: two")
-	platform.Commit(cluster("production"))
 	platform.Repo.Intercept(nil)
-	s.WaitFile("own/map.yaml", "value: three")
+	s.WaitFile("both/map.yaml", "value: four")
+	waitRefused("own", "clusters/production/sync.yaml")
 }
