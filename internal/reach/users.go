@@ -34,7 +34,7 @@ func (all *users) match(name string) []user {
 			unknown := isUnknown(taken)
 			for _, u := range all.byName[taken] {
 				u.doubtful = u.doubtful || unknown
-				found = union(found, u)
+				found = append(found, u)
 			}
 		}
 	}
