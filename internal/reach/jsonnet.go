@@ -49,27 +49,24 @@ func scripted(scripts map[string]*script) (all []applier.Declaration) {
 				files = union(files, imported(match[1], files[i], named[path.Base(match[1])])...)
 			}
 		}
-		if whole.group && whole.kind {
-			all = append(all, applier.Declaration{File: entry, Name: applier.Unknown, Folders: scriptedFolders(whole.paths, len(own.paths))})
+		if !whole.group || !whole.kind {
+			continue
 		}
+		d := applier.Declaration{File: entry, Name: applier.Unknown}
+		for i, match := range whole.paths {
+			dir := path.Join(".", match[1])
+			// An import may list the folders of all clusters. A placeholder keeps such a path from hiding their roots.
+			if dir == "." || i >= len(own.paths) && len(whole.paths) > 1 {
+				dir = path.Join(dir, applier.Unknown)
+			}
+			d.Folders = append(d.Folders, applier.Folder{Path: dir})
+		}
+		if d.Folders == nil {
+			d.Folders = []applier.Folder{{Path: applier.Unknown}}
+		}
+		all = append(all, d)
 	}
 	return all
-}
-
-// scriptedFolders takes the paths of a program, of which the first few are in its own file.
-func scriptedFolders(paths [][]string, own int) (folders []applier.Folder) {
-	for i, match := range paths {
-		dir := path.Join(".", match[1])
-		// A library may list the folders of all clusters. A placeholder keeps such a path from hiding their roots.
-		if dir == "." || i >= own && len(paths) > 1 {
-			dir = path.Join(dir, applier.Unknown)
-		}
-		folders = append(folders, applier.Folder{Path: dir})
-	}
-	if folders == nil {
-		return []applier.Folder{{Path: applier.Unknown}}
-	}
-	return folders
 }
 
 // imported narrows the files with an import's base name to the one beside the importer, or else to those that end as it does, if any.

@@ -98,6 +98,11 @@ func TestRootsInOtherRepositories(t *testing.T) {
 	}
 }
 
+func TestAPatchInTheFoldersOwnBranchLeavesThePathOfTheBase(t *testing.T) {
+	content := overlays(kustomization("web, namespace: shop", "web"), "", "patches: [{path: path.yaml}]")
+	expectRoots(t, branch(t, url, "main", content), nil, "web", "prod/flux/sync.yaml staging/flux/sync.yaml")
+}
+
 func TestRootsInParentBranches(t *testing.T) {
 	shop := branch(t, shopURL, "main", nil)
 	unnamed := branch(t, url, "main", files{"a.yaml": kustomization("web", "deploy")})
@@ -135,8 +140,12 @@ func TestAMapFollowsCommits(t *testing.T) {
 		{"dev/main.jsonnet", "import 'web.libsonnet'", 1},
 		{"dev/web.libsonnet", "{apiVersion: 'argoproj.io/v1alpha1', kind: 'Application', spec: {source: {path: dir}}}", 2},
 		{"dev/main.jsonnet", "[]", 1},
+		{"dev/main.jsonnet", "import 'web.libsonnet'", 2},
+		{"dev/web.libsonnet", "", 1},
 	} {
-		content[step.file] = step.text
+		if content[step.file] = step.text; step.text == "" {
+			delete(content, step.file)
+		}
 		repo, changed := commit(t, content), []string{step.file}
 		index.Move(repo, changed)
 		err := neighbours.Move(repo, changed)
