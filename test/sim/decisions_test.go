@@ -16,6 +16,7 @@ type decisions struct {
 	// was found, and that on the branch when the ID was told. approvedOver has those
 	// of the approved ones, by the cluster's version at the time.
 	conflictedWith document
+	lastToldOver   document
 	toldOver       map[string][]document
 	approvedOver   map[int][]document
 	// discarded has the values that must stay out of Git.
@@ -100,7 +101,8 @@ func (r *referee) approve(c model.Change) {
 	f := &r.things[thingOf(c.Object)]
 	over := f.toldOver[c.ID]
 	if over == nil {
-		over = []document{r.w.remote.tree().documents[thingOf(c.Object)]}
+		// A further edit gives a change another ID, which status shows before Git has been asked again.
+		over = []document{r.w.remote.tree().documents[thingOf(c.Object)], f.lastToldOver}
 	}
 	if c.Reason == model.ReasonConflict && f.toldOver[c.ID] == nil && f.conflictedWith.exists {
 		over = append(over, f.conflictedWith) // status showed it before it was told
@@ -180,7 +182,8 @@ func (r *referee) waits(waiting model.Waiting) {
 	if f.waitedUntil = r.w.cluster.version(); f.toldOver == nil {
 		f.toldOver = map[string][]document{}
 	}
-	f.toldOver[c.ID] = []document{r.w.remote.commits[r.w.known].tree.documents[o]}
+	f.lastToldOver = r.w.remote.commits[r.w.known].tree.documents[o]
+	f.toldOver[c.ID] = []document{f.lastToldOver}
 	if c.Reason == model.ReasonConflict && f.conflictedWith.exists {
 		f.toldOver[c.ID] = append(f.toldOver[c.ID], f.conflictedWith)
 	}
