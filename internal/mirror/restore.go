@@ -10,7 +10,7 @@ import (
 
 // restore takes in the journal of a target that is new to the machine.
 func (m *Machine) restore(t *target, j model.Journal) {
-	t.recovery, t.knownUID = recovery{since: j.Since, recent: j.Recent, pending: len(j.Cursors)+len(j.Entries) > 0}, j.Applier
+	t.recovery, t.knownUID = recovery{since: j.Since, recent: j.Recent, pending: j.Since != "" || len(j.Cursors)+len(j.Entries) > 0}, j.Applier
 	for id, position := range j.Cursors {
 		c := t.collectionFor(id)
 		c.seen, c.journaled, c.replayedTo, c.replaying = position, position, position.Version, true
