@@ -1,9 +1,9 @@
 // Package reach tells whether several clusters apply a folder, as far as the
-// Kustomizations and Applications in the repository itself show that.
+// Kustomizations and Applications in some repositories show that.
 //
 // Each cluster has a root: an applier's document that no other applier applies.
 // All of one cluster's appliers lead up to it, so a folder that leads up to two is shared.
-// A path that the repository does not spell out counts as every folder that it may be.
+// A path that a repository does not spell out counts as every folder that it may be.
 package reach
 
 import (
@@ -21,6 +21,7 @@ import (
 	"backflow.dev/backflow/internal/object"
 	"backflow.dev/backflow/internal/source"
 	"backflow.dev/backflow/internal/source/kustomize"
+	"backflow.dev/backflow/internal/source/kustomize/build"
 	"backflow.dev/backflow/internal/workspace"
 	"backflow.dev/backflow/internal/yamledit"
 )
@@ -37,9 +38,15 @@ type Index struct {
 	documents map[string][]applier.Document
 	// templates has what the templates of charts may make, by file.
 	templates map[string][]applier.Declaration
-	// declared is what they say, if known is set.
+	// patches are those that may move an applier, by the file that lists them.
+	patches map[string][]patch
+	// scripts are the files of Jsonnet.
+	scripts map[string]*script
+	// declared is what the documents, templates and scripts say, if known is set.
 	declared []applier.Declaration
 	known    bool
+	// current is nil until it is needed.
+	current *Map
 }
 
 // New takes neighbours that are kept at the same commit as the index.
@@ -51,7 +58,12 @@ func New(files workspace.Files, neighbours *kustomize.Neighbours, reader Reader)
 func (x *Index) Move(files workspace.Files, changed []string) {
 	x.files = files
 	for i := 0; x.documents != nil && i < len(changed); i++ {
-		x.known = x.known && x.documents[changed[i]] == nil && x.templates[changed[i]] == nil
+		x.known = x.known && x.documents[changed[i]] == nil && x.templates[changed[i]] == nil && x.scripts[changed[i]] == nil
+		if build.IsKustomization(changed[i]) {
+			x.current = nil
+		}
+		delete(x.scripts, changed[i])
+		delete(x.patches, changed[i])
 		delete(x.documents, changed[i])
 		delete(x.templates, changed[i])
 		if entry, exists, err := workspace.Lookup(files, changed[i]); err != nil || exists && x.read(entry) != nil {
@@ -63,7 +75,8 @@ func (x *Index) Move(files workspace.Files, changed []string) {
 func (x *Index) load() error {
 	if x.documents == nil {
 		entries, err := x.files.List(".")
-		x.documents, x.templates = map[string][]applier.Document{}, map[string][]applier.Declaration{}
+		x.documents, x.templates, x.patches = map[string][]applier.Document{}, map[string][]applier.Declaration{}, map[string][]patch{}
+		x.scripts = map[string]*script{}
 		for i := 0; err == nil && i < len(entries); i++ {
 			err = x.read(entries[i])
 		}
@@ -73,7 +86,9 @@ func (x *Index) load() error {
 		}
 	}
 	if !x.known {
+		x.current = nil
 		x.declared, x.known = x.reader(slices.Concat(slices.Collect(maps.Values(x.documents))...)), true
+		x.declared = append(x.declared, scripted(x.scripts)...)
 		for _, made := range x.templates {
 			x.declared = append(x.declared, made...)
 		}
@@ -91,14 +106,19 @@ var (
 // read passes over what does not parse, which no applier could apply either, unless it is a chart's template.
 func (x *Index) read(entry gitrepo.Entry) error {
 	chart, _, inChart := strings.Cut("./"+entry.Path, "/templates/")
-	if entry.Kind != gitrepo.File || entry.Size > workspace.MaxFileSize || !inChart && !source.IsManifestName(entry.Path) {
+	if entry.Kind != gitrepo.File || entry.Size > workspace.MaxFileSize || !inChart && !source.IsManifestName(entry.Path) && !isJsonnet(entry.Path) {
 		return nil
 	}
 	content, err := x.files.Read(entry.Path)
 	text, _, _ := yamledit.DecodeText(content)
+	if isJsonnet(entry.Path) {
+		x.scripts[entry.Path], x.known = readScript(text), false
+		return err
+	}
 	// Parsing every manifest of a large repository would take seconds.
 	hints := []string{"Kustomization", "GitRepository", "ArtifactGenerator", "Application", "repoURL", "targetRevision", "/spec/path", "/spec/ref", "/spec/source", "fieldPaths"}
-	if !slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(text, hint) }) {
+	hinted := slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(text, hint) })
+	if !hinted && (!build.IsKustomization(entry.Path) || !strings.Contains(text, "patches")) {
 		return err
 	}
 	if inChart {
@@ -115,8 +135,11 @@ func (x *Index) read(entry gitrepo.Entry) error {
 			value = object.Fields{"operations": operations}
 		}
 		doc := applier.Document{Unstructured: &unstructured.Unstructured{Object: object.AsMap(value)}, File: entry.Path}
-		if doc.GetKind() == "GitRepository" || doc.GetKind() == "ArtifactGenerator" || x.reader([]applier.Document{doc}) != nil {
+		if hinted && (doc.GetKind() == "GitRepository" || doc.GetKind() == "ArtifactGenerator" || x.reader([]applier.Document{doc}) != nil) {
 			x.documents[entry.Path], x.known = append(x.documents[entry.Path], doc), false
+		}
+		if patches := x.patchesOf(doc); patches != nil {
+			x.patches[entry.Path] = append(x.patches[entry.Path], patches...)
 		}
 	}
 	return err

@@ -107,6 +107,7 @@ type writer struct {
 	neighbours *kustomize.Neighbours
 	reach      *reach.Index
 	declared   reach.Reader
+	sharer
 	// links are the last that the worker was given.
 	links kustomize.Links
 	// doubts are those of the closed folders.
@@ -140,13 +141,14 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 		}
 		return w.peers.home(t, o, true)
 	}
+	wr.sharer = sharer{name: w.branch.Name, readings: w.readings, reading: w.reading, stopped: ctx.Done(), refused: map[model.TargetID]refusal{}}
 	w.writer = wr
 	go func() {
 		defer wr.repo.Close()
 		if predecessor != nil {
 			<-predecessor
 		}
-		for {
+		for changed := wr.readings.nextChange(); ; {
 			select {
 			case j := <-wr.jobs:
 				if result := wr.do(ctx, j); ctx.Err() == nil {
@@ -155,7 +157,12 @@ func (w *worker) replaceWriter(predecessor <-chan struct{}) {
 					}
 					w.noteHoldings(wr.holdings(j))
 					w.deliver(ctx, result)
+					wr.offer()
 				}
+			case <-changed:
+				changed = wr.readings.nextChange()
+				wr.offer()
+				w.retryRefused(wr)
 			case <-ctx.Done():
 				return
 			}
@@ -216,6 +223,7 @@ func (w *writer) fetch(ctx context.Context, j *job) (model.Fetched, error) {
 		fetch = w.repo.FetchRival
 	}
 	tip, err := fetch(ctx)
+	w.noteFetch(j, tip.Commit, err)
 	if err == nil && !tip.Exists && j.branch.PullRequests != nil {
 		err = errNoBase(j.branch.Remote.Branch)
 	}
