@@ -27,6 +27,11 @@ func (m *Machine) edited(in model.Edited) {
 		c.snapshot.since[write.ID] = write.After
 	}
 	ch := t.change(c, write.ID)
+	for _, e := range ch.edits {
+		if c.hasGap() && write.Before != nil && e.op == model.Update && len(e.paths(unseen)) > 0 {
+			m.compareFields(e, write.Before, true) // it shows what the missed writes have left, and a list may come too late for that
+		}
+	}
 	if m.repeats(ch, in) {
 		ch.live = cmp.Or(write.After, ch.live)
 	} else {

@@ -133,6 +133,8 @@ func (r *referee) excuseFor(word *event, p part, waiting []model.Change) (_ excu
 	inGit := w.remote.tree().documents[o].at(p) == wanted
 	// A deletion that was dropped is still carried out, while its collection is watched and its object stays away.
 	owed := !word.after.exists && live.version == word.version() && a == nil && word.version() > r.slots[o.slot()].replacedAt
+	// A write that changed nothing is in no commit, so a replay brings it again, and may drop it.
+	dropped := (!word.written || word.overflowed && word.life != r.targets[o.tenant()].life) && word.droppable && !owed
 	// Without an applier, or after a deletion, any edit makes a missing document, so the decision about any is also about that.
 	parts := []part{p}
 	if (a == nil || word.remade) && !w.remote.tree().documents[o].exists {
@@ -159,9 +161,9 @@ func (r *referee) excuseFor(word *event, p part, waiting []model.Change) (_ excu
 		return unpruned, ""
 	case word.leftOut:
 		return journalFull, ""
-	case !word.written && word.droppable && !owed && w.roomy:
+	case dropped && w.roomy:
 		return countedWithRoom, ""
-	case !word.written && word.droppable && !owed:
+	case dropped:
 		return counted, ""
 	case !word.seen, word.inferred && live.version != word.version():
 		return inGap, ""
