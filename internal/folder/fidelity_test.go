@@ -74,7 +74,7 @@ func TestASnapshotCountsItsScopeAndRemovesNothing(t *testing.T) {
 		listed := snapshotOf("ConfigMap", live(t, doc, "ConfigMap", "there", "web", ""))
 		listed.Scope.Selectors = []object.Selector{{Labels: labels.SelectorFromSet(labels.Set{"tier": "web"})}}
 		listed.Contents.Unmirrored = []object.ID{idOf("ConfigMap", "left")}
-		equal(t, "verdicts", r.Snapshots([]snapshot.Snapshot{listed}, false, nil), []model.Verdict{{Documents: 2, Absent: []object.ID{idOf("ConfigMap", "gone")}}})
+		equal(t, "verdicts", r.Snapshots([]snapshot.Snapshot{listed}, false, nil), []model.Verdict{{Documents: 2, Absent: []object.ID{idOf("ConfigMap", "gone")}, Unproven: configMaps("left")}})
 		r.expect(before)
 	})
 }
