@@ -165,8 +165,12 @@ func (e *edit) rebuilt() object.Edit {
 	}
 	made.Deltas = e.deltas()
 	skipped := deltasOf(e.earlier(), (*edit).setAside)
+	elsewhere := func(earlier *edit) bool { return earlier.waitsAs(model.ReasonApplierMismatch) }
 	if slices.ContainsFunc(e.earlier(), (*edit).keepsObjectOut) {
 		skipped = nil // an approval is then for the object as it is, and not for older values
+	} else if slices.ContainsFunc(e.earlier(), func(c *edit) bool { return c.op == model.Create && elsewhere(c) }) {
+		// The first values waited for the same reason as those that replaced them, and are no safer to write.
+		skipped = deltasOf(e.earlier(), func(earlier *edit) bool { return earlier.setAside() && !elsewhere(earlier) })
 	}
 	switch {
 	case slices.ContainsFunc(e.earlier(), func(c *edit) bool { return c.op == model.Create && c.reason == model.ReasonRejected && c.setAside() }):
