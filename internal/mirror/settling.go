@@ -108,13 +108,15 @@ type removalCounts func() map[*collection]int
 // pendingRemovals counts when it is first asked, which serves for all that one step releases.
 func (m *Machine) pendingRemovals(t *target) removalCounts {
 	var counts map[*collection]int
+	// A push that has no answer yet may remove a document whatever has become of its edit.
+	var unanswered []*edit
 	undecided := func(e *edit) bool {
-		recent := e.wanted() || e.stage == model.StageWaiting && !e.doubted() && m.now.Sub(e.arrived) < massWindow
+		recent := e.wanted() || e.stage == model.StageWaiting && !e.doubted() && m.now.Sub(e.arrived) < massWindow || slices.Contains(unanswered, e)
 		return e.op == model.Delete && e.unpushed() && recent && !e.approved() && !e.rival && !e.takesBack()
 	}
 	return func() map[*collection]int {
 		if counts == nil {
-			counts = map[*collection]int{}
+			counts, unanswered = map[*collection]int{}, m.git.unanswered()
 			for id, ch := range t.changes {
 				// An applier may have brought back an object whose removal counts already.
 				if ch.has(undecided) && m.now.Sub(ch.collection.removed[id]) >= massWindow {
