@@ -56,7 +56,7 @@ func (p *proposal) noteNeedless(e *edit) {
 	kept.fields, kept.membership = slices.Clone(e.fields), membership{}
 	for i, head := range p.heads {
 		if e.byPerson() && !head.edits[e] && slices.ContainsFunc(e.earlier(), func(earlier *edit) bool { return head.edits[earlier] }) {
-			p.heads[i].needless = append(head.needless, kept)
+			p.heads[i].needless = append(p.heads[i].needless, kept)
 		}
 	}
 }
