@@ -151,9 +151,12 @@ func (m *Machine) advance() {
 		for _, c := range t.collections {
 			m.confirmAbsences(c)
 		}
-		m.readVersions(t)
 	}
 	m.driveAppliers()
+	for _, t := range m.targets {
+		m.reviewHazards(t) // a request may have added one
+		m.readVersions(t)
+	}
 	for _, a := range m.appliers {
 		m.driveReleases(a)
 	}

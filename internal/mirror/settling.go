@@ -162,7 +162,7 @@ func (m *Machine) remake(ch *change, in model.Edited) bool {
 	t, made := ch.collection.target, in.Edit
 	deletion := ch.last(func(e *edit) bool { return e.stage != stageEnded })
 	if deletion == nil || deletion.op != model.Delete || deletion.Before == nil || made.Trace.Entered ||
-		deletion.spared || deletion.doubted() || deletion.seq < ch.collection.listedAt || ch.has(m.mayLeaveGitDifferent) {
+		deletion.spared || ch.collection.owed || deletion.doubted() || deletion.seq < ch.collection.listedAt || ch.has(m.mayLeaveGitDifferent) {
 		return false
 	}
 	last := deletion.Before

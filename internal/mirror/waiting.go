@@ -174,7 +174,7 @@ func (m *Machine) checkAnswered(e *edit, found model.Finding) {
 			if e.deletes() && earlier.stage == model.StagePushed && !earlier.deletes() {
 				earlier.cancelRepair() // its document is gone
 			}
-			yields := earlier.op == model.Update || earlier.op == model.Create && earlier.left != "" // a merge may have had both
+			yields := earlier.op == model.Update || earlier.op == model.Create && (earlier.left != "" || earlier.creates() && e.op == model.Update) // a merge may have had both
 			if e.actor == model.Person && (e.op == model.Update || e.creates() && !e.wasListed()) && yields && earlier.unpushed() && earlier.stage != model.StageDiscarded {
 				m.yield(earlier, e)
 			}

@@ -69,9 +69,13 @@ func (a Applier) Rivals(o *Object) bool {
 	return keeper != "" && (!a.Stamps(o) || keeper != a.Tool.Traits().Name)
 }
 
-// Owns reports whether the tool is a field manager of the value at a path.
+// Owns reports whether the tool has set the value at a path, or some part of a map or a list there.
+// If it shares a single value, somebody else has chosen that too.
 func (a Applier) Owns(o *Object, path Path) bool {
-	return slices.ContainsFunc(o.Managers(path), a.managers(o.ID))
+	managers := o.Managers(path)
+	others := slices.DeleteFunc(slices.Clone(managers), a.managers(o.ID))
+	value, _ := path.Get(o.Content())
+	return len(others) < len(managers) && (len(others) == 0 || len(AsMap(value))+len(AsList(value)) > 0)
 }
 
 // MayHaveWritten reports whether the tool can have changed the object since a

@@ -180,7 +180,7 @@ func (r *referee) reborn(t tenant) {
 		// A replay adds nothing to a record before its last entry.
 		for _, entry := range slices.Concat(stored.leftOut, stored.Entries) {
 			for _, e := range r.w.cluster.eventsOf[thingOf(entry.Object)] {
-				e.leftOut = e.leftOut || !e.journaled && !e.written && e.version() <= number(entry.Version)
+				e.leftOut = e.leftOut || (!e.journaled || e.takenOver) && !e.written && e.version() <= number(entry.Version)
 			}
 		}
 	}
@@ -332,7 +332,6 @@ func (r *referee) output(in model.Input, effects []model.Effect) {
 		r.decided(decision, effects)
 	}
 	r.noteReasonsToSave(in, effects)
-	r.followGates() // an effect may close a gate again that the input has opened
 	for _, e := range effects {
 		r.effect(e)
 	}
@@ -350,6 +349,7 @@ func (r *referee) effect(effect model.Effect) {
 	case model.Unwatch:
 		r.slots[slotOf(e.Collection)].listing = false
 	case model.Publish:
+		r.followGates() // a later effect of the same step may close one again
 		r.pushing, r.pushJob, r.limitThen = true, e.Job, r.w.settings.ByteLimit
 		r.pushedSnapshot = slices.ContainsFunc(e.Commits, func(c model.Commit) bool { return c.Writes[0].Snapshot != nil })
 		r.planned(r.w.job.push)
