@@ -210,8 +210,9 @@ func (c *collection) noteTime(states ...*object.Object) {
 }
 
 // mayExplain reports whether the apply of a commit that lacks one of the record's edits may have made a write.
+// A side branch may still have edits that the record has forgotten.
 func (ch *change) mayExplain(write object.Edit) bool {
-	return ch.has(func(e *edit) bool {
+	return ch.collection.target.leftIn(ch.id) != nil || ch.has(func(e *edit) bool {
 		return e.stage != stageEnded && slices.ContainsFunc(e.fields, func(f field) bool { return slices.ContainsFunc(write.Deltas, f.Touches) })
 	})
 }

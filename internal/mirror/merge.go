@@ -71,7 +71,9 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 		switch staysLive := t.applier == nil || e.op == model.Create || e.op == model.Restate; {
 		case !e.unpushed(): // a later one has settled it
 		case review.State == model.ReviewClosed:
-			m.turnDown(e)
+			if m.turnDown(e); e.remade {
+				left[e.ID] = true // it may have made the whole document, of which its fields are only a part
+			}
 			if t.applier != nil && e.isLive() && (e.op == model.Update || e.deletes() || e.ID.IsSecret()) {
 				if e.rerun = true; e.change.release.IsZero() {
 					t.applier.rerun = append(t.applier.rerun, e.ID)
@@ -81,6 +83,11 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 			m.conflict(e, "its pull request was merged with another change of the object, which had been taken back")
 		// A reviewer may have taken it out. It must not come back with a snapshot.
 		case p.Shared && staysLive:
+			for _, earlier := range e.earlier() {
+				if earlier.onItsWay() {
+					m.yield(earlier, e) // it must not be written over what the merge may have brought
+				}
+			}
 			m.turnDown(e)
 			e.reason, t.checks[e] = model.ReasonInReview, true
 		default:

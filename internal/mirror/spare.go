@@ -126,6 +126,10 @@ func (m *Machine) proposeListed(ch *change, deltas []object.Delta) {
 		d.spared = true // they would take the place of a deletion that is newer
 		return
 	}
+	if c := ch.last(func(e *edit) bool { return e.creates() && e.unpushed() && e.standsAsPersons() }); c != nil && len(deltas) > 0 {
+		c.spared = true // it is newer, and also says which fields the object lacks
+		return
+	}
 	if len(deltas) == 0 {
 		if !ch.has(func(e *edit) bool { return e.op == model.Restate && e.wanted() }) {
 			m.enqueue(m.restate(ch.collection, ch.id, ch.live))
