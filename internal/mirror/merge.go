@@ -3,6 +3,7 @@ package mirror
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"time"
 
 	"backflow.dev/backflow/internal/model"
@@ -74,6 +75,11 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 			if m.turnDown(e); e.remade {
 				left[e.ID] = true // it may have made the whole document, of which its fields are only a part
 			}
+			for _, later := range e.later() {
+				if later.onItsWay() && !head.edits[later] && e.tookOver(later) {
+					m.conflict(later, "a pull request that had it was closed")
+				}
+			}
 			if t.applier != nil && e.isLive() && (e.op == model.Update || e.deletes() || e.ID.IsSecret()) {
 				if e.rerun = true; e.change.release.IsZero() {
 					t.applier.rerun = append(t.applier.rerun, e.ID)
@@ -118,6 +124,17 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 	for _, e := range head.needless {
 		m.repeat(e)
 	}
+}
+
+// tookOver reports whether the edit is a creation that is written with a later update's value in the place of its own.
+func (e *edit) tookOver(later *edit) bool {
+	if e.op != model.Create || e.After == nil || later.op != model.Update {
+		return false
+	}
+	holds := e.After.Holds()
+	return slices.ContainsFunc(e.deltas(), func(own object.Delta) bool {
+		return !holds(own) && slices.ContainsFunc(later.deltas(), func(d object.Delta) bool { return d.Touches(own) && holds(d) })
+	})
 }
 
 // unprove has the next snapshots leave some objects to a person, where they differ from Git.

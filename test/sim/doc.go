@@ -26,9 +26,6 @@
 //
 //	pull requests     6029076  after restarts and changes of its collection, a document is proposed for removal with a change that its object never had
 //	pull requests     30042211 an approved creation that is no longer live replaces a foreign commit's value
-//	pull requests     30050557 a rejected creation takes over later values, which are proposed again after its pull request is closed
 //	pull requests     30061630 an object that is made anew after dropped edits is taken for unchanged, and its document stays different
-//	pull requests     30085474 a nameless edit that repeats a pending one is taken for an amended apply
 //	pull requests     40016580 a version is read one step late, after a repair is asked for; also 40069354
-//	pull requests     30108124 the same; also 40049620
 package sim

@@ -63,9 +63,20 @@ func (r *referee) closed(s *side) {
 		for p := range numParts {
 			if d := commits[s.head].tree.documents[o]; d.at(p) != commits[s.fork].tree.documents[o].at(p) {
 				r.things[o].closed[p] = d.from[p].version
+				r.turnDownRepeat(o, p, d.at(p))
 			}
 			r.giveUp(s, o, p)
 		}
+	}
+}
+
+// turnDownRepeat is for a part that a closed pull request would have given a value. Where that removes a field, a nameless
+// write that has removed it again looks like an amended apply, and gets no commit. The reviewer has turned down that very change.
+func (r *referee) turnDownRepeat(o thing, p part, value int) {
+	f := &r.things[o]
+	if word := f.last[p]; word != nil && r.w.keeps && p != existence && value == 0 &&
+		word.life != 0 && word.actor == model.Unknown && word.after.exists && word.after.at(p) == value {
+		f.turnedDownUntil[p] = max(f.turnedDownUntil[p], word.version())
 	}
 }
 
