@@ -3,6 +3,7 @@ package mirror
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"time"
 
 	"backflow.dev/backflow/internal/model"
@@ -71,7 +72,14 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 		switch staysLive := t.applier == nil || e.op == model.Create || e.op == model.Restate; {
 		case !e.unpushed(): // a later one has settled it
 		case review.State == model.ReviewClosed:
-			m.turnDown(e)
+			if m.turnDown(e); e.remade {
+				left[e.ID] = true // it may have made the whole document, of which its fields are only a part
+			}
+			for _, later := range e.later() {
+				if later.onItsWay() && !head.edits[later] && e.tookOver(later) {
+					m.conflict(later, "a pull request that had it was closed")
+				}
+			}
 			if t.applier != nil && e.isLive() && (e.op == model.Update || e.deletes() || e.ID.IsSecret()) {
 				if e.rerun = true; e.change.release.IsZero() {
 					t.applier.rerun = append(t.applier.rerun, e.ID)
@@ -81,6 +89,11 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 			m.conflict(e, "its pull request was merged with another change of the object, which had been taken back")
 		// A reviewer may have taken it out. It must not come back with a snapshot.
 		case p.Shared && staysLive:
+			for _, earlier := range e.earlier() {
+				if earlier.onItsWay() {
+					m.yield(earlier, e) // it must not be written over what the merge may have brought
+				}
+			}
 			m.turnDown(e)
 			e.reason, t.checks[e] = model.ReasonInReview, true
 		default:
@@ -111,6 +124,17 @@ func (m *Machine) reviewEnded(p *proposal, review model.Review) {
 	for _, e := range head.needless {
 		m.repeat(e)
 	}
+}
+
+// tookOver reports whether the edit is a creation that is written with a later update's value in the place of its own.
+func (e *edit) tookOver(later *edit) bool {
+	if e.op != model.Create || e.After == nil || later.op != model.Update {
+		return false
+	}
+	holds := e.After.Holds()
+	return slices.ContainsFunc(e.deltas(), func(own object.Delta) bool {
+		return !holds(own) && slices.ContainsFunc(later.deltas(), func(d object.Delta) bool { return d.Touches(own) && holds(d) })
+	})
 }
 
 // unprove has the next snapshots leave some objects to a person, where they differ from Git.
