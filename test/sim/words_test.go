@@ -49,6 +49,9 @@ func (r *referee) countOverwrites(e *event) {
 // overruled is for a foreign commit. It has the last word wherever it changes what Git had as a person wanted it.
 func (r *referee) overruled(was, is *tree) {
 	for _, o := range allThings {
+		if is.documents[o].exists {
+			r.things[o].removal = removal{}
+		}
 		for p := range numParts {
 			if before := was.documents[o].at(p); before != is.documents[o].at(p) {
 				r.overrule(o, p, before)
