@@ -18,14 +18,9 @@
 //	go test ./test/sim -seeds 200000 -timeout 0 -v    # a long run, with its rates
 //	go test ./test/sim -run WithAppliers -seed 42 -v  # one schedule, with its trace
 //
-// # Known failures
+// # Untried seeds
 //
-// Seeds that no run has tried still find orders of faults that break a promise: about one in 50,000 with
-// appliers, one in 25,000 without, and one in 13,000 with pull requests. Those that were mended are in
-// TestRareSchedules, or are scripts of package mirror. These are not:
-//
-//	pull requests     6029076  after restarts and changes of its collection, a document is proposed for removal with a change that its object never had
-//	pull requests     30042211 an approved creation that is no longer live replaces a foreign commit's value
-//	pull requests     30061630 an object that is made anew after dropped edits is taken for unchanged, and its document stays different
-//	pull requests     40016580 a version is read one step late, after a repair is asked for; also 40069354
+// No seed is known to fail. Of those that no run has tried, about one in 50,000 does, and one in 13,000 with pull
+// requests. Somewhat more than half of these show a fault of the machine, and the others one of the referee.
+// Once mended, a seed goes into TestRareSchedules, or becomes a script of package mirror.
 package sim
