@@ -20,7 +20,13 @@
 //
 // # Untried seeds
 //
-// No seed is known to fail. Of those that no run has tried, about one in 50,000 does, and one in 13,000 with pull
-// requests. Somewhat more than half of these show a fault of the machine, and the others one of the referee.
-// Once mended, a seed goes into TestRareSchedules, or becomes a script of package mirror.
+// Of the seeds that no run has tried, about one in 50,000 fails, and one in 15,000 with pull requests.
+// Somewhat more than half of these show a fault of the machine, and the others one of the referee. Once
+// mended, a seed goes into TestRareSchedules, or becomes a script of package mirror.
+//
+// These fail with pull requests, and none is known to without:
+//
+//	11258  a discarded value is committed
+//	55400  a converged machine does something
+//	58596  an edit from the journal does not reach Git
 package sim
