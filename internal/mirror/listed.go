@@ -70,8 +70,12 @@ func (e *edit) needsAnotherSnapshot(state *object.Object) bool {
 func (m *Machine) compareFields(e *edit, state *object.Object, exists bool) (overtaken bool) {
 	ch, a, holds := e.change, e.target().applier, state.Holds()
 	// The stream has then shown every write, and who made it.
-	unchanged := func() bool {
-		return state != nil && ch.live != nil && ch.live.SameContent(state) && (e.setAside() || !ch.collection.owed)
+	unchanged := func(path object.Path) bool {
+		if state == nil || ch.live == nil {
+			return false
+		}
+		return ch.live.SameContent(state) && (e.setAside() || !ch.collection.owed) ||
+			e.setAside() && len(path) > 0 && holds(ch.live.DeltasAt(nil, []object.Path{path})[0])
 	}
 	for i := range e.fields {
 		switch f := &e.fields[i]; {
@@ -82,7 +86,7 @@ func (m *Machine) compareFields(e *edit, state *object.Object, exists bool) (ove
 			f.state = live
 		case !exists && (f.state == overwritten || a != nil && e.op == model.Update):
 			f.state = overwritten // its deletion is known, or may be the applier's
-		case f.state == overwritten && unchanged():
+		case f.state == overwritten && unchanged(f.Path):
 		case e.stage == model.StageWaiting && e.ResourceVersion == model.LostVersion:
 			f.state = overwritten // the cluster is restored or another, so no person need have taken it back
 		case state != nil && a != nil && actor.Undid(a.id, state, f.Delta, e.Trace.Time):

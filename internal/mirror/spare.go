@@ -131,7 +131,7 @@ func (m *Machine) proposeListed(ch *change, deltas []object.Delta) {
 		return
 	}
 	if len(deltas) == 0 {
-		if !ch.has(func(e *edit) bool { return e.op == model.Restate && e.wanted() }) {
+		if !ch.has(func(e *edit) bool { return e.op == model.Restate && e.wanted() || e.keepsObjectOut() }) {
 			m.enqueue(m.restate(ch.collection, ch.id, ch.live))
 		}
 		return

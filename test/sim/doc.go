@@ -24,9 +24,5 @@
 // Somewhat more than half of these show a fault of the machine, and the others one of the referee. Once
 // mended, a seed goes into TestRareSchedules, or becomes a script of package mirror.
 //
-// These fail with pull requests, and none is known to without:
-//
-//	11258  a discarded value is committed
-//	55400  a converged machine does something
-//	58596  an edit from the journal does not reach Git
+// One is known to fail: in 55400, with pull requests, a converged machine takes one more snapshot.
 package sim
